@@ -1,0 +1,271 @@
+//! A directory of the host, through cap-std, which keeps every path beneath it even under races.
+#![allow(clippy::disallowed_methods, clippy::disallowed_types)]
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::io;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::Mutex;
+use std::time::{Duration, UNIX_EPOCH};
+
+use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt, SystemTimeSpec};
+use cap_std::fs::{
+    Dir, DirBuilder, DirBuilderExt, FileTypeExt, Metadata, MetadataExt, OpenOptions, OpenOptionsExt,
+    Permissions, PermissionsExt,
+};
+
+use rustix::fs::FileType;
+
+use super::{Answer, Backend, Handle, Stat};
+use crate::{Errno, Kind, Timestamp, lock, path};
+
+/// Scripts cannot leave set-user-id or set-group-id files on the host.
+const SAFE_BITS: u32 = 0o1777;
+
+/// How the names of cached native code end. No such file is made, changed, linked or moved through a mount.
+pub const SEALED_SUFFIX: &str = ".hermit-code";
+
+/// A directory of the host.
+pub struct HostDir {
+    dir: Dir,
+    /// Files whose every further name was made through this mount, and so lies inside it.
+    linked_here: Mutex<BTreeSet<u64>>,
+}
+
+fn host(path: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(if path.is_empty() { b"." } else { path }))
+}
+
+/// The path of something that is about to be made or changed.
+fn changing(path: &[u8]) -> io::Result<&Path> {
+    // Some filesystems ignore case, invisible characters, or final dots and spaces.
+    let letters = path::basename(path).iter().filter(|byte| byte.is_ascii_graphic());
+    let name: String = letters.map(|byte| char::from(byte.to_ascii_lowercase())).collect();
+    if name.trim_end_matches('.').ends_with(SEALED_SUFFIX) {
+        Err(Errno::EPERM.into())
+    } else {
+        Ok(host(path))
+    }
+}
+
+fn ready<'a, T: Send + 'a>(result: io::Result<T>) -> Answer<'a, T> {
+    Box::pin(std::future::ready(result))
+}
+
+fn describe(metadata: &Metadata) -> Stat {
+    let kind = match metadata.file_type() {
+        kind if kind.is_file() => Kind::File,
+        kind if kind.is_dir() => Kind::Directory,
+        kind if kind.is_symlink() => Kind::Symlink,
+        kind if kind.is_fifo() => Kind::Fifo,
+        kind if kind.is_socket() => Kind::Socket,
+        _ => Kind::Device,
+    };
+    Stat {
+        kind,
+        size: metadata.len(),
+        mode: metadata.mode() & 0o7777,
+        modified: Timestamp { seconds: metadata.mtime(), nanos: metadata.mtime_nsec() as u32 },
+        links: metadata.nlink() as u32,
+        id: Some(metadata.ino()),
+    }
+}
+
+impl HostDir {
+    /// Opens the directory, and reads nothing in it.
+    pub fn open(path: &Path) -> io::Result<Self> {
+        Ok(Self {
+            dir: Dir::open_ambient_dir(path, cap_std::ambient_authority())?,
+            linked_here: Mutex::default(),
+        })
+    }
+
+    /// Describes the directory itself.
+    pub fn root(&self) -> io::Result<Stat> {
+        Ok(describe(&self.dir.dir_metadata()?))
+    }
+
+    /// Opens a regular file. Whatever was swapped in for it, this neither follows it nor blocks on it.
+    fn open_regular(&self, path: &[u8], options: &mut OpenOptions) -> io::Result<cap_std::fs::File> {
+        let file = self.dir.open_with(host(path), options.follow(FollowSymlinks::No).nonblock(true))?;
+        if FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode).is_file() {
+            Ok(file)
+        } else {
+            Err(Errno::ENXIO.into())
+        }
+    }
+
+    fn entries(&self, path: &[u8]) -> io::Result<Vec<(Vec<u8>, Stat)>> {
+        let mut entries = Vec::new();
+        for entry in self.dir.read_dir(host(path))? {
+            let entry = entry?;
+            match entry.metadata() {
+                Ok(metadata) => entries.push((entry.file_name().into_vec(), describe(&metadata))),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(entries)
+    }
+
+    /// Replaces a file that has other names by a copy, since one of them may lie outside the mount.
+    fn unshare(&self, path: &[u8]) -> io::Result<()> {
+        let metadata = self.dir.symlink_metadata(changing(path)?)?;
+        if !metadata.is_file() || metadata.nlink() == 1 || lock(&self.linked_here).contains(&metadata.ino()) {
+            return Ok(());
+        }
+        let scratch = path::join(path::dirname(path), format!(".hermitsh-{}", metadata.ino()).as_bytes());
+        let mut original = self.open_regular(path, OpenOptions::new().read(true))?;
+        let mut copy = self.open_regular(&scratch, OpenOptions::new().write(true).create_new(true))?;
+        io::copy(&mut original, &mut copy)
+            .and_then(|_| copy.set_permissions(Permissions::from_mode(metadata.mode() & SAFE_BITS)))
+            .and_then(|()| self.dir.rename(host(&scratch), &self.dir, host(path)))
+            .inspect_err(|_| drop(self.dir.remove_file(host(&scratch))))
+    }
+
+    fn link(&self, from: &[u8], to: &[u8]) -> io::Result<()> {
+        let metadata = self.dir.symlink_metadata(host(from))?;
+        self.dir.hard_link(changing(from)?, &self.dir, changing(to)?)?;
+        if metadata.nlink() == 1 {
+            lock(&self.linked_here).insert(metadata.ino());
+        }
+        Ok(())
+    }
+
+    fn chmod(&self, path: &[u8], mode: u32) -> io::Result<()> {
+        self.dir.set_permissions(host(path), Permissions::from_mode(mode & SAFE_BITS))
+    }
+
+    fn touch(&self, path: &[u8], time: Timestamp) -> io::Result<()> {
+        let seconds = Duration::from_secs(time.seconds.unsigned_abs());
+        let whole =
+            if time.seconds < 0 { UNIX_EPOCH.checked_sub(seconds) } else { UNIX_EPOCH.checked_add(seconds) };
+        let time = whole.and_then(|whole| whole.checked_add(Duration::from_nanos(time.nanos.into())));
+        let time = cap_std::time::SystemTime::from_std(time.ok_or(Errno::EINVAL)?);
+        self.unshare(path)?;
+        self.dir.set_symlink_times(host(path), None, Some(SystemTimeSpec::Absolute(time)))
+    }
+
+    fn handle(&self, path: &[u8], write: bool, append: bool) -> io::Result<HostFile> {
+        if write {
+            self.unshare(path)?;
+        }
+        let file = self.open_regular(path, OpenOptions::new().read(true).write(write).append(append))?;
+        Ok(HostFile(file.into_std()))
+    }
+}
+
+/// Whether the host's own programs would stay in the mount when they follow a link at `path`.
+pub fn stays_inside(target: &[u8], path: &[u8]) -> bool {
+    let climbs = path::components(target).take_while(|&part| part == b"..").count();
+    let climbs_later = path::components(target).skip(climbs).any(|part| part == b"..");
+    !target.starts_with(b"/") && !climbs_later && climbs < path::components(path).count()
+}
+
+impl Backend for HostDir {
+    fn stat<'a>(&'a self, path: &'a [u8]) -> Answer<'a, Stat> {
+        ready(self.dir.symlink_metadata(host(path)).map(|metadata| describe(&metadata)))
+    }
+
+    fn list<'a>(&'a self, path: &'a [u8]) -> Answer<'a, Vec<(Vec<u8>, Stat)>> {
+        ready(self.entries(path))
+    }
+
+    fn read<'a>(&'a self, path: &'a [u8], offset: u64, len: usize) -> Answer<'a, Vec<u8>> {
+        let mut bytes = Vec::new();
+        ready(
+            self.handle(path, false, false)
+                .and_then(|file| file.read(offset, len, &mut bytes))
+                .map(|_| bytes),
+        )
+    }
+
+    fn read_link<'a>(&'a self, path: &'a [u8]) -> Answer<'a, Vec<u8>> {
+        ready(self.dir.read_link_contents(host(path)).map(|target| target.into_os_string().into_vec()))
+    }
+
+    fn create_file<'a>(&'a self, path: &'a [u8], mode: u32) -> Answer<'a, ()> {
+        let mut options = OpenOptions::new();
+        options.write(true).create_new(true).mode(mode & SAFE_BITS);
+        ready(changing(path).and_then(|_| self.open_regular(path, &mut options)).map(drop))
+    }
+
+    fn create_dir<'a>(&'a self, path: &'a [u8], mode: u32) -> Answer<'a, ()> {
+        ready(
+            changing(path)
+                .and_then(|path| self.dir.create_dir_with(path, DirBuilder::new().mode(mode & SAFE_BITS))),
+        )
+    }
+
+    fn remove_file<'a>(&'a self, path: &'a [u8]) -> Answer<'a, ()> {
+        ready(self.dir.remove_file(host(path)))
+    }
+
+    fn remove_dir<'a>(&'a self, path: &'a [u8]) -> Answer<'a, ()> {
+        ready(self.dir.remove_dir(host(path)))
+    }
+
+    fn rename<'a>(&'a self, from: &'a [u8], to: &'a [u8]) -> Answer<'a, ()> {
+        ready(changing(from).and_then(|from| self.dir.rename(from, &self.dir, changing(to)?)))
+    }
+
+    fn symlink<'a>(&'a self, target: &'a [u8], path: &'a [u8]) -> Answer<'a, ()> {
+        if !stays_inside(target, path) {
+            return ready(Err(Errno::EPERM.into()));
+        }
+        ready(changing(path).and_then(|path| self.dir.symlink(host(target), path)))
+    }
+
+    fn hard_link<'a>(&'a self, from: &'a [u8], to: &'a [u8]) -> Answer<'a, ()> {
+        ready(self.link(from, to))
+    }
+
+    fn set_mode<'a>(&'a self, path: &'a [u8], mode: u32) -> Answer<'a, ()> {
+        ready(self.unshare(path).and_then(|()| self.chmod(path, mode)))
+    }
+
+    fn set_modified<'a>(&'a self, path: &'a [u8], time: Timestamp) -> Answer<'a, ()> {
+        ready(self.touch(path, time))
+    }
+
+    fn has_head(&self, dir: &[u8]) -> bool {
+        self.dir.symlink_metadata(host(&path::join(dir, b"HEAD"))).is_ok_and(|head| !head.is_dir())
+    }
+
+    fn open(&self, path: &[u8], write: bool, append: bool) -> io::Result<Option<Box<dyn Handle>>> {
+        Ok(Some(Box::new(self.handle(path, write, append)?)))
+    }
+}
+
+struct HostFile(std::fs::File);
+
+impl Handle for HostFile {
+    fn read(&self, offset: u64, max: usize, out: &mut Vec<u8>) -> io::Result<usize> {
+        let start = out.len();
+        out.reserve(max);
+        // Reading into spare capacity saves zeroing it, but reads as much as there is room for.
+        if out.capacity() - start <= 2 * max {
+            rustix::io::pread(&self.0, rustix::buffer::spare_capacity(out), offset)?;
+            out.truncate(start + max);
+            return Ok(out.len() - start);
+        }
+        out.resize(start + max, 0);
+        let result = self.0.read_at(&mut out[start..], offset);
+        out.truncate(start + result.as_ref().unwrap_or(&0));
+        result
+    }
+
+    fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        self.0.write_all_at(bytes, offset)
+    }
+
+    fn set_len(&self, len: u64) -> io::Result<()> {
+        self.0.set_len(len)
+    }
+
+    fn stat(&self) -> io::Result<Stat> {
+        Ok(describe(&Metadata::from_file(&self.0)?))
+    }
+}

@@ -1,0 +1,54 @@
+//! The memory that one sandbox may hold, shared by its files and its running calls.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+/// A count of bytes in use, with a ceiling.
+#[derive(Debug)]
+pub struct Budget {
+    used: AtomicUsize,
+    limit: AtomicUsize,
+}
+
+impl Budget {
+    /// An empty budget of `limit` bytes.
+    pub fn new(limit: usize) -> Self {
+        Self { used: AtomicUsize::new(0), limit: limit.min(isize::MAX as usize).into() }
+    }
+
+    /// The ceiling.
+    pub fn limit(&self) -> usize {
+        self.limit.load(Relaxed)
+    }
+
+    /// Moves the ceiling. What is charged already stays.
+    pub fn set_limit(&self, limit: usize) {
+        self.limit.store(limit.min(isize::MAX as usize), Relaxed);
+    }
+
+    /// The bytes now charged.
+    pub fn used(&self) -> usize {
+        self.used.load(Relaxed)
+    }
+
+    /// Whether `bytes` more would fit.
+    pub fn fits(&self, bytes: usize) -> bool {
+        bytes <= self.limit().saturating_sub(self.used())
+    }
+
+    /// Charges `bytes` if they fit.
+    #[must_use]
+    pub fn charge(&self, bytes: usize) -> bool {
+        let grown = |used: usize| used.checked_add(bytes).filter(|&sum| sum <= self.limit());
+        bytes == 0 || self.used.fetch_update(Relaxed, Relaxed, grown).is_ok()
+    }
+
+    /// Charges for memory that exists already, even past the ceiling.
+    pub fn force(&self, bytes: usize) {
+        self.used.fetch_add(bytes, Relaxed);
+    }
+
+    /// Gives back an earlier charge.
+    pub fn release(&self, bytes: usize) {
+        self.used.fetch_sub(bytes, Relaxed);
+    }
+}

@@ -1,0 +1,227 @@
+//! An open file. It has no position: that belongs to the kernel's descriptions.
+
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use crate::backend::Remote;
+use crate::data::Data;
+use crate::inode::{Body, Ino};
+use crate::lazy::LazyFile;
+use crate::{Errno, Fs, Metadata, Reach, View};
+
+const MAX_LEN: u64 = i64::MAX as u64;
+const COPY_CHUNK: usize = 256 * 1024;
+
+/// An open file. It outlives its last name.
+pub struct File {
+    inner: Inner,
+    /// The canonical path if it was opened for writing, else just its name.
+    path: Vec<u8>,
+    /// The view that last had leave to write it.
+    announced: AtomicU64,
+}
+
+enum Inner {
+    /// `lower` is the file in a copy-on-write mount, for as long as it has not been written.
+    Tree {
+        fs: Arc<Fs>,
+        ino: Ino,
+        epoch: u64,
+        lower: OnceLock<Lower>,
+    },
+    Mounted {
+        root: Ino,
+        remote: Remote,
+    },
+    Directory(Metadata),
+}
+
+struct Lower {
+    remote: Remote,
+    /// The last read stopped short at the listed size, so the next from there need not ask.
+    is_at_end: AtomicBool,
+}
+
+impl File {
+    pub(crate) fn in_tree(view: &View, ino: Ino, path: Vec<u8>) -> Result<Self, Errno> {
+        let mut state = view.fs.read();
+        state.tree.inode(ino)?;
+        *state.open.entry(ino).or_default() += 1;
+        let inner = Inner::Tree { fs: view.fs.clone(), ino, epoch: state.epoch, lower: OnceLock::new() };
+        Ok(Self { inner, path, announced: view.serial.into() })
+    }
+
+    pub(crate) fn mounted(view: &View, root: Ino, remote: Remote, path: Vec<u8>) -> Self {
+        Self { inner: Inner::Mounted { root, remote }, path, announced: view.serial.into() }
+    }
+
+    pub(crate) fn directory(metadata: Metadata) -> Self {
+        Self { inner: Inner::Directory(metadata), path: Vec::new(), announced: 0.into() }
+    }
+
+    /// Its attributes now.
+    pub async fn metadata(&self) -> Result<Metadata, Errno> {
+        match &self.inner {
+            Inner::Tree { fs, ino, epoch, .. } => Ok(fs.read().opened(*ino, *epoch)?.metadata(*ino)),
+            Inner::Mounted { root, remote } => Ok(remote.stat().await?.metadata(*root, &remote.path)),
+            Inner::Directory(metadata) => Ok(metadata.clone()),
+        }
+    }
+
+    /// Appends up to `max` bytes from `offset` to `out`, and says how many. None means the end.
+    pub async fn read(
+        &self,
+        view: &View,
+        offset: u64,
+        max: usize,
+        out: &mut Vec<u8>,
+    ) -> Result<usize, Errno> {
+        match &self.inner {
+            Inner::Tree { fs, ino, epoch, lower } => {
+                let lazy = match &fs.read().opened(*ino, *epoch)?.body {
+                    Body::File(data) => return Ok(data.read(offset, max, out)),
+                    Body::Lazy(lazy) => lazy.clone(),
+                    _ => return Err(Errno::ESTALE),
+                };
+                let read = Box::pin(read_lazy(&lazy, lower, view, offset, max, out)).await;
+                read.map_err(|error| view.failed_load(&self.path, error))
+            }
+            Inner::Mounted { remote, .. } => Ok(remote.read(offset, max, out).await?),
+            Inner::Directory(_) => Err(Errno::EISDIR),
+        }
+    }
+
+    /// Writes at `offset`, or at the end if there is none, and gives the offset after the bytes.
+    pub async fn write(&self, view: &View, offset: Option<u64>, bytes: &[u8]) -> Result<u64, Errno> {
+        self.announce(view)?;
+        let end_of = |start: u64| {
+            start.checked_add(bytes.len() as u64).filter(|&end| end <= MAX_LEN).ok_or(Errno::EFBIG)
+        };
+        if let Inner::Mounted { remote, .. } = &self.inner {
+            let start = if let Some(offset) = offset { offset } else { remote.stat().await?.size };
+            let end = end_of(start)?;
+            remote.write(start, bytes).await?;
+            return Ok(end);
+        }
+        self.edit(view, true, |data| {
+            let start = offset.unwrap_or(data.len());
+            let end = end_of(start)?;
+            view.afford(data.growth(start, bytes.len()))?;
+            data.write(start, bytes);
+            Ok(end)
+        })
+        .await
+    }
+
+    /// Cuts the file, or extends it with a hole.
+    pub async fn set_len(&self, view: &View, len: u64) -> Result<(), Errno> {
+        self.announce(view)?;
+        match &self.inner {
+            _ if len > MAX_LEN => Err(Errno::EFBIG),
+            Inner::Mounted { remote, .. } => Ok(remote.set_len(len).await?),
+            _ => {
+                self.edit(view, len > 0, |data| {
+                    data.set_len(len);
+                    Ok(())
+                })
+                .await
+            }
+        }
+    }
+
+    /// A session can keep a file open from one call to the next, and each call has its own say.
+    fn announce(&self, view: &View) -> Result<(), Errno> {
+        if self.announced.load(Relaxed) != view.serial {
+            if let Inner::Mounted { .. } = self.inner {
+                view.overseer.permit(&self.path, Reach::Shared)?;
+                view.changed_mounted(&self.path, true, true);
+            } else {
+                view.announce(&self.path)?;
+            }
+            self.announced.store(view.serial, Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Changes the bytes in the tree. A lazy file is brought in first, unless none of it will be kept.
+    async fn edit<T>(
+        &self,
+        view: &View,
+        keep: bool,
+        change: impl Fn(&mut Data) -> Result<T, Errno>,
+    ) -> Result<T, Errno> {
+        let Inner::Tree { fs, ino, epoch, .. } = &self.inner else { return Err(Errno::EISDIR) };
+        let mut contents = (!keep).then(Data::default);
+        loop {
+            let now = view.overseer.now();
+            let changed = fs.write(|state| {
+                state.opened(*ino, *epoch)?;
+                state.tree.edit(*ino, |inode| {
+                    if let Body::Lazy(_) = inode.body {
+                        inode.body = Body::File(contents.take()?);
+                    }
+                    let Body::File(data) = &mut inode.body else { return Some(Err(Errno::ESTALE)) };
+                    Some(change(data).inspect(|_| inode.touch(now)))
+                })
+            })?;
+            match changed {
+                Some(result) => return result,
+                None => contents = Some(Box::pin(self.copy(view)).await?),
+            }
+        }
+    }
+
+    async fn copy(&self, view: &View) -> Result<Data, Errno> {
+        let (mut data, mut chunk) = (Data::default(), Vec::new());
+        while self.read(view, data.len(), COPY_CHUNK, &mut chunk).await? > 0 {
+            view.overseer.proceed()?;
+            view.afford(data.footprint() + chunk.len())?;
+            data.write(data.len(), &chunk);
+            chunk.clear();
+        }
+        Ok(data)
+    }
+}
+
+async fn read_lazy(
+    lazy: &LazyFile,
+    lower: &OnceLock<Lower>,
+    view: &View,
+    offset: u64,
+    max: usize,
+    out: &mut Vec<u8>,
+) -> std::io::Result<usize> {
+    let LazyFile::Mounted { backend, path, size } = lazy else {
+        return Ok(lazy.load(view.fs.budget()).await?.map_or(0, |data| data.read(offset, max, out)));
+    };
+    let Lower { remote, is_at_end } = match lower.get() {
+        Some(lower) => lower,
+        None => {
+            let remote = Remote::open(backend, path, false, false)?;
+            lower.get_or_init(|| Lower { remote, is_at_end: false.into() })
+        }
+    };
+    if is_at_end.swap(false, Relaxed) && offset == *size {
+        return Ok(0);
+    }
+    // The listed size is a hint that spares a small file a large buffer. The file may have grown since.
+    let expected = if offset > *size { max as u64 } else { (size - offset).saturating_add(256) };
+    let wanted = expected.min(max as u64) as usize;
+    let count = remote.read(offset, wanted, out).await?;
+    is_at_end.store(count > 0 && count < wanted && offset + count as u64 == *size, Relaxed);
+    Ok(count)
+}
+
+impl Drop for File {
+    fn drop(&mut self) {
+        let Inner::Tree { fs, ino, epoch, .. } = &self.inner else { return };
+        fs.write(|state| match state.open.get_mut(ino) {
+            _ if state.epoch != *epoch => {}
+            Some(handles @ 2..) => *handles -= 1,
+            _ => {
+                state.open.remove(ino);
+                state.collect(*ino);
+            }
+        });
+    }
+}

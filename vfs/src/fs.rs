@@ -1,0 +1,136 @@
+//! A filesystem: the current tree, its open files and its charge on the budget.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use crate::inode::{Ino, Inode};
+use crate::snapshot::Lineage;
+use crate::tree::Tree;
+use crate::{Budget, Errno, Snapshot, lock};
+
+/// The files of one sandbox.
+pub struct Fs {
+    state: Mutex<State>,
+    budget: Arc<Budget>,
+    /// Whether the tree is charged to the budget, as one that only looks at a snapshot is not.
+    metered: bool,
+    views: AtomicU64,
+}
+
+pub(crate) struct State {
+    pub tree: Tree,
+    /// How many handles each open inode has. One that loses its last name lives until they close.
+    pub open: BTreeMap<Ino, u32>,
+    charged: usize,
+    lineage: Arc<Lineage>,
+    /// Counts the times that the tree came from another lineage, whose numbers mean other files.
+    pub epoch: u64,
+}
+
+impl Fs {
+    /// A filesystem that starts as `snapshot`, whose files are charged to `budget`.
+    pub fn new(snapshot: Snapshot, budget: Arc<Budget>) -> Self {
+        snapshot.lineage.initial.get_or_init(|| snapshot.tree.clone());
+        let mut fs = Self::scratch(snapshot, budget);
+        fs.metered = true;
+        fs.write(|_| ());
+        fs
+    }
+
+    /// A filesystem for looking at a snapshot. Only what it loads is charged.
+    pub fn scratch(Snapshot { tree, lineage }: Snapshot, budget: Arc<Budget>) -> Self {
+        let state = State { tree, open: BTreeMap::new(), charged: 0, lineage, epoch: 0 };
+        Self { state: Mutex::new(state), budget, metered: false, views: AtomicU64::new(0) }
+    }
+
+    /// Makes the tree what a snapshot holds. An open file that is not in it fails from then on.
+    pub fn restore(&self, snapshot: Snapshot) {
+        // The old tree is freed outside the lock.
+        let _old = self.write(|state| {
+            if !Arc::ptr_eq(&state.lineage, &snapshot.lineage) {
+                (state.lineage, state.epoch) = (snapshot.lineage, state.epoch + 1);
+                state.open.clear();
+            }
+            std::mem::replace(&mut state.tree, snapshot.tree)
+        });
+    }
+
+    /// The budget that its files are charged to.
+    pub fn budget(&self) -> &Arc<Budget> {
+        &self.budget
+    }
+
+    /// The tree as it is now.
+    pub fn snapshot(&self) -> Snapshot {
+        let state = self.read();
+        let mut tree = state.tree.clone();
+        state.open.keys().for_each(|&ino| tree.collect(ino));
+        Snapshot { tree, lineage: state.lineage.clone() }
+    }
+
+    pub(crate) fn lineage(&self) -> Arc<Lineage> {
+        self.read().lineage.clone()
+    }
+
+    /// Changes the tree as the host does before a sandbox starts. If `change` fails, nothing has changed.
+    pub fn amend(&self, change: impl FnOnce(&mut Snapshot) -> Result<(), Errno>) -> Result<(), Errno> {
+        self.write(|state| {
+            let mut draft = Snapshot { tree: state.tree.clone(), lineage: state.lineage.clone() };
+            change(&mut draft)?;
+            if !self.budget.fits(draft.tree.used.saturating_sub(state.tree.used)) {
+                return Err(Errno::ENOSPC);
+            } else if state.open.keys().any(|&ino| draft.tree.inode(ino).is_err()) {
+                return Err(Errno::EBUSY);
+            }
+            state.tree = draft.tree;
+            Ok(())
+        })
+    }
+
+    pub(crate) fn next_ino(&self) -> Ino {
+        self.read().lineage.next_ino()
+    }
+
+    pub(crate) fn next_view(&self) -> u64 {
+        self.views.fetch_add(1, Relaxed)
+    }
+
+    pub(crate) fn read(&self) -> MutexGuard<'_, State> {
+        lock(&self.state)
+    }
+
+    /// Changes the tree, then makes the charge on the budget equal to what the tree holds.
+    pub(crate) fn write<T>(&self, change: impl FnOnce(&mut State) -> T) -> T {
+        let mut state = lock(&self.state);
+        let result = change(&mut state);
+        let (charged, used) = (state.charged, if self.metered { state.tree.used } else { 0 });
+        if used > charged {
+            self.budget.force(used - charged);
+        } else if used < charged {
+            self.budget.release(charged - used);
+        }
+        state.charged = used;
+        result
+    }
+}
+
+impl State {
+    /// The inode of a file that was opened in `epoch`.
+    pub fn opened(&self, ino: Ino, epoch: u64) -> Result<&Inode, Errno> {
+        self.tree.inodes.get(ino).filter(|_| epoch == self.epoch).map(|inode| &**inode).ok_or(Errno::ESTALE)
+    }
+
+    /// Frees an inode that has neither a name nor a handle.
+    pub fn collect(&mut self, ino: Ino) {
+        if !self.open.contains_key(&ino) {
+            self.tree.collect(ino);
+        }
+    }
+}
+
+impl Drop for Fs {
+    fn drop(&mut self) {
+        self.budget.release(self.read().charged);
+    }
+}

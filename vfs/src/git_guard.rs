@@ -1,0 +1,36 @@
+//! The paths of a real directory that tell the host's git what programs to run.
+
+use crate::path;
+
+/// What in a git directory is such a setting, or holds some, or says where they are.
+const SETTINGS: [&str; 6] = ["commondir", "config", "config.worktree", "hooks", "modules", "rebase-merge"];
+
+/// A name as a filesystem that folds case would take it, without what HFS+ and NTFS pass over.
+fn folded(name: &[u8]) -> String {
+    let is_invisible = |c| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
+    let name = String::from_utf8_lossy(name).replace(is_invisible, "").to_uppercase().to_lowercase();
+    match name.split(':').next().unwrap_or_default().trim_end_matches([' ', '.']) {
+        "git~1" => ".git".into(),
+        plain => plain.into(),
+    }
+}
+
+/// Whether changing `path`, which is relative and has no link in it, could make git run a program.
+///
+/// `is_dir` says that it is a directory before and after. `has_head` says whether a directory has a file named
+/// `HEAD`, and so may be a repository whatever it is called.
+pub fn is_git_setting(path: &[u8], is_dir: bool, has_head: impl Fn(&[u8]) -> bool) -> bool {
+    let parts: Vec<_> = path::components(path).collect();
+    let names: Vec<_> = parts.iter().map(|part| folded(part)).collect();
+    let is_outside = |end: usize| !names[..end].iter().any(|name| name == ".git");
+    let is_repository = |end: usize| match &names[..end] {
+        [.., last] if last == ".git" => true,
+        [.., dir, worktrees, _] if dir == ".git" && worktrees == "worktrees" => true,
+        _ => is_outside(end) && has_head(&parts[..end].join(&b'/')),
+    };
+    let Some(last) = parts.len().checked_sub(1) else { return false };
+    // A file or link named .git leads to settings elsewhere, and a HEAD makes a repository of any directory.
+    let is_head = parts[last] == b"HEAD" || cfg!(target_os = "macos") && names[last] == "head";
+    !is_dir && (names[last] == ".git" || is_head && is_outside(last))
+        || (0..=last).any(|at| SETTINGS.contains(&&names[at][..]) && is_repository(at))
+}

@@ -1,0 +1,173 @@
+//! One file of the tree.
+
+use std::sync::Arc;
+
+use rpds::RedBlackTreeMapSync;
+
+use crate::backend::Mount;
+use crate::data::Data;
+use crate::lazy::{LazyDir, LazyFile};
+use crate::metadata::blocks_for;
+use crate::{Kind, Metadata, Timestamp, USER_ID};
+
+pub(crate) type Ino = u64;
+pub(crate) type Name = Arc<[u8]>;
+
+pub(crate) const ROOT: Ino = 2;
+
+/// What an inode costs beyond its contents: itself, and its share of the table.
+const INODE_COST: usize = 224;
+
+/// The character devices under `/dev`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Device {
+    /// Reads nothing and swallows writes.
+    Null,
+    /// Reads zeros.
+    Zero,
+    /// Reads zeros and has no room for writes.
+    Full,
+    /// Reads random bytes.
+    Random,
+}
+
+#[derive(Clone)]
+pub(crate) struct Inode {
+    pub mode: u32,
+    pub owner: u32,
+    /// For a directory, two more than its subdirectories.
+    pub links: u32,
+    pub accessed: Timestamp,
+    pub modified: Timestamp,
+    pub changed: Timestamp,
+    pub body: Body,
+}
+
+#[derive(Clone)]
+pub(crate) enum Body {
+    File(Data),
+    Lazy(Arc<LazyFile>),
+    Dir(Dir),
+    Symlink(Name),
+    Fifo,
+    Device(Device),
+    /// A special file that can be listed and not opened, such as one of the host's.
+    Inert(Kind),
+}
+
+#[derive(Clone)]
+pub(crate) struct Dir {
+    pub parent: Ino,
+    pub name: Name,
+    pub entries: RedBlackTreeMapSync<Name, Ino>,
+    pub source: Source,
+}
+
+/// Where a directory's entries are.
+#[derive(Clone)]
+pub(crate) enum Source {
+    /// All in `entries`.
+    Own,
+    /// Still to be merged under `entries`.
+    Pending(Arc<LazyDir>),
+    /// In a backend, which is asked each time.
+    Mounted(Arc<Mount>),
+    /// In the descriptor table of whoever looks: `/dev/fd`.
+    Descriptors,
+}
+
+impl Body {
+    pub fn dir(source: Source) -> Self {
+        Self::Dir(Dir {
+            parent: ROOT,
+            name: Name::default(),
+            entries: RedBlackTreeMapSync::new_sync(),
+            source,
+        })
+    }
+
+    pub fn kind(&self) -> Kind {
+        match self {
+            Self::File(_) | Self::Lazy(_) => Kind::File,
+            Self::Dir(_) => Kind::Directory,
+            Self::Symlink(_) => Kind::Symlink,
+            Self::Fifo => Kind::Fifo,
+            Self::Device(_) => Kind::Device,
+            Self::Inert(kind) => *kind,
+        }
+    }
+}
+
+impl Inode {
+    /// An inode that is in no directory yet.
+    pub fn new(body: Body, mode: u32, time: Timestamp) -> Self {
+        let links = u32::from(matches!(body, Body::Dir(_)));
+        Self { mode, owner: USER_ID, links, accessed: time, modified: time, changed: time, body }
+    }
+
+    pub fn as_dir(&self) -> Option<&Dir> {
+        match &self.body {
+            Body::Dir(dir) => Some(dir),
+            _ => None,
+        }
+    }
+
+    pub fn touch(&mut self, now: Timestamp) {
+        self.modified = now;
+        self.changed = now;
+    }
+
+    /// The memory charged for it, without a directory's entries.
+    pub fn footprint(&self) -> usize {
+        INODE_COST
+            + match &self.body {
+                Body::File(data) => data.footprint(),
+                Body::Symlink(target) => target.len(),
+                Body::Lazy(_) => INODE_COST,
+                _ => 0,
+            }
+    }
+
+    pub fn metadata(&self, ino: Ino) -> Metadata {
+        let mut unloaded = None;
+        let (size, stored) = match &self.body {
+            Body::File(data) => (data.len(), data.stored() as u64),
+            Body::Lazy(lazy) => {
+                let size = lazy.size();
+                unloaded = size.is_none().then(|| lazy.clone());
+                (size.unwrap_or(0), size.unwrap_or(0))
+            }
+            Body::Dir(_) => (4096, 4096),
+            Body::Symlink(target) => (target.len() as u64, 0),
+            _ => (0, 0),
+        };
+        Metadata {
+            kind: self.body.kind(),
+            mode: self.mode,
+            size,
+            blocks: blocks_for(stored),
+            links: self.links,
+            owner: self.owner,
+            device: 1,
+            inode: ino,
+            accessed: self.accessed,
+            modified: self.modified,
+            changed: self.changed,
+            unloaded,
+        }
+    }
+
+    /// Whether a reviewer would see no difference. Times do not count, and nothing is loaded to find out.
+    pub fn looks_like(&self, other: &Self) -> bool {
+        self.mode == other.mode
+            && match (&self.body, &other.body) {
+                (Body::File(a), Body::File(b)) => a == b,
+                (Body::Lazy(a), Body::Lazy(b)) => Arc::ptr_eq(a, b),
+                (Body::Lazy(lazy), Body::File(data)) | (Body::File(data), Body::Lazy(lazy)) => {
+                    lazy.loaded() == Some(data)
+                }
+                (Body::Symlink(a), Body::Symlink(b)) => a == b,
+                (a, b) => a.kind() == b.kind(),
+            }
+    }
+}

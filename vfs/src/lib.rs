@@ -1,0 +1,52 @@
+//! The filesystem: a copy-on-write inode tree with lazy entries and mounts.
+//!
+//! An [`Fs`] holds the tree behind one lock. Work on the tree is synchronous; when it meets something
+//! that is not loaded, it lets go of the lock, awaits the load and tries again. Processes use a [`View`],
+//! which adds a working directory, a umask and the [`Overseer`] that is asked before each change.
+//!
+//! A copy-on-write mount is a lazy directory whose files stream from a [`Backend`] until they are written.
+//! Read-only and read-write mounts pass every operation through. In both, symbolic links are resolved here,
+//! in the sandbox's namespace, and a backend never sees `..`.
+
+mod backend;
+mod budget;
+mod data;
+mod entry;
+mod errno;
+mod file;
+mod fs;
+mod git_guard;
+mod inode;
+mod journal;
+mod lazy;
+mod metadata;
+pub mod path;
+mod snapshot;
+mod table;
+mod tree;
+mod view;
+
+#[cfg(feature = "vfs")]
+pub use backend::foreign::Foreign;
+#[cfg(unix)]
+pub use backend::host::{HostDir, SEALED_SUFFIX, stays_inside};
+pub use backend::{Answer, Backend, Handle, Stat};
+pub use budget::Budget;
+pub use entry::{Access, Entry};
+pub use errno::Errno;
+pub use file::File;
+pub use fs::Fs;
+pub use git_guard::is_git_setting;
+pub use inode::Device;
+pub use journal::{Change, ChangeKind, Journal};
+pub use metadata::{Kind, Metadata, Timestamp, USER_ID};
+pub use snapshot::{Difference, Fingerprint, LoadError, Snapshot};
+pub use view::{Bookmark, DirEntry, OpenOptions, Opened, Overseer, Reach, View};
+
+/// A boxed future that may move between threads.
+pub type BoxFuture<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;
+
+/// Locks a mutex even if a panic poisoned it: a panic fails one command, not the sandbox.
+pub fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

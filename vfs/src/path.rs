@@ -1,0 +1,59 @@
+//! Paths as bytes. Nothing here looks at a filesystem.
+
+/// The components of `path`, without empty ones.
+pub fn components(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    path.split(|&byte| byte == b'/').filter(|part| !part.is_empty())
+}
+
+/// `dir/name`, with one slash between them. An empty `dir` gives `name`.
+pub fn join(dir: &[u8], name: &[u8]) -> Vec<u8> {
+    let slash: &[u8] = if dir.is_empty() || dir.ends_with(b"/") { b"" } else { b"/" };
+    [dir, slash, name].concat()
+}
+
+/// `path` without its final slashes, unless it has nothing else.
+pub fn trim_slashes(path: &[u8]) -> &[u8] {
+    let end = path.iter().rposition(|&byte| byte != b'/').map_or(path.len().min(1), |last| last + 1);
+    &path[..end]
+}
+
+/// The last component, as `basename` gives it.
+pub fn basename(path: &[u8]) -> &[u8] {
+    components(path).next_back().unwrap_or(trim_slashes(path))
+}
+
+/// All but the last component, as `dirname` gives it.
+pub fn dirname(path: &[u8]) -> &[u8] {
+    match trim_slashes(path).iter().rposition(|&byte| byte == b'/') {
+        Some(slash) => trim_slashes(&path[..=slash]),
+        None => b".",
+    }
+}
+
+/// The absolute path that `path` spells from `base`, with `.` and `..` taken out by the letter.
+pub fn normalize(base: &[u8], path: &[u8]) -> Vec<u8> {
+    let base = if path.starts_with(b"/") { &[] } else { base };
+    let mut out = Vec::with_capacity(base.len() + path.len() + 1);
+    for part in components(base).chain(components(path)) {
+        match part {
+            b"." => {}
+            b".." => out.truncate(out.iter().rposition(|&byte| byte == b'/').unwrap_or(0)),
+            _ => {
+                out.push(b'/');
+                out.extend_from_slice(part);
+            }
+        }
+    }
+    if out.is_empty() {
+        out.push(b'/');
+    }
+    out
+}
+
+/// What follows `dir/` in `path`, which is nothing if they are the same. Both are normalised.
+pub fn strip<'a>(path: &'a [u8], dir: &[u8]) -> Option<&'a [u8]> {
+    match path.strip_prefix(dir.strip_suffix(b"/").unwrap_or(dir))? {
+        [] => Some(b""),
+        rest => rest.strip_prefix(b"/"),
+    }
+}

@@ -1,0 +1,154 @@
+//! The differences between two snapshots. No file is loaded, nor a directory that both have left unlisted.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+
+use super::Snapshot;
+use super::edit::is_fixture;
+use crate::inode::{Ino, Inode, ROOT, Source};
+use crate::journal::without_implied;
+use crate::{Change, ChangeKind, Kind, Metadata, Timestamp, path};
+
+/// Enough about a file to notice that someone else has changed it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fingerprint {
+    pub(super) is_dir: bool,
+    pub(super) mode: u32,
+    pub(super) size: u64,
+    pub(super) modified: Timestamp,
+}
+
+impl Fingerprint {
+    /// A directory's size and time follow from its entries, which have fingerprints of their own.
+    pub fn of(metadata: &Metadata) -> Self {
+        let mode = metadata.mode;
+        match metadata.kind {
+            Kind::Directory => Self { is_dir: true, mode, size: 0, modified: Timestamp::default() },
+            _ => Self { is_dir: false, mode, size: metadata.size, modified: metadata.modified },
+        }
+    }
+}
+
+/// A path whose contents, type or permissions differ.
+#[derive(Clone, Debug)]
+pub struct Difference {
+    /// The absolute path.
+    pub path: Vec<u8>,
+    /// What it is in the earlier snapshot.
+    pub before: Option<Metadata>,
+    /// What it is in the later one.
+    pub after: Option<Metadata>,
+    /// What it was when it was first changed, which may be before the later snapshot was saved and loaded.
+    pub changed_from: Option<Fingerprint>,
+}
+
+pub(super) type Side = Option<(Ino, Arc<Inode>)>;
+
+/// A path that is not the same inode on both sides.
+pub(super) struct Pair {
+    pub path: Vec<u8>,
+    pub before: Side,
+    pub after: Side,
+}
+
+fn describe(side: &Side) -> Option<Metadata> {
+    side.as_ref().map(|(ino, inode)| inode.metadata(*ino))
+}
+
+fn is_listed(dir: &Inode) -> bool {
+    !matches!(dir.as_dir().map(|dir| &dir.source), Some(Source::Pending(lazy)) if lazy.loaded().is_none())
+}
+
+fn lazy_listing(side: &Side) -> Option<*const crate::lazy::LazyDir> {
+    match &side.as_ref()?.1.as_dir()?.source {
+        Source::Pending(lazy) => Some(Arc::as_ptr(lazy)),
+        _ => None,
+    }
+}
+
+impl Snapshot {
+    fn side(&self, ino: Option<Ino>) -> Side {
+        ino.and_then(|ino| Some((ino, self.tree.inodes.get(ino)?.clone())))
+    }
+
+    async fn entries_of(&mut self, side: &Side, lists: bool) -> io::Result<Vec<(crate::inode::Name, Ino)>> {
+        match side {
+            Some((ino, inode)) if inode.as_dir().is_some() && (lists || is_listed(inode)) => {
+                self.children(*ino).await
+            }
+            _ => Ok(Vec::new()),
+        }
+    }
+
+    /// Walks both trees, parents first. A directory that only one has is entered if it is listed, or if `deep`.
+    pub(super) async fn pairs(&self, base: &Self, deep: bool) -> io::Result<Vec<Pair>> {
+        let (mut old, mut new) = (base.clone(), self.clone());
+        let mut pending =
+            vec![Pair { path: b"/".to_vec(), before: old.side(Some(ROOT)), after: new.side(Some(ROOT)) }];
+        let mut pairs = Vec::new();
+        while let Some(pair) = pending.pop() {
+            let is_dir = |side: &Side| side.as_ref().is_some_and(|(_, inode)| inode.as_dir().is_some());
+            let lists = deep || is_dir(&pair.before) && is_dir(&pair.after);
+            let is_unlisted =
+                lazy_listing(&pair.before).is_some_and(|lazy| Some(lazy) == lazy_listing(&pair.after));
+            if !is_unlisted {
+                let mut children = BTreeMap::<_, (Option<Ino>, Option<Ino>)>::new();
+                for (name, ino) in old.entries_of(&pair.before, lists).await? {
+                    children.entry(name).or_default().0 = Some(ino);
+                }
+                for (name, ino) in new.entries_of(&pair.after, lists).await? {
+                    children.entry(name).or_default().1 = Some(ino);
+                }
+                let child = |(name, (before, after)): (crate::inode::Name, _)| Pair {
+                    path: path::join(&pair.path, &name),
+                    before: old.side(before),
+                    after: new.side(after),
+                };
+                pending.extend(children.into_iter().rev().map(child));
+            }
+            let is_same =
+                matches!((&pair.before, &pair.after), (Some((_, a)), Some((_, b))) if Arc::ptr_eq(a, b));
+            if !is_same
+                && ![&pair.before, &pair.after].into_iter().flatten().any(|(_, inode)| is_fixture(inode))
+            {
+                pairs.push(pair);
+            }
+        }
+        Ok(pairs)
+    }
+
+    pub(super) fn changed_from(&self, pair: &Pair) -> Option<Fingerprint> {
+        let now = || describe(&pair.before).as_ref().map(Fingerprint::of);
+        self.tree.changed_from.get(&pair.path).copied().unwrap_or_else(now)
+    }
+
+    /// What differs from `base`, in path order. Times alone are no difference.
+    pub async fn differences(&self, base: &Self) -> io::Result<Vec<Difference>> {
+        let mut pairs = self.pairs(base, true).await?;
+        pairs.retain(
+            |pair| !matches!((&pair.before, &pair.after), (Some((_, a)), Some((_, b))) if a.looks_like(b)),
+        );
+        pairs.sort_unstable_by(|a, b| a.path.cmp(&b.path));
+        let difference = |pair: Pair| Difference {
+            changed_from: self.changed_from(&pair),
+            before: describe(&pair.before),
+            after: describe(&pair.after),
+            path: pair.path,
+        };
+        Ok(pairs.into_iter().map(difference).collect())
+    }
+
+    /// The same, as a call would list them.
+    pub async fn changes(&self, base: &Self) -> io::Result<Vec<Change>> {
+        let change = |Difference { path, before, after, .. }| {
+            let kind = match (before, after) {
+                (None, _) => ChangeKind::Created,
+                (_, None) => ChangeKind::Deleted,
+                _ => ChangeKind::Modified,
+            };
+            Change { path, kind }
+        };
+        Ok(without_implied(self.differences(base).await?.into_iter().map(change).collect()))
+    }
+}

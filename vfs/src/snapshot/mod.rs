@@ -1,0 +1,161 @@
+//! Snapshots: building one, comparing two, and saving one as bytes.
+
+mod compare;
+mod edit;
+mod format;
+mod load;
+mod save;
+
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+pub use compare::{Difference, Fingerprint};
+pub use format::LoadError;
+
+use crate::backend::Mount;
+use crate::inode::{Ino, Inode, ROOT, Source};
+use crate::tree::Tree;
+use crate::{Backend, Entry, Errno, Kind, Timestamp, path};
+
+/// What all the trees that descend from one built sandbox share.
+pub(crate) struct Lineage {
+    /// They share lazy directories, whose entries are numbered once, so their numbers must not collide.
+    inos: AtomicU64,
+    /// The tree as it was built, which is where every lazy entry comes from.
+    pub initial: OnceLock<Tree>,
+}
+
+impl Lineage {
+    fn starting_at(ino: Ino) -> Arc<Self> {
+        Arc::new(Self { inos: ino.into(), initial: OnceLock::new() })
+    }
+
+    pub fn next_ino(&self) -> Ino {
+        self.inos.fetch_add(1, Relaxed)
+    }
+}
+
+/// The whole tree at one moment. Taking one costs the same whatever the tree holds.
+#[derive(Clone)]
+pub struct Snapshot {
+    pub(crate) tree: Tree,
+    pub(crate) lineage: Arc<Lineage>,
+}
+
+impl Snapshot {
+    /// A tree with nothing but its root.
+    pub fn empty(now: Timestamp) -> Self {
+        Self { tree: Tree::new(now), lineage: Lineage::starting_at(ROOT + 1) }
+    }
+
+    /// A copy that starts a lineage of its own. This one must hold no lazy directory.
+    pub fn as_template(&self) -> Self {
+        Self { tree: self.tree.clone(), lineage: Lineage::starting_at(self.lineage.inos.load(Relaxed)) }
+    }
+
+    /// The tree as its sandbox was built.
+    pub fn initial(&self) -> Self {
+        Self { tree: self.lineage.initial.get().unwrap_or(&self.tree).clone(), lineage: self.lineage.clone() }
+    }
+
+    /// The memory that a sandbox is charged for holding it.
+    pub fn footprint(&self) -> usize {
+        self.tree.used
+    }
+
+    /// Puts an entry at an absolute path, making its parents and replacing a file that is there.
+    ///
+    /// Nothing is loaded. A directory planted over a directory keeps the entries that it had.
+    pub fn plant(&mut self, at: &[u8], entry: Entry, now: Timestamp) -> Result<(), Errno> {
+        if at.contains(&0) {
+            return Err(Errno::EINVAL);
+        }
+        let at = path::normalize(b"/", at);
+        let mut names: Vec<_> = path::components(&at).collect();
+        let inode = entry.into_inode(now);
+        let Some(name) = names.pop() else { return self.overlay(ROOT, &inode) };
+        let mut dir = ROOT;
+        for parent in names {
+            dir = match self.child(dir, parent)? {
+                Some(ino) => ino,
+                None => self.create(dir, parent, Entry::dir().into_inode(now))?,
+            };
+        }
+        match self.child(dir, name)? {
+            Some(ino) if self.tree.dir(ino).is_ok() => return self.overlay(ino, &inode),
+            Some(ino) => {
+                self.tree.unlink(dir, name)?;
+                self.tree.collect(ino);
+            }
+            None => {}
+        }
+        self.create(dir, name, inode).map(drop)
+    }
+
+    /// Puts many entries, whose names are new, in a directory that is there.
+    pub fn fill<'a>(
+        &mut self,
+        at: &[u8],
+        entries: impl IntoIterator<Item = (&'a str, Entry)>,
+        now: Timestamp,
+    ) -> Result<(), Errno> {
+        let dir = path::components(at)
+            .try_fold(ROOT, |dir, name| self.tree.child(dir, name))
+            .ok_or(Errno::ENOENT)?;
+        entries
+            .into_iter()
+            .try_for_each(|(name, entry)| self.create(dir, name.as_bytes(), entry.into_inode(now)).map(drop))
+    }
+
+    /// Makes the directories of an absolute path, as far as it is known that they are missing.
+    pub fn ensure_dir(&mut self, at: &[u8], now: Timestamp) {
+        path::components(at).try_fold(ROOT, |dir, name| match self.tree.dir(dir).ok()?.source {
+            Source::Own => self
+                .tree
+                .child(dir, name)
+                .or_else(|| self.create(dir, name, Entry::dir().into_inode(now)).ok()),
+            _ => None,
+        });
+    }
+
+    /// What is at a path that has no links or dots in it, as far as that is known without loading.
+    pub fn kind_at(&self, at: &[u8]) -> Option<Kind> {
+        self.tree.at(at).map(|inode| inode.body.kind())
+    }
+
+    /// Mounts a backend beneath a directory, whose own entries stay and hide the backend's of their names.
+    pub fn underlay(&mut self, at: &[u8], backend: Arc<dyn Backend>) -> Result<(), Errno> {
+        let dir = path::components(at).try_fold(ROOT, |dir, name| self.tree.child(dir, name));
+        self.tree.dir_mut(dir.ok_or(Errno::ENOENT)?)?.source =
+            Source::Mounted(Arc::new(Mount { backend, writable: true }));
+        Ok(())
+    }
+
+    fn child(&self, dir: Ino, name: &[u8]) -> Result<Option<Ino>, Errno> {
+        match (&self.tree.dir(dir)?.source, self.tree.child(dir, name)) {
+            (Source::Mounted(_) | Source::Descriptors, None) => Err(Errno::EBUSY),
+            (_, child) => Ok(child),
+        }
+    }
+
+    fn create(&mut self, dir: Ino, name: &[u8], inode: Inode) -> Result<Ino, Errno> {
+        let ino = self.lineage.next_ino();
+        self.tree.add(ino, Arc::new(inode));
+        self.tree.link(dir, name.into(), ino)?;
+        Ok(ino)
+    }
+
+    fn overlay(&mut self, ino: Ino, with: &Inode) -> Result<(), Errno> {
+        let source = with.as_dir().ok_or(Errno::EISDIR)?.source.clone();
+        let dir = self.tree.dir_mut(ino)?;
+        match source {
+            Source::Own => {}
+            Source::Mounted(_) if !dir.entries.is_empty() => return Err(Errno::ENOTEMPTY),
+            source => dir.source = source,
+        }
+        let inode = self.tree.inode_mut(ino)?;
+        (inode.mode, inode.owner, inode.accessed) = (with.mode, with.owner, with.accessed);
+        inode.touch(with.modified);
+        Ok(())
+    }
+}

@@ -1,0 +1,304 @@
+//! Operations that make and remove names, or set attributes.
+//!
+//! Each checks what it found, asks the overseer, then takes the lock and checks again what it relies on,
+//! since another call may have run in between.
+
+use std::sync::Arc;
+
+use super::resolve::{Follow, Found, Inside, Node, Place};
+use super::{SEARCH, View, WRITE};
+use crate::backend::Remote;
+use crate::data::Data;
+use crate::fs::State;
+use crate::inode::{Body, Ino, Inode, Source};
+use crate::tree::entry_cost;
+use crate::{Errno, Metadata, Timestamp, USER_ID, path};
+
+impl View {
+    /// Checks the right to add or remove a name in the directory where the walk ended.
+    pub(super) async fn require_writable_parent(&self, found: &Found) -> Result<(), Errno> {
+        let metadata = match &found.dir {
+            Place::Tree(dir) => self.fs.read().tree.inode(*dir)?.metadata(*dir),
+            Place::Mounted(dir) if !dir.mount.writable => return Err(Errno::EROFS),
+            Place::Mounted(dir) => Box::pin(dir.metadata()).await?,
+        };
+        self.require(&metadata, WRITE | SEARCH)
+    }
+
+    /// Resolves a path that must be free, and asks leave to take it.
+    async fn vacancy(&self, path: &[u8], for_dir: bool) -> Result<(Box<Found>, Vec<u8>), Errno> {
+        let found = self.resolve(path, Follow::Never).await?;
+        if found.node.is_some() {
+            return Err(Errno::EEXIST);
+        } else if found.trailing_slash && !for_dir {
+            return Err(Errno::ENOENT);
+        }
+        self.require_writable_parent(&found).await?;
+        let path = self.intend_as(&found, for_dir)?;
+        Ok((found, path))
+    }
+
+    fn add_name(&self, state: &mut State, found: &Found, ino: Ino) -> Result<(), Errno> {
+        let Place::Tree(dir) = found.dir else { return Err(Errno::EXDEV) };
+        if state.tree.dir(dir)?.entries.contains_key(&found.name[..]) {
+            return Err(Errno::EEXIST);
+        }
+        state.tree.inode_mut(dir)?.touch(self.overseer.now());
+        state.tree.link(dir, found.name[..].into(), ino)
+    }
+
+    pub(super) fn remove_name(&self, state: &mut State, dir: Ino, name: &[u8]) -> Result<Ino, Errno> {
+        let now = self.overseer.now();
+        let ino = state.tree.unlink(dir, name)?;
+        state.tree.inode_mut(dir)?.touch(now);
+        state.tree.inode_mut(ino)?.changed = now;
+        Ok(ino)
+    }
+
+    /// Adds an inode to the tree. With `replace`, a file that has the name loses it in the same step.
+    pub(super) fn create(&self, found: &Found, body: Body, mode: u32, replace: bool) -> Result<Ino, Errno> {
+        let inode = Inode::new(body, mode, self.overseer.now());
+        self.afford(inode.footprint() + entry_cost(&found.name))?;
+        let ino = self.fs.next_ino();
+        self.fs.write(|state| {
+            if replace
+                && let Place::Tree(dir) = found.dir
+                && let Some(old) =
+                    state.tree.child(dir, &found.name).filter(|&old| state.tree.dir(old).is_err())
+            {
+                state.tree.unlink(dir, &found.name)?;
+                state.collect(old);
+            }
+            state.tree.add(ino, Arc::new(inode));
+            self.add_name(state, found, ino).inspect_err(|_| state.collect(ino))
+        })?;
+        Ok(ino)
+    }
+
+    /// Makes a directory. The umask applies to `mode`.
+    pub async fn mkdir(&self, path: &[u8], mode: u32) -> Result<(), Errno> {
+        let (found, path) = self.vacancy(path, true).await?;
+        let mode = mode & 0o1777 & !self.umask;
+        let Some(new) = found.inside() else {
+            return self.create(&found, Body::dir(Source::Own), mode, false).map(drop);
+        };
+        new.mount.backend.create_dir(&new.path, mode).await?;
+        self.changed_mounted(&path, false, true);
+        Ok(())
+    }
+
+    /// Makes a directory and those above it, as far as they are missing.
+    pub async fn mkdir_all(&self, path: &[u8]) -> Result<(), Errno> {
+        let ends = (1..=path.len()).filter(|&end| path.get(end).is_none_or(|&byte| byte == b'/'));
+        for end in ends {
+            match self.mkdir(&path[..end], 0o777).await {
+                Err(Errno::EEXIST) if end < path.len() => {}
+                Err(Errno::EEXIST) if matches!(self.look_up(path, true).await, Ok(Ok(found)) if found.is_dir()) =>
+                    {}
+                other => other?,
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes a named pipe. The umask applies to `mode`.
+    pub async fn mkfifo(&self, path: &[u8], mode: u32) -> Result<(), Errno> {
+        let (found, _) = self.vacancy(path, false).await?;
+        if found.inside().is_some() {
+            return Err(Errno::EPERM);
+        }
+        self.create(&found, Body::Fifo, mode & 0o777 & !self.umask, false).map(drop)
+    }
+
+    /// Makes a symbolic link at `path`.
+    pub async fn symlink(&self, target: &[u8], path: &[u8]) -> Result<(), Errno> {
+        match target.len() {
+            0 => return Err(Errno::ENOENT),
+            4096.. => return Err(Errno::ENAMETOOLONG),
+            _ => {}
+        }
+        let (found, path) = self.vacancy(path, false).await?;
+        let Some(new) = found.inside() else {
+            return self.create(&found, Body::Symlink(target.into()), 0o777, false).map(drop);
+        };
+        new.mount.backend.symlink(target, &new.path).await?;
+        self.changed_mounted(&path, false, true);
+        Ok(())
+    }
+
+    /// Gives the file at `from`, which is not followed, the further name `to`.
+    pub async fn link(&self, from: &[u8], to: &[u8]) -> Result<(), Errno> {
+        let source = self.resolve(from, Follow::IfSlash).await?;
+        let (node, metadata) = source.existing()?;
+        let (found, path) = self.vacancy(to, false).await?;
+        if metadata.is_dir() || metadata.owner != USER_ID {
+            return Err(Errno::EPERM);
+        }
+        match (node, found.inside()) {
+            (Node::Tree(ino), None) => {
+                // The new name could be used to write the file, so its old name must be writable too.
+                self.intend(&source)?;
+                self.afford(entry_cost(&found.name))?;
+                self.fs.write(|state| {
+                    state.tree.inode_mut(*ino)?.changed = self.overseer.now();
+                    self.add_name(state, &found, *ino)
+                })
+            }
+            (Node::Mounted(old), Some(new)) if old.root == new.root => {
+                self.intend(&source)?;
+                new.mount.backend.hard_link(&old.path, &new.path).await?;
+                self.changed_mounted(&path, false, true);
+                Ok(())
+            }
+            _ => Err(Errno::EXDEV),
+        }
+    }
+
+    /// Removes a name of anything but a directory. An open file lives on until it is closed.
+    pub async fn unlink(&self, path: &[u8]) -> Result<(), Errno> {
+        let found = self.resolve(path, Follow::Never).await?;
+        match found.existing()? {
+            (_, metadata) if metadata.is_dir() => Err(Errno::EISDIR),
+            _ if found.trailing_slash => Err(Errno::ENOTDIR),
+            _ => self.remove(&found).await,
+        }
+    }
+
+    /// Removes an empty directory.
+    pub async fn rmdir(&self, path: &[u8]) -> Result<(), Errno> {
+        let found = self.resolve(path, Follow::Never).await?;
+        match (found.existing()?, path::basename(path)) {
+            ((_, metadata), _) if !metadata.is_dir() => Err(Errno::ENOTDIR),
+            (_, b".") => Err(Errno::EINVAL),
+            (_, b"..") => Err(Errno::ENOTEMPTY),
+            _ => self.remove(&found).await,
+        }
+    }
+
+    async fn remove(&self, found: &Found) -> Result<(), Errno> {
+        let (node, metadata) = found.existing()?;
+        self.require_writable_parent(found).await?;
+        match (node, &found.dir) {
+            (Node::Tree(ino), &Place::Tree(dir)) if !found.name.is_empty() => {
+                if metadata.is_dir() {
+                    self.ensure_listed(*ino).await?;
+                }
+                let path = self.intend(found)?;
+                self.fs.write(|state| {
+                    let ino = state.tree.child(dir, &found.name).ok_or(Errno::ENOENT)?;
+                    if state.tree.dir(ino).is_ok_and(|dir| !dir.entries.is_empty()) {
+                        return Err(Errno::ENOTEMPTY);
+                    }
+                    self.remove_name(state, dir, &found.name)?;
+                    state.collect(ino);
+                    Ok(())
+                })?;
+                self.removed(&path);
+            }
+            (Node::Mounted(Inside { mount, path: inner, .. }), Place::Mounted(_)) if !inner.is_empty() => {
+                let path = self.intend(found)?;
+                let backend = &mount.backend;
+                if metadata.is_dir() { backend.remove_dir(inner) } else { backend.remove_file(inner) }
+                    .await?;
+                self.changed_mounted(&path, true, false);
+            }
+            _ => return Err(Errno::EBUSY),
+        }
+        Ok(())
+    }
+
+    fn require_owner(&self, metadata: &Metadata) -> Result<(), Errno> {
+        if self.privileged || metadata.owner == USER_ID { Ok(()) } else { Err(Errno::EPERM) }
+    }
+
+    /// Sets the permission bits of a file, following a symbolic link.
+    pub async fn chmod(&self, path: &[u8], mode: u32) -> Result<(), Errno> {
+        let found = self.resolve(path, Follow::Always).await?;
+        let (node, metadata) = found.existing()?;
+        self.require_owner(metadata)?;
+        let path = self.intend(&found)?;
+        match node {
+            Node::Tree(ino) => self.fs.write(|state| {
+                let inode = state.tree.inode_mut(*ino)?;
+                (inode.mode, inode.changed) = (mode & 0o7777, self.overseer.now());
+                Ok(())
+            }),
+            Node::Mounted(_) if metadata.mode == mode => Ok(()),
+            Node::Mounted(file) => {
+                file.mount.backend.set_mode(&file.path, mode).await?;
+                self.changed_mounted(&path, true, true);
+                Ok(())
+            }
+            Node::Descriptor(_) => Err(Errno::EPERM),
+        }
+    }
+
+    /// Sets a file's times; `None` leaves one as it is. Mounts keep no access time.
+    pub async fn set_times(
+        &self,
+        path: &[u8],
+        accessed: Option<Timestamp>,
+        modified: Option<Timestamp>,
+        follow: bool,
+    ) -> Result<(), Errno> {
+        let found = self.resolve(path, if follow { Follow::Always } else { Follow::IfSlash }).await?;
+        let (node, metadata) = found.existing()?;
+        self.require_owner(metadata).or_else(|_| self.require(metadata, WRITE))?;
+        self.intend(&found)?;
+        match (node, modified) {
+            (Node::Tree(ino), _) => self.fs.write(|state| {
+                let inode = state.tree.inode_mut(*ino)?;
+                inode.accessed = accessed.unwrap_or(inode.accessed);
+                inode.modified = modified.unwrap_or(inode.modified);
+                inode.changed = self.overseer.now();
+                Ok(())
+            }),
+            (Node::Mounted(file), Some(time)) => {
+                Ok(file.mount.backend.set_modified(&file.path, time).await?)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// Puts a new file at `path` in one step: whatever happens, the name holds the old bytes or the new.
+    ///
+    /// A symbolic link there is replaced, not followed. The umask does not apply to `mode`.
+    pub async fn replace(&self, path: &[u8], bytes: &[u8], mode: u32) -> Result<(), Errno> {
+        let found = self.resolve(path, Follow::Never).await?;
+        if found.trailing_slash || found.node.as_ref().is_some_and(|(_, old)| old.is_dir()) {
+            return Err(Errno::EISDIR);
+        }
+        self.require_writable_parent(&found).await?;
+        let path = self.intend(&found)?;
+        let Some(file) = found.inside() else {
+            self.afford(bytes.len())?;
+            return self.create(&found, Body::File(Data::from_bytes(bytes)), mode, true).map(drop);
+        };
+        Box::pin(self.replace_mounted(&file, bytes, mode)).await?;
+        self.changed_mounted(&path, found.node.is_some(), true);
+        Ok(())
+    }
+
+    async fn replace_mounted(&self, file: &Inside, bytes: &[u8], mode: u32) -> Result<(), Errno> {
+        let backend = &file.mount.backend;
+        let dir = &file.path[..file.path.len() - path::basename(&file.path).len()];
+        let scratch = path::join(
+            dir,
+            format!(".hermitsh-{}-{}", self.overseer.now().nanos, self.fs.next_ino()).as_bytes(),
+        );
+        backend.create_file(&scratch, 0o600).await?;
+        let fill = async {
+            Remote::open(backend, &scratch, true, false)?.write(0, bytes).await?;
+            if backend.stat(&scratch).await?.mode != mode {
+                backend.set_mode(&scratch, mode).await?;
+            }
+            backend.rename(&scratch, &file.path).await
+        };
+        let result = fill.await;
+        if result.is_err() {
+            // The first error is the one to report.
+            let _ = backend.remove_file(&scratch).await;
+        }
+        Ok(result?)
+    }
+}

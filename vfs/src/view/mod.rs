@@ -1,0 +1,182 @@
+//! The filesystem as one process sees it. The operations are Linux's, with its errors.
+
+mod change;
+mod inspect;
+mod open;
+mod rename;
+mod resolve;
+
+use std::io;
+use std::sync::Arc;
+
+pub use inspect::DirEntry;
+pub use open::{OpenOptions, Opened};
+use resolve::{Found, Inside, Place};
+
+use crate::inode::ROOT;
+use crate::{Errno, Fs, Journal, Metadata, Timestamp};
+
+const READ: u32 = 4;
+const WRITE: u32 = 2;
+const SEARCH: u32 = 1;
+
+/// How far an effect goes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Reach {
+    /// No further than the sandbox's memory.
+    Local,
+    /// To a read-write mount, which others can see and no snapshot can undo.
+    Shared,
+    /// To the world: a request that is not a read, or a tool that is not declared read-only.
+    External,
+}
+
+/// Whoever answers for the operations of a view: in practice, a call.
+pub trait Overseer: Send + Sync {
+    /// The time to put on files.
+    fn now(&self) -> Timestamp;
+
+    /// Asked before each change, with a path that has no symbolic link in it.
+    fn permit(&self, path: &[u8], reach: Reach) -> Result<(), Errno>;
+
+    /// Asked first when the path is one of [git's settings](crate::is_git_setting) on a read-write mount.
+    fn permit_git_setting(&self, _path: &[u8]) -> Result<(), Errno> {
+        Ok(())
+    }
+
+    /// Where changes are noted.
+    fn journal(&self) -> Option<&Journal>;
+
+    /// Asked often during a long operation, which ends with the error if there is one.
+    fn proceed(&self) -> Result<(), Errno>;
+
+    /// Told when an operation is about to fail because the budget is spent.
+    fn out_of_memory(&self);
+
+    /// Told why a lazy file or directory did not load. The script sees only an error number.
+    fn load_failed(&self, path: &[u8], error: &io::Error);
+}
+
+/// A filesystem, with a working directory and a umask.
+#[derive(Clone)]
+pub struct View {
+    pub(crate) fs: Arc<Fs>,
+    pub(crate) overseer: Arc<dyn Overseer>,
+    /// Changes with the overseer, so that a file kept open from an earlier call is announced again.
+    pub(crate) serial: u64,
+    cwd: Place,
+    umask: u32,
+    privileged: bool,
+}
+
+/// A working directory and a umask.
+pub struct Bookmark {
+    cwd: Place,
+    umask: u32,
+}
+
+impl View {
+    /// A view from the root, with the user's rights.
+    pub fn new(fs: Arc<Fs>, overseer: Arc<dyn Overseer>) -> Self {
+        Self { serial: fs.next_view(), fs, overseer, cwd: Place::Tree(ROOT), umask: 0o022, privileged: false }
+    }
+
+    /// The same view without permission checks, for the embedder's own access.
+    pub fn privileged(self) -> Self {
+        Self { privileged: true, ..self }
+    }
+
+    /// Its working directory and umask, for a later view to take on.
+    pub fn bookmark(&self) -> Bookmark {
+        Bookmark { cwd: self.cwd.clone(), umask: self.umask }
+    }
+
+    /// Takes on an earlier view's working directory and umask.
+    pub fn resume(&mut self, earlier: &Bookmark) {
+        (self.cwd, self.umask) = (earlier.cwd.clone(), earlier.umask);
+    }
+
+    /// The bits that are taken from the mode of each new file.
+    pub fn umask(&self) -> u32 {
+        self.umask
+    }
+
+    /// Sets the umask.
+    pub fn set_umask(&mut self, umask: u32) {
+        self.umask = umask & 0o777;
+    }
+
+    fn require(&self, metadata: &Metadata, rights: u32) -> Result<(), Errno> {
+        if self.privileged || metadata.permits(rights) { Ok(()) } else { Err(Errno::EACCES) }
+    }
+
+    /// Checks that the budget has room for `bytes` more.
+    pub fn afford(&self, bytes: usize) -> Result<(), Errno> {
+        if self.fs.budget().fits(bytes) {
+            return Ok(());
+        }
+        self.overseer.out_of_memory();
+        Err(Errno::ENOMEM)
+    }
+
+    /// Checks that a copy for the host is no larger than the whole budget, as a sparse file's could be.
+    pub fn afford_copy(&self, bytes: usize) -> Result<(), Errno> {
+        if bytes <= self.fs.budget().limit() { Ok(()) } else { self.afford(bytes) }
+    }
+
+    pub(crate) fn failed_load(&self, path: &[u8], error: io::Error) -> Errno {
+        match error.kind() {
+            io::ErrorKind::OutOfMemory => self.overseer.out_of_memory(),
+            io::ErrorKind::PermissionDenied => {}
+            _ => self.overseer.load_failed(path, &error),
+        }
+        error.into()
+    }
+
+    /// Asks leave to change a path of the tree, and notes what it holds.
+    pub(crate) fn announce(&self, path: &[u8]) -> Result<(), Errno> {
+        self.overseer.permit(path, Reach::Local)?;
+        if let Some(journal) = self.overseer.journal() {
+            let before = self.fs.read().tree.at(path).cloned();
+            journal.before_change(path, before);
+        }
+        Ok(())
+    }
+
+    /// Asks leave to change what is inside a read-write mount, at the canonical `path`.
+    fn permit_shared(&self, inside: &Inside, path: &[u8], is_dir: bool) -> Result<(), Errno> {
+        if crate::is_git_setting(&inside.path, is_dir, |dir| inside.mount.backend.has_head(dir)) {
+            self.overseer.permit_git_setting(path)?;
+        }
+        self.overseer.permit(path, Reach::Shared)
+    }
+
+    /// Asks leave to change what was found, wherever it is, and gives its canonical path.
+    fn intend(&self, found: &Found) -> Result<Vec<u8>, Errno> {
+        self.intend_as(found, found.node.as_ref().is_some_and(|(_, old)| old.is_dir()))
+    }
+
+    /// The same for what is or will be a directory, or not.
+    fn intend_as(&self, found: &Found, is_dir: bool) -> Result<Vec<u8>, Errno> {
+        let path = self.path_of(found)?;
+        match found.inside() {
+            Some(Inside { mount, .. }) if !mount.writable => return Err(Errno::EROFS),
+            Some(inside) => self.permit_shared(&inside, &path, is_dir)?,
+            None => self.announce(&path)?,
+        }
+        Ok(path)
+    }
+
+    pub(crate) fn changed_mounted(&self, path: &[u8], existed: bool, exists: bool) {
+        if let Some(journal) = self.overseer.journal() {
+            journal.after_mounted_change(path, existed, exists);
+        }
+    }
+
+    fn removed(&self, path: &[u8]) {
+        if let Some(journal) = self.overseer.journal() {
+            journal.after_removal(path);
+        }
+    }
+}

@@ -1,0 +1,334 @@
+//! From a path to the file that it names, one component at a time.
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::Arc;
+
+use super::{SEARCH, View};
+use crate::backend::Mount;
+use crate::inode::{Body, Ino, ROOT, Source};
+use crate::lazy::LazyDir;
+use crate::metadata::permits;
+use crate::tree::{Tree, entry_cost};
+use crate::{Errno, Kind, Metadata, Stat, Timestamp, path};
+
+const PATH_MAX: usize = 4096;
+const NAME_MAX: usize = 255;
+const MAX_LINKS: u32 = 40;
+
+/// Somewhere that a file is, or would be.
+#[derive(Clone)]
+pub(super) enum Place {
+    Tree(Ino),
+    Mounted(Inside),
+}
+
+/// A path within a pass-through mount.
+#[derive(Clone)]
+pub(super) struct Inside {
+    /// The directory of the tree that it is mounted on.
+    pub root: Ino,
+    pub mount: Arc<Mount>,
+    pub path: Vec<u8>,
+}
+
+impl Inside {
+    pub fn child(&self, name: &[u8]) -> Self {
+        Self { root: self.root, mount: self.mount.clone(), path: path::join(&self.path, name) }
+    }
+
+    pub async fn metadata(&self) -> Result<Metadata, Errno> {
+        let stat = if self.path.is_empty() {
+            self.root_stat().await
+        } else {
+            self.mount.backend.stat(&self.path).await?
+        };
+        Ok(stat.metadata(self.root, &self.path))
+    }
+
+    /// A store of keys need not have an entry for its own root.
+    async fn root_stat(&self) -> Stat {
+        self.mount.backend.stat(b"").await.unwrap_or(Stat::new(Kind::Directory, 4096))
+    }
+}
+
+pub(super) enum Node {
+    Tree(Ino),
+    Mounted(Inside),
+    Descriptor(u32),
+}
+
+/// The end of a walk.
+pub(super) struct Found {
+    /// The directory that holds the last component, or the file itself if that was `.`, `..` or `/`.
+    pub dir: Place,
+    /// The last component, or nothing if it was one of those.
+    pub name: Vec<u8>,
+    pub node: Option<(Node, Metadata)>,
+    pub trailing_slash: bool,
+}
+
+impl Found {
+    pub fn existing(&self) -> Result<&(Node, Metadata), Errno> {
+        self.node.as_ref().ok_or(Errno::ENOENT)
+    }
+
+    /// Where it is or would be, if that is in a pass-through mount.
+    pub fn inside(&self) -> Option<Inside> {
+        match (&self.node, &self.dir) {
+            (Some((Node::Mounted(inside), _)), _) => Some(inside.clone()),
+            (None, Place::Mounted(dir)) => Some(dir.child(&self.name)),
+            _ => None,
+        }
+    }
+}
+
+/// What to do when the last component is a symbolic link.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Follow {
+    Always,
+    /// As `lstat` does: `link/` is the directory, `link` is the link.
+    IfSlash,
+    /// As the calls that make and remove names do.
+    Never,
+}
+
+struct Walk<'a> {
+    at: Place,
+    path: Cow<'a, [u8]>,
+    position: usize,
+    follow: Follow,
+    links: u32,
+}
+
+enum Step {
+    Done(Box<Found>),
+    Load(Ino, Arc<LazyDir>),
+    Continue,
+}
+
+impl Walk<'_> {
+    /// The next component, and whether it is the last. It is empty only for the root itself.
+    fn peek(&self) -> Result<(Range<usize>, bool), Errno> {
+        let rest = &self.path[self.position..];
+        let start = rest.iter().position(|&byte| byte != b'/').unwrap_or(rest.len());
+        let end = rest[start..].iter().position(|&byte| byte == b'/').map_or(rest.len(), |len| start + len);
+        if end - start > NAME_MAX {
+            return Err(Errno::ENAMETOOLONG);
+        }
+        Ok((self.position + start..self.position + end, rest[end..].iter().all(|&byte| byte == b'/')))
+    }
+
+    fn follows(&self, last: bool) -> bool {
+        !last || self.follow == Follow::Always || self.follow == Follow::IfSlash && self.path.ends_with(b"/")
+    }
+
+    fn splice(&mut self, target: &[u8], after: usize) -> Result<(), Errno> {
+        self.links += 1;
+        if self.links > MAX_LINKS {
+            return Err(Errno::ELOOP);
+        }
+        match target.first() {
+            None => return Err(Errno::ENOENT),
+            Some(b'/') => self.at = Place::Tree(ROOT),
+            Some(_) => {}
+        }
+        self.path = Cow::Owned([target, &self.path[after..]].concat());
+        self.position = 0;
+        Ok(())
+    }
+
+    fn done(&self, name: &[u8], node: Option<(Node, Metadata)>) -> Result<Step, Errno> {
+        let trailing_slash = self.path.ends_with(b"/");
+        if trailing_slash
+            && self.follow != Follow::Never
+            && node.as_ref().is_some_and(|(_, found)| !found.is_dir())
+        {
+            return Err(Errno::ENOTDIR);
+        }
+        Ok(Step::Done(Box::new(Found { dir: self.at.clone(), name: name.to_vec(), node, trailing_slash })))
+    }
+
+    /// Walks for as long as the tree has the answers.
+    fn through_tree(&mut self, tree: &Tree, privileged: bool) -> Result<Step, Errno> {
+        while let Place::Tree(at) = self.at {
+            let inode = tree.inode(at)?;
+            let dir = inode.as_dir().ok_or(Errno::ENOTDIR)?;
+            let (range, last) = self.peek()?;
+            let name = &self.path[range.clone()];
+            if let Source::Mounted(mount) = &dir.source
+                && !dir.entries.contains_key(name)
+            {
+                self.at = Place::Mounted(Inside { root: at, mount: mount.clone(), path: Vec::new() });
+                break;
+            }
+            if name.is_empty() {
+                return self.done(b"", Some((Node::Tree(at), inode.metadata(at))));
+            }
+            if !privileged && !permits(inode.mode, inode.owner, SEARCH) {
+                return Err(Errno::EACCES);
+            }
+            let child = match (name, &dir.source) {
+                (b".", _) => at,
+                (b"..", _) => dir.parent,
+                (_, Source::Pending(lazy)) => return Ok(Step::Load(at, lazy.clone())),
+                (_, Source::Descriptors) => {
+                    let fd = str::from_utf8(name).ok().and_then(|name| name.parse().ok()).filter(|_| last);
+                    let metadata = Metadata::anonymous(Kind::Fifo, 0, Timestamp::default());
+                    return self.done(name, Some((Node::Descriptor(fd.ok_or(Errno::ENOENT)?), metadata)));
+                }
+                _ => match dir.entries.get(name) {
+                    Some(&child) => child,
+                    None if last => return self.done(name, None),
+                    None => return Err(Errno::ENOENT),
+                },
+            };
+            let found = tree.inode(child)?;
+            match &found.body {
+                Body::Symlink(target) if self.follows(last) => self.splice(target, range.end)?,
+                _ if last && !matches!(name, b"." | b"..") => {
+                    return self.done(name, Some((Node::Tree(child), found.metadata(child))));
+                }
+                _ => (self.at, self.position) = (Place::Tree(child), range.end),
+            }
+        }
+        Ok(Step::Continue)
+    }
+
+    /// Takes one step within a pass-through mount.
+    async fn through_mount(&mut self, view: &View, mut dir: Inside) -> Result<Step, Errno> {
+        let (range, last) = self.peek()?;
+        match &self.path[range.clone()] {
+            b"" => return self.done(b"", Some((Node::Mounted(dir.clone()), dir.metadata().await?))),
+            b"." => {}
+            b".." if dir.path.is_empty() => self.at = Place::Tree(view.fs.read().tree.dir(dir.root)?.parent),
+            b".." => {
+                dir.path.truncate(dir.path.iter().rposition(|&byte| byte == b'/').unwrap_or(0));
+                self.at = Place::Mounted(dir);
+            }
+            name if dir.path.is_empty() && view.fs.read().tree.child(dir.root, name).is_some() => {
+                self.at = Place::Tree(dir.root);
+                return Ok(Step::Continue);
+            }
+            name => {
+                let child = dir.child(name);
+                let metadata = match child.metadata().await {
+                    Err(Errno::ENOENT) if last => return self.done(name, None),
+                    other => other?,
+                };
+                if metadata.is_symlink() && self.follows(last) {
+                    self.splice(&child.mount.backend.read_link(&child.path).await?, range.end)?;
+                    return Ok(Step::Continue);
+                } else if last {
+                    return self.done(name, Some((Node::Mounted(child), metadata)));
+                } else if !metadata.is_dir() {
+                    return Err(Errno::ENOTDIR);
+                }
+                view.require(&metadata, SEARCH)?;
+                self.at = Place::Mounted(child);
+            }
+        }
+        self.position = range.end;
+        Ok(Step::Continue)
+    }
+}
+
+impl View {
+    fn walk<'a>(&self, path: &'a [u8], follow: Follow) -> Result<Walk<'a>, Errno> {
+        let at = match path {
+            _ if path.len() >= PATH_MAX => return Err(Errno::ENAMETOOLONG),
+            _ if path.is_empty() || path.contains(&0) => return Err(Errno::ENOENT),
+            [b'/', ..] => Place::Tree(ROOT),
+            _ => self.cwd.clone(),
+        };
+        Ok(Walk { at, path: Cow::Borrowed(path), position: 0, follow, links: 0 })
+    }
+
+    /// The inode at a path, if the tree can tell with no load and no backend, and it is not a directory.
+    pub(super) fn resolve_now(
+        &self,
+        tree: &Tree,
+        path: &[u8],
+        follow: Follow,
+    ) -> Option<Result<(Ino, Metadata), Errno>> {
+        match self.walk(path, follow).and_then(|mut walk| walk.through_tree(tree, self.privileged)) {
+            Ok(Step::Done(found)) => match found.node {
+                Some((Node::Tree(ino), metadata)) if !metadata.is_dir() => Some(Ok((ino, metadata))),
+                Some(_) => None,
+                None => Some(Err(Errno::ENOENT)),
+            },
+            Ok(_) => None,
+            Err(errno) => Some(Err(errno)),
+        }
+    }
+
+    pub(super) async fn resolve(&self, path: &[u8], follow: Follow) -> Result<Box<Found>, Errno> {
+        let mut walk = self.walk(path, follow)?;
+        loop {
+            let step = match walk.at.clone() {
+                Place::Tree(_) => walk.through_tree(&self.fs.read().tree, self.privileged)?,
+                Place::Mounted(dir) => Box::pin(walk.through_mount(self, dir)).await?,
+            };
+            match step {
+                Step::Done(found) => return self.cross_mount_point(found).await,
+                Step::Load(dir, lazy) => Box::pin(self.load_dir(dir, &lazy)).await?,
+                Step::Continue => {}
+            }
+        }
+    }
+
+    /// A walk that ends on a mount point has found the root of what is mounted there.
+    async fn cross_mount_point(&self, mut found: Box<Found>) -> Result<Box<Found>, Errno> {
+        if let Some((Node::Tree(root), Metadata { kind: Kind::Directory, .. })) = found.node
+            && let Source::Mounted(mount) = self.source_of(root)?
+        {
+            let inside = Inside { root, mount, path: Vec::new() };
+            let metadata = Box::pin(inside.metadata()).await?;
+            found.node = Some((Node::Mounted(inside), metadata));
+        }
+        Ok(found)
+    }
+
+    fn source_of(&self, dir: Ino) -> Result<Source, Errno> {
+        Ok(self.fs.read().tree.dir(dir)?.source.clone())
+    }
+
+    /// Makes sure that a directory of the tree has all its entries.
+    pub(super) async fn ensure_listed(&self, dir: Ino) -> Result<(), Errno> {
+        match self.source_of(dir)? {
+            Source::Pending(lazy) => Box::pin(self.load_dir(dir, &lazy)).await,
+            _ => Ok(()),
+        }
+    }
+
+    async fn load_dir(&self, dir: Ino, lazy: &LazyDir) -> Result<(), Errno> {
+        let time = self.fs.read().tree.inode(dir)?.modified;
+        let lineage = self.fs.lineage();
+        let listing = lazy.load(&lineage, time).await.map_err(|error| {
+            let path = self.fs.read().tree.path_of(dir).unwrap_or_default();
+            self.failed_load(&path, error)
+        })?;
+        self.afford(listing.iter().map(|(name, _, inode)| entry_cost(name) + inode.footprint()).sum())?;
+        self.fs.write(|state| match &state.tree.dir(dir)?.source {
+            Source::Pending(still) if std::ptr::eq(&**still, lazy) => {
+                state.tree.merge(dir, listing, &lineage)
+            }
+            _ => Ok(()),
+        })
+    }
+
+    pub(super) fn path_of_place(&self, place: &Place) -> Result<Vec<u8>, Errno> {
+        match place {
+            Place::Tree(dir) => self.fs.read().tree.path_of(*dir),
+            Place::Mounted(Inside { root, path, .. }) => {
+                let root = self.fs.read().tree.path_of(*root)?;
+                Ok(if path.is_empty() { root } else { path::join(&root, path) })
+            }
+        }
+    }
+
+    pub(super) fn path_of(&self, found: &Found) -> Result<Vec<u8>, Errno> {
+        let dir = self.path_of_place(&found.dir)?;
+        Ok(if found.name.is_empty() { dir } else { path::join(&dir, &found.name) })
+    }
+}
