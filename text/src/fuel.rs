@@ -1,0 +1,75 @@
+//! How a synchronous engine accounts for its time, memory and stack.
+
+/// The process must end: a limit was reached, the call was cancelled or a signal arrived.
+///
+/// The meter remembers the cause, so the only thing to do with this is pass it up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Stop;
+
+/// The meter, as an engine that cannot await sees it.
+pub trait Fuel: Send + Sync {
+    /// Accounts for `work` units. A unit is one step of an interpreter or 64 bytes scanned.
+    fn spend(&self, work: usize) -> Result<(), Stop>;
+
+    /// Checks that `bytes` more would fit in the memory budget. Call it before allocating.
+    fn admit(&self, bytes: usize) -> Result<(), Stop>;
+
+    /// Checks that the stack has room for another level. Call it in each recursive function.
+    fn descend(&self) -> Result<(), Stop>;
+
+    /// Charges `bytes` to the memory budget until the lease is dropped. This is for what outlives one operation.
+    fn lease(&self, bytes: usize) -> Result<Lease, Stop> {
+        self.admit(bytes).map(|()| None)
+    }
+}
+
+/// A charge on the memory budget, or nothing where there is no budget.
+pub type Lease = Option<Box<dyn Send + Sync>>;
+
+/// Fuel that never runs out, for tests and for input that is ours rather than a script's.
+#[derive(Clone, Copy, Debug)]
+pub struct Unmetered;
+
+impl Fuel for Unmetered {
+    fn spend(&self, _: usize) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    fn admit(&self, _: usize) -> Result<(), Stop> {
+        Ok(())
+    }
+
+    fn descend(&self) -> Result<(), Stop> {
+        Ok(())
+    }
+}
+
+/// A fixed amount of work, so that a test can bound an engine's cost without a clock.
+#[cfg(test)]
+pub(crate) struct Allowance(std::sync::atomic::AtomicIsize);
+
+#[cfg(test)]
+impl Allowance {
+    pub fn new(work: isize) -> Self {
+        Self(work.into())
+    }
+}
+
+#[cfg(test)]
+impl Fuel for Allowance {
+    fn spend(&self, work: usize) -> Result<(), Stop> {
+        if self.0.fetch_sub(work as isize, std::sync::atomic::Ordering::Relaxed) < 0 {
+            Err(Stop)
+        } else {
+            Ok(())
+        }
+    }
+
+    fn admit(&self, bytes: usize) -> Result<(), Stop> {
+        if bytes > 64 << 20 { Err(Stop) } else { Ok(()) }
+    }
+
+    fn descend(&self) -> Result<(), Stop> {
+        Ok(())
+    }
+}

@@ -1,0 +1,169 @@
+//! The searches that a [`Regex`] offers, and the choice of engine for each.
+
+use std::ops::Range;
+use std::sync::{MutexGuard, PoisonError};
+
+use super::accelerate::{Automaton, Required, find_metered};
+use super::backtrack::{Matcher, Memory, Want};
+use super::{Captures, Engine, General, Regex};
+use crate::{Fuel, Stop};
+
+/// How much text, and how many steps of backtracking, cost about what building each accelerator does.
+const BYTES_BEFORE_PREFILTER: usize = 16 << 10;
+const STEPS_BEFORE_AUTOMATON: u64 = 20_000;
+
+type Found = Result<Option<Range<usize>>, Stop>;
+
+/// What a pattern keeps between searches. An accelerator is `Some(None)` if it cannot be built.
+#[derive(Default)]
+pub struct Scratch {
+    memory: Memory,
+    bytes_seen: usize,
+    /// Steps spent on answers that the automaton could have given.
+    avoidable_steps: u64,
+    required: Option<Option<Required>>,
+    automaton: Option<Option<Automaton>>,
+}
+
+impl Regex {
+    pub fn is_match(&self, text: &[u8], fuel: &dyn Fuel) -> Result<bool, Stop> {
+        Ok(self.search(text, 0, Want::Existence, None, fuel)?.is_some())
+    }
+
+    /// The first match that starts at `start` or later. Anchors still see the text before `start`.
+    pub fn find_at(&self, text: &[u8], start: usize, fuel: &dyn Fuel) -> Found {
+        self.search(text, start, Want::Span, None, fuel)
+    }
+
+    /// [`find_at`](Self::find_at), which also fills `captures` if there is a match.
+    pub fn captures_at(&self, text: &[u8], start: usize, captures: &mut Captures, fuel: &dyn Fuel) -> Found {
+        self.search(text, start, Want::Groups, Some(captures), fuel)
+    }
+
+    /// The first line, of those from `start` on, that would match on its own. Its terminator is left out.
+    pub fn find_line(&self, text: &[u8], mut start: usize, terminator: u8, fuel: &dyn Fuel) -> Found {
+        let line_around = |start: usize, at: usize| {
+            let first =
+                memchr::memrchr(terminator, &text[start..at]).map_or(start, |offset| start + offset + 1);
+            first..memchr::memchr(terminator, &text[at..]).map_or(text.len(), |offset| at + offset)
+        };
+        let general = match &self.engine {
+            Engine::Literal(finder) if finder.needle().contains(&terminator) => return Ok(None),
+            Engine::Literal(_) => {
+                return Ok(self.find_at(text, start, fuel)?.map(|hit| line_around(start, hit.start)));
+            }
+            Engine::General(general) => general,
+        };
+        let scratch = &mut *general.scratch(text.len().saturating_sub(start));
+        let mut lines = 0usize;
+        while start < text.len() {
+            let required = scratch.required.as_ref().and_then(Option::as_ref);
+            let Some(at) = required.map_or(Ok(Some(start)), |required| required.find(text, start, fuel))?
+            else {
+                break;
+            };
+            let line = line_around(start, at);
+            let starts_there = required.is_some_and(|required| required.is_prefix)
+                && !general.program.anchored
+                && !general.program.has_skip;
+            let from = if starts_there { at - line.start } else { 0 };
+            if general.run(scratch, &text[line.clone()], 0, from, Want::Existence, fuel)?.is_some() {
+                return Ok(Some(line));
+            }
+            start = line.end + 1;
+            lines += 1;
+            if lines.is_multiple_of(64) {
+                fuel.spend(128)?;
+            }
+        }
+        Ok(None)
+    }
+
+    #[inline]
+    fn search(
+        &self,
+        text: &[u8],
+        start: usize,
+        want: Want,
+        captures: Option<&mut Captures>,
+        fuel: &dyn Fuel,
+    ) -> Found {
+        if start > text.len() {
+            return Ok(None);
+        }
+        let general = match &self.engine {
+            Engine::General(general) => general,
+            Engine::Literal(finder) => {
+                let len = finder.needle().len();
+                let Some(at) = find_metered(text, start, len, fuel, |window| finder.find(window))? else {
+                    return Ok(None);
+                };
+                if let Some(captures) = captures {
+                    captures.slots.clear();
+                    captures.slots.extend([at, at + len]);
+                }
+                return Ok(Some(at..at + len));
+            }
+        };
+        let scratch = &mut *general.scratch(text.len() - start);
+        let mut from = start;
+        if let Some(Some(required)) = scratch.required.as_ref().filter(|_| !general.program.anchored) {
+            match required.find(text, start, fuel)? {
+                None => return Ok(None),
+                Some(at) if required.is_prefix && !general.program.has_skip => from = at,
+                Some(_) => {}
+            }
+        }
+        let found = general.run(scratch, text, start, from, want, fuel)?;
+        if let Some(captures) = captures.filter(|_| found.is_some()) {
+            captures.slots.clone_from(&scratch.memory.best);
+        }
+        Ok(found)
+    }
+}
+
+impl General {
+    /// Locks the scratch space for a search of `len` bytes.
+    #[inline]
+    fn scratch(&self, len: usize) -> MutexGuard<'_, Scratch> {
+        let mut scratch = self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
+        if scratch.required.is_none() {
+            scratch.bytes_seen += len;
+            if scratch.bytes_seen > BYTES_BEFORE_PREFILTER {
+                scratch.required = Some(Required::of(&self.tree));
+            }
+        }
+        scratch
+    }
+
+    /// For [`Want::Existence`] the span means nothing.
+    #[inline]
+    fn run(
+        &self,
+        scratch: &mut Scratch,
+        text: &[u8],
+        start: usize,
+        from: usize,
+        want: Want,
+        fuel: &dyn Fuel,
+    ) -> Found {
+        let big = text.len() - from > 4 * BYTES_BEFORE_PREFILTER && want == Want::Existence;
+        if scratch.automaton.is_none() && (big || scratch.avoidable_steps > STEPS_BEFORE_AUTOMATON) {
+            scratch.automaton = Some(Automaton::of(&self.tree, self.program.skip_empty, fuel)?);
+        }
+        // A search that resumes after a match is likely to find another, so it goes straight to the backtracker.
+        if let Some(Some(automaton)) = scratch.automaton.as_mut().filter(|_| start == 0) {
+            match automaton.is_match(text, from, fuel)? {
+                Some(false) => return Ok(None),
+                Some(true) if want == Want::Existence => return Ok(Some(0..0)),
+                _ => {}
+            }
+        }
+        let paid = scratch.memory.paid;
+        let found = Matcher::new(&self.program, text, want, &mut scratch.memory, fuel).search(start, from)?;
+        if want == Want::Existence || found.is_none() && start == 0 {
+            scratch.avoidable_steps += scratch.memory.paid - paid;
+        }
+        Ok(found)
+    }
+}
