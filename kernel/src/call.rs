@@ -1,0 +1,313 @@
+//! One run of a script: what its processes share, and how it ended.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock, Weak};
+use std::time::Duration;
+
+use hermitsh_vfs::{Change, Journal, Overseer, Snapshot};
+
+use crate::io::standard::Standard;
+use crate::notice::Notices;
+use crate::process::control::Control;
+use crate::scheduler::{Arrival, RunQueue, Scheduler, Timers};
+use crate::{
+    BoxFuture, Env, Errno, Exit, Limit, Limits, Notice, NoticeKind, Pid, Policy, Process, Reach, Sink,
+    Status, Stdin, System, Timestamp, lock,
+};
+
+/// Stops calls from outside, from any thread. Clones stop the same calls.
+#[derive(Clone, Default)]
+pub struct Cancel(Arc<Cancellation>);
+
+#[derive(Default)]
+struct Cancellation {
+    cancelled: AtomicBool,
+    waiting: Mutex<Vec<Weak<RunQueue>>>,
+}
+
+impl Cancel {
+    /// A token that has not been cancelled.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Ends every call that was given this token, now or later.
+    pub fn cancel(&self) {
+        self.0.cancelled.store(true, Relaxed);
+        let waiting = std::mem::take(&mut *lock(&self.0.waiting));
+        waiting.iter().filter_map(Weak::upgrade).for_each(|queue| queue.interrupt());
+    }
+
+    /// Whether [`Cancel::cancel`] has been called.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.cancelled.load(Relaxed)
+    }
+
+    fn register(&self, queue: &Arc<RunQueue>) {
+        let mut waiting = lock(&self.0.waiting);
+        waiting.retain(|queue| queue.strong_count() > 0);
+        waiting.push(Arc::downgrade(queue));
+    }
+}
+
+impl std::fmt::Debug for Cancel {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("Cancel").field("cancelled", &self.is_cancelled()).finish()
+    }
+}
+
+/// What a call is given.
+#[derive(Default)]
+pub struct CallOptions {
+    /// Its bounds. The memory limit is the system's budget, whatever this says.
+    pub limits: Limits,
+    /// Its standard input.
+    pub stdin: Stdin,
+    /// Where standard output streams to. Without a sink it is captured.
+    pub stdout: Option<Arc<dyn Sink>>,
+    /// The same for standard error.
+    pub stderr: Option<Arc<dyn Sink>>,
+    /// Stops it from outside.
+    pub cancel: Option<Cancel>,
+    /// Narrows what it may do.
+    pub policy: Option<Arc<dyn Policy>>,
+    /// Whether the files are put back unless it ends with status 0.
+    pub rollback: bool,
+}
+
+/// Why a call ended before its script did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    /// It reached a limit.
+    Limit(Limit),
+    /// It was cancelled.
+    Cancelled,
+}
+
+/// All that is known when a call is over.
+pub struct Report {
+    /// The script's status; 124 for the time limit, 125 for another, and 130 if cancelled.
+    pub status: Status,
+    /// Why it ended early, if it did.
+    pub ending: Option<Ending>,
+    /// Captured standard output.
+    pub stdout: Vec<u8>,
+    /// Captured standard error.
+    pub stderr: Vec<u8>,
+    /// The files that it changed.
+    pub changes: Vec<Change>,
+    /// What the caller should know.
+    pub notices: Vec<Notice>,
+}
+
+/// The state that the processes of one call share.
+pub struct Call {
+    pub(crate) system: Arc<System>,
+    pub(crate) limits: Limits,
+    pub(crate) standard: Standard,
+    pub(crate) policy: Option<Arc<dyn Policy>>,
+    pub(crate) queue: Arc<RunQueue>,
+    pub(crate) arrivals: Mutex<Vec<Arrival>>,
+    pub(crate) processes: Mutex<BTreeMap<Pid, Arc<Control>>>,
+    pub(crate) timers: Mutex<Timers>,
+    /// When the time is up, in monotonic nanoseconds.
+    deadline: AtomicU64,
+    /// How many processes are waiting for an approver.
+    pub(crate) approvals: AtomicU64,
+    rollback: Option<Snapshot>,
+    /// When the running process should hand back to the scheduler, in monotonic nanoseconds.
+    pub(crate) preempt_at: AtomicU64,
+    pub(crate) stack_size: usize,
+    /// Held by the process that has work on a thread.
+    pub(crate) worker: async_lock::Mutex<()>,
+    ending: OnceLock<Ending>,
+    pub(crate) cancel: Option<Cancel>,
+    journal: Journal,
+    notices: Mutex<Notices>,
+}
+
+fn nanoseconds(time: Duration) -> u64 {
+    time.as_nanos().try_into().unwrap_or(u64::MAX)
+}
+
+/// Puts the files back when it is dropped, as it is when the call's future is.
+struct Undo<'a>(Option<&'a Call>);
+
+impl Drop for Undo<'_> {
+    fn drop(&mut self) {
+        if let Some(Call { system, rollback: Some(snapshot), .. }) = self.0 {
+            system.fs.restore(snapshot.clone());
+        }
+    }
+}
+
+impl Call {
+    /// Starts the clock of a new call.
+    pub fn new(system: Arc<System>, options: CallOptions) -> Arc<Self> {
+        let CallOptions { limits, stdin, stdout, stderr, cancel, policy, rollback } = options;
+        let queue = Arc::<RunQueue>::default();
+        if let Some(cancel) = &cancel {
+            cancel.register(&queue);
+        }
+        Arc::new(Self {
+            standard: Standard::new(stdin, [stdout, stderr], system.fs.budget()),
+            policy,
+            queue,
+            arrivals: Mutex::default(),
+            processes: Mutex::default(),
+            timers: Mutex::default(),
+            deadline: nanoseconds(system.host.monotonic().saturating_add(limits.time)).into(),
+            approvals: 0.into(),
+            rollback: rollback.then(|| system.fs.snapshot()),
+            preempt_at: AtomicU64::new(0),
+            worker: async_lock::Mutex::new(()),
+            stack_size: system.host.stack_size(),
+            ending: OnceLock::new(),
+            cancel,
+            journal: Journal::new(system.fs.budget().clone()),
+            notices: Mutex::default(),
+            limits,
+            system,
+        })
+    }
+
+    /// Runs the first process, and all that it starts, to the end. Dropping the future ends them all.
+    pub async fn run(
+        self: Arc<Self>,
+        env: Env,
+        main: impl FnOnce(Process) -> BoxFuture<'static, Exit>,
+    ) -> Report {
+        let mut undo = Undo(Some(&self));
+        let mut scheduler = Scheduler::new(&self);
+        let first = Process::first(&self, env).start(main);
+        scheduler.run(&first).await;
+        drop(scheduler);
+
+        let ending = self.ending.get().copied();
+        let status = match ending {
+            None => first.exit().map_or(Status::FAILURE, Exit::status),
+            Some(Ending::Limit(Limit::Time)) => Status(124),
+            Some(Ending::Limit(_)) => Status(125),
+            Some(Ending::Cancelled) => Status(130),
+        };
+        undo.0.take_if(|_| status.is_success());
+        drop(undo);
+        if let Some(ending) = ending {
+            self.notice(self.explain(ending));
+        }
+        let [stdout, stderr] = self.standard.take_captured();
+        let notices = std::mem::take(&mut lock(&self.notices).0);
+        Report { status, ending, stdout, stderr, changes: self.journal.changes(&self.system.fs), notices }
+    }
+
+    fn explain(&self, ending: Ending) -> Notice {
+        let Ending::Limit(limit) = ending else {
+            return Notice::new(NoticeKind::Cancelled, "the call was cancelled");
+        };
+        let size = |bytes: usize| match bytes % (1 << 20) {
+            0 => format!("{} MiB", bytes >> 20),
+            _ => format!("{bytes} bytes"),
+        };
+        let (amount, hint) = match limit {
+            Limit::Time => {
+                (format!(" of {:?}", self.limits.time), "split the work across calls; files are kept")
+            }
+            Limit::Memory => (
+                format!(" of {}", size(self.system.fs.budget().limit())),
+                "stream the data, or remove large files",
+            ),
+            Limit::Output => {
+                (format!(" of {}", size(self.limits.output)), "filter the output, or write it to a file")
+            }
+            Limit::Depth => (String::new(), "look for endless recursion or very deep nesting"),
+            Limit::Processes => {
+                (format!(" of {}", self.limits.processes), "wait for jobs before starting more")
+            }
+        };
+        Notice::new(NoticeKind::Limit, format!("the {limit} limit{amount} ended the call")).with_hint(hint)
+    }
+
+    pub(crate) fn notice(&self, notice: Notice) {
+        lock(&self.notices).add(notice);
+    }
+
+    /// Ends the call. The first cause is the one reported.
+    pub(crate) fn end(&self, ending: Ending) {
+        self.ending.get_or_init(|| ending);
+    }
+
+    pub(crate) fn deadline(&self) -> Duration {
+        Duration::from_nanos(self.deadline.load(Relaxed))
+    }
+
+    pub(crate) fn extend_deadline(&self, by: Duration) {
+        self.deadline.store(nanoseconds(self.deadline().saturating_add(by)), Relaxed);
+    }
+
+    pub(crate) fn has_ended(&self) -> bool {
+        self.ending.get().is_some()
+    }
+
+    /// Reads the clock and the cancellation token, and gives the time unless the call has ended.
+    pub(crate) fn check(&self) -> Option<Duration> {
+        let now = self.system.host.monotonic();
+        if self.cancel.as_ref().is_some_and(Cancel::is_cancelled) {
+            self.end(Ending::Cancelled);
+        } else if now >= self.deadline() {
+            self.end(Ending::Limit(Limit::Time));
+        }
+        (!self.has_ended()).then_some(now)
+    }
+}
+
+impl Overseer for Call {
+    fn now(&self) -> Timestamp {
+        self.system.host.now()
+    }
+
+    fn permit(&self, path: &[u8], reach: Reach) -> Result<(), Errno> {
+        if self.has_ended() {
+            return Err(Errno::EINTR);
+        }
+        let verdict = self.policy.as_ref().map_or(Ok(()), |policy| policy.change(path, reach));
+        if !self
+            .judged(verdict, || crate::Effect::Change { path: String::from_utf8_lossy(path).into(), reach })
+        {
+            return Err(Errno::EACCES);
+        } else if reach == Reach::Shared {
+            self.notice(Notice::new(
+                NoticeKind::Shared,
+                "changes to a read-write mount are made at once and cannot be undone",
+            ));
+        }
+        Ok(())
+    }
+
+    fn permit_git_setting(&self, path: &[u8]) -> Result<(), Errno> {
+        if !self.system.allows_git_settings {
+            let effect =
+                || crate::Effect::Change { path: String::from_utf8_lossy(path).into(), reach: Reach::Shared };
+            self.judged(Err(Notice::git_setting(path)), effect);
+            return Err(Errno::EACCES);
+        }
+        Ok(())
+    }
+
+    fn journal(&self) -> Option<&Journal> {
+        Some(&self.journal)
+    }
+
+    fn proceed(&self) -> Result<(), Errno> {
+        self.check().map(drop).ok_or(Errno::EINTR)
+    }
+
+    fn out_of_memory(&self) {
+        self.end(Ending::Limit(Limit::Memory));
+    }
+
+    fn load_failed(&self, path: &[u8], error: &std::io::Error) {
+        let message = format!("{} could not be loaded: {error}", String::from_utf8_lossy(path));
+        self.notice(Notice::new(NoticeKind::Host, message).with_hint("reading it again retries the load"));
+    }
+}

@@ -1,0 +1,146 @@
+//! Commands: the trait, the table of them, and how a failure becomes a message and a status.
+
+pub mod args;
+pub mod spec;
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+use hermitsh_vfs::Entry;
+
+use crate::error::{Cause, Failure};
+use crate::{Args, BoxFuture, Error, Notice, NoticeKind, Process, Result, Spec, Status};
+
+/// A command is on disk as a file that names it, so PATH, `cp` and `ln` work on it as on any program.
+pub(crate) const STUB_PREFIX: &str = "#!hermitsh ";
+
+/// A program that scripts can run.
+pub trait Command: Send + Sync + 'static {
+    /// Its name under `/usr/bin`.
+    fn name(&self) -> &str;
+
+    /// Its option table, if it has one.
+    fn spec(&self) -> Option<&'static Spec>;
+
+    /// What it does, in a line.
+    fn about(&self) -> String {
+        self.spec().map_or("a command of the host", |spec| spec.about).into()
+    }
+
+    /// For a command that describes itself and its subcommands: the JSON for it, or for one of them.
+    ///
+    /// One that must ask elsewhere, and cannot, gives a document with `error` and `exitCode`.
+    fn catalogue<'a>(&'a self, _member: Option<&'a str>) -> BoxFuture<'a, Option<String>> {
+        Box::pin(std::future::ready(None))
+    }
+
+    /// Runs it on the words after its name.
+    fn run<'a>(&'a self, p: &'a mut Process, words: Vec<Vec<u8>>) -> BoxFuture<'a, Result<Status>>;
+}
+
+/// A command made of an option table and a function: see [`tool!`](crate::tool).
+#[derive(Clone, Copy)]
+pub struct Tool {
+    /// The table.
+    pub spec: &'static Spec,
+    /// The function, which is given parsed arguments.
+    pub run: for<'a> fn(&'a mut Process, Args) -> BoxFuture<'a, Result<Status>>,
+}
+
+/// Joins a [`Spec`] and an `async fn(&mut Process, Args) -> Result<Status>` into a [`Tool`].
+///
+/// Given only a module, it takes that module's `SPEC` and `run`.
+#[macro_export]
+macro_rules! tool {
+    ($spec:expr, $run:expr) => {
+        $crate::Tool { spec: &$spec, run: |p, args| Box::pin($run(p, args)) }
+    };
+    ($($module:ident)::+) => {
+        $crate::tool!($($module)::+::SPEC, $($module)::+::run)
+    };
+}
+
+impl Command for Tool {
+    fn name(&self) -> &str {
+        self.spec.name
+    }
+
+    fn spec(&self) -> Option<&'static Spec> {
+        Some(self.spec)
+    }
+
+    fn run<'a>(&'a self, p: &'a mut Process, words: Vec<Vec<u8>>) -> BoxFuture<'a, Result<Status>> {
+        self.spec.dispatch(p, words, self.run)
+    }
+}
+
+/// Commands by name.
+#[derive(Clone, Default)]
+pub struct Commands(BTreeMap<String, Arc<dyn Command>>);
+
+impl Commands {
+    /// Adds a command, in place of any other of its name.
+    pub fn add(&mut self, command: Arc<dyn Command>) {
+        self.0.insert(command.name().to_owned(), command);
+    }
+
+    /// The command with this name.
+    pub fn get(&self, name: &str) -> Option<&Arc<dyn Command>> {
+        self.0.get(name)
+    }
+
+    /// Each command, in name order.
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<dyn Command>> {
+        self.0.values()
+    }
+
+    /// The file that stands for each command, and its name.
+    pub fn stubs(&self) -> impl Iterator<Item = (&str, Entry)> {
+        self.0.keys().map(|name| {
+            (
+                &name[..],
+                Entry::file([STUB_PREFIX, name, "\n"].concat().as_bytes()).mode(0o755).owned_by_root(),
+            )
+        })
+    }
+
+    /// Those files by their paths.
+    pub fn files(&self) -> impl Iterator<Item = (String, Entry)> {
+        self.stubs().map(|(name, stub)| (format!("/usr/bin/{name}"), stub))
+    }
+}
+
+impl Process {
+    /// Flushes what a command has written, and reports how it failed if it did.
+    pub(crate) async fn conclude(&mut self, result: Result<Status>, spec: Option<&Spec>) -> Status {
+        if result.as_ref().is_err_and(Error::is_stop) {
+            // The output so far is kept, as far as that needs no waiting.
+            let _ = self.try_flush();
+            self.meter().halt_if_stopped().await;
+        }
+        let flushed = self.flush().await;
+        match result.and_then(|status| flushed.map(|()| status)) {
+            Ok(status) => status,
+            Err(error) => Box::pin(self.report(error, spec)).await,
+        }
+    }
+
+    /// Prints an error as the kernel does when a command ends with it, and gives its status.
+    pub async fn report(&mut self, error: Error, spec: Option<&Spec>) -> Status {
+        let Failure { cause, message, status } = *error.0;
+        if let Cause::Unsupported { hint } | Cause::UnknownOption { hint } = &cause {
+            let message = format!("{}: {}", self.name().as_bstr(), message.as_bstr());
+            self.notice(Notice { kind: NoticeKind::Unsupported, message, hint: hint.clone() });
+        }
+        if !message.is_empty() {
+            self.warn(&message).await;
+        }
+        let (usage, failure) = spec.map_or((2, 1), |spec| (spec.usage_status, spec.failure_status));
+        if let (Cause::Usage | Cause::UnknownOption { .. }, Some(spec)) = (&cause, spec) {
+            let advice = format!("Try '{} --help' for more information.\n", self.name().as_bstr());
+            self.write_stderr(spec.advice.unwrap_or(&advice).as_bytes()).await;
+        }
+        status.unwrap_or(Status(if cause == Cause::Failed { failure } else { usage }))
+    }
+}

@@ -1,0 +1,269 @@
+//! Open-file descriptions. Descriptors that are copies of each other share one, and so its position.
+
+use std::future::poll_fn;
+use std::io::SeekFrom;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::task::Poll;
+
+use hermitsh_vfs::{Device, File, Opened};
+
+use super::pipe::{End, Pipe};
+use crate::{Errno, Kind, Metadata, Meter, OpenOptions, Process, Signal, Stop};
+
+/// How much is read from a file in search of a delimiter, most of which is read again next time.
+const LINE_GUESS: usize = 256;
+
+/// A reference to an open file, pipe, device or host stream. It closes when the last clone is dropped.
+#[derive(Clone)]
+pub struct Descriptor(Arc<Description>);
+
+struct Description {
+    stream: Stream,
+    options: OpenOptions,
+}
+
+enum Stream {
+    File {
+        file: Arc<File>,
+        position: AtomicU64,
+    },
+    Pipe(End),
+    Device(Device, Box<Metadata>),
+    /// Stream 0, 1 or 2 of whichever call is running, since a session's descriptors outlive a call.
+    Standard(usize),
+}
+
+impl Descriptor {
+    fn new(stream: Stream, options: OpenOptions) -> Self {
+        Self(Arc::new(Description { stream, options }))
+    }
+
+    fn end_of(pipe: Arc<Pipe>, options: OpenOptions) -> Self {
+        Self::new(Stream::Pipe(End::open(pipe, options.read, options.write)), options)
+    }
+
+    pub(crate) fn standard(number: usize) -> Self {
+        Self::new(Stream::Standard(number), if number == 0 { OpenOptions::READ } else { OpenOptions::APPEND })
+    }
+
+    /// A new pipe: its reading end, then its writing end.
+    pub fn pipe(meter: &Meter) -> (Self, Self) {
+        let pipe = Pipe::new(meter);
+        (Self::end_of(pipe.clone(), OpenOptions::READ), Self::end_of(pipe, OpenOptions::WRITE))
+    }
+
+    /// The reading end of a pipe that holds `bytes` and has no writer.
+    pub fn from_bytes(bytes: Vec<u8>, meter: &Meter) -> Result<Self, Stop> {
+        Ok(Self::end_of(Pipe::filled(bytes, meter)?, OpenOptions::READ))
+    }
+
+    pub(crate) async fn open(p: &Process, path: &[u8], options: OpenOptions) -> Result<Self, Errno> {
+        let stream = match p.fs().open(path, options).await? {
+            Opened::File(file) => Stream::File { file: Arc::new(file), position: 0.into() },
+            Opened::Device(device, metadata) => Stream::Device(device, Box::new(metadata)),
+            Opened::Descriptor(fd) => {
+                return Box::pin(p.fd(fd).map_err(|_| Errno::ENOENT)?.reopen(p, options)).await;
+            }
+            Opened::Fifo(metadata) => {
+                let pipe = p.call().system.fifo(metadata.inode, || Pipe::new(p.meter()));
+                let end = End::open(pipe, options.read, options.write);
+                poll_fn(|cx| end.poll_peer(cx)).await;
+                Stream::Pipe(end)
+            }
+        };
+        Ok(Self::new(stream, options))
+    }
+
+    /// As on Linux, `/dev/fd/N` opens a file afresh: `echo x >/dev/stdout` truncates it.
+    async fn reopen(&self, p: &Process, options: OpenOptions) -> Result<Self, Errno> {
+        let stream = match &self.0.stream {
+            Stream::File { .. } if options.write && !self.0.options.write => return Err(Errno::EACCES),
+            Stream::File { file, .. } => {
+                if options.truncate {
+                    file.set_len(p.fs(), 0).await?;
+                }
+                Stream::File { file: file.clone(), position: 0.into() }
+            }
+            Stream::Pipe(end) => return Ok(Self::end_of(end.pipe.clone(), options)),
+            Stream::Device(device, metadata) => Stream::Device(*device, metadata.clone()),
+            Stream::Standard(_) => return Ok(self.clone()),
+        };
+        Ok(Self::new(stream, options))
+    }
+
+    /// Whether it was opened for reading.
+    pub fn can_read(&self) -> bool {
+        self.0.options.read
+    }
+
+    /// Whether it was opened for writing.
+    pub fn can_write(&self) -> bool {
+        self.0.options.write
+    }
+
+    /// Whether both are the same description.
+    pub fn is_same(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    /// Whether it is a pipe that nobody reads any more.
+    pub fn is_broken(&self) -> bool {
+        matches!(&self.0.stream, Stream::Pipe(end) if !end.has_reader())
+    }
+
+    /// Whether it is one of the call's own three streams.
+    pub fn is_standard(&self) -> bool {
+        matches!(self.0.stream, Stream::Standard(_))
+    }
+
+    /// Whether a read would answer without waiting for a writer.
+    pub fn is_ready(&self, p: &Process) -> bool {
+        match &self.0.stream {
+            Stream::Pipe(end) => end.is_readable(),
+            Stream::Standard(0) => p.call().standard.is_readable(),
+            _ => true,
+        }
+    }
+
+    /// Appends up to `max` bytes to `out`, and says how many; none means the end.
+    ///
+    /// With `until`, nothing after that byte is consumed, so the next reader gets it.
+    pub async fn read(
+        &self,
+        p: &Process,
+        out: &mut Vec<u8>,
+        max: usize,
+        until: Option<u8>,
+    ) -> Result<usize, Errno> {
+        if !self.can_read() {
+            return Err(Errno::EBADF);
+        }
+        // Before the read, so that dropping this future never loses bytes.
+        p.meter().tick(2).await;
+        let start = out.len();
+        let guess = if until.is_some() { max.min(LINE_GUESS) } else { max };
+        let count = match &self.0.stream {
+            Stream::Pipe(end) => poll_fn(|cx| end.poll_read(cx, out, max, until)).await,
+            Stream::Standard(_) => Box::pin(p.call().standard.read(out, max, until)).await?,
+            Stream::File { file, position } => {
+                let offset = position.load(Relaxed);
+                let result = file.read(p.fs(), offset, guess, out).await;
+                p.meter().halt_if_stopped().await;
+                result?;
+                let count = super::take_len(&out[start..], max, until);
+                position.store(offset + count as u64, Relaxed);
+                count
+            }
+            Stream::Device(Device::Null, _) => 0,
+            Stream::Device(device, _) => {
+                out.resize(start + guess, 0);
+                if *device == Device::Random {
+                    p.random(&mut out[start..]);
+                }
+                super::take_len(&out[start..], max, until)
+            }
+        };
+        out.truncate(start + count);
+        p.meter().is_due(count / 64);
+        Ok(count)
+    }
+
+    /// Puts back the bytes that were last read, for the next reader.
+    pub async fn unread(&self, p: &Process, bytes: Vec<u8>) -> Result<(), Stop> {
+        match &self.0.stream {
+            Stream::Pipe(end) => end.unread(bytes, p.meter())?,
+            Stream::Standard(_) => p.call().standard.unread(bytes).await,
+            Stream::File { position, .. } => {
+                position.store(position.load(Relaxed).saturating_sub(bytes.len() as u64), Relaxed);
+            }
+            Stream::Device(..) => {}
+        }
+        Ok(())
+    }
+
+    /// Writes all of `bytes`. On a closed pipe this raises SIGPIPE, and returns only if that is survived.
+    pub async fn write(&self, p: &Process, bytes: &[u8]) -> Result<(), Errno> {
+        let result = self.write_all(p, bytes).await;
+        if result == Err(Errno::EPIPE) {
+            p.meter().0.deliver(Signal::PIPE);
+        }
+        p.meter().halt_if_stopped().await;
+        p.meter().tick(2 + bytes.len() / 64).await;
+        result
+    }
+
+    async fn write_all(&self, p: &Process, mut bytes: &[u8]) -> Result<(), Errno> {
+        p.meter().halt_if_stopped().await;
+        match &self.0.stream {
+            _ if !self.can_write() => return Err(Errno::EBADF),
+            _ if bytes.is_empty() => {}
+            Stream::Pipe(end) => {
+                while !bytes.is_empty() {
+                    bytes = &bytes[poll_fn(|cx| end.poll_write(Some(cx), bytes, p.meter())).await?..];
+                }
+            }
+            Stream::File { file, position } => {
+                let offset = (!self.0.options.append).then(|| position.load(Relaxed));
+                position.store(file.write(p.fs(), offset, bytes).await?, Relaxed);
+            }
+            Stream::Device(Device::Full, _) => return Err(Errno::ENOSPC),
+            Stream::Device(..) => {}
+            Stream::Standard(number) => p.call().standard.write(number - 1, bytes, p.meter()).await?,
+        }
+        Ok(())
+    }
+
+    /// Writes what can be written without waiting, and says how much that was.
+    pub(crate) fn write_now(&self, p: &Process, bytes: &[u8]) -> Result<usize, Errno> {
+        let call = p.call();
+        match &self.0.stream {
+            _ if !self.can_write() => Err(Errno::EBADF),
+            Stream::Pipe(end) => match end.poll_write(None, bytes, p.meter()) {
+                Poll::Ready(result) => result,
+                Poll::Pending => Ok(0),
+            },
+            Stream::Standard(number) if call.standard.is_captured(number - 1) => {
+                call.standard.capture(number - 1, bytes, p.meter()).map(|()| bytes.len())
+            }
+            Stream::Device(device, _) if *device != Device::Full => Ok(bytes.len()),
+            // A sink or a mount might start the write and then wait.
+            _ => Ok(0),
+        }
+    }
+
+    /// Moves the position of a file, and gives the new one.
+    pub async fn seek(&self, p: &Process, to: SeekFrom) -> Result<u64, Errno> {
+        let (file, position) = match &self.0.stream {
+            Stream::File { file, position } => (file, position),
+            Stream::Device(..) => return Ok(0),
+            _ => return Err(Errno::ESPIPE),
+        };
+        let target = match to {
+            SeekFrom::Start(offset) => Some(offset),
+            SeekFrom::Current(by) => position.load(Relaxed).checked_add_signed(by),
+            SeekFrom::End(by) => p.fs().exact_size(&file.metadata().await?).await?.checked_add_signed(by),
+        };
+        let target = target.filter(|&target| target <= i64::MAX as u64).ok_or(Errno::EINVAL)?;
+        position.store(target, Relaxed);
+        Ok(target)
+    }
+
+    /// Cuts a file, or extends it with a hole.
+    pub async fn set_len(&self, p: &Process, len: u64) -> Result<(), Errno> {
+        match &self.0.stream {
+            Stream::File { file, .. } if self.can_write() => file.set_len(p.fs(), len).await,
+            _ => Err(Errno::EINVAL),
+        }
+    }
+
+    /// What `fstat` says. The host's streams look like pipes, and nothing is a terminal.
+    pub async fn metadata(&self, p: &Process) -> Result<Metadata, Errno> {
+        match &self.0.stream {
+            Stream::File { file, .. } => file.metadata().await,
+            Stream::Device(_, metadata) => Ok((**metadata).clone()),
+            Stream::Pipe(_) => Ok(Metadata::anonymous(Kind::Fifo, 3, p.now())),
+            Stream::Standard(number) => Ok(Metadata::anonymous(Kind::Fifo, *number as u64, p.now())),
+        }
+    }
+}

@@ -1,0 +1,169 @@
+//! A bounded pipe, which is also what stands behind a FIFO and a here-document.
+
+use std::sync::{Arc, Mutex};
+use std::task::{Context, Poll, Waker};
+
+use crate::{Charge, Errno, Meter, Stop, lock};
+
+const CAPACITY: usize = 64 * 1024;
+/// Writes up to this size are never split, as POSIX promises.
+const ATOMIC: usize = 4096;
+
+pub(crate) struct Pipe(Mutex<State>);
+
+struct State {
+    /// The unread bytes are those from `start`.
+    buffer: Vec<u8>,
+    start: usize,
+    charge: Charge,
+    /// How many ends are open, and how many ever were: for reading, then for writing.
+    open: [usize; 2],
+    opened: [u64; 2],
+    waiting: Vec<Waker>,
+}
+
+const READ: usize = 0;
+const WRITE: usize = 1;
+
+impl State {
+    fn wait<T>(&mut self, cx: &Context<'_>) -> Poll<T> {
+        if !self.waiting.iter().any(|waker| waker.will_wake(cx.waker())) {
+            self.waiting.push(cx.waker().clone());
+        }
+        Poll::Pending
+    }
+
+    fn wake(&mut self) {
+        self.waiting.drain(..).for_each(Waker::wake);
+    }
+}
+
+impl Pipe {
+    pub fn new(meter: &Meter) -> Arc<Self> {
+        let (buffer, waiting) = (Vec::new(), Vec::new());
+        Arc::new(Self(Mutex::new(State {
+            buffer,
+            start: 0,
+            charge: meter.charge(),
+            open: [0; 2],
+            opened: [0; 2],
+            waiting,
+        })))
+    }
+
+    /// A pipe that holds `bytes`, however many they are.
+    pub fn filled(bytes: Vec<u8>, meter: &Meter) -> Result<Arc<Self>, Stop> {
+        let pipe = Self::new(meter);
+        let mut state = lock(&pipe.0);
+        state.charge.set(bytes.len(), meter)?;
+        state.buffer = bytes;
+        drop(state);
+        Ok(pipe)
+    }
+}
+
+/// One opening of a pipe. Dropping it closes that end.
+pub(crate) struct End {
+    pub pipe: Arc<Pipe>,
+    sides: [bool; 2],
+    /// How many times each side had been opened before this one was.
+    seen: [u64; 2],
+}
+
+impl End {
+    pub fn open(pipe: Arc<Pipe>, read: bool, write: bool) -> Self {
+        let mut state = lock(&pipe.0);
+        let (sides, seen) = ([read, write], state.opened);
+        for side in [READ, WRITE] {
+            state.open[side] += usize::from(sides[side]);
+            state.opened[side] += u64::from(sides[side]);
+        }
+        state.wake();
+        drop(state);
+        Self { pipe, sides, seen }
+    }
+
+    /// Ready once the other side is open, or has been since this end was: how opening a FIFO blocks.
+    pub fn poll_peer(&self, cx: &Context<'_>) -> Poll<()> {
+        let mut state = lock(&self.pipe.0);
+        let met = |side: usize| state.open[side] > 0 || state.opened[side] > self.seen[side];
+        if met(READ) && met(WRITE) { Poll::Ready(()) } else { state.wait(cx) }
+    }
+
+    pub fn unread(&self, bytes: Vec<u8>, meter: &Meter) -> Result<(), Stop> {
+        let state = &mut *lock(&self.pipe.0);
+        state.charge.set(state.buffer.len() + bytes.len(), meter)?;
+        state.buffer.splice(..std::mem::take(&mut state.start), bytes);
+        state.wake();
+        Ok(())
+    }
+
+    pub fn has_reader(&self) -> bool {
+        lock(&self.pipe.0).open[READ] > 0
+    }
+
+    pub fn is_readable(&self) -> bool {
+        let state = lock(&self.pipe.0);
+        state.start < state.buffer.len() || state.open[WRITE] == 0
+    }
+
+    pub fn poll_read(
+        &self,
+        cx: &Context<'_>,
+        out: &mut Vec<u8>,
+        max: usize,
+        until: Option<u8>,
+    ) -> Poll<usize> {
+        let mut state = lock(&self.pipe.0);
+        let unread = &state.buffer[state.start..];
+        if unread.is_empty() {
+            return if state.open[WRITE] == 0 { Poll::Ready(0) } else { state.wait(cx) };
+        }
+        let count = super::take_len(unread, max, until);
+        out.extend_from_slice(&unread[..count]);
+        state.start += count;
+        // Waking a blocked writer for each line that is read would move the buffer each time.
+        if state.buffer.len() - state.start <= CAPACITY / 2 {
+            state.wake();
+        }
+        Poll::Ready(count)
+    }
+
+    /// Writes what there is room for. Without a context, nobody is woken when there is more.
+    pub fn poll_write(
+        &self,
+        cx: Option<&Context<'_>>,
+        bytes: &[u8],
+        meter: &Meter,
+    ) -> Poll<Result<usize, Errno>> {
+        let mut guard = lock(&self.pipe.0);
+        let state = &mut *guard;
+        if state.open[READ] == 0 {
+            return Poll::Ready(Err(Errno::EPIPE));
+        }
+        let room = CAPACITY.saturating_sub(state.buffer.len() - state.start);
+        if room < bytes.len().min(ATOMIC) {
+            return cx.map_or(Poll::Pending, |cx| state.wait(cx));
+        }
+        let count = bytes.len().min(room);
+        if state.start == state.buffer.len() || state.buffer.len() + count > CAPACITY {
+            state.buffer.drain(..std::mem::take(&mut state.start));
+        }
+        if state.charge.set(state.buffer.capacity().max(state.buffer.len() + count), meter).is_err() {
+            return Poll::Ready(Err(Errno::ENOMEM));
+        }
+        state.buffer.extend_from_slice(&bytes[..count]);
+        state.wake();
+        Poll::Ready(Ok(count))
+    }
+}
+
+impl Drop for End {
+    fn drop(&mut self) {
+        let mut state = lock(&self.pipe.0);
+        for side in [READ, WRITE] {
+            state.open[side] -= usize::from(self.sides[side]);
+        }
+        state.wake();
+    }
+}

@@ -1,0 +1,260 @@
+//! The meter: time, cancellation, fatal signals, memory and stack, as one process sees them.
+//!
+//! Reaching a limit is recorded in the call, and the scheduler then drops every process. Code that ignores a
+//! [`Stop`] only delays that, so nothing can catch a limit.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use hermitsh_vfs::Budget;
+
+use crate::process::control::Control;
+use crate::{Ending, Fuel, Limit, Stop};
+
+/// The units of work between two looks at the clock.
+pub(crate) const QUANTUM: usize = 1024;
+
+#[inline(always)]
+pub(crate) fn stack_address() -> usize {
+    let marker = 0_u8;
+    std::hint::black_box(&raw const marker) as usize
+}
+
+/// A handle on a process's meter.
+#[derive(Clone)]
+pub struct Meter(pub(crate) Arc<Control>);
+
+impl Fuel for Meter {
+    #[inline]
+    fn spend(&self, work: usize) -> Result<(), Stop> {
+        // Only the process itself spends, so a load and a store do in place of a locked subtraction.
+        let left = self.0.fuel.load(Relaxed);
+        if work < left {
+            self.0.fuel.store(left - work, Relaxed);
+            return Ok(());
+        }
+        self.refuel()
+    }
+
+    fn admit(&self, bytes: usize) -> Result<(), Stop> {
+        if self.budget().fits(bytes) { Ok(()) } else { Err(self.exceed(Limit::Memory)) }
+    }
+
+    fn lease(&self, bytes: usize) -> Result<hermitsh_text::Lease, Stop> {
+        let mut charge = self.charge();
+        charge.set(bytes, self)?;
+        Ok(Some(Box::new(charge)))
+    }
+
+    #[inline]
+    fn descend(&self) -> Result<(), Stop> {
+        if self.stack_used() < self.stack_size() { Ok(()) } else { self.overdraw() }
+    }
+}
+
+impl Meter {
+    #[cold]
+    fn overdraw(&self) -> Result<(), Stop> {
+        let has_room = self.0.call.system.host.has_spare_stack(self.stack_used());
+        if has_room { Ok(()) } else { Err(self.exceed(Limit::Depth)) }
+    }
+
+    #[cold]
+    fn refuel(&self) -> Result<(), Stop> {
+        let Control { call, fuel, turn_over, .. } = &*self.0;
+        fuel.store(0, Relaxed);
+        let now = call.check().ok_or(Stop)?;
+        self.0.check_alarm(now);
+        if self.0.killed_by().is_some() {
+            return Err(Stop);
+        }
+        fuel.store(QUANTUM, Relaxed);
+        let is_wanted = now.as_nanos() as u64 >= call.preempt_at.load(Relaxed) || !call.queue.is_empty();
+        if is_wanted && !self.0.offloaded.load(Relaxed) {
+            turn_over.store(true, Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Spends `work`, and says whether it is time to await [`Process::tick`](crate::Process::tick).
+    ///
+    /// This is for a synchronous loop that can hand back to an async one.
+    #[inline]
+    pub fn is_due(&self, work: usize) -> bool {
+        self.spend(work).is_err() || self.0.turn_over.load(Relaxed)
+    }
+
+    /// Spends `work`, and gives other processes and the host their turn if it is time.
+    #[inline]
+    pub async fn tick(&self, work: usize) {
+        if self.is_due(work) {
+            self.take_turns().await;
+        }
+    }
+
+    pub(crate) async fn take_turns(&self) {
+        self.0.turn_over.store(false, Relaxed);
+        futures_lite::future::yield_now().await;
+    }
+
+    /// Never returns if the call has ended or the process has been killed.
+    pub(crate) async fn halt_if_stopped(&self) {
+        if self.0.call.has_ended() || self.0.killed_by().is_some() {
+            std::future::pending().await
+        }
+    }
+
+    /// Ends the call with a limit.
+    #[cold]
+    pub fn exceed(&self, limit: Limit) -> Stop {
+        self.0.call.end(Ending::Limit(limit));
+        self.0.fuel.store(0, Relaxed);
+        Stop
+    }
+
+    #[inline]
+    pub(crate) fn stack_size(&self) -> usize {
+        self.0.stack_size.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn stack_used(&self) -> usize {
+        self.0.stack_base.load(Relaxed).saturating_sub(stack_address())
+    }
+
+    /// Whether recursion should move to a fresh stack: see [`Meter::on_fresh_stack`].
+    #[inline]
+    pub fn is_stack_deep(&self) -> bool {
+        self.stack_used() > self.stack_size() / 8
+    }
+
+    /// Runs a future as part of this process, polled straight from the scheduler and not from here.
+    pub async fn on_fresh_stack<T: Send + 'static>(
+        &self,
+        future: impl Future<Output = T> + Send + 'static,
+    ) -> T {
+        let slot = Arc::new(std::sync::Mutex::new(None));
+        let result = slot.clone();
+        self.0.push_frame(Box::pin(async move {
+            let value = future.await;
+            *crate::lock(&result) = Some(value);
+            crate::Status::SUCCESS.into()
+        }));
+        // The scheduler polls this frame again as soon as the one above it is done.
+        std::future::poll_fn(|_| {
+            crate::lock(&slot).take().map_or(std::task::Poll::Pending, std::task::Poll::Ready)
+        })
+        .await
+    }
+
+    pub(crate) fn budget(&self) -> &Arc<Budget> {
+        self.0.call.system.fs.budget()
+    }
+
+    /// Charges for something that is kept across an await, if it is large enough to matter.
+    #[inline]
+    pub fn weigh(&self, bytes: usize) -> Result<Option<Charge>, Stop> {
+        if bytes < 4096 {
+            return Ok(None);
+        }
+        let mut charge = self.charge();
+        charge.set(bytes, self)?;
+        Ok(Some(charge))
+    }
+
+    /// An empty hold on the memory budget.
+    pub fn hold(&self) -> Hold {
+        Hold { charge: self.charge(), meter: self.clone() }
+    }
+
+    /// An empty charge on the memory budget, for memory that may outlive the call.
+    pub fn charge(&self) -> Charge {
+        Charge::new(self.budget())
+    }
+}
+
+/// Bytes charged to the sandbox's budget until this is dropped.
+#[derive(Debug)]
+pub struct Charge {
+    budget: Arc<Budget>,
+    bytes: usize,
+    /// What is really taken from the budget: a little more, so that most changes need not touch it.
+    reserved: usize,
+}
+
+const SLACK: usize = 512;
+
+impl Charge {
+    pub(crate) fn new(budget: &Arc<Budget>) -> Self {
+        Self { budget: budget.clone(), bytes: 0, reserved: 0 }
+    }
+
+    /// The bytes charged.
+    pub fn bytes(&self) -> usize {
+        self.bytes
+    }
+
+    /// Makes the charge `bytes`, or ends the call if they do not fit.
+    #[inline]
+    pub fn set(&mut self, bytes: usize, meter: &Meter) -> Result<(), Stop> {
+        if bytes > self.reserved {
+            let wanted = bytes.saturating_add(bytes.min(SLACK));
+            if !self.budget.charge(wanted - self.reserved) {
+                return Err(meter.exceed(Limit::Memory));
+            }
+            self.reserved = wanted;
+        } else if self.reserved - bytes > 2 * SLACK {
+            self.budget.release(self.reserved - bytes);
+            self.reserved = bytes;
+        }
+        self.bytes = bytes;
+        Ok(())
+    }
+}
+
+impl Drop for Charge {
+    fn drop(&mut self) {
+        self.budget.release(self.reserved);
+    }
+}
+
+/// Memory that a command holds. Charge before allocating; dropping the hold gives it all back.
+pub struct Hold {
+    charge: Charge,
+    meter: Meter,
+}
+
+impl Hold {
+    /// The bytes held.
+    pub fn bytes(&self) -> usize {
+        self.charge.bytes
+    }
+
+    /// Holds `bytes` in all.
+    #[inline]
+    pub fn set(&mut self, bytes: usize) -> Result<(), Stop> {
+        self.charge.set(bytes, &self.meter)
+    }
+
+    /// Holds `bytes` more.
+    #[inline]
+    pub fn grow(&mut self, bytes: usize) -> Result<(), Stop> {
+        self.set(self.bytes().saturating_add(bytes))
+    }
+
+    /// Holds a buffer's capacity, first growing a long one by half if it lacks room for `more`.
+    pub fn make_room(&mut self, buffer: &mut Vec<u8>, more: usize) -> Result<(), Stop> {
+        let (len, capacity) = (buffer.len(), buffer.capacity());
+        let wanted = if len > more && capacity - len < more { len + more.max(len / 2) } else { capacity };
+        self.set(wanted)?;
+        buffer.reserve_exact(wanted - len);
+        Ok(())
+    }
+
+    /// Holds `bytes` fewer.
+    #[inline]
+    pub fn shrink(&mut self, bytes: usize) {
+        // Holding less cannot fail.
+        let _ = self.set(self.bytes().saturating_sub(bytes));
+    }
+}

@@ -1,0 +1,139 @@
+//! A response as a command sees it: decompressed if need be, and then masked.
+
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::time::Duration;
+
+use futures_lite::future::or;
+
+use super::decode::Decoder;
+use super::fetch::expiry;
+use super::mask::{Mask, Tail};
+use super::{Body, FetchError, Header, Response, remove, values};
+use crate::{Hold, Process};
+
+/// The most that is handled between two looks at the meter.
+const STEP: usize = 64 * 1024;
+
+/// A response's head, and its body to be read. Dropping it closes the connection.
+pub struct Download {
+    /// Such as `HTTP/1.1`.
+    pub version: String,
+    /// Its status.
+    pub status: u16,
+    /// The words after the status.
+    pub reason: String,
+    /// Its headers.
+    pub headers: Vec<Header>,
+    /// The addresses that it may have come from.
+    pub addresses: Vec<IpAddr>,
+    /// The monotonic time at which they were known.
+    pub resolved_at: Duration,
+    /// How many bytes of the request's body were sent.
+    pub sent: u64,
+    /// How many bytes of its own body have come, before decompression.
+    pub received: u64,
+    pub(super) deadline: Option<Duration>,
+    /// `None` once it has ended.
+    body: Option<Body>,
+    chunk: Vec<u8>,
+    used: usize,
+    /// An encoding that cannot be undone is an error only if there turns out to be a body.
+    decoder: Result<Option<Decoder>, FetchError>,
+    mask: Arc<Mask>,
+    tail: Tail,
+    hold: Hold,
+}
+
+impl Download {
+    pub(super) fn new(p: &Process, response: Response, mask: Arc<Mask>, decode: bool) -> Self {
+        let Response { version, status, reason, mut headers, body } = response;
+        // A compressed secret cannot be masked, so while there are secrets nothing stays compressed.
+        let decoder = if decode || !mask.is_empty() { Decoder::new(&headers) } else { Ok(None) };
+        if !decode && matches!(decoder, Ok(Some(_))) {
+            remove(&mut headers, "Content-Encoding");
+            remove(&mut headers, "Content-Length");
+        }
+        for (name, value) in &mut headers {
+            *name = mask.text(name);
+            mask.apply(value);
+        }
+        Self {
+            version: mask.text(&version),
+            status,
+            reason: mask.text(&reason),
+            headers,
+            addresses: Vec::new(),
+            resolved_at: Duration::ZERO,
+            sent: 0,
+            received: 0,
+            deadline: None,
+            body: Some(body),
+            chunk: Vec::new(),
+            used: 0,
+            decoder,
+            mask,
+            tail: Tail::default(),
+            hold: p.meter().hold(),
+        }
+    }
+
+    /// The first header with this name.
+    pub fn header<'a>(&'a self, name: &'a str) -> Option<&'a [u8]> {
+        values(&self.headers, name).next()
+    }
+
+    /// The length that the head gives for the body.
+    pub fn length(&self) -> Option<u64> {
+        str::from_utf8(self.header("Content-Length")?).ok()?.parse().ok()
+    }
+
+    /// The next piece of the body. After an error there is no more, not even what was held back.
+    pub async fn next(&mut self, p: &mut Process) -> Result<Option<Vec<u8>>, FetchError> {
+        while self.body.is_some() {
+            let piece = self.step(p).await.inspect_err(|_| self.body = None)?;
+            p.work(1 + piece.len() / 64).await;
+            if !piece.is_empty() {
+                return Ok(Some(piece));
+            }
+        }
+        Ok(None)
+    }
+
+    async fn step(&mut self, p: &mut Process) -> Result<Vec<u8>, FetchError> {
+        if self.used == self.chunk.len() {
+            self.receive(p).await?;
+        }
+        let input = &self.chunk[self.used..self.chunk.len().min(self.used + STEP)];
+        let has_ended = self.body.is_none();
+        let (used, plain) = match &mut self.decoder {
+            _ if self.received == 0 || (input.is_empty() && !has_ended) => (0, Vec::new()),
+            Ok(None) => (input.len(), input.to_vec()),
+            Ok(Some(decoder)) => decoder.step((!has_ended).then_some(input))?,
+            Err(error) => return Err(std::mem::replace(error, FetchError::Closed)),
+        };
+        self.used += used;
+        let mut piece = self.tail.pass(&self.mask, Some(plain));
+        if has_ended {
+            piece.extend(self.tail.pass(&self.mask, None));
+        }
+        Ok(piece)
+    }
+
+    async fn receive(&mut self, p: &mut Process) -> Result<(), FetchError> {
+        let Some(body) = &mut self.body else { return Ok(()) };
+        p.flush_or_defer().await;
+        let chunk = or(expiry(p, self.deadline), async { Ok(body.chunk().await) }).await?;
+        match chunk.map_err(|error| FetchError::from_transport(&error, &self.mask))? {
+            Some(chunk) => {
+                self.received += chunk.len() as u64;
+                (self.chunk, self.used) = (chunk, 0);
+            }
+            None => self.body = None,
+        }
+        if self.hold.set(self.chunk.capacity()).is_err() {
+            p.meter().halt_if_stopped().await;
+        }
+        Ok(())
+    }
+}

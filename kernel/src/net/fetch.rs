@@ -1,0 +1,270 @@
+//! The door: checks a request, adds its secrets and hands it to the transport.
+
+use std::future::pending;
+use std::io;
+use std::net::IpAddr;
+use std::time::Duration;
+
+use async_channel::Sender;
+use futures_lite::future::or;
+use url::{Host, Url};
+
+use super::address::{is_localhost, is_public};
+use super::rules::{denied, how_to_allow};
+use super::{Body, Download, FetchError, Gateway, Header, Request, Response, decode};
+use super::{is_field_value, is_token, remove, values};
+use crate::{Effect, Errno, Input, Process};
+
+const UPLOAD_CHUNK: usize = 64 * 1024;
+/// No server takes more, and the checks make copies that are not charged.
+const LONGEST_HEAD: usize = 1 << 20;
+
+/// A request that a command would like to make.
+pub struct Fetch<'a> {
+    /// Its method.
+    pub method: &'a str,
+    /// Its URL. Credentials and a fragment are left off.
+    pub url: &'a Url,
+    /// Its headers.
+    pub headers: Vec<Header>,
+    /// Its body.
+    pub upload: Option<Upload<'a>>,
+    /// Whether to undo the response's `Content-Encoding`.
+    pub decode: bool,
+    /// How long looking up and connecting may take.
+    pub connect_timeout: Option<Duration>,
+    /// The monotonic time by which the whole response must have come.
+    pub deadline: Option<Duration>,
+}
+
+/// The body of a request.
+pub enum Upload<'a> {
+    /// These bytes.
+    Bytes(&'a [u8]),
+    /// A file or pipe, and its length if that is known.
+    Stream(Input, Option<u64>),
+}
+
+impl Upload<'_> {
+    /// How long it is, if that is known.
+    pub fn length(&self) -> Option<u64> {
+        match self {
+            Self::Bytes(bytes) => Some(bytes.len() as u64),
+            Self::Stream(_, length) => *length,
+        }
+    }
+
+    /// Sends each chunk and then `None`. A channel that closes before that is a body cut short.
+    async fn pump(self, p: &mut Process, to: Sender<Option<Vec<u8>>>, sent: &mut u64) -> Result<(), Errno> {
+        let length = self.length();
+        let mut source = self;
+        loop {
+            // A file that grows meanwhile must not spill into a second request.
+            let room = length.map_or(u64::MAX, |length| length - *sent).min(UPLOAD_CHUNK as u64) as usize;
+            let chunk = match &mut source {
+                Self::Bytes(bytes) => bytes.split_off(..room).unwrap_or_default(),
+                Self::Stream(input, _) => {
+                    input.at_end(p).await?;
+                    input.consume(room.min(input.buffered().len()))
+                }
+            };
+            if chunk.is_empty() && length.is_some_and(|length| *sent < length) {
+                return Err(Errno::EIO);
+            }
+            *sent += chunk.len() as u64;
+            p.work(chunk.len() / 64).await;
+            if to.send((!chunk.is_empty()).then(|| chunk.to_vec())).await.is_err() || chunk.is_empty() {
+                return Ok(());
+            }
+        }
+    }
+}
+
+/// Fails at a monotonic time, or never: something for other work to race with.
+pub fn expiry<T>(
+    p: &Process,
+    deadline: Option<Duration>,
+) -> impl Future<Output = Result<T, FetchError>> + use<T> {
+    let timer = deadline.map(|due| p.sleep_until(due));
+    async {
+        match timer {
+            Some(timer) => timer.await,
+            None => pending().await,
+        }
+        Err(FetchError::TimedOut)
+    }
+}
+
+impl Fetch<'_> {
+    /// Makes sure that this is one request, whose body ends where its head says.
+    fn frame(&mut self) -> Result<(), FetchError> {
+        let invalid = |what: &str| Err(FetchError::Invalid(what.into()));
+        let size: usize = self.headers.iter().map(|(name, value)| name.len() + value.len() + 4).sum();
+        if size + self.url.as_str().len() + self.method.len() > LONGEST_HEAD {
+            return invalid("the URL and headers are too long");
+        }
+        if !is_token(self.method) {
+            return invalid("the method is not one word");
+        }
+        if self.headers.iter().any(|(name, value)| !is_token(name) || !is_field_value(value)) {
+            return invalid("a header holds a line break or another character that it may not");
+        }
+        if values(&self.headers, "Transfer-Encoding").any(|value| !value.eq_ignore_ascii_case(b"chunked")) {
+            return invalid("Transfer-Encoding can only be chunked");
+        }
+        let length = self.upload.as_ref().map_or(Some(0), Upload::length).map(|length| length.to_string());
+        if values(&self.headers, "Content-Length")
+            .any(|value| Some(value) != length.as_deref().map(str::as_bytes))
+        {
+            return invalid("Content-Length is not the length of the body");
+        }
+        let is_chunked = values(&self.headers, "Transfer-Encoding").next().is_some();
+        if self.upload.is_some() || is_chunked {
+            remove(&mut self.headers, "Content-Length");
+            remove(&mut self.headers, "Transfer-Encoding");
+            let length = length.filter(|_| !is_chunked);
+            self.headers.extend(length.map(|length| ("Content-Length".into(), length.into())));
+        }
+        Ok(())
+    }
+}
+
+impl Gateway {
+    /// A request as the approver and the audit see it.
+    fn describe(&self, method: &str, url: &Url, headers: &[Header], upload: Option<&Upload>) -> Effect {
+        let mut headers = headers.to_vec();
+        self.rules.attach_secrets(url, &mut headers);
+        let masked = |(name, value): Header| (name, self.rules.mask.text(&String::from_utf8_lossy(&value)));
+        let body = if let Some(Upload::Bytes(bytes)) = upload { bytes.to_vec() } else { Vec::new() };
+        Effect::Request {
+            method: method.into(),
+            url: url.to_string(),
+            headers: headers.into_iter().map(masked).collect(),
+            body,
+        }
+    }
+
+    /// The addresses that a request for `url` may go to.
+    async fn addresses(&self, url: &Url) -> Result<Vec<IpAddr>, FetchError> {
+        let found = match (url.host(), &self.resolver) {
+            (Some(Host::Ipv4(address)), _) => Ok(Some(vec![address.into()])),
+            (Some(Host::Ipv6(address)), _) => Ok(Some(vec![address.into()])),
+            (Some(Host::Domain(name)), Some(resolve)) => resolve(name.into()).await.map(Some),
+            (Some(Host::Domain(name)), None) => self.transport.resolve(name).await,
+            (None, _) => Ok(Some(Vec::new())),
+        };
+        let found = found.ok().filter(|found| found.as_ref().is_none_or(|list| !list.is_empty()));
+        let addresses = found.ok_or(FetchError::Resolve)?.unwrap_or_default();
+        let is_private = url.domain().is_some_and(is_localhost) || !addresses.iter().copied().all(is_public);
+        if is_private && !self.rules.allows_private(url) {
+            let message = format!("{} is at a private or local address", url.host_str().unwrap_or_default());
+            let hint = "the host can grant it by naming the address or localhost in --allow-net, \
+                        or with Network::private_addresses";
+            return Err(FetchError::Denied(denied(message, hint)));
+        }
+        Ok(addresses)
+    }
+}
+
+impl Process {
+    /// Makes one request, if it is granted, and gives the response once its head has come.
+    pub async fn fetch(&mut self, fetch: Fetch<'_>) -> Result<Download, FetchError> {
+        self.work(256).await;
+        self.flush_or_defer().await;
+        let result = Box::pin(self.try_fetch(fetch)).await;
+        if let Err(FetchError::Denied(notice)) = &result {
+            self.notice(notice.clone());
+        }
+        result
+    }
+
+    async fn try_fetch(&mut self, mut fetch: Fetch<'_>) -> Result<Download, FetchError> {
+        let mut url = fetch.url.clone();
+        url.set_fragment(None);
+        if !matches!(url.scheme(), "http" | "https")
+            || url.set_username("").and(url.set_password(None)).is_err()
+        {
+            return Err(FetchError::Invalid("only http and https can be fetched".into()));
+        }
+        let Some(gateway) = self.system().network.clone() else {
+            let hint = how_to_allow(url.origin().ascii_serialization());
+            return Err(FetchError::Denied(denied("the network is off", hint)));
+        };
+        fetch.frame()?;
+        let Fetch { method, mut headers, upload, decode, connect_timeout, deadline, .. } = fetch;
+        gateway.rules.check(method, &url, &headers).map_err(FetchError::Denied)?;
+
+        // The approver must see the exact body, so a stream is read first.
+        let (whole, asked_at) = (self.is_overseen(), self.monotonic());
+        let buffered;
+        let upload = match upload {
+            Some(Upload::Stream(input, _)) if whole => {
+                buffered = input.read_to_end(self).await.map_err(FetchError::Upload)?;
+                remove(&mut headers, "Content-Length");
+                headers.push(("Content-Length".into(), buffered.len().to_string().into()));
+                Some(Upload::Bytes(&buffered))
+            }
+            other => other,
+        };
+        if whole && !self.approve(gateway.describe(method, &url, &headers, upload.as_ref())).await {
+            return Err(FetchError::Unapproved);
+        }
+        let deadline = deadline.map(|due| due.saturating_add(self.monotonic().saturating_sub(asked_at)));
+
+        let connect_by = connect_timeout.map(|time| self.monotonic().saturating_add(time));
+        let connect_by = connect_by.into_iter().chain(deadline).min();
+        let addresses = or(expiry(self, connect_by), gateway.addresses(&url)).await?;
+        let resolved_at = self.monotonic();
+
+        let mask = gateway.rules.mask.clone();
+        if !mask.is_empty() && values(&headers, "Accept-Encoding").any(|value| value != b"identity") {
+            remove(&mut headers, "Accept-Encoding");
+            headers.push(("Accept-Encoding".into(), decode::ACCEPTED.into()));
+        }
+        gateway.rules.attach_secrets(&url, &mut headers);
+        let request = Request {
+            method: method.into(),
+            url: url.into(),
+            headers,
+            body: None,
+            addresses: addresses.clone(),
+            connect_timeout: connect_by.map(|due| due.saturating_sub(resolved_at)),
+        };
+        let mut sent = 0;
+        let response =
+            or(expiry(self, deadline), self.exchange(&gateway, request, upload, &mut sent)).await?;
+
+        let mut download = Download::new(self, response, mask, decode);
+        (download.addresses, download.resolved_at) = (addresses, resolved_at);
+        (download.sent, download.deadline) = (sent, deadline);
+        Ok(download)
+    }
+
+    /// The upload is read here, in the process, on whatever thread the transport then takes its chunks.
+    async fn exchange(
+        &mut self,
+        gateway: &Gateway,
+        mut request: Request,
+        upload: Option<Upload<'_>>,
+        sent: &mut u64,
+    ) -> Result<Response, FetchError> {
+        let (sender, receiver) = async_channel::bounded(1);
+        request.body = upload.is_some().then(|| {
+            Body::from_fn(move || {
+                let receiver = receiver.clone();
+                async move { receiver.recv().await.map_err(io::Error::other) }
+            })
+        });
+        let pump = async {
+            if let Some(upload) = upload {
+                upload.pump(self, sender, sent).await.map_err(FetchError::Upload)?;
+            }
+            pending().await
+        };
+        let send = async {
+            let response = gateway.transport.send(request).await;
+            response.map_err(|error| FetchError::from_transport(&error, &gateway.rules.mask))
+        };
+        or(pump, send).await
+    }
+}

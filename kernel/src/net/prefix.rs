@@ -1,0 +1,66 @@
+//! An origin and the start of a path, which is what grants and secrets are given for.
+
+use percent_encoding::percent_decode;
+use url::{Host, Origin, Url};
+
+use super::address::is_localhost;
+
+/// How many times a chain of servers is supposed to decode a path. One that is encoded deeper is refused.
+const DECODINGS: usize = 4;
+
+#[derive(Clone)]
+pub struct Prefix {
+    origin: Origin,
+    /// Decoded.
+    segments: Vec<Vec<u8>>,
+}
+
+fn segments(url: &Url) -> impl DoubleEndedIterator<Item = Vec<u8>> {
+    url.path_segments().into_iter().flatten().map(|segment| percent_decode(segment.as_bytes()).collect())
+}
+
+/// Whether some server would find `..` in a segment: after decoding `%2f` or `%5c`, or before `;` or NUL.
+fn may_climb(mut segment: Vec<u8>) -> bool {
+    for _ in 0..DECODINGS {
+        let decoded: Vec<u8> = percent_decode(&segment).collect();
+        if decoded == segment {
+            return segment.split(|byte| b"/\\;?#\0".contains(byte)).any(|piece| piece.trim_ascii() == b"..");
+        }
+        segment = decoded;
+    }
+    true
+}
+
+impl Prefix {
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let is_plain = |url: &Url| {
+            matches!(url.scheme(), "http" | "https")
+                && (url.username(), url.password(), url.query(), url.fragment()) == ("", None, None, None)
+                && !text.contains('*')
+        };
+        let url = Url::parse(text).ok().filter(is_plain).ok_or_else(|| {
+            format!("{text:?} is not a URL prefix: expected http[s]://HOST[:PORT][/PATH], with no wildcard")
+        })?;
+        let mut segments: Vec<_> = segments(&url).collect();
+        segments.pop_if(|last| last.is_empty());
+        Ok(Self { origin: url.origin(), segments })
+    }
+
+    pub fn covers(&self, url: &Url) -> bool {
+        let mut path = segments(url);
+        self.origin == url.origin()
+            && self.segments.iter().all(|segment| path.next().as_ref() == Some(segment))
+            && (self.segments.is_empty() || !path.any(may_climb))
+    }
+
+    pub fn has_host_of(&self, url: &Url) -> bool {
+        let Origin::Tuple(_, host, _) = &self.origin else { return false };
+        url.host_str()
+            .is_some_and(|other| host.to_string().trim_end_matches('.') == other.trim_end_matches('.'))
+    }
+
+    /// Whether whoever wrote it knew which machine it leads to.
+    pub fn is_express(&self) -> bool {
+        !matches!(&self.origin, Origin::Tuple(_, Host::Domain(name), _) if !is_localhost(name))
+    }
+}

@@ -1,0 +1,158 @@
+//! What is granted, and the notice for each thing that is not.
+
+use std::fmt::Display;
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+use url::{Position, Url};
+
+use super::mask::Mask;
+use super::prefix::Prefix;
+use super::{Header, is_field_value, is_token, remove, values};
+use crate::{Notice, NoticeKind};
+
+/// Many servers take these for the method.
+const METHOD_HEADERS: [&str; 3] = ["X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"];
+/// Some servers take these for the path.
+const PATH_HEADERS: [&str; 2] = ["X-Original-URL", "X-Rewrite-URL"];
+const RANGE_HEADERS: [&str; 2] = ["Range", "Request-Range"];
+
+/// A sandbox's grants and secrets.
+#[derive(Clone)]
+pub struct Rules {
+    prefixes: Vec<Prefix>,
+    any_url: bool,
+    methods: Vec<String>,
+    secrets: Vec<(Prefix, Header)>,
+    pub(super) mask: Arc<Mask>,
+    /// Whether any allowed URL may lead to a private address.
+    pub private_addresses: bool,
+}
+
+impl Default for Rules {
+    fn default() -> Self {
+        Self {
+            prefixes: Vec::new(),
+            any_url: false,
+            methods: vec!["GET".into(), "HEAD".into()],
+            secrets: Vec::new(),
+            mask: Arc::default(),
+            private_addresses: false,
+        }
+    }
+}
+
+pub(super) fn denied(message: impl Into<String>, hint: impl Into<String>) -> Notice {
+    Notice::new(NoticeKind::Denied, message).with_hint(hint)
+}
+
+pub(super) fn how_to_allow(prefix: impl Display) -> String {
+    format!("the host can grant it with --allow-net {prefix}, or Network::allow")
+}
+
+impl Rules {
+    /// Allows a URL prefix, or with `*` any URL.
+    pub fn allow(&mut self, prefix: &str) -> Result<(), String> {
+        match prefix {
+            "*" => self.any_url = true,
+            _ => self.prefixes.push(Prefix::parse(prefix)?),
+        }
+        Ok(())
+    }
+
+    /// Replaces the methods that are allowed.
+    pub fn set_methods(&mut self, methods: Vec<String>) -> Result<(), String> {
+        // A tunnel would lead past every other check.
+        match methods.iter().find(|method| !is_token(method) || method.eq_ignore_ascii_case("CONNECT")) {
+            Some(method) => return Err(format!("{method:?} is not a method that can be allowed")),
+            None => self.methods = methods,
+        }
+        Ok(())
+    }
+
+    /// Has a header sent beneath a prefix, and its value masked everywhere.
+    pub fn add_secret(&mut self, prefix: &str, name: &str, value: &str) -> Result<(), String> {
+        let value = value.trim();
+        if !is_token(name) || value.is_empty() || !is_field_value(value.as_bytes()) {
+            return Err("a secret header needs a valid name, and a value of one line".into());
+        }
+        self.secrets.push((Prefix::parse(prefix)?, (name.into(), value.into())));
+        Arc::make_mut(&mut self.mask).add(value);
+        Ok(())
+    }
+
+    fn covers(&self, url: &Url) -> bool {
+        self.any_url || self.prefixes.iter().any(|prefix| prefix.covers(url))
+    }
+
+    fn has_secret_for_host(&self, url: &Url) -> bool {
+        self.secrets.iter().any(|(prefix, _)| prefix.has_host_of(url))
+    }
+
+    pub(super) fn allows_private(&self, url: &Url) -> bool {
+        self.private_addresses || self.prefixes.iter().any(|prefix| prefix.is_express() && prefix.covers(url))
+    }
+
+    /// Checks all of a request but its address.
+    pub(super) fn check(&self, method: &str, url: &Url, headers: &[Header]) -> Result<(), Notice> {
+        self.check_url(url)?;
+        self.check_method(method)?;
+        for method in METHOD_HEADERS.iter().flat_map(|name| values(headers, name)) {
+            self.check_method(&method.to_str_lossy())?;
+        }
+        for path in PATH_HEADERS.iter().flat_map(|name| values(headers, name)) {
+            self.check_alias(url, url.join(&path.to_str_lossy()).ok(), path)?;
+        }
+        for host in values(headers, "Host") {
+            let alias = format!("{}://{}{}", url.scheme(), host.as_bstr(), &url[Position::BeforePath..]);
+            let alias = Url::parse(&alias).ok().filter(|_| host.find_byteset(b"/\\?#@").is_none());
+            self.check_alias(url, alias, host)?;
+        }
+        if self.has_secret_for_host(url)
+            && RANGE_HEADERS.iter().any(|name| values(headers, name).next().is_some())
+        {
+            let message = format!("a range of {url} could hold part of a secret, which cannot be masked");
+            return Err(denied(message, "fetch all of it, and cut it with head -c or tail -c"));
+        }
+        Ok(())
+    }
+
+    fn check_url(&self, url: &Url) -> Result<(), Notice> {
+        let place = &url[..Position::AfterPath];
+        if self.covers(url) {
+            Ok(())
+        } else {
+            Err(denied(format!("{place} is not granted"), how_to_allow(place)))
+        }
+    }
+
+    fn check_method(&self, method: &str) -> Result<(), Notice> {
+        if self.methods.iter().any(|allowed| allowed.eq_ignore_ascii_case(method)) {
+            return Ok(());
+        }
+        let hint = format!("the host can grant it with --allow-method {method}, or Network::methods");
+        Err(denied(format!("the method {method} is not granted"), hint))
+    }
+
+    /// A header can steer a request to another site on the same server, and the secrets along with it.
+    fn check_alias(&self, url: &Url, alias: Option<Url>, written: &[u8]) -> Result<(), Notice> {
+        match alias {
+            Some(alias) if alias == *url => Ok(()),
+            Some(alias) if !self.has_secret_for_host(url) && !self.has_secret_for_host(&alias) => {
+                self.check_url(&alias)
+            }
+            _ => {
+                let message = format!("a header may not send a request for {url} to {}", written.as_bstr());
+                Err(denied(message, "name the place in the URL"))
+            }
+        }
+    }
+
+    /// Adds the secrets for `url`, each in place of any earlier header of its name.
+    pub(super) fn attach_secrets(&self, url: &Url, headers: &mut Vec<Header>) {
+        for (_, header) in self.secrets.iter().filter(|(prefix, _)| prefix.covers(url)) {
+            remove(headers, &header.0);
+            headers.push(header.clone());
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! What a call tells its caller beside its output, where no redirection can hide it.
+
+use std::fmt;
+
+/// What a notice is about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum NoticeKind {
+    /// The script used a command, option or feature that is not here.
+    Unsupported,
+    /// The script tried something that it has not been granted.
+    Denied,
+    /// A limit ended the call.
+    Limit,
+    /// The call was cancelled.
+    Cancelled,
+    /// Jobs were still running when the script ended.
+    Jobs,
+    /// A lazy file, a mount or a command failed on the host's side.
+    Host,
+    /// A result is not what the real tool's would be.
+    Inexact,
+    /// A read-write mount was changed, which nothing can undo.
+    Shared,
+    /// An external effect was shown and not carried out.
+    DryRun,
+}
+
+impl fmt::Display for NoticeKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self {
+            Self::Unsupported => "unsupported",
+            Self::Denied => "denied",
+            Self::Limit => "limit",
+            Self::Cancelled => "cancelled",
+            Self::Jobs => "jobs",
+            Self::Host => "host",
+            Self::Inexact => "inexact",
+            Self::Shared => "shared",
+            Self::DryRun => "dry-run",
+        })
+    }
+}
+
+/// Something that the caller should know, which `2>/dev/null` cannot hide.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Notice {
+    /// What it is about.
+    pub kind: NoticeKind,
+    /// What happened.
+    pub message: String,
+    /// What to do instead, where there is something.
+    pub hint: Option<String>,
+}
+
+impl Notice {
+    /// A notice without a hint.
+    pub fn new(kind: NoticeKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), hint: None }
+    }
+
+    /// That one of git's settings was kept from the host.
+    #[doc(hidden)]
+    pub fn git_setting(path: &[u8]) -> Self {
+        let path = hermitsh_text::quote::shell_escape(path);
+        Self::new(
+            NoticeKind::Denied,
+            format!("{path} was not changed on the host, since it can tell git to run programs"),
+        )
+        .with_hint("--allow-git-settings, or Builder::allow_git_settings, grants that")
+    }
+
+    /// Adds a hint.
+    pub fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+}
+
+impl fmt::Display for Notice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.message)?;
+        self.hint.iter().try_for_each(|hint| write!(f, " ({hint})"))
+    }
+}
+
+const MOST_NOTICES: usize = 50;
+const LONGEST_MESSAGE: usize = 1000;
+
+/// The notices of one call: each once, and few enough that a loop cannot fill memory with them.
+#[derive(Default)]
+pub(crate) struct Notices(pub Vec<Notice>);
+
+impl Notices {
+    pub fn add(&mut self, mut notice: Notice) {
+        // A dry run is there to show the exact request.
+        let longest = if notice.kind == NoticeKind::DryRun { 64 * LONGEST_MESSAGE } else { LONGEST_MESSAGE };
+        if notice.message.len() > longest {
+            notice.message = format!("{}…", &notice.message[..notice.message.floor_char_boundary(longest)]);
+        }
+        if self.0.iter().filter(|earlier| earlier.kind == notice.kind).count() >= MOST_NOTICES {
+            notice = Notice::new(notice.kind, "further notices of this kind are left out");
+        }
+        if !self.0.contains(&notice) {
+            self.0.push(notice);
+        }
+    }
+}
+
+/// The candidate that `wanted` is most likely a slip for, if any is close.
+pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let close = |candidate: &'a str| {
+        let allowed = (wanted.len() / 3).clamp(1, 3);
+        let distance = (wanted.len().abs_diff(candidate.len()) <= allowed)
+            .then(|| strsim::osa_distance(wanted, candidate))?;
+        (distance <= allowed).then_some((distance, candidate))
+    };
+    candidates.into_iter().filter_map(close).min().map(|(_, candidate)| candidate)
+}

@@ -1,0 +1,166 @@
+//! The seam where permissions are checked: at the effect itself, after symbolic links are resolved.
+
+use std::fmt;
+use std::sync::atomic::Ordering::Relaxed;
+
+use hermitsh_text::quote;
+
+use crate::{BoxFuture, Call, Notice, Process, Reach, Status};
+
+/// The status of a command whose effect was not approved.
+pub const UNAPPROVED: Status = Status(77);
+
+/// Something that a script does.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Effect {
+    /// A program of the sandbox starts. Shell builtins and functions are not reported.
+    #[non_exhaustive]
+    Command {
+        /// Its name, then its arguments.
+        words: Vec<Vec<u8>>,
+    },
+    /// A file is about to be made, written, renamed, linked, removed or have its attributes set.
+    #[non_exhaustive]
+    Change {
+        /// Its absolute path, with links resolved.
+        path: String,
+        /// Whether it is in the sandbox's memory or on a read-write mount.
+        reach: Reach,
+    },
+    /// An HTTP request, or one hop of a redirect.
+    #[non_exhaustive]
+    Request {
+        /// Its method.
+        method: String,
+        /// Its URL.
+        url: String,
+        /// Its headers as they will be sent, with secrets masked.
+        headers: Vec<(String, String)>,
+        /// Its body.
+        body: Vec<u8>,
+    },
+    /// A tool of the host is called.
+    #[non_exhaustive]
+    Tool {
+        /// The words that name it.
+        name: String,
+        /// Its input, as JSON.
+        input: String,
+        /// Whether it was declared to change nothing.
+        read_only: bool,
+    },
+    /// A real program of the host starts. Its standard input streams, and is not known beforehand.
+    #[non_exhaustive]
+    Program {
+        /// Its path, then its arguments.
+        words: Vec<Vec<u8>>,
+        /// Whether it was declared to change nothing.
+        read_only: bool,
+    },
+}
+
+impl Effect {
+    #[doc(hidden)]
+    pub fn tool(name: String, input: String, read_only: bool) -> Self {
+        Self::Tool { name, input, read_only }
+    }
+
+    #[doc(hidden)]
+    pub fn program(words: Vec<Vec<u8>>, read_only: bool) -> Self {
+        Self::Program { words, read_only }
+    }
+
+    /// How far it goes. What only reads is local.
+    pub fn reach(&self) -> Reach {
+        match self {
+            Self::Change { reach, .. } => *reach,
+            Self::Request { method, .. } if !matches!(&method[..], "GET" | "HEAD") => Reach::External,
+            Self::Tool { read_only: false, .. } | Self::Program { read_only: false, .. } => Reach::External,
+            _ => Reach::Local,
+        }
+    }
+}
+
+/// For a person to read. Control characters are escaped, so a script cannot disguise what is asked.
+impl fmt::Display for Effect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let safe = |text: &[u8]| quote::c_escaped(text, &[]);
+        let quoted = |words: &[Vec<u8>]| {
+            words.iter().map(|word| quote::shell_escape(word)).collect::<Vec<_>>().join(" ")
+        };
+        match self {
+            Self::Command { words } => write!(f, "run {}", quoted(words)),
+            Self::Program { words, .. } => write!(f, "run on the host: {}", quoted(words)),
+            Self::Change { path, .. } => write!(f, "change {}", quote::shell_escape(path.as_bytes())),
+            Self::Tool { name, input, .. } => {
+                write!(f, "call {name} with {}", input.replace(char::is_control, "\u{fffd}"))
+            }
+            Self::Request { method, url, headers, body } => {
+                write!(f, "{method} {url}")?;
+                headers
+                    .iter()
+                    .try_for_each(|(name, value)| write!(f, "\n{name}: {}", safe(value.as_bytes())))?;
+                if body.is_empty() { Ok(()) } else { write!(f, "\n\n{}", safe(body)) }
+            }
+        }
+    }
+}
+
+/// Decides what a call may do. A refusal is the notice that the caller gets; the script sees a failure.
+pub trait Policy: Send + Sync {
+    /// Whether `path` may be made, written, renamed, linked, removed or have its attributes set.
+    fn change(&self, path: &[u8], reach: Reach) -> Result<(), Notice>;
+
+    /// Whether the command registered as `name` may run, by whatever path it was reached.
+    fn command(&self, name: &str) -> Result<(), Notice>;
+
+    /// Whether an external effect may happen. This may take hours.
+    fn approve<'a>(&'a self, effect: &'a Effect) -> BoxFuture<'a, Result<(), Notice>>;
+
+    /// Whether it wants to hear of each effect.
+    fn audits(&self) -> bool;
+
+    /// Hears of an effect, and whether it was allowed.
+    fn audit(&self, effect: &Effect, allowed: bool);
+}
+
+impl Call {
+    /// Reports a verdict, and says whether the effect may happen.
+    pub(crate) fn judged(&self, verdict: Result<(), Notice>, effect: impl FnOnce() -> Effect) -> bool {
+        if let Some(policy) = self.policy.as_ref().filter(|policy| policy.audits()) {
+            policy.audit(&effect(), verdict.is_ok());
+        }
+        verdict.map_err(|refusal| self.notice(refusal)).is_ok()
+    }
+}
+
+/// While one of these lives, time that the call spends idle is not counted against it.
+struct Waiting<'a>(&'a Call);
+
+impl Drop for Waiting<'_> {
+    fn drop(&mut self) {
+        self.0.approvals.fetch_sub(1, Relaxed);
+    }
+}
+
+impl Process {
+    /// Whether anything would look at an effect that is given to [`Process::approve`].
+    pub fn is_overseen(&self) -> bool {
+        self.call().policy.is_some()
+    }
+
+    /// Waits for leave to have an effect. A refusal leaves a notice, and the command should end with [`UNAPPROVED`].
+    pub async fn approve(&self, effect: Effect) -> bool {
+        let call = self.call();
+        let verdict = match &call.policy {
+            Some(policy) if effect.reach() == Reach::External => {
+                call.approvals.fetch_add(1, Relaxed);
+                let _waiting = Waiting(call);
+                policy.approve(&effect).await
+            }
+            _ => Ok(()),
+        };
+        call.judged(verdict, || effect)
+    }
+}

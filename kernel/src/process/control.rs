@@ -1,0 +1,247 @@
+//! The part of a process that others can reach: its identity, its signals and its exit.
+
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
+
+use crate::meter::QUANTUM;
+use crate::scheduler::{Arrival, Bell};
+use crate::{BoxFuture, Call, Signal, lock};
+
+/// A process id. They are not reused within a sandbox.
+pub type Pid = u32;
+
+/// An exit status.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Status(pub u8);
+
+impl Status {
+    /// 0.
+    pub const SUCCESS: Self = Self(0);
+    /// 1.
+    pub const FAILURE: Self = Self(1);
+
+    /// Whether it is 0.
+    pub fn is_success(self) -> bool {
+        self.0 == 0
+    }
+
+    /// 0 for true and 1 for false.
+    pub fn from_success(success: bool) -> Self {
+        Self(u8::from(!success))
+    }
+}
+
+/// How a process ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// By itself.
+    Status(Status),
+    /// By a signal.
+    Signal(Signal),
+}
+
+impl Exit {
+    /// What `$?` shows for it.
+    pub fn status(self) -> Status {
+        match self {
+            Self::Status(status) => status,
+            Self::Signal(signal) => Status(128 + signal.number()),
+        }
+    }
+}
+
+impl From<Status> for Exit {
+    fn from(status: Status) -> Self {
+        Self::Status(status)
+    }
+}
+
+/// What a signal does to a process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Disposition {
+    /// What it does by default, which for most is to end it.
+    Default,
+    /// Nothing. Children inherit this.
+    Ignore,
+    /// It waits for [`Process::take_signal`](crate::Process::take_signal).
+    Catch,
+}
+
+/// One row of the process table.
+#[derive(Clone, Debug)]
+pub struct ProcessInfo {
+    /// Its id.
+    pub pid: Pid,
+    /// Its parent's id.
+    pub parent: Pid,
+    /// Its process group.
+    pub group: Pid,
+    /// Its command line.
+    pub command: Arc<[u8]>,
+}
+
+pub(crate) struct Control {
+    pub call: Arc<Call>,
+    pub pid: Pid,
+    pub parent: Pid,
+    pub bell: Arc<Bell>,
+    pub fuel: AtomicUsize,
+    pub turn_over: AtomicBool,
+    /// An address near the top of the stack that it runs on, and how much of that stack it may use.
+    pub stack_base: AtomicUsize,
+    pub stack_size: AtomicUsize,
+    /// Its work is on a thread, whose stack that is.
+    pub offloaded: AtomicBool,
+    pub ignored: AtomicU64,
+    pub caught: AtomicU64,
+    pub pending: AtomicU64,
+    pub awaited: AtomicBool,
+    pub details: Mutex<Details>,
+    killed: AtomicU8,
+    stopped: AtomicBool,
+    exit: OnceLock<Exit>,
+}
+
+pub(crate) struct Details {
+    pub group: Pid,
+    pub command: Arc<[u8]>,
+    /// A signal that is due at a time, noticed even by synchronous work that lets no other process run.
+    pub alarm: Option<(Duration, Signal)>,
+    waiter: Option<Waker>,
+}
+
+impl Control {
+    pub fn new(call: &Arc<Call>, parent: Option<&Control>) -> Arc<Self> {
+        let pid = call.system.next_pid();
+        let details = match parent.map(|parent| lock(&parent.details)) {
+            Some(parent) => {
+                let alarm = parent.alarm.filter(|(due, _)| call.system.host.monotonic() < *due);
+                Details { group: parent.group, command: parent.command.clone(), alarm, waiter: None }
+            }
+            None => Details { group: pid, command: b"bash"[..].into(), alarm: None, waiter: None },
+        };
+        Arc::new(Self {
+            call: call.clone(),
+            pid,
+            parent: parent.map_or(1, |parent| parent.pid),
+            bell: Bell::new(pid, call.queue.clone()),
+            fuel: QUANTUM.into(),
+            turn_over: false.into(),
+            stack_base: 0.into(),
+            stack_size: call.stack_size.into(),
+            offloaded: false.into(),
+            ignored: parent.map_or(0, |parent| parent.ignored.load(Relaxed)).into(),
+            caught: 0.into(),
+            pending: 0.into(),
+            awaited: false.into(),
+            details: Mutex::new(details),
+            killed: 0.into(),
+            stopped: false.into(),
+            exit: OnceLock::new(),
+        })
+    }
+
+    pub fn push_frame(self: &Arc<Self>, future: BoxFuture<'static, Exit>) {
+        lock(&self.call.arrivals).push(Arrival { control: self.clone(), future });
+        self.bell.wake_by_ref();
+    }
+
+    pub fn info(&self) -> ProcessInfo {
+        let details = lock(&self.details);
+        ProcessInfo {
+            pid: self.pid,
+            parent: self.parent,
+            group: details.group,
+            command: details.command.clone(),
+        }
+    }
+
+    pub fn name(&self) -> String {
+        let command = self.info().command;
+        String::from_utf8_lossy(command.split(|&byte| byte == b' ').next().unwrap_or_default()).into_owned()
+    }
+
+    pub fn killed_by(&self) -> Option<Signal> {
+        Signal::new(self.killed.load(Relaxed))
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.stopped.load(Relaxed)
+    }
+
+    pub fn is_awaited(&self) -> bool {
+        self.awaited.load(Relaxed)
+    }
+
+    pub fn disposition(&self, signal: Signal) -> Disposition {
+        match signal {
+            Signal::KILL | Signal::STOP => Disposition::Default,
+            _ if self.caught.load(Relaxed) & signal.bit() != 0 => Disposition::Catch,
+            _ if self.ignored.load(Relaxed) & signal.bit() != 0 => Disposition::Ignore,
+            _ => Disposition::Default,
+        }
+    }
+
+    pub fn deliver(&self, signal: Signal) {
+        if signal == Signal::CONT {
+            self.stopped.store(false, Relaxed);
+        }
+        match self.disposition(signal) {
+            Disposition::Catch => drop(self.pending.fetch_or(signal.bit(), Relaxed)),
+            Disposition::Default if signal.stops() => self.stopped.store(true, Relaxed),
+            Disposition::Default if signal.is_fatal() && self.killed_by().is_none() => {
+                self.killed.store(signal.number(), Relaxed);
+                self.fuel.store(0, Relaxed);
+            }
+            _ => {}
+        }
+        self.bell.wake_by_ref();
+    }
+
+    pub fn check_alarm(&self, now: Duration) {
+        let alarm = lock(&self.details).alarm;
+        if let Some((_, signal)) = alarm.filter(|(due, _)| now >= *due)
+            && self.disposition(signal) == Disposition::Default
+        {
+            self.deliver(signal);
+        }
+    }
+
+    pub fn finish(&self, exit: Exit) {
+        self.exit.get_or_init(|| exit);
+        if let Some(waiter) = lock(&self.details).waiter.take() {
+            waiter.wake();
+        }
+    }
+}
+
+/// A process that has been started. Dropping this leaves it running.
+#[derive(Clone)]
+pub struct Child(pub(crate) Arc<Control>);
+
+impl Child {
+    /// Its id.
+    pub fn pid(&self) -> Pid {
+        self.0.pid
+    }
+
+    /// How it ended, if it has.
+    pub fn exit(&self) -> Option<Exit> {
+        self.0.exit.get().copied()
+    }
+
+    /// Ready when it has ended. Only the last task to ask is woken.
+    pub fn poll_exit(&self, cx: &Context<'_>) -> Poll<Exit> {
+        if self.exit().is_none() {
+            lock(&self.0.details).waiter = Some(cx.waker().clone());
+        }
+        self.exit().map_or(Poll::Pending, Poll::Ready)
+    }
+
+    /// Sends it a signal.
+    pub fn signal(&self, signal: Signal) {
+        self.0.deliver(signal);
+    }
+}

@@ -1,0 +1,67 @@
+//! A process's environment.
+
+use std::sync::Arc;
+
+use crate::{Charge, Meter, Stop};
+
+/// Names and values in order. Clones share them until one changes.
+#[derive(Clone, Debug, Default)]
+pub struct Env {
+    pairs: Arc<Vec<(Vec<u8>, Vec<u8>)>>,
+    /// The value of `_`, kept apart since the shell sets it for every command.
+    program: Option<Arc<[u8]>>,
+    _charge: Option<Arc<Charge>>,
+}
+
+impl Env {
+    /// The value of a variable.
+    pub fn get(&self, name: impl AsRef<[u8]>) -> Option<&[u8]> {
+        self.iter().find(|(other, _)| *other == name.as_ref()).map(|(_, value)| value)
+    }
+
+    /// Sets a variable, in its old place if it had one.
+    pub fn set(&mut self, name: impl Into<Vec<u8>>, value: impl Into<Vec<u8>>) {
+        let (name, value) = (name.into(), value.into());
+        if name == b"_" {
+            return self.set_program(&value);
+        }
+        let pairs = Arc::make_mut(&mut self.pairs);
+        match pairs.iter_mut().find(|(other, _)| *other == name) {
+            Some(pair) => pair.1 = value,
+            None => pairs.push((name, value)),
+        }
+    }
+
+    /// Sets `_`.
+    pub fn set_program(&mut self, path: &[u8]) {
+        self.program = Some(path.into());
+    }
+
+    /// Removes a variable.
+    pub fn remove(&mut self, name: impl AsRef<[u8]>) {
+        self.program.take_if(|_| name.as_ref() == b"_");
+        Arc::make_mut(&mut self.pairs).retain(|(other, _)| other != name.as_ref());
+    }
+
+    /// Each name and value.
+    pub fn iter(&self) -> impl Iterator<Item = (&[u8], &[u8])> {
+        let program = self.program.as_deref().map(|path| (&b"_"[..], path));
+        self.pairs.iter().map(|(name, value)| (&name[..], &value[..])).chain(program)
+    }
+
+    /// Charges it to the memory budget until its last clone is dropped.
+    pub fn charged(self, meter: &Meter) -> Result<Self, Stop> {
+        let mut charge = meter.charge();
+        charge.set(self.iter().map(|(name, value)| name.len() + value.len() + 80).sum(), meter)?;
+        Ok(Self { _charge: Some(Arc::new(charge)), ..self })
+    }
+}
+
+/// The names must be distinct.
+impl FromIterator<(Vec<u8>, Vec<u8>)> for Env {
+    fn from_iter<I: IntoIterator<Item = (Vec<u8>, Vec<u8>)>>(pairs: I) -> Self {
+        let mut pairs: Vec<_> = pairs.into_iter().collect();
+        let program = pairs.extract_if(.., |(name, _)| name == b"_").last().map(|(_, path)| path.into());
+        Self { pairs: Arc::new(pairs), program, _charge: None }
+    }
+}

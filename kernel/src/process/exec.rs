@@ -1,0 +1,233 @@
+//! From a command name to a running program: PATH, `#!` lines and the command table.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use bstr::ByteSlice;
+
+use super::Process;
+use crate::command::STUB_PREFIX;
+use crate::{
+    Child, Command, Errno, Error, Exit, Notice, NoticeKind, OpenOptions, Result, Status, lock, nearest, path,
+};
+
+/// The PATH that a sandbox starts with, and that is searched when there is none.
+pub const DEFAULT_PATH: &[u8] = b"/usr/local/bin:/usr/bin:/bin";
+
+/// As on Linux: how much of a `#!` line counts, and how many scripts may interpret each other.
+const HEADER: usize = 256;
+const MAX_INTERPRETERS: usize = 5;
+
+/// What a program that is missing is usually wanted for, and what does that here.
+const ALTERNATIVES: &[(&[&str], &str)] = &[
+    #[cfg(unix)]
+    (&["python", "python3"], "use awk or jq; on the host, `hermitsh install python3` adds it"),
+    #[cfg(unix)]
+    (&["sqlite3"], "on the host, `hermitsh install sqlite3` adds it"),
+    #[cfg(unix)]
+    (
+        &["js", "node", "qjs"],
+        "js runs JavaScript without Node's modules; on the host, `hermitsh install js` adds it",
+    ),
+    (&["python", "python3", "node", "ruby", "php"], "awk and jq are the languages here, beside bash"),
+    (&["perl"], "use sed -E, awk or grep -P"),
+    (&["vi", "vim", "nano", "ed", "emacs"], "edit files with sed -i, patch or a here-document"),
+    (&["sudo", "su"], "there is one user; run the command without it"),
+    (
+        &["apt", "apt-get", "brew", "pip", "pip3", "npm", "npx"],
+        "nothing can be installed; `ls /usr/bin` lists the commands",
+    ),
+    (&["ag", "ack"], "use rg or grep -r"),
+    (&["fd", "fdfind", "locate"], "use find or rg --files"),
+    (&["bat"], "use cat -n"),
+    (&["rsync"], "use cp -a"),
+    (&["dos2unix"], "use sed -i 's/\\r$//'"),
+    (&["man", "info"], "use COMMAND --help, or help for a builtin"),
+];
+
+/// A command with its arguments, ready to run.
+pub struct Program {
+    command: Arc<dyn Command>,
+    argv: Vec<Vec<u8>>,
+}
+
+impl Process {
+    /// Finds `name` on a PATH: the first executable file, or else the first file. A name with a slash is itself.
+    pub async fn search_path(&self, name: &[u8], path_list: &[u8]) -> Option<Vec<u8>> {
+        if name.contains(&b'/') {
+            return Some(name.to_vec());
+        }
+        let mut fallback = None;
+        for dir in path_list.split(|&byte| byte == b':') {
+            let candidate = path::join(if dir.is_empty() { b"." } else { dir }, name);
+            match self.stat(&candidate).await {
+                Ok(found) if found.is_dir() => {}
+                Ok(found) if found.permits(1) => return Some(candidate),
+                Ok(_) => fallback = fallback.or(Some(candidate)),
+                Err(_) => {}
+            }
+        }
+        fallback
+    }
+
+    /// Reads the file at `path` as `execve` would. A text file without a `#!` line is given to bash.
+    pub async fn load(&self, path: &[u8], argv: Vec<Vec<u8>>) -> Result<Program, Errno> {
+        let stub = self.fs().glance(path, |metadata, bytes| {
+            let name = bytes.strip_prefix(STUB_PREFIX.as_bytes())?.strip_suffix(b"\n")?;
+            self.system()
+                .command(name.to_str().ok()?)
+                .filter(|_| metadata.permits(1) && metadata.permits(4))
+                .cloned()
+        });
+        match stub.flatten() {
+            Some(command) => self.permitted(command, argv),
+            None => Box::pin(self.load_slowly(path, argv)).await,
+        }
+    }
+
+    async fn load_slowly(&self, path: &[u8], mut argv: Vec<Vec<u8>>) -> Result<Program, Errno> {
+        let mut path = path.to_vec();
+        for _ in 0..MAX_INTERPRETERS {
+            let metadata = self.stat(&path).await?;
+            if !metadata.is_file() || !metadata.permits(1) {
+                return Err(Errno::EACCES);
+            }
+            let mut header = Vec::new();
+            let file = self.open(&path, OpenOptions::READ).await?;
+            Box::pin(file.read(self, &mut header, HEADER, Some(b'\n'))).await?;
+            let line = header.strip_suffix(b"\n").unwrap_or(&header);
+            if let Some(name) = line.strip_prefix(STUB_PREFIX.as_bytes()) {
+                return self.program(&name.to_str_lossy(), argv);
+            }
+            if line.starts_with(b"\0asm") {
+                if self.system().command("wasm").is_none() {
+                    let message = format!("{}: running WebAssembly files is not granted", path.as_bstr());
+                    let hint = "ask the user; on the command line, --allow-wasm grants it";
+                    self.notice(Notice::new(NoticeKind::Denied, message).with_hint(hint));
+                    return Err(Errno::ENOEXEC);
+                }
+                argv.splice(..argv.len().min(1), [b"wasm".to_vec(), b"--".to_vec(), path]);
+                return self.program("wasm", argv);
+            }
+            let blank = |c| c == ' ' || c == '\t';
+            let words = line
+                .strip_prefix(b"#!")
+                .map(|words| words.trim_with(blank))
+                .filter(|words| !words.is_empty());
+            let Some(words) = words else {
+                if line.contains(&0) || line.starts_with(b"\x7fELF") {
+                    let message = format!("{}: native programs cannot run in the sandbox", path.as_bstr());
+                    self.notice(Notice::new(NoticeKind::Unsupported, message));
+                    return Err(Errno::ENOEXEC);
+                }
+                argv.splice(..argv.len().min(1), [b"bash".to_vec(), b"--".to_vec(), path]);
+                return self.program("bash", argv);
+            };
+            let (interpreter, argument) = words.split_at(words.find_byteset(b" \t").unwrap_or(words.len()));
+            let argument = Some(argument.trim_with(blank).to_vec()).filter(|argument| !argument.is_empty());
+            let script = std::mem::replace(&mut path, interpreter.to_vec());
+            argv.splice(
+                ..argv.len().min(1),
+                [Some(path.clone()), argument, Some(script)].into_iter().flatten(),
+            );
+            if self.stat(&path).await.is_err() {
+                self.notice_missing(path::basename(&path));
+            }
+        }
+        Err(Errno::ELOOP)
+    }
+
+    fn program(&self, name: &str, argv: Vec<Vec<u8>>) -> Result<Program, Errno> {
+        self.permitted(self.system().command(name).ok_or(Errno::ENOEXEC)?.clone(), argv)
+    }
+
+    fn permitted(&self, command: Arc<dyn Command>, argv: Vec<Vec<u8>>) -> Result<Program, Errno> {
+        let name = command.name();
+        let verdict = self.call().policy.as_ref().map_or(Ok(()), |policy| policy.command(name));
+        let words = || [name.into()].into_iter().chain(argv.iter().skip(1).cloned()).collect();
+        if !self.call().judged(verdict, || crate::Effect::Command { words: words() }) {
+            return Err(Errno::EACCES);
+        }
+        Ok(Program { command, argv })
+    }
+
+    /// Leaves the notice for a command that does not exist, with the nearest thing that does.
+    pub fn notice_missing(&self, name: &[u8]) {
+        let name = name.to_str_lossy();
+        let known = ALTERNATIVES.iter().find(|(names, _)| names.contains(&&*name));
+        let hint = match known {
+            Some((_, hint)) => (*hint).to_owned(),
+            None => match nearest(&name, self.system().commands().map(|command| command.name())) {
+                Some(nearest) if nearest == name => format!("it is /usr/bin/{name}; check PATH"),
+                Some(nearest) => format!("the nearest is {nearest}; `ls /usr/bin` lists the commands"),
+                None => "`ls /usr/bin` lists the commands".to_owned(),
+            },
+        };
+        self.meter.is_due(512);
+        self.notice(
+            Notice::new(NoticeKind::Unsupported, format!("{name}: command not found")).with_hint(hint),
+        );
+    }
+
+    /// Becomes the program and runs it to its end.
+    pub async fn exec(&mut self, Program { command, mut argv }: Program) -> Status {
+        let mut hold = self.meter.hold();
+        if hold.set(argv.iter().map(|word| word.len() + 40).sum()).is_err() {
+            return Status::FAILURE;
+        }
+        self.meter.0.caught.store(0, Relaxed);
+        let mut shown = Vec::with_capacity(64);
+        for word in argv.iter().take(HEADER) {
+            shown.push(b' ');
+            shown.extend_from_slice(&word[..word.len().min((HEADER + 1).saturating_sub(shown.len()))]);
+        }
+        shown.truncate(HEADER + 1);
+        lock(&self.meter.0.details).command = shown.get(1..).unwrap_or_default().into();
+        self.name = if argv.is_empty() { Vec::new() } else { argv.remove(0) };
+        let result = command.run(self, argv).await;
+        self.conclude(result, command.spec()).await
+    }
+
+    /// Starts a forked process that runs a program.
+    pub fn start_program(mut self, program: Program) -> Child {
+        self.meter.clone().start(async move { self.exec(program).await.into() })
+    }
+
+    /// Starts `child`, which this process forked, on a command found as `execvp` would find it.
+    ///
+    /// The child's own PATH and directory are used. ENOENT leaves a notice; tools give it 127, and others 126.
+    pub async fn spawn(&mut self, child: Self, argv: Vec<Vec<u8>>) -> Result<Child, Errno> {
+        Box::pin(async {
+            self.flush_or_defer().await;
+            let program = child.find_program(argv).await?;
+            Ok(child.start_program(program))
+        })
+        .await
+    }
+
+    /// Finds and loads `argv[0]` as `execvp` would.
+    pub async fn find_program(&self, argv: Vec<Vec<u8>>) -> Result<Program, Errno> {
+        let name = argv.first().ok_or(Errno::ENOENT)?;
+        match self.search_path(name, self.env.get("PATH").unwrap_or(DEFAULT_PATH)).await {
+            Some(path) => self.load(&path, argv).await,
+            None => {
+                self.notice_missing(name);
+                Err(Errno::ENOENT)
+            }
+        }
+    }
+
+    /// Starts `child` on a line of shell, as `system` and `popen` do.
+    pub async fn spawn_shell(&mut self, child: Self, script: &[u8]) -> Result<Child> {
+        self.flush_or_defer().await;
+        let program =
+            self.program("sh", vec![b"sh".to_vec(), b"-c".to_vec(), b"--".to_vec(), script.to_vec()]);
+        Ok(child.start_program(program.map_err(|errno| Error::about("sh", errno))?))
+    }
+
+    /// Waits for a child to end.
+    pub async fn wait(&mut self, child: &Child) -> Exit {
+        self.flush_or_defer().await;
+        std::future::poll_fn(|cx| child.poll_exit(cx)).await
+    }
+}

@@ -1,0 +1,175 @@
+//! A process: all that a command can see and do.
+
+pub mod control;
+pub mod env;
+pub mod exec;
+mod files;
+mod signals;
+mod stdio;
+mod time;
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use control::Control;
+
+use crate::{
+    BoxFuture, Call, Child, Descriptor, Env, Errno, Exit, Fuel, Limit, Limits, Meter, Notice, Pid, Stop,
+    System, View, lock,
+};
+
+/// The highest descriptor number.
+pub const MAX_FD: u32 = 1023;
+
+/// What a process is charged before it allocates anything: its records, and the futures that it is made of.
+const PROCESS_COST: usize = 8 * 1024;
+
+/// A command's one door to the outside: files, descriptors, environment, time and other processes.
+pub struct Process {
+    meter: Meter,
+    view: View,
+    /// Sorted by number.
+    fds: Vec<(u32, Descriptor)>,
+    env: Env,
+    name: Vec<u8>,
+    /// Standard output that has not been written yet.
+    out: Vec<u8>,
+    /// The failure of a flush that the command did not ask for.
+    out_error: Option<Errno>,
+}
+
+/// What a session keeps of its process between calls.
+pub struct Suspended {
+    place: hermitsh_vfs::Bookmark,
+    fds: Vec<(u32, Descriptor)>,
+}
+
+impl Meter {
+    /// Starts the forked process that has this meter. `main` owns the process, which ends with it.
+    pub fn start(self, main: impl Future<Output = Exit> + Send + 'static) -> Child {
+        let mut charge = self.charge();
+        // If this fails the call has ended, and the future is dropped unpolled.
+        let _ = charge.set(PROCESS_COST, &self);
+        let (control, main) = (self.0, Box::pin(main));
+        lock(&control.call.processes).insert(control.pid, control.clone());
+        control.push_frame(Box::pin(async move {
+            let _charge = charge;
+            main.await
+        }));
+        Child(control)
+    }
+}
+
+impl Process {
+    pub(crate) fn first(call: &Arc<Call>, env: Env) -> Self {
+        Self {
+            meter: Meter(Control::new(call, None)),
+            view: View::new(call.system.fs.clone(), call.clone()),
+            fds: (0..3).map(|fd| (fd, Descriptor::standard(fd as usize))).collect(),
+            env,
+            name: b"bash".to_vec(),
+            out: Vec::new(),
+            out_error: None,
+        }
+    }
+
+    fn copy(&self, meter: Meter, fds: Vec<(u32, Descriptor)>) -> Self {
+        let (view, env) = (self.view.clone(), self.env.clone());
+        Self { meter, view, fds, env, name: Vec::new(), out: Vec::new(), out_error: None }
+    }
+
+    /// A child with copies of the descriptors, environment and directory, to be set up and then started.
+    pub fn fork(&self) -> Result<Self, Stop> {
+        self.meter.spend(64)?;
+        self.meter.admit(PROCESS_COST)?;
+        if lock(&self.call().processes).len() >= self.limits().processes {
+            return Err(self.meter.exceed(Limit::Processes));
+        }
+        Ok(self.copy(Meter(Control::new(self.call(), Some(&self.meter.0))), self.fds.clone()))
+    }
+
+    /// A stand-in without descriptors, to leave behind while this is moved to a fresh stack.
+    pub fn placeholder(&self) -> Self {
+        self.copy(self.meter.clone(), Vec::new())
+    }
+
+    /// A second handle on this process, for code that must own one.
+    pub fn duplicate(&self) -> Self {
+        Self { name: self.name.clone(), ..self.copy(self.meter.clone(), self.fds.clone()) }
+    }
+
+    /// Starts a forked process, which runs `main` and ends with it.
+    pub fn start(self, main: impl FnOnce(Self) -> BoxFuture<'static, Exit>) -> Child {
+        self.meter.clone().start(main(self))
+    }
+
+    /// Has the call wait for this process even after the script has ended.
+    pub fn outlive_script(&self) {
+        self.meter.0.awaited.store(true, Relaxed);
+    }
+
+    /// Keeps the descriptors, directory and umask for a later call.
+    pub fn suspend(&self) -> Suspended {
+        Suspended { place: self.view.bookmark(), fds: self.fds.clone() }
+    }
+
+    /// Takes on what an earlier call's process kept.
+    pub fn resume(&mut self, earlier: &Suspended) {
+        self.view.resume(&earlier.place);
+        self.fds.clone_from(&earlier.fds);
+    }
+
+    pub(crate) fn call(&self) -> &Arc<Call> {
+        &self.meter.0.call
+    }
+
+    /// The sandbox that it runs in.
+    pub fn system(&self) -> &System {
+        &self.call().system
+    }
+
+    /// The call's limits.
+    pub fn limits(&self) -> &Limits {
+        &self.call().limits
+    }
+
+    /// Its meter, which is the [`Fuel`] of synchronous engines and the source of holds.
+    pub fn meter(&self) -> &Meter {
+        &self.meter
+    }
+
+    /// Its id.
+    pub fn pid(&self) -> Pid {
+        self.meter.0.pid
+    }
+
+    /// Its parent's id.
+    pub fn parent_pid(&self) -> Pid {
+        self.meter.0.parent
+    }
+
+    /// The name that it was run by, which starts its diagnostics.
+    pub fn name(&self) -> &[u8] {
+        &self.name
+    }
+
+    /// Its environment.
+    pub fn env(&self) -> &Env {
+        &self.env
+    }
+
+    /// Its environment, which its later children inherit.
+    pub fn env_mut(&mut self) -> &mut Env {
+        &mut self.env
+    }
+
+    /// Fills `bytes` with random ones.
+    pub fn random(&self, bytes: &mut [u8]) {
+        self.system().host.random(bytes);
+    }
+
+    /// Leaves a notice in the call's result.
+    pub fn notice(&self, notice: Notice) {
+        self.call().notice(notice);
+    }
+}

@@ -1,0 +1,89 @@
+//! Sending and taking signals, and the process table.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::Poll;
+use std::time::Duration;
+
+use super::Process;
+use crate::{Disposition, Errno, Pid, ProcessInfo, Signal, lock};
+
+impl Process {
+    /// What a signal does to this process.
+    pub fn disposition(&self, signal: Signal) -> Disposition {
+        self.meter.0.disposition(signal)
+    }
+
+    /// Sets what a signal does to this process.
+    pub fn set_disposition(&self, signal: Signal, disposition: Disposition) {
+        let control = &self.meter.0;
+        for (mask, member) in [(&control.ignored, Disposition::Ignore), (&control.caught, Disposition::Catch)]
+        {
+            let others = mask.load(Relaxed) & !signal.bit();
+            mask.store(if disposition == member { others | signal.bit() } else { others }, Relaxed);
+        }
+    }
+
+    /// The lowest caught signal that has arrived and not been taken.
+    #[inline]
+    pub fn pending_signal(&self) -> Option<Signal> {
+        Signal::new(self.meter.0.pending.load(Relaxed).trailing_zeros() as u8 + 1)
+    }
+
+    /// Takes the signal that [`Process::pending_signal`] gives.
+    pub fn take_signal(&self) -> Option<Signal> {
+        let signal = self.pending_signal()?;
+        self.meter.0.pending.fetch_and(!signal.bit(), Relaxed);
+        Some(signal)
+    }
+
+    /// Waits until a caught signal is pending, and leaves it pending.
+    pub async fn signalled(&self) -> Signal {
+        // Delivery wakes the process, so no waker is registered here.
+        std::future::poll_fn(|_| self.pending_signal().map_or(Poll::Pending, Poll::Ready)).await
+    }
+
+    /// Signals a process of this call; without a signal, only checks that it exists.
+    pub async fn kill(&self, pid: Pid, signal: Option<Signal>) -> Result<(), Errno> {
+        let target = lock(&self.call().processes).get(&pid).cloned().ok_or(Errno::ESRCH)?;
+        if let Some(signal) = signal {
+            target.deliver(signal);
+        }
+        self.meter.halt_if_stopped().await;
+        Ok(())
+    }
+
+    /// The same for every process of a group.
+    pub async fn kill_group(&self, group: Pid, signal: Option<Signal>) -> Result<(), Errno> {
+        let table = lock(&self.call().processes).clone();
+        let members: Vec<_> = table.values().filter(|member| member.info().group == group).collect();
+        if let Some(signal) = signal {
+            members.iter().for_each(|member| member.deliver(signal));
+        }
+        self.meter.halt_if_stopped().await;
+        if members.is_empty() { Err(Errno::ESRCH) } else { Ok(()) }
+    }
+
+    /// Its process group.
+    pub fn group(&self) -> Pid {
+        lock(&self.meter.0.details).group
+    }
+
+    /// Makes it the leader of a new process group.
+    pub fn lead_group(&self) {
+        lock(&self.meter.0.details).group = self.pid();
+    }
+
+    /// Has `signal` end this process and its descendants at a monotonic time, if it is fatal to them.
+    ///
+    /// Whoever sets this must also send the signal: it only reaches synchronous work, which would otherwise
+    /// keep the sender from running.
+    pub fn set_alarm(&self, due: Duration, signal: Signal) {
+        let alarm = &mut lock(&self.meter.0.details).alarm;
+        *alarm = Some(alarm.map_or((due, signal), |earlier| earlier.min((due, signal))));
+    }
+
+    /// The processes of this call, oldest first.
+    pub fn processes(&self) -> Vec<ProcessInfo> {
+        lock(&self.call().processes).values().map(|control| control.info()).collect()
+    }
+}

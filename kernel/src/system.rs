@@ -1,0 +1,76 @@
+//! What a sandbox keeps from call to call.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Weak};
+
+use hermitsh_vfs::Fs;
+
+use crate::io::pipe::Pipe;
+use crate::net::Gateway;
+use crate::{Command, Commands, Host, Pid, lock};
+
+const FIRST_PID: Pid = 1000;
+
+/// A sandbox's files, commands and host.
+pub struct System {
+    /// The files.
+    pub fs: Arc<Fs>,
+    /// The clock and the rest.
+    pub host: Arc<dyn Host>,
+    /// The network, if any of it is granted.
+    pub network: Option<Arc<Gateway>>,
+    /// Whether git's hooks and configuration may be written on the host.
+    pub allows_git_settings: bool,
+    /// Searched in order. The standard set is one table that every sandbox points to.
+    commands: Vec<Arc<Commands>>,
+    fifos: Mutex<BTreeMap<u64, Weak<Pipe>>>,
+    pids: AtomicU32,
+}
+
+impl System {
+    /// A system whose commands are those of `commands`, the earlier table winning.
+    pub fn new(fs: Fs, host: Arc<dyn Host>, commands: Vec<Arc<Commands>>) -> Self {
+        Self {
+            fs: Arc::new(fs),
+            host,
+            network: None,
+            allows_git_settings: false,
+            commands,
+            fifos: Mutex::default(),
+            pids: AtomicU32::new(0),
+        }
+    }
+
+    /// A system with the same commands, host and network, and other files.
+    pub fn with_fs(&self, fs: Fs) -> Self {
+        let (network, allows_git_settings) = (self.network.clone(), self.allows_git_settings);
+        Self { network, allows_git_settings, ..Self::new(fs, self.host.clone(), self.commands.clone()) }
+    }
+
+    /// The command registered under a name.
+    pub fn command(&self, name: &str) -> Option<&Arc<dyn Command>> {
+        self.commands.iter().find_map(|table| table.get(name))
+    }
+
+    /// Every command, in name order.
+    pub fn commands(&self) -> impl Iterator<Item = &Arc<dyn Command>> {
+        let all = self.commands.iter().rev().flat_map(|table| table.iter());
+        all.map(|command| (command.name(), command)).collect::<BTreeMap<_, _>>().into_values()
+    }
+
+    pub(crate) fn next_pid(&self) -> Pid {
+        FIRST_PID + self.pids.fetch_add(1, Relaxed) % (1 << 30)
+    }
+
+    /// The pipe behind a FIFO, which exists for as long as someone has it open.
+    pub(crate) fn fifo(&self, inode: u64, make: impl FnOnce() -> Arc<Pipe>) -> Arc<Pipe> {
+        let mut fifos = lock(&self.fifos);
+        fifos.get(&inode).and_then(Weak::upgrade).unwrap_or_else(|| {
+            fifos.retain(|_, pipe| pipe.strong_count() > 0);
+            let pipe = make();
+            fifos.insert(inode, Arc::downgrade(&pipe));
+            pipe
+        })
+    }
+}
