@@ -1,0 +1,166 @@
+//! The builtins that steer the script: leaving things, and running other text or programs.
+
+use hermitsh_kernel::{Env, Errno, Status, path};
+
+use super::flags::flags;
+use super::{MISUSE, Words, parse_number};
+use crate::exec::Reading;
+use crate::flow::{Flow, Run, recover};
+use crate::options::Flag;
+use crate::shell::{Origin, Shell};
+use crate::syntax::Parser;
+
+fn without_dashes(words: &Words) -> &Words {
+    &words[usize::from(words.first().is_some_and(|first| first == b"--"))..]
+}
+
+/// The one optional numeric argument. `Ok(None)` means that it is not a number, which has been complained of.
+fn count(sh: &mut Shell, words: &Words, default: i64) -> Run<Option<i64>> {
+    let [first, rest @ ..] = without_dashes(words) else { return Ok(Some(default)) };
+    let number = parse_number(first);
+    if number.is_none() {
+        sh.fail(&[first, b": numeric argument required"]);
+    } else if !rest.is_empty() {
+        sh.fail(&[b"too many arguments"]);
+        return Err(sh.discarding(Flow::Abort));
+    }
+    Ok(number)
+}
+
+fn status_argument(sh: &mut Shell, words: &Words, default: Status) -> Run {
+    Ok(count(sh, words, default.0.into())?.map_or(MISUSE, |number| Status(number as u8)))
+}
+
+pub fn exit(sh: &mut Shell, words: &Words) -> Run {
+    if sh.builtin == "logout" && !sh.has(Flag::LoginShell) {
+        return Ok(sh.fail(&[b"not login shell: use `exit'"]));
+    }
+    let default = sh.state.traps.interrupted_status.unwrap_or(sh.state.status);
+    Err(Flow::Exit(status_argument(sh, words, default)?))
+}
+
+pub fn leave_function(sh: &mut Shell, words: &Words) -> Run {
+    let status = status_argument(sh, words, sh.state.status)?;
+    if sh.cx.frames.is_empty() {
+        sh.fail(&[b"can only `return' from a function or sourced script"]);
+        return Ok(MISUSE);
+    }
+    Err(Flow::Return(status))
+}
+
+/// `break` and `continue`.
+pub fn leave_loop(sh: &mut Shell, words: &Words) -> Run {
+    if sh.cx.loops == 0 {
+        if !sh.has(Flag::Posix) {
+            sh.fail(&[b"only meaningful in a `for', `while', or `until' loop"]);
+        }
+        return Ok(Status::SUCCESS);
+    }
+    Err(match count(sh, words, 1)? {
+        None => Flow::Exit(Status(128 | sh.state.status.0)),
+        Some(levels @ ..=0) => {
+            Flow::Break(sh.cx.loops, sh.fail(&[format!("{levels}: loop count out of range").as_bytes()]))
+        }
+        Some(levels) => {
+            let levels = levels.min(sh.cx.loops.into()) as u32;
+            if sh.builtin == "break" { Flow::Break(levels, Status::SUCCESS) } else { Flow::Continue(levels) }
+        }
+    })
+}
+
+pub fn shift(sh: &mut Shell, words: &Words) -> Run {
+    let Some(by) = count(sh, words, 1)? else { return Ok(Status::FAILURE) };
+    match usize::try_from(by) {
+        Ok(by) if by <= sh.state.parameters.len() => sh.state.parameters.shift(by),
+        Ok(_) if !sh.has(Flag::ShiftVerbose) => return Ok(Status::FAILURE),
+        _ => return Ok(sh.fail(&[format!("{by}: shift count out of range").as_bytes()])),
+    }
+    Ok(Status::SUCCESS)
+}
+
+pub async fn eval(sh: &mut Shell, words: &Words) -> Run {
+    let text = flags!(sh, words, "").operands.join(&b' ');
+    sh.run_source(Parser::of(text, sh.cx.line), Reading::Eval).await
+}
+
+/// `let`.
+pub async fn evaluate(sh: &mut Shell, words: &Words) -> Run {
+    let mut value = None;
+    for expression in without_dashes(words) {
+        value = recover(sh.evaluate(expression).await)?;
+        if value.is_none() {
+            return Ok(Status::FAILURE);
+        }
+    }
+    Ok(value.map_or_else(|| sh.fail(&[b"expression expected"]), |value| Status::from_success(value != 0)))
+}
+
+pub async fn source(sh: &mut Shell, words: &Words) -> Run {
+    let [name, arguments @ ..] = flags!(sh, words, "").operands else {
+        return Ok(sh.misuse(&[b"filename argument required"]));
+    };
+    let mut file = name.clone();
+    if !name.contains(&b'/') && sh.has(Flag::SourcePath) {
+        for dir in sh.setting("PATH").unwrap_or_default().split(|&byte| byte == b':') {
+            let candidate = path::join(dir, name);
+            if sh.p.stat(&candidate).await.is_ok_and(|found| !found.is_dir() && found.permits(4)) {
+                file = candidate;
+                break;
+            }
+        }
+    }
+    match sh.p.read_file(if file == b"-" { b"./-" } else { &file }).await {
+        Ok(text) => return sh.run_file(&file, { text }.bytes, arguments.to_vec()).await,
+        Err(Errno::EISDIR) => drop(sh.fail(&[name, b": is a directory"])),
+        Err(errno) => sh.complain(&[name, b": ", errno.message().as_bytes()]),
+    }
+    if sh.has(Flag::Posix) { Err(Flow::Exit(Status::FAILURE)) } else { Ok(Status::FAILURE) }
+}
+
+pub async fn exec(sh: &mut Shell, words: &Words) -> Run {
+    let flags = flags!(sh, words, "cla:");
+    let Some(name) = flags.operands.first() else {
+        sh.keep_redirections = true;
+        return Ok(Status::SUCCESS);
+    };
+    let mut argv = flags.operands.to_vec();
+    argv[0] = [if flags.has(b'l') { &b"-"[..] } else { b"" }, flags.value(b'a').unwrap_or(name)].concat();
+    let loaded = match sh.locate_command(name).await? {
+        Some(path) => sh.load_program(&path, argv).await,
+        None => {
+            sh.fail(&[name, b": not found"]);
+            sh.p.notice_missing(name);
+            Err(Status(127))
+        }
+    };
+    match loaded {
+        Ok(program) => {
+            let env = if flags.has(b'c') { Env::default() } else { sh.environment()? };
+            sh.replace_with(program, env).await
+        }
+        Err(status) if sh.has(Flag::ExecFail) => Ok(status),
+        Err(status) => Err(Flow::Exit(status)),
+    }
+}
+
+pub fn caller(sh: &mut Shell, words: &Words) -> Run {
+    let depth = match without_dashes(words).first() {
+        None => None,
+        Some(text) => match parse_number(text).and_then(|depth| usize::try_from(depth).ok()) {
+            None => return Ok(sh.misuse(&[text, b": invalid number"])),
+            depth => depth,
+        },
+    };
+    let frames = sh.cx.frames.clone();
+    let mut frames = frames.iter().skip(depth.unwrap_or(0));
+    let Some(called) = frames.next() else { return Ok(Status::FAILURE) };
+    let zero = sh.state.zero.clone();
+    let main = (sh.cx.origin == Origin::File).then_some((&b"main"[..], &zero[..]));
+    let line = called.call_line.to_string();
+    match (depth, frames.next().map(|frame| (&frame.name[..], &frame.source[..])).or(main)) {
+        (None, outer) => sh.print(&[line.as_bytes(), b" ", outer.map_or(b"NULL", |outer| outer.1), b"\n"]),
+        (Some(_), Some((name, source))) => sh.print(&[line.as_bytes(), b" ", name, b" ", source, b"\n"]),
+        (Some(_), None) => return Ok(Status::FAILURE),
+    }
+    Ok(Status::SUCCESS)
+}

@@ -1,0 +1,293 @@
+//! `wait`, `jobs`, `kill` and `disown`.
+
+use std::task::{Context, Poll};
+
+use bstr::ByteSlice;
+use hermitsh_kernel::{Child, Errno, Exit, Pid, Signal, Status};
+
+use super::flags::flags;
+use super::{Words, parse_number};
+use crate::exec::jobs::Job;
+use crate::flow::Run;
+use crate::shell::Shell;
+use crate::syntax::print;
+
+const NOT_FOUND: Status = Status(127);
+
+impl Shell {
+    /// The job that `%…` or a process id names.
+    fn find_job(&self, spec: &[u8]) -> Option<Job> {
+        let mut newest_first = self.jobs.table.iter().rev();
+        let text = |job: &Job| print::chain(&job.chain, self.meter()).unwrap_or_default();
+        match (spec.strip_prefix(b"%"), parse_number(spec.strip_prefix(b"%").unwrap_or(spec))) {
+            (None, pid) => {
+                newest_first.find(|job| job.children.iter().any(|child| Some(child.pid().into()) == pid))
+            }
+            (_, Some(number)) => newest_first.find(|job| job.number as i64 == number),
+            (Some(b"" | b"%" | b"+"), _) => newest_first.next(),
+            (Some(b"-"), _) => newest_first.take(2).next_back(),
+            (Some([b'?', part @ ..]), _) => newest_first.find(|job| text(job).contains_str(part)),
+            (Some(start), _) => newest_first.find(|job| text(job).starts_with(start)),
+        }
+        .cloned()
+    }
+
+    fn no_such_job(&mut self, spec: &[u8]) -> Status {
+        self.fail(&[spec, b": no such job"])
+    }
+
+    /// Waits until `ready` gives something. A signal that is trapped ends the wait with its status.
+    async fn wait_until<T>(&mut self, ready: impl Fn(&Context<'_>) -> Option<T>) -> Result<T, Status> {
+        self.settle().await;
+        let result = std::future::poll_fn(|cx| match (ready(cx), self.p.pending_signal()) {
+            (Some(value), _) => Poll::Ready(Ok(value)),
+            (_, Some(signal)) if signal != Signal::CHLD => Poll::Ready(Err(Exit::Signal(signal).status())),
+            _ => Poll::Pending,
+        })
+        .await;
+        self.child_ended().await;
+        result
+    }
+
+    /// Waits for the first of some jobs to end, and takes it out of the table.
+    async fn wait_for_any(&mut self, jobs: &[Job]) -> Result<(Pid, Status), Status> {
+        let job = self.wait_until(|cx| jobs.iter().find(|job| job.poll_done(cx))).await?;
+        self.meter().is_due(self.jobs.table.len() / 16);
+        self.jobs.retire(|other| other.number == job.number);
+        if let Some(exit @ Exit::Signal(signal)) = job.children.last().and_then(Child::exit)
+            && signal != Signal::TERM
+        {
+            self.report_exit(job.pid(), exit, |meter| print::chain(&job.chain, meter).ok());
+        }
+        Ok((job.pid(), job.status()))
+    }
+
+    /// Waits for what one operand names. The error is the status of an interrupted wait.
+    async fn wait_for_operand(&mut self, spec: &[u8]) -> Result<(Pid, Status), Status> {
+        if let Some(job) = self.find_job(spec) {
+            return self.wait_for_any(&[job]).await;
+        } else if spec.starts_with(b"%") {
+            self.no_such_job(spec);
+            return Ok((0, NOT_FOUND));
+        }
+        let Some(pid) = parse_number(spec).and_then(|pid| Pid::try_from(pid).ok()) else {
+            return Ok((0, self.fail(&[b"`", spec, b"': not a pid or valid job spec"])));
+        };
+        match (self.jobs.ended.get(&pid).copied(), self.jobs.last_substitution.clone()) {
+            (Some(status), _) => Ok((pid, status)),
+            (_, Some(child)) if child.pid() == pid => Ok((pid, self.wait_for_child(&child).await?)),
+            _ => {
+                self.fail(&[format!("pid {pid} is not a child of this shell").as_bytes()]);
+                Ok((0, NOT_FOUND))
+            }
+        }
+    }
+
+    async fn wait_for_child(&mut self, child: &Child) -> Result<Status, Status> {
+        self.wait_until(|cx| child.poll_exit(cx).is_ready().then(|| child.exit()).flatten().map(Exit::status))
+            .await
+    }
+
+    async fn wait_for_all(&mut self) -> Result<(Pid, Status), Status> {
+        while let Some(job) = self.jobs.own().front().cloned() {
+            self.wait_until(|cx| job.poll_done(cx).then_some(())).await?;
+            self.jobs.own().pop_front();
+        }
+        if let Some(child) =
+            self.jobs.last_substitution.clone().filter(|child| self.state.last_job == Some(child.pid()))
+        {
+            self.wait_for_child(&child).await?;
+        }
+        self.jobs.ended.clear();
+        Ok((0, Status::SUCCESS))
+    }
+}
+
+pub async fn wait(sh: &mut Shell, words: &Words) -> Run {
+    let flags = flags!(sh, words, "fnp:");
+    let mut candidates: Vec<_> =
+        sh.jobs.own().iter().filter(|_| flags.has(b'n') && flags.operands.is_empty()).cloned().collect();
+    let mut result = Ok((0, NOT_FOUND));
+    if flags.has(b'n') {
+        for spec in flags.operands {
+            match sh.find_job(spec) {
+                Some(job) => candidates.push(job),
+                None => drop(sh.no_such_job(spec)),
+            }
+        }
+        if !candidates.is_empty() {
+            result = sh.wait_for_any(&candidates).await;
+        }
+    } else if flags.operands.is_empty() {
+        result = sh.wait_for_all().await;
+    } else {
+        for spec in flags.operands {
+            sh.meter().tick(1 + sh.jobs.table.len() / 16).await;
+            if result.is_ok() {
+                result = sh.wait_for_operand(spec).await;
+            }
+        }
+    }
+    match (flags.value(b'p'), result) {
+        (Some(name), Ok((pid @ 1.., _))) => {
+            sh.assign_reference(name, pid.to_string().into_bytes()).await?;
+        }
+        (Some(name), _) => _ = sh.unset(&crate::vars::Target::whole(name))?,
+        _ => {}
+    }
+    Ok(result.map_or_else(|interrupted| interrupted, |(_, status)| status))
+}
+
+pub async fn jobs(sh: &mut Shell, words: &Words) -> Run {
+    let flags = flags!(sh, words, "lnprsx");
+    if let Some(letter) = flags.last_of(b"nx") {
+        return Ok(sh.unsupported(&format!("-{}", char::from(letter))));
+    }
+    // A loop that polls `jobs` must let them run.
+    futures_lite::future::yield_now().await;
+    let mut status = Status::SUCCESS;
+    let mut chosen: Vec<_> = sh.jobs.table.iter().filter(|_| flags.operands.is_empty()).cloned().collect();
+    for spec in flags.operands {
+        match sh.find_job(&[b"%", spec.strip_prefix(b"%").unwrap_or(spec)].concat()) {
+            Some(job) => chosen.push(job),
+            None => status = sh.no_such_job(spec),
+        }
+    }
+    chosen.retain(|job| !(flags.has(b's') || flags.has(b'r') && job.is_done()));
+    for job in &chosen {
+        let leader = job.children.first().map_or(0, Child::pid);
+        if flags.has(b'p') {
+            sh.println(leader.to_string());
+            continue;
+        }
+        let mark = sh
+            .jobs
+            .table
+            .iter()
+            .rev()
+            .zip(['+', '-'])
+            .find(|(other, _)| other.number == job.number)
+            .map_or(' ', |pair| pair.1);
+        let state = match job.children.last().and_then(Child::exit).filter(|_| job.is_done()) {
+            None => "Running".to_owned(),
+            Some(Exit::Signal(signal)) => signal.description(),
+            Some(Exit::Status(Status::SUCCESS)) => "Done".to_owned(),
+            Some(Exit::Status(status)) => format!("Exit {}", status.0),
+        };
+        let pid = if flags.has(b'l') { format!("{leader:5}") } else { String::new() };
+        let text = print::chain(&job.chain, sh.meter())?;
+        sh.print(&[
+            format!("[{}]{mark} {pid} {state:<24}", job.number).as_bytes(),
+            &text,
+            if job.is_done() { b"\n" } else { b" &\n" },
+        ]);
+    }
+    if !flags.has(b'p') && !flags.has(b'r') && flags.operands.is_empty() {
+        sh.jobs.retire(Job::is_done);
+    }
+    Ok(status)
+}
+
+pub fn disown(sh: &mut Shell, words: &Words) -> Run {
+    let flags = flags!(sh, words, "ahr");
+    let is_all = flags.operands.is_empty() && (flags.has(b'a') || flags.has(b'r'));
+    let current = [b"%+".to_vec()];
+    let (mut numbers, mut status) = (Vec::new(), Status::SUCCESS);
+    for spec in if flags.operands.is_empty() && !is_all { &current } else { flags.operands } {
+        match sh.find_job(spec) {
+            Some(job) => numbers.push(job.number),
+            None => status = sh.no_such_job(if flags.operands.is_empty() { b"current" } else { spec }),
+        }
+    }
+    // `-h` only spares a job the SIGHUP that no shell here sends.
+    if !flags.has(b'h') {
+        sh.jobs
+            .retire(|job| (is_all || numbers.contains(&job.number)) && !(flags.has(b'r') && job.is_done()));
+    }
+    Ok(status)
+}
+
+/// `fg`, `bg` and `suspend`.
+pub fn job_control(sh: &mut Shell, _: &Words) -> Run {
+    if sh.has(crate::options::Flag::Monitor) {
+        return Ok(sh.unsupported("job control"));
+    }
+    Ok(sh.fail(&[if sh.builtin == "suspend" {
+        b"cannot suspend: no job control"
+    } else {
+        b"no job control"
+    }]))
+}
+
+fn translate_signals(sh: &mut Shell, names: &Words) -> Status {
+    let mut status = Status::SUCCESS;
+    for name in names {
+        let by_number =
+            |number: i64| Signal::new(u8::try_from(if number > 128 { number - 128 } else { number }).ok()?);
+        let answer = match parse_number(name) {
+            Some(0) => Some("EXIT".to_owned()),
+            Some(number) => by_number(number).map(Signal::name),
+            None if name.eq_ignore_ascii_case(b"EXIT") => Some("0".to_owned()),
+            None => Signal::parse(name).map(|signal| signal.number().to_string()),
+        };
+        match answer {
+            Some(answer) => sh.println(answer),
+            None => status = sh.fail(&[name, b": invalid signal specification"]),
+        }
+    }
+    status
+}
+
+pub async fn kill(sh: &mut Shell, words: &Words) -> Run {
+    let (name, targets): (&[u8], _) = match words {
+        [first] if matches!(&first[..], b"-l" | b"-L") => return Ok(sh.list_signals()),
+        [first, names @ ..] if matches!(&first[..], b"-l" | b"-L") => {
+            return Ok(translate_signals(sh, names));
+        }
+        [first] if matches!(&first[..], b"-s" | b"-n") => {
+            return Ok(sh.fail(&[first, b": option requires an argument"]));
+        }
+        [first, name, rest @ ..] if matches!(&first[..], b"-s" | b"-n") => (name, rest),
+        [first, rest @ ..] if first != b"--" && first.starts_with(b"-") => (&first[1..], rest),
+        all => (b"TERM", all),
+    };
+    let signal = Signal::parse(name);
+    if signal.is_none() && name != b"0" {
+        return Ok(sh.fail(&[name, b": invalid signal specification"]));
+    }
+    let targets = &targets[usize::from(targets.first().is_some_and(|first| first == b"--"))..];
+    if targets.is_empty() {
+        return Ok(sh.usage());
+    }
+    // Jobs get the start that they would have had by now on a real system, and time to end.
+    sh.settle().await;
+    futures_lite::future::yield_now().await;
+    let mut status = Status::FAILURE;
+    for target in targets {
+        let sent = match parse_number(target).and_then(|pid| i32::try_from(pid).ok()) {
+            Some(0 | -1) => sh.p.kill_group(sh.p.group(), signal).await,
+            Some(group @ ..0) => sh.p.kill_group(group.unsigned_abs(), signal).await,
+            Some(pid) => sh.p.kill(pid.unsigned_abs(), signal).await,
+            None if !target.starts_with(b"%") => {
+                sh.fail(&[target, b": arguments must be process or job IDs"]);
+                continue;
+            }
+            None => {
+                let Some(job) = sh.find_job(target) else {
+                    sh.no_such_job(target);
+                    continue;
+                };
+                job.children
+                    .iter()
+                    .for_each(|child| signal.into_iter().for_each(|signal| child.signal(signal)));
+                if job.is_done() && signal.is_none() { Err(Errno::ESRCH) } else { Ok(()) }
+            }
+        };
+        match sent {
+            Ok(()) => status = Status::SUCCESS,
+            Err(errno) => drop(sh.fail(&[b"(", target, b") - ", errno.message().as_bytes()])),
+        }
+    }
+    futures_lite::future::yield_now().await;
+    Ok(status)
+}

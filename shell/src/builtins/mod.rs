@@ -1,0 +1,132 @@
+//! The builtins. Most only queue output and change state, and so are plain functions.
+
+mod aliases;
+mod completion;
+mod control;
+mod declare;
+mod directories;
+mod flags;
+mod getopts;
+mod jobs;
+mod lookup;
+mod output;
+mod read;
+mod resources;
+mod settings;
+mod table;
+mod test;
+mod trap;
+
+pub use directories::stack_position;
+pub use getopts::GetoptsCursor;
+use hermitsh_kernel::{BoxFuture, Status};
+pub use output::echo_text;
+use table::BUILTINS;
+pub use test::compare_numbers;
+
+use crate::exec::Lookup;
+use crate::flow::{Flow, Run};
+use crate::options::Flag;
+use crate::shell::Shell;
+
+/// A builtin's arguments, without its name.
+type Words = [Vec<u8>];
+
+/// The status of a builtin that was called wrongly.
+const MISUSE: Status = Status(2);
+
+enum Body {
+    Plain(fn(&mut Shell, &Words) -> Run),
+    Waiting(for<'a> fn(&'a mut Shell, &'a Words) -> BoxFuture<'a, Run>),
+    /// It only means something at a terminal, and is refused by name.
+    Interactive,
+}
+
+pub struct Builtin {
+    pub name: &'static str,
+    /// One of POSIX's special builtins.
+    pub special: bool,
+    usage: &'static str,
+    about: &'static str,
+    body: Body,
+}
+
+/// The names of the builtins, in order.
+pub fn names() -> impl Iterator<Item = &'static str> {
+    BUILTINS.iter().map(|builtin| builtin.name)
+}
+
+fn builtin_named(name: &[u8]) -> Option<&'static Builtin> {
+    // Comparing first letters spares most of the calls to memcmp.
+    let first = *name.first()?;
+    let start = BUILTINS.partition_point(|builtin| builtin.name.as_bytes()[0] < first);
+    let mut candidates = BUILTINS[start..].iter().take_while(|builtin| builtin.name.as_bytes()[0] == first);
+    candidates.find(|builtin| builtin.name.as_bytes() == name)
+}
+
+/// A decimal integer, with blanks around it allowed.
+pub fn parse_number(text: &[u8]) -> Option<i64> {
+    let blanks = text.iter().rev().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
+    str::from_utf8(text[..text.len() - blanks].trim_ascii_start()).ok()?.parse().ok()
+}
+
+impl Shell {
+    pub fn find_builtin(&self, name: &[u8]) -> Option<&'static Builtin> {
+        builtin_named(name).filter(|_| !self.state.disabled.contains_key(name))
+    }
+
+    pub async fn run_builtin(
+        &mut self,
+        builtin: &'static Builtin,
+        argv: Vec<Vec<u8>>,
+        lookup: Lookup,
+    ) -> Run {
+        let outer = std::mem::replace(&mut self.builtin, builtin.name);
+        let words = &argv[1..];
+        let takes_options = !matches!(builtin.name, ":" | "true" | "false" | "echo" | "test" | "[");
+        let mut result = match builtin.body {
+            _ if takes_options && words.first().is_some_and(|first| first == b"--help") => {
+                self.describe_builtin(builtin);
+                Ok(MISUSE)
+            }
+            Body::Plain(run) => run(self, words),
+            Body::Waiting(run) => run(self, words).await,
+            Body::Interactive => Ok(self.unsupported("this interactive builtin")),
+        };
+        self.builtin = builtin.name;
+        if let Err(errno) = self.flush().await {
+            result = result.and(Ok(self.fail_with(b"write error", errno)));
+        }
+        self.builtin = outer;
+        let runs_others = matches!(builtin.name, "." | "source" | "eval" | "shift" | "trap");
+        match result {
+            // POSIX has a failing special builtin end the shell, unless `command` ran it.
+            Ok(status)
+                if builtin.special
+                    && !runs_others
+                    && !status.is_success()
+                    && self.has(Flag::Posix)
+                    && lookup == Lookup::Anything =>
+            {
+                Err(Flow::Exit(status))
+            }
+            other => other,
+        }
+    }
+
+    fn describe_builtin(&mut self, builtin: &Builtin) {
+        self.println(format!("{0}: {0}{1}\n    {2}", builtin.name, builtin.usage, builtin.about));
+    }
+
+    /// Prints the running builtin's usage, and gives the status for that.
+    fn usage(&mut self) -> Status {
+        let usage = builtin_named(self.builtin.as_bytes()).map_or("", |builtin| builtin.usage);
+        self.print_to(2, format!("{0}: usage: {0}{usage}\n", self.builtin).into_bytes());
+        MISUSE
+    }
+
+    fn misuse(&mut self, parts: &[&[u8]]) -> Status {
+        self.fail(parts);
+        self.usage()
+    }
+}

@@ -1,0 +1,77 @@
+//! `echo` and `printf`.
+
+use hermitsh_kernel::Status;
+use hermitsh_text::escape::{self, Dialect};
+use hermitsh_text::printf;
+
+use super::flags::flags;
+use super::{MISUSE, Words};
+use crate::flow::Run;
+use crate::options::Flag;
+use crate::shell::Shell;
+use crate::vars::split_reference;
+
+/// What `echo` prints for these arguments.
+pub fn echo_text(mut words: &Words, mut escapes: bool, dialect: Dialect) -> Vec<u8> {
+    let mut newline = true;
+    while let [word, rest @ ..] = words
+        && let [b'-', letters @ ..] = &word[..]
+        && !letters.is_empty()
+        && letters.iter().all(|letter| b"neE".contains(letter))
+    {
+        newline &= !letters.contains(&b'n');
+        escapes = letters.iter().rfind(|&&letter| letter != b'n').map_or(escapes, |&letter| letter == b'e');
+        words = rest;
+    }
+    let mut text = Vec::with_capacity(words.iter().map(|word| word.len() + 1).sum());
+    for (index, word) in words.iter().enumerate() {
+        if index > 0 {
+            text.push(b' ');
+        }
+        if !escapes {
+            text.extend_from_slice(word);
+        } else if !escape::decode(word, dialect, &mut text) {
+            return text;
+        }
+    }
+    text.extend(newline.then_some(b'\n'));
+    text
+}
+
+pub fn echo(sh: &mut Shell, words: &Words) -> Run {
+    sh.print(&[&echo_text(words, sh.has(Flag::XpgEcho), Dialect::Echo)]);
+    Ok(Status::SUCCESS)
+}
+
+pub async fn printf(sh: &mut Shell, words: &Words) -> Run {
+    let flags = flags!(sh, words, "v:");
+    if let Some(name) = flags.value(b'v').filter(|name| split_reference(name).is_none()) {
+        sh.not_an_identifier(name);
+        return Ok(MISUSE);
+    }
+    let [format, arguments @ ..] = flags.operands else { return Ok(sh.usage()) };
+    let time = |format: &[u8], seconds| match seconds {
+        -1 => sh.format_time(format, sh.p.now().seconds),
+        -2 => sh.format_time(format, sh.state.generators.started),
+        _ => sh.format_time(format, seconds),
+    };
+    let mut outcome = printf::run(format, arguments, printf::Dialect::Bash(&time), sh.meter())?;
+    let mut written = 0;
+    for diagnostic in &outcome.diagnostics {
+        if !flags.has(b'v') {
+            sh.print(&[&outcome.output[std::mem::replace(&mut written, diagnostic.after)..diagnostic.after]]);
+        }
+        sh.fail(&[&diagnostic.message]);
+    }
+    for (name, count) in outcome.counts {
+        outcome.failed |= !sh.assign_reference(&name, count.to_string().into_bytes()).await?;
+    }
+    match flags.value(b'v') {
+        None => sh.print(&[&outcome.output[written..]]),
+        Some(name) => {
+            outcome.output.truncate(memchr::memchr(0, &outcome.output).unwrap_or(usize::MAX));
+            outcome.failed |= !sh.assign_reference(name, outcome.output).await?;
+        }
+    }
+    Ok(Status::from_success(!outcome.failed))
+}

@@ -1,0 +1,127 @@
+//! `set` and `shopt`.
+
+use hermitsh_kernel::Status;
+use hermitsh_text::quote;
+
+use super::flags::flags;
+use super::{MISUSE, Words};
+use crate::flow::Run;
+use crate::options::{Family, Flag};
+use crate::shell::{Parameters, Shell};
+use crate::syntax::print;
+use crate::vars::is_identifier;
+
+impl Shell {
+    /// Turns an option on or off, unless this shell would not follow it.
+    pub fn switch(&mut self, flag: Flag, on: bool) -> Status {
+        if on && flag.is_unsupported() {
+            return self.unsupported(flag.name());
+        } else if !matches!(flag, Flag::LoginShell | Flag::RestrictedShell) {
+            self.state.options.set(flag, on);
+        }
+        Status::SUCCESS
+    }
+
+    fn show_option(&mut self, flag: Flag, family: Family, as_command: bool) {
+        let (name, on) = (flag.name(), self.has(flag));
+        self.println(match (as_command, family) {
+            (false, _) => format!("{name:<15}\t{}", if on { "on" } else { "off" }),
+            (true, Family::Set) => format!("set {}o {name}", if on { '-' } else { '+' }),
+            (true, Family::Shopt) => format!("shopt -{} {name}", if on { 's' } else { 'u' }),
+        });
+    }
+
+    pub fn list_options(&mut self, family: Family, as_commands: bool) {
+        family.flags().for_each(|flag| self.show_option(flag, family, as_commands));
+    }
+
+    /// Prints every variable and function, as a bare `set` does.
+    pub(super) fn list_everything(&mut self) {
+        for name in self.variable_names().iter().filter(|name| is_identifier(name)) {
+            if let Some(var) = self.var(name).filter(|var| var.is_set && self.can_show(var)) {
+                self.print(&[name, &var.assignment(quote::listed), b"\n"]);
+            }
+        }
+        for function in self.state.functions.clone().values() {
+            if let (false, Ok(text)) =
+                (self.has(Flag::Posix), print::function(&function.definition, self.meter()))
+            {
+                self.println(text);
+            }
+        }
+    }
+}
+
+pub fn set(sh: &mut Shell, mut words: &Words) -> Run {
+    if words.is_empty() {
+        sh.list_everything();
+    }
+    let mut replaces = false;
+    while let [word, rest @ ..] = words
+        && let [sign @ (b'-' | b'+'), letters @ ..] = &word[..]
+    {
+        words = rest;
+        replaces = word == b"--";
+        if word == b"-" {
+            [Flag::XTrace, Flag::Verbose].into_iter().for_each(|flag| sh.state.options.set(flag, false));
+        }
+        if replaces || word == b"-" {
+            break;
+        }
+        for &letter in letters {
+            let flag =
+                match (letter, words.first().filter(|name| !matches!(name[..], [] | [b'-' | b'+', ..]))) {
+                    (b'o', None) => {
+                        sh.list_options(Family::Set, *sign == b'+');
+                        continue;
+                    }
+                    (b'o', Some(name)) => {
+                        words = &words[1..];
+                        Family::Set.find(name).ok_or_else(|| sh.fail(&[name, b": invalid option name"]))
+                    }
+                    _ => Flag::from_letter(letter)
+                        .ok_or_else(|| sh.misuse(&[&[*sign, letter], b": invalid option"])),
+                };
+            let Ok(flag) = flag else { return Ok(MISUSE) };
+            sh.switch(flag, *sign == b'-');
+        }
+    }
+    if replaces || !words.is_empty() {
+        sh.state.parameters = Parameters::new(words.to_vec(), 0, sh.meter())?;
+    }
+    Ok(Status::SUCCESS)
+}
+
+pub fn shopt(sh: &mut Shell, words: &Words) -> Run {
+    let flags = flags!(sh, words, "psuoq");
+    let family = if flags.has(b'o') { Family::Set } else { Family::Shopt };
+    let wanted = match (flags.has(b's'), flags.has(b'u')) {
+        (true, true) => return Ok(sh.fail(&[b"cannot set and unset shell options simultaneously"])),
+        (on, off) => (on || off).then_some(on),
+    };
+    let show = |sh: &mut Shell, flag| {
+        if !flags.has(b'q') {
+            sh.show_option(flag, family, flags.has(b'p'));
+        }
+    };
+    if flags.operands.is_empty() {
+        let options = sh.state.options;
+        family
+            .flags()
+            .filter(|&flag| wanted.is_none_or(|on| on == options.has(flag)))
+            .for_each(|flag| show(sh, flag));
+    }
+    let mut status = Status::SUCCESS;
+    for name in flags.operands {
+        status = status.max(match (family.find(name), wanted) {
+            (None, _) if family == Family::Set => sh.fail(&[name, b": invalid option name"]),
+            (None, _) => sh.fail(&[name, b": invalid shell option name"]),
+            (Some(flag), Some(on)) => sh.switch(flag, on),
+            (Some(flag), None) => {
+                show(sh, flag);
+                Status::from_success(sh.has(flag))
+            }
+        });
+    }
+    Ok(status)
+}

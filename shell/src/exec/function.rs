@@ -1,0 +1,126 @@
+//! Defining and calling functions.
+
+use std::sync::Arc;
+
+use hermitsh_kernel::Status;
+
+use super::Position;
+use super::traps::Event;
+use crate::builtins::parse_number;
+use crate::flow::{Flow, Run};
+use crate::options::Flag;
+use crate::shell::{Frame, Function, Held, Name, Origin, Parameters, Shell};
+use crate::syntax::ast;
+
+impl Shell {
+    pub(super) fn run_definition(&mut self, definition: &Arc<ast::Function>, line: u32) -> Run {
+        let name = &definition.name[..];
+        let is_posix = self.has(Flag::Posix);
+        if name.iter().any(|byte| b"$'\"\\`".contains(byte)) || is_posix && !crate::vars::is_identifier(name)
+        {
+            self.not_an_identifier(name);
+            return if is_posix { Err(Flow::Exit(Status(2))) } else { Ok(Status::FAILURE) };
+        } else if is_posix && self.find_builtin(name).is_some_and(|builtin| builtin.special) {
+            self.complain(&[b"`", name, b"': is a special builtin"]);
+            return Err(Flow::Exit(Status(2)));
+        }
+        let old = self.state.functions.get(name);
+        if old.is_some_and(|old| old.readonly) {
+            return Ok(self.fail(&[name, b": readonly function"]));
+        }
+        let exported = old.is_some_and(|old| old.exported) || self.has(Flag::AllExport);
+        let source = match (self.cx.frames.first(), self.cx.origin) {
+            (Some(frame), _) => frame.source.clone(),
+            (None, Origin::File) => self.state.zero.clone(),
+            (None, Origin::Stdin) => b"main"[..].into(),
+            (None, _) => b"environment"[..].into(),
+        };
+        self.cx.line = line;
+        self.define_function(definition, source, exported)?;
+        Ok(Status::SUCCESS)
+    }
+
+    pub fn define_function(
+        &mut self,
+        definition: &Arc<ast::Function>,
+        source: Name,
+        exported: bool,
+    ) -> Run<()> {
+        let (line, _tree) = (self.cx.line, self.cx.tree.clone());
+        let definition = definition.clone();
+        self.store_function(Function {
+            definition,
+            source,
+            line,
+            exported,
+            readonly: false,
+            traced: false,
+            _tree,
+        })
+    }
+
+    pub fn store_function(&mut self, function: Function) -> Run<()> {
+        let name = function.definition.name.to_vec();
+        let function = self.held(function, name.len() + 128)?;
+        self.state.functions.insert_mut(name, function);
+        self.state.vars.forget_environment();
+        Ok(())
+    }
+
+    pub(super) async fn call(&mut self, function: Arc<Held<Function>>, argv: Vec<Vec<u8>>) -> Run {
+        let name = &function.definition.name[..];
+        let most = self.setting("FUNCNEST").and_then(parse_number).filter(|&most| most > 0);
+        if let Some(most) = most.filter(|&most| self.cx.frames.len() as i64 >= most) {
+            return self
+                .abort(&[name, format!(": maximum function nesting level exceeded ({most})").as_bytes()]);
+        }
+        self.deepen()?;
+        let arguments = Parameters::new(argv, 1, self.meter())?;
+        let parameters = std::mem::replace(&mut self.state.parameters, arguments.clone());
+        let (source, call_line) = (function.source.clone(), self.cx.line);
+        self.cx.frames.push_front_mut(Frame { name: name.into(), source, call_line, arguments });
+        self.state.vars.open_scope();
+        let level = self.state.vars.level;
+        let function_level = std::mem::replace(&mut self.state.vars.function_level, level);
+        let loops = std::mem::take(&mut self.cx.loops);
+        let hidden = self.hide_traps(function.traced);
+
+        let body = &function.definition.body;
+        let mut result =
+            if self.has_trap(Event::Debug) { Box::pin(self.announce(body)).await.map(drop) } else { Ok(()) }
+                .map(|()| Status::SUCCESS);
+        if result.is_ok() {
+            result = self.run_command(body, Position::Inner).await;
+        }
+        if let Err(Flow::Return(status)) = result {
+            result = Ok(status);
+        }
+        if result.is_ok() && self.has_trap(Event::Return) {
+            result = Box::pin(self.run_trap(Event::Return)).await.and(result);
+        }
+        // The EXIT trap sees the locals of the function that called `exit`.
+        if let Err(Flow::Exit(status)) = result {
+            result = Err(Flow::Exit(Box::pin(self.run_exit_trap(status)).await?));
+        }
+
+        self.restore_traps(hidden);
+        if let Some(saved) = self.state.vars.get(b"-").filter(|var| var.level == level).cloned() {
+            self.restore_set_options(saved.text().unwrap_or_default());
+        }
+        self.close_scope()?;
+        (self.state.vars.function_level, self.cx.loops, self.cx.line) = (function_level, loops, call_line);
+        self.state.parameters = parameters;
+        self.cx.frames.drop_first_mut();
+        self.cx.depth -= 1;
+        result
+    }
+
+    /// Undoes what `set` did since `local -`.
+    fn restore_set_options(&mut self, list: &[u8]) {
+        for flag in crate::options::Family::Set.flags() {
+            self.state
+                .options
+                .set(flag, list.split(|&byte| byte == b':').any(|name| name == flag.name().as_bytes()));
+        }
+    }
+}

@@ -1,0 +1,102 @@
+//! The table of background jobs.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
+use std::task::Context;
+
+use hermitsh_kernel::{Child, Exit, Pid, Status};
+
+use super::pipeline::pipeline_status;
+use crate::options::Flag;
+use crate::shell::{Held, Shell};
+use crate::syntax::ast::AndOr;
+
+/// When the table is this long, the jobs that have ended are reduced to their statuses.
+const CROWDED: usize = 1024;
+/// How many such statuses are kept, which is about the number of process ids that Linux has.
+const REMEMBERED: usize = 32_768;
+
+#[derive(Clone)]
+pub struct Job {
+    pub number: usize,
+    pub children: Vec<Child>,
+    pub chain: Arc<AndOr>,
+    pipefail: bool,
+    _tree: Option<Arc<Held<()>>>,
+}
+
+impl Job {
+    pub fn pid(&self) -> Pid {
+        self.children.last().map_or(0, Child::pid)
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.children.iter().all(|child| child.exit().is_some())
+    }
+
+    /// Whether it has ended. If not, the task is woken when that may have changed.
+    pub fn poll_done(&self, cx: &Context<'_>) -> bool {
+        self.children.iter().all(|child| child.poll_exit(cx).is_ready())
+    }
+
+    pub fn status(&self) -> Status {
+        pipeline_status(self.children.iter().filter_map(Child::exit).map(Exit::status), self.pipefail)
+    }
+}
+
+#[derive(Default)]
+pub struct Jobs {
+    pub table: Arc<VecDeque<Job>>,
+    /// The table is a parent's, which `jobs` lists in a pipeline or substitution and `wait` cannot wait for.
+    borrowed: bool,
+    pub ended: BTreeMap<Pid, Status>,
+    pub last_substitution: Option<Child>,
+    sweep_at: usize,
+}
+
+impl Jobs {
+    /// Lets a new subshell list its parent's jobs.
+    pub fn borrow_from(&mut self, parent: &Self) {
+        (self.table, self.borrowed) = (parent.table.clone(), true);
+    }
+
+    pub fn running(&self) -> usize {
+        self.table.iter().filter(|job| !job.is_done()).count()
+    }
+
+    /// The shell's own jobs.
+    pub fn own(&mut self) -> &mut VecDeque<Job> {
+        if std::mem::take(&mut self.borrowed) {
+            self.table = Arc::default();
+        }
+        Arc::make_mut(&mut self.table)
+    }
+
+    /// Takes jobs out of the table, keeping the statuses of those that have ended for `wait`.
+    pub fn retire(&mut self, mut wanted: impl FnMut(&Job) -> bool) {
+        Arc::make_mut(&mut self.table).retain(|job| {
+            let retired = wanted(job);
+            if retired && job.is_done() {
+                self.ended.insert(job.pid(), job.status());
+            }
+            !retired
+        });
+        while self.ended.len() > REMEMBERED {
+            self.ended.pop_first();
+        }
+    }
+}
+
+impl Shell {
+    pub(super) fn add_job(&mut self, children: Vec<Child>, chain: Arc<AndOr>) {
+        if self.jobs.own().len() >= self.jobs.sweep_at.max(CROWDED) {
+            self.jobs.retire(Job::is_done);
+            self.jobs.sweep_at = 2 * self.jobs.table.len();
+        }
+        let number = self.jobs.table.back().map_or(1, |last| last.number + 1);
+        let job =
+            Job { number, children, chain, pipefail: self.has(Flag::PipeFail), _tree: self.cx.tree.clone() };
+        self.state.last_job = Some(job.pid());
+        self.jobs.own().push_back(job);
+    }
+}

@@ -1,0 +1,209 @@
+//! Pipelines, background jobs, coprocesses and `time`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use hermitsh_kernel::{Child, Descriptor, Disposition, OpenOptions, Signal, Status};
+
+use super::traps::Event;
+use super::{Body, Position};
+use crate::flow::Run;
+use crate::options::Flag;
+use crate::shell::Shell;
+use crate::syntax::ast::{AndOr, Command, CommandKind, Coproc, Pipeline, TimeFormat};
+use crate::vars::{Value, is_identifier};
+
+/// The status of a pipeline: the last stage's, or with pipefail the last failure.
+pub fn pipeline_status(statuses: impl DoubleEndedIterator<Item = Status>, pipefail: bool) -> Status {
+    statuses.rev().find(|status| !pipefail || !status.is_success()).unwrap_or_default()
+}
+
+impl Shell {
+    pub(super) async fn run_pipeline(&mut self, pipeline: &Pipeline) -> Run {
+        let started = pipeline.timed.map(|format| (format, self.p.monotonic()));
+        let result = match &pipeline.stages[..] {
+            [command] => self.run_command(command, Position::Inner).await,
+            stages => self.run_stages(stages).await,
+        };
+        if let Some((format, started)) = started {
+            self.report_time(format, self.p.monotonic().saturating_sub(started));
+            self.settle().await;
+        }
+        result
+    }
+
+    async fn run_stages(&mut self, stages: &[Arc<Command>]) -> Run {
+        let had_err_trap = self.has_trap(Event::Err);
+        let own = stages.last().filter(|_| self.has(Flag::LastPipe) && !self.has(Flag::Monitor));
+        let (children, input) =
+            self.start_stages(stages, stages.len() - usize::from(own.is_some()), false).await?;
+        let mut last = None;
+        if let Some(command) = own {
+            let stdin = self.p.set_fd(0, input);
+            let result = self.run_command(command, Position::Inner).await;
+            self.p.set_fd(0, stdin);
+            last = Some(result?);
+        }
+        let mut statuses = Vec::with_capacity(stages.len());
+        for child in &children {
+            statuses.push(self.wait_for(child).await?.status());
+        }
+        statuses.extend(last);
+        let status = pipeline_status(statuses.iter().copied(), self.has(Flag::PipeFail));
+        (self.state.status, self.cx.pipe_status) = (status, statuses);
+        self.run_signal_traps().await?;
+        if !status.is_success() && !self.cx.tested {
+            // Bash runs the ERR trap for a subshell that is the last stage, and then for the pipeline.
+            if stages.last().is_some_and(|stage| matches!(stage.kind, CommandKind::Subshell(_)))
+                && !self.has(Flag::ErrExit)
+            {
+                self.run_trap(Event::Err).await?;
+            }
+            self.after_failure(stages.last().map_or(0, |stage| stage.line), had_err_trap).await?;
+        }
+        Ok(status)
+    }
+
+    /// Starts the first `count` stages, and gives the pipe that the next would read.
+    async fn start_stages(
+        &mut self,
+        stages: &[Arc<Command>],
+        count: usize,
+        background: bool,
+    ) -> Run<(Vec<Child>, Option<Descriptor>)> {
+        let (mut children, mut input) = (Vec::with_capacity(count), None);
+        for (index, stage) in stages[..count].iter().enumerate() {
+            let is_simple = matches!(stage.kind, CommandKind::Simple(_));
+            if is_simple {
+                self.announce(stage).await?;
+            }
+            self.settle().await;
+            let mut child = if background { self.background_shell().await? } else { self.subshell()? };
+            child.jobs.borrow_from(&self.jobs);
+            if is_simple {
+                // Bash runs the traps for a simple stage in the parent, and does not count it as a subshell.
+                (child.cx.subshells, child.cx.is_stage) = (self.cx.subshells, true);
+                child.cx.loops = self.cx.loops;
+                child.forget_traps(&[Event::Debug, Event::Err]);
+            }
+            if let Some(reader) = input.take() {
+                child.p.set_fd(0, Some(reader));
+                child.cx.stdin_redirected = true;
+            }
+            if index + 1 < stages.len() {
+                let (reader, writer) = Descriptor::pipe(self.meter());
+                child.p.set_fd(1, Some(writer));
+                input = Some(reader);
+            }
+            children.push(child.start(Body::Command(stage.clone())));
+        }
+        Ok((children, input))
+    }
+
+    /// A subshell as `&` makes it without job control: deaf to the keyboard, and reading nothing.
+    async fn background_shell(&mut self) -> Run<Box<Self>> {
+        let mut child = self.subshell()?;
+        if self.has(Flag::Monitor) {
+            child.p.lead_group();
+            return Ok(child);
+        }
+        for signal in [Signal::INT, Signal::QUIT] {
+            child.p.set_disposition(signal, Disposition::Ignore);
+        }
+        if !self.cx.stdin_redirected {
+            child.p.set_fd(0, self.p.open(b"/dev/null", OpenOptions::READ).await.ok());
+        }
+        Ok(child)
+    }
+
+    pub(super) async fn start_job(&mut self, chain: &Arc<AndOr>) -> Run {
+        if self.has(Flag::NoExec) {
+            return Ok(Status::SUCCESS);
+        }
+        self.meter().tick(super::COMMAND_WORK).await;
+        self.settle().await;
+        let children = match &**chain {
+            AndOr { first: Pipeline { negated: false, timed: None, stages }, rest } if rest.is_empty() => {
+                self.start_stages(stages, stages.len(), true).await?.0
+            }
+            _ => vec![self.background_shell().await?.start(Body::Chain(chain.clone()))],
+        };
+        self.add_job(children, chain.clone());
+        self.state.status = Status::SUCCESS;
+        Ok(Status::SUCCESS)
+    }
+
+    pub(super) async fn start_coproc(&mut self, coproc: &Coproc) -> Run {
+        let name = match &coproc.name {
+            Some(word) => self.expand_string(word).await?,
+            None => b"COPROC".to_vec(),
+        };
+        if !is_identifier(&name) {
+            return Ok(self.not_an_identifier(&name));
+        }
+        self.settle().await;
+        let ((from_child, its_output), (its_input, to_child)) =
+            (Descriptor::pipe(self.meter()), Descriptor::pipe(self.meter()));
+        let mut child = self.background_shell().await?;
+        child.p.set_fd(0, Some(its_input));
+        child.p.set_fd(1, Some(its_output));
+        let child = child.start(Body::Command(coproc.body.clone()));
+        let mut numbers = Vec::new();
+        for (top, end) in [(63, from_child), (60, to_child)] {
+            let Some(fd) = self.free_fd_below(top) else {
+                return Ok(self.fail(&[b"coproc: Too many open files"]));
+            };
+            self.p.set_fd(fd, Some(end));
+            numbers.push(fd.to_string().into_bytes());
+        }
+        let name = String::from_utf8_lossy(&name);
+        self.set(&name, Value::list(numbers))?;
+        self.set_text(&format!("{name}_PID"), child.pid().to_string())?;
+        let first = Pipeline { negated: false, timed: None, stages: vec![coproc.body.clone()] };
+        self.add_job(vec![child], Arc::new(AndOr { first, rest: Vec::new() }));
+        Ok(Status::SUCCESS)
+    }
+
+    /// No processor time is kept for a virtual process, so only the real time is ever more than zero.
+    fn report_time(&mut self, format: TimeFormat, real: Duration) {
+        let mut rest = match format {
+            TimeFormat::Posix => b"real %2R\nuser %2U\nsys %2S",
+            TimeFormat::Default => {
+                self.setting("TIMEFORMAT").unwrap_or(b"\nreal\t%3lR\nuser\t%3lU\nsys\t%3lS")
+            }
+        };
+        let mut text = Vec::new();
+        while let [byte, tail @ ..] = rest {
+            rest = tail;
+            if *byte != b'%' || rest.is_empty() {
+                text.push(*byte);
+                continue;
+            }
+            let mut take =
+                |wanted: fn(&u8) -> bool| rest.first().copied().filter(wanted).inspect(|_| rest = &rest[1..]);
+            let digits = take(u8::is_ascii_digit).map_or(3, |digit| usize::from(digit - b'0').min(3));
+            let long = take(|&byte| byte == b'l').is_some();
+            text.extend(match take(|_| true).unwrap_or(b' ') {
+                b'%' => b"%".to_vec(),
+                b'P' => b"0.00".to_vec(),
+                b'R' | b'E' => format_duration(real, digits, long).into_bytes(),
+                b'U' | b'S' => format_duration(Duration::ZERO, digits, long).into_bytes(),
+                other => return self.complain(&[b"TIMEFORMAT: `", &[other], b"': invalid format character"]),
+            });
+        }
+        if !text.is_empty() {
+            text.push(b'\n');
+            self.print_to(2, text);
+        }
+    }
+}
+
+fn format_duration(time: Duration, digits: usize, long: bool) -> String {
+    let fraction = format!(".{:03}", time.subsec_millis());
+    let (seconds, fraction) = (time.as_secs(), &fraction[..digits + usize::from(digits > 0)]);
+    if long {
+        format!("{}m{}{fraction}s", seconds / 60, seconds % 60)
+    } else {
+        format!("{seconds}{fraction}")
+    }
+}

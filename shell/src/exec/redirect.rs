@@ -1,0 +1,180 @@
+//! Redirections. They change the shell's own descriptors, and are undone after the command.
+
+use hermitsh_kernel::{Descriptor, Errno, MAX_FD, OpenOptions};
+
+use crate::builtins::parse_number;
+use crate::expand::{Fields, Mode};
+use crate::flow::{Run, recover};
+use crate::options::Flag;
+use crate::shell::Shell;
+use crate::syntax::ast::{self, Redirect, RedirectOperator as Operator, Word};
+
+/// The lowest descriptor that `{name}>file` allocates.
+const FIRST_NAMED: u32 = 10;
+
+/// What descriptors referred to before.
+pub type Undo = Vec<(u32, Option<Descriptor>)>;
+
+/// What one redirection comes to.
+enum Effect {
+    Open(Descriptor),
+    /// Standard output and standard error.
+    OpenBoth(Descriptor),
+    Move(Descriptor, u32),
+    Close,
+}
+
+impl Shell {
+    /// Applies redirections. If one fails, that is complained of and none is left in place.
+    pub(super) async fn redirect(&mut self, redirects: &[Redirect]) -> Run<Option<Undo>> {
+        let mut undo = Undo::new();
+        for redirect in redirects {
+            let applied = recover(self.apply(redirect, &mut undo).await);
+            if applied != Ok(Some(Some(()))) {
+                self.undo(undo);
+                return applied.map(|_| None);
+            }
+        }
+        Ok(Some(undo))
+    }
+
+    pub(super) fn undo(&mut self, undo: Undo) {
+        for (fd, before) in undo.into_iter().rev() {
+            self.p.set_fd(fd, before);
+        }
+    }
+
+    fn refuse<T>(&mut self, subject: &[u8], reason: &str) -> Run<Option<T>> {
+        self.complain(&[subject, b": ", reason.as_bytes()]);
+        Ok(None)
+    }
+
+    /// Expands the word of a redirection, which must come to one field.
+    pub async fn redirection_word(&mut self, word: &Word) -> Run<Option<Vec<u8>>> {
+        if self.has(Flag::Posix) {
+            return self.expand_string(word).await.map(Some);
+        }
+        let mut fields = Fields::new(Mode::Split);
+        self.expand_word(word, &mut fields).await?;
+        if fields.done.len() == 1 {
+            Ok(fields.done.pop())
+        } else {
+            self.refuse(&word.raw, "ambiguous redirect")
+        }
+    }
+
+    async fn apply(&mut self, redirect: &Redirect, undo: &mut Undo) -> Run<Option<()>> {
+        let Some(effect) = self.effect(redirect).await? else { return Ok(None) };
+        let reads = matches!(
+            redirect.operator,
+            Operator::Read(_)
+                | Operator::ReadWrite(_)
+                | Operator::DuplicateInput(_)
+                | Operator::HereString(_)
+                | Operator::Heredoc(_)
+        );
+        let mut lasts = false;
+        let fd = match &redirect.descriptor {
+            None => u32::from(!reads),
+            Some(ast::Descriptor::Number(number)) => match u32::try_from(*number) {
+                Ok(fd @ ..=MAX_FD) => fd,
+                _ => return self.refuse(number.to_string().as_bytes(), Errno::EBADF.message()),
+            },
+            Some(ast::Descriptor::Variable(name)) => {
+                let closes = matches!(effect, Effect::Close);
+                lasts = !closes && !self.has(Flag::VarRedirClose);
+                let Some(fd) = self.named_descriptor(name, closes).await? else { return Ok(None) };
+                fd
+            }
+        };
+        let changes = match effect {
+            Effect::Open(opened) => [Some((fd, Some(opened))), None],
+            Effect::OpenBoth(opened) => [Some((1, Some(opened.clone()))), Some((2, Some(opened)))],
+            Effect::Move(opened, from) => [Some((from, None)), Some((fd, Some(opened)))],
+            Effect::Close => [Some((fd, None)), None],
+        };
+        for (changed, descriptor) in changes.into_iter().flatten() {
+            let before = self.p.set_fd(changed, descriptor);
+            if !(lasts && changed == fd) {
+                undo.push((changed, before));
+            }
+        }
+        Ok(Some(()))
+    }
+
+    /// The descriptor of `{name}>`: the one in the variable if it is to be closed, or else a new one.
+    async fn named_descriptor(&mut self, name: &[u8], closes: bool) -> Run<Option<u32>> {
+        if closes {
+            let Some(target) = self.target_named(name).await? else { return Ok(None) };
+            let number =
+                self.var_of(&target).and_then(|var| u32::try_from(parse_number(target.read(&var)?)?).ok());
+            return if number.is_some() { Ok(number) } else { self.refuse(name, "ambiguous redirect") };
+        }
+        let Some(fd) = (FIRST_NAMED..=MAX_FD).find(|&fd| self.p.fd(fd).is_err()) else {
+            return self.refuse(b"redirection error: cannot duplicate fd", Errno::EMFILE.message());
+        };
+        match self.assign_reference(name, fd.to_string().into_bytes()).await? {
+            true => Ok(Some(fd)),
+            false => self.refuse(name, "cannot assign fd to variable"),
+        }
+    }
+
+    async fn effect(&mut self, redirect: &Redirect) -> Run<Option<Effect>> {
+        let (word, options) = match &redirect.operator {
+            Operator::Heredoc(heredoc) => {
+                let text = self.expand_text(heredoc.body()).await?;
+                return Ok(Some(Effect::Open(Descriptor::from_bytes(text, self.meter())?)));
+            }
+            Operator::HereString(word) => {
+                let mut text = self.expand_string(word).await?;
+                text.push(b'\n');
+                return Ok(Some(Effect::Open(Descriptor::from_bytes(text, self.meter())?)));
+            }
+            Operator::Read(word) | Operator::DuplicateInput(word) => (word, OpenOptions::READ),
+            Operator::ReadWrite(word) => (word, OpenOptions::READ_WRITE),
+            Operator::Append(word) | Operator::AppendBoth(word) => (word, OpenOptions::APPEND),
+            Operator::Write(word)
+            | Operator::Clobber(word)
+            | Operator::WriteBoth(word)
+            | Operator::DuplicateOutput(word) => (word, OpenOptions::WRITE),
+        };
+        let Some(path) = self.redirection_word(word).await? else { return Ok(None) };
+        let mut both = matches!(redirect.operator, Operator::WriteBoth(_) | Operator::AppendBoth(_));
+        if let Operator::DuplicateInput(_) | Operator::DuplicateOutput(_) = redirect.operator {
+            let digits = path.strip_suffix(b"-").unwrap_or(&path);
+            if path == b"-" {
+                return Ok(Some(Effect::Close));
+            } else if digits.iter().all(u8::is_ascii_digit) {
+                let from =
+                    parse_number(digits).and_then(|number| u32::try_from(number).ok()).unwrap_or(u32::MAX);
+                return match self.p.fd(from).cloned() {
+                    Ok(opened) if digits == path => Ok(Some(Effect::Open(opened))),
+                    Ok(opened) => Ok(Some(Effect::Move(opened, from))),
+                    Err(_) if matches!(redirect.descriptor, Some(ast::Descriptor::Number(fd)) if fd as u32 == from) => {
+                        Ok(Some(Effect::Close))
+                    }
+                    Err(errno) => self.refuse(if word.plain { digits } else { &word.raw }, errno.message()),
+                };
+            } else if !options.write
+                || !matches!(redirect.descriptor, None | Some(ast::Descriptor::Number(1)))
+            {
+                return self.refuse(&path, "ambiguous redirect");
+            }
+            both = true;
+        }
+        let guarded = options.truncate
+            && self.has(Flag::NoClobber)
+            && !matches!(redirect.operator, Operator::Clobber(_));
+        if guarded && self.p.stat(&path).await.is_ok_and(|found| found.is_file()) {
+            return self.refuse(&path, "cannot overwrite existing file");
+        } else if path.starts_with(b"/dev/tcp/") || path.starts_with(b"/dev/udp/") {
+            self.unsupported("opening a socket through /dev/tcp or /dev/udp");
+            return Ok(None);
+        }
+        self.settle().await;
+        match self.p.open(&path, options).await {
+            Ok(opened) => Ok(Some(if both { Effect::OpenBoth(opened) } else { Effect::Open(opened) })),
+            Err(errno) => self.refuse(&path, errno.message()),
+        }
+    }
+}

@@ -1,0 +1,405 @@
+//! Simple commands: expansion, assignments, redirections, and then a function, a builtin or a program.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use bstr::BString;
+use hermitsh_kernel::{BoxFuture, Env, Errno, Exit, Meter, Pid, Program, Signal, Status};
+use hermitsh_text::quote;
+
+use super::Position;
+use crate::expand::{ArrayItem, Fields, Mode};
+use crate::flow::{Flow, Run};
+use crate::options::Flag;
+use crate::shell::{Hashed, Shell};
+use crate::syntax::ast::{AssignedValue, Assignment, Command, Simple, Word};
+use crate::syntax::{Alternative, print};
+use crate::vars::{Attributes, Lifetime, Scope, Subscript, Value, is_identifier};
+
+/// What a command name may turn out to be.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Lookup {
+    Anything,
+    /// As after `command`.
+    NoFunctions,
+    /// As after `command -p`.
+    DefaultPath,
+    /// As after `builtin`.
+    Builtins,
+}
+
+impl Shell {
+    pub(super) async fn run_simple(
+        &mut self,
+        command: &Arc<Command>,
+        simple: &Simple,
+        position: Position,
+    ) -> Run {
+        if !self.announce(command).await? {
+            return Ok(Status::SUCCESS);
+        }
+        (self.substitution_status, self.builtin) = (None, "");
+        let mut fields = Fields::new(Mode::Split);
+        let mut literals = Vec::new();
+        fields.done.reserve_exact(simple.words.len().min(64));
+        for word in &simple.words {
+            match word.assignment {
+                Some(_) => Box::pin(self.expand_declared(word, &mut fields, &mut literals)).await?,
+                None => self.expand_word(word, &mut fields).await?,
+            }
+        }
+        let mut argv = std::mem::take(&mut fields.done);
+        if argv.is_empty() {
+            return self.run_assignments(command, simple).await;
+        }
+        if let Some(extras) = self.cx.extras.take() {
+            argv.append(&mut hermitsh_kernel::lock(&extras.appended));
+        }
+        let keywords = if self.has(Flag::Keyword) { take_keywords(&mut argv) } else { Vec::new() };
+        let scoped = !simple.assignments.is_empty() || !keywords.is_empty();
+        let is_special =
+            self.has(Flag::Posix) && self.find_builtin(&argv[0]).is_some_and(|builtin| builtin.special);
+        if scoped {
+            self.state.vars.open_scope();
+        }
+        let result = async {
+            if scoped {
+                let lifetime = match self.state.functions.contains_key(&argv[0]) {
+                    true => Lifetime::Call,
+                    false => Lifetime::Command,
+                };
+                Box::pin(self.bind_temporaries(simple, keywords, lifetime)).await?;
+            }
+            if self.has(Flag::XTrace) {
+                Box::pin(self.trace_words(&argv, &literals)).await?;
+            }
+            let undo = match &command.redirects[..] {
+                [] => Some(Default::default()),
+                redirects => Box::pin(self.redirect(redirects)).await?,
+            };
+            let Some(undo) = undo else {
+                return if is_special { Err(Flow::Exit(Status::FAILURE)) } else { Ok(Status::FAILURE) };
+            };
+            let mut last = argv.last().cloned().unwrap_or_default();
+            last.pop_if(|_| literals.last().is_some_and(|(at, _)| at + 1 == argv.len()));
+            self.literals =
+                literals.into_iter().map(|(at, items)| (argv.len().saturating_sub(at), items)).collect();
+            let result = self.dispatch(argv, Lookup::Anything, position).await;
+            self.cx.last_argument = last;
+            if !std::mem::take(&mut self.keep_redirections) {
+                self.undo(undo);
+            }
+            result
+        }
+        .await;
+        if scoped {
+            // POSIX has the assignments before a special builtin last.
+            for assignment in simple.assignments.iter().filter(|_| is_special) {
+                self.keep_temporary(&assignment.name, Scope::Visible)?;
+            }
+            self.close_scope()?;
+        }
+        result
+    }
+
+    /// Expands an argument of `declare` or the like that is shaped like an assignment, and so is not split.
+    async fn expand_declared(
+        &mut self,
+        word: &Word,
+        fields: &mut Fields,
+        literals: &mut Vec<(usize, Vec<ArrayItem>)>,
+    ) -> Run<()> {
+        if word.braces && self.has(Flag::BraceExpand) {
+            let alternatives = self.alternatives(word)?;
+            if alternatives.len() > 1 {
+                for alternative in alternatives {
+                    match alternative {
+                        Alternative::Plain(text) => fields.push_field(text.into(), self.meter())?,
+                        Alternative::Word(word) => {
+                            self.expand_word(&Word { braces: false, ..word }, fields).await?
+                        }
+                    }
+                }
+                return Ok(());
+            }
+        }
+        let evaluates = fields.done.first().is_some_and(|name| name == b"eval" || name == b"let");
+        let text = match word.assignment.as_deref() {
+            Some(Assignment {
+                name, subscript: None, append, value: AssignedValue::Array(elements), ..
+            }) if !evaluates => {
+                let assoc =
+                    fields.done.iter().any(|option| option.starts_with(b"-") && option.contains(&b'A'))
+                        || self.var(name).is_some_and(|var| var.value.is_assoc());
+                let items = self.expand_array(elements, assoc).await?;
+                fields.reserve(items.iter().map(ArrayItem::bytes).sum(), self.meter())?;
+                literals.push((fields.done.len(), items));
+                [&name[..], if *append { b"+=" } else { b"=" }].concat()
+            }
+            _ => self.expand_string(word).await?,
+        };
+        Ok(fields.push_field(text, self.meter())?)
+    }
+
+    /// A command that has no name.
+    async fn run_assignments(&mut self, command: &Command, simple: &Simple) -> Run {
+        for assignment in &simple.assignments {
+            let assigned = match assignment {
+                Assignment {
+                    name,
+                    subscript: None,
+                    append: false,
+                    value: AssignedValue::Scalar(word),
+                    ..
+                } if !self.has(Flag::XTrace) => {
+                    let text = self.expand_string(word).await?;
+                    self.assign_name(name, text).await?
+                }
+                _ => Box::pin(self.run_assignment(assignment)).await?,
+            };
+            if !assigned {
+                return Err(self.fatal_in_posix(self.aborted()));
+            }
+        }
+        self.cx.last_argument.clear();
+        if !command.redirects.is_empty() {
+            let Some(undo) = Box::pin(self.redirect(&command.redirects)).await? else {
+                return Ok(Status::FAILURE);
+            };
+            self.undo(undo);
+        }
+        Ok(self.substitution_status.unwrap_or_default())
+    }
+
+    async fn run_assignment(&mut self, assignment: &Assignment) -> Run<bool> {
+        let Assignment { name, subscript, append, value, raw } = assignment;
+        let subscript = subscript.as_ref().map(Subscript::Word);
+        match value {
+            AssignedValue::Scalar(word) => {
+                let text = self.expand_string(word).await?;
+                let _text = self.meter().weigh(text.len())?;
+                self.trace_assignment(assignment, &text).await?;
+                let Some(target) = self.target(name, subscript).await? else {
+                    if let (Some(_), Some((reference, _))) = (subscript, self.follow(name)) {
+                        self.not_an_identifier(&reference);
+                    }
+                    return Ok(false);
+                };
+                self.assign(&target, text, *append).await
+            }
+            AssignedValue::Array(elements) => {
+                if self.has(Flag::XTrace) {
+                    self.trace(&[raw]).await?;
+                }
+                let Some(target) = self.target(name, subscript).await? else { return Ok(false) };
+                let assoc = self.var_of(&target).is_some_and(|var| var.value.is_assoc());
+                let items = self.expand_array(elements, assoc).await?;
+                self.assign_array(&target, items, *append).await
+            }
+        }
+    }
+
+    async fn trace_assignment(&mut self, assignment: &Assignment, text: &[u8]) -> Run<()> {
+        if !self.has(Flag::XTrace) {
+            return Ok(());
+        }
+        let subscript = assignment.subscript.as_ref().map(|index| [b"[", &index.word.raw[..], b"]"].concat());
+        let (operator, value) = (if assignment.append { "+=" } else { "=" }, quote::listed(text));
+        self.trace(&[&assignment.name, &subscript.unwrap_or_default(), operator.as_bytes(), &value]).await
+    }
+
+    /// Binds the assignments before a command in the scope that was opened for them.
+    async fn bind_temporaries(
+        &mut self,
+        simple: &Simple,
+        keywords: Vec<Vec<u8>>,
+        lifetime: Lifetime,
+    ) -> Run<()> {
+        for assignment in &simple.assignments {
+            if let Some(index) = &assignment.subscript {
+                self.not_an_identifier(&[&assignment.name[..], b"[", &index.word.raw, b"]"].concat());
+                continue;
+            }
+            let text = match &assignment.value {
+                AssignedValue::Scalar(word) => self.expand_string(word).await?,
+                AssignedValue::Array(elements) => {
+                    let items =
+                        self.expand_array(elements, true).await?.into_iter().map(|item| item.into_text());
+                    [b"(", &items.collect::<Vec<_>>().join(&b' ')[..], b")"].concat()
+                }
+            };
+            self.trace_assignment(assignment, &text).await?;
+            self.bind_temporary(&assignment.name, text, assignment.append, lifetime).await?;
+        }
+        for mut word in keywords {
+            let text = word.split_off(word.iter().position(|&byte| byte == b'=').unwrap_or(0));
+            self.bind_temporary(&word, text[1..].to_vec(), false, lifetime).await?;
+        }
+        Ok(())
+    }
+
+    async fn bind_temporary(
+        &mut self,
+        name: &[u8],
+        mut text: Vec<u8>,
+        append: bool,
+        lifetime: Lifetime,
+    ) -> Run<()> {
+        let followed = self.follow(name).map(|(name, _)| name).filter(|name| is_identifier(name));
+        let name = followed.as_deref().unwrap_or(name);
+        match self.var(name) {
+            Some(old) if old.is(Attributes::READONLY) => {
+                self.refuse_readonly(name);
+                return if self.has(Flag::Posix) { Err(Flow::Abort) } else { Ok(()) };
+            }
+            Some(old) if append && old.is(Attributes::INTEGER) => {
+                let base = self.evaluate(old.text().unwrap_or_default()).await?;
+                text = self.evaluate(&text).await?.wrapping_add(base).to_string().into_bytes();
+            }
+            Some(old) if append => text = [old.text().unwrap_or_default(), &text].concat(),
+            _ => {}
+        }
+        Ok(self.edit(name, Scope::At(self.state.vars.level), |var| {
+            (var.value, var.is_set, var.lifetime) = (Value::Scalar(text), true, lifetime);
+            var.attributes = var.attributes.with(Attributes::EXPORT);
+        })?)
+    }
+
+    /// Runs an expanded command.
+    pub fn dispatch(&mut self, argv: Vec<Vec<u8>>, lookup: Lookup, position: Position) -> BoxFuture<'_, Run> {
+        let builtin = self.find_builtin(&argv[0]);
+        let overrides = lookup == Lookup::Anything
+            && !(self.has(Flag::Posix) && builtin.is_some_and(|found| found.special));
+        match (self.state.functions.get(&argv[0]).filter(|_| overrides).cloned(), builtin) {
+            (Some(function), _) => Box::pin(self.call(function, argv)),
+            (_, Some(builtin)) => Box::pin(self.run_builtin(builtin, argv, lookup)),
+            _ => Box::pin(self.run_external(argv, lookup, position)),
+        }
+    }
+
+    pub fn remember_command(&mut self, name: &[u8], hashed: Hashed) -> Run<()> {
+        let bytes = name.len() + hashed.path.len() + 128;
+        let hashed = self.held(hashed, bytes)?;
+        self.state.hashed.insert_mut(name.to_vec(), hashed);
+        Ok(())
+    }
+
+    /// Searches PATH. With PATH unset or empty, that is the working directory.
+    pub async fn search_path(&self, name: &[u8]) -> Option<Vec<u8>> {
+        self.p.search_path(name, self.setting("PATH").unwrap_or_default()).await
+    }
+
+    /// Where a command is, by the hash table or else by PATH.
+    pub async fn locate_command(&mut self, name: &[u8]) -> Run<Option<Vec<u8>>> {
+        if let Some(hashed) = self.state.hashed.get(name).filter(|_| self.has(Flag::HashAll))
+            && (!self.has(Flag::CheckHash) && !self.has(Flag::Posix)
+                || self.p.stat(&hashed.path).await.is_ok())
+        {
+            hashed.hits.fetch_add(1, Relaxed);
+            return Ok(Some(hashed.path.clone()));
+        }
+        let Some(path) = self.search_path(name).await else { return Ok(None) };
+        if self.has(Flag::HashAll) && !name.contains(&b'/') {
+            self.remember_command(name, Hashed { path: path.clone(), hits: 1.into() })?;
+        }
+        Ok(Some(path))
+    }
+
+    /// Loads a program, or complains and gives the status for that.
+    pub async fn load_program(&mut self, path: &[u8], argv: Vec<Vec<u8>>) -> Result<Program, Status> {
+        let errno = match self.p.load(path, argv).await {
+            Ok(program) => return Ok(program),
+            Err(errno) => errno,
+        };
+        let reason = match (errno, self.p.stat(path).await) {
+            (_, Ok(found)) if found.is_dir() => Errno::EISDIR.message(),
+            (Errno::ENOENT, Ok(_)) => "cannot execute: required file not found",
+            (Errno::ENOEXEC, _) => "cannot execute binary file: Exec format error",
+            _ => errno.message(),
+        };
+        self.complain(&[path, b": ", reason.as_bytes()]);
+        Err(Status(if errno == Errno::ENOENT { 127 } else { 126 }))
+    }
+
+    async fn run_external(&mut self, mut argv: Vec<Vec<u8>>, lookup: Lookup, position: Position) -> Run {
+        let is_replaced = position == Position::Last && !self.state.traps.any_active();
+        let path = match lookup {
+            Lookup::DefaultPath => self.p.search_path(&argv[0], hermitsh_kernel::DEFAULT_PATH).await,
+            _ if self.setting("PATH").is_none_or(<[u8]>::is_empty) => Some(argv[0].clone()),
+            // A shell that is about to be replaced has no use for its hash table.
+            _ if is_replaced && self.state.hashed.is_empty() => self.search_path(&argv[0]).await,
+            _ => self.locate_command(&argv[0]).await?,
+        };
+        let Some(path) = path else {
+            const HANDLER: &[u8] = b"command_not_found_handle";
+            if self.state.functions.contains_key(HANDLER) {
+                argv.insert(0, HANDLER.to_vec());
+                return Box::pin(self.run_subshell(super::Body::Words(argv))).await;
+            }
+            let printable = argv[0].iter().all(|byte| !byte.is_ascii_control());
+            self.complain(&[
+                &if printable { argv[0].clone() } else { quote::ansi_c(&argv[0]) },
+                b": command not found",
+            ]);
+            self.p.notice_missing(&argv[0]);
+            return Ok(Status(127));
+        };
+        let program = match self.load_program(&path, argv).await {
+            Ok(program) => program,
+            Err(status) => return Ok(status),
+        };
+        let mut env = self.environment()?;
+        env.set_program(&path);
+        self.settle().await;
+        if is_replaced {
+            return self.replace_with(program, env).await;
+        }
+        let mut child = self.p.fork()?;
+        *child.env_mut() = env;
+        let child = child.start_program(program);
+        let exit = self.wait_for(&child).await?;
+        Ok(self.foreground_status(child.pid(), exit))
+    }
+
+    /// Becomes a program. It takes this shell's place in the count of SHLVL too.
+    pub async fn replace_with(&mut self, program: Program, mut env: Env) -> Run {
+        let level = env.get("SHLVL").and_then(crate::builtins::parse_number).filter(|&level| level > 0);
+        if let (Some(level), false) = (level, self.cx.is_stage) {
+            env.set("SHLVL", (level - 1).to_string());
+        }
+        *self.p.env_mut() = env;
+        self.settle().await;
+        Err(Flow::Replaced(self.p.exec(program).await))
+    }
+
+    pub(super) fn foreground_status(&mut self, pid: Pid, exit: Exit) -> Status {
+        if let Exit::Signal(_) = exit {
+            let command = self.cx.command.clone();
+            self.report_exit(pid, exit, |meter| print::command(command.as_ref()?, meter).ok());
+        }
+        exit.status()
+    }
+
+    /// Says that a command was killed, as bash does for all signals but INT and PIPE.
+    pub fn report_exit(&mut self, pid: Pid, exit: Exit, text: impl FnOnce(&Meter) -> Option<BString>) {
+        match exit {
+            Exit::Signal(Signal::INT | Signal::PIPE) | Exit::Status(_) => {}
+            Exit::Signal(Signal::TERM) => self.print_to(2, b"Terminated\n".to_vec()),
+            Exit::Signal(signal) => {
+                let command = text(self.meter());
+                self.complain(&[
+                    format!("{pid:5} {:<24}", signal.description()).as_bytes(),
+                    &command.unwrap_or_default(),
+                ]);
+            }
+        }
+    }
+}
+
+/// For `set -k`: takes out the arguments that are assignments.
+fn take_keywords(argv: &mut Vec<Vec<u8>>) -> Vec<Vec<u8>> {
+    let is_assignment = |word: &mut Vec<u8>| {
+        word.iter().position(|&byte| byte == b'=').is_some_and(|at| is_identifier(&word[..at]))
+    };
+    argv.extract_if(1.., is_assignment).collect()
+}

@@ -1,0 +1,112 @@
+//! Starting a copy of the shell as a process, waiting for a child, and how a shell ends.
+
+use std::sync::Arc;
+use std::task::Poll;
+
+use hermitsh_kernel::{Child, Exit, Status};
+
+use super::source::Reading;
+use super::{Lookup, Position};
+use crate::flow::{Flow, Run};
+use crate::options::Flag;
+use crate::shell::{Context, Origin, Shell};
+use crate::syntax::Parser;
+use crate::syntax::ast::{AndOr, Command, List};
+
+/// What a subshell runs.
+pub enum Body {
+    List(Arc<List>),
+    Chain(Arc<AndOr>),
+    Command(Arc<Command>),
+    Text(Vec<u8>),
+    Words(Vec<Vec<u8>>),
+}
+
+impl Shell {
+    /// A copy of the shell in a new process, which has not started.
+    pub fn subshell(&mut self) -> Run<Box<Self>> {
+        // It never leaves the scopes that it starts in.
+        let scopes = std::mem::take(&mut self.state.vars.scopes);
+        let mut state = self.state.clone();
+        self.state.vars.scopes = scopes;
+        state.generators.seed = None;
+        let _copied = self.meter().weigh(self.cx.last_argument.len())?.map(Arc::new);
+        let cx = Context {
+            _copied,
+            loops: 0,
+            in_subshell: true,
+            is_stage: false,
+            subshells: self.cx.subshells.saturating_add(1),
+            ..self.cx.clone()
+        };
+        let mut child = Box::new(Self::new(self.p.fork()?, state, cx));
+        child.disinherit_traps();
+        Ok(child)
+    }
+
+    pub fn start(mut self: Box<Self>, body: Body) -> Child {
+        self.meter().clone().start(async move {
+            let result = self.run_body(body).await;
+            self.finish(result).await
+        })
+    }
+
+    async fn run_body(&mut self, body: Body) -> Run {
+        match body {
+            Body::List(list) => Box::pin(self.run_list(&list, Position::Last)).await,
+            Body::Chain(chain) => Box::pin(self.run_chain(&chain, Position::Last)).await,
+            Body::Command(command) => self.run_command(&command, Position::Last).await,
+            Body::Words(argv) => self.dispatch(argv, Lookup::Anything, Position::Last).await,
+            Body::Text(text) => {
+                Box::pin(self.run_source(Parser::of(text, self.cx.line), Reading::Substitution)).await
+            }
+        }
+    }
+
+    pub(super) async fn run_subshell(&mut self, body: Body) -> Run {
+        self.settle().await;
+        let child = self.subshell()?.start(body);
+        let exit = self.wait_for(&child).await?;
+        Ok(self.foreground_status(child.pid(), exit))
+    }
+
+    /// Waits for a foreground child. Traps wait for it too, but a fatal signal does not.
+    pub async fn wait_for(&mut self, child: &Child) -> Run<Exit> {
+        let exit = std::future::poll_fn(|cx| match self.p.pending_signal() {
+            Some(signal) if self.is_dying_of(signal) => Poll::Ready(Err(Flow::Killed(signal))),
+            _ => child.poll_exit(cx).map(Ok),
+        })
+        .await?;
+        self.child_ended().await;
+        Ok(exit)
+    }
+
+    /// The status that the shell has when its script ends in this way.
+    pub fn final_status(&self, result: Run) -> Status {
+        let is_top_string = self.cx.origin == Origin::String && !self.cx.in_subshell;
+        match result {
+            Ok(status)
+            | Err(
+                Flow::Exit(status) | Flow::Return(status) | Flow::Replaced(status) | Flow::Break(_, status),
+            ) => status,
+            Err(Flow::Continue(_)) => Status::SUCCESS,
+            Err(Flow::Fatal) if is_top_string && !self.has(Flag::ErrExit) => Status(127),
+            Err(Flow::Killed(signal)) => Exit::Signal(signal).status(),
+            Err(Flow::Abort | Flow::Fatal | Flow::Stop) => Status::FAILURE,
+        }
+    }
+
+    /// Ends the shell, running its EXIT trap.
+    pub async fn finish(&mut self, result: Run) -> Exit {
+        let status = self.final_status(result);
+        if let Err(Flow::Stop | Flow::Replaced(_)) = result {
+            return status.into();
+        }
+        let status = match self.has_trap(super::Event::Exit) {
+            true => Box::pin(self.run_exit_trap(status)).await.unwrap_or(status),
+            false => status,
+        };
+        self.settle().await;
+        if let Err(Flow::Killed(signal)) = result { Exit::Signal(signal) } else { status.into() }
+    }
+}

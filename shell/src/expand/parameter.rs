@@ -1,0 +1,354 @@
+//! `${…}`: finding the parameter's value, and the operators that are about whether it has one.
+
+use std::sync::Arc;
+
+use hermitsh_kernel::Fuel;
+
+use super::{Fields, Mode, Quoting};
+use crate::flow::{Flow, Run};
+use crate::options::Flag;
+use crate::shell::{Origin, Shell};
+use crate::syntax;
+use crate::syntax::ast::{self, DefaultAction, Expansion, Operator, Parameter, Word};
+use crate::vars::{Attributes, Subscript, Target, Value, Var};
+
+/// The value of a parameter, or of an operator on it.
+pub enum Expanded {
+    Unset,
+    One(Vec<u8>),
+    /// `$@` and its like, or `$*` if `star`.
+    Many {
+        items: Vec<Vec<u8>>,
+        star: bool,
+    },
+}
+
+/// What an expansion refers to.
+pub enum Subject<'a> {
+    Variable(Target<'a>, Option<Arc<Var>>),
+    Arguments {
+        star: bool,
+    },
+    /// A positional or special parameter: its name and value.
+    Special(String, Option<Vec<u8>>),
+}
+
+fn number(value: impl ToString) -> Vec<u8> {
+    value.to_string().into_bytes()
+}
+
+impl Subject<'_> {
+    /// Whether it is `*`, if it is a list.
+    pub fn list(&self) -> Option<bool> {
+        match self {
+            Self::Variable(target, _) => target.all(),
+            Self::Arguments { star } => Some(*star),
+            Self::Special(..) => None,
+        }
+    }
+
+    /// The value of a variable that is being expanded as a list.
+    pub fn array(&self) -> Option<&Value> {
+        match self {
+            Self::Variable(target, Some(var)) if target.all().is_some() => var.value(),
+            _ => None,
+        }
+    }
+
+    pub fn scalar(&self) -> Option<&[u8]> {
+        match self {
+            Self::Variable(target, var) => target.read(var.as_ref()?),
+            Self::Special(_, value) => value.as_deref(),
+            Self::Arguments { .. } => None,
+        }
+    }
+
+    fn shown(&self) -> Vec<u8> {
+        match self {
+            Self::Variable(target, _) => target.shown(),
+            Self::Arguments { star } => vec![if *star { b'*' } else { b'@' }],
+            Self::Special(name, _) => name.clone().into_bytes(),
+        }
+    }
+}
+
+/// The parameter as it was written, for messages.
+fn written(expansion: &Expansion, subject: &Subject) -> Vec<u8> {
+    let bang: &[u8] = if expansion.indirect { b"!" } else { b"" };
+    match (&expansion.parameter, &expansion.subscript) {
+        (Parameter::Named(name), None | Some(ast::Subscript::At | ast::Subscript::Star)) => {
+            [bang, name].concat()
+        }
+        (Parameter::Named(name), Some(ast::Subscript::Index(index))) => {
+            [bang, name, b"[", &index.word.raw, b"]"].concat()
+        }
+        _ if !expansion.braced => [b"$", &subject.shown()[..]].concat(),
+        (Parameter::Positional(number), _) => [bang, number.to_string().as_bytes()].concat(),
+        _ => subject.shown(),
+    }
+}
+
+impl Shell {
+    pub fn unbound<T>(&mut self, name: &[u8]) -> Run<T> {
+        self.complain(&[name, b": unbound variable"]);
+        Err(Flow::Fatal)
+    }
+
+    async fn subject<'a>(
+        &mut self,
+        parameter: &'a Parameter,
+        subscript: Option<&ast::Subscript>,
+    ) -> Run<Subject<'a>> {
+        let special = |name: &str, value| Subject::Special(name.to_owned(), value);
+        Ok(match parameter {
+            Parameter::Named(name) => {
+                let index = match subscript {
+                    Some(ast::Subscript::Index(index)) => Some(Subscript::Word(index)),
+                    _ => None,
+                };
+                let is_plain = index.is_none()
+                    && !self.state.vars.get(name).is_some_and(|var| var.is(Attributes::NAMEREF));
+                let target =
+                    if is_plain { Some(Target::whole(name)) } else { self.target(name, index).await? };
+                let mut var = target.as_ref().and_then(|target| self.var_of(target));
+                let mut target = target.unwrap_or_else(|| Target::whole(name));
+                if let Some(all @ (ast::Subscript::At | ast::Subscript::Star)) = subscript {
+                    var = var.filter(|_| target.is_whole());
+                    target.select_all(matches!(all, ast::Subscript::Star));
+                } else if target.is_bad() {
+                    self.complain(&[&target.name, b": bad array subscript"]);
+                }
+                Subject::Variable(target, var)
+            }
+            Parameter::At => Subject::Arguments { star: false },
+            Parameter::Star => Subject::Arguments { star: true },
+            Parameter::Positional(0) => special("0", Some(self.state.zero.to_vec())),
+            Parameter::Positional(at) => {
+                Subject::Special(at.to_string(), self.state.parameters.get(at - 1).cloned())
+            }
+            Parameter::Count => special("#", Some(number(self.state.parameters.len()))),
+            Parameter::Status => special("?", Some(number(self.state.status.0))),
+            Parameter::ShellPid => special("$", Some(number(self.state.shell_pid))),
+            Parameter::LastJob => special("!", self.state.last_job.map(number)),
+            Parameter::Flags => {
+                let origin = [(Origin::String, b'c'), (Origin::Stdin, b's')]
+                    .into_iter()
+                    .find(|pair| pair.0 == self.cx.origin);
+                special(
+                    "-",
+                    Some(self.state.options.letters().into_iter().chain(origin.map(|pair| pair.1)).collect()),
+                )
+            }
+        })
+    }
+
+    /// `${!ref}`: the subject that the reference's value names.
+    async fn dereference<'a>(&mut self, expansion: &'a Expansion) -> Run<Subject<'a>> {
+        if let (Parameter::Named(name), None) = (&expansion.parameter, &expansion.subscript)
+            && self.state.vars.get(name).is_some_and(|var| var.is(Attributes::NAMEREF) && var.is_set)
+        {
+            return Ok(Subject::Special(String::new(), self.follow(name).map(|(text, _)| text.into_owned())));
+        }
+        let reference = self.subject(&expansion.parameter, expansion.subscript.as_ref()).await?;
+        let text = match (self.value_of(&reference)?, &reference) {
+            (Expanded::One(text), _) => text,
+            (Expanded::Many { items, .. }, _) if !items.is_empty() => items.join(&b' '),
+            (_, Subject::Variable(target, None)) => {
+                return self.abort(&[&target.shown(), b": invalid indirect expansion"]);
+            }
+            _ => return Ok(Subject::Special(String::new(), None)),
+        };
+        let parsed = syntax::parse_reference(&text, self.syntax_options(), self.meter());
+        let Some((parameter, subscript)) = self.parsed(parsed)? else {
+            return self.abort(&[&text, b": invalid variable name"]);
+        };
+        Ok(match self.subject(&parameter, subscript.as_ref()).await? {
+            Subject::Variable(target, var) => Subject::Variable(target.into_owned(), var),
+            Subject::Arguments { star } => Subject::Arguments { star },
+            Subject::Special(name, value) => Subject::Special(name, value),
+        })
+    }
+
+    pub(super) fn value_of(&self, subject: &Subject) -> Run<Expanded> {
+        let bytes = match subject {
+            Subject::Arguments { .. } => self.state.parameters.iter().map(|word| word.len() + 48).sum(),
+            _ => subject.array().map_or_else(|| subject.scalar().map_or(0, <[u8]>::len), Value::bytes),
+        };
+        self.meter().admit(bytes)?;
+        self.meter().spend(bytes / 64)?;
+        Ok(match (subject, subject.list()) {
+            (Subject::Arguments { star }, _) => {
+                Expanded::Many { items: self.state.parameters.to_vec(), star: *star }
+            }
+            (_, Some(star)) => {
+                Expanded::Many { items: subject.array().map(Value::values).unwrap_or_default(), star }
+            }
+            _ => subject.scalar().map_or(Expanded::Unset, |text| Expanded::One(text.to_vec())),
+        })
+    }
+
+    pub(super) async fn expand_parameter(
+        &mut self,
+        expansion: &Expansion,
+        quoting: Quoting,
+        fields: &mut Fields,
+    ) -> Run<()> {
+        if let (Operator::Names { star }, Parameter::Named(prefix)) =
+            (&expansion.operator, &expansion.parameter)
+        {
+            let mut names = self.variable_names();
+            names.retain(|name| name.starts_with(prefix) && self.var(name).is_some_and(|var| var.is_set));
+            let items = names.iter().map(|name| name.to_vec()).collect();
+            return self.emit_names(items, *star, b"", quoting, fields);
+        }
+        let subject = match expansion.indirect {
+            true => Box::pin(self.dereference(expansion)).await?,
+            false => self.subject(&expansion.parameter, expansion.subscript.as_ref()).await?,
+        };
+        if let Operator::Default { action, colon, word } = &expansion.operator {
+            // Through a reference, an array with any element counts as not empty.
+            let tests_empty = *colon && !(expansion.indirect && subject.array().is_some());
+            if self.counts_as_set(&subject, tests_empty, quoting, fields)?
+                == (*action == DefaultAction::Alternative)
+            {
+                return Box::pin(self.use_word(expansion, subject, (*action, *colon), word, quoting, fields))
+                    .await;
+            } else if *action == DefaultAction::Alternative {
+                let is_empty_list = matches!(self.value_of(&subject)?, Expanded::Many { items, star: false } if items.is_empty());
+                fields.saw_empty_list |= is_empty_list;
+                return Ok(());
+            }
+        } else if self.has(Flag::NoUnset) && self.is_unbound(&subject, &expansion.operator) {
+            return self.unbound(&written(expansion, &subject));
+        }
+        let value = match &expansion.operator {
+            Operator::Value | Operator::Default { .. } | Operator::Names { .. } => match subject.scalar() {
+                Some(text) => return Ok(self.emit(text, quoting, fields)?),
+                None => self.value_of(&subject)?,
+            },
+            Operator::Length => Expanded::One(number(match (&subject, subject.list()) {
+                (Subject::Variable(target, _), _) if target.is_bad() => return Err(Flow::Abort),
+                (Subject::Arguments { .. }, _) => self.state.parameters.len(),
+                (_, Some(_)) => subject.array().map_or(0, Value::len),
+                _ => self.length(subject.scalar().unwrap_or_default())?,
+            })),
+            Operator::Keys => {
+                let pairs = subject.array().map(Value::pairs).unwrap_or_default();
+                let items = pairs.into_iter().map(|(key, _)| key).collect();
+                return self.emit_names(items, subject.list() == Some(true), b" ", quoting, fields);
+            }
+            Operator::Substring { offset, length } => {
+                Box::pin(self.substring(&subject, offset, length.as_deref())).await?
+            }
+            Operator::Transform(transform) => Box::pin(self.transform(&subject, transform)).await?,
+            operator => Box::pin(self.rewrite(&subject, operator)).await?,
+        };
+        self.emit_value(value, quoting, fields)
+    }
+
+    fn is_unbound(&self, subject: &Subject, operator: &Operator) -> bool {
+        match (subject, operator) {
+            (Subject::Variable(target, var), Operator::Length) if !target.is_whole() => {
+                !var.as_ref().is_some_and(|var| var.is_set && var.value.is_array())
+            }
+            _ => subject.list().is_none() && subject.scalar().is_none(),
+        }
+    }
+
+    fn counts_as_set(&self, subject: &Subject, colon: bool, quoting: Quoting, fields: &Fields) -> Run<bool> {
+        if subject.list().is_none() {
+            return Ok(subject.scalar().is_some_and(|text| !(colon && text.is_empty())));
+        }
+        let Expanded::Many { items, star } = self.value_of(subject)? else { return Ok(false) };
+        let is_joined = star && (quoting == Quoting::Double || fields.mode != Mode::Split);
+        let has_gaps = items.len() > 1 && !(is_joined && self.ifs().joiner().is_empty());
+        Ok(!items.is_empty() && (!colon || has_gaps || items.iter().any(|item| !item.is_empty())))
+    }
+
+    /// Carries out `${x-word}` and its kin in the case where the word is wanted.
+    async fn use_word(
+        &mut self,
+        expansion: &Expansion,
+        subject: Subject<'_>,
+        (action, colon): (DefaultAction, bool),
+        word: &Word,
+        quoting: Quoting,
+        fields: &mut Fields,
+    ) -> Run<()> {
+        match (action, subject) {
+            (DefaultAction::Use | DefaultAction::Alternative, subject) => {
+                drop(subject);
+                let inner = if quoting == Quoting::Double { quoting } else { Quoting::Operand };
+                let outer = fields.saw_empty_list;
+                self.expand_parts(&word.parts, inner, fields).await?;
+                fields.saw_empty_list = outer;
+                Ok(())
+            }
+            (DefaultAction::Fail, subject) => {
+                let message = match &word.parts[..] {
+                    [] if colon => b"parameter null or not set".to_vec(),
+                    [] => b"parameter not set".to_vec(),
+                    _ => self.expand_string(word).await?,
+                };
+                self.complain(&[&written(expansion, &subject), b": ", &message]);
+                Err(Flow::Fatal)
+            }
+            (DefaultAction::Assign, Subject::Variable(target, var)) => {
+                drop(var);
+                let text = self.expand_string(word).await?;
+                if !self.assign(&target, text, false).await? {
+                    return Err(self.fatal_in_posix(Flow::Abort));
+                }
+                let var = self.var_of(&target);
+                Ok(self.emit(Subject::Variable(target, var).scalar().unwrap_or_default(), quoting, fields)?)
+            }
+            (DefaultAction::Assign, other) => {
+                self.abort(&[b"$", &other.shown(), b": cannot assign in this way"])
+            }
+        }
+    }
+
+    /// As `emit_value`, but for `${!a[*]}` and `${!prefix*}`, which are joined even when they are not quoted.
+    fn emit_names(
+        &mut self,
+        items: Vec<Vec<u8>>,
+        star: bool,
+        joiner: &[u8],
+        quoting: Quoting,
+        fields: &mut Fields,
+    ) -> Run<()> {
+        let value = match star && quoting != Quoting::Double && self.ifs().joiner().is_empty() {
+            true => Expanded::One(items.join(joiner)),
+            false => Expanded::Many { items, star },
+        };
+        self.emit_value(value, quoting, fields)
+    }
+
+    fn emit_value(&mut self, value: Expanded, quoting: Quoting, fields: &mut Fields) -> Run<()> {
+        let (items, star) = match value {
+            Expanded::Unset => return Ok(()),
+            Expanded::One(text) => return Ok(self.emit(&text, quoting, fields)?),
+            Expanded::Many { items, star } => (items, star),
+        };
+        let ifs = fields.ifs.clone().unwrap_or_else(|| self.ifs());
+        let makes_fields = fields.mode == Mode::Split;
+        let separate = makes_fields && quoting == Quoting::Double && !star;
+        let joiner = if star || makes_fields { ifs.joiner() } else { b" " };
+        fields.saw_empty_list |= separate && items.is_empty();
+        for (index, item) in items.iter().enumerate() {
+            match index {
+                0 => {}
+                _ if separate => fields.end_field(self.meter())?,
+                _ if makes_fields && quoting != Quoting::Double && joiner.is_empty() => {
+                    fields.end_word(self.meter())?
+                }
+                _ => self.emit(joiner, quoting, fields)?,
+            }
+            self.emit(item, quoting, fields)?;
+            if separate {
+                fields.start();
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,191 @@
+//! Matching patterns against file names, one component at a time.
+
+use hermitsh_kernel::Hold;
+use hermitsh_text::glob::{self, Glob};
+
+use super::Fields;
+use crate::flow::Run;
+use crate::options::Flag;
+use crate::shell::Shell;
+
+/// Splits at the unescaped `separator`s that are outside brackets, if `nested`, and extglob groups.
+fn split_pattern(pattern: &[u8], separator: u8, nested: &[u8; 2]) -> Vec<Vec<u8>> {
+    let (mut parts, mut part, mut depth) = (Vec::new(), Vec::new(), 0_usize);
+    let mut bytes = pattern.iter().copied().peekable();
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' if separator == b'/' && bytes.peek() == Some(&b'/') => {}
+            b'\\' => part.extend([byte].into_iter().chain(bytes.next())),
+            _ if byte == separator && depth == 0 => parts.push(std::mem::take(&mut part)),
+            _ => {
+                depth =
+                    (depth + usize::from(byte == nested[0])).saturating_sub(usize::from(byte == nested[1]));
+                part.push(byte);
+            }
+        }
+    }
+    parts.push(part);
+    parts
+}
+
+/// The paths that match so far. Each is empty or ends in a slash, until the last component.
+struct Matches {
+    paths: Vec<Vec<u8>>,
+    hold: Hold,
+}
+
+impl Matches {
+    fn push(&mut self, parts: &[&[u8]]) -> Run<()> {
+        self.hold.grow(64 + parts.iter().map(|part| part.len()).sum::<usize>())?;
+        self.paths.push(parts.concat());
+        Ok(())
+    }
+}
+
+impl Shell {
+    /// Replaces each field that is a pattern with the names that it matches.
+    pub(super) async fn expand_pathnames(&mut self, fields: &mut Fields) -> Run<()> {
+        let mut patterns = std::mem::take(&mut fields.patterns);
+        patterns.retain(|(_, pattern)| {
+            !self.has(Flag::NoGlob) && glob::has_magic(pattern, self.has(Flag::ExtGlob))
+        });
+        let Some(&(first, _)) = patterns.first() else { return Ok(()) };
+        let mut patterns = patterns.into_iter().peekable();
+        for (index, field) in (first..).zip(fields.done.split_off(first)) {
+            let Some((_, pattern)) = patterns.next_if(|(at, _)| *at == index) else {
+                fields.done.push(field);
+                continue;
+            };
+            let names = self.matching_paths(&pattern).await?;
+            if names.is_empty() && self.has(Flag::FailGlob) {
+                return self.abort(&[b"no match: ", &field]);
+            } else if names.is_empty() && !self.has(Flag::NullGlob) {
+                fields.done.push(field);
+            }
+            names.into_iter().try_for_each(|name| fields.push_field(name, self.meter()))?;
+        }
+        Ok(())
+    }
+
+    fn glob_options(&self) -> glob::Options {
+        let (extglob, nocase) = (self.has(Flag::ExtGlob), self.has(Flag::NoCaseGlob));
+        glob::Options {
+            extglob,
+            nocase,
+            pathname: true,
+            leading_period: !self.has(Flag::DotGlob),
+            bytes: self.in_c_locale(),
+        }
+    }
+
+    /// The sorted paths that a pattern matches.
+    pub async fn matching_paths(&mut self, pattern: &[u8]) -> Run<Vec<Vec<u8>>> {
+        let mut components =
+            split_pattern(pattern, b'/', if self.has(Flag::ExtGlob) { b"()" } else { b"\0\0" });
+        let is_deep = |component: &[u8]| self.has(Flag::GlobStar) && component == b"**";
+        components.dedup_by(|a, b| is_deep(a) && is_deep(b));
+        let mut prefixes = Matches { paths: vec![Vec::new()], hold: self.meter().hold() };
+        let mut seen_magic = false;
+        for (index, component) in components.iter().enumerate() {
+            let last = index + 1 == components.len();
+            let mut found = Matches { paths: Vec::new(), hold: self.meter().hold() };
+            let has_magic = glob::has_magic(component, self.has(Flag::ExtGlob));
+            let glob =
+                has_magic.then(|| Glob::new(component, self.glob_options(), self.meter())).transpose()?;
+            for prefix in &prefixes.paths {
+                self.meter().tick(1).await;
+                match &glob {
+                    Some(_) if is_deep(component) => {
+                        if !last || !prefix.is_empty() && self.p.stat(prefix).await.is_ok() {
+                            found.push(&[if last && seen_magic {
+                                hermitsh_kernel::path::trim_slashes(prefix)
+                            } else {
+                                prefix
+                            }])?;
+                        }
+                        let links = components.get(index + 1).is_some_and(|next| next.is_empty());
+                        self.descendants(prefix, last, links, &mut found).await?;
+                    }
+                    Some(glob) => self.children(prefix, glob, component, last, &mut found).await?,
+                    None => {
+                        let path = [&prefix[..], &glob::unescape(component)].concat();
+                        if !last || self.p.lstat(&path).await.is_ok() {
+                            found.push(&[&path, if last { b"" } else { b"/" }])?;
+                        }
+                    }
+                }
+            }
+            seen_magic |= has_magic;
+            prefixes = found;
+        }
+        let mut paths = self.without_ignored(prefixes.paths)?;
+        paths.sort_unstable();
+        Ok(paths)
+    }
+
+    async fn entries(&self, prefix: &[u8]) -> Vec<hermitsh_kernel::DirEntry> {
+        let entries =
+            self.p.fs().read_dir(if prefix.is_empty() { b"." } else { prefix }).await.unwrap_or_default();
+        self.meter().tick(entries.len()).await;
+        entries
+    }
+
+    async fn children(
+        &self,
+        prefix: &[u8],
+        glob: &Glob,
+        text: &[u8],
+        last: bool,
+        found: &mut Matches,
+    ) -> Run<()> {
+        let slash: &[u8] = if last { b"" } else { b"/" };
+        if !self.has(Flag::GlobSkipDots) && text.starts_with(b".") {
+            for dots in [&b"."[..], b".."] {
+                if glob.matches(dots, self.meter())? {
+                    found.push(&[prefix, dots, slash])?;
+                }
+            }
+        }
+        for entry in self.entries(prefix).await {
+            let may_be_dir = entry.metadata.is_dir() || entry.metadata.is_symlink();
+            if (last || may_be_dir) && glob.matches(&entry.name, self.meter())? {
+                found.push(&[prefix, &entry.name, slash])?;
+            }
+        }
+        Ok(())
+    }
+
+    /// What `**` matches beneath `top`: everything if it is `last`, else directories. Links are not entered.
+    async fn descendants(&self, top: &[u8], last: bool, links: bool, found: &mut Matches) -> Run<()> {
+        let mut pending = vec![top.to_vec()];
+        while let Some(dir) = pending.pop() {
+            for entry in self.entries(&dir).await {
+                if entry.name.starts_with(b".") && !self.has(Flag::DotGlob) {
+                    continue;
+                }
+                if last || entry.metadata.is_dir() || links && entry.metadata.is_symlink() {
+                    found.push(&[&dir, &entry.name, if last { b"" } else { b"/" }])?;
+                }
+                if entry.metadata.is_dir() {
+                    pending.push([&dir[..], &entry.name, b"/"].concat());
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn without_ignored(&self, mut paths: Vec<Vec<u8>>) -> Run<Vec<Vec<u8>>> {
+        let Some(list) = self.setting("GLOBIGNORE").filter(|list| !list.is_empty()) else { return Ok(paths) };
+        paths.retain(|path| !matches!(hermitsh_kernel::path::basename(path), b"." | b".."));
+        for pattern in split_pattern(list, b':', b"[]") {
+            let glob = Glob::new(
+                &pattern,
+                glob::Options { leading_period: false, ..self.glob_options() },
+                self.meter(),
+            )?;
+            // A stop is remembered by the meter, and is noticed at the next step.
+            paths.retain(|path| glob.matches(path, self.meter()) == Ok(false));
+        }
+        Ok(paths)
+    }
+}

@@ -1,0 +1,260 @@
+//! The state of one shell, and how a subshell copies it.
+
+use std::collections::BTreeMap;
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU32;
+
+use hermitsh_kernel::{Charge, Limit, Meter, Pid, Process, Status, Stop};
+use rpds::ListSync;
+
+use crate::builtins::GetoptsCursor;
+use crate::exec::jobs::Jobs;
+use crate::exec::traps::Traps;
+use crate::expand::ArrayItem;
+use crate::flow::{Flow, Run};
+use crate::options::{Flag, Options};
+use crate::report::Outbox;
+use crate::syntax::{self, ast};
+use crate::vars::{Generators, Variables};
+
+pub type Name = Arc<[u8]>;
+
+/// A value that is charged to the memory budget for as long as any shell shares it.
+pub struct Held<T> {
+    value: T,
+    _charge: Charge,
+}
+
+impl<T> Held<T> {
+    pub fn new(value: T, bytes: usize, meter: &Meter) -> Result<Arc<Self>, Stop> {
+        let mut charge = meter.charge();
+        charge.set(bytes.saturating_add(128), meter)?;
+        Ok(Arc::new(Self { value, _charge: charge }))
+    }
+}
+
+impl<T> Deref for Held<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.value
+    }
+}
+
+/// A table by name that subshells share until one of them changes it.
+pub type Table<T> = rpds::RedBlackTreeMapSync<Vec<u8>, Arc<Held<T>>>;
+
+#[derive(Clone)]
+pub struct Function {
+    pub definition: Arc<ast::Function>,
+    pub source: Name,
+    pub line: u32,
+    pub exported: bool,
+    pub readonly: bool,
+    pub traced: bool,
+    /// Pays for the syntax tree.
+    pub _tree: Option<Arc<Held<()>>>,
+}
+
+pub struct Hashed {
+    pub path: Vec<u8>,
+    pub hits: AtomicU32,
+}
+
+/// `$1` and the rest. Shifting moves an offset.
+#[derive(Clone, Default)]
+pub struct Parameters {
+    words: Option<Arc<Held<Vec<Vec<u8>>>>>,
+    start: usize,
+}
+
+impl Parameters {
+    /// The words from `start` on.
+    pub fn new(words: Vec<Vec<u8>>, start: usize, meter: &Meter) -> Result<Self, Stop> {
+        let bytes = words.iter().map(|word| word.len() + 40).sum();
+        Ok(Self { words: Some(Held::new(words, bytes, meter)?), start })
+    }
+
+    pub fn shift(&mut self, count: usize) {
+        self.start += count;
+    }
+
+    pub fn is_shifted_from(&self, other: &Self) -> bool {
+        self.words.as_ref().map(Arc::as_ptr) == other.words.as_ref().map(Arc::as_ptr)
+    }
+}
+
+impl Deref for Parameters {
+    type Target = [Vec<u8>];
+
+    fn deref(&self) -> &[Vec<u8>] {
+        self.words.as_ref().and_then(|words| words.get(self.start..)).unwrap_or_default()
+    }
+}
+
+/// A running function or sourced file.
+pub struct Frame {
+    pub name: Name,
+    pub source: Name,
+    pub call_line: u32,
+    pub arguments: Parameters,
+}
+
+/// Where the shell's own script comes from.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Origin {
+    #[default]
+    String,
+    File,
+    Stdin,
+    /// There is no script: a builtin is standing in for the program of its name.
+    Program,
+}
+
+/// What a session keeps from one call to the next.
+#[derive(Clone, Default)]
+pub struct State {
+    pub vars: Variables,
+    pub options: Options,
+    pub parameters: Parameters,
+    pub functions: Table<Function>,
+    pub aliases: Table<Vec<u8>>,
+    pub hashed: Table<Hashed>,
+    pub disabled: Table<()>,
+    pub traps: Traps,
+    /// The logical working directory, whatever is assigned to PWD.
+    pub cwd: Name,
+    /// What `pushd` has saved, the newest first.
+    pub dirs: ListSync<Arc<Held<Vec<u8>>>>,
+    pub ulimits: Arc<BTreeMap<u8, (u64, u64)>>,
+    pub status: Status,
+    pub zero: Name,
+    pub shell_pid: Pid,
+    pub last_job: Option<Pid>,
+    pub generators: Generators,
+    pub getopts: GetoptsCursor,
+}
+
+/// Where in the script the shell is. A subshell starts from a copy.
+#[derive(Clone, Default)]
+pub struct Context {
+    pub origin: Origin,
+    pub line: u32,
+    pub frames: ListSync<Frame>,
+    /// How many functions, evals and sourced files are running.
+    pub depth: usize,
+    pub loops: u32,
+    pub is_session: bool,
+    pub in_subshell: bool,
+    /// BASH_SUBSHELL.
+    pub subshells: u32,
+    /// The shell is a simple command of a pipeline, or a background one.
+    pub is_stage: bool,
+    /// How many times `set -x` repeats the first character of PS4, less one.
+    pub indirection: u32,
+    /// In a condition, where failure neither exits nor runs the ERR trap.
+    pub tested: bool,
+    /// Loops and the like have had their standard input redirected, so jobs keep it.
+    pub stdin_redirected: bool,
+    pub command: Option<Arc<ast::Command>>,
+    pub pipe_status: Vec<Status>,
+    pub last_argument: Vec<u8>,
+    /// Set while there may be words to add to the first command that runs.
+    pub extras: Option<Arc<crate::Extras>>,
+    /// Pays for a subshell's copy of that.
+    pub _copied: Option<Arc<hermitsh_kernel::Charge>>,
+    /// Pays for the syntax tree of the command that was last read.
+    pub tree: Option<Arc<Held<()>>>,
+}
+
+pub struct Shell {
+    pub p: Process,
+    pub state: State,
+    pub cx: Context,
+    pub jobs: Jobs,
+    pub outbox: Outbox,
+    /// The builtin that is running, whose name starts its messages.
+    pub builtin: &'static str,
+    /// The array literals among a declaration's arguments, by their distance from the last argument.
+    pub literals: Vec<(usize, Vec<ArrayItem>)>,
+    /// The descriptors of process substitutions, which close when their command ends.
+    pub substitution_fds: Vec<u32>,
+    /// The status of the last command substitution of the command that is being expanded.
+    pub substitution_status: Option<Status>,
+    /// `exec` has asked that its redirections last.
+    pub keep_redirections: bool,
+    /// A buffer that short assignments reuse.
+    pub scratch: Vec<u8>,
+    pub operands: Vec<i64>,
+    pub arithmetic_depth: u32,
+    pub regex: Option<(Vec<u8>, bool, Arc<hermitsh_text::regex::Regex>)>,
+}
+
+impl Shell {
+    pub fn new(p: Process, state: State, cx: Context) -> Self {
+        Self {
+            p,
+            state,
+            cx,
+            jobs: Jobs::default(),
+            outbox: Outbox::default(),
+            builtin: "",
+            literals: Vec::new(),
+            substitution_fds: Vec::new(),
+            substitution_status: None,
+            keep_redirections: false,
+            scratch: Vec::new(),
+            operands: Vec::new(),
+            arithmetic_depth: 0,
+            regex: None,
+        }
+    }
+
+    #[inline]
+    pub fn meter(&self) -> &Meter {
+        self.p.meter()
+    }
+
+    #[inline]
+    pub fn has(&self, flag: Flag) -> bool {
+        self.state.options.has(flag)
+    }
+
+    pub fn held<T>(&self, value: T, bytes: usize) -> Result<Arc<Held<T>>, Stop> {
+        Held::new(value, bytes, self.meter())
+    }
+
+    pub fn syntax_options(&self) -> syntax::Options<'_> {
+        let aliasing = self.has(Flag::ExpandAliases) && !self.state.aliases.is_empty();
+        let aliases = aliasing.then_some(&self.state as &dyn syntax::Aliases);
+        syntax::Options { aliases, extglob: self.has(Flag::ExtGlob), posix: self.has(Flag::Posix) }
+    }
+
+    /// Takes the result of parsing something that a script supplied as data.
+    pub fn parsed<T>(&mut self, result: Result<T, syntax::Error>) -> Run<T> {
+        result.map_err(|error| match error {
+            syntax::Error::Syntax(error) => {
+                error.diagnostics.iter().for_each(|diagnostic| self.complain(&[&diagnostic.message]));
+                Flow::Abort
+            }
+            syntax::Error::TooDeep => self.meter().exceed(Limit::Depth).into(),
+            syntax::Error::Stop(stop) => stop.into(),
+        })
+    }
+
+    /// Counts one more level of function, `eval` or `source`. The caller takes it off again.
+    pub fn deepen(&mut self) -> Run<()> {
+        if self.cx.depth >= self.p.limits().depth {
+            return Err(self.meter().exceed(Limit::Depth).into());
+        }
+        self.cx.depth += 1;
+        Ok(())
+    }
+}
+
+impl syntax::Aliases for State {
+    fn get(&self, name: &[u8]) -> Option<&[u8]> {
+        self.aliases.get(name).map(|text| &text[..])
+    }
+}

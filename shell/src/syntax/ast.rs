@@ -1,0 +1,519 @@
+//! The syntax tree that the interpreter walks.
+//!
+//! Sequences are flat vectors and nesting is at most [`MAX_DEPTH`](super::MAX_DEPTH), so a tree can be
+//! dropped recursively. Whatever a spawned process or a function table must own is behind an [`Arc`].
+
+use std::sync::{Arc, OnceLock};
+
+use bstr::BString;
+use hermitsh_text::{Fuel, Stop};
+
+use super::{SyntaxError, arith};
+
+/// Commands joined by `;`, `&` or newlines.
+#[derive(Clone, Debug, Default)]
+pub struct List {
+    pub items: Vec<Item>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Item {
+    pub chain: Arc<AndOr>,
+    /// Followed by `&`.
+    pub background: bool,
+    /// Followed by a newline rather than `;`. Only printing cares.
+    pub ends_line: bool,
+}
+
+/// Pipelines joined by `&&` and `||`, which bind equally and from the left.
+#[derive(Clone, Debug)]
+pub struct AndOr {
+    pub first: Pipeline,
+    pub rest: Vec<(Connector, Pipeline)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Connector {
+    And,
+    Or,
+}
+
+#[derive(Clone, Debug)]
+pub struct Pipeline {
+    pub negated: bool,
+    pub timed: Option<TimeFormat>,
+    /// Never empty: a lone `!` or `time` has one empty simple command. `a |& b` is `a 2>&1 | b`.
+    pub stages: Vec<Arc<Command>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TimeFormat {
+    /// `time`, which obeys `TIMEFORMAT`.
+    Default,
+    /// `time -p`.
+    Posix,
+}
+
+#[derive(Clone, Debug)]
+pub struct Command {
+    pub kind: CommandKind,
+    pub redirects: Vec<Redirect>,
+    /// What `$LINENO` and error messages say while this command is expanded.
+    pub line: u32,
+}
+
+#[derive(Clone, Debug)]
+pub enum CommandKind {
+    Simple(Simple),
+    /// `{ …; }`
+    Group(List),
+    /// `( … )`
+    Subshell(Arc<List>),
+    If(If),
+    /// `while` and `until`.
+    While(While),
+    For(For),
+    Select(For),
+    ArithmeticFor(Box<ArithmeticFor>),
+    Case(Case),
+    /// `(( … ))`
+    Arithmetic(Box<Arithmetic>),
+    /// `[[ … ]]`
+    Conditional(Box<Condition>),
+    Function(Arc<Function>),
+    Coproc(Coproc),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Simple {
+    pub assignments: Vec<Assignment>,
+    pub words: Vec<Word>,
+}
+
+#[derive(Clone, Debug)]
+pub struct If {
+    /// The condition and body of the `if`, then of each `elif`.
+    pub branches: Vec<(List, List)>,
+    pub otherwise: Option<List>,
+}
+
+#[derive(Clone, Debug)]
+pub struct While {
+    pub until: bool,
+    pub condition: List,
+    pub body: List,
+}
+
+#[derive(Clone, Debug)]
+pub struct For {
+    /// As written: bash rejects an invalid identifier only when the loop runs.
+    pub name: BString,
+    /// A loop without `in` has the one word `"$@"`.
+    pub words: Vec<Word>,
+    pub body: List,
+}
+
+/// `for ((init; test; step))`. An omitted expression is `1`, as in bash.
+#[derive(Clone, Debug)]
+pub struct ArithmeticFor {
+    pub init: Arithmetic,
+    pub test: Arithmetic,
+    pub step: Arithmetic,
+    pub body: List,
+}
+
+#[derive(Clone, Debug)]
+pub struct Case {
+    pub subject: Word,
+    pub arms: Vec<CaseArm>,
+}
+
+#[derive(Clone, Debug)]
+pub struct CaseArm {
+    pub patterns: Vec<Word>,
+    pub body: List,
+    pub then: AfterArm,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AfterArm {
+    /// `;;`
+    Break,
+    /// `;&`
+    FallThrough,
+    /// `;;&`
+    KeepMatching,
+}
+
+#[derive(Clone, Debug)]
+pub struct Function {
+    /// As written: a name with quotes or `$` is rejected only when the definition runs.
+    pub name: BString,
+    /// A compound command, with the redirections that apply to each call.
+    pub body: Arc<Command>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Coproc {
+    /// `None` means `COPROC`.
+    pub name: Option<Word>,
+    pub body: Arc<Command>,
+}
+
+/// The expression of `[[ … ]]`. A lone word is a `-n` test.
+#[derive(Clone, Debug)]
+pub enum Condition {
+    Or(Vec<Condition>),
+    And(Vec<Condition>),
+    Not(Box<Condition>),
+    /// Parentheses.
+    Group(Box<Condition>),
+    /// The operator's letter: `b'f'` for `-f`.
+    Unary(u8, Word),
+    Binary(Word, Comparison, Word),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Comparison {
+    /// `==`
+    Matches,
+    /// `=`, which differs from `==` only in print.
+    MatchesPosix,
+    /// `!=`
+    Differs,
+    /// `=~`
+    Regex,
+    /// `<`
+    SortsBefore,
+    /// `>`
+    SortsAfter,
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+    /// `-nt`
+    Newer,
+    /// `-ot`
+    Older,
+    /// `-ef`
+    SameFile,
+}
+
+/// `name=value`, `name[subscript]+=value` or `name=(…)`.
+#[derive(Clone, Debug)]
+pub struct Assignment {
+    /// The whole assignment as written.
+    pub raw: BString,
+    pub name: BString,
+    pub subscript: Option<Arithmetic>,
+    pub append: bool,
+    pub value: AssignedValue,
+}
+
+#[derive(Clone, Debug)]
+pub enum AssignedValue {
+    Scalar(Word),
+    Array(Vec<Element>),
+}
+
+/// One word of an array literal.
+#[derive(Clone, Debug)]
+pub enum Element {
+    /// Expands like an argument, to any number of values.
+    Plain(Word),
+    /// `[key]=value` or `[key]+=value`.
+    Keyed(Box<KeyedElement>),
+}
+
+#[derive(Clone, Debug)]
+pub struct KeyedElement {
+    pub key: Arithmetic,
+    pub append: bool,
+    pub value: Word,
+    /// The element as one word. An indexed array takes this instead if it has braces: `([0]={a,b})`.
+    pub whole: Word,
+}
+
+#[derive(Clone, Debug)]
+pub struct Redirect {
+    /// `None` means the operator's own: 0 for those that start with `<`, otherwise 1.
+    pub descriptor: Option<Descriptor>,
+    pub operator: RedirectOperator,
+}
+
+#[derive(Clone, Debug)]
+pub enum Descriptor {
+    Number(i32),
+    /// `{name}>file`. The name may have a subscript: `{fds[1]}>&-`.
+    Variable(BString),
+}
+
+#[derive(Clone, Debug)]
+pub enum RedirectOperator {
+    /// `<`
+    Read(Word),
+    /// `>`
+    Write(Word),
+    /// `>>`
+    Append(Word),
+    /// `>|`
+    Clobber(Word),
+    /// `<>`
+    ReadWrite(Word),
+    /// `&>`
+    WriteBoth(Word),
+    /// `&>>`
+    AppendBoth(Word),
+    /// `<&`. The word expands to `N`, `N-` or `-`.
+    DuplicateInput(Word),
+    /// `>&`. The word expands to `N`, `N-`, `-` or, as with `&>`, a file name.
+    DuplicateOutput(Word),
+    /// `<<<`
+    HereString(Word),
+    /// `<<` and `<<-`.
+    Heredoc(Arc<Heredoc>),
+}
+
+#[derive(Debug)]
+pub struct Heredoc {
+    /// With its quotes removed.
+    pub delimiter: BString,
+    pub quoted: bool,
+    pub strip_tabs: bool,
+    /// Set when the lexer reaches the end of the operator's line.
+    pub(super) body: OnceLock<Word>,
+}
+
+impl Heredoc {
+    /// The text, with tabs already stripped. Its parts are those of the inside of double quotes.
+    pub fn body(&self) -> &Word {
+        self.body.get_or_init(Word::default)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Word {
+    /// As written, less line continuations.
+    pub raw: BString,
+    pub parts: Vec<Part>,
+    /// The word expands to exactly `raw`: it has no quotes, expansions, patterns, braces or tilde.
+    pub plain: bool,
+    /// The word may hold a brace expansion; see [`expand_braces`](super::expand_braces).
+    pub braces: bool,
+    /// Set on an argument of `declare`, `typeset`, `local`, `export`, `readonly` or `alias` that is shaped
+    /// like an assignment, and on an array literal after `eval` or `let`. `parts` still spell the whole word.
+    pub assignment: Option<Box<Assignment>>,
+}
+
+#[derive(Clone, Debug)]
+pub enum Part {
+    /// Unquoted text, in which pattern characters are active.
+    Literal(BString),
+    /// Text that stands for itself: `'…'`, `\x`, decoded `$'…'`, or text within double quotes.
+    /// It is empty for `''`.
+    Quoted(BString),
+    /// `"…"` or `$"…"`. It holds no `Literal`, `Tilde` or `Process`, and nothing at all for `""`.
+    DoubleQuoted(Vec<Part>),
+    /// A tilde prefix, without its `~`: empty, `+`, `-`, `+2` or a user's name.
+    Tilde(BString),
+    Parameter(Box<Expansion>),
+    /// `$(…)`
+    Command(Arc<List>),
+    /// `` `…` ``, with its escapes removed. Bash parses this text only when it runs.
+    Backquoted(BString),
+    /// `$((…))` or `$[…]`.
+    Arithmetic(Box<Arithmetic>),
+    /// `<(…)` or `>(…)`.
+    Process(Direction, Arc<List>),
+    /// A malformed `${…}`, as written. It fails with "bad substitution" if it is expanded.
+    BadSubstitution(BString),
+    /// The rest of a text that bash parses only as it expands it, such as a heredoc with an unclosed `$(`.
+    Unparsable(Box<SyntaxError>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// `<(…)`: the command's output is read.
+    Read,
+    /// `>(…)`
+    Write,
+}
+
+/// `$name` or `${…}`.
+#[derive(Clone, Debug)]
+pub struct Expansion {
+    pub parameter: Parameter,
+    pub subscript: Option<Subscript>,
+    /// `${!ref}`: the value names the parameter that the operator applies to.
+    pub indirect: bool,
+    /// Written with braces. Only messages care: bash says `$1: unbound variable`, but `1:` for `${1}`.
+    pub braced: bool,
+    pub operator: Operator,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Parameter {
+    Named(BString),
+    /// `$0`, `$1`, `${10}`. A number too large saturates.
+    Positional(usize),
+    /// `$@`
+    At,
+    /// `$*`
+    Star,
+    /// `$#`
+    Count,
+    /// `$?`
+    Status,
+    /// `$-`
+    Flags,
+    /// `$$`
+    ShellPid,
+    /// `$!`
+    LastJob,
+}
+
+#[derive(Clone, Debug)]
+pub enum Subscript {
+    At,
+    Star,
+    /// An index or a key. Its word follows the unquoted rules, so expanding it to one string gives the key.
+    Index(Box<Arithmetic>),
+}
+
+/// What an expansion does with its parameter.
+///
+/// Patterns and replacements follow the unquoted rules even within double quotes, so their `Literal` parts
+/// are active there. The word of `Default` follows its surroundings: within double quotes its text is `Quoted`.
+#[derive(Clone, Debug)]
+pub enum Operator {
+    Value,
+    /// `${#x}`
+    Length,
+    /// `${!prefix@}`, or `${!prefix*}` if `star`. The prefix is the parameter's name.
+    Names {
+        star: bool,
+    },
+    /// `${!a[@]}` or `${!a[*]}`.
+    Keys,
+    /// `${x-word}` and its kin. With `colon`, an empty value counts as unset.
+    Default {
+        action: DefaultAction,
+        colon: bool,
+        word: Word,
+    },
+    /// `${x#pattern}`, `${x##pattern}`, `${x%pattern}`, `${x%%pattern}`.
+    Strip {
+        suffix: bool,
+        longest: bool,
+        pattern: Word,
+    },
+    /// `${x/pattern/replacement}`. An omitted replacement is an empty word.
+    Replace {
+        scope: ReplaceScope,
+        pattern: Word,
+        replacement: Word,
+    },
+    /// `${x^pattern}`, or `${x^^pattern}` if `all`. An omitted pattern is a word without parts.
+    Case {
+        change: CaseChange,
+        all: bool,
+        pattern: Word,
+    },
+    /// `${x:offset:length}`
+    Substring {
+        offset: Box<Arithmetic>,
+        length: Option<Box<Arithmetic>>,
+    },
+    /// `${x@Q}`
+    Transform(Transform),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DefaultAction {
+    /// `-`
+    Use,
+    /// `=`
+    Assign,
+    /// `?`
+    Fail,
+    /// `+`
+    Alternative,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ReplaceScope {
+    /// `/`
+    First,
+    /// `//`
+    All,
+    /// `/#`
+    Prefix,
+    /// `/%`
+    Suffix,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum CaseChange {
+    /// `^`
+    Upper,
+    /// `,`
+    Lower,
+    /// `~`
+    Toggle,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Transform {
+    /// `U`
+    Upper,
+    /// `u`
+    UpperFirst,
+    /// `L`
+    Lower,
+    /// `Q`
+    Quote,
+    /// `E`
+    Escapes,
+    /// `P`
+    Prompt,
+    /// `A`
+    Declaration,
+    /// `K`
+    QuotedPairs,
+    /// `k`
+    Pairs,
+    /// `a`
+    Attributes,
+    /// Anything else, with the whole `${…}` as written: a bad substitution, but only if the parameter is set.
+    Unknown(BString),
+}
+
+/// Text that is expanded to one string and then evaluated as arithmetic, or used as an associative key.
+#[derive(Clone, Debug, Default)]
+pub struct Arithmetic {
+    pub word: Word,
+    compiled: OnceLock<Option<arith::Program>>,
+}
+
+impl Arithmetic {
+    pub fn new(word: Word) -> Self {
+        Self { word, compiled: OnceLock::new() }
+    }
+
+    /// The program, compiled on first use, or `None` if the word must be expanded and compiled each time.
+    pub fn program(&self, fuel: &dyn Fuel) -> Result<Option<&arith::Program>, Stop> {
+        if let Some(program) = self.compiled.get() {
+            return Ok(program.as_ref());
+        }
+        let program = match self.word.parts.as_slice() {
+            [] => Some(arith::compile(b"", fuel)?),
+            [Part::Literal(text) | Part::Quoted(text)] if *text == self.word.raw => {
+                Some(arith::compile(text, fuel)?)
+            }
+            _ => None,
+        };
+        Ok(self.compiled.get_or_init(|| program).as_ref())
+    }
+}

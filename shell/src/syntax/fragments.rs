@@ -1,0 +1,35 @@
+//! Pieces of syntax that a script supplies as data, and that are parsed as it runs.
+
+use hermitsh_text::Fuel;
+
+use super::ast::{Element, Parameter, Subscript, Word};
+use super::lexer::{Lexer, Until};
+use super::{Error, Options};
+
+/// Text as in a heredoc: `PS4`, `${x@P}`, a subscript that is to be evaluated as arithmetic.
+pub fn parse_text(text: &[u8], options: Options, fuel: &dyn Fuel) -> Result<Word, Error> {
+    Lexer::new(text, 1, options, fuel).deferred_word(Until::EndOfText)
+}
+
+/// The whole text as one word under the unquoted rules, in which blanks and operators are literal.
+pub fn parse_word(text: &[u8], options: Options, fuel: &dyn Fuel) -> Result<Word, Error> {
+    Lexer::new(text, 1, options, fuel).deferred_word(Until::EndOfUnquotedText)
+}
+
+/// `name`, `name[subscript]`, `1` or `@`, as `${!ref}`, `unset`, `read` and namerefs take. Else `None`.
+pub fn parse_reference(
+    text: &[u8],
+    options: Options,
+    fuel: &dyn Fuel,
+) -> Result<Option<(Parameter, Option<Subscript>)>, Error> {
+    let mut lexer = Lexer::new(text, 1, options, fuel);
+    match lexer.reference(Until::Bracket) {
+        Err(Error::Syntax(_)) => Ok(None),
+        outcome => Ok(outcome?.filter(|_| lexer.peek().is_none())),
+    }
+}
+
+/// What is between the parentheses of an array literal.
+pub fn parse_array(text: &[u8], options: Options, fuel: &dyn Fuel) -> Result<Vec<Element>, Error> {
+    Lexer::new(text, 1, options, fuel).elements(None)
+}

@@ -1,0 +1,138 @@
+//! Parses a script one complete command at a time, since each may change how the next is read.
+
+use bstr::ByteSlice;
+use hermitsh_text::Fuel;
+
+use super::ast::List;
+use super::lexer::{Lexer, count_lines};
+use super::{Diagnostic, Error, Options};
+
+/// What a [`Parser`] found next.
+#[derive(Debug)]
+pub enum Next {
+    /// The commands up to the newline that completes them. Never empty.
+    Command(List),
+    /// The input so far ends before a command does. Call `push` or `finish`, then ask again.
+    NeedsInput,
+    /// The input is finished and holds no further command.
+    End,
+}
+
+#[derive(Clone, Debug)]
+pub struct Parser {
+    buffer: Vec<u8>,
+    /// Where the text that the latest command consumed starts and ends.
+    previous: usize,
+    next: usize,
+    line: u32,
+    finished: bool,
+    warnings: Vec<Diagnostic>,
+    tree_size: usize,
+}
+
+impl Parser {
+    /// A parser that is fed with [`push`](Self::push).
+    pub fn new(first_line: u32) -> Self {
+        Self {
+            buffer: Vec::new(),
+            previous: 0,
+            next: 0,
+            line: first_line,
+            finished: false,
+            warnings: Vec::new(),
+            tree_size: 0,
+        }
+    }
+
+    /// A parser over a whole script.
+    pub fn of(text: impl Into<Vec<u8>>, first_line: u32) -> Self {
+        let mut buffer = text.into();
+        if buffer.contains(&0) {
+            buffer.retain(|byte| *byte != 0);
+        }
+        Self { buffer, finished: true, ..Self::new(first_line) }
+    }
+
+    /// Adds input. Like bash, it drops NUL bytes.
+    ///
+    /// An unfinished command is parsed from its start each time, so push all that is at hand.
+    pub fn push(&mut self, bytes: &[u8]) {
+        self.buffer.drain(..self.next);
+        (self.previous, self.next) = (0, 0);
+        self.buffer.extend(bytes.iter().filter(|byte| **byte != 0));
+    }
+
+    /// Says that no more input will come.
+    pub fn finish(&mut self) {
+        self.finished = true;
+    }
+
+    /// After an error, the rest of the offending line is dropped and parsing can go on.
+    pub fn next_command(&mut self, options: Options, fuel: &dyn Fuel) -> Result<Next, Error> {
+        self.previous = self.next;
+        let rest = &self.buffer[self.next..];
+        let available =
+            if self.finished { rest.len() } else { rest.rfind_byte(b'\n').map_or(0, |last| last + 1) };
+        // Splicing in an alias copies the lexer's text, so then it gets little more than the command needs.
+        let mut wanted = if options.aliases.is_some() { 256 } else { available };
+        loop {
+            let line_end = rest.get(wanted..available).and_then(|tail| tail.find_byte(b'\n'));
+            let length = line_end.map_or(available, |offset| wanted + offset + 1);
+            let mut lexer = Lexer::new(&rest[..length], self.line, options, fuel);
+            let outcome = lexer.complete_command();
+            if lexer.saw_end && matches!(outcome, Ok(_) | Err(Error::Syntax(_))) {
+                if length < available {
+                    wanted = length.saturating_mul(4);
+                    continue;
+                } else if !self.finished {
+                    if let Ok(None) = outcome {
+                        self.advance(length);
+                    }
+                    return Ok(Next::NeedsInput);
+                }
+            }
+            if outcome.is_err() {
+                lexer.abandon_line();
+            }
+            self.warnings.append(&mut lexer.warnings);
+            self.tree_size = lexer.allocated;
+            self.advance(lexer.consumed());
+            return Ok(outcome?.map_or(Next::End, Next::Command));
+        }
+    }
+
+    fn advance(&mut self, length: usize) {
+        self.next += length;
+        self.line = self.line.saturating_add(count_lines(self.consumed()));
+    }
+
+    /// What bash would have warned of while parsing, such as a heredoc that lacks its delimiter.
+    pub fn take_warnings(&mut self) -> Vec<Diagnostic> {
+        std::mem::take(&mut self.warnings)
+    }
+
+    /// The text that the latest `next_command` consumed, for `set -v` and history.
+    pub fn consumed(&self) -> &[u8] {
+        &self.buffer[self.previous..self.next]
+    }
+
+    /// About how much memory the latest command's tree holds.
+    pub fn tree_size(&self) -> usize {
+        self.tree_size
+    }
+
+    /// What was pushed and not consumed.
+    pub fn rest(&self) -> &[u8] {
+        &self.buffer[self.next..]
+    }
+
+    /// Hands back what was not consumed, for a script that shares standard input with its commands.
+    pub fn take_rest(&mut self) -> Vec<u8> {
+        self.buffer.split_off(self.next)
+    }
+
+    /// The number of the first line that is not consumed.
+    pub fn line(&self) -> u32 {
+        self.line
+    }
+}

@@ -1,0 +1,204 @@
+//! Variables whose values are worked out when they are read. They are in no table, so a binding hides one.
+
+use super::{Attributes, Key, Value, Var};
+use crate::flow::Run;
+use crate::options::Family;
+use crate::shell::{Frame, Hashed, Origin, Shell};
+use crate::syntax::print;
+
+const NAMES: [&str; 24] = [
+    "BASHOPTS",
+    "BASHPID",
+    "BASH_ALIASES",
+    "BASH_ARGC",
+    "BASH_ARGV",
+    "BASH_ARGV0",
+    "BASH_CMDS",
+    "BASH_COMMAND",
+    "BASH_LINENO",
+    "BASH_SOURCE",
+    "BASH_SUBSHELL",
+    "BASH_VERSINFO",
+    "DIRSTACK",
+    "EPOCHREALTIME",
+    "EPOCHSECONDS",
+    "FUNCNAME",
+    "GROUPS",
+    "LINENO",
+    "PIPESTATUS",
+    "RANDOM",
+    "SECONDS",
+    "SHELLOPTS",
+    "SRANDOM",
+    "_",
+];
+
+/// The state behind the dynamic variables.
+#[derive(Clone, Copy, Default)]
+pub struct Generators {
+    /// `None` until RANDOM is first read or assigned, so that a subshell does not repeat its parent.
+    pub seed: Option<u32>,
+    last_random: u32,
+    /// When the shell started, and when SECONDS was 0, in seconds since the epoch.
+    pub started: i64,
+    pub seconds_base: i64,
+    /// A bit for each of `NAMES` that has been unset, and one for each that has been exported.
+    unset: u32,
+    exported: u32,
+}
+
+fn bit(name: &[u8]) -> Option<u32> {
+    NAMES.binary_search_by_key(&name, |known| known.as_bytes()).ok().map(|index| 1 << index)
+}
+
+fn number(value: impl ToString) -> Vec<u8> {
+    value.to_string().into_bytes()
+}
+
+fn assoc<'a>(pairs: impl Iterator<Item = (&'a Vec<u8>, &'a Vec<u8>)>) -> Value {
+    let mut value = Value::Assoc(Box::default());
+    pairs.for_each(|(key, text)| value.put(&Key::Name(key.clone()), text.clone(), false));
+    value
+}
+
+impl Shell {
+    /// The names of all variables, the dynamic ones too, in order.
+    pub fn variable_names(&self) -> Vec<crate::shell::Name> {
+        let mut names = self.state.vars.names();
+        let live = NAMES.iter().map(|name| name.as_bytes()).filter(|name| self.live_bit(name).is_some());
+        names.extend(live.map(Into::into));
+        names.sort_unstable();
+        names.dedup();
+        self.meter().is_due(names.len());
+        names
+    }
+
+    fn live_bit(&self, name: &[u8]) -> Option<u32> {
+        bit(name).filter(|bit| self.state.generators.unset & bit == 0)
+    }
+
+    /// Whether the name stands for a dynamic variable now.
+    pub fn is_dynamic(&self, name: &[u8]) -> bool {
+        self.state.vars.get(name).is_none() && self.live_bit(name).is_some()
+    }
+
+    pub fn export_dynamic(&mut self, name: &[u8], on: bool) {
+        let (bit, exported) = (bit(name).unwrap_or(0), &mut self.state.generators.exported);
+        *exported = if on { *exported | bit } else { *exported & !bit };
+    }
+
+    pub(super) fn exported_dynamics(&self) -> impl Iterator<Item = &'static str> + use<> {
+        let exported = self.state.generators.exported;
+        NAMES
+            .into_iter()
+            .enumerate()
+            .filter(move |(index, _)| exported >> index & 1 == 1)
+            .map(|(_, name)| name)
+    }
+
+    fn frames(&self, each: impl Fn(&Frame) -> Vec<u8>, main: &[u8]) -> Value {
+        self.meter().is_due(self.cx.frames.len());
+        let main = (self.cx.origin == Origin::File).then(|| main.to_vec());
+        Value::list(self.cx.frames.iter().map(each).chain(main))
+    }
+
+    pub(super) fn dynamic(&mut self, name: &[u8]) -> Option<Var> {
+        let exported = self.state.generators.exported & self.live_bit(name)? != 0;
+        let scalar = |text| (Value::Scalar(text), Attributes::NONE);
+        let integer = |text| (Value::Scalar(text), Attributes::INTEGER);
+        let array = |value| (value, Attributes::NONE);
+        let arguments = self.cx.frames.iter().map(|frame| &frame.arguments);
+        let arguments = arguments.filter(|_| self.has(crate::options::Flag::ExtDebug));
+        let (value, attributes) = match name {
+            b"BASHOPTS" => (Value::Scalar(self.state.options.list(Family::Shopt)), Attributes::READONLY),
+            b"SHELLOPTS" => (Value::Scalar(self.state.options.list(Family::Set)), Attributes::READONLY),
+            b"BASHPID" => integer(number(self.p.pid())),
+            b"BASH_ALIASES" => array(assoc(self.state.aliases.iter().map(|(name, text)| (name, &***text)))),
+            b"BASH_ARGC" => array(Value::list(arguments.map(|words| number(words.len())))),
+            b"BASH_ARGV" => array(Value::list(arguments.flat_map(|words| words.iter().rev().cloned()))),
+            b"BASH_ARGV0" => scalar(self.state.zero.to_vec()),
+            b"BASH_CMDS" => array(assoc(self.state.hashed.iter().map(|(name, hashed)| (name, &hashed.path)))),
+            b"BASH_COMMAND" => {
+                let text =
+                    self.cx.command.as_ref().and_then(|command| print::heading(command, self.meter()).ok());
+                scalar(text.unwrap_or_default().into())
+            }
+            b"BASH_LINENO" => array(self.frames(|frame| number(frame.call_line), b"0")),
+            b"BASH_SOURCE" => array(self.frames(|frame| frame.source.to_vec(), &self.state.zero)),
+            b"FUNCNAME" if self.state.vars.function_level == 0 => {
+                return Some(Var { value: Value::list([]), ..Var::default() });
+            }
+            b"FUNCNAME" => array(self.frames(|frame| frame.name.to_vec(), b"main")),
+            b"BASH_SUBSHELL" => scalar(number(self.cx.subshells)),
+            b"BASH_VERSINFO" => (
+                Value::list(["5", "2", "15", "1", "release", "x86_64-pc-linux-gnu"].map(Into::into)),
+                Attributes::READONLY,
+            ),
+            b"DIRSTACK" => array(Value::list(self.directory_stack())),
+            b"EPOCHREALTIME" => {
+                let now = self.p.now();
+                scalar(format!("{}.{:06}", now.seconds, now.nanos / 1000).into_bytes())
+            }
+            b"EPOCHSECONDS" => scalar(number(self.p.now().seconds)),
+            b"GROUPS" => array(Value::list([number(hermitsh_kernel::USER_ID)])),
+            b"LINENO" => scalar(number(self.cx.line)),
+            b"PIPESTATUS" => array(Value::list(self.cx.pipe_status.iter().map(|status| number(status.0)))),
+            b"RANDOM" => integer(number(self.next_random())),
+            b"SECONDS" => {
+                integer(number(self.p.now().seconds.wrapping_sub(self.state.generators.seconds_base)))
+            }
+            b"SRANDOM" => integer(number(self.random_word())),
+            _ => scalar(self.cx.last_argument.clone()),
+        };
+        Some(Var::loose(value, if exported { attributes.with(Attributes::EXPORT) } else { attributes }))
+    }
+
+    fn random_word(&self) -> u32 {
+        let mut bytes = [0; 4];
+        self.p.random(&mut bytes);
+        u32::from_le_bytes(bytes)
+    }
+
+    /// Park and Miller's generator, folded to 15 bits as bash folds it, so that a seed gives the same numbers.
+    fn next_random(&mut self) -> u32 {
+        let mut seed = self.state.generators.seed.unwrap_or_else(|| self.random_word());
+        loop {
+            let base = if seed == 0 { 123_459_876 } else { seed };
+            seed = (u64::from(base) * 16_807 % 0x7fff_ffff) as u32;
+            let value = (seed >> 16 ^ seed) & 0x7fff;
+            if value != self.state.generators.last_random {
+                (self.state.generators.seed, self.state.generators.last_random) = (Some(seed), value);
+                return value;
+            }
+        }
+    }
+
+    /// Takes an assignment if the name is dynamic. As in bash, most of them discard it.
+    pub(super) fn assign_dynamic(&mut self, name: &[u8], key: Option<&Key>, text: &[u8]) -> Run<bool> {
+        if self.live_bit(name).is_none() {
+            return Ok(false);
+        }
+        let value = crate::builtins::parse_number(text).unwrap_or(0);
+        let generators = &mut self.state.generators;
+        match (name, key) {
+            (b"RANDOM", _) => (generators.seed, generators.last_random) = (Some(value as u32), 0),
+            (b"SECONDS", _) => generators.seconds_base = self.p.now().seconds.wrapping_sub(value),
+            (b"BASH_ARGV0", _) => self.state.zero = text.into(),
+            (b"BASH_SUBSHELL", _) => self.cx.subshells = value as u32,
+            (b"BASH_ALIASES", Some(Key::Name(alias))) => self.define_alias(alias, text)?,
+            (b"BASH_CMDS", Some(Key::Name(command))) => {
+                self.remember_command(command, Hashed { path: text.to_vec(), hits: 0.into() })?;
+            }
+            _ => {}
+        }
+        Ok(true)
+    }
+
+    pub(super) fn unset_dynamic(&mut self, name: &[u8], key: Option<&Key>) {
+        match (name, key) {
+            (b"BASH_ALIASES", Some(Key::Name(alias))) => drop(self.state.aliases.remove_mut(alias)),
+            (b"_" | b"PIPESTATUS" | b"BASH_SOURCE" | b"BASH_LINENO", _) | (_, Some(_)) => {}
+            _ => self.state.generators.unset |= bit(name).unwrap_or(0),
+        }
+    }
+}
