@@ -1,0 +1,265 @@
+//! The compression libraries behind one synchronous face, with their tables charged to the budget.
+
+use std::io::{self, Write};
+
+use flate2::write::{DeflateEncoder, GzEncoder};
+use hermitsh_kernel::{Errno, Error, Hold, Meter, Stop};
+use lzma_rust2::{Action, XzOptions, XzStream, XzWriter};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Format {
+    Gzip,
+    Bzip2,
+    Xz,
+}
+
+impl Format {
+    /// How many bytes [`Format::detect`] wants to see.
+    pub const MAGIC_LEN: usize = 6;
+
+    pub fn detect(start: &[u8]) -> Option<Self> {
+        match start {
+            [0x1f, 0x8b, ..] => Some(Self::Gzip),
+            [b'B', b'Z', b'h', b'1'..=b'9', ..] => Some(Self::Bzip2),
+            [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
+            _ => None,
+        }
+    }
+
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::Gzip => "gzip",
+            Self::Bzip2 => "bzip2",
+            Self::Xz => "xz",
+        }
+    }
+
+    /// The endings of compressed files, the usual one first, each with what takes its place on expansion.
+    pub fn suffixes(self) -> &'static [(&'static str, &'static str)] {
+        match self {
+            Self::Gzip => &[
+                (".gz", ""),
+                (".z", ""),
+                ("-gz", ""),
+                ("-z", ""),
+                ("_z", ""),
+                (".tgz", ".tar"),
+                (".taz", ".tar"),
+            ],
+            Self::Bzip2 => &[(".bz2", ""), (".bz", ""), (".tbz2", ".tar"), (".tbz", ".tar")],
+            Self::Xz => &[(".xz", ""), (".txz", ".tar")],
+        }
+    }
+
+    pub fn default_level(self) -> u32 {
+        if self == Self::Bzip2 { 9 } else { 6 }
+    }
+}
+
+/// Why reading compressed data failed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fault {
+    WrongFormat,
+    Truncated,
+    Checksum,
+    Corrupt,
+    Io(Errno),
+    Stop,
+}
+
+impl From<Errno> for Fault {
+    fn from(errno: Errno) -> Self {
+        Self::Io(errno)
+    }
+}
+
+impl From<Stop> for Fault {
+    fn from(_: Stop) -> Self {
+        Self::Stop
+    }
+}
+
+const DEFLATE_TABLES: usize = 400 * 1024;
+const INFLATE_TABLES: usize = 64 * 1024;
+const BZIP2_TABLES_PER_LEVEL: usize = 850 * 1024;
+const BUNZIP2_TABLES: usize = 3700 * 1024;
+/// xz's presets go up to 64 MiB, for which the encoder would take ten times that from the budget.
+const XZ_DICTIONARY: u32 = 1 << 20;
+
+enum Packer {
+    Deflate(DeflateEncoder<Vec<u8>>),
+    Gzip(GzEncoder<Vec<u8>>),
+    Bzip2(bzip2::write::BzEncoder<Vec<u8>>),
+    Xz(Box<XzWriter<Vec<u8>>>),
+}
+
+/// What a gzip header says of the file that was compressed.
+#[derive(Default)]
+pub struct Origin {
+    pub name: Vec<u8>,
+    pub modified: u32,
+}
+
+pub struct Encoder {
+    packer: Packer,
+    _tables: Hold,
+}
+
+fn held(meter: &Meter, bytes: usize) -> Result<Hold, Stop> {
+    let mut hold = meter.hold();
+    hold.set(bytes)?;
+    Ok(hold)
+}
+
+fn failed(error: io::Error) -> Error {
+    Error::about("compression failed", error)
+}
+
+impl Encoder {
+    pub fn new(format: Format, level: u32, origin: &Origin, meter: &Meter) -> Result<Self, Error> {
+        let (tables, packer);
+        match format {
+            Format::Gzip => {
+                const UNIX: u8 = 3;
+                tables = held(meter, DEFLATE_TABLES)?;
+                let mut header = flate2::GzBuilder::new().operating_system(UNIX).mtime(origin.modified);
+                if !origin.name.is_empty() && !origin.name.contains(&0) {
+                    header = header.filename(&origin.name[..]);
+                }
+                packer = Packer::Gzip(header.write(Vec::new(), flate2::Compression::new(level)));
+            }
+            Format::Bzip2 => {
+                tables = held(meter, BZIP2_TABLES_PER_LEVEL * (level as usize + 1))?;
+                packer =
+                    Packer::Bzip2(bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::new(level)));
+            }
+            Format::Xz => {
+                let mut options = XzOptions::with_preset(level);
+                options.lzma_options.dict_size = options.lzma_options.dict_size.min(XZ_DICTIONARY);
+                tables = held(meter, 14 * options.lzma_options.dict_size as usize)?;
+                packer = Packer::Xz(Box::new(XzWriter::new(Vec::new(), options).map_err(failed)?));
+            }
+        }
+        Ok(Self { packer, _tables: tables })
+    }
+
+    /// Bare deflate, as in a zip file.
+    pub fn deflate(level: u32, meter: &Meter) -> Result<Self, Stop> {
+        let tables = held(meter, DEFLATE_TABLES)?;
+        let packer = Packer::Deflate(DeflateEncoder::new(Vec::new(), flate2::Compression::new(level)));
+        Ok(Self { packer, _tables: tables })
+    }
+
+    /// Takes in `bytes`, and gives whatever is ready.
+    pub fn push(&mut self, bytes: &[u8]) -> Result<Vec<u8>, Error> {
+        let ready = match &mut self.packer {
+            Packer::Deflate(packer) => packer.write_all(bytes).map(|()| packer.get_mut()),
+            Packer::Gzip(packer) => packer.write_all(bytes).map(|()| packer.get_mut()),
+            Packer::Bzip2(packer) => packer.write_all(bytes).map(|()| packer.get_mut()),
+            Packer::Xz(packer) => packer.write_all(bytes).map(|()| packer.inner_mut()),
+        };
+        ready.map(std::mem::take).map_err(failed)
+    }
+
+    /// The rest of the stream.
+    pub fn finish(self) -> Result<Vec<u8>, Error> {
+        let rest = match self.packer {
+            Packer::Deflate(packer) => packer.finish(),
+            Packer::Gzip(packer) => packer.finish(),
+            Packer::Bzip2(packer) => packer.finish(),
+            Packer::Xz(packer) => packer.finish(),
+        };
+        rest.map_err(failed)
+    }
+}
+
+enum Unpacker {
+    Flate(flate2::Decompress),
+    Bzip2(bzip2::Decompress),
+    Xz(Box<XzStream>),
+}
+
+/// Decodes one stream. An xz decoder goes on through those that follow.
+pub struct Decoder {
+    unpacker: Unpacker,
+    tables: Hold,
+    /// A fault that is kept back until the bytes before it have been handed over.
+    fault: Option<Fault>,
+}
+
+pub struct Progress {
+    pub consumed: usize,
+    pub produced: usize,
+    pub ended: bool,
+}
+
+impl Decoder {
+    pub fn new(format: Format, meter: &Meter) -> Result<Self, Stop> {
+        let (tables, unpacker) = match format {
+            Format::Gzip => (INFLATE_TABLES, Unpacker::Flate(flate2::Decompress::new_gzip(15))),
+            Format::Bzip2 => (BUNZIP2_TABLES, Unpacker::Bzip2(bzip2::Decompress::new(false))),
+            // With no allowance, the library stops at a block's header and says what it needs.
+            Format::Xz => (0, Unpacker::Xz(Box::new(XzStream::new_mem_limit(true, 0)))),
+        };
+        Ok(Self { unpacker, tables: held(meter, tables)?, fault: None })
+    }
+
+    /// Bare deflate, as in a zip file.
+    pub fn inflate(meter: &Meter) -> Result<Self, Stop> {
+        let unpacker = Unpacker::Flate(flate2::Decompress::new(false));
+        Ok(Self { unpacker, tables: held(meter, INFLATE_TABLES)?, fault: None })
+    }
+
+    fn totals(&self) -> (u64, u64) {
+        match &self.unpacker {
+            Unpacker::Flate(unpacker) => (unpacker.total_in(), unpacker.total_out()),
+            Unpacker::Bzip2(unpacker) => (unpacker.total_in(), unpacker.total_out()),
+            Unpacker::Xz(unpacker) => (unpacker.total_in(), unpacker.total_out()),
+        }
+    }
+
+    /// Decodes as much as fits in `output`. An empty `input` means that there is no more.
+    pub fn step(&mut self, input: &[u8], output: &mut [u8]) -> Result<Progress, Fault> {
+        self.fault.map_or(Ok(()), Err)?;
+        let before = self.totals();
+        let result = self.decode(input, output);
+        let after = self.totals();
+        let (consumed, produced) = ((after.0 - before.0) as usize, (after.1 - before.1) as usize);
+        self.fault = match result {
+            Ok(false) if consumed + produced == 0 && input.is_empty() => Some(Fault::Truncated),
+            other => other.err(),
+        };
+        Ok(Progress { consumed, produced, ended: result == Ok(true) })
+    }
+
+    fn decode(&mut self, input: &[u8], output: &mut [u8]) -> Result<bool, Fault> {
+        match &mut self.unpacker {
+            Unpacker::Flate(unpacker) => {
+                match unpacker.decompress(input, output, flate2::FlushDecompress::None) {
+                    Ok(status) => Ok(status == flate2::Status::StreamEnd),
+                    Err(error) if error.message().is_some_and(|text| text.ends_with("check")) => {
+                        Err(Fault::Checksum)
+                    }
+                    Err(_) => Err(Fault::Corrupt),
+                }
+            }
+            Unpacker::Bzip2(unpacker) => match unpacker.decompress(input, output) {
+                Ok(bzip2::Status::MemNeeded) | Err(_) => Err(Fault::Corrupt),
+                Ok(status) => Ok(status == bzip2::Status::StreamEnd),
+            },
+            Unpacker::Xz(unpacker) => {
+                let action = if input.is_empty() { Action::Finish } else { Action::Run };
+                match (unpacker.process(input, output, action), unpacker.memory_usage()) {
+                    (Ok(result), _) => Ok(result.status == lzma_rust2::Status::StreamEnd),
+                    (Err(_), Some(kibibytes)) if kibibytes > unpacker.mem_limit() => {
+                        self.tables.set((kibibytes as usize).saturating_mul(1024))?;
+                        unpacker.set_mem_limit(kibibytes);
+                        Ok(false)
+                    }
+                    (Err(_), _) if input.is_empty() => Err(Fault::Truncated),
+                    (Err(_), _) => Err(Fault::Corrupt),
+                }
+            }
+        }
+    }
+}

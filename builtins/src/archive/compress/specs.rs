@@ -1,0 +1,71 @@
+//! The option tables of gzip, bzip2 and xz, and of their other names.
+
+use hermitsh_kernel::{Opt, Spec};
+
+macro_rules! with_common_options {
+    ($($more:expr),* $(,)?) => {
+        &[
+            Opt::flag("c", "stdout", "write to standard output, and keep the files").aliases(&["to-stdout"]),
+            Opt::flag("d", "decompress", "expand").aliases(&["uncompress"]),
+            Opt::flag("t", "test", "check compressed files"),
+            Opt::flag("k", "keep", "keep the input files"),
+            Opt::flag("f", "force", "overwrite files, take links, and with -cd copy what is not compressed"),
+            Opt::flag("q", "quiet", "print no warnings"),
+            Opt::flag("v", "verbose", "print each file's name and how much it shrank"),
+            Opt::flag("1", "fast", "level 1, the fastest"),
+            Opt::flag("2", "", "level 2"),
+            Opt::flag("3", "", "level 3"),
+            Opt::flag("4", "", "level 4"),
+            Opt::flag("5", "", "level 5"),
+            Opt::flag("6", "", "level 6"),
+            Opt::flag("7", "", "level 7"),
+            Opt::flag("8", "", "level 8"),
+            Opt::flag("9", "best", "level 9, the smallest"),
+            $($more),*
+        ]
+    };
+}
+
+const SUFFIX: Opt = Opt::value("S", "suffix", "SUFFIX", "the ending of compressed files");
+const COMPRESS: Opt = Opt::flag("z", "compress", "compress, whatever name the command has");
+
+pub const GZIP: Spec = Spec::new("gzip", "compress files in place, as .gz")
+    .operands("[FILE]...")
+    .options(with_common_options![
+        SUFFIX,
+        Opt::flag("l", "list", "print the sizes of compressed files"),
+        Opt::flag("n", "no-name", "store no name or time"),
+        Opt::flag("r", "recursive", "take the files in directories"),
+        Opt::refused("N", "name", "a file is named after the compressed file"),
+        Opt::refused("", "rsyncable", "leave it out"),
+        Opt::refused("", "synchronous", "leave it out"),
+    ])
+    .version("gzip 1.12")
+    .advice("Try `gzip --help' for more information.\n");
+pub const GUNZIP: Spec = GZIP.named("gunzip", "expand .gz files in place");
+pub const ZCAT: Spec = GZIP.named("zcat", "print .gz files");
+
+pub const BZIP2: Spec = Spec::new("bzip2", "compress files in place, as .bz2")
+    .operands("[FILE]...")
+    .options(with_common_options![COMPRESS, Opt::refused("s", "small", "-2 takes as little memory")])
+    .version("bzip2, a block-sorting file compressor.  Version 1.0.8, 13-Jul-2019.");
+pub const BUNZIP2: Spec = BZIP2.named("bunzip2", "expand .bz2 files in place");
+pub const BZCAT: Spec = BZIP2.named("bzcat", "print .bz2 files");
+
+pub const XZ: Spec = Spec::new("xz", "compress files in place, as .xz")
+    .operands("[FILE]...")
+    .options(with_common_options![
+        COMPRESS,
+        SUFFIX,
+        Opt::flag("0", "", "level 0"),
+        Opt::value("T", "threads", "N", "use no more than N threads: one is used"),
+        Opt::refused("e", "extreme", "use -9"),
+        Opt::refused("l", "list", "`xzcat FILE | wc -c` gives the size"),
+        Opt::value("F", "format", "FORMAT", "auto or xz, which are the same: only .xz is read and written"),
+        Opt::refused("C", "check", "CRC64 is written"),
+        Opt::refused("M", "memlimit", "the sandbox's memory limit applies"),
+    ])
+    .version("xz (XZ Utils) 5.4.1")
+    .advice("xz: Try `xz --help' for more information.\n");
+pub const UNXZ: Spec = XZ.named("unxz", "expand .xz files in place");
+pub const XZCAT: Spec = XZ.named("xzcat", "print .xz files");

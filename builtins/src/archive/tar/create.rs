@@ -1,0 +1,309 @@
+//! The modes that write an archive: create, append, update and delete.
+
+use std::collections::HashMap;
+use std::io::SeekFrom;
+
+use hermitsh_kernel::{
+    Descriptor, Errno, Error, Hold, Input, Kind, Metadata, OpenOptions, Process, Result, path,
+};
+use tar::EntryType;
+
+use super::member::{Member, padding};
+use super::names::{Directory, Name, Names};
+use super::options::{Mode, Owner, misuse};
+use super::read::{Archive, cannot_open_archive};
+use super::{BLOCK, Job, cited};
+use crate::archive::CHUNK;
+use crate::archive::codec::{Encoder, Origin};
+use crate::archive::stream::Writer;
+use crate::common::walk::{Follow, Node, Step, Walk};
+
+struct Packer<'a> {
+    job: &'a mut Job,
+    writer: Writer,
+    /// How long the archive is, before compression.
+    length: u64,
+    archive: Metadata,
+    /// The member that each file with several names was stored as.
+    linked: HashMap<(u64, u64), Vec<u8>>,
+    /// For `-u`, the time of each member that is there.
+    stored: HashMap<Vec<u8>, i64>,
+    /// For `--remove-files`, with each directory after its contents.
+    doomed: Vec<(&'a Directory, Node)>,
+    hold: Hold,
+}
+
+async fn open(p: &mut Process, job: &Job, options: OpenOptions) -> Result<Descriptor> {
+    let name = &job.config.archive;
+    if job.config.mode != Mode::Create && name == b"-" {
+        return Err(misuse("Options '-Aru' are incompatible with '-f -'"));
+    } else if job.config.mode != Mode::Create && job.config.compression.is_some() {
+        return Err(misuse("Cannot update compressed archives"));
+    }
+    match if name == b"-" { p.fd(1).cloned() } else { p.open(name, options).await } {
+        Ok(descriptor) => Ok(descriptor),
+        Err(errno) => {
+            let (first, error) = cannot_open_archive(job, errno);
+            p.write_stderr(first.as_bytes()).await;
+            Err(error)
+        }
+    }
+}
+
+async fn read_for_update(p: &mut Process, job: &Job, descriptor: Descriptor) -> Result<Archive> {
+    let input = Input::new(p, descriptor);
+    let archive = Archive::new(p, job, input).await?;
+    if archive.format.is_some() {
+        Err(super::fatal("Cannot update compressed archives"))
+    } else {
+        Ok(archive)
+    }
+}
+
+/// Writes the two empty blocks that end an archive of `length` bytes, and fills its last record.
+async fn finish(p: &mut Process, job: &Job, mut writer: Writer, length: u64) -> Result<u64> {
+    let end = (length + 2 * BLOCK as u64).next_multiple_of(job.config.record_size);
+    for _ in 0..(end - length) / BLOCK as u64 {
+        writer.write(p, &[0; BLOCK]).await?;
+    }
+    writer.finish(p).await?;
+    Ok(end)
+}
+
+pub async fn run(p: &mut Process, job: &mut Job, names: &Names) -> Result<()> {
+    let mode = job.config.mode;
+    if mode == Mode::Create && names.list.is_empty() && !names.has_files_from {
+        return Err(misuse("Cowardly refusing to create an empty archive"));
+    }
+    let descriptor =
+        open(p, job, if mode == Mode::Create { OpenOptions::WRITE } else { OpenOptions::READ_WRITE }).await?;
+    let (mut stored, mut hold, mut length) = (HashMap::new(), p.meter().hold(), 0);
+    if mode != Mode::Create {
+        let mut archive = read_for_update(p, job, descriptor.clone()).await?;
+        while let Some(member) = archive.next(p, job).await? {
+            if mode == Mode::Update {
+                hold.grow(member.name.len() + 64)?;
+                stored.insert(path::trim_slashes(&member.name).to_vec(), member.modified.seconds);
+            }
+        }
+        if job.status != 0 {
+            // GNU tar would write over whatever the file is.
+            return Ok(());
+        }
+        length = descriptor.seek(p, SeekFrom::Start(archive.span.start)).await?;
+    }
+    let encoder = job
+        .config
+        .compression
+        .map(|(format, level)| Encoder::new(format, level, &Origin::default(), p.meter()));
+    let archive = descriptor.metadata(p).await?;
+    let writer = Writer::new(
+        p,
+        descriptor,
+        format!("{}: Cannot write", cited(&job.config.archive)).as_bytes(),
+        encoder.transpose()?,
+    );
+    let mut packer =
+        Packer { job, writer, length, archive, linked: HashMap::new(), stored, doomed: Vec::new(), hold };
+    for name in &names.list {
+        name.directory.enter(p).await?;
+        packer.tree(p, names, name).await?;
+    }
+    finish(p, packer.job, packer.writer, packer.length).await?;
+    for (directory, Node { path, metadata, .. }) in packer.doomed {
+        directory.enter(p).await?;
+        let (removed, verb) = match metadata.is_dir() {
+            true => (p.fs().rmdir(&path).await, "rmdir"),
+            false => (p.fs().unlink(&path).await, "unlink"),
+        };
+        if let Err(errno) = removed {
+            packer.job.fail(p, &path, format!("Cannot {verb}: {errno}")).await;
+        }
+    }
+    Ok(())
+}
+
+impl<'a> Packer<'a> {
+    async fn tree(&mut self, p: &mut Process, names: &Names, name: &'a Name) -> Result<()> {
+        let follow = if self.job.config.dereference { Follow::Always } else { Follow::Never };
+        let mut walk = Walk::new(path::trim_slashes(&name.text), follow);
+        while let Some(step) = walk.next(p).await? {
+            let done = match step {
+                Step::Enter(node) if names.excludes(p, &node.path, name.exclusions)? => {
+                    walk.skip();
+                    None
+                }
+                Step::Enter(node) => {
+                    let is_stored = self.file(p, &node).await?;
+                    if !name.recurses() {
+                        walk.skip();
+                    }
+                    Some(node).filter(|node| is_stored && !node.metadata.is_dir())
+                }
+                Step::Leave(node, Ok(())) => Some(node),
+                Step::Missing(path, _) if names.excludes(p, &path, name.exclusions)? => None,
+                Step::Missing(path, errno) => self.unreadable(p, &path, "stat", errno).await,
+                Step::Leave(node, Err(errno)) => self.unreadable(p, &node.path, "open", errno).await,
+                Step::Cycle(node) => self.unreadable(p, &node.path, "stat", Errno::ELOOP).await,
+            };
+            if let Some(node) = done.filter(|_| self.job.config.remove_files) {
+                self.hold.grow(size_of::<Node>() + node.path.len())?;
+                self.doomed.push((&name.directory, node));
+            }
+        }
+        Ok(())
+    }
+
+    async fn unreadable(&mut self, p: &mut Process, path: &[u8], verb: &str, errno: Errno) -> Option<Node> {
+        self.job.relative(p, path, "member names").await;
+        if self.job.config.ignore_failed_read {
+            p.complain(cited(path), format!("Warning: Cannot {verb}: {errno}")).await;
+        } else {
+            self.job.fail(p, path, format!("Cannot {verb}: {errno}")).await;
+        }
+        None
+    }
+
+    /// Stores a file if it is to be, and says whether it was.
+    async fn file(&mut self, p: &mut Process, node: &Node) -> Result<bool> {
+        let Node { path, metadata, .. } = node;
+        let name = self.job.relative(p, path, "member names").await;
+        let is_old =
+            self.job.config.newer.is_some_and(|since| metadata.modified < since && !metadata.is_dir());
+        if is_old || self.stored.get(name).is_some_and(|&stored| stored >= metadata.modified.seconds) {
+            return Ok(false);
+        } else if metadata.is_file() && metadata.is_same_file(&self.archive) {
+            p.complain(cited(path), "file is the archive; not dumped").await;
+            return Ok(false);
+        }
+        let (mut member, input) = match self.describe(p, node, name).await {
+            Ok(described) => described,
+            Err(errno) => return Ok(self.unreadable(p, path, "open", errno).await.is_some()),
+        };
+
+        self.job.config.transforms.apply(p, &mut member)?;
+        let mut shown = path.clone();
+        for name in [&mut member.name, &mut shown] {
+            if metadata.is_dir() && !name.ends_with(b"/") {
+                name.push(b'/');
+            }
+        }
+        let Some(headers) = member.encode(self.job.config.dialect) else {
+            self.job.fail(p, &member.name, "file name is too long (cannot be split); not dumped").await;
+            return Ok(false);
+        };
+        self.job
+            .lister
+            .show(p, &member, if self.job.config.show_transformed { &member.name } else { &shown })
+            .await?;
+        if !metadata.is_dir() && !member.kind.is_hard_link() && !self.job.config.hard_dereference {
+            let name = self.job.relative(p, path, "hard link targets").await;
+            self.hold.grow(name.len() + 64)?;
+            self.linked.insert((metadata.device, metadata.inode), name.to_vec());
+        }
+        self.writer.write(p, &headers).await?;
+        self.length += headers.len() as u64 + member.size.next_multiple_of(BLOCK as u64);
+        match input {
+            Some(input) => self.copy(p, path, input, member.size).await,
+            None => Ok(true),
+        }
+    }
+
+    async fn describe(
+        &self,
+        p: &Process,
+        node: &Node,
+        name: &[u8],
+    ) -> Result<(Member, Option<Input>), Errno> {
+        let (Node { path, metadata, .. }, config) = (node, &self.job.config);
+        let earlier = self.linked.get(&(metadata.device, metadata.inode));
+        let (mut link, mut input, mut size) = (Vec::new(), None, 0);
+        let kind = match (metadata.kind, earlier) {
+            (Kind::Directory, _) => EntryType::Directory,
+            (_, Some(first)) => {
+                link.clone_from(first);
+                EntryType::Link
+            }
+            (Kind::File, _) => {
+                input = Some(Input::new(p, p.open(path, OpenOptions::READ).await?));
+                size = p.fs().exact_size(metadata).await?;
+                EntryType::Regular
+            }
+            (Kind::Symlink, _) => {
+                link = p.fs().read_link(path).await?;
+                EntryType::Symlink
+            }
+            (Kind::Fifo, _) => EntryType::Fifo,
+            _ => return Err(Errno::ENOTSUP),
+        };
+        let who = |chosen: &Option<Owner>| {
+            let owner = chosen.clone().unwrap_or_else(|| Owner::of(metadata.owner));
+            if config.numeric_owner { Owner { name: Vec::new(), ..owner } } else { owner }
+        };
+        let mode = metadata.mode & 0o7777;
+        let mode = config
+            .mode_changes
+            .as_ref()
+            .map_or(mode, |changes| changes.apply(mode, metadata.is_dir(), p.fs().umask()));
+        let modified = config
+            .mtime
+            .filter(|&time| !config.clamp_mtime || time < metadata.modified)
+            .unwrap_or(metadata.modified);
+        let (owner, group) = (who(&config.owner), who(&config.group));
+        Ok((Member { name: name.to_vec(), link, kind, mode, owner, group, size, modified }, input))
+    }
+
+    /// Writes exactly `size` bytes, as the header has promised, and says whether the file had them.
+    async fn copy(&mut self, p: &mut Process, path: &[u8], mut input: Input, size: u64) -> Result<bool> {
+        let mut left = size;
+        while left > 0 && input.at_end(p).await == Ok(false) {
+            let bytes = input.consume(left.min(CHUNK as u64) as usize);
+            left -= bytes.len() as u64;
+            self.writer.write(p, bytes).await?;
+        }
+        let is_whole = left == 0;
+        if !is_whole {
+            p.complain(cited(path), format!("File shrank by {left} bytes; padding with zeros")).await;
+            self.job.status = self.job.status.max(1);
+        }
+        while left > 0 {
+            let zeros = &[0; BLOCK][..left.min(BLOCK as u64) as usize];
+            left -= zeros.len() as u64;
+            self.writer.write(p, zeros).await?;
+        }
+        self.writer.write(p, padding(size)).await?;
+        Ok(is_whole)
+    }
+}
+
+/// Finds the members to keep, and only then moves them up, so that a damaged archive is left as it is.
+pub async fn delete(p: &mut Process, job: &mut Job, names: &mut Names) -> Result<()> {
+    if job.config.archive == b"-" {
+        return Err(Error::unsupported("--delete in a pipe").with_hint("name the archive with -f"));
+    }
+    let options = OpenOptions { create: false, ..OpenOptions::READ_WRITE };
+    let (source, target) = (open(p, job, options).await?, open(p, job, options).await?);
+    let mut archive = read_for_update(p, job, source.clone()).await?;
+    let (mut kept, mut hold) = (Vec::new(), p.meter().hold());
+    while let Some(member) = archive.next(p, job).await? {
+        if names.list.is_empty() || names.select(p, &member.name)?.is_none() {
+            hold.grow(2 * size_of_val(&archive.span))?;
+            kept.push(archive.span.clone());
+        }
+    }
+    if job.status != 0 {
+        return Ok(());
+    }
+    let (mut writer, mut length) = (Writer::new(p, target.clone(), &job.config.archive, None), 0);
+    for span in kept {
+        source.seek(p, SeekFrom::Start(span.start)).await?;
+        for start in span.clone().step_by(CHUNK) {
+            let mut bytes = Vec::new();
+            length +=
+                source.read(p, &mut bytes, (span.end - start).min(CHUNK as u64) as usize, None).await? as u64;
+            writer.write(p, &bytes).await?;
+        }
+    }
+    let end = finish(p, job, writer, length).await?;
+    Ok(target.set_len(p, end).await?)
+}

@@ -1,0 +1,173 @@
+//! A member of an archive, and the headers that describe it.
+
+use bstr::ByteSlice;
+use hermitsh_kernel::Timestamp;
+use tar::{EntryType, Header};
+
+use super::BLOCK;
+use super::options::Owner;
+
+const NAME_FIELD: usize = 100;
+const PREFIX_FIELD: usize = 155;
+const CHECKSUM: std::ops::Range<usize> = 148..156;
+
+/// The kind of header to write, which decides what becomes of a long name.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dialect {
+    Gnu,
+    Ustar,
+    Pax,
+}
+
+#[derive(Clone)]
+pub struct Member {
+    pub name: Vec<u8>,
+    pub link: Vec<u8>,
+    pub kind: EntryType,
+    pub mode: u32,
+    pub owner: Owner,
+    pub group: Owner,
+    /// How many bytes of data follow the header.
+    pub size: u64,
+    pub modified: Timestamp,
+}
+
+/// The zeros that bring `size` bytes up to a whole block.
+pub fn padding(size: u64) -> &'static [u8] {
+    &[0; BLOCK][..(size.wrapping_neg() % BLOCK as u64) as usize]
+}
+
+fn fill(field: &mut [u8], text: &[u8]) {
+    let count = text.len().min(field.len());
+    field[..count].copy_from_slice(&text[..count]);
+}
+
+fn checksum(block: &[u8]) -> u32 {
+    block
+        .iter()
+        .enumerate()
+        .map(|(at, &byte)| u32::from(if CHECKSUM.contains(&at) { b' ' } else { byte }))
+        .sum()
+}
+
+impl Member {
+    /// Reads a header block, unless it is not one.
+    pub fn decode(block: &[u8; BLOCK]) -> Option<Self> {
+        let header = Header::from_byte_slice(block);
+        if header.cksum().ok()? != checksum(block) {
+            return None;
+        }
+        let owner = |id: std::io::Result<u64>, name: Option<&[u8]>| Owner {
+            id: id.unwrap_or(0),
+            name: name.unwrap_or_default().to_vec(),
+        };
+        let kind = header.entry_type();
+        Some(Self {
+            name: header.path_bytes().into(),
+            link: header.link_name_bytes().unwrap_or_default().into(),
+            kind,
+            mode: header.mode().unwrap_or(0) & 0o7777,
+            owner: owner(header.uid(), header.username_bytes()),
+            group: owner(header.gid(), header.groupname_bytes()),
+            size: if kind.is_hard_link() || kind.is_dir() { 0 } else { header.entry_size().ok()? },
+            modified: Timestamp { seconds: header.mtime().unwrap_or(0).cast_signed(), nanos: 0 },
+        })
+    }
+
+    /// Takes on the records of an extended header.
+    pub fn amend(&mut self, records: &[u8]) {
+        for record in tar::PaxExtensions::new(records).map_while(Result::ok) {
+            let (bytes, text) = (record.value_bytes(), record.value().unwrap_or_default());
+            match record.key_bytes() {
+                b"path" => self.name = bytes.to_vec(),
+                b"linkpath" => self.link = bytes.to_vec(),
+                b"uname" => self.owner.name = bytes.to_vec(),
+                b"gname" => self.group.name = bytes.to_vec(),
+                b"uid" => self.owner.id = text.parse().unwrap_or(self.owner.id),
+                b"gid" => self.group.id = text.parse().unwrap_or(self.group.id),
+                b"size" => self.size = text.parse().unwrap_or(self.size),
+                b"mtime" => {
+                    let (seconds, fraction) = text.split_once('.').unwrap_or((text, ""));
+                    self.modified.seconds = seconds.parse().unwrap_or(self.modified.seconds);
+                    self.modified.nanos = format!("{fraction:0<9.9}").parse().unwrap_or(0);
+                }
+                key if key.starts_with(b"GNU.sparse.") => self.kind = EntryType::GNUSparse,
+                _ => {}
+            }
+        }
+    }
+
+    /// Its header, after those that carry long names. Plain ustar has no room for some names.
+    pub fn encode(&self, dialect: Dialect) -> Option<Vec<u8>> {
+        let (mut blocks, mut records, mut prefix) = (Vec::new(), Vec::new(), 0);
+        let names =
+            [(&self.link, EntryType::GNULongLink, "linkpath"), (&self.name, EntryType::GNULongName, "path")];
+        for (name, kind, key) in names.into_iter().filter(|(name, ..)| name.len() > NAME_FIELD) {
+            match dialect {
+                Dialect::Gnu => blocks.extend(Self::carrier(kind, &[name, &b"\0"[..]].concat(), dialect)),
+                Dialect::Pax => records.extend(pax_record(key, name)),
+                Dialect::Ustar => {
+                    prefix = name[..(name.len() - 1).min(PREFIX_FIELD + 1)].rfind_byte(b'/')? + 1;
+                    if kind == EntryType::GNULongLink || name.len() - prefix > NAME_FIELD {
+                        return None;
+                    }
+                }
+            }
+        }
+        if !records.is_empty() {
+            blocks.extend(Self::carrier(EntryType::XHeader, &records, dialect));
+        }
+        blocks.extend(self.header(dialect, prefix));
+        Some(blocks)
+    }
+
+    /// A member that only holds something about the next.
+    fn carrier(kind: EntryType, data: &[u8], dialect: Dialect) -> Vec<u8> {
+        let carrier = Self {
+            name: b"././@LongLink".to_vec(),
+            link: Vec::new(),
+            kind,
+            mode: 0o644,
+            owner: Owner::of(0),
+            group: Owner::of(0),
+            size: data.len() as u64,
+            modified: Timestamp { seconds: 0, nanos: 0 },
+        };
+        [&carrier.header(dialect, 0), data, padding(carrier.size)].concat()
+    }
+
+    /// The first `prefix` bytes of the name, which end in a slash, go in ustar's field for them.
+    fn header(&self, dialect: Dialect, prefix: usize) -> [u8; BLOCK] {
+        let mut header = if dialect == Dialect::Gnu { Header::new_gnu() } else { Header::new_ustar() };
+        header.set_entry_type(self.kind);
+        header.set_mode(self.mode);
+        header.set_uid(self.owner.id);
+        header.set_gid(self.group.id);
+        header.set_size(self.size);
+        header.set_mtime(self.modified.seconds.max(0).cast_unsigned());
+        fill(&mut header.as_old_mut().name, &self.name[prefix..]);
+        fill(&mut header.as_old_mut().linkname, &self.link);
+        if let Some(gnu) = header.as_gnu_mut() {
+            fill(&mut gnu.uname[..31], &self.owner.name);
+            fill(&mut gnu.gname[..31], &self.group.name);
+        } else if let Some(ustar) = header.as_ustar_mut() {
+            ustar.set_device_major(0);
+            ustar.set_device_minor(0);
+            fill(&mut ustar.uname[..31], &self.owner.name);
+            fill(&mut ustar.gname[..31], &self.group.name);
+            fill(&mut ustar.prefix, &self.name[..prefix.saturating_sub(1)]);
+        }
+        // Spelt as GNU tar spells it, so that a reproducible archive has the same hash.
+        let mut block = *header.as_bytes();
+        let sum = format!("{:06o}\0 ", checksum(&block));
+        fill(&mut block[CHECKSUM], sum.as_bytes());
+        block
+    }
+}
+
+/// `LENGTH key=value`, where the length counts its own digits.
+fn pax_record(key: &str, value: &[u8]) -> Vec<u8> {
+    let rest = key.len() + value.len() + 3;
+    let digits = |number: usize| number.to_string().len();
+    [format!("{} {key}=", rest + digits(rest + digits(rest))).as_bytes(), value, b"\n"].concat()
+}

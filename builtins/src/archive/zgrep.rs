@@ -1,0 +1,107 @@
+//! `zgrep`: `gzip -cdfq FILE | grep` for each file.
+
+use bstr::ByteSlice;
+use hermitsh_kernel::{Args, Descriptor, Error, Exit, Parsing, Process, Result, Signal, Spec, Status};
+
+pub const SPEC: Spec = Spec::new("zgrep", "search files that may be compressed with gzip")
+    .operands("[OPTION]... [-e] PATTERN [FILE]...")
+    .parsing(Parsing::Raw)
+    .notes("The options are those of grep, less the ones that choose files, and -z and -Z.")
+    .version("zgrep (gzip) 1.12")
+    .statuses(2, 2);
+
+const LONG_WITH_VALUE: &[&str] = &[
+    "--after-context",
+    "--before-context",
+    "--binary-files",
+    "--context",
+    "--file",
+    "--label",
+    "--max-count",
+    "--regexp",
+];
+const LONG_REFUSED: &[&str] =
+    &["--dereference", "--directories", "--exclude", "--include", "--null", "--recursive"];
+
+#[derive(Default)]
+struct Search {
+    options: Vec<Vec<u8>>,
+    files: Vec<Vec<u8>>,
+    has_pattern: bool,
+}
+
+impl Search {
+    fn parse(words: Vec<Vec<u8>>) -> Result<Self> {
+        let (mut search, mut words) = (Self::default(), words.into_iter());
+        while let Some(word) = words.next() {
+            if word == b"--" {
+                search.files.extend(&mut words);
+            } else if word.len() < 2 || word[0] != b'-' {
+                search.files.push(word);
+            } else {
+                let value = if search.note_option(&word)? { words.next() } else { None };
+                search.options.extend([word].into_iter().chain(value));
+            }
+        }
+        if !search.has_pattern {
+            if search.files.is_empty() {
+                return Err(Error::new("missing pattern; try `zgrep --help' for help"));
+            }
+            search.options.extend([b"-e".to_vec(), search.files.remove(0)]);
+        }
+        Ok(search)
+    }
+
+    /// Says whether the next word is the option's value.
+    fn note_option(&mut self, word: &[u8]) -> Result<bool> {
+        let refusal = || Error::unsupported(format_args!("option '{}'", word.as_bstr()));
+        if word.starts_with(b"--") {
+            if LONG_REFUSED.iter().any(|long| word.starts_with(long.as_bytes())) {
+                return Err(refusal());
+            }
+            self.has_pattern |= matches!(word.split_str("=").next(), Some(b"--regexp" | b"--file"));
+            return Ok(LONG_WITH_VALUE.iter().any(|long| long.as_bytes() == word));
+        }
+        let valued = word.find_byteset("ABCDefm");
+        if word[..valued.unwrap_or(word.len())].find_byteset("drRzZ").is_some() {
+            return Err(refusal());
+        }
+        self.has_pattern |= valued.is_some_and(|at| matches!(word[at], b'e' | b'f'));
+        Ok(valued == Some(word.len() - 1))
+    }
+
+    async fn file(&self, p: &mut Process, name: &[u8]) -> Result<u8> {
+        let (reader, writer) = Descriptor::pipe(p.meter());
+        let (mut gzip, mut grep) = (p.fork()?, p.fork()?);
+        gzip.set_fd(1, Some(writer));
+        grep.set_fd(0, Some(reader));
+        let mut words = vec![b"/usr/bin/grep".to_vec()];
+        if self.files.len() > 1 {
+            words.push(b"-H".to_vec());
+        }
+        if name != b"-" {
+            words.push([b"--label=", name].concat());
+        }
+        words.extend_from_slice(&self.options);
+        let gzip = p.spawn(gzip, [b"gzip", &b"-cdfq"[..], b"--", name].map(<[u8]>::to_vec).into()).await?;
+        let grep = p.spawn(grep, words).await?;
+        let (searched, expanded) = (p.wait(&grep).await.status(), p.wait(&gzip).await);
+        let is_read = matches!(expanded.status().0, 0 | 2) || expanded == Exit::Signal(Signal::PIPE);
+        Ok(if is_read { searched.0 } else { 2 })
+    }
+}
+
+pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
+    let mut search = Search::parse(args.operands)?;
+    if search.files.is_empty() {
+        search.files.push(b"-".to_vec());
+    }
+    let mut status = 1;
+    for name in &search.files {
+        status = match search.file(p, name).await? {
+            found @ (0 | 1) if status < 2 => status.min(found),
+            other => status.max(other),
+        };
+    }
+    Ok(Status(status))
+}

@@ -1,0 +1,147 @@
+//! The members of a zip file, and their data.
+
+use hermitsh_kernel::{Error, Hold, Process, Result, Stop, Timestamp};
+use hermitsh_text::time::{self, TimeZone};
+use rawzip::time::ZipDateTimeKind;
+use rawzip::{CompressionMethod, ZipArchive, ZipFileHeaderRecord};
+
+use crate::archive::CHUNK;
+use crate::archive::codec::{Decoder, Fault, Format};
+
+pub const DIRECTORY: u32 = 0o040000;
+pub const SYMLINK: u32 = 0o120000;
+pub const FILE: u32 = 0o100000;
+
+#[derive(Clone)]
+pub struct Entry<'a> {
+    pub name: Vec<u8>,
+    /// With the bits for its kind.
+    pub mode: u32,
+    pub modified: Timestamp,
+    pub method: CompressionMethod,
+    pub flags: u16,
+    pub crc: u32,
+    pub size: u64,
+    /// Its data as it is stored.
+    pub packed: &'a [u8],
+}
+
+pub struct Listing<'a> {
+    pub entries: Vec<Entry<'a>>,
+    pub comment: Vec<u8>,
+    _hold: Hold,
+}
+
+impl<'a> Listing<'a> {
+    /// Reads the central directory, unless this is no zip file or a damaged one.
+    pub async fn read(p: &mut Process, bytes: &'a [u8]) -> Result<Option<Self>, Stop> {
+        let Ok(archive) = ZipArchive::from_slice(bytes) else { return Ok(None) };
+        let (mut entries, mut hold, zone) = (Vec::new(), p.meter().hold(), crate::common::time::zone(p));
+        for record in archive.entries() {
+            let Ok(record) = record else { return Ok(None) };
+            let Ok(located) = archive.get_entry(record.wayfinder()) else { return Ok(None) };
+            let (start, end) = located.compressed_data_range();
+            let Some(packed) = bytes.get(start as usize..end as usize) else { return Ok(None) };
+            hold.grow(2 * size_of::<Entry>() + record.file_path().len())?;
+            entries.push(Entry::new(&record, packed, &zone));
+            p.work(8).await;
+        }
+        Ok(Some(Self { entries, comment: archive.comment().as_bytes().to_vec(), _hold: hold }))
+    }
+}
+
+fn modified(stamp: &ZipDateTimeKind, zone: &TimeZone) -> Timestamp {
+    let seconds = match stamp {
+        ZipDateTimeKind::Utc(utc) => Some(utc.to_unix()),
+        ZipDateTimeKind::Local(local) => {
+            let (year, month, day) = (local.year(), local.month(), local.day());
+            let utc = rawzip::time::UtcDateTime::from_components(
+                year,
+                month,
+                day,
+                local.hour(),
+                local.minute(),
+                local.second(),
+                0,
+            );
+            let as_utc = utc.map(|utc| utc.to_unix());
+            as_utc
+                .and_then(|seconds| Some(seconds - i64::from(time::at(seconds, 0, zone)?.offset().seconds())))
+        }
+    };
+    Timestamp { seconds: seconds.unwrap_or(0), nanos: 0 }
+}
+
+impl<'a> Entry<'a> {
+    fn new(record: &ZipFileHeaderRecord, packed: &'a [u8], zone: &TimeZone) -> Self {
+        Self {
+            name: record.file_path().as_bytes().split(|&byte| byte == 0).next().unwrap_or_default().to_vec(),
+            mode: record.mode().value(),
+            modified: modified(&record.last_modified(), zone),
+            method: record.compression_method(),
+            flags: record.flags().bits(),
+            crc: record.crc32(),
+            size: record.uncompressed_size_hint(),
+            packed,
+        }
+    }
+
+    pub fn is_dir(&self) -> bool {
+        self.name.ends_with(b"/")
+    }
+
+    pub fn is_symlink(&self) -> bool {
+        self.mode & 0o170000 == SYMLINK
+    }
+
+    pub fn is_encrypted(&self) -> bool {
+        self.flags & 1 != 0
+    }
+
+    pub fn data(&self, p: &Process) -> Result<Data<'a>> {
+        let refusal =
+            |what: &str| Error::unsupported(format_args!("{}: {what}", bstr::BStr::new(&self.name)));
+        let decoder = match self.method {
+            _ if self.is_encrypted() => return Err(refusal("encryption")),
+            CompressionMethod::STORE => None,
+            CompressionMethod::DEFLATE => Some(Decoder::inflate(p.meter())?),
+            CompressionMethod::BZIP2 => Some(Decoder::new(Format::Bzip2, p.meter())?),
+            other => return Err(refusal(&format!("compression method {}", other.as_u16()))),
+        };
+        let buffer =
+            vec![0; if decoder.is_some() { self.size.clamp(1024, CHUNK as u64) as usize } else { 0 }];
+        Ok(Data { rest: self.packed, decoder, buffer, crc: flate2::Crc::new(), expected: self.crc })
+    }
+}
+
+/// A member's data, as it is expanded.
+pub struct Data<'a> {
+    rest: &'a [u8],
+    decoder: Option<Decoder>,
+    buffer: Vec<u8>,
+    pub crc: flate2::Crc,
+    expected: u32,
+}
+
+impl Data<'_> {
+    /// The next bytes, and none at the end, by when the checksum has been checked.
+    pub async fn next(&mut self, p: &mut Process) -> Result<&[u8], Fault> {
+        while let Some(decoder) = &mut self.decoder {
+            let progress = decoder.step(&self.rest[..self.rest.len().min(CHUNK)], &mut self.buffer)?;
+            self.rest = &self.rest[progress.consumed..];
+            if progress.ended {
+                (self.decoder, self.rest) = (None, b"");
+            }
+            p.work(64 + (progress.consumed + progress.produced) / 16).await;
+            if progress.produced > 0 {
+                self.crc.update(&self.buffer[..progress.produced]);
+                return Ok(&self.buffer[..progress.produced]);
+            }
+        }
+        let bytes;
+        (bytes, self.rest) = self.rest.split_at(self.rest.len().min(CHUNK));
+        self.crc.update(bytes);
+        p.work(1 + bytes.len() / 64).await;
+        if bytes.is_empty() && self.crc.sum() != self.expected { Err(Fault::Checksum) } else { Ok(bytes) }
+    }
+}

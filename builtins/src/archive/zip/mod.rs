@@ -1,0 +1,68 @@
+//! `zip` and `unzip`, as Info-ZIP has them. An archive that is read is held in memory; its members are streamed.
+
+mod entry;
+mod gather;
+mod list;
+pub mod pack;
+pub mod unpack;
+mod write;
+
+use hermitsh_kernel::{Process, Stop};
+use hermitsh_text::glob::{self, Glob};
+
+/// Name patterns, in which `*` matches a slash too, and whether each has matched.
+struct Patterns(Vec<(Vec<u8>, Glob, bool)>);
+
+impl Patterns {
+    fn new<'a>(p: &Process, texts: impl IntoIterator<Item = &'a [u8]>, nocase: bool) -> Result<Self, Stop> {
+        let options = glob::Options { nocase, ..Default::default() };
+        let compile = |text: &[u8]| Ok((text.to_vec(), Glob::new(text, options, p.meter())?, false));
+        texts.into_iter().map(compile).collect::<Result<_, _>>().map(Self)
+    }
+
+    fn matches(&mut self, p: &Process, name: &[u8]) -> Result<bool, Stop> {
+        for (_, glob, has_matched) in &mut self.0 {
+            if glob.matches(name, p.meter())? {
+                *has_matched = true;
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn unmatched(&self) -> impl Iterator<Item = &[u8]> {
+        self.0.iter().filter(|(.., has_matched)| !has_matched).map(|(text, ..)| &text[..])
+    }
+}
+
+/// The patterns that a name must match, if there are any, and those that it must not.
+struct Filter {
+    included: Patterns,
+    excluded: Patterns,
+}
+
+impl Filter {
+    fn admits(&mut self, p: &Process, name: &[u8]) -> Result<bool, Stop> {
+        Ok((self.included.0.is_empty() || self.included.matches(p, name)?)
+            && !self.excluded.matches(p, name)?)
+    }
+}
+
+/// After `-x` or `-i`, each word up to the next option is a pattern: gives each its own copy of the option.
+fn repeat_list_options(words: &mut Vec<Vec<u8>>) {
+    let (mut list, mut is_first) = (None, false);
+    for word in std::mem::take(words) {
+        if word.len() > 1 && word[0] == b'-' {
+            list = matches!(&word[..], b"-x" | b"-i" | b"--exclude" | b"--include").then(|| word.clone());
+            is_first = true;
+        } else if !std::mem::take(&mut is_first) {
+            words.extend(list.clone());
+        }
+        words.push(if word == b"-sf" { b"--show-files".to_vec() } else { word });
+    }
+}
+
+/// How much smaller `packed` is than `plain`, in percent.
+fn saving(plain: u64, packed: u64) -> i64 {
+    if plain == 0 { 0 } else { (100.0 * (plain as f64 - packed as f64) / plain as f64).round() as i64 }
+}

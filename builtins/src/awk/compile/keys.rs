@@ -1,0 +1,39 @@
+//! The variable of `for (k in a)`.
+//!
+//! In gawk an integer key is a number until it has been compared or used as text, and a string from then
+//! on. So `k > 20` compares numbers, and `if (k > max) max = k` ends up comparing strings.
+
+use super::Compiler;
+use crate::awk::code::{Keep, Op, Place};
+use crate::awk::syntax::Result;
+use crate::awk::syntax::ast::{Expr, Target, Var};
+
+impl Compiler<'_> {
+    fn loop_key(&self, expr: &Expr) -> Option<Var> {
+        let Expr::Target(Target::Path(path)) = expr else { return None };
+        Some(path.variable).filter(|variable| path.subscripts.is_empty() && self.loop_keys.contains(variable))
+    }
+
+    /// If `expr` is a key, makes it a string from here on.
+    pub(super) fn settle_key(&mut self, expr: &Expr) {
+        if let Some(variable) = self.loop_key(expr) {
+            self.emit(Op::Variable(variable));
+            self.emit(Op::Stringify);
+            self.emit(Op::Assign(Place::of(variable), Keep::Nothing));
+        }
+    }
+
+    /// Compiles `expr` for a use that leaves a key a number.
+    pub(super) fn operand(&mut self, expr: &Expr) -> Result<()> {
+        let Some(variable) = self.loop_key(expr) else { return self.expression(expr) };
+        self.emit(Op::Variable(variable));
+        Ok(())
+    }
+
+    /// Pushes each expression as it is, and only then settles the keys among them.
+    pub(super) fn operands_then_settle(&mut self, exprs: &[Expr]) -> Result<()> {
+        exprs.iter().try_for_each(|expr| self.operand(expr))?;
+        exprs.iter().for_each(|expr| self.settle_key(expr));
+        Ok(())
+    }
+}

@@ -1,0 +1,74 @@
+//! The built-in functions that need the time.
+
+use bstr::ByteSlice;
+use hermitsh_text::time::{self, TimeZone};
+use jiff::civil::Date;
+
+use super::Driver;
+use crate::awk::names::{Builtin, Special};
+use crate::awk::string::Str;
+use crate::awk::value::Value;
+use crate::awk::vm::Result;
+
+pub const DEFAULT_FORMAT: &str = "%a %b %e %H:%M:%S %Z %Y";
+
+impl Driver<'_> {
+    pub(super) fn clock(&mut self, builtin: Builtin, arguments: &[Value]) -> Result<Value> {
+        let time_or_now =
+            |argument: Option<&Value>| argument.map_or_else(|| self.p.now().seconds as f64, Value::number);
+        Ok(match builtin {
+            Builtin::Srand => Value::Number(self.machine.random.reseed(time_or_now(arguments.first()))),
+            Builtin::Mktime => {
+                let (text, zone) = (self.machine.text(&arguments[0])?, self.zone(arguments.get(1))?);
+                let is_local = arguments.get(1).is_none_or(|utc| utc.number() == 0.0);
+                Value::Number(mktime(&text, &zone, is_local).unwrap_or(-1) as f64)
+            }
+            Builtin::Strftime => {
+                let seconds = time_or_now(arguments.get(1)) as i64;
+                let format = match arguments.first() {
+                    Some(format) => self.machine.text(format)?,
+                    None => self.element(Special::Procinfo, "strftime")?,
+                };
+                let mut text = Vec::new();
+                if let Some(moment) = time::at(seconds, 0, &self.zone(arguments.get(2))?) {
+                    time::strftime(&mut text, &format, &moment, self.p.meter())?;
+                }
+                self.machine.meter.allocate(text.len())?;
+                Value::String(text.into())
+            }
+            _ => Value::Number(time_or_now(None)),
+        })
+    }
+
+    fn element(&mut self, array: Special, key: &str) -> Result<Str> {
+        let array = self.machine.special_array(array);
+        self.machine.text(self.machine.arrays[array].get(&key.into()).unwrap_or(&Value::Unset))
+    }
+
+    /// gawk's name for the zone that its `utc` flag asks for is GMT.
+    fn zone(&mut self, utc: Option<&Value>) -> Result<TimeZone> {
+        let name = if utc.is_some_and(Value::is_true) {
+            "GMT0".into()
+        } else {
+            self.element(Special::Environ, "TZ")?
+        };
+        Ok(time::zone(Some(&name)))
+    }
+}
+
+/// Reads `YYYY MM DD HH MM SS [DST]`, where any member may overflow into the one before.
+fn mktime(text: &[u8], zone: &TimeZone, heeds_summer: bool) -> Option<i64> {
+    let mut numbers = text
+        .fields_with(char::is_whitespace)
+        .map(|word| word.to_str().ok()?.split('.').next()?.parse::<i32>().ok());
+    let mut next = || numbers.next().flatten().map(i64::from);
+    let months = next()? * 12 + next()? - 1;
+    let first = Date::new(months.div_euclid(12).try_into().ok()?, months.rem_euclid(12) as i8 + 1, 1).ok()?;
+    let seconds = (((next()? - 1) * 24 + next()?) * 60 + next()?) * 60 + next()?;
+    let civil = first.at(0, 0, 0, 0).checked_add(jiff::SignedDuration::from_secs(seconds)).ok()?;
+    let moment = zone.to_timestamp(civil).ok()?;
+    // Whether the time was meant as summer time, whatever the zone says. Negative leaves it to the zone.
+    let claimed = next().filter(|&summer| summer >= 0 && heeds_summer);
+    let actual = i64::from(zone.to_offset_info(moment).dst().is_dst());
+    Some(moment.as_second() + claimed.map_or(0, |summer| (actual - summer.min(1)) * 3600))
+}

@@ -1,0 +1,131 @@
+//! The main input: the walk through `ARGV`, and editing its files in place.
+
+use bstr::ByteSlice;
+use hermitsh_kernel::{Errno, Input};
+
+use super::Driver;
+use crate::awk::names::Special;
+use crate::awk::reader::Reader;
+use crate::awk::string::Str;
+use crate::awk::syntax::is_identifier;
+use crate::awk::value::Value;
+use crate::awk::vm::{Fault, Result, fatal};
+
+#[derive(Default)]
+pub struct Files {
+    /// The last index of `ARGV` that was looked at.
+    index: usize,
+    /// The latest file, and the result of opening it. `None` before the first.
+    current: Option<(Str, std::result::Result<Input, Errno>)>,
+    is_finished: bool,
+    /// The file that the machine's output is being kept for.
+    edited: Option<Str>,
+    pub backup_suffix: Vec<u8>,
+}
+
+impl Files {
+    pub fn is_open(&self) -> bool {
+        !self.is_finished && matches!(self.current, Some((_, Ok(_))))
+    }
+
+    pub fn is_editing(&self) -> bool {
+        self.edited.is_some()
+    }
+}
+
+impl Driver<'_> {
+    /// The next operand that is a file, after carrying out the assignments before it.
+    async fn next_operand(&mut self) -> Result<Option<Str>> {
+        let operands = self.machine.special_array(Special::Argv);
+        while (self.files.index as f64 + 1.0) < self.machine.special(Special::Argc).number() {
+            self.p.tick().await;
+            self.files.index += 1;
+            let operand = self.machine.arrays[operands].get(&self.files.index.into());
+            let operand = self.machine.text(operand.unwrap_or(&Value::Unset))?;
+            match operand.split_once_str("=") {
+                Some((name, value)) if is_identifier(name) => self.assign(name, value)?,
+                _ if operand.is_empty() => {}
+                _ => {
+                    self.machine.set_special(Special::Argind, self.files.index.into());
+                    return Ok(Some(operand));
+                }
+            }
+        }
+        Ok(self.files.current.is_none().then(|| "-".into()))
+    }
+
+    pub(super) async fn open_next_file(&mut self) -> Result<bool> {
+        let name = if self.files.is_finished { None } else { self.next_operand().await? };
+        let Some(name) = name else {
+            self.files.is_finished = true;
+            return Ok(false);
+        };
+        self.save_edit().await?;
+        let input = self.open_input(&name).await;
+        self.machine.input = if input.is_ok() { Reader::open() } else { Reader::default() };
+        self.machine
+            .set_special(Special::Errno, input.as_ref().err().map_or("", |errno| errno.message()).into());
+        self.machine.set_special(Special::Filename, Value::String(name.clone()));
+        self.machine.set_special(Special::Fnr, Value::Number(0.0));
+        if self.sources.in_place && input.is_ok() && *name != *b"-" {
+            self.pass_output().await?;
+            self.files.edited = Some(name.clone());
+        }
+        self.files.current = Some((name, input));
+        Ok(true)
+    }
+
+    pub(super) async fn open_input(&self, name: &[u8]) -> std::result::Result<Input, Errno> {
+        let input = if name == b"/dev/stdin" { self.p.stdin()? } else { self.p.open_input(name).await? };
+        if input.descriptor().metadata(self.p).await?.is_dir() { Err(Errno::EISDIR) } else { Ok(input) }
+    }
+
+    pub(super) async fn check_file(&mut self) -> Result<()> {
+        match &self.files.current {
+            Some((name, Err(Errno::EISDIR))) => {
+                self.machine
+                    .warn(format!("command line argument `{}' is a directory: skipped", name.as_bstr()));
+                self.show_warnings().await
+            }
+            Some((name, Err(errno))) => {
+                fatal(format!("cannot open file `{}' for reading: {errno}", name.as_bstr()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(super) async fn read_more(&mut self) -> Result<()> {
+        let Some((name, Ok(input))) = &mut self.files.current else {
+            self.machine.input = Reader::default();
+            return Ok(());
+        };
+        let chunk = input.next_chunk(self.p).await;
+        let chunk = chunk.map_err(|errno| {
+            Fault::Fatal(format!("error reading input file `{}': {errno}", name.as_bstr()))
+        })?;
+        self.machine.meter.allocate(chunk.map_or(0, <[u8]>::len))?;
+        self.machine.input.feed(chunk.unwrap_or_default());
+        Ok(())
+    }
+
+    /// Ends the main input for good.
+    pub(super) async fn leave_file(&mut self) -> Result<()> {
+        self.files.is_finished = true;
+        self.save_edit().await
+    }
+
+    async fn save_edit(&mut self) -> Result<()> {
+        let Some(name) = self.files.edited.take() else { return Ok(()) };
+        let (contents, fs) = (std::mem::take(&mut self.machine.output), self.p.fs());
+        let saved = async {
+            let mode = self.p.stat(&name).await?.mode;
+            if !self.files.backup_suffix.is_empty() {
+                fs.rename(&name, &[&name[..], &self.files.backup_suffix].concat()).await?;
+            }
+            fs.replace(&name, &contents, mode).await
+        };
+        saved
+            .await
+            .or_else(|errno| fatal(format!("inplace::end: cannot write `{}': {errno}", name.as_bstr())))
+    }
+}

@@ -1,0 +1,87 @@
+//! `awk`, as gawk 5.2.
+//!
+//! `syntax` parses, `compile` turns the tree into the bytecode of `code`, and `vm` runs that without
+//! doing any I/O. `driver` is the async loop around it that reads, writes and starts commands.
+
+mod array;
+mod charset;
+mod code;
+mod compile;
+mod driver;
+mod merge;
+mod names;
+mod number;
+mod pattern;
+mod reader;
+mod record;
+mod sources;
+mod split;
+mod string;
+mod syntax;
+mod value;
+mod vm;
+
+use hermitsh_kernel::{Args, Opt, Parsing, Process, Result, Spec, Status};
+
+use self::charset::Charset;
+use self::driver::Driver;
+use self::pattern::Patterns;
+use self::sources::Sources;
+use self::vm::{Machine, Meter};
+
+pub const SPEC: Spec = Spec::new("awk", "scan and process text with an AWK program")
+    .operands("['PROGRAM'] [FILE | VAR=VALUE]...")
+    .options(&[
+        Opt::value("F", "field-separator", "FS", "split fields by FS"),
+        Opt::value("v", "assign", "VAR=VALUE", "set a variable before the program starts"),
+        Opt::value("f", "file", "FILE", "read the program from FILE"),
+        Opt::value("e", "source", "TEXT", "add TEXT to the program"),
+        Opt::value(
+            "i",
+            "include",
+            "FILE",
+            "load a library; `-i inplace` writes the output over each input file",
+        ),
+        Opt::flag("b", "characters-as-bytes", "treat each byte as a character"),
+        Opt::flag("r", "re-interval", "allow {n,m} in regexes (the default)"),
+        Opt::flag("O", "optimize", "optimize the program (the default)"),
+        Opt::flag("N", "use-lc-numeric", "use the locale's decimal point, which is always '.'"),
+        Opt::refused("E", "exec", "use -f FILE --"),
+        Opt::refused("c", "traditional", ""),
+        Opt::refused("P", "posix", ""),
+        Opt::refused("M", "bignum", "use bc"),
+        Opt::refused("n", "non-decimal-data", "use strtonum()"),
+        Opt::refused("l", "load", ""),
+        Opt::refused("L", "lint", ""),
+        Opt::refused("S", "sandbox", ""),
+        Opt::refused("d", "dump-variables", ""),
+        Opt::refused("D", "debug", ""),
+        Opt::refused("o", "pretty-print", ""),
+        Opt::refused("p", "profile", ""),
+    ])
+    .parsing(Parsing::OptionsFirst)
+    .rewrite(spell_out_long_options)
+    .version("GNU Awk 5.2.1 (hermitsh's implementation of it)")
+    .statuses(1, 2);
+
+pub const GAWK: Spec = SPEC.named("gawk", "the same as awk");
+
+/// `-W version` is `--version`.
+fn spell_out_long_options(words: &mut Vec<Vec<u8>>) {
+    match &words[..] {
+        [flag, name, ..] if flag == b"-W" => drop(words.splice(..2, [[b"--", &name[..]].concat()])),
+        [flag, ..] if flag.starts_with(b"-W") => words[0][1] = b'-',
+        [flag, ..] if flag == b"-V" => words[0] = b"--version".into(),
+        _ => {}
+    }
+}
+
+pub async fn run(p: &mut Process, mut args: Args) -> Result<Status> {
+    let mut sources = Sources::gather(p, &mut args).await?;
+    let is_bytes = args.has("b") || !crate::common::locale::is_utf8(p);
+    let mut patterns = Patterns::new(if is_bytes { Charset::Bytes } else { Charset::Utf8 });
+    let Some(program) = sources.compile(p, &mut patterns).await? else { return Ok(Status::FAILURE) };
+    let meter = p.meter().clone();
+    let machine = Machine::new(&program, patterns, Meter::new(&meter));
+    Driver::new(p, machine, &sources).run(&args).await
+}

@@ -1,0 +1,8 @@
+//! What several tools share.
+
+pub mod account;
+pub mod choice;
+pub mod locale;
+pub mod size;
+pub mod time;
+pub mod walk;

@@ -1,0 +1,105 @@
+//! `chown` and `chgrp`. The user is not root and has one group, so no change but the empty one is allowed.
+
+use bstr::ByteSlice;
+use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status, USER_ID};
+use hermitsh_text::quote;
+
+use super::report::{Tally, failed, operands, say};
+use crate::common::account;
+use crate::common::walk::{Follow, Step, Walk};
+
+pub const SPEC: Spec = Spec::new("chown", "change the owners of files, as far as an ordinary user may")
+    .operands("[OWNER][:[GROUP]] FILE...")
+    .options(&[
+        Opt::flag("R", "recursive", "change directories and their contents"),
+        Opt::flag("h", "no-dereference", "change a symbolic link itself"),
+        Opt::flag("", "dereference", "change what it points at (the default)"),
+        Opt::flag("H", "", "with -R, follow links that are operands"),
+        Opt::flag("L", "", "with -R, follow all links"),
+        Opt::flag("P", "", "with -R, follow none (the default)"),
+        Opt::flag("c", "changes", "name each file that changes"),
+        Opt::flag("v", "verbose", "name each file"),
+        Opt::flag("f", "silent", "print few errors").aliases(&["quiet"]),
+        Opt::value("", "reference", "FILE", "use the owner of FILE"),
+        Opt::refused("", "from", ""),
+    ]);
+
+pub const CHGRP: Spec = SPEC
+    .named("chgrp", "change the groups of files, as far as an ordinary user may")
+    .operands("GROUP FILE...");
+
+pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
+    let only_group = args.spec().name == "chgrp";
+    let ((owner, group), names) = match (args.value("reference"), operands(&args, "operand")?) {
+        (Some(name), names) => {
+            let id = p.stat(name).await.map_err(failed("failed to get attributes of", name))?.owner;
+            (((!only_group).then_some(id), Some(id)), names)
+        }
+        (None, [only]) => return Err(Error::usage(format!("missing operand after {}", quote::curly(only)))),
+        (None, words) => (parse(&words[0], only_group)?, &words[1..]),
+    };
+    let follow = match args.last_of(&["H", "L", "P"]).filter(|_| args.has("R")) {
+        Some("L") => Follow::Always,
+        Some("H") => Follow::Operands,
+        _ if args.has("R") || args.last_of(&["no-dereference", "dereference"]) == Some("no-dereference") => {
+            Follow::Never
+        }
+        _ => Follow::Operands,
+    };
+    let subject = if owner.is_some() { "ownership" } else { "group" };
+    let mut tally = Tally::default();
+    for name in names {
+        let mut walk = Walk::new(name, follow);
+        while let Some(step) = walk.next(p).await? {
+            let outcome = match step {
+                Step::Enter(node)
+                    if [owner, group]
+                        .iter()
+                        .flatten()
+                        .any(|&id| id != USER_ID || id != node.metadata.owner) =>
+                {
+                    Err(failed(&format!("changing {subject} of"), &node.path)(Errno::EPERM))
+                }
+                Step::Enter(node) if args.has("v") => {
+                    let kept = [owner, group]
+                        .iter()
+                        .flatten()
+                        .map(|&id| account::name(id))
+                        .collect::<Vec<_>>()
+                        .join(":");
+                    say(p, format!("{subject} of {} retained as {kept}", quote::always(&node.path))).await
+                }
+                Step::Leave(node, read) => read.map_err(failed("cannot read directory", &node.path)),
+                Step::Missing(path, errno) => Err(failed("cannot access", &path)(errno)),
+                Step::Enter(_) | Step::Cycle(_) => Ok(()),
+            };
+            if !args.has("R") {
+                walk.skip();
+            }
+            tally
+                .note(
+                    p,
+                    outcome.map_err(
+                        |error| if args.has("f") && !error.is_stop() { Error::new("") } else { error },
+                    ),
+                )
+                .await?;
+        }
+    }
+    Ok(tally.status())
+}
+
+fn parse(text: &[u8], only_group: bool) -> Result<(Option<u32>, Option<u32>)> {
+    let (owner, group) = match text.split_once_str(":") {
+        _ if only_group => (&b""[..], text),
+        Some((owner, b"")) => (owner, owner),
+        both => both.unwrap_or((text, b"")),
+    };
+    let id = |name: &[u8], kind| match name {
+        b"" => Ok(None),
+        _ => account::id(name)
+            .map(Some)
+            .ok_or_else(|| Error::new(format!("invalid {kind}: {}", quote::curly(text)))),
+    };
+    Ok((id(owner, "user")?, id(group, "group")?))
+}

@@ -1,0 +1,169 @@
+//! Formats that announce themselves in their first bytes.
+
+use bstr::ByteSlice;
+use hermitsh_text::{Unmetered, time};
+
+/// A description and a MIME type.
+pub type Finding = (String, &'static str);
+
+/// `tail` holds the last bytes of the file.
+pub fn identify(head: &[u8], tail: &[u8]) -> Option<Finding> {
+    let bytes = Bytes(head);
+    let starts = |magic: &[u8]| head.starts_with(magic);
+    Some(match head {
+        [0x1f, 0x8b, ..] => (gzip(bytes, tail)?, "application/gzip"),
+        [b'B', b'Z', b'h', level @ b'1'..=b'9', ..] => {
+            (format!("bzip2 compressed data, block size = {}00k", char::from(*level)), "application/x-bzip2")
+        }
+        [0xfd, b'7', b'z', b'X', b'Z', 0, _, check, ..] => {
+            let check = name(*check, &[(0, "NONE"), (1, "CRC32"), (4, "CRC64"), (10, "SHA-256")]);
+            (format!("XZ compressed data, checksum {check}"), "application/x-xz")
+        }
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => {
+            ("Zstandard compressed data (v0.8+), Dictionary ID: None".into(), "application/zstd")
+        }
+        [b'P', b'K', 3, 4, version, _, _, _, method, ..] => {
+            let method = name(*method, &[(0, "store"), (8, "deflate"), (12, "bzip2"), (14, "lzma")]);
+            let version = format!("v{}.{}", version / 10, version % 10);
+            (
+                format!("Zip archive data, at least {version} to extract, compression method={method}"),
+                "application/zip",
+            )
+        }
+        [b'P', b'K', 5, 6, ..] => ("Zip archive data (empty)".into(), "application/zip"),
+        [b'7', b'z', 0xbc, 0xaf, 0x27, 0x1c, major, minor, ..] => {
+            (format!("7-zip archive data, version {major}.{minor}"), "application/x-7z-compressed")
+        }
+        [0xff, 0xd8, 0xff, ..] => (jpeg(bytes), "image/jpeg"),
+        [0x7f, b'E', b'L', b'F', class, order, ..] => elf(bytes, *class, *order)?,
+        [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
+            ("WebAssembly (wasm) binary module version 0x1 (MVP)".into(), "application/wasm")
+        }
+        _ if starts(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR") => (png(bytes)?, "image/png"),
+        _ if starts(b"GIF87a") || starts(b"GIF89a") => {
+            let (width, height) = (bytes.little(6, 2)?, bytes.little(8, 2)?);
+            (format!("GIF image data, version {}, {width} x {height}", head[3..6].as_bstr()), "image/gif")
+        }
+        _ if starts(b"RIFF") && bytes.has(8, b"WEBP") => {
+            ("RIFF (little-endian) data, Web/P image".into(), "image/webp")
+        }
+        _ if starts(b"RIFF") && bytes.has(8, b"WAVE") => {
+            ("RIFF (little-endian) data, WAVE audio".into(), "audio/x-wav")
+        }
+        _ if starts(b"%PDF-") => {
+            (format!("PDF document, version {}", head.get(5..8)?.as_bstr()), "application/pdf")
+        }
+        _ if starts(b"SQLite format 3\0") => ("SQLite 3.x database".into(), "application/vnd.sqlite3"),
+        _ if starts(b"-----BEGIN CERTIFICATE-----") => ("PEM certificate".into(), "text/plain"),
+        _ if starts(b"-----BEGIN RSA PRIVATE") => ("PEM RSA private key".into(), "text/plain"),
+        _ if starts(b"-----BEGIN OPENSSH PRIVATE KEY-----") => ("OpenSSH private key".into(), "text/plain"),
+        _ if bytes.has(257, b"ustar  \0") => ("POSIX tar archive (GNU)".into(), "application/x-tar"),
+        _ if bytes.has(257, b"ustar\0") => ("POSIX tar archive".into(), "application/x-tar"),
+        _ => return None,
+    })
+}
+
+#[derive(Clone, Copy)]
+struct Bytes<'a>(&'a [u8]);
+
+impl Bytes<'_> {
+    fn has(self, offset: usize, magic: &[u8]) -> bool {
+        self.0.get(offset..).is_some_and(|rest| rest.starts_with(magic))
+    }
+
+    fn big(self, offset: usize, length: usize) -> Option<u32> {
+        Some(self.0.get(offset..offset + length)?.iter().fold(0, |value, &byte| value << 8 | u32::from(byte)))
+    }
+
+    fn little(self, offset: usize, length: usize) -> Option<u32> {
+        Some(self.big(offset, length)?.swap_bytes() >> (32 - 8 * length))
+    }
+}
+
+fn name(code: u8, names: &[(u8, &'static str)]) -> &'static str {
+    names.iter().find(|(known, _)| *known == code).map_or("unknown", |(_, name)| name)
+}
+
+fn gzip(head: Bytes<'_>, tail: &[u8]) -> Option<String> {
+    const HAS_EXTRA: u8 = 4;
+    const HAS_NAME: u8 = 8;
+    let &[_, _, _, flags, _, _, _, _, effort, system] = head.0.first_chunk()?;
+    let mut parts = vec!["gzip compressed data".to_owned()];
+    if flags & (HAS_EXTRA | HAS_NAME) == HAS_NAME {
+        parts.push(format!("was \"{}\"", head.0[10..].split(|&byte| byte == 0).next()?.as_bstr()));
+    }
+    if let seconds @ 1.. = head.little(4, 4)? {
+        let mut text = b"last modified: ".to_vec();
+        time::strftime(&mut text, b"%c", &time::at(seconds.into(), 0, &time::TimeZone::UTC)?, &Unmetered)
+            .ok()?;
+        parts.push(text.as_bstr().to_string());
+    }
+    parts.extend(
+        matches!(effort, 2 | 4).then(|| name(effort, &[(2, "max compression"), (4, "max speed")]).into()),
+    );
+    parts.extend((system == 3).then(|| "from Unix".into()));
+    parts.push(format!("original size modulo 2^32 {}", u32::from_le_bytes(*tail.last_chunk()?)));
+    Some(parts.join(", "))
+}
+
+fn png(head: Bytes<'_>) -> Option<String> {
+    let &[depth, color, _, _, interlace] = head.0.get(24..)?.first_chunk()?;
+    let color = name(
+        color,
+        &[(0, " grayscale"), (2, "/color RGB"), (3, " colormap"), (4, " gray+alpha"), (6, "/color RGBA")],
+    );
+    let interlace = if interlace == 0 { "non-interlaced" } else { "interlaced" };
+    Some(format!(
+        "PNG image data, {} x {}, {depth}-bit{color}, {interlace}",
+        head.big(16, 4)?,
+        head.big(20, 4)?
+    ))
+}
+
+fn jpeg(head: Bytes<'_>) -> String {
+    let mut text = String::from("JPEG image data");
+    let mut offset = 2;
+    while let (Some(marker), Some(length)) = (head.big(offset, 2), head.big(offset + 2, 2)) {
+        text.extend(jpeg_segment(marker, length, Bytes(&head.0[offset + 4..])));
+        offset += 2 + length as usize;
+        if marker == 0xffda || marker < 0xff00 {
+            break;
+        }
+    }
+    text
+}
+
+fn jpeg_segment(marker: u32, length: u32, body: Bytes<'_>) -> Option<String> {
+    if marker == 0xffe0 && body.has(0, b"JFIF") {
+        let &[major, minor, unit] = body.0.get(5..)?.first_chunk()?;
+        let unit = name(unit, &[(0, "aspect ratio"), (1, "resolution (DPI)"), (2, "resolution (DPCM)")]);
+        let (x, y) = (body.big(8, 2)?, body.big(10, 2)?);
+        return Some(format!(
+            ", JFIF standard {major}.{minor:02}, {unit}, density {x}x{y}, segment length {length}"
+        ));
+    }
+    let kind = ["baseline", "extended sequential", "progressive"].get(marker.checked_sub(0xffc0)? as usize)?;
+    let (precision, height, width, components) =
+        (body.big(0, 1)?, body.big(1, 2)?, body.big(3, 2)?, body.big(5, 1)?);
+    Some(format!(", {kind}, precision {precision}, {width}x{height}, components {components}"))
+}
+
+fn elf(head: Bytes<'_>, class: u8, order: u8) -> Option<Finding> {
+    let half = |offset| if order == 2 { head.big(offset, 2) } else { head.little(offset, 2) };
+    let (kind, mime) = match half(16)? {
+        1 => ("relocatable", "application/x-object"),
+        2 => ("executable", "application/x-executable"),
+        3 if head.0[..head.0.len().min(4096)].contains_str("/ld-") => {
+            ("pie executable", "application/x-pie-executable")
+        }
+        3 => ("shared object", "application/x-sharedlib"),
+        _ => ("core file", "application/x-coredump"),
+    };
+    let machines =
+        [(3, "Intel 80386"), (40, "ARM"), (62, "x86-64"), (183, "ARM aarch64"), (243, "UCB RISC-V")];
+    let (bits, order) = (u32::from(class) * 32, if order == 2 { "MSB" } else { "LSB" });
+    Some((
+        format!("ELF {bits}-bit {order} {kind}, {}, version 1 (SYSV)", name(half(18)? as u8, &machines)),
+        mime,
+    ))
+}

@@ -1,0 +1,349 @@
+//! The options of `ls`, and what they add up to.
+
+use bstr::ByteSlice;
+use hermitsh_kernel::{Args, Error, Given, Metadata, Opt, Process, Result, Spec, Timestamp};
+use hermitsh_text::glob::{self, Glob};
+use hermitsh_text::quote;
+
+use crate::common::choice::choose;
+use crate::files::units::Units;
+
+pub const SPEC: Spec = Spec::new("ls", "list files")
+    .operands("[FILE]...")
+    .options(&[
+        Opt::flag("a", "all", "include names that start with a dot"),
+        Opt::flag("A", "almost-all", "the same, without . and .."),
+        Opt::flag("B", "ignore-backups", "leave out names that end with ~"),
+        Opt::value("I", "ignore", "PATTERN", "leave out names that match"),
+        Opt::value("", "hide", "PATTERN", "the same, unless -a or -A is given"),
+        Opt::flag("d", "directory", "list directories themselves"),
+        Opt::flag("R", "recursive", "list subdirectories too"),
+        Opt::flag("L", "dereference", "describe what symbolic links point at"),
+        Opt::flag("H", "dereference-command-line", "do so for operands"),
+        Opt::flag("l", "", "use the long format"),
+        Opt::flag("g", "", "the same, without the owner"),
+        Opt::flag("o", "", "the same, without the group"),
+        Opt::flag("n", "numeric-uid-gid", "the same, with numbers for both"),
+        Opt::flag("", "full-time", "the same, with --time-style=full-iso"),
+        Opt::flag("G", "no-group", "leave the group out of the long format"),
+        Opt::flag("", "author", "add the author to the long format"),
+        Opt::flag("1", "", "list one file a line (the default)"),
+        Opt::flag("C", "", "list in columns"),
+        Opt::flag("x", "", "list in rows"),
+        Opt::flag("m", "", "separate names with commas"),
+        Opt::value("", "format", "WORD", "long, single-column, vertical, across or commas"),
+        Opt::value("w", "width", "COLUMNS", "make lines this wide"),
+        Opt::value("T", "tabsize", "COLUMNS", "assume tab stops this far apart"),
+        Opt::flag("", "zero", "end each line with NUL"),
+        Opt::flag("i", "inode", "print inode numbers"),
+        Opt::flag("s", "size", "print allocated sizes"),
+        Opt::flag("h", "human-readable", "print sizes such as 1.5M"),
+        Opt::flag("", "si", "the same, in powers of 1000"),
+        Opt::flag("k", "kibibytes", "print allocated sizes in KiB (the default)"),
+        Opt::value("", "block-size", "SIZE", "print sizes in units of SIZE"),
+        Opt::flag("F", "", "mark names with one of */=@|"),
+        Opt::optional("", "classify", "WHEN", "the same"),
+        Opt::flag("", "file-type", "the same, without *"),
+        Opt::flag("p", "", "mark directories with /"),
+        Opt::value("", "indicator-style", "WORD", "none, slash, file-type or classify"),
+        Opt::flag("t", "", "sort by time, newest first"),
+        Opt::flag("S", "", "sort by size, largest first"),
+        Opt::flag("X", "", "sort by extension"),
+        Opt::flag("v", "", "sort numbers within names by value"),
+        Opt::flag("U", "", "do not sort"),
+        Opt::flag("f", "", "the same as -aU"),
+        Opt::value("", "sort", "WORD", "none, time, size, extension, version or width"),
+        Opt::flag("r", "reverse", "reverse the order"),
+        Opt::flag("", "group-directories-first", "put directories before files"),
+        Opt::flag("u", "", "use access times"),
+        Opt::flag("c", "", "use the times of the last change of status"),
+        Opt::value("", "time", "WORD", "use atime or ctime"),
+        Opt::value("", "time-style", "STYLE", "full-iso, long-iso, iso, locale or +FORMAT"),
+        Opt::flag("N", "literal", "print names as they are (the default)").aliases(&["show-control-chars"]),
+        Opt::flag("b", "escape", "print C escapes for unusual characters"),
+        Opt::flag("Q", "quote-name", "put names in double quotes"),
+        Opt::flag("q", "hide-control-chars", "print ? for unprintable characters"),
+        Opt::value(
+            "",
+            "quoting-style",
+            "WORD",
+            "literal, shell, shell-always, shell-escape, c, escape or locale",
+        ),
+        Opt::optional("", "color", "WHEN", "never or auto; output is not a terminal, so there is no color"),
+        Opt::refused("", "hyperlink", ""),
+        Opt::refused("D", "dired", ""),
+        Opt::refused("Z", "context", ""),
+    ])
+    .statuses(2, 2);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    Long,
+    Lines,
+    Columns,
+    Rows,
+    Commas,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Order {
+    Unsorted,
+    Name,
+    Time,
+    Size,
+    Extension,
+    Version,
+    Width,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Marks {
+    None,
+    Slash,
+    FileType,
+    Classify,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Quoting {
+    Literal,
+    Printable,
+    Shell,
+    ShellAlways,
+    C,
+    Escape,
+    Locale,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Hidden {
+    None,
+    AlmostAll,
+    All,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Clock {
+    Modified,
+    Accessed,
+    Changed,
+}
+
+pub struct Config {
+    pub layout: Layout,
+    pub order: Order,
+    pub reverse: bool,
+    pub directories_first: bool,
+    pub hidden: Hidden,
+    pub ignored: Vec<Glob>,
+    pub recursive: bool,
+    pub open_directories: bool,
+    pub follow_operands: bool,
+    pub follow_all: bool,
+    pub marks: Marks,
+    pub quoting: Quoting,
+    pub inodes: bool,
+    pub blocks: bool,
+    /// How many of owner, group and author are shown. They are all the same.
+    pub owners: usize,
+    pub numeric: bool,
+    pub size_units: Units,
+    pub block_units: Units,
+    clock: Clock,
+    /// For old files, then for recent ones.
+    pub time_formats: [Vec<u8>; 2],
+    pub width: usize,
+    pub tab: usize,
+    pub line_end: u8,
+}
+
+impl Config {
+    pub fn new(p: &Process, args: &Args) -> Result<Self> {
+        let units = Units::chosen(p, args, "LS_BLOCK_SIZE", &[])?;
+        let columns = p.env().get("COLUMNS").and_then(|text| text.to_str().ok()?.parse().ok());
+        let style = args
+            .value("time-style")
+            .or(args.has("full-time").then_some(b"full-iso"))
+            .or(p.env().get("TIME_STYLE"));
+        let mut config = Self {
+            layout: Layout::Lines,
+            order: Order::Name,
+            reverse: args.has("r"),
+            directories_first: args.has("group-directories-first"),
+            hidden: Hidden::None,
+            ignored: Vec::new(),
+            recursive: args.has("R"),
+            open_directories: !args.has("d"),
+            follow_operands: args.has("L") || args.has("H"),
+            follow_all: args.has("L"),
+            marks: Marks::None,
+            quoting: Quoting::Literal,
+            inodes: args.has("i"),
+            blocks: args.has("s"),
+            owners: [!args.has("g"), !args.has("o") && !args.has("G"), args.has("author")]
+                .map(usize::from)
+                .iter()
+                .sum(),
+            numeric: args.has("n"),
+            size_units: units.clone().unwrap_or(Units::BYTES),
+            block_units: units.unwrap_or(Units::KIBIBYTES),
+            clock: Clock::Modified,
+            time_formats: time_formats(style.unwrap_or(b"locale"))?,
+            width: Some(args.number("w", "line width")?.or(columns).unwrap_or(80))
+                .filter(|&width| width > 0)
+                .unwrap_or(usize::MAX),
+            tab: args.number("T", "tab size")?.unwrap_or(8),
+            line_end: if args.has("zero") { 0 } else { b'\n' },
+        };
+        for given in &args.options {
+            config.apply(p, given).map_err(|error| error.with_status(1))?;
+        }
+
+        if config.order == Order::Name && config.clock != Clock::Modified && config.layout != Layout::Long {
+            config.order = Order::Time;
+        }
+        let hides = args.values("hide").filter(|_| config.hidden == Hidden::None);
+        let backups = [&b"*~"[..], b".*~"].into_iter().filter(|_| args.has("B"));
+        for pattern in args.values("I").chain(hides).chain(backups) {
+            config.ignored.push(Glob::new(
+                pattern,
+                glob::Options { leading_period: true, ..Default::default() },
+                p.meter(),
+            )?);
+        }
+        Ok(config)
+    }
+
+    /// Takes in one of the options that override each other.
+    fn apply(&mut self, p: &Process, given: &Given) -> Result<()> {
+        let word = given.bytes();
+        match given.key {
+            "all" => self.hidden = Hidden::All,
+            "almost-all" => self.hidden = Hidden::AlmostAll,
+            "f" => (self.hidden, self.order, self.layout) = (Hidden::All, Order::Unsorted, Layout::Lines),
+            "l" | "g" | "o" | "numeric-uid-gid" | "full-time" => self.layout = Layout::Long,
+            "1" if self.layout != Layout::Long => self.layout = Layout::Lines,
+            "C" => self.layout = Layout::Columns,
+            "x" => self.layout = Layout::Rows,
+            "m" => self.layout = Layout::Commas,
+            "format" => self.layout = choose("format", word, LAYOUTS)?,
+            "F" => self.marks = Marks::Classify,
+            "classify" if is_always("classify", given)? => self.marks = Marks::Classify,
+            "file-type" => self.marks = Marks::FileType,
+            "p" => self.marks = Marks::Slash,
+            "indicator-style" => self.marks = choose("indicator-style", word, MARKS)?,
+            "t" => self.order = Order::Time,
+            "S" => self.order = Order::Size,
+            "X" => self.order = Order::Extension,
+            "v" => self.order = Order::Version,
+            "U" => self.order = Order::Unsorted,
+            "sort" => self.order = choose("sort", word, ORDERS)?,
+            "u" => self.clock = Clock::Accessed,
+            "c" => self.clock = Clock::Changed,
+            "time" => self.clock = choose("time", word, CLOCKS)?,
+            "literal" => self.quoting = Quoting::Literal,
+            "escape" => self.quoting = Quoting::Escape,
+            "quote-name" => self.quoting = Quoting::C,
+            "hide-control-chars" if self.quoting == Quoting::Literal => self.quoting = Quoting::Printable,
+            "quoting-style" => self.quoting = choose("quoting-style", word, QUOTINGS)?,
+            "color" if is_always("color", given)? && has_palette(p) => {
+                return Err(Error::unsupported("--color=always"));
+            }
+            _ => {}
+        }
+        Ok(())
+    }
+
+    pub fn time_of(&self, metadata: &Metadata) -> Timestamp {
+        match self.clock {
+            Clock::Modified => metadata.modified,
+            Clock::Accessed => metadata.accessed,
+            Clock::Changed => metadata.changed,
+        }
+    }
+}
+
+const LAYOUTS: &[(&str, Layout)] = &[
+    ("verbose", Layout::Long),
+    ("long", Layout::Long),
+    ("commas", Layout::Commas),
+    ("horizontal", Layout::Rows),
+    ("across", Layout::Rows),
+    ("vertical", Layout::Columns),
+    ("single-column", Layout::Lines),
+];
+const MARKS: &[(&str, Marks)] = &[
+    ("none", Marks::None),
+    ("slash", Marks::Slash),
+    ("file-type", Marks::FileType),
+    ("classify", Marks::Classify),
+];
+const ORDERS: &[(&str, Order)] = &[
+    ("none", Order::Unsorted),
+    ("time", Order::Time),
+    ("size", Order::Size),
+    ("extension", Order::Extension),
+    ("version", Order::Version),
+    ("width", Order::Width),
+];
+const CLOCKS: &[(&str, Clock)] = &[
+    ("atime", Clock::Accessed),
+    ("access", Clock::Accessed),
+    ("use", Clock::Accessed),
+    ("ctime", Clock::Changed),
+    ("status", Clock::Changed),
+];
+const QUOTINGS: &[(&str, Quoting)] = &[
+    ("literal", Quoting::Literal),
+    ("shell", Quoting::Shell),
+    ("shell-always", Quoting::ShellAlways),
+    ("shell-escape", Quoting::Shell),
+    ("shell-escape-always", Quoting::ShellAlways),
+    ("c", Quoting::C),
+    ("escape", Quoting::Escape),
+    ("locale", Quoting::Locale),
+];
+
+/// Output is never a terminal, so `auto` is `never`.
+fn is_always(option: &str, given: &Given) -> Result<bool> {
+    let words = [
+        ("always", 0),
+        ("yes", 0),
+        ("force", 0),
+        ("never", 1),
+        ("no", 1),
+        ("none", 1),
+        ("auto", 2),
+        ("tty", 2),
+        ("if-tty", 2),
+    ];
+    Ok(choose(option, given.value.as_deref().unwrap_or(b"always"), &words)? == 0)
+}
+
+/// Without one, GNU's `--color=always` prints no color either.
+fn has_palette(p: &Process) -> bool {
+    ["LS_COLORS", "COLORTERM", "TERM"]
+        .iter()
+        .any(|name| !matches!(p.env().get(name), None | Some(b"" | b"dumb")))
+}
+
+fn time_formats(style: &[u8]) -> Result<[Vec<u8>; 2]> {
+    if let Some(format) = style.strip_prefix(b"+") {
+        let (old, recent) = format.split_once_str("\n").unwrap_or((format, format));
+        return Ok([old.into(), recent.into()]);
+    }
+    Ok(match style.strip_prefix(b"posix-").unwrap_or(style) {
+        b"full-iso" => ["%F %T.%N %z"; 2],
+        b"long-iso" => ["%F %R"; 2],
+        b"iso" => ["%F ", "%m-%d %R"],
+        b"locale" => ["%b %e  %Y", "%b %e %R"],
+        _ => {
+            return Err(Error::usage(format!(
+                "invalid argument {} for ‘time style’\nValid arguments are:\n  - [posix-]full-iso\n  - [posix-]long-iso\n  \
+                 - [posix-]iso\n  - [posix-]locale\n  - +FORMAT (e.g., +%H:%M) for a 'date'-style format",
+                quote::curly(style)
+            )));
+        }
+    }
+    .map(Vec::from))
+}

@@ -1,0 +1,121 @@
+//! `mv`: rename files, or copy and remove them between filesystems.
+
+use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status, path};
+use hermitsh_text::quote;
+
+use super::copy::{Clobber, Copier, Preserve, Replacing, same_file};
+use super::report::{Tally, failed, say};
+use super::rm::Remover;
+use super::target::{self, Backups, Target, arrow};
+use crate::common::walk::{Follow, Node};
+
+pub const SPEC: Spec = Spec::new("mv", "move or rename files").operands("SOURCE... DEST").options(&[
+    Opt::flag("f", "force", "never ask"),
+    Opt::flag("i", "interactive", "ask before replacing a file"),
+    Opt::flag("n", "no-clobber", "replace no file"),
+    Opt::flag("u", "update", "replace only older files"),
+    Opt::flag("", "strip-trailing-slashes", "remove final slashes from each source"),
+    Opt::flag("v", "verbose", "name each move"),
+    target::DIRECTORY,
+    target::NO_DIRECTORY,
+    target::SHORT_BACKUP,
+    target::BACKUP,
+    target::SUFFIX,
+]);
+
+pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
+    let clobber = match args.last_of(&["force", "interactive", "no-clobber"]) {
+        Some("interactive") => Clobber::Ask,
+        Some("no-clobber") => Clobber::Never,
+        _ => Clobber::Always,
+    };
+    if clobber == Clobber::Never {
+        Backups::forbid(&args)?;
+    }
+    let backups = Backups::from_args(p, &args)?;
+    let mut replacing =
+        Replacing { clobber, only_older: args.has("u"), moves: true, backups, ..Replacing::default() };
+    let (sources, target) = Target::split(p, &args, true).await?;
+    let mut tally = Tally::default();
+    for source in sources {
+        let source = if args.has("strip-trailing-slashes") { path::trim_slashes(source) } else { source };
+        let moved = move_one(p, source, &target.path_for(source), &mut replacing, args.has("v")).await;
+        tally.note(p, moved).await?;
+    }
+    Ok(tally.status())
+}
+
+async fn move_one(
+    p: &mut Process,
+    from: &[u8],
+    to: &[u8],
+    replacing: &mut Replacing,
+    verbose: bool,
+) -> Result<()> {
+    let source = Node {
+        path: from.into(),
+        metadata: p.lstat(from).await.map_err(failed("cannot stat", from))?,
+        depth: 0,
+    };
+    let mut backup = None;
+    match p.lstat(to).await {
+        Ok(existing) => {
+            let is_same = existing.is_same_file(&source.metadata)
+                || p.stat(from).await.is_ok_and(|real| real.is_same_file(&existing));
+            if is_same && replacing.clobber != Clobber::Never {
+                return Err(same_file(from, to));
+            }
+            if !replacing.allows(p, &source, to, &existing).await? {
+                return Ok(());
+            }
+            backup = replacing.backups.make(p, to).await?;
+        }
+        Err(Errno::ENOENT) => {}
+        Err(errno) => return Err(failed("cannot stat", to)(errno)),
+    }
+    let cannot_move =
+        |errno| Error::about(format!("cannot move {} to {}", quote::always(from), quote::always(to)), errno);
+    match p.fs().rename(from, to).await {
+        Ok(()) => {}
+        Err(Errno::EXDEV) => move_across(p, from, to, cannot_move).await?,
+        Err(Errno::EINVAL) => {
+            return Err(Error::new(format!(
+                "cannot move {} to a subdirectory of itself, {}",
+                quote::always(from),
+                quote::always(to)
+            )));
+        }
+        Err(errno) => return Err(cannot_move(errno)),
+    }
+    replacing.made.insert(to.into());
+    if verbose {
+        say(p, format!("renamed {}", arrow(from, to, backup.as_deref()))).await?;
+    }
+    Ok(())
+}
+
+/// The copy is made beside `to` and then renamed, so that `to` is always the old file or the new one.
+async fn move_across(
+    p: &mut Process,
+    from: &[u8],
+    to: &[u8],
+    cannot_move: impl Fn(Errno) -> Error,
+) -> Result<()> {
+    let is_new = p.lstat(to).await.is_err();
+    let staged = if is_new {
+        to.to_vec()
+    } else {
+        path::join(path::dirname(to), &[&b".mv"[..], &super::mktemp::random_letters(p, 8)].concat())
+    };
+    let (mut copier, mut tally) =
+        (Copier { recursive: true, preserve: Preserve::ALL, ..Copier::default() }, Tally::default());
+    let remover = Remover { recursive: true, force: true, ..Remover::default() };
+    copier.copy(p, from, &staged, Follow::Never, &mut tally).await?;
+    if tally.status().is_success() && !is_new {
+        let renamed = p.fs().rename(&staged, to).await.map_err(cannot_move);
+        tally.note(p, renamed).await?;
+    }
+    let leftover = if tally.status().is_success() { from } else { &staged };
+    remover.remove(p, leftover, &mut tally).await?;
+    if tally.status().is_success() { Ok(()) } else { Err(Error::new("")) }
+}

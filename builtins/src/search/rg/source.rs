@@ -1,0 +1,76 @@
+//! What is read for a file: its bytes, or what `--pre` or a decompressor makes of them, decoded by their BOM.
+
+use bstr::{ByteSlice, ByteVec};
+use hermitsh_kernel::{Args, Child, Descriptor, Errno, Fuel, OpenOptions, Process, Result, Stop};
+
+use super::config::enabled;
+use super::rules::{Rules, Verdict};
+
+const DECOMPRESSORS: [(&str, &str); 6] =
+    [(".gz", "gzip"), (".tgz", "gzip"), (".bz2", "bzip2"), (".tbz2", "bzip2"), (".xz", "xz"), (".txz", "xz")];
+
+pub struct Sources {
+    preprocessor: Option<Vec<u8>>,
+    preprocessed: Rules,
+    decompress: bool,
+}
+
+impl Sources {
+    pub fn new(args: &Args, fuel: &dyn Fuel) -> Result<Self> {
+        let mut preprocessed = Rules::default();
+        args.values("pre-glob").try_for_each(|glob| preprocessed.add(glob, false, fuel))?;
+        let preprocessor = args.value("pre").filter(|command| !command.is_empty()).map(<[u8]>::to_vec);
+        Ok(Self { preprocessor, preprocessed, decompress: enabled(args, "search-zip", "no-search-zip") })
+    }
+
+    fn command(&self, name: &[u8], fuel: &dyn Fuel) -> Result<Option<Vec<Vec<u8>>>, Stop> {
+        if let Some(command) = &self.preprocessor {
+            let verdict = self.preprocessed.verdict(name, false, fuel)?;
+            let wanted = verdict.map_or(!self.preprocessed.lists_any(), |verdict| verdict == Verdict::Listed);
+            return Ok(wanted.then(|| vec![command.clone(), name.to_vec()]));
+        }
+        let found = DECOMPRESSORS.iter().find(|(suffix, _)| self.decompress && name.ends_with_str(suffix));
+        Ok(found.map(|&(_, command)| vec![command.into(), "-dc".into()]))
+    }
+
+    /// What to read, and the process that writes it if there is one.
+    pub async fn open(
+        &self,
+        p: &mut Process,
+        name: &[u8],
+    ) -> Result<Result<(Descriptor, Option<Child>), Errno>> {
+        let file = if name == b"-" { p.fd(0).cloned() } else { p.open(name, OpenOptions::READ).await };
+        let (Ok(input), Some(command)) = (&file, self.command(name, p.meter())?.filter(|_| name != b"-"))
+        else {
+            return Ok(file.map(|file| (file, None)));
+        };
+        let (reader, writer) = Descriptor::pipe(p.meter());
+        let mut child = p.fork()?;
+        child.set_fd(0, Some(input.clone()));
+        child.set_fd(1, Some(writer));
+        Ok(p.spawn(child, command).await.map(|child| (reader, Some(child))))
+    }
+}
+
+/// Drops a UTF-8 byte order mark. For one of UTF-16, asks for the `whole` input and turns that into UTF-8.
+pub fn decode(bytes: &mut Vec<u8>, whole: bool, fuel: &dyn Fuel) -> Result<bool, Stop> {
+    let unit = match bytes[..] {
+        [0xff, 0xfe, ..] => u16::from_le_bytes,
+        [0xfe, 0xff, ..] => u16::from_be_bytes,
+        [0xef, 0xbb, 0xbf, ..] => {
+            bytes.drain(..3);
+            return Ok(false);
+        }
+        _ => return Ok(false),
+    };
+    if whole {
+        fuel.admit(bytes.len().saturating_mul(2))?;
+        let mut text = Vec::new();
+        for c in char::decode_utf16(bytes[2..].as_chunks().0.iter().copied().map(unit)) {
+            fuel.spend(1)?;
+            text.push_char(c.unwrap_or(char::REPLACEMENT_CHARACTER));
+        }
+        *bytes = text;
+    }
+    Ok(true)
+}

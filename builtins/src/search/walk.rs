@@ -1,0 +1,91 @@
+//! A depth-first walk of a directory tree, in name order and without recursion.
+//!
+//! Unlike `common::walk`, it keeps the path in one buffer and leaves each decision to its caller, which can pass
+//! over a name before anything is allocated or followed for it, and can reorder a directory.
+
+use hermitsh_kernel::{DirEntry, Errno, Hold, Metadata, Process, Stop, path};
+
+pub struct Walk {
+    path: Vec<u8>,
+    levels: Vec<Level>,
+    hold: Hold,
+}
+
+struct Level {
+    entries: std::vec::IntoIter<DirEntry>,
+    directory: Metadata,
+    path_len: usize,
+    charge: usize,
+}
+
+pub enum Step {
+    /// The next name in the directory, which has not been followed if it is a link.
+    Entry(Metadata),
+    /// The walk is back at a directory whose entries are done.
+    Leave(Metadata),
+}
+
+impl Walk {
+    /// Stands at `root`. An empty one is the working directory, whose entries then have no `./` before them.
+    pub fn new(p: &Process, root: &[u8]) -> Self {
+        Self { path: root.to_vec(), levels: Vec::new(), hold: p.meter().hold() }
+    }
+
+    pub fn path(&self) -> &[u8] {
+        if self.path.is_empty() && self.levels.is_empty() { b"." } else { &self.path }
+    }
+
+    pub fn name(&self) -> &[u8] {
+        path::basename(self.path())
+    }
+
+    /// How many directories have been entered and not left.
+    pub fn depth(&self) -> usize {
+        self.levels.len()
+    }
+
+    /// The path of the entered directory that is the same as this one. Entering it again would never end.
+    pub fn ancestor(&self, directory: &Metadata) -> Option<&[u8]> {
+        let level = self.levels.iter().find(|level| level.directory.is_same_file(directory))?;
+        Some(if level.path_len == 0 { b"." } else { &self.path[..level.path_len] })
+    }
+
+    /// Goes into the directory that the walk stands at.
+    pub async fn enter(&mut self, p: &mut Process, directory: &Metadata) -> Result<Result<(), Errno>, Stop> {
+        p.work(16 + self.path.len() / 4).await;
+        let entries = match p.fs().read_dir(self.path()).await {
+            Ok(entries) => entries,
+            Err(errno) => return Ok(Err(errno)),
+        };
+        let charge = entries.iter().map(|entry| entry.name.len() + size_of::<DirEntry>()).sum();
+        self.hold.grow(charge)?;
+        let path_len = self.path.len();
+        self.levels.push(Level {
+            entries: entries.into_iter(),
+            directory: directory.clone(),
+            path_len,
+            charge,
+        });
+        Ok(Ok(()))
+    }
+
+    /// The entries that are yet to come in the directory last entered.
+    pub fn upcoming(&mut self) -> &mut [DirEntry] {
+        self.levels.last_mut().map_or(&mut [], |level| level.entries.as_mut_slice())
+    }
+
+    pub fn step(&mut self) -> Option<Step> {
+        let level = self.levels.last_mut()?;
+        self.path.truncate(level.path_len);
+        let Some(entry) = level.entries.next() else {
+            let level = self.levels.pop()?;
+            self.hold.shrink(level.charge);
+            return Some(Step::Leave(level.directory));
+        };
+        if !matches!(self.path[..], [] | [.., b'/']) {
+            self.path.push(b'/');
+        }
+        self.path.extend_from_slice(&entry.name);
+        Some(Step::Entry(entry.metadata))
+    }
+}

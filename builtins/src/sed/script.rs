@@ -1,0 +1,107 @@
+//! A compiled sed script: a flat list of commands in which blocks and branches are jumps.
+
+use hermitsh_text::regex::Regex;
+
+use super::substitute::Replacement;
+use super::transliterate::Transliteration;
+
+#[derive(Default)]
+pub struct Script {
+    pub commands: Vec<Command>,
+    pub regexes: Vec<Regex>,
+    /// The files of `w` and `W`, each named once.
+    pub written: Vec<Vec<u8>>,
+    /// The files of `R`, each named once.
+    pub read: Vec<Vec<u8>>,
+    /// The script starts with `#n`.
+    pub quiet: bool,
+}
+
+/// An index into [`Script::regexes`], or `None` for `//`, the one last used.
+pub type RegexId = Option<usize>;
+
+pub struct Command {
+    pub selector: Selector,
+    pub negated: bool,
+    pub action: Action,
+}
+
+#[derive(Clone, Copy)]
+pub enum Selector {
+    Always,
+    One(Address),
+    Range(Address, Address),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Address {
+    Line(u64),
+    /// `first~step`
+    Step(u64, u64),
+    Last,
+    Match(RegexId),
+    /// `+N`, which only ends a range.
+    Following(u64),
+    /// `~N`, which only ends a range.
+    Multiple(u64),
+}
+
+pub enum Action {
+    /// `{`, with the index of the first command after the block.
+    Block(usize),
+    Branch(Condition, usize),
+    Substitute(Box<Substitution>),
+    Transliterate(Transliteration),
+    Append(Vec<u8>),
+    Insert(Vec<u8>),
+    Change(Vec<u8>),
+    Delete,
+    DeleteFirstLine,
+    Print,
+    PrintFirstLine,
+    /// `l`, with its own line length.
+    List(Option<usize>),
+    LineNumber,
+    FileName,
+    Next,
+    AppendNext,
+    Get,
+    GetAppend,
+    Hold,
+    HoldAppend,
+    Exchange,
+    Clear,
+    Quit {
+        status: u8,
+        print: bool,
+    },
+    ReadFile(Vec<u8>),
+    /// `0r`
+    PrependFile(Vec<u8>),
+    ReadLine(usize),
+    Write(usize),
+    WriteFirstLine(usize),
+    /// `e`. Without a command it runs the pattern space.
+    Execute(Vec<u8>),
+}
+
+#[derive(Clone, Copy)]
+pub enum Condition {
+    Always,
+    Replaced,
+    NotReplaced,
+}
+
+#[derive(Default)]
+pub struct Substitution {
+    pub regex: RegexId,
+    pub replacement: Replacement,
+    /// How many matches to leave alone first.
+    pub skip: u64,
+    pub global: bool,
+    pub print: bool,
+    /// `p` came before `e`, so it prints the command rather than its output.
+    pub print_command: bool,
+    pub execute: bool,
+    pub write: Option<usize>,
+}

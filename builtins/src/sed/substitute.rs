@@ -1,0 +1,187 @@
+//! The `s` command: its replacement text, and the loop over matches.
+
+use std::ops::Range;
+
+use hermitsh_text::regex::{Captures, Regex};
+use hermitsh_text::{Fuel, Stop};
+
+use super::escape::take_escape;
+
+#[derive(Default)]
+pub struct Replacement {
+    pieces: Vec<Piece>,
+    pub highest_group: usize,
+}
+
+enum Piece {
+    Text(Vec<u8>),
+    Group(usize),
+    /// `\U`, `\L` or `\E`
+    Convert(Option<Case>),
+    /// `\u` or `\l`
+    ConvertNext(Case),
+}
+
+#[derive(Clone, Copy)]
+enum Case {
+    Upper,
+    Lower,
+}
+
+/// Buffers that one substitution leaves for the next.
+#[derive(Default)]
+pub struct Scratch {
+    pub spare: Vec<u8>,
+    captures: Captures,
+}
+
+impl Replacement {
+    pub fn parse(mut source: &[u8]) -> Self {
+        let mut replacement = Self::default();
+        while let Some(&byte) = source.split_off_first() {
+            let piece = match byte {
+                b'&' => Piece::Group(0),
+                b'\\' if let Some(byte) = take_escape(&mut source) => Piece::Text(vec![byte]),
+                b'\\' => match source.split_off_first().copied().unwrap_or(byte) {
+                    digit @ b'0'..=b'9' => Piece::Group(usize::from(digit - b'0')),
+                    b'U' => Piece::Convert(Some(Case::Upper)),
+                    b'L' => Piece::Convert(Some(Case::Lower)),
+                    b'E' => Piece::Convert(None),
+                    b'u' => Piece::ConvertNext(Case::Upper),
+                    b'l' => Piece::ConvertNext(Case::Lower),
+                    other => Piece::Text(vec![other]),
+                },
+                _ => Piece::Text(vec![byte]),
+            };
+            if let Piece::Group(group) = piece {
+                replacement.highest_group = replacement.highest_group.max(group);
+            }
+            match (replacement.pieces.last_mut(), piece) {
+                (Some(Piece::Text(text)), Piece::Text(more)) => text.extend(more),
+                (_, piece) => replacement.pieces.push(piece),
+            }
+        }
+        replacement
+    }
+
+    fn expand(
+        &self,
+        text: &[u8],
+        whole: Range<usize>,
+        scratch: &mut Scratch,
+        utf8: bool,
+        fuel: &dyn Fuel,
+    ) -> Result<(), Stop> {
+        let (mut all, mut next) = (None, None);
+        for piece in &self.pieces {
+            let mut part = match piece {
+                Piece::Text(literal) => &literal[..],
+                Piece::Group(0) => &text[whole.clone()],
+                Piece::Group(group) => scratch.captures.get(*group).map_or(&text[..0], |span| &text[span]),
+                Piece::Convert(case) => {
+                    all = *case;
+                    continue;
+                }
+                Piece::ConvertNext(case) => {
+                    next = Some(*case);
+                    continue;
+                }
+            };
+            while !part.is_empty()
+                && let Some(case) = next.take().or(all)
+            {
+                let (character, rest) = part.split_at(char_len(part, utf8));
+                fuel.spend(1)?;
+                extend(&mut scratch.spare, case.convert(character, &mut [0; 4]), fuel)?;
+                part = rest;
+            }
+            extend(&mut scratch.spare, part, fuel)?;
+        }
+        Ok(())
+    }
+}
+
+impl Case {
+    fn convert<'a>(self, character: &'a [u8], buffer: &'a mut [u8; 4]) -> &'a [u8] {
+        let converted = bstr::decode_utf8(character).0.and_then(|c| match self {
+            Self::Upper => c.to_uppercase().next().filter(|_| c.to_uppercase().len() == 1),
+            Self::Lower => c.to_lowercase().next(),
+        });
+        converted.map_or(character, |c| c.encode_utf8(buffer).as_bytes())
+    }
+}
+
+/// Which matches are replaced.
+#[derive(Clone, Copy)]
+pub struct Occurrences {
+    /// How many to leave alone first.
+    pub skip: u64,
+    pub global: bool,
+}
+
+/// Replaces matches in `text`, and says whether there were any.
+pub fn substitute(
+    replacement: &Replacement,
+    Occurrences { skip, global }: Occurrences,
+    regex: &Regex,
+    text: &mut Vec<u8>,
+    scratch: &mut Scratch,
+    utf8: bool,
+    fuel: &dyn Fuel,
+) -> Result<bool, Stop> {
+    scratch.spare.clear();
+    let (mut at, mut copied, mut seen, mut last_end) = (0, 0, 0u64, None);
+    loop {
+        let found = if replacement.highest_group > 0 {
+            regex.captures_at(text, at, &mut scratch.captures, fuel)?
+        } else {
+            regex.find_at(text, at, fuel)?
+        };
+        let Some(found) = found else { break };
+        at = if found.is_empty() { found.end + char_len(&text[found.end..], utf8) } else { found.end };
+        // An empty match does not count straight after another match: `s/b*/X/g` turns `abc` into `XaXcX`.
+        if last_end.replace(found.end) == Some(found.end) {
+            continue;
+        }
+        seen += 1;
+        if seen.is_multiple_of(16) {
+            fuel.spend(16 * replacement.pieces.len().max(1))?;
+        }
+        if seen > skip {
+            extend(&mut scratch.spare, &text[copied..found.start], fuel)?;
+            copied = found.end;
+            replacement.expand(text, found, scratch, utf8, fuel)?;
+            if !global {
+                break;
+            }
+        }
+    }
+    if seen > skip {
+        extend(&mut scratch.spare, &text[copied..], fuel)?;
+        std::mem::swap(text, &mut scratch.spare);
+    }
+    Ok(seen > skip)
+}
+
+/// The length of the first character, which is 1 if there is none.
+pub fn char_len(text: &[u8], utf8: bool) -> usize {
+    bstr::decode_utf8(text).0.filter(|_| utf8).map_or(1, char::len_utf8)
+}
+
+/// Appends to a buffer whose size the script controls.
+#[inline]
+pub fn extend(buffer: &mut Vec<u8>, more: &[u8], fuel: &dyn Fuel) -> Result<(), Stop> {
+    const BLOCK: usize = 1 << 20;
+    if more.len() > buffer.capacity() - buffer.len() {
+        fuel.admit((buffer.len() + more.len()).max(buffer.capacity().saturating_mul(2)))?;
+        buffer.reserve(more.len());
+    }
+    if more.len() < 1024 {
+        buffer.extend_from_slice(more);
+        return Ok(());
+    }
+    more.chunks(BLOCK).try_for_each(|block| {
+        buffer.extend_from_slice(block);
+        fuel.spend(block.len() / 64)
+    })
+}

@@ -1,0 +1,60 @@
+//! Tools about time, the environment and other processes.
+
+mod date;
+mod env;
+mod expr;
+mod getopt;
+mod id;
+mod pager;
+mod pgrep;
+mod printenv;
+mod ps;
+mod sleep;
+mod time;
+mod timeout;
+mod uname;
+mod which;
+mod wrappers;
+
+use hermitsh_kernel::{Args, Errno, Error, Result, Tool, tool};
+use hermitsh_text::quote;
+
+pub const TOOLS: &[Tool] = &[
+    tool!(date),
+    tool!(env),
+    tool!(expr),
+    tool!(getopt),
+    tool!(id),
+    tool!(id::GROUPS, id::groups),
+    tool!(id::WHOAMI, id::whoami),
+    tool!(pager::LESS, pager::run),
+    tool!(pager::MORE, pager::run),
+    tool!(pgrep),
+    tool!(pgrep::PKILL, pgrep::pkill),
+    tool!(printenv),
+    tool!(ps),
+    tool!(sleep),
+    tool!(time),
+    tool!(timeout),
+    tool!(uname),
+    tool!(uname::ARCH, uname::arch),
+    tool!(uname::HOSTNAME, uname::hostname),
+    tool!(uname::NPROC, uname::nproc),
+    tool!(uname::TTY, uname::tty),
+    tool!(which),
+    tool!(wrappers::NICE, wrappers::nice),
+    tool!(wrappers::NOHUP, wrappers::nohup),
+    tool!(wrappers::STDBUF, wrappers::stdbuf),
+];
+
+/// How a tool that runs another reports that it could not: 127 if it is missing, else 126.
+fn cannot_run(prefix: &str, name: &[u8], errno: Errno) -> Error {
+    let status = if errno == Errno::ENOENT { 127 } else { 126 };
+    Error::about(format!("{prefix}{}", quote::curly(name)), errno).with_status(status)
+}
+
+fn no_operands(args: &Args) -> Result<()> {
+    args.operands
+        .first()
+        .map_or(Ok(()), |extra| Err(Error::usage(format!("extra operand {}", quote::curly(extra)))))
+}

@@ -1,0 +1,275 @@
+//! `sort`: order lines.
+
+pub(super) mod encode;
+mod key;
+mod radix;
+mod table;
+
+use std::hash::{DefaultHasher, Hasher};
+use std::ops::Range;
+
+use hermitsh_kernel::{Args, Error, Input, OpenOptions, Opt, Process, Result, Spec, Status};
+use hermitsh_text::quote;
+
+use self::encode::Encoder;
+use self::key::{Key, Modifiers};
+use self::radix::Tiebreak;
+use self::table::Table;
+use super::inputs::{ZERO_TERMINATED, lines, listed_names, terminator};
+use crate::common::choice::choose;
+
+pub const SPEC: Spec = Spec::new("sort", "sort the lines of files")
+    .operands("[FILE]...")
+    .options(&[
+        Opt::flag("b", "ignore-leading-blanks", "skip the blanks that start a key"),
+        Opt::flag("d", "dictionary-order", "look only at blanks, letters and digits"),
+        Opt::flag("f", "ignore-case", "treat lower case as upper"),
+        Opt::flag("g", "general-numeric-sort", "compare floating-point numbers"),
+        Opt::flag("h", "human-numeric-sort", "compare sizes such as 2K and 1G"),
+        Opt::flag("i", "ignore-nonprinting", "look only at printable characters"),
+        Opt::flag("M", "month-sort", "compare names of months"),
+        Opt::flag("n", "numeric-sort", "compare decimal numbers"),
+        Opt::flag("R", "random-sort", "shuffle, keeping equal keys together"),
+        Opt::flag("r", "reverse", "reverse the order"),
+        Opt::flag("V", "version-sort", "compare the numbers within text as numbers"),
+        Opt::value("", "sort", "WORD", "general-numeric, human-numeric, month, numeric, random or version"),
+        Opt::value("", "random-source", "FILE", "let the start of FILE decide the order of -R"),
+        Opt::flag("c", "", "check the order instead, and report the first line that is out of it"),
+        Opt::flag("C", "", "the same, without the report"),
+        Opt::optional("", "check", "HOW", "-c, or -C if HOW is quiet or silent"),
+        Opt::value(
+            "k",
+            "key",
+            "F[.C][OPTS][,F[.C][OPTS]]",
+            "compare from one field and character to another",
+        ),
+        Opt::flag("m", "merge", "merge files that are sorted already"),
+        Opt::value("o", "output", "FILE", "write to FILE, which may be an input"),
+        Opt::flag("s", "stable", "keep lines with equal keys in their order"),
+        Opt::value("t", "field-separator", "SEP", "split fields at SEP, not before blanks"),
+        Opt::flag("u", "unique", "print the first of the lines with equal keys"),
+        Opt::value("", "files0-from", "FILE", "read NUL-terminated file names from FILE"),
+        Opt::value(
+            "S",
+            "buffer-size",
+            "SIZE",
+            "a tuning hint: sorting is in memory, within the sandbox's budget",
+        ),
+        Opt::value("T", "temporary-directory", "DIR", "a tuning hint: there are no temporary files"),
+        Opt::value("", "parallel", "N", "a tuning hint: there is one thread"),
+        Opt::refused("", "batch-size", "there are no temporary files; leave it out"),
+        Opt::refused("", "compress-program", "there are no temporary files; leave it out"),
+        Opt::refused("", "debug", ""),
+        ZERO_TERMINATED,
+    ])
+    .statuses(2, 2);
+
+const ORDERINGS: [(&str, u8); 6] = [
+    ("general-numeric", b'g'),
+    ("human-numeric", b'h'),
+    ("month", b'M'),
+    ("numeric", b'n'),
+    ("random", b'R'),
+    ("version", b'V'),
+];
+
+#[derive(Clone, Copy)]
+struct Rules {
+    tiebreak: Tiebreak,
+    unique: bool,
+    terminator: u8,
+}
+
+pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
+    let global = global_modifiers(&args)?;
+    let keys = keys(&args, global)?;
+    let unique = args.has("unique");
+    let keeps_order = (unique || args.has("stable")) && !keys.is_empty();
+    let tiebreak =
+        if keeps_order { Tiebreak::InputOrder } else { Tiebreak::Line { reverse: global.reverse } };
+    let rules = Rules { tiebreak, unique, terminator: terminator(&args) };
+    let salt = if keys.iter().any(|key| key.modifiers.random) { salt(p, &args).await? } else { 0 };
+    let mut table = Table::new(Encoder { keys, separator: separator(&args)?, salt }, p.meter());
+    let (names, _hold) = listed_names(p, &args).await?;
+    if let Some(letter) = check_letter(&args)? {
+        return match &names[..] {
+            _ if args.has("output") => Err(Error::new(format!("options '-{letter}o' are incompatible"))),
+            [name] => check(p, name, table, rules, letter == 'c').await,
+            [] => Ok(Status::SUCCESS),
+            [_, extra, ..] => {
+                Err(Error::new(format!("extra operand {} not allowed with -{letter}", quote::always(extra))))
+            }
+        };
+    }
+
+    let mut files = Vec::new();
+    for name in &names {
+        let (start, mut input) = (table.len(), open(p, name, "cannot read").await?);
+        while let Some(block) = next_block(p, &mut input, name, rules).await? {
+            for line in lines(block, rules.terminator) {
+                table.push(line, p.meter())?;
+                p.tick().await;
+            }
+        }
+        files.push(start..table.len());
+    }
+    if let Some(name) = args.value("output") {
+        let unopened = |errno| Error::about(format!("open failed: {}", quote::if_needed(name)), errno);
+        let descriptor = p.open(name, OpenOptions::WRITE).await.map_err(unopened)?;
+        p.set_fd(1, Some(descriptor));
+    }
+    if args.has("merge") {
+        let order = merge(p, &table, files, tiebreak).await;
+        write(p, &table, order.into_iter(), rules).await
+    } else {
+        let entries = radix::sort(p, &table, tiebreak).await?;
+        write(p, &table, entries.into_iter().map(|entry| entry.line), rules).await
+    }
+}
+
+fn global_modifiers(args: &Args) -> Result<Modifiers> {
+    let blanks = args.has("b");
+    let mut global = Modifiers { blanks_at_start: blanks, blanks_at_end: blanks, ..Modifiers::default() };
+    for letter in
+        ["d", "f", "g", "h", "i", "M", "n", "R", "r", "V"].into_iter().filter(|letter| args.has(letter))
+    {
+        global.set(letter.as_bytes()[0]);
+    }
+    for word in args.values("sort") {
+        global.set(choose("sort", word, &ORDERINGS)?);
+    }
+    Ok(global)
+}
+
+/// None, if whole lines are compared as they are.
+fn keys(args: &Args, global: Modifiers) -> Result<Vec<Key>> {
+    let mut keys = args.values("key").map(Key::parse).collect::<Result<Vec<_>, _>>().map_err(Error::new)?;
+    if keys.is_empty() && (Modifiers { reverse: false, ..global }) != Modifiers::default() {
+        keys.push(Key::default());
+    }
+    for key in &mut keys {
+        if key.modifiers == Modifiers::default() {
+            key.modifiers = global;
+        }
+        key.modifiers.check().map_err(Error::new)?;
+    }
+    Ok(keys)
+}
+
+fn separator(args: &Args) -> Result<Option<u8>> {
+    let mut separator = None;
+    for text in args.values("field-separator") {
+        let byte = match text {
+            b"" => return Err(Error::new("empty tab")),
+            b"\\0" => 0,
+            [byte] => *byte,
+            _ => return Err(Error::new(format!("multi-character tab {}", quote::curly(text)))),
+        };
+        if separator.replace(byte).is_some_and(|earlier| earlier != byte) {
+            return Err(Error::new("incompatible tabs"));
+        }
+    }
+    Ok(separator)
+}
+
+fn check_letter(args: &Args) -> Result<Option<char>> {
+    let by_word = |how| choose("check", how, &[("quiet", 'C'), ("silent", 'C'), ("diagnose-first", 'c')]);
+    let long = args.value("check").map(by_word).transpose()?.or(args.has("check").then_some('c'));
+    match (args.has("c") || long == Some('c'), args.has("C") || long == Some('C')) {
+        (true, true) => Err(Error::new("options '-cC' are incompatible")),
+        (loud, quiet) => Ok(loud.then_some('c').or(quiet.then_some('C'))),
+    }
+}
+
+async fn salt(p: &mut Process, args: &Args) -> Result<u64> {
+    let mut seed = [0; 16];
+    if let Some(name) = args.value("random-source") {
+        let mut input = open(p, name, "open failed").await?;
+        let bytes = input.next_bytes(p, seed.len()).await?;
+        seed = bytes.try_into().map_err(|_| Error::about(quote::curly(name), "end of file"))?;
+    } else {
+        p.random(&mut seed);
+    }
+    let mut hasher = DefaultHasher::new();
+    hasher.write(&seed);
+    Ok(hasher.finish())
+}
+
+async fn open(p: &Process, name: &[u8], complaint: &str) -> Result<Input> {
+    p.open_input(name)
+        .await
+        .map_err(|errno| Error::about(format!("{complaint}: {}", quote::if_needed(name)), errno))
+}
+
+async fn next_block<'a>(
+    p: &mut Process,
+    input: &'a mut Input,
+    name: &[u8],
+    rules: Rules,
+) -> Result<Option<&'a [u8]>> {
+    let block = input.next_records(p, rules.terminator).await;
+    block.map_err(|errno| Error::about(format!("read failed: {}", quote::if_needed(name)), errno))
+}
+
+async fn check(
+    p: &mut Process,
+    name: &[u8],
+    mut table: Table,
+    rules: Rules,
+    reports: bool,
+) -> Result<Status> {
+    let mut input = open(p, name, "open failed").await?;
+    let mut number = 0_u64;
+    while let Some(block) = next_block(p, &mut input, name, rules).await? {
+        for line in lines(block, rules.terminator) {
+            table.push(line, p.meter())?;
+            number += 1;
+            let order = (number > 1).then(|| table.compare(table.len() - 2, table.len() - 1, rules.tiebreak));
+            if order.is_some_and(|order| order.is_gt() || (rules.unique && order.is_eq())) {
+                if reports {
+                    let place = format!(":{number}: disorder: ");
+                    p.write_stderr(&[b"sort: ", name, place.as_bytes(), line, &[rules.terminator]].concat())
+                        .await;
+                }
+                return Ok(Status::FAILURE);
+            }
+        }
+        table.keep_last();
+    }
+    Ok(Status::SUCCESS)
+}
+
+/// Takes the least first line of the files each time, whether or not they are really sorted.
+async fn merge(
+    p: &mut Process,
+    table: &Table,
+    mut files: Vec<Range<usize>>,
+    tiebreak: Tiebreak,
+) -> Vec<usize> {
+    let mut order = Vec::with_capacity(table.len());
+    loop {
+        let unfinished = files.iter_mut().filter(|file| file.start < file.end);
+        let least = unfinished.min_by(|one, other| table.compare(one.start, other.start, tiebreak));
+        let Some(line) = least.and_then(Iterator::next) else { return order };
+        order.push(line);
+        p.work(files.len()).await;
+    }
+}
+
+async fn write(
+    p: &mut Process,
+    table: &Table,
+    order: impl Iterator<Item = usize>,
+    rules: Rules,
+) -> Result<Status> {
+    let mut previous = None;
+    for line in order {
+        if !(rules.unique && previous.is_some_and(|previous| table.key(previous) == table.key(line))) {
+            p.out().extend_from_slice(table.line(line));
+            p.out().push(rules.terminator);
+        }
+        previous = Some(line);
+        p.drain().await?;
+    }
+    Ok(Status::SUCCESS)
+}
