@@ -1,0 +1,127 @@
+//! Building byte strings, since names and messages need not be UTF-8.
+
+use std::borrow::Cow;
+
+use bstr::{BStr, ByteSlice};
+use unicode_width::UnicodeWidthStr;
+
+/// Something that can be appended to a byte string.
+pub trait Piece {
+    fn put(&self, out: &mut Vec<u8>);
+}
+
+macro_rules! pieces {
+    ($bytes:ident: $($kind:ty),*) => {
+        $(impl Piece for $kind {
+            fn put(&self, out: &mut Vec<u8>) {
+                out.extend_from_slice($bytes(self).as_ref());
+            }
+        })*
+    };
+}
+
+fn raw(bytes: &(impl AsRef<[u8]> + ?Sized)) -> &[u8] {
+    bytes.as_ref()
+}
+
+fn shown(value: &impl ToString) -> String {
+    value.to_string()
+}
+
+pieces!(raw: str, String, [u8], Vec<u8>, BStr, Cow<'_, [u8]>);
+pieces!(shown: char, u32, u64, usize, i64, gix_hash::ObjectId, gix_object::Kind, hermitsh_kernel::Errno);
+
+impl<T: Piece + ?Sized> Piece for &T {
+    fn put(&self, out: &mut Vec<u8>) {
+        (**self).put(out);
+    }
+}
+
+/// Appends each piece to a buffer.
+macro_rules! put {
+    ($out:expr, $($piece:expr),+ $(,)?) => {{
+        $($crate::bytes::Piece::put(&$piece, &mut $out);)+
+    }};
+}
+
+/// Joins pieces into a new buffer.
+macro_rules! cat {
+    ($($piece:expr),+ $(,)?) => {{
+        let mut joined = Vec::new();
+        put!(joined, $($piece),+);
+        joined
+    }};
+}
+
+/// Git's idea of white space, which leaves out form feeds and vertical tabs.
+pub fn is_space(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\n' | b'\r')
+}
+
+pub fn trim_end(text: &[u8]) -> &[u8] {
+    &text[..text.iter().rposition(|&byte| !is_space(byte)).map_or(0, |last| last + 1)]
+}
+
+pub fn number<T: std::str::FromStr>(text: &[u8]) -> Option<T> {
+    text.to_str().ok()?.parse().ok()
+}
+
+pub fn octal(text: &[u8]) -> Option<u32> {
+    u32::from_str_radix(text.to_str().ok()?, 8).ok()
+}
+
+/// The columns that text takes on a terminal.
+pub fn width(text: &[u8]) -> usize {
+    text.to_str().map_or(text.len(), UnicodeWidthStr::width)
+}
+
+/// `text`, with spaces after it up to `columns`.
+pub fn padded(text: &[u8], columns: usize) -> Vec<u8> {
+    cat!(text, " ".repeat(columns.saturating_sub(width(text))))
+}
+
+/// `1 file` or `2 files`.
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+pub fn is_binary(bytes: &[u8]) -> bool {
+    bytes[..bytes.len().min(8000)].contains(&0)
+}
+
+/// A path in C quotes if it needs them. `high` says whether bytes beyond ASCII do.
+pub fn quoted(path: &[u8], high: bool) -> Cow<'_, [u8]> {
+    let is_odd = |byte: u8| byte < b' ' || matches!(byte, b'"' | b'\\' | 127) || high && byte > 127;
+    if !path.iter().any(|&byte| is_odd(byte)) {
+        return path.into();
+    }
+    let mut out = vec![b'"'];
+    for &byte in path {
+        match byte {
+            7..=13 => out.extend([b'\\', b"abtnvfr"[usize::from(byte - 7)]]),
+            b'"' | b'\\' => out.extend([b'\\', byte]),
+            _ if is_odd(byte) => put!(out, format!("\\{byte:03o}")),
+            _ => out.push(byte),
+        }
+    }
+    out.push(b'"');
+    out.into()
+}
+
+/// The directory of a path with its final slash, or nothing at the top, and the name in it.
+pub fn split_name(path: &[u8]) -> (&[u8], &[u8]) {
+    path.split_at(path.rfind_byte(b'/').map_or(0, |slash| slash + 1))
+}
+
+/// Each directory above a path, outermost first and without a final slash.
+pub fn ancestors(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    (1..path.len()).filter(|&at| path[at] == b'/').map(|at| &path[..at])
+}
+
+/// `path` as seen from the directory `prefix`, which is empty or ends in a slash.
+pub fn relative(path: &[u8], prefix: &[u8]) -> Vec<u8> {
+    let shared = path.iter().zip(prefix).take_while(|(a, b)| a == b).count();
+    let shared = split_name(&prefix[..shared]).0.len();
+    let out = cat!("../".repeat(prefix[shared..].find_iter("/").count()), path[shared..]);
+    if out.is_empty() { b"./".to_vec() } else { out }
+}

@@ -1,0 +1,68 @@
+//! `git clean`.
+
+use super::prelude::*;
+use crate::options::{QUIET, value};
+use crate::work::untracked::{Ignored, Search, collapse};
+
+pub const SPEC: Spec = spec(
+    "git clean",
+    "remove untracked files",
+    "[--] [<pathspec>...]",
+    &[
+        flag("f", "force", "really remove them; twice, other repositories too"),
+        flag("n", "dry-run", "only say what would be removed"),
+        flag("d", "", "remove directories too"),
+        flag("x", "", "remove ignored files too"),
+        flag("X", "", "remove only ignored files"),
+        value("e", "exclude", "ignore this pattern as well"),
+        QUIET,
+    ],
+);
+
+pub async fn run(g: &mut Git, line: Line) -> Result {
+    if line.has("x") && line.has("X") {
+        die!("options '-x' and '-X' cannot be used together");
+    } else if !line.has("f") && !line.has("n") && g.config.flag("clean.requireforce") != Some(false) {
+        die!("clean.requireForce is true and -f not given: refusing to clean");
+    }
+    let (index, words) = (g.index().await?, line.words());
+    let (paths, rules) =
+        (g.pathspec_here(&words)?, g.parse_ignores(&bstr::join("\n", line.values("e")), b"")?);
+    let ignored = if line.has("X") { Ignored::Files } else { Ignored::Matching };
+    let found = g
+        .untracked(
+            &index,
+            &paths,
+            &Search { standard: !line.has("x"), rules: &rules, ignored, empty_dirs: true, sample: false },
+        )
+        .await?;
+    let (mut doomed, mut kept) =
+        if line.has("X") { (found.ignored, found.untracked) } else { (found.untracked, found.ignored) };
+    if line.count("f") < 2 {
+        doomed.retain(|path| !found.repositories.contains(path));
+        kept.extend(found.repositories);
+    }
+    if !line.has("d") && words.is_empty() {
+        // Git does not look into a wholly untracked directory then, except for ignored files among others.
+        doomed = collapse(
+            &doomed,
+            &if line.has("X") { kept.clone() } else { Default::default() },
+            &index,
+            &paths,
+        )?;
+        doomed.retain(|path| !path.ends_with(b"/"));
+    }
+    kept.insert(g.prefix.clone());
+    let mut status = 0;
+    for path in collapse(&doomed, &kept, &index, &paths)? {
+        if !line.has("n")
+            && let Err(errno) = g.remove_all(hermitsh_kernel::path::trim_slashes(&path)).await
+        {
+            tell!(g, "warning: failed to remove ", g.quote_relative(&path), ": ", errno);
+            status = 1;
+        } else if !line.has("q") {
+            say!(g, if line.has("n") { "Would remove " } else { "Removing " }, g.quote_relative(&path), "\n");
+        }
+    }
+    Ok(status)
+}

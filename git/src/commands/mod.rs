@@ -1,0 +1,142 @@
+//! The subcommands. Each is an option table and a function that gives an exit status.
+
+mod add;
+mod apply;
+mod blame;
+mod branch;
+mod cat_file;
+mod check_ignore;
+mod checkout;
+mod clean;
+mod commit;
+mod config;
+mod describe;
+mod diff;
+mod grep;
+mod init;
+mod log;
+mod ls_files;
+mod ls_tree;
+mod merge_base;
+mod mv;
+mod objects;
+mod refs;
+mod remote;
+mod reset;
+mod restore;
+mod rev_list;
+mod rev_parse;
+mod rm;
+mod shortlog;
+mod show;
+mod stash;
+mod status;
+mod tag;
+
+use hermitsh_kernel::{BoxFuture, Spec};
+
+use crate::fail::Result;
+use crate::options::Line;
+use crate::repo::Git;
+
+/// What every subcommand's file uses.
+mod prelude {
+    pub use bstr::ByteSlice;
+    pub use hermitsh_kernel::Spec;
+
+    pub use crate::fail::Result;
+    pub use crate::options::{Line, flag, spec};
+    pub use crate::repo::Git;
+}
+
+pub enum Needs {
+    Nothing,
+    Repository,
+    WorkTree,
+}
+
+pub struct Subcommand {
+    pub spec: &'static Spec,
+    pub needs: Needs,
+    pub run: for<'a> fn(&'a mut Git, Line) -> BoxFuture<'a, Result>,
+}
+
+impl Subcommand {
+    pub fn name(&self) -> &'static str {
+        &self.spec.name["git ".len()..]
+    }
+}
+
+macro_rules! command {
+    ($needs:ident, $module:ident) => {
+        command!($needs, $module::SPEC, $module::run)
+    };
+    ($needs:ident, $spec:path, $run:path) => {
+        Subcommand { spec: &$spec, needs: Needs::$needs, run: |git, line| Box::pin($run(git, line)) }
+    };
+}
+
+pub const ALL: &[Subcommand] = &[
+    command!(WorkTree, add),
+    command!(Nothing, apply),
+    command!(Repository, blame),
+    command!(Repository, branch),
+    command!(Repository, cat_file),
+    command!(WorkTree, check_ignore),
+    command!(WorkTree, checkout),
+    command!(WorkTree, clean),
+    command!(WorkTree, commit),
+    command!(Repository, objects::COMMIT_TREE, objects::commit_tree),
+    command!(Nothing, config),
+    command!(Repository, describe),
+    command!(Nothing, diff),
+    command!(Repository, diff::INDEX, diff::diff_index),
+    command!(Repository, diff::TREE, diff::diff_tree),
+    command!(Repository, refs::FOR_EACH, refs::for_each),
+    command!(Repository, grep),
+    command!(Nothing, objects::HASH, objects::hash),
+    command!(Nothing, init),
+    command!(Repository, log),
+    command!(Repository, ls_files),
+    command!(Repository, ls_tree),
+    command!(Repository, merge_base),
+    command!(WorkTree, mv),
+    command!(Repository, log::REFLOG, log::reflog),
+    command!(Repository, remote),
+    command!(Repository, reset),
+    command!(WorkTree, restore),
+    command!(Repository, rev_list),
+    command!(Repository, rev_parse),
+    command!(WorkTree, rm),
+    command!(Repository, shortlog),
+    command!(Repository, show),
+    command!(Repository, refs::SHOW, refs::show),
+    command!(WorkTree, stash),
+    command!(WorkTree, status),
+    command!(WorkTree, checkout::SWITCH, checkout::switch),
+    command!(Repository, refs::SYMBOLIC, refs::symbolic),
+    command!(Repository, tag),
+    command!(Repository, refs::UPDATE, refs::update),
+    command!(Repository, objects::WRITE_TREE, objects::write_tree),
+];
+
+pub const NOTES: &str = "\
+Reading: blame, cat-file, check-ignore, describe, diff, diff-index, diff-tree, for-each-ref, grep, log, ls-files,
+ls-tree, merge-base, reflog, rev-list, rev-parse, shortlog, show, show-ref, status.
+Writing: add, apply, branch, checkout, clean, commit, commit-tree, config, hash-object, init, mv, remote, reset,
+restore, rm, stash, switch, symbolic-ref, tag, update-ref, write-tree.
+`git COMMAND --help` lists a command's options. There is no network, merge or rebase, and no hook, editor or filter runs.";
+
+/// Git's other commands, and what to do in their place.
+pub const REFUSED: &[(&str, &str)] = &[
+    ("clone fetch pull push ls-remote submodule lfs send-email request-pull", "git has no network here"),
+    ("merge rebase cherry-pick revert am", "`git diff A B | git apply --index` carries changes over"),
+    ("gc repack prune pack-refs maintenance fsck count-objects", "the repository works without it"),
+    (
+        "annotate archive bisect bundle check-attr check-ref-format checkout-index cherry diff-files difftool fast-export \
+         fast-import filter-branch format-patch interpret-trailers merge-file merge-tree mergetool mktree name-rev notes \
+         range-diff read-tree replace rerere show-branch sparse-checkout stage stripspace update-index var verify-commit \
+         verify-tag whatchanged worktree",
+        "`git --help` lists the commands",
+    ),
+];

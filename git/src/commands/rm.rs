@@ -1,0 +1,90 @@
+//! `git rm`.
+
+use super::prelude::*;
+use crate::options::QUIET;
+use crate::store::tree::SUBMODULE;
+use crate::work::files::State;
+use crate::work::index::{INTENDED, Index};
+
+pub const SPEC: Spec = spec(
+    "git rm",
+    "remove files from the index and the work tree",
+    "[--] <pathspec>...",
+    &[
+        flag("r", "", "remove directories"),
+        flag("", "cached", "leave the work tree alone"),
+        flag("f", "force", "remove even what has changes"),
+        flag("n", "dry-run", "only say what would be removed"),
+        flag("", "ignore-unmatch", "let a path match nothing"),
+        QUIET,
+    ],
+);
+
+/// Fails if removing these files would lose contents that are nowhere else.
+async fn check_nothing_lost(g: &mut Git, index: &Index, doomed: &[Vec<u8>], cached: bool) -> Result<()> {
+    let (tree, mut lists) = (g.head_tree().await?, [const { Vec::new() }; 3]);
+    for path in doomed {
+        let Some(entry) = index.entries.get(path) else { continue };
+        let state = g.state(path, entry).await?;
+        match (g.item_at(tree, path).await? != Some(entry.item), state != State::Clean) {
+            _ if state == State::Missing => {}
+            (true, true) if !cached || !entry.is(INTENDED) => lists[0].push(&path[..]),
+            (true, _) if !cached => lists[1].push(path),
+            (_, true) if !cached => lists[2].push(path),
+            _ => {}
+        }
+    }
+    let keep = "(use --cached to keep the file, or -f to force removal)";
+    let kinds = [
+        ("staged content different from both the\nfile and the HEAD", "(use -f to force removal)"),
+        ("changes staged in the index", keep),
+        ("local modifications", keep),
+    ];
+    let complaints = Vec::from_iter(lists.iter().zip(kinds).filter(|(paths, _)| !paths.is_empty()).map(
+        |(paths, (what, hint))| {
+            let (subject, what) = if paths.len() == 1 {
+                ("file has ", what.into())
+            } else {
+                ("files have ", what.replace("\nfile", " file").replace("different ", "different\n"))
+            };
+            cat!("error: the following ", subject, what, ":\n    ", bstr::join("\n    ", paths), "\n", hint)
+        },
+    ));
+    if complaints.is_empty() { Ok(()) } else { Err(exit!(1, complaints.join(&b'\n'))) }
+}
+
+pub async fn run(g: &mut Git, line: Line) -> Result {
+    let (paths, cached) = (g.pathspec(&line.words())?, line.has("cached"));
+    if paths.is_empty() {
+        die!("No pathspec was given. Which files should I remove?");
+    }
+    let (mut index, mut doomed) = (g.index_to_edit().await?, Vec::new());
+    for path in index.paths() {
+        doomed.extend(paths.matches(path)?.then(|| path.clone()));
+    }
+    if let Some(part) = paths.unmatched(doomed.iter())?.first().filter(|_| !line.has("ignore-unmatch")) {
+        die!("pathspec '", part.typed, "' did not match any files");
+    }
+    if let Some(dir) = paths.parts.iter().find(|part| {
+        !line.has("r") && !part.excludes && index.has_under(&hermitsh_kernel::path::join(&part.path, b""))
+    }) {
+        die!("not removing '", dir.typed, "' recursively without -r");
+    } else if !cached && doomed.iter().any(|path| index.item(path).mode == SUBMODULE) {
+        return Err(crate::fail::refuse_with("removing a submodule", "--cached takes it out of the index"));
+    } else if !line.has("f") {
+        check_nothing_lost(g, &index, &doomed, cached).await?;
+    }
+    for path in if line.has("n") { &[][..] } else { &doomed } {
+        index.remove(path);
+        if !cached {
+            g.remove_file(path).await?;
+        }
+    }
+    if !line.has("n") && !doomed.is_empty() {
+        g.put_index(&mut index).await?;
+    }
+    for path in if line.has("q") { &[][..] } else { &doomed } {
+        say!(g, "rm '", path, "'\n");
+    }
+    Ok(0)
+}

@@ -1,0 +1,174 @@
+//! The formats of `git status` that have a line for each path.
+
+use std::collections::BTreeMap;
+
+use super::{Report, conflict_kind};
+use crate::bytes::relative;
+use crate::diff::Change;
+use crate::fail::Result;
+use crate::repo::Git;
+use crate::store::tree::SUBMODULE;
+use crate::work::index::Index;
+
+#[derive(Clone, Copy)]
+pub struct Style {
+    pub nul: bool,
+    pub branch: bool,
+}
+
+impl Style {
+    fn end(self) -> &'static str {
+        if self.nul { "\0" } else { "\n" }
+    }
+}
+
+/// The staged and the unstaged change of each path.
+fn by_path(report: &Report) -> BTreeMap<&[u8], [Option<&Change>; 2]> {
+    let mut paths = BTreeMap::<&[u8], [Option<&Change>; 2]>::new();
+    for (side, changes) in [&report.staged, &report.unstaged].into_iter().enumerate() {
+        changes.iter().for_each(|change| paths.entry(&change.new.path).or_default()[side] = Some(change));
+    }
+    paths
+}
+
+fn letters(changes: [Option<&Change>; 2], blank: char) -> String {
+    changes.map(|change| change.map_or(blank, |change| change.status)).into_iter().collect()
+}
+
+fn moved(changes: [Option<&Change>; 2]) -> Option<&Change> {
+    changes.into_iter().flatten().find(|change| change.is_move())
+}
+
+pub async fn show(g: &mut Git, report: &Report, style: Style) -> Result<()> {
+    if style.branch {
+        say!(
+            g,
+            "## ",
+            if report.head.id.is_none() { "No commits yet on " } else { "" },
+            report.head.branch().unwrap_or(b"HEAD (no branch)")
+        );
+        if let Some(tracking) = &report.tracking {
+            say!(
+                g,
+                "...",
+                tracking.name,
+                if tracking.gap == Some((0, 0)) { Vec::new() } else { cat!(" [", tracking.brief(), "]") }
+            );
+        }
+        say!(g, style.end());
+    }
+    let mut lines = Vec::from_iter(
+        by_path(report).into_iter().map(|(path, changes)| (path, letters(changes, ' '), moved(changes))),
+    );
+    lines.extend(
+        report.unmerged.iter().map(|(path, stages)| (&path[..], conflict_kind(stages).0.into(), None)),
+    );
+    lines.sort_by_key(|line| line.0);
+    lines.extend(report.untracked.iter().flatten().map(|path| (&path[..], "??".into(), None)));
+    lines.extend(report.ignored.iter().map(|path| (&path[..], "!!".into(), None)));
+    for (path, letters, moved) in lines {
+        let shown = |path: &[u8]| match g.quote_relative(path) {
+            plain if plain == relative(path, &g.prefix) && plain.contains(&b' ') => cat!("\"", plain, "\""),
+            quoted => quoted,
+        };
+        let names = match (moved, style.nul) {
+            (Some(change), true) => cat!(path, "\0", change.old.path),
+            (Some(change), false) => cat!(shown(&change.old.path), " -> ", shown(path)),
+            (None, true) => path.to_vec(),
+            (None, false) => shown(path),
+        };
+        say!(g, letters, " ", names, style.end());
+    }
+    Ok(())
+}
+
+pub async fn show_v2(
+    g: &mut Git,
+    report: &Report,
+    index: &Index,
+    style: Style,
+    stashes: usize,
+) -> Result<()> {
+    let end = style.end();
+    let shown = |g: &Git, path: &[u8]| if style.nul { path.to_vec() } else { g.quote_relative(path) };
+    if style.branch {
+        say!(g, "# branch.oid ", report.head.id.map_or(cat!("(initial)"), |id| cat!(id)), end);
+        say!(g, "# branch.head ", report.head.branch().unwrap_or(b"(detached)"), end);
+        if let Some(tracking) = &report.tracking {
+            say!(g, "# branch.upstream ", tracking.name, end);
+            say!(
+                g,
+                tracking.gap.map_or(Vec::new(), |(ahead, behind)| cat!(
+                    "# branch.ab +",
+                    ahead,
+                    " -",
+                    behind,
+                    end
+                ))
+            );
+        }
+    }
+    if stashes > 0 {
+        say!(g, "# stash ", stashes, end);
+    }
+    for (path, changes @ [staged, unstaged]) in by_path(report) {
+        let middle = unstaged.map_or(index.item(path), |change| change.old.item);
+        let (first, last) = (
+            staged.map_or(middle, |change| change.old.item),
+            unstaged.map_or(middle, |change| change.new.item),
+        );
+        let kind = match [first.mode, middle.mode, last.mode].contains(&SUBMODULE) {
+            true if unstaged.is_some_and(|change| change.status == 'M') => "SC..",
+            true => "S...",
+            false => "N...",
+        };
+        let fields = format!(
+            "{} {kind} {:06o} {:06o} {:06o} {} {} ",
+            letters(changes, '.'),
+            first.mode,
+            middle.mode,
+            last.mode,
+            first.id,
+            middle.id
+        );
+        match moved(changes) {
+            None => say!(g, "1 ", fields, shown(g, path), end),
+            Some(change) => say!(
+                g,
+                "2 ",
+                fields,
+                "R",
+                change.score,
+                " ",
+                shown(g, path),
+                if style.nul { "\0" } else { "\t" },
+                shown(g, &change.old.path),
+                end
+            ),
+        }
+    }
+    for (path, stages @ [base, ours, theirs]) in &report.unmerged {
+        let mode = g.file_at(path).await?.and_then(|file| g.mode_of(&file, 0)).unwrap_or(0);
+        let modes = format!(" N... {:06o} {:06o} {:06o} {mode:06o} ", base.mode, ours.mode, theirs.mode);
+        say!(
+            g,
+            "u ",
+            conflict_kind(stages).0,
+            modes,
+            base.id,
+            " ",
+            ours.id,
+            " ",
+            theirs.id,
+            " ",
+            shown(g, path),
+            end
+        );
+    }
+    for (sign, paths) in [("? ", report.untracked.as_ref()), ("! ", Some(&report.ignored))] {
+        for path in Vec::from_iter(paths.into_iter().flatten()) {
+            say!(g, sign, shown(g, path), end);
+        }
+    }
+    Ok(())
+}

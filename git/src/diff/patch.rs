@@ -1,0 +1,206 @@
+//! One file's change as a patch, and the check of what it adds.
+
+use bstr::ByteSlice;
+
+use super::options::Options;
+use super::{Change, Side, Source, binary};
+use crate::bytes::{is_binary, is_space, trim_end};
+use crate::fail::Result;
+use crate::repo::{Data, Git};
+use crate::store::tree::Item;
+use crate::work::attributes::Attribute;
+
+/// What is wrong with the white space of an added line.
+pub fn whitespace_errors(line: &[u8]) -> Option<String> {
+    let line = line.strip_suffix(b"\n").unwrap_or(line);
+    let text = trim_end(line);
+    let indent = &text[..text.find_not_byteset(b" \t").unwrap_or(text.len())];
+    let faults = [
+        (text.len() < line.len(), "trailing whitespace"),
+        (indent.contains_str(" \t"), "space before tab in indent"),
+    ];
+    let found: Vec<_> = faults.iter().filter(|fault| fault.0).map(|fault| fault.1).collect();
+    (!found.is_empty()).then(|| found.join(", "))
+}
+
+fn is_conflict_marker(line: &[u8]) -> bool {
+    line.len() > 7 && b"<=>|".contains(&line[0]) && line[..7] == [line[0]; 7] && is_space(line[7])
+}
+
+impl Git {
+    /// Writes lines, each after the margin.
+    pub async fn emit(&mut self, margin: &[u8], text: &[u8]) -> Result<()> {
+        for line in text.lines_with_terminator() {
+            self.p.out().extend_from_slice(margin);
+            self.p.write(line).await?;
+        }
+        Ok(())
+    }
+
+    /// The bytes of both sides, and whether they are to be treated as binary.
+    pub async fn both_sides(&mut self, change: &Change, options: &Options) -> Result<(Data, Data, bool)> {
+        let (old, new) = (self.side_bytes(&change.old).await?, self.side_bytes(&change.new).await?);
+        let is_binary =
+            match Box::pin(self.attribute(&cat!(options.relative, change.new.path), "diff")).await? {
+                Attribute::Set => false,
+                Attribute::Unset => true,
+                driver => {
+                    if let Attribute::Value(name) = driver {
+                        self.inexact(format_args!("the diff driver '{}' was not used", name.as_bstr()));
+                    }
+                    is_binary(&old) || is_binary(&new)
+                }
+            };
+        Ok((old, new, is_binary))
+    }
+
+    fn label(&self, prefix: &[u8], side: &Side) -> Vec<u8> {
+        self.quote(&cat!(prefix, side.path.strip_prefix(b"/").unwrap_or(&side.path))).into()
+    }
+
+    /// Says whether there was anything to show.
+    pub async fn show_patch(&mut self, change: &Change, options: &Options) -> Result<bool> {
+        if change.status == 'U' {
+            say!(self, options.margin, "* Unmerged path ", change.new.path, "\n");
+            return Ok(true);
+        } else if change.status != 'T' {
+            return self.show_file_patch(change, options).await;
+        }
+        let absent = Side { path: change.new.path.clone(), item: Item::ABSENT, source: Source::Store };
+        self.show_file_patch(&Change { new: absent.clone(), status: 'D', ..change.clone() }, options).await?;
+        self.show_file_patch(&Change { old: absent, status: 'A', ..change.clone() }, options).await
+    }
+
+    async fn show_file_patch(&mut self, change: &Change, options: &Options) -> Result<bool> {
+        let (old, new, is_binary) = self.both_sides(change, options).await?;
+        let (before, after, is_binary) = (change.old.item, change.new.item, is_binary && !options.text);
+        let swap = usize::from(options.reversed);
+        let a = self.label(&options.prefixes[swap], if before.exists() { &change.old } else { &change.new });
+        let b =
+            self.label(&options.prefixes[1 - swap], if after.exists() { &change.new } else { &change.old });
+        let mut header = cat!("diff --git ", a, " ", b, "\n");
+        let bare = header.len();
+        match (before.mode, after.mode) {
+            (0, mode) => put!(header, format!("new file mode {mode:06o}\n")),
+            (mode, 0) => put!(header, format!("deleted file mode {mode:06o}\n")),
+            (old, new) if old != new => put!(header, format!("old mode {old:06o}\nnew mode {new:06o}\n")),
+            _ => {}
+        }
+        if change.is_move() {
+            let verb = if change.status == 'R' { "rename" } else { "copy" };
+            put!(
+                header,
+                "similarity index ",
+                change.score,
+                "%\n",
+                verb,
+                " from ",
+                self.quote(&change.old.path),
+                "\n"
+            );
+            put!(header, verb, " to ", self.quote(&change.new.path), "\n");
+        }
+        let is_notable = header.len() > bare;
+        if before.id != after.id {
+            let digits =
+                if options.full_index || options.binary && is_binary { Some(40) } else { options.abbrev };
+            put!(
+                header,
+                "index ",
+                self.abbreviate(before.id, digits).await?,
+                "..",
+                self.abbreviate(after.id, digits).await?
+            );
+            put!(
+                header,
+                if before.mode == after.mode { format!(" {:06o}\n", after.mode) } else { "\n".into() }
+            );
+        }
+        let [a, b] = [(a, before), (b, after)]
+            .map(|(label, item)| if item.exists() { label } else { cat!("/dev/null") });
+        let is_hidden = *old == *new || options.hides_deleted && !after.exists();
+        if is_hidden || is_binary {
+            if !is_hidden && options.binary {
+                put!(
+                    header,
+                    "GIT binary patch\n",
+                    binary::literal(&new, &self.meter)?,
+                    binary::literal(&old, &self.meter)?
+                );
+            } else if !is_hidden {
+                put!(header, "Binary files ", a, " and ", b, " differ\n");
+            }
+            self.emit(&options.margin, if is_notable || !is_hidden { &header } else { b"" }).await?;
+            return Ok(is_notable || !is_hidden);
+        }
+        let comparison = self.compare(&old, &new, options.method, options.context > 0).await?;
+        let hunks = comparison.hunks(options);
+        for (marker, label) in
+            [("--- ", a), ("+++ ", b)].into_iter().filter(|_| !hunks.is_empty()).collect::<Vec<_>>()
+        {
+            put!(header, marker, label, if label.contains(&b' ') { "\t\n" } else { "\n" });
+        }
+        if is_notable || !hunks.is_empty() {
+            self.emit(&options.margin, &header).await?;
+        }
+        for hunk in &hunks {
+            self.emit(&options.margin, &hunk.header()).await?;
+            let lines = comparison.lines_of(hunk);
+            if let Some(markers) = options.words {
+                let text = Box::pin(self.word_diff(&lines, markers)).await?;
+                self.emit(&options.margin, &text).await?;
+                continue;
+            }
+            for (sign, line) in lines {
+                self.p.out().extend(options.margin.iter().chain([&sign]));
+                self.p.write(line).await?;
+                if !line.ends_with(b"\n") {
+                    say!(self, "\n", options.margin, "\\ No newline at end of file\n");
+                }
+            }
+        }
+        Ok(is_notable || !hunks.is_empty())
+    }
+
+    /// Reports the faults in the lines that a change adds, and says whether there were any.
+    pub async fn check_change(&mut self, change: &Change, options: &Options) -> Result<bool> {
+        let (old, new, is_binary) = self.both_sides(change, options).await?;
+        if is_binary {
+            return Ok(false);
+        } else if self.config.get("core.whitespace").is_some() {
+            self.inexact("core.whitespace is not followed");
+        }
+        let (comparison, mut found) = (self.compare(&old, &new, options.method, true).await?, false);
+        let place = |at: usize| cat!(options.margin, change.new.path, ":", at + 1, ": ");
+        for edit in &comparison.edits {
+            for at in edit.new.clone() {
+                let line = comparison.new[at];
+                self.p.tick().await;
+                if is_conflict_marker(line) {
+                    found = true;
+                    say!(self, place(at), "leftover conflict marker\n");
+                }
+                if let Some(faults) = whitespace_errors(line) {
+                    found = true;
+                    say!(
+                        self,
+                        place(at),
+                        faults,
+                        ".\n",
+                        options.margin,
+                        "+",
+                        line.strip_suffix(b"\n").unwrap_or(line),
+                        "\n"
+                    );
+                }
+            }
+        }
+        let blanks =
+            |lines: &[&[u8]]| lines.iter().skip(1).rev().take_while(|line| trim_end(line).is_empty()).count();
+        if blanks(&comparison.new) > blanks(&comparison.old) {
+            found = true;
+            say!(self, place(comparison.new.len() - blanks(&comparison.new)), "new blank line at EOF.\n");
+        }
+        Ok(found)
+    }
+}

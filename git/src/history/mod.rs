@@ -1,0 +1,27 @@
+//! Naming, walking and showing commits.
+
+pub mod ancestry;
+pub mod decorate;
+pub mod format;
+pub mod graph;
+pub mod pretty;
+pub mod revision;
+pub mod select;
+pub mod show;
+pub mod walk;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use crate::identity::Alias;
+use crate::store::Id;
+use crate::store::object::Commit;
+
+#[derive(Default)]
+pub struct Cache {
+    pub commits: HashMap<Id, Arc<Commit>>,
+    pub shallow: Option<HashSet<Id>>,
+    pub mailmap: Vec<Alias>,
+    /// The references at each commit, once they have been asked for.
+    decorations: Option<decorate::Decorations>,
+}

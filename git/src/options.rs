@@ -1,0 +1,139 @@
+//! The option tables of subcommands, which the kernel parses.
+
+use hermitsh_kernel::{Args, Opt, Process, Spec, Status};
+
+use crate::bytes::number;
+use crate::fail::{Result, refuse_with};
+
+pub const fn flag(short: &'static str, long: &'static str, help: &'static str) -> Opt {
+    Opt::flag(short, long, help)
+}
+
+pub const fn value(short: &'static str, long: &'static str, help: &'static str) -> Opt {
+    Opt::value(short, long, "VALUE", help)
+}
+
+pub const fn optional(short: &'static str, long: &'static str, help: &'static str) -> Opt {
+    Opt::optional(short, long, "VALUE", help)
+}
+
+pub const QUIET: Opt = flag("q", "quiet", "say less");
+pub const NUL: Opt = flag("z", "", "end each record with NUL, and quote no path");
+pub const COLOR: Opt = optional("", "color", "never or auto, since nothing is a terminal");
+pub const NO_COLOR: Opt = flag("", "no-color", "use no colour");
+
+pub const fn spec(
+    name: &'static str,
+    about: &'static str,
+    operands: &'static str,
+    all: &'static [Opt],
+) -> Spec {
+    Spec::new(name, about).operands(operands).options(all).statuses(129, 128).advice("")
+}
+
+pub const fn joined<const N: usize>(tables: &[&[Opt]]) -> [Opt; N] {
+    let (mut all, mut filled, mut table) = ([QUIET; N], 0, 0);
+    while table < tables.len() {
+        all.split_at_mut(filled).1.split_at_mut(tables[table].len()).0.copy_from_slice(tables[table]);
+        filled += tables[table].len();
+        table += 1;
+    }
+    all
+}
+
+/// One table made of several.
+macro_rules! tables {
+    ($($table:expr),+) => { &$crate::options::joined::<{ 0 $(+ $table.len())+ }>(&[$($table),+]) };
+}
+
+/// A subcommand's arguments. The operands stop at `--`.
+pub struct Line {
+    args: Args,
+    /// What follows `--`, if that was given.
+    pub paths: Option<Vec<Vec<u8>>>,
+}
+
+impl std::ops::Deref for Line {
+    type Target = Args;
+
+    fn deref(&self) -> &Args {
+        &self.args
+    }
+}
+
+/// Whether `word` is an option whose value is the next word.
+fn takes_next(spec: &Spec, word: &[u8]) -> bool {
+    let mut valued =
+        spec.options.iter().filter(|option| matches!(option.takes, hermitsh_kernel::Takes::Value(_)));
+    match word {
+        [b'-', b'-', long @ ..] => valued.any(|option| option.long.as_bytes() == long),
+        [b'-', letters @ ..] => {
+            let is_valued = |letter| valued.clone().any(|option| option.short.as_bytes().contains(letter));
+            letters.iter().position(is_valued).is_some_and(|at| at + 1 == letters.len())
+        }
+        _ => false,
+    }
+}
+
+impl Line {
+    /// Gives nothing if the words asked for help, which has then been printed.
+    pub async fn parse(
+        p: &mut Process,
+        spec: &'static Spec,
+        mut words: Vec<Vec<u8>>,
+    ) -> Result<Option<Self>> {
+        let has = |key: &str| spec.options.iter().any(|option| option.long == key || option.short == key);
+        let (mut at, mut paths) = (0, None);
+        while let Some(word) = words.get_mut(at).filter(|_| spec.parsing != hermitsh_kernel::Parsing::Raw) {
+            match &word[..] {
+                b"--" => {
+                    paths = Some(words.split_off(at + 1));
+                    words.pop();
+                }
+                b"-h" if !has("h") => *word = b"--help".to_vec(),
+                [b'-', digits @ ..] if number::<u64>(digits).is_some() && !has("1") => {
+                    let name = if has("after-context") { "--context=" } else { "--max-count=" };
+                    *word = cat!(name, digits);
+                }
+                _ => at += usize::from(takes_next(spec, word)),
+            }
+            at += 1;
+        }
+        let mut parsed = None;
+        let keep = spec.dispatch(p, words, |_, args| {
+            parsed = Some(args);
+            Box::pin(std::future::ready(Ok(Status::SUCCESS)))
+        });
+        keep.await.map_err(|error| error.with_status(129))?;
+        let line = parsed.map(|args| Self { args, paths });
+        let color = line.iter().flat_map(|line| &line.options).rfind(|given| given.key.ends_with("color"));
+        if color.is_some_and(|given| given.key == "color" && !matches!(given.bytes(), b"never" | b"auto")) {
+            return Err(refuse_with("coloured output", "leave out --color"));
+        }
+        Ok(line)
+    }
+
+    /// The operands on both sides of `--`.
+    pub fn words(&self) -> Vec<Vec<u8>> {
+        self.operands.iter().chain(self.paths.iter().flatten()).cloned().collect()
+    }
+
+    /// The last of `--NAME` and `--no-NAME`.
+    pub fn switch(&self, name: &str) -> Option<bool> {
+        let last =
+            self.options.iter().rfind(|given| given.key.strip_prefix("no-").unwrap_or(given.key) == name);
+        last.map(|given| given.key == name)
+    }
+
+    pub fn integer<T: std::str::FromStr>(&self, name: &str) -> Result<Option<T>> {
+        let parse = |text| {
+            number(text).ok_or_else(|| exit!(129, "error: option `", name, "' expects a numerical value"))
+        };
+        self.value(name).map(parse).transpose()
+    }
+
+    /// The failure of a command line that makes no sense.
+    pub fn usage(&self) -> crate::fail::Fail {
+        exit!(129, "usage: ", self.spec().name, " [<options>] ", self.spec().operands)
+    }
+}

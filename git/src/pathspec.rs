@@ -1,0 +1,198 @@
+//! Pathspecs: the paths and patterns that limit a command.
+
+use bstr::ByteSlice;
+use hermitsh_kernel::{Fuel, Meter, path};
+
+use crate::fail::{Result, refuse};
+use crate::pattern::{PathGlob, WILDCARDS, Wildcard};
+use crate::repo::Git;
+
+enum Matcher {
+    Literal,
+    Wildcard(Wildcard),
+    Glob(PathGlob),
+}
+
+pub struct Part {
+    pub typed: Vec<u8>,
+    /// From the top of the work tree.
+    pub path: Vec<u8>,
+    /// How much of it comes before the first wildcard.
+    fixed: usize,
+    matcher: Matcher,
+    nocase: bool,
+    pub excludes: bool,
+}
+
+/// With no parts, it picks everything.
+pub struct Pathspec {
+    pub parts: Vec<Part>,
+    meter: Meter,
+}
+
+impl Part {
+    fn starts(&self, text: &[u8], start: &[u8]) -> bool {
+        text.get(..start.len())
+            .is_some_and(|head| head == start || self.nocase && head.eq_ignore_ascii_case(start))
+    }
+
+    pub fn is_literal(&self) -> bool {
+        matches!(self.matcher, Matcher::Literal)
+    }
+
+    pub fn matches(&self, path: &[u8], meter: &Meter) -> Result<bool> {
+        meter.spend(1)?;
+        let is_whole = self.path.is_empty()
+            || self.path.ends_with(b"/")
+            || path.get(self.path.len()).is_none_or(|&next| next == b'/');
+        Ok(match &self.matcher {
+            _ if is_whole && self.starts(path, &self.path) => true,
+            Matcher::Literal => false,
+            Matcher::Wildcard(wildcard) => wildcard.matches(path, meter)?,
+            Matcher::Glob(glob) => glob.matches(path, meter)?,
+        })
+    }
+}
+
+impl Pathspec {
+    /// Exactly this path, and what is under it.
+    pub fn literal(path: &[u8], meter: &Meter) -> Self {
+        let (typed, fixed) = (path.to_vec(), path.len());
+        let part = Part {
+            path: typed.clone(),
+            typed,
+            fixed,
+            matcher: Matcher::Literal,
+            nocase: false,
+            excludes: false,
+        };
+        Self { parts: vec![part], meter: meter.clone() }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.parts.is_empty()
+    }
+
+    pub fn matches(&self, path: &[u8]) -> Result<bool> {
+        let mut is_picked = self.parts.is_empty();
+        for part in &self.parts {
+            if (part.excludes || !is_picked) && part.matches(path, &self.meter)? {
+                if part.excludes {
+                    return Ok(false);
+                }
+                is_picked = true;
+            }
+        }
+        Ok(is_picked)
+    }
+
+    /// Whether anything under `dir`, which is empty or ends in a slash, may match.
+    pub fn reaches(&self, dir: &[u8]) -> bool {
+        self.meter.is_due(self.parts.len());
+        let reaches = |part: &Part| {
+            let fixed = &part.path[..part.fixed];
+            let is_whole = !part.is_literal()
+                || fixed.last().is_none_or(|&last| last == b'/')
+                || dir.get(fixed.len()) == Some(&b'/');
+            !part.excludes && (part.starts(fixed, dir) || is_whole && part.starts(dir, fixed))
+        };
+        self.parts.is_empty() || self.parts.iter().any(reaches)
+    }
+
+    /// The parts that pick none of these paths.
+    pub fn unmatched<'a>(&self, paths: impl Iterator<Item = &'a Vec<u8>>) -> Result<Vec<&Part>> {
+        let mut left: Vec<_> = self.parts.iter().filter(|part| !part.excludes).collect();
+        for path in paths {
+            for at in (0..left.len()).rev() {
+                if left[at].matches(path, &self.meter)? {
+                    left.remove(at);
+                }
+            }
+        }
+        Ok(left)
+    }
+}
+
+impl Git {
+    pub fn everything(&self) -> Pathspec {
+        Pathspec { parts: Vec::new(), meter: self.meter.clone() }
+    }
+
+    /// A typed path as one from the top of the work tree. It keeps a final slash.
+    pub fn tree_path(&self, typed: &[u8]) -> Result<Vec<u8>> {
+        let top = self.top.as_deref().unwrap_or(&self.cwd);
+        let whole = path::normalize(&path::join(top, &self.prefix), typed);
+        let Some(inner) = path::strip(&whole, top) else {
+            die!(typed, ": '", typed, "' is outside repository at '", top, "'");
+        };
+        let is_dir = matches!(typed.rsplit_str("/").next(), Some(b"" | b"." | b".."));
+        Ok(if is_dir { path::join(inner, b"") } else { inner.to_vec() })
+    }
+
+    fn pathspec_part(&self, typed: &[u8]) -> Result<Part> {
+        let is_literal = self.env("GIT_LITERAL_PATHSPECS").is_some_and(|value| value != b"0");
+        let (magic, rest): (Vec<&[u8]>, _) = match typed {
+            b"" => die!(
+                "empty string is not a valid pathspec. please use . instead if you meant to match all paths"
+            ),
+            _ if is_literal => (vec![b"literal"], typed),
+            [b':', b'(', rest @ ..] => {
+                let Some((words, rest)) = rest.split_once_str(")") else {
+                    die!("Missing ')' at the end of pathspec magic in '", typed, "'");
+                };
+                (words.split_str(",").collect(), rest)
+            }
+            [b':', rest @ ..] => {
+                let (signs, rest) =
+                    rest.split_at(rest.iter().take_while(|sign| b"/!^".contains(sign)).count());
+                let word = |&sign: &u8| if sign == b'/' { &b"top"[..] } else { b"exclude" };
+                (signs.iter().map(word).collect(), rest.strip_prefix(b":").unwrap_or(rest))
+            }
+            _ => (Vec::new(), typed),
+        };
+        for &word in &magic {
+            match word {
+                b"" | b"top" | b"exclude" | b"literal" | b"glob" | b"icase" => {}
+                _ if word.starts_with(b"attr") => return Err(refuse("the pathspec magic 'attr'")),
+                _ => die!("Invalid pathspec magic '", word, "' in '", typed, "'"),
+            }
+        }
+        let has = |word: &str| magic.contains(&word.as_bytes());
+        let path = if has("top") { rest.to_vec() } else { self.tree_path(rest)? };
+        let wild = path
+            .find_byteset(WILDCARDS)
+            .filter(|_| !has("literal") && rest.find_byteset(WILDCARDS).is_some());
+        let matcher = match wild {
+            None => Matcher::Literal,
+            Some(_) if has("glob") => Matcher::Glob(PathGlob::new(&path, has("icase"), &self.meter)?),
+            Some(_) => Matcher::Wildcard(Wildcard::new(&path, has("icase"), &self.meter)?),
+        };
+        let fixed = wild.unwrap_or(path.len());
+        Ok(Part {
+            typed: typed.to_vec(),
+            path,
+            fixed,
+            matcher,
+            nocase: has("icase"),
+            excludes: has("exclude"),
+        })
+    }
+
+    pub fn pathspec(&self, words: &[Vec<u8>]) -> Result<Pathspec> {
+        let mut parts: Vec<_> = words.iter().map(|word| self.pathspec_part(word)).collect::<Result<_>>()?;
+        if !parts.is_empty() && parts.iter().all(|part| part.excludes) {
+            parts.push(self.pathspec_part(b":/")?);
+        }
+        Ok(Pathspec { parts, meter: self.meter.clone() })
+    }
+
+    /// The same, but without paths of its own it picks the directory where git was started.
+    pub fn pathspec_here(&self, words: &[Vec<u8>]) -> Result<Pathspec> {
+        let mut paths = self.pathspec(words)?;
+        if paths.parts.len() != words.len() || words.is_empty() && !self.prefix.is_empty() {
+            paths.parts.truncate(words.len());
+            paths.parts.extend(Pathspec::literal(&self.prefix, &self.meter).parts);
+        }
+        Ok(paths)
+    }
+}

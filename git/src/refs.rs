@@ -1,0 +1,283 @@
+//! References, loose and packed, and their logs.
+
+use std::collections::BTreeMap;
+
+use bstr::ByteSlice;
+use hermitsh_kernel::path;
+
+use crate::bytes::{ancestors, trim_end};
+use crate::fail::Result;
+use crate::repo::Git;
+use crate::store::object::Person;
+use crate::store::{Id, NULL, parse_id};
+
+/// What a short name is tried between, in order.
+const RULES: [(&str, &str); 6] = [
+    ("", ""),
+    ("refs/", ""),
+    ("refs/tags/", ""),
+    ("refs/heads/", ""),
+    ("refs/remotes/", ""),
+    ("refs/remotes/", "/HEAD"),
+];
+
+#[derive(Default)]
+pub struct Cache {
+    packed: Option<BTreeMap<Vec<u8>, Id>>,
+}
+
+/// Where a reference leads.
+#[derive(Clone)]
+pub struct Resolved {
+    /// The last name in the chain: `HEAD` itself when that is detached.
+    pub name: Vec<u8>,
+    /// An unborn branch has none.
+    pub id: Option<Id>,
+}
+
+impl Resolved {
+    pub fn branch(&self) -> Option<&[u8]> {
+        self.name.strip_prefix(b"refs/heads/")
+    }
+}
+
+pub struct LogEntry {
+    pub old: Id,
+    pub new: Id,
+    pub who: Person,
+    pub message: Vec<u8>,
+}
+
+impl LogEntry {
+    pub fn line(&self) -> Vec<u8> {
+        let tab = if self.message.is_empty() { "" } else { "\t" };
+        cat!(self.old, " ", self.new, " ", self.who.line(), tab, self.message, "\n")
+    }
+}
+
+/// Whether this may name a reference, and so is a safe path in the git directory.
+pub fn is_valid(name: &[u8]) -> bool {
+    let is_root = name.iter().all(|&byte| byte.is_ascii_uppercase() || byte == b'_');
+    (is_root || name.starts_with(b"refs/")) && gix_validate::reference::name_partial(name.as_bstr()).is_ok()
+}
+
+/// A name without `refs/heads/` or its like.
+pub fn plain(name: &[u8]) -> &[u8] {
+    ["refs/heads/", "refs/tags/", "refs/remotes/"]
+        .iter()
+        .find_map(|start| name.strip_prefix(start.as_bytes()))
+        .unwrap_or(name)
+}
+
+impl Git {
+    async fn packed_refs(&mut self) -> Result<&BTreeMap<Vec<u8>, Id>> {
+        if self.refs.packed.is_none() {
+            let text = self.read(&self.path("packed-refs")).await?.unwrap_or_default();
+            let mut packed = Vec::new();
+            for line in text.lines().filter(|line| !line.starts_with(b"#") && !line.starts_with(b"^")) {
+                let entry =
+                    line.split_once_str(" ").and_then(|(id, name)| Some((name.to_vec(), parse_id(id)?)));
+                let entry = entry.ok_or_else(|| fatal!("unexpected line in .git/packed-refs: ", line))?;
+                self.keep(line.len())?;
+                packed.extend(is_valid(&entry.0).then_some(entry));
+            }
+            self.refs.packed = Some(packed.into_iter().collect());
+        }
+        Ok(self.refs.packed.get_or_insert_default())
+    }
+
+    /// Follows symbolic references from a full name.
+    pub async fn resolve_ref(&mut self, name: &[u8]) -> Result<Resolved> {
+        let mut name = name.to_vec();
+        for _ in 0..5 {
+            if !is_valid(&name) {
+                break;
+            }
+            let Some(text) = self.read(&self.path(&name)).await? else {
+                let id = Box::pin(self.packed_refs()).await?.get(&name).copied();
+                return Ok(Resolved { name, id });
+            };
+            match text.strip_prefix(b"ref:") {
+                Some(target) => name = target.trim_ascii().to_vec(),
+                None => return Ok(Resolved { name, id: text.get(..40).and_then(parse_id) }),
+            }
+        }
+        Ok(Resolved { name, id: None })
+    }
+
+    pub async fn ref_id(&mut self, name: &[u8]) -> Result<Option<Id>> {
+        Ok(self.resolve_ref(name).await?.id)
+    }
+
+    pub async fn head(&mut self) -> Result<Resolved> {
+        self.resolve_ref(b"HEAD").await
+    }
+
+    pub async fn head_tree(&mut self) -> Result<Id> {
+        let head = self.head().await?;
+        self.tree_of(head.id).await
+    }
+
+    /// The full names that a short one may mean, the preferred one first.
+    pub async fn expand_ref(&mut self, short: &[u8]) -> Result<Vec<(Vec<u8>, Id)>> {
+        let mut found = Vec::new();
+        for (before, after) in RULES {
+            let name = cat!(before, short, after);
+            found.extend(self.ref_id(&name).await?.map(|id| (name, id)));
+        }
+        Ok(found)
+    }
+
+    /// The shortest name that means only this reference.
+    pub async fn shorten_ref(&mut self, name: &[u8]) -> Result<Vec<u8>> {
+        for (before, after) in RULES[1..].iter().rev() {
+            if let Some(short) =
+                name.strip_prefix(before.as_bytes()).and_then(|rest| rest.strip_suffix(after.as_bytes()))
+                && self.expand_ref(short).await?.iter().all(|found| found.0 == name)
+            {
+                return Ok(short.to_vec());
+            }
+        }
+        Ok(name.to_vec())
+    }
+
+    /// The references under `dir`, which ends in a slash.
+    pub async fn list_refs(&mut self, dir: &[u8]) -> Result<BTreeMap<Vec<u8>, Id>> {
+        let packed =
+            self.packed_refs().await?.range(dir.to_vec()..).take_while(|entry| entry.0.starts_with(dir));
+        let mut all: BTreeMap<_, _> = packed.map(|(name, &id)| (name.clone(), id)).collect();
+        self.charge(all.keys().map(|name| name.len() + 80).sum())?;
+        let mut pending = vec![dir.to_vec()];
+        while let Some(dir) = pending.pop() {
+            for entry in self.p.fs().read_dir(&self.path(&dir)).await.unwrap_or_default() {
+                let name = cat!(dir, entry.name);
+                self.charge(name.len())?;
+                if entry.metadata.is_dir() {
+                    pending.push(cat!(name, "/"));
+                } else if let Some(id) = self.ref_id(&name).await? {
+                    all.insert(name, id);
+                }
+            }
+        }
+        Ok(all)
+    }
+
+    /// A reference's log, oldest first.
+    pub async fn reflog(&mut self, name: &[u8]) -> Result<Vec<LogEntry>> {
+        let text = self.read(&self.path(cat!("logs/", name))).await?.unwrap_or_default();
+        self.charge(text.len() * 3)?;
+        let parse = |line: &[u8]| {
+            let (head, message) = line.split_once_str("\t").unwrap_or((line, b""));
+            let (old, new) = (parse_id(head.get(..40)?)?, parse_id(head.get(41..81)?)?);
+            Some(LogEntry { old, new, who: Person::parse(head.get(82..)?), message: message.to_vec() })
+        };
+        Ok(text.lines().filter_map(parse).collect())
+    }
+
+    pub async fn log_ref(&mut self, name: &[u8], old: Option<Id>, new: Id, why: &[u8]) -> Result<()> {
+        let file = self.path(cat!("logs/", name));
+        let is_usual =
+            name == b"HEAD" || name.starts_with(b"refs/heads/") || name.starts_with(b"refs/remotes/");
+        let is_wanted = self.config.flag("core.logallrefupdates").unwrap_or(self.top.is_some());
+        if !(is_usual && is_wanted || name == b"refs/stash" || self.exists(&file).await) {
+            return Ok(());
+        }
+        let message =
+            bstr::join(" ", why.split(|&byte| crate::bytes::is_space(byte)).filter(|word| !word.is_empty()));
+        let entry =
+            LogEntry { old: old.unwrap_or(NULL), new, who: self.identity("committer", false)?, message };
+        self.append(&file, &entry.line()).await
+    }
+
+    /// Fails if a reference of this name cannot be written.
+    pub async fn check_ref_is_free(&mut self, name: &[u8]) -> Result<()> {
+        if !is_valid(name) {
+            die!("refusing to update ref with bad name '", name, "'");
+        }
+        let mut clash = self.list_refs(&cat!(name, "/")).await?.into_keys().next();
+        for above in ancestors(name) {
+            clash = self.ref_id(above).await?.map(|_| above.to_vec()).or(clash);
+        }
+        if let Some(other) = clash {
+            die!("cannot lock ref '", name, "': '", other, "' exists; cannot create '", name, "'");
+        }
+        let lock = self.path(cat!(name, ".lock"));
+        if self.exists(&lock).await {
+            die!("cannot lock ref '", name, "': Unable to create '", lock, "': File exists.");
+        }
+        Ok(())
+    }
+
+    /// Makes `name` itself hold `id`, and logs that for it and for HEAD if HEAD leads to it.
+    pub async fn set_ref(&mut self, name: &[u8], id: Id, why: &[u8]) -> Result<()> {
+        Box::pin(async {
+            self.check_ref_is_free(name).await?;
+            let old = self.resolve_ref(name).await?;
+            if old.id != Some(id) || old.name != name {
+                // An empty directory may be left from references that were under this name.
+                let _ = self.p.fs().rmdir(&self.path(name)).await;
+                self.write(&self.path(name), &cat!(id, "\n"), 0o666).await?;
+                self.log_ref(name, old.id, id, why).await?;
+            }
+            if name != b"HEAD" && self.head().await?.name == name {
+                self.log_ref(b"HEAD", old.id, id, why).await?;
+            }
+            Ok(())
+        })
+        .await
+    }
+
+    /// Makes `name` lead to the reference `target`. It is logged if there is a reason.
+    pub async fn link_ref(&mut self, name: &[u8], target: &[u8], why: Option<&[u8]>) -> Result<()> {
+        self.check_ref_is_free(name).await?;
+        let old = self.ref_id(name).await?;
+        self.write(&self.path(name), &cat!("ref: ", target, "\n"), 0o666).await?;
+        match why.zip(self.ref_id(target).await?) {
+            Some((why, new)) => self.log_ref(name, old, new, why).await,
+            None => Ok(()),
+        }
+    }
+
+    pub async fn delete_ref(&mut self, name: &[u8]) -> Result<()> {
+        if !is_valid(name) {
+            die!("refusing to update ref with bad name '", name, "'");
+        }
+        if self.packed_refs().await?.contains_key(name) {
+            let file = self.path("packed-refs");
+            let (mut kept, mut is_doomed) = (Vec::new(), false);
+            for line in self.read(&file).await?.unwrap_or_default().lines_with_terminator() {
+                is_doomed =
+                    if line.starts_with(b"^") { is_doomed } else { trim_end(line).get(41..) == Some(name) };
+                kept.extend_from_slice(if is_doomed { b"" } else { line });
+            }
+            self.write(&file, &kept, 0o666).await?;
+            self.refs.packed = None;
+        }
+        for start in ["", "logs/"] {
+            self.remove(&self.path(cat!(start, name))).await?;
+            for dir in ancestors(name).rev().filter(|dir| path::components(dir).count() > 2) {
+                // This fails, as it should, for a directory that still has references.
+                let _ = self.p.fs().rmdir(&self.path(cat!(start, dir))).await;
+            }
+        }
+        Ok(())
+    }
+
+    /// Forgets a merge or the like that was under way.
+    pub async fn forget_merge(&mut self) -> Result<()> {
+        for name in [
+            "MERGE_HEAD",
+            "MERGE_MSG",
+            "MERGE_MODE",
+            "AUTO_MERGE",
+            "SQUASH_MSG",
+            "CHERRY_PICK_HEAD",
+            "REVERT_HEAD",
+        ] {
+            if self.exists(&self.path(name)).await {
+                self.remove(&self.path(name)).await?;
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,214 @@
+//! Reading the work tree, and telling whether a file still is what the index says.
+
+use std::sync::Arc;
+
+use hermitsh_kernel::{DirEntry, Errno, Kind, Metadata};
+
+use super::index::{ASSUMED_UNCHANGED, Entry, INTENDED, Index, SKIPPED, Stat, stamp};
+use crate::bytes::{ancestors, split_name};
+use crate::fail::Result;
+use crate::repo::{Data, Git};
+use crate::store::tree::{FILE, Item, LINK, PROGRAM, SUBMODULE};
+use crate::store::{self, EMPTY_BLOB, Id};
+
+pub type Listing = Arc<Vec<DirEntry>>;
+
+/// The device of the sandbox's own tree. Files on any other are a mount's, and have the host's inode numbers.
+const TREE_DEVICE: u64 = 1;
+
+/// How a file stands to its entry.
+#[derive(Clone, Copy, PartialEq)]
+pub enum State {
+    Clean,
+    Missing,
+    /// With the mode that it has now.
+    Changed(u32),
+}
+
+fn find<'a>(listing: &'a [DirEntry], name: &[u8]) -> Option<&'a Metadata> {
+    listing.binary_search_by(|entry| entry.name[..].cmp(name)).ok().map(|at| &listing[at].metadata)
+}
+
+/// Whether the times and size show that a file is untouched.
+///
+/// A host's file has its own modification time here, but not its inode number or change time. Whatever the
+/// sandbox does to a file without moving the first, such as renaming it, moves the last away from it.
+fn is_untouched(entry: &Entry, file: &Metadata) -> bool {
+    let (stat, modified) = (&entry.stat, stamp(file.modified));
+    let is_same_time = stat.modified == modified || stat.modified == [modified[0], 0] && stat.changed[1] == 0;
+    is_same_time
+        && modified != [0, 0]
+        && file.size_is_known()
+        && stat.size == file.size as u32
+        && (stat.size != 0 || entry.item.id == EMPTY_BLOB)
+        && (file.changed == file.modified || stat.changed == stamp(file.changed))
+        && (file.device == TREE_DEVICE || stat.identity[1] == file.inode as u32)
+}
+
+impl Git {
+    /// The entries of a directory of the work tree. One that is reached through a symbolic link has none.
+    pub async fn listing(&mut self, dir: &[u8]) -> Result<Listing> {
+        if let Some(listing) = self.work.listings.get(dir) {
+            return Ok(listing.clone());
+        }
+        let mut listing = Listing::default();
+        for level in [&b""[..]].into_iter().chain(ancestors(dir)) {
+            let key = &dir[..level.len() + usize::from(!level.is_empty())];
+            if !level.is_empty() && !find(&listing, split_name(level).1).is_some_and(Metadata::is_dir) {
+                return Ok(Listing::default());
+            } else if let Some(known) = self.work.listings.get(key) {
+                listing = known.clone();
+                continue;
+            }
+            listing = Arc::new(match Box::pin(self.p.fs().read_dir(&cat!("./", key))).await {
+                Ok(entries) => entries,
+                Err(Errno::EACCES) => {
+                    tell!(self, "warning: could not open directory '", key, "': Permission denied");
+                    Vec::new()
+                }
+                Err(errno) => die!("could not open directory '", key, "': ", errno),
+            });
+            self.keep(
+                key.len()
+                    + listing.iter().map(|entry| entry.name.len() + size_of::<DirEntry>()).sum::<usize>(),
+            )?;
+            self.p.work(listing.len()).await;
+            self.work.listings.insert(key.to_vec(), listing.clone());
+        }
+        Ok(listing)
+    }
+
+    /// To be called when the work tree has been written to.
+    pub fn forget_listings(&mut self) {
+        self.work.recent = None;
+        self.work.listings.clear();
+    }
+
+    /// Describes what is at a path of the work tree.
+    pub async fn file_at(&mut self, path: &[u8]) -> Result<Option<Metadata>> {
+        self.meter.tick(1).await;
+        let (dir, name) = split_name(path);
+        if self.work.recent.as_ref().is_none_or(|recent| recent.0 != dir) {
+            self.work.recent = Some((dir.to_vec(), Box::pin(self.listing(dir)).await?));
+        }
+        Ok(self.work.recent.as_ref().and_then(|recent| find(&recent.1, name)).cloned())
+    }
+
+    /// The mode that a file would have in the index, where `old` is there now. What git cannot hold has none.
+    pub fn mode_of(&self, file: &Metadata, old: u32) -> Option<u32> {
+        let mode = match file.kind {
+            Kind::File if file.mode & 0o100 != 0 => PROGRAM,
+            Kind::File => FILE,
+            Kind::Symlink => return Some(LINK),
+            Kind::Directory => return Some(SUBMODULE),
+            _ => return None,
+        };
+        Some(match old {
+            _ if mode == old => mode,
+            LINK if self.config.flag("core.symlinks") == Some(false) => LINK,
+            _ if self.config.flag("core.filemode") != Some(false) => mode,
+            PROGRAM => PROGRAM,
+            _ => FILE,
+        })
+    }
+
+    /// The commit that a repository inside the work tree is at, if there is one.
+    pub async fn nested_head(&mut self, path: &[u8]) -> Result<Option<Option<Id>>> {
+        let dir = hermitsh_kernel::path::join(self.top.as_deref().unwrap_or_default(), path);
+        let Some((dir, common)) = self.repository_in(&dir).await? else { return Ok(None) };
+        let mut nested = Box::new(Self::new(self.p.duplicate()));
+        (nested.dir, nested.common) = (dir, common);
+        Ok(Some(nested.head().await?.id))
+    }
+
+    /// The bytes of a file as they are, or the target of a link.
+    pub async fn raw_contents(&mut self, path: &[u8]) -> Result<Data> {
+        match Box::pin(self.p.fs().read_link(path)).await {
+            Ok(target) => Data::new(target, &self.meter),
+            Err(_) => {
+                let read = self.try_read(if path == b"-" { b"./-" } else { path }).await;
+                read.map_err(|errno| {
+                    exit!(128, "error: open(\"", path, "\"): ", errno, "\nfatal: cannot hash ", path)
+                })
+            }
+        }
+    }
+
+    /// A file as git would store it, where the index has the blob `old`.
+    pub async fn contents(&mut self, path: &[u8], mode: u32, old: Id, warn: bool) -> Result<Data> {
+        let raw = self.raw_contents(path).await?;
+        if mode == LINK || self.dir.is_empty() {
+            Ok(raw)
+        } else {
+            Box::pin(self.clean(path, raw, old, warn)).await
+        }
+    }
+
+    /// The name that a file would have as an object.
+    pub async fn hash_file(&mut self, path: &[u8], mode: u32, old: Id) -> Result<Id> {
+        if mode == SUBMODULE {
+            return Ok(Box::pin(self.nested_head(path)).await?.flatten().unwrap_or(old));
+        }
+        let contents = self.contents(path, mode, old, false).await?;
+        self.hash(store::Kind::Blob, &contents)
+    }
+
+    pub async fn state(&mut self, path: &[u8], entry: &Entry) -> Result<State> {
+        if entry.is(ASSUMED_UNCHANGED | SKIPPED) {
+            return Ok(State::Clean);
+        }
+        let Some(file) = self.file_at(path).await? else { return Ok(State::Missing) };
+        let Some(mode) = self.mode_of(&file, entry.item.mode) else { return Ok(State::Missing) };
+        if mode == SUBMODULE {
+            return Ok(match Box::pin(self.nested_head(path)).await?.flatten() {
+                None if entry.item.mode != SUBMODULE => State::Missing,
+                None => State::Clean,
+                Some(id) => {
+                    self.inexact("changes inside submodules are not looked for");
+                    if (Item { mode, id }) == entry.item { State::Clean } else { State::Changed(mode) }
+                }
+            });
+        }
+        let is_resized = entry.stat.size != 0 && file.size_is_known() && entry.stat.size != file.size as u32;
+        let is_clean = mode == entry.item.mode
+            && !entry.is(INTENDED)
+            && !is_resized
+            && (is_untouched(entry, &file)
+                || Box::pin(self.hash_file(path, mode, entry.item.id)).await? == entry.item.id);
+        Ok(if is_clean { State::Clean } else { State::Changed(mode) })
+    }
+
+    /// Stores the file at a path and makes it the index's, or removes the entry if there is no file.
+    ///
+    /// Says whether that changed the entry.
+    pub async fn stage(&mut self, index: &mut Index, path: &[u8]) -> Result<bool> {
+        let (old, was_known) = (index.entries.get(path).copied(), index.has(path));
+        let item = old.map_or(Item::ABSENT, |old| old.item);
+        let file = self.file_at(path).await?;
+        let mode = file.as_ref().and_then(|file| self.mode_of(file, item.mode));
+        let id = match file.as_ref().zip(mode) {
+            _ if old.is_some_and(|old| old.is(ASSUMED_UNCHANGED | SKIPPED)) => return Ok(false),
+            None => None,
+            Some((_, SUBMODULE)) => Box::pin(self.nested_head(path))
+                .await?
+                .flatten()
+                .or((item.mode == SUBMODULE).then_some(item.id)),
+            Some((file, mode)) => {
+                if old.is_some_and(|old| mode == item.mode && !old.is(INTENDED) && is_untouched(&old, file)) {
+                    return Ok(false);
+                }
+                Box::pin(self.check_no_filter(path)).await?;
+                let contents = self.contents(path, mode, item.id, true).await?;
+                Some(Box::pin(self.put_object(store::Kind::Blob, &contents)).await?)
+            }
+        };
+        let (Some(file), Some(mode), Some(id)) = (file, mode, id) else {
+            index.remove(path);
+            return Ok(was_known);
+        };
+        let stat = Stat { size: self.p.fs().exact_size(&file).await.unwrap_or(0) as u32, ..Stat::of(&file) };
+        self.charge(path.len())?;
+        index.insert(path, Entry { item: Item { mode, id }, stat, flags: 0 })?;
+        Ok(old.is_none_or(|old| old.item != Item { mode, id } || old.is(INTENDED)))
+    }
+}

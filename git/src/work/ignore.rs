@@ -1,0 +1,139 @@
+//! `.gitignore` and the other lists of what is not to be tracked.
+
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+use hermitsh_kernel::Meter;
+
+use crate::bytes::{ancestors, split_name};
+use crate::fail::Result;
+use crate::pattern::PathGlob;
+use crate::repo::{Data, Git};
+
+/// A pattern of an ignore or attributes file.
+pub struct Pattern {
+    glob: PathGlob,
+    /// It has no slash, and so is for a name at any depth.
+    by_name: bool,
+    dirs_only: bool,
+}
+
+impl Pattern {
+    pub fn new(text: &[u8], nocase: bool, meter: &Meter) -> Result<Self> {
+        let body = text.strip_suffix(b"/").unwrap_or(text);
+        let glob = PathGlob::new(body.strip_prefix(b"/").unwrap_or(body), nocase, meter)?;
+        Ok(Self { glob, by_name: !body.contains(&b'/'), dirs_only: body.len() < text.len() })
+    }
+
+    /// `path` is from the directory of the pattern's file.
+    pub fn matches(&self, path: &[u8], is_dir: bool, meter: &Meter) -> Result<bool> {
+        Ok((is_dir || !self.dirs_only)
+            && self.glob.matches(if self.by_name { split_name(path).1 } else { path }, meter)?)
+    }
+}
+
+pub struct Rule {
+    pattern: Pattern,
+    pub text: Vec<u8>,
+    pub file: Arc<[u8]>,
+    pub line: usize,
+}
+
+impl Rule {
+    pub fn ignores(&self) -> bool {
+        !self.text.starts_with(b"!")
+    }
+}
+
+/// The rule that decides for a path: a list, and a place in it.
+pub type Verdict = Option<(Arc<[Rule]>, usize)>;
+
+pub fn ignores(verdict: &Verdict) -> bool {
+    verdict.as_ref().is_some_and(|(rules, at)| rules[*at].ignores())
+}
+
+/// The directories whose files have a say about a path, outermost first.
+pub fn levels(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    [&b""[..]].into_iter().chain(ancestors(path).map(|dir| &path[..=dir.len()]))
+}
+
+/// The last of these rules that matches.
+pub fn last_match(rules: &[Rule], path: &[u8], is_dir: bool, meter: &Meter) -> Result<Option<usize>> {
+    for (at, rule) in rules.iter().enumerate().rev() {
+        if rule.pattern.matches(path, is_dir, meter)? {
+            return Ok(Some(at));
+        }
+    }
+    Ok(None)
+}
+
+impl Git {
+    pub fn parse_ignores(&mut self, text: &[u8], file: &[u8]) -> Result<Vec<Rule>> {
+        let (mut rules, file) = (Vec::new(), Arc::<[u8]>::from(file));
+        let nocase = self.config.flag("core.ignorecase") == Some(true);
+        for (line, whole) in (1..).zip(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text).lines()) {
+            let end = whole.rfind_not_byteset(b" ").map_or(0, |last| last + 1);
+            let is_escaped = whole[..end].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
+            let text = &whole[..whole.len().min(end + usize::from(is_escaped))];
+            if text.first().is_some_and(|&first| first != b'#') {
+                self.keep(text.len() * 64)?;
+                let pattern = Pattern::new(text.strip_prefix(b"!").unwrap_or(text), nocase, &self.meter)?;
+                rules.push(Rule { pattern, text: text.to_vec(), file: file.clone(), line });
+            }
+        }
+        Ok(rules)
+    }
+
+    /// A file of rules in the work tree. Git does not follow a link there.
+    pub async fn read_rules(&mut self, file: &[u8]) -> Result<Data> {
+        let is_there = self.top.is_some() && self.p.lstat(file).await.is_ok_and(|found| found.is_file());
+        Ok(if is_there { self.try_read(file).await.unwrap_or_default() } else { Data::default() })
+    }
+
+    async fn load_ignores(&mut self, dir: &[u8]) -> Result<Arc<[Rule]>> {
+        let mut rules = Vec::new();
+        if dir == b"/" {
+            let global = self
+                .config
+                .get("core.excludesfile")
+                .map_or(self.user_file("ignore"), |file| self.expand_home(file));
+            for file in [global, self.path("info/exclude")] {
+                let text = self.read(&file).await?.unwrap_or_default();
+                rules.extend(self.parse_ignores(&text, &self.shown_path(&file))?);
+            }
+        } else {
+            let file = cat!(dir, ".gitignore");
+            let text = self.read_rules(&file).await?;
+            rules = self.parse_ignores(&text, &file)?;
+        }
+        self.keep(dir.len())?;
+        Ok(self.work.ignores.entry(dir.to_vec()).or_insert(rules.into()).clone())
+    }
+
+    /// The rule for a path whose directory is not ignored.
+    pub async fn own_ignore_rule(&mut self, path: &[u8], is_dir: bool) -> Result<Verdict> {
+        for dir in levels(path).rev().chain([&b"/"[..]]) {
+            self.meter.tick(1).await;
+            let rules = match self.work.ignores.get(dir) {
+                Some(rules) => rules.clone(),
+                None => Box::pin(self.load_ignores(dir)).await?,
+            };
+            if let Some(at) = last_match(&rules, path.strip_prefix(dir).unwrap_or(path), is_dir, &self.meter)?
+            {
+                return Ok(Some((rules, at)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The rule for any path, and the part of the path that it matched.
+    pub async fn ignore_rule<'a>(&mut self, path: &'a [u8], is_dir: bool) -> Result<(Verdict, &'a [u8])> {
+        for dir in ancestors(path) {
+            let verdict = self.own_ignore_rule(dir, true).await?;
+            if ignores(&verdict) {
+                return Ok((verdict, dir));
+            }
+        }
+        Ok((self.own_ignore_rule(path, is_dir).await?, path))
+    }
+}

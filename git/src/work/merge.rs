@@ -1,0 +1,223 @@
+//! The three-way merge that applying a stash needs.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use gix_imara_diff::Algorithm;
+
+use super::index::Index;
+use crate::bytes::{ancestors, is_binary};
+use crate::diff::lines::{Edit, Method};
+use crate::diff::rename::Renames;
+use crate::fail::{Result, refuse_with};
+use crate::repo::Git;
+use crate::store::tree::{Files, Item};
+use crate::store::{Id, Kind};
+
+const METHOD: Method = Method { algorithm: Algorithm::Histogram, by_indent: false, ..Method::USUAL };
+const OURS: &str = "Updated upstream";
+const THEIRS: &str = "Stashed changes";
+
+/// A part of the merged text, as lines of ours and of theirs.
+enum Part {
+    /// What both sides have.
+    Common(Range<usize>),
+    Taken(usize, Range<usize>),
+    Conflict([Range<usize>; 2]),
+}
+
+/// Adds a conflict, joined to the one before if no more than three lines lie between them.
+fn push_conflict(parts: &mut Vec<Part>, sides: [Range<usize>; 2]) {
+    let between = parts
+        .iter()
+        .rev()
+        .map_while(|part| if let Part::Common(lines) = part { Some(lines.len()) } else { None });
+    let (kept, lines) = (parts.len() - between.clone().count(), between.sum::<usize>());
+    match parts[..kept].last_mut() {
+        Some(Part::Conflict(earlier)) if lines <= 3 => {
+            (earlier[0].end, earlier[1].end) = (sides[0].end, sides[1].end);
+            parts.truncate(kept);
+        }
+        _ => parts.push(Part::Conflict(sides)),
+    }
+}
+
+#[derive(Default)]
+pub struct Merged {
+    /// What changes in our files. Where there is a conflict, this is for the work tree.
+    pub updates: Files,
+    pub conflicts: BTreeMap<Vec<u8>, [Item; 3]>,
+    pub messages: Vec<u8>,
+}
+
+impl Git {
+    /// The merged text, and whether it has conflicts.
+    async fn merge_text(&mut self, base: &[u8], texts: [&[u8]; 2]) -> Result<(Vec<u8>, bool)> {
+        let sides = [
+            self.compare(base, texts[0], METHOD, true).await?,
+            self.compare(base, texts[1], METHOD, true).await?,
+        ];
+        let mut edits: [&[Edit]; 2] = [&sides[0].edits, &sides[1].edits];
+        let (mut parts, mut done, mut at) = (Vec::new(), 0, [0, 0]);
+        while let Some(start) = edits.iter().filter_map(|edits| Some(edits.first()?.old.start)).min() {
+            parts.push(Part::Common(at[0]..at[0] + start - done));
+            let from = at.map(|at| at + start - done);
+            let (mut end, mut last) = (start, [None, None]);
+            while let Some(side) =
+                (0..2).find(|&side| edits[side].first().is_some_and(|edit| edit.old.start <= end))
+            {
+                last[side] = edits[side].split_off_first();
+                end = end.max(last[side].map_or(0, |edit| edit.old.end));
+            }
+            at = [0, 1].map(|side| {
+                last[side].map_or(from[side] + end - start, |edit| edit.new.end + end - edit.old.end)
+            });
+            done = end;
+            if let Some(idle) = last.iter().position(Option::is_none) {
+                parts.push(Part::Taken(1 - idle, from[1 - idle]..at[1 - idle]));
+                continue;
+            }
+            let mut agreed = from[0];
+            // Different edits with the same result keep the conflicts around them apart.
+            if sides[0].new[from[0]..at[0]] == sides[1].new[from[1]..at[1]]
+                && last.iter().flatten().any(|edit| edit.old != (start..end))
+            {
+                parts.push(Part::Taken(0, from[0]..at[0]));
+                continue;
+            }
+            for edit in
+                self.edits(&sides[0].new[from[0]..at[0]], &sides[1].new[from[1]..at[1]], METHOD).await?
+            {
+                parts.push(Part::Common(agreed..from[0] + edit.old.start));
+                agreed = from[0] + edit.old.end;
+                push_conflict(
+                    &mut parts,
+                    [from[0] + edit.old.start..agreed, from[1] + edit.new.start..from[1] + edit.new.end],
+                );
+            }
+            parts.push(Part::Common(agreed..at[0]));
+        }
+        parts.push(Part::Common(at[0]..sides[0].new.len()));
+        self.charge(texts[0].len() + texts[1].len() + parts.len() * 64)?;
+        let is_crlf = sides.iter().all(|side| side.new.first().is_some_and(|line| line.ends_with(b"\r\n")));
+        let (mut out, newline) = (Vec::new(), if is_crlf { "\r\n" } else { "\n" });
+        for part in &parts {
+            let text = |side: usize, lines: &Range<usize>| sides[side].new[lines.clone()].concat();
+            match part {
+                Part::Common(lines) => put!(out, text(0, lines)),
+                Part::Taken(side, lines) => put!(out, text(*side, lines)),
+                Part::Conflict(lines) => {
+                    for (side, marker) in [cat!("<<<<<<< ", OURS), cat!("=======")].iter().enumerate() {
+                        put!(out, marker, newline, text(side, &lines[side]));
+                        put!(out, if out.ends_with(b"\n") { "" } else { newline });
+                    }
+                    put!(out, ">>>>>>> ", THEIRS, newline);
+                }
+            }
+        }
+        Ok((out, parts.iter().any(|part| matches!(part, Part::Conflict(_)))))
+    }
+
+    async fn merge_file(
+        &mut self,
+        merged: &mut Merged,
+        path: &[u8],
+        [base, ours, theirs]: [Item; 3],
+    ) -> Result<Item> {
+        if ours == theirs || base == theirs || base == ours {
+            return Ok(if base == ours { theirs } else { ours });
+        } else if !ours.exists() || !theirs.exists() {
+            let (gone, kept, item) =
+                if ours.exists() { (THEIRS, OURS, ours) } else { (OURS, THEIRS, theirs) };
+            put!(
+                merged.messages,
+                "CONFLICT (modify/delete): ",
+                path,
+                " deleted in ",
+                gone,
+                " and modified in ",
+                kept
+            );
+            put!(merged.messages, ".  Version ", kept, " of ", path, " left in tree.\n");
+            merged.conflicts.insert(path.to_vec(), [base, ours, theirs]);
+            return Ok(item);
+        }
+        let mode = if base.mode == ours.mode { theirs.mode } else { ours.mode };
+        if ours.is_like(theirs) && (ours.id == theirs.id || base.id == theirs.id || base.id == ours.id) {
+            return Ok(Item { mode, id: if base.id == ours.id { theirs.id } else { ours.id } });
+        }
+        let mut texts = Vec::new();
+        for item in [base, ours, theirs] {
+            texts.push(if item.is_file() { self.blob(item.id).await? } else { Default::default() });
+        }
+        let (mut id, mut is_conflict) = (ours.id, true);
+        if texts.iter().any(|text| is_binary(text)) {
+            put!(
+                merged.messages,
+                "warning: Cannot merge binary files: ",
+                path,
+                " (",
+                OURS,
+                " vs. ",
+                THEIRS,
+                ")\n"
+            );
+        } else if ours.is_file() && theirs.is_file() {
+            let (text, has_conflicts) = Box::pin(self.merge_text(&texts[0], [&texts[1], &texts[2]])).await?;
+            (id, is_conflict) = (self.put_object(Kind::Blob, &text).await?, has_conflicts);
+        }
+        put!(merged.messages, "Auto-merging ", path, "\n");
+        if is_conflict {
+            let kind = if base.exists() { "content" } else { "add/add" };
+            put!(merged.messages, "CONFLICT (", kind, "): Merge conflict in ", path, "\n");
+            merged.conflicts.insert(path.to_vec(), [base, ours, theirs]);
+        }
+        Ok(Item { mode: if id == ours.id && !theirs.is_file() { ours.mode } else { mode }, id })
+    }
+
+    /// Merges what changed from the tree `base` to `theirs` into the index's files. Nothing is altered yet.
+    pub async fn merge_into(&mut self, index: &Index, base: Id, theirs: Id) -> Result<Merged> {
+        let everything = self.everything();
+        let ours = self.diff_index(base, index, &everything).await?;
+        let ours = Box::pin(self.find_renames(ours, Renames::USUAL)).await?;
+        let our_moves = BTreeMap::from_iter(
+            ours.into_iter()
+                .filter(|change| change.is_move())
+                .map(|change| (change.old.path, change.new.path)),
+        );
+        let theirs = self.diff_trees(base, theirs, &everything).await?;
+        let (mut merged, mut tangled) = (Merged::default(), BTreeSet::new());
+        for change in Box::pin(self.find_renames(theirs, Renames::USUAL)).await? {
+            let (from, to) = (&change.old.path, &change.new.path);
+            let held_at = our_moves.get(from).unwrap_or(from);
+            let path = if change.is_move() { to } else { held_at };
+            if change.is_move() && held_at != to {
+                merged.updates.insert(from.clone(), Item::ABSENT);
+                tangled.extend((held_at != from || index.has(to) || !index.has(from)).then(|| to.clone()));
+            }
+            let item = self
+                .merge_file(&mut merged, path, [change.old.item, index.item(held_at), change.new.item])
+                .await?;
+            if item != index.item(path) {
+                merged.updates.insert(path.clone(), item);
+            }
+        }
+        let stays = |path: &[u8]| index.has(path) && !merged.updates.contains_key(path);
+        for (path, _) in merged.updates.iter().filter(|(_, item)| item.exists()) {
+            let mut inner = index.entries.range(cat!(path, "/")..cat!(path, "0"));
+            tangled.extend(
+                (ancestors(path).any(stays) || inner.any(|(inner, _)| stays(inner))).then(|| path.clone()),
+            );
+        }
+        match tangled.first() {
+            Some(path) => Err(refuse_with(
+                format_args!(
+                    "merging the conflicting renames or file and directory at {}",
+                    path.escape_ascii()
+                ),
+                "`git stash branch NAME` applies the stash where it was made",
+            )),
+            None => Ok(merged),
+        }
+    }
+}
