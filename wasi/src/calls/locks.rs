@@ -1,0 +1,78 @@
+//! Advisory locks among the programs of one sandbox, for SQLite. One ends with its holder, however that ends.
+//!
+//! Installed runtimes outlive the version that built them, so these rules can be added to and never changed.
+
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, Weak};
+
+use hermitsh_kernel::{Errno, Metadata, Process, lock};
+
+use crate::abi::{Answer, Fault, Memory};
+use crate::guest::{Guest, Handle};
+
+/// The SQLite in CPython locks a file by making a directory whose name is the file's and this.
+pub const LOCK_SUFFIX: &[u8] = b"\x01lock";
+
+/// SQLite's highest level.
+const EXCLUSIVE: u32 = 4;
+
+pub struct Lock {
+    /// The sandbox, the device and the inode.
+    file: (usize, u64, u64),
+    level: AtomicU32,
+}
+
+static LOCKS: Mutex<Vec<Weak<Lock>>> = Mutex::new(Vec::new());
+
+impl Lock {
+    /// A lock at level 0.
+    fn new(p: &Process, found: &Metadata) -> Arc<Self> {
+        let file = (Arc::as_ptr(&p.system().fs).addr(), found.device, found.inode);
+        let new = Arc::new(Self { file, level: 0.into() });
+        let mut locks = lock(&LOCKS);
+        locks.retain(|other| other.strong_count() > 0);
+        locks.push(Arc::downgrade(&new));
+        new
+    }
+
+    /// Moves to `level` if every other lock on the file is at a level under `below`, and says whether it did.
+    fn move_to(self: &Arc<Self>, level: u32, below: u32) -> bool {
+        let locks = lock(&LOCKS);
+        let mut others = locks.iter().filter_map(Weak::upgrade).filter(|other| !Arc::ptr_eq(other, self));
+        let is_free = others.all(|other| other.file != self.file || other.level.load(Relaxed) < below);
+        if is_free {
+            self.level.store(level, Relaxed);
+        }
+        is_free
+    }
+}
+
+impl Guest {
+    pub async fn fd_lock(&mut self, _: &mut Memory<'_>, fd: u32, level: u32, below: u32) -> Answer {
+        let stream = self.stream(fd)?;
+        let own = match &stream.lock {
+            Some(own) => own.clone(),
+            None => Lock::new(&self.p, &stream.descriptor.metadata(&self.p).await?),
+        };
+        if let Handle::Stream(stream) = self.handle_mut(fd)? {
+            stream.lock = Some(own.clone());
+        }
+        if own.move_to(level, below) { Ok(()) } else { Err(Fault::AGAIN) }
+    }
+
+    /// Takes a file for this program alone, and fails as `mkdir` would if anyone has it.
+    pub(super) async fn lock_path(&mut self, path: &[u8]) -> Answer {
+        let own = Lock::new(&self.p, &self.p.stat(path).await?);
+        if self.locked.len() > hermitsh_kernel::MAX_FD as usize {
+            return Err(Errno::EMFILE.into());
+        } else if !own.move_to(EXCLUSIVE, 1) {
+            return Err(Errno::EEXIST.into());
+        }
+        self.locked.insert(path.to_vec(), own);
+        Ok(())
+    }
+
+    pub(super) fn unlock_path(&mut self, path: &[u8]) -> Answer {
+        Ok(self.locked.remove(path).map(drop).ok_or(Errno::ENOENT)?)
+    }
+}

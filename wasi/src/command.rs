@@ -1,0 +1,91 @@
+//! The commands: a module that the embedder names, and `wasm`, which runs one of the sandbox's files.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+
+use hermitsh_kernel::{
+    Args, BoxFuture, Command, Error, Notice, NoticeKind, Parsing, Process, Result, Spec, Status, Tool, tool,
+};
+
+use crate::compile::{self, Code, Source, Turn};
+use crate::library::Library;
+use crate::run::run;
+
+/// A module as a command. Nothing is read until it first runs.
+pub struct Program {
+    name: String,
+    about: &'static str,
+    source: Source,
+    library: Option<Library>,
+    cache: Option<PathBuf>,
+    code: OnceLock<Code>,
+    turn: Turn,
+}
+
+impl Program {
+    /// `cache` is the directory that its compiled code is kept in.
+    pub fn new(
+        name: String,
+        about: &'static str,
+        source: Source,
+        library: Option<Library>,
+        cache: Option<PathBuf>,
+    ) -> Self {
+        Self { name, about, source, library, cache, code: OnceLock::new(), turn: Turn::default() }
+    }
+
+    async fn code(&self, p: &Process) -> Result<&Code> {
+        if let Some(code) = self.code.get() {
+            return Ok(code);
+        }
+        let (source, cache) = (self.source.clone(), self.cache.clone());
+        let report = |message| p.notice(Notice::new(NoticeKind::Host, format!("{}: {message}", self.name)));
+        match compile::on_thread(&self.turn, move || source.load(cache.as_deref())).await {
+            Ok((code, unsaved)) => {
+                unsaved.inspect(|error| report(format!("its compiled code could not be cached: {error}")));
+                Ok(self.code.get_or_init(|| code))
+            }
+            Err(message) => {
+                report(message.clone());
+                Err(Error::new(message).with_status(126))
+            }
+        }
+    }
+}
+
+impl Command for Program {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn spec(&self) -> Option<&'static Spec> {
+        None
+    }
+
+    fn about(&self) -> String {
+        self.about.into()
+    }
+
+    fn run<'a>(&'a self, p: &'a mut Process, mut words: Vec<Vec<u8>>) -> BoxFuture<'a, Result<Status>> {
+        Box::pin(async move {
+            let code = self.code(p).await?;
+            words.insert(0, p.name().to_vec());
+            run(p, code, words, self.library.as_ref()).await
+        })
+    }
+}
+
+const SPEC: Spec = Spec::new("wasm", "run a WASI program that is a file")
+    .operands("FILE [ARG]...")
+    .parsing(Parsing::OptionsFirst);
+
+/// The `wasm` command, which the kernel also starts for an executable file that is a module.
+pub const RUNNER: Tool = tool!(SPEC, run_file);
+
+async fn run_file(p: &mut Process, args: Args) -> Result<Status> {
+    let name = args.operands.first().ok_or_else(|| Error::usage("missing operand"))?;
+    let contents = p.read_file(name).await.map_err(|errno| Error::about(name, errno).with_status(127))?;
+    let code = compile::from_script(p, contents.bytes).await?;
+    let code = code.map_err(|reason| Error::about(name, reason).with_status(126))?;
+    run(p, &code, args.operands, None).await
+}

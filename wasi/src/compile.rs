@@ -1,0 +1,150 @@
+//! From a module's bytes to code that every sandbox of the process shares.
+//!
+//! Compiling cannot pause or stop, so it is done on a thread. A call that ends meanwhile only stops waiting.
+#![allow(clippy::disallowed_methods, clippy::disallowed_types)]
+
+use std::collections::{BTreeMap, VecDeque};
+use std::io::{self, Read};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, LazyLock, Mutex};
+
+use hermitsh_kernel::{Process, lock};
+use sha2::{Digest, Sha256};
+use wasmtime::{InstancePre, Module};
+
+use crate::cache::Cache;
+use crate::engine::linker;
+use crate::guest::Guest;
+
+/// A module that is compiled and linked.
+pub type Code = InstancePre<Guest>;
+
+/// Lets one thread at a time work for its owner, however many processes wait or have given up.
+pub type Turn = Arc<async_lock::Mutex<()>>;
+
+/// The memory that compiling is charged for each byte of a script's module.
+const COMPILE_COST: usize = 16;
+/// How many of the modules that scripts have run are kept compiled.
+const RECENT: usize = 8;
+
+/// Where the embedder's module is.
+#[derive(Clone)]
+pub enum Source {
+    /// A file of the host.
+    File(PathBuf),
+    /// In memory.
+    Bytes(Arc<[u8]>),
+}
+
+fn digest(bytes: &[u8]) -> String {
+    format!("{:x}", Sha256::digest(bytes))
+}
+
+fn compile(bytes: &[u8]) -> Result<Module, String> {
+    if !bytes.starts_with(b"\0asm") {
+        return Err("not a WebAssembly module".into());
+    }
+    Module::from_binary(linker()?.engine(), bytes).map_err(|error| format!("invalid module: {error:#}"))
+}
+
+fn link(module: &Module) -> Result<Code, String> {
+    linker()?.instantiate_pre(module).map_err(|error| format!("not a WASI preview 1 program: {error:#}"))
+}
+
+pub async fn on_thread<T: Send + 'static>(
+    turn: &Turn,
+    work: impl FnOnce() -> Result<T, String> + Send + 'static,
+) -> Result<T, String> {
+    let turn = turn.lock_arc().await;
+    let (sender, receiver) = async_channel::bounded(1);
+    let thread = std::thread::Builder::new().name("hermitsh-compile".into());
+    thread
+        .spawn(move || drop((sender.send_blocking(work()), turn)))
+        .map_err(|error| format!("cannot start a thread: {error}"))?;
+    receiver.recv().await.map_err(|_| "the compiler failed")?
+}
+
+impl Source {
+    /// The code, and why it could not be kept in `cache` if it could not.
+    pub(crate) fn load(&self, cache: Option<&Path>) -> Result<(Code, Option<io::Error>), String> {
+        static LOADED: Mutex<BTreeMap<String, Arc<Mutex<Option<Code>>>>> = Mutex::new(BTreeMap::new());
+        // The error's own words could name a path of the host.
+        let unreadable = |error: io::Error| format!("cannot read its module: {}", error.kind());
+        let (key, file) = match self {
+            Self::Bytes(bytes) => (digest(bytes), None),
+            Self::File(path) => {
+                let file = std::fs::File::open(path).map_err(unreadable)?;
+                let found = file.metadata().map_err(unreadable)?;
+                // No write leaves the time of the last change as it was.
+                let identity = (found.dev(), found.ino(), found.len(), found.ctime(), found.ctime_nsec());
+                (digest(format!("{identity:?}").as_bytes()), Some(file))
+            }
+        };
+        let slot = lock(&LOADED).entry(key.clone()).or_default().clone();
+        let mut slot = lock(&slot);
+        if let Some(code) = &*slot {
+            return Ok((code.clone(), None));
+        }
+
+        let engine = linker()?.engine();
+        let cache = cache.map(|dir| Cache { dir, engine });
+        let (module, stored) = match (self, file) {
+            (Self::Bytes(bytes), _) => cached_or_compiled(cache.as_ref(), &key, bytes)?,
+            (_, file) => match cache.as_ref().and_then(|cache| cache.code(&cache.digest(&key)?)) {
+                Some(module) => (module, Ok(())),
+                None => {
+                    let mut bytes = Vec::new();
+                    file.map(|mut file| file.read_to_end(&mut bytes)).transpose().map_err(unreadable)?;
+                    let digest = digest(&bytes);
+                    let (module, stored) = cached_or_compiled(cache.as_ref(), &digest, &bytes)?;
+                    // This only saves hashing, so a cache that is complete may be read-only.
+                    let _ = cache.map(|cache| cache.store_digest(&key, &digest));
+                    (module, stored)
+                }
+            },
+        };
+        Ok((slot.insert(link(&module)?).clone(), stored.err()))
+    }
+}
+
+fn cached_or_compiled(
+    cache: Option<&Cache>,
+    digest: &str,
+    bytes: &[u8],
+) -> Result<(Module, io::Result<()>), String> {
+    if let Some(module) = cache.and_then(|cache| cache.code(digest)) {
+        return Ok((module, Ok(())));
+    }
+    let module = compile(bytes)?;
+    let stored = cache.map_or(Ok(()), |cache| cache.store_code(digest, &module));
+    Ok((module, stored))
+}
+
+/// The code of a module that a script supplied. None of these is put on disk, which a script could then fill.
+pub async fn from_script(p: &mut Process, bytes: Vec<u8>) -> hermitsh_kernel::Result<Result<Code, String>> {
+    static TURN: LazyLock<Turn> = LazyLock::new(Turn::default);
+    static LATEST: Mutex<VecDeque<(Vec<u8>, Code)>> = Mutex::new(VecDeque::new());
+    let mut hasher = Sha256::new();
+    for chunk in bytes.chunks(64 << 10) {
+        hasher.update(chunk);
+        p.work(1024).await;
+    }
+    let key = hasher.finalize().to_vec();
+    let known = |key: &[u8]| lock(&LATEST).iter().find(|entry| entry.0 == key).map(|entry| entry.1.clone());
+    if let Some(code) = known(&key) {
+        return Ok(Ok(code));
+    }
+    let _charge = p.meter().weigh(bytes.len().saturating_mul(COMPILE_COST))?;
+    let work = move || {
+        if let Some(code) = known(&key) {
+            return Ok(code);
+        }
+        let code = link(&compile(&bytes)?)?;
+        let mut latest = lock(&LATEST);
+        latest.truncate(RECENT - 1);
+        latest.push_front((key, code.clone()));
+        Ok(code)
+    };
+    Ok(on_thread(&TURN, work).await)
+}

@@ -1,0 +1,186 @@
+//! What the host keeps for a running module: its process, and its own table of descriptors.
+//!
+//! Preview 1 has no working directory. A C library keeps one itself, starting at `/`, and turns each path into a
+//! preopened directory and a relative path. A program that exports the address of that variable, `__wasilibc_cwd`,
+//! has it set, and is given `/`. Any other is given the working directory as `.`, and each directory of `/` by name.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use hermitsh_kernel::{Charge, Descriptor, Errno, MAX_FD, Notice, NoticeKind, Process, path};
+
+use crate::abi::{Answer, Memory, PATH_MAX};
+use crate::calls::Lock;
+use crate::library::Shelf;
+use crate::run::Footprint;
+
+pub struct Guest {
+    pub p: Process,
+    pub args: Vec<Vec<u8>>,
+    pub footprint: Footprint,
+    pub memory: Option<wasmtime::Memory>,
+    pub started: Duration,
+    /// The address of the C library's pointer to the working directory, and what it is to point to.
+    pub cwd: Option<(u32, Vec<u8>)>,
+    /// The source of a `dup2` that is half done.
+    pub marked: Option<Handle>,
+    /// The locks that it took by name.
+    pub locked: BTreeMap<Vec<u8>, Arc<Lock>>,
+    handles: Vec<Option<Handle>>,
+    shelf: Option<Shelf>,
+}
+
+#[derive(Clone)]
+pub enum Handle {
+    Stream(Stream),
+    Directory(Directory),
+}
+
+#[derive(Clone)]
+pub struct Stream {
+    pub descriptor: Descriptor,
+    /// What it was opened by, unless it was inherited.
+    pub path: Option<Vec<u8>>,
+    /// Its `fdflags`.
+    pub flags: u16,
+    pub lock: Option<Arc<Lock>>,
+}
+
+#[derive(Clone, Default)]
+pub struct Directory {
+    pub path: Vec<u8>,
+    /// Its name, if it is preopened.
+    pub preopened: Option<Vec<u8>>,
+    /// Whether the working directory has an entry of the same name, which the program may have meant.
+    pub is_ambiguous: bool,
+    /// What is being read, so that removing entries meanwhile skips none.
+    pub listing: Option<Arc<Listing>>,
+}
+
+pub struct Listing {
+    /// Each entry's name, inode and type.
+    pub entries: Vec<(Vec<u8>, u64, u8)>,
+    pub _charge: Option<Charge>,
+}
+
+impl Handle {
+    pub fn stream(descriptor: Descriptor) -> Self {
+        Self::Stream(Stream { descriptor, path: None, flags: 0, lock: None })
+    }
+}
+
+impl Guest {
+    pub fn new(p: Process, args: Vec<Vec<u8>>, shelf: Option<Shelf>) -> Self {
+        Self {
+            args,
+            footprint: Footprint(p.meter().hold()),
+            memory: None,
+            started: p.monotonic(),
+            cwd: None,
+            marked: None,
+            locked: BTreeMap::new(),
+            handles: (0..3).map(|fd| p.fd(fd).ok().cloned().map(Handle::stream)).collect(),
+            shelf,
+            p,
+        }
+    }
+
+    /// Preopens the directories. `cwd_address` is the value of the module's `__wasilibc_cwd`.
+    pub async fn enter(&mut self, cwd_address: Option<u32>) -> Result<(), Errno> {
+        let cwd = self.p.fs().cwd()?;
+        let preopen = |name: &[u8], path: &[u8], is_ambiguous| {
+            let preopened = Some(name.to_vec());
+            Some(Handle::Directory(Directory { path: path.to_vec(), preopened, is_ambiguous, listing: None }))
+        };
+        if let Some(address) = cwd_address {
+            self.handles.push(preopen(b"/", b"/", false));
+            self.cwd = Some((address, cwd));
+            return Ok(());
+        }
+        self.handles.push(preopen(b".", &cwd, false));
+        for entry in self.p.fs().read_dir(b"/").await? {
+            let path = path::join(b"/", &entry.name);
+            if self.p.stat(&path).await.is_ok_and(|found| found.is_dir()) {
+                let is_ambiguous = cwd != b"/" && self.p.lstat(&entry.name).await.is_ok();
+                self.handles.push(preopen(&path, &path, is_ambiguous));
+            }
+        }
+        Ok(())
+    }
+
+    pub fn handle(&self, fd: u32) -> Answer<&Handle> {
+        Ok(self.handles.get(fd as usize).and_then(Option::as_ref).ok_or(Errno::EBADF)?)
+    }
+
+    pub fn handle_mut(&mut self, fd: u32) -> Answer<&mut Handle> {
+        Ok(self.handles.get_mut(fd as usize).and_then(Option::as_mut).ok_or(Errno::EBADF)?)
+    }
+
+    pub fn stream(&self, fd: u32) -> Answer<&Stream> {
+        match self.handle(fd)? {
+            Handle::Stream(stream) => Ok(stream),
+            Handle::Directory(_) => Err(Errno::EISDIR.into()),
+        }
+    }
+
+    pub fn directory(&self, fd: u32) -> Answer<&Directory> {
+        match self.handle(fd)? {
+            Handle::Directory(directory) => Ok(directory),
+            Handle::Stream(_) => Err(Errno::ENOTDIR.into()),
+        }
+    }
+
+    /// Gives a handle the lowest free number.
+    pub fn insert(&mut self, handle: Handle) -> Answer<usize> {
+        let fd = self.handles.iter().position(Option::is_none).unwrap_or(self.handles.len());
+        if fd > MAX_FD as usize {
+            return Err(Errno::EMFILE.into());
+        } else if fd == self.handles.len() {
+            self.handles.push(None);
+        }
+        self.set(fd, Some(handle));
+        Ok(fd)
+    }
+
+    /// Closes an open descriptor, or makes it another handle.
+    pub fn replace(&mut self, fd: u32, handle: Option<Handle>) -> Answer {
+        self.handle(fd)?;
+        self.set(fd as usize, handle);
+        Ok(())
+    }
+
+    /// The process's standard streams follow the guest's, for `/dev/stdout` and so that closing one is seen.
+    fn set(&mut self, fd: usize, handle: Option<Handle>) {
+        match &handle {
+            _ if fd > 2 => {}
+            Some(Handle::Stream(stream)) => drop(self.p.set_fd(fd as u32, Some(stream.descriptor.clone()))),
+            _ => drop(self.p.set_fd(fd as u32, None)),
+        }
+        self.handles[fd] = handle;
+    }
+
+    /// The absolute path that a directory and a name in memory spell.
+    pub fn path(&self, memory: &Memory, fd: u32, at: u32, len: u32) -> Answer<Vec<u8>> {
+        let directory = self.directory(fd)?;
+        let path = match memory.path(at, len)? {
+            [] => return Err(Errno::ENOENT.into()),
+            // This is how a C library names a preopened directory itself.
+            b"." if directory.preopened.is_some() => directory.path.clone(),
+            path @ [b'/', ..] => path.to_vec(),
+            path => path::join(&directory.path, path),
+        };
+        if directory.is_ambiguous {
+            let [program, top] = [self.p.name(), &directory.path[1..]].map(String::from_utf8_lossy);
+            let message = format!("{program}: a path that starts with {top} was taken from /, not from here");
+            let hint = "give this program absolute paths";
+            self.p.notice(Notice::new(NoticeKind::Inexact, message).with_hint(hint));
+        }
+        if path.len() < PATH_MAX { Ok(path) } else { Err(Errno::ENAMETOOLONG.into()) }
+    }
+
+    /// The process, as it must be to find an absolute path.
+    pub fn at(&self, path: &[u8]) -> &Process {
+        self.shelf.as_ref().and_then(|shelf| shelf.serving(path)).unwrap_or(&self.p)
+    }
+}

@@ -1,0 +1,23 @@
+//! WASI preview 1 programs as commands, on wasmtime.
+//!
+//! A module runs on a fiber that its process polls, and each of its calls is an async function of that
+//! [`Process`](hermitsh_kernel::Process). So it sees the sandbox and nothing else, it blocks on pipes as any command
+//! does, and killing it is dropping it.
+//!
+//! The meter's stack check measures from the scheduler's stack, so nothing here may call it from a fiber. Wasmtime
+//! bounds the guest's own recursion, and leaves the calls a fixed part of the fiber's stack.
+#![cfg(unix)]
+
+mod abi;
+mod cache;
+mod calls;
+mod command;
+mod compile;
+mod engine;
+mod guest;
+mod library;
+mod run;
+
+pub use command::{Program, RUNNER};
+pub use compile::Source;
+pub use library::Library;
