@@ -1,0 +1,50 @@
+//! What only the npm package's binding needs. It is no part of the API, and may change in any release.
+
+mod nested;
+mod volume;
+
+use std::sync::Arc;
+
+pub use hermitsh_kernel::{Errno, View};
+pub use hermitsh_shell::Extras;
+pub use nested::{Nested, capture, is_overseen, unread};
+pub use volume::Volume;
+
+use crate::permissions::{Approver, Auditor};
+use crate::sandbox::Shared;
+use crate::{Access, Backend, Entry, Exec, Files, Sandbox, Session};
+
+/// A copy-on-write view of a backend.
+pub fn overlay(backend: impl Backend) -> Entry {
+    Entry(hermitsh_vfs::Entry::mount(Arc::new(backend), Access::CopyOnWrite))
+}
+
+/// The same sandbox with no environment.
+pub fn without_env(sandbox: &Sandbox) -> Sandbox {
+    let Shared { system, cwd, limits, oversight, .. } = &*sandbox.0;
+    let (system, cwd, limits, oversight) = (system.clone(), cwd.clone(), limits.clone(), oversight.clone());
+    Sandbox(Arc::new(Shared { system, env: Default::default(), cwd, limits, oversight }))
+}
+
+/// The same shell in another sandbox of its volume.
+pub fn move_session(session: &Session, sandbox: &Sandbox) -> Session {
+    Session { sandbox: sandbox.clone(), ..session.clone() }
+}
+
+/// Gives a call its extras.
+pub fn with_extras(mut exec: Exec, extras: Arc<Extras>) -> Exec {
+    exec.script.extras = Some(extras);
+    exec
+}
+
+/// Gives a call an approver and an auditor of its own, so that a failure of theirs can be told in its result.
+pub fn overseen(mut exec: Exec, approver: Option<Approver>, auditor: Option<Auditor>) -> Exec {
+    exec.oversight.approver = approver;
+    exec.oversight.auditors.extend(auditor);
+    exec
+}
+
+/// The system calls behind `files`.
+pub fn view(files: &Files) -> &View {
+    &files.view
+}

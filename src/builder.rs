@@ -1,0 +1,275 @@
+//! Setting a sandbox up.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::sync::Arc;
+
+use hermitsh_kernel::net::Gateway;
+use hermitsh_kernel::{Commands, Env, System, path};
+use hermitsh_vfs::{Budget, Fs};
+
+use crate::command::{Closure, Typed};
+use crate::image::{BUILT, HOME, IMAGE};
+use crate::permissions::Oversight;
+use crate::sandbox::Shared;
+use crate::tool::Group;
+use crate::{Access, Backend, Command, Context, Entry, Error, Host, Limits, Network, Sandbox};
+use crate::{Effect, Permissions, Tool};
+
+/// Sets up a [`Sandbox`]. Relative paths are from its starting directory, and missing parents are made.
+#[must_use]
+pub struct Builder {
+    entries: Vec<(Vec<u8>, hermitsh_vfs::Entry)>,
+    env: Env,
+    cwd: Vec<u8>,
+    limits: Limits,
+    commands: Commands,
+    groups: BTreeMap<String, Group>,
+    oversight: Oversight,
+    host: Option<Arc<dyn Host>>,
+    network: Option<Arc<Gateway>>,
+    allows_git_settings: bool,
+    /// The first thing that went wrong, which `build` reports.
+    error: Option<Error>,
+}
+
+impl Builder {
+    pub(crate) fn new() -> Self {
+        Self {
+            entries: Vec::new(),
+            env: IMAGE.env.clone(),
+            cwd: HOME.into(),
+            limits: Limits::default(),
+            commands: Commands::default(),
+            groups: BTreeMap::new(),
+            oversight: Oversight::default(),
+            #[cfg(not(target_family = "wasm"))]
+            host: Some(Arc::new(crate::NativeHost::default())),
+            #[cfg(target_family = "wasm")]
+            host: None,
+            network: None,
+            allows_git_settings: false,
+            error: None,
+        }
+    }
+
+    fn failed(mut self, error: Error) -> Self {
+        self.error.get_or_insert(error);
+        self
+    }
+
+    /// Adds a file.
+    pub fn file(self, path: impl AsRef<[u8]>, contents: impl AsRef<[u8]>) -> Self {
+        self.entry(path, Entry::file(contents))
+    }
+
+    /// Adds a file that loads on first read: see [`Entry`].
+    pub fn lazy_file<F, Fut, B>(self, path: impl AsRef<[u8]>, load: F) -> Self
+    where
+        F: Fn() -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = io::Result<B>> + Send + 'static,
+        B: Into<Vec<u8>>,
+    {
+        self.entry(path, Entry::lazy_file(load))
+    }
+
+    /// Adds a file, directory or link, lazy or not.
+    pub fn entry(mut self, path: impl AsRef<[u8]>, entry: Entry) -> Self {
+        self.entries.push((path.as_ref().to_vec(), entry.0));
+        self
+    }
+
+    /// Mounts a backend at `path`, reading nothing from it yet.
+    ///
+    /// Other entries and mounts may lie inside a copy-on-write mount, and not inside the other kinds.
+    pub fn mount(self, path: impl AsRef<[u8]>, backend: impl Backend, access: Access) -> Self {
+        self.entry(path, Entry(hermitsh_vfs::Entry::mount(Arc::new(backend), access)))
+    }
+
+    /// Mounts a directory of the host at `path`. No path or symbolic link leads out of it.
+    #[cfg(unix)]
+    pub fn mount_dir(self, path: impl AsRef<[u8]>, dir: impl AsRef<std::path::Path>, access: Access) -> Self {
+        match hermitsh_vfs::HostDir::open(dir.as_ref()).and_then(|opened| Ok((opened.root()?, opened))) {
+            Ok((root, opened)) => {
+                let mount = hermitsh_vfs::Entry::mount(Arc::new(opened), access);
+                self.entry(path, Entry(mount.mode(root.mode).modified(root.modified)))
+            }
+            Err(source) => self.failed(Error::HostDirectory { path: dir.as_ref().into(), source }),
+        }
+    }
+
+    /// Mounts a filesystem of the vfs crate at `path`. Those have no links, and no modes to change.
+    #[cfg(feature = "vfs")]
+    pub fn mount_vfs(self, path: impl AsRef<[u8]>, filesystem: impl vfs::FileSystem, access: Access) -> Self {
+        self.mount(path, hermitsh_vfs::Foreign(filesystem), access)
+    }
+
+    /// Starts scripts in a copy-on-write view of a directory of the host, at `/home/user/project`.
+    #[cfg(unix)]
+    pub fn root(self, dir: impl AsRef<std::path::Path>) -> Self {
+        const PROJECT: &str = "/home/user/project";
+        self.mount_dir(PROJECT, dir, Access::CopyOnWrite).cwd(PROJECT)
+    }
+
+    /// Sets an environment variable for every call.
+    pub fn env(mut self, name: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Self {
+        let name = name.as_ref();
+        if name.is_empty() || name.contains(&b'=') || name.contains(&0) {
+            return self.failed(Error::Name(String::from_utf8_lossy(name).into()));
+        }
+        self.env.set(name, value.as_ref());
+        self
+    }
+
+    /// Sets the directory that each call starts in, which is made if need be. The default is `/home/user`.
+    pub fn cwd(mut self, path: impl AsRef<[u8]>) -> Self {
+        self.cwd = path::normalize(&self.cwd, path.as_ref());
+        self
+    }
+
+    /// Sets the limits.
+    pub fn limits(self, limits: Limits) -> Self {
+        Self { limits, ..self }
+    }
+
+    /// Grants some of the network, which is otherwise off.
+    pub fn network(self, network: Network) -> Self {
+        match network.into_gateway() {
+            Ok(gateway) => Self { network: Some(Arc::new(gateway)), ..self },
+            Err(reason) => self.failed(Error::Network(reason)),
+        }
+    }
+
+    /// Lets read-write mounts and `Snapshot::apply` change git's hooks and configuration on the host.
+    ///
+    /// They otherwise cannot, since the host's git runs the programs that those hold or name.
+    pub fn allow_git_settings(self, allowed: bool) -> Self {
+        Self { allows_git_settings: allowed, ..self }
+    }
+
+    /// Narrows what every call may do.
+    pub fn permissions(mut self, permissions: Permissions) -> Self {
+        self.oversight.permissions.push(permissions);
+        self
+    }
+
+    /// Has each external effect wait for `approve`, and fail with status 77 if that gives false.
+    ///
+    /// It may take hours: the call holds no thread, and its clock stops. Without an approver, whatever was
+    /// granted is approved.
+    pub fn approver<Fut>(mut self, approve: impl Fn(Effect) -> Fut + Send + Sync + 'static) -> Self
+    where
+        Fut: Future<Output = bool> + Send + 'static,
+    {
+        self.oversight.approver = Some(Arc::new(move |effect| Box::pin(approve(effect))));
+        self
+    }
+
+    /// Reports each effect of every call as it is about to happen, with whether it was allowed.
+    pub fn audit(mut self, report: impl Fn(&Effect, bool) + Send + Sync + 'static) -> Self {
+        self.oversight.auditors.push(Arc::new(report));
+        self
+    }
+
+    /// Replaces the clock and the source of randomness.
+    pub fn host(self, host: impl Host) -> Self {
+        Self { host: Some(Arc::new(host)), ..self }
+    }
+
+    /// Adds a command that is a closure, in place of any program of that name. It gives its exit status.
+    ///
+    /// ```
+    /// let sandbox = hermitsh::Sandbox::builder()
+    ///     .command("shout", |mut cx| async move {
+    ///         while let Some(line) = cx.read_line().await? {
+    ///             cx.write(line.to_ascii_uppercase()).await?;
+    ///         }
+    ///         Ok(0)
+    ///     })
+    ///     .build()?;
+    /// assert_eq!(sandbox.exec("yes | shout | head -1").blocking().stdout_text(), "Y\n");
+    /// # Ok::<(), hermitsh::Error>(())
+    /// ```
+    pub fn command<F, Fut>(self, name: impl Into<String>, run: F) -> Self
+    where
+        F: Fn(Context) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = io::Result<u8>> + Send + 'static,
+    {
+        self.register(Arc::new(Closure { name: name.into(), run }))
+    }
+
+    /// Adds a command that has an option table.
+    pub fn typed_command(self, command: impl Command) -> Self {
+        self.register(Arc::new(Typed(command)))
+    }
+
+    /// Adds a tool that has a JSON Schema. Those whose names start with the same word are one command.
+    pub fn tool(mut self, tool: Tool) -> Self {
+        let (name, member) = tool.name.split_once(' ').unwrap_or((&tool.name, ""));
+        if member.contains(char::is_whitespace) || member.starts_with('-') {
+            return self.failed(Error::Name(tool.name));
+        }
+        let group = self.groups.entry(name.into()).or_default();
+        group.name = name.into();
+        group.tools.insert(member.into(), tool);
+        self
+    }
+
+    /// Adds a command that runs outside. As `bash` or `sh`, it would be handed the sandbox's own scripts.
+    #[cfg(all(feature = "host-commands", unix))]
+    pub(crate) fn register_outside(self, command: Arc<dyn hermitsh_kernel::Command>) -> Self {
+        match command.name() {
+            name @ ("bash" | "sh") => self.failed(Error::Name(name.into())),
+            _ => self.register(command),
+        }
+    }
+
+    /// Adds programs that were compiled to WASI.
+    #[cfg(all(feature = "wasi", unix))]
+    pub fn wasi(self, wasi: crate::Wasi) -> Self {
+        match wasi.into_commands() {
+            Ok(commands) => commands.into_iter().fold(self, Self::register),
+            Err(error) => self.failed(error),
+        }
+    }
+
+    fn register(mut self, command: Arc<dyn hermitsh_kernel::Command>) -> Self {
+        let name = command.name();
+        if matches!(name, "" | "." | "..") || name.len() > 200 || name.contains(['/', '\0', '\n']) {
+            return self.failed(Error::Name(name.into()));
+        }
+        self.commands.add(command);
+        self
+    }
+
+    /// Makes the sandbox.
+    pub fn build(mut self) -> Result<Sandbox, Error> {
+        for group in std::mem::take(&mut self.groups).into_values() {
+            self = self.register(Arc::new(group));
+        }
+        let Self { mut entries, env, cwd, limits, commands, oversight, host, network, error, .. } = self;
+        let host = error.map_or(host.ok_or(Error::NoHost), Err)?;
+        let mut files = IMAGE.files.as_template();
+        let mut plant = |at: &[u8], entry, time| {
+            let refused = |errno: hermitsh_vfs::Errno| Error::Path {
+                path: String::from_utf8_lossy(at).into(),
+                source: errno.into(),
+            };
+            files.plant(at, entry, time).map_err(refused)
+        };
+        commands.files().try_for_each(|(at, stub)| plant(at.as_bytes(), stub, BUILT))?;
+        entries.iter_mut().for_each(|(at, _)| *at = path::normalize(&cwd, at));
+        // Parents go first, whatever the order that they were given in.
+        entries.sort_by_key(|(at, _)| path::components(at).count());
+        let now = host.now();
+        entries.into_iter().try_for_each(|(at, entry)| plant(&at, entry, now))?;
+        files.ensure_dir(&cwd, now);
+
+        let fs = Fs::new(files, Arc::new(Budget::new(limits.memory)));
+        let mut system = System::new(fs, host, vec![Arc::new(commands), IMAGE.commands.clone()]);
+        system.network = network;
+        system.allows_git_settings = self.allows_git_settings;
+        let system = Arc::new(system);
+        Ok(Sandbox(Arc::new(Shared { system, env, cwd, limits, oversight })))
+    }
+}

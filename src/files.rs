@@ -1,0 +1,201 @@
+//! The files of a sandbox, without a script.
+
+use std::io;
+use std::sync::Arc;
+
+use hermitsh_kernel::{Errno, Metadata, OpenOptions, Reach, System, View, path};
+use hermitsh_vfs::{File, Journal, Opened, Overseer};
+
+use crate::sandbox::Shared;
+use crate::{Stat, Timestamp};
+
+const CHUNK: usize = 256 * 1024;
+
+/// Direct access to a sandbox's files. The methods are async since a file may be lazy: without a runtime,
+/// use [`block_on`](crate::block_on).
+///
+/// ```
+/// let sandbox = hermitsh::Sandbox::new();
+/// hermitsh::block_on(async {
+///     sandbox.files().write("data/in.txt", "b\na\n").await?;
+///     sandbox.exec("sort data/in.txt > out.txt").await;
+///     assert_eq!(sandbox.files().read("out.txt").await?, b"a\nb\n");
+///     std::io::Result::Ok(())
+/// })?;
+/// # std::io::Result::Ok(())
+/// ```
+#[derive(Clone)]
+pub struct Files {
+    pub(crate) view: View,
+    /// What relative paths start from, if not the view's own directory.
+    base: Vec<u8>,
+}
+
+/// The embedder needs nobody's leave, and hears of failures from the errors themselves.
+struct Embedder(Arc<System>);
+
+impl Overseer for Embedder {
+    fn now(&self) -> Timestamp {
+        self.0.host.now()
+    }
+
+    fn permit(&self, _: &[u8], _: Reach) -> Result<(), Errno> {
+        Ok(())
+    }
+
+    fn journal(&self) -> Option<&Journal> {
+        None
+    }
+
+    fn proceed(&self) -> Result<(), Errno> {
+        Ok(())
+    }
+
+    fn out_of_memory(&self) {}
+
+    fn load_failed(&self, _: &[u8], _: &io::Error) {}
+}
+
+impl Files {
+    pub(crate) fn of(fs: Arc<hermitsh_vfs::Fs>, shared: &Shared) -> Self {
+        let view = View::new(fs, Arc::new(Embedder(shared.system.clone())));
+        Self { view: view.privileged(), base: shared.cwd.clone() }
+    }
+
+    pub(crate) fn of_process(view: View) -> Self {
+        Self { view, base: Vec::new() }
+    }
+
+    pub(crate) fn view(&self) -> &View {
+        &self.view
+    }
+
+    fn locate(&self, path: impl AsRef<[u8]>) -> Vec<u8> {
+        let path = path.as_ref();
+        if path.starts_with(b"/") || path.is_empty() { path.to_vec() } else { path::join(&self.base, path) }
+    }
+
+    async fn open(&self, path: &[u8], options: OpenOptions) -> Result<File, Errno> {
+        if let Opened::File(file) = self.view.open(path, options).await? {
+            Ok(file)
+        } else {
+            Err(Errno::EINVAL)
+        }
+    }
+
+    /// The contents of a regular file.
+    pub async fn read(&self, path: impl AsRef<[u8]>) -> io::Result<Vec<u8>> {
+        let file = self.open(&self.locate(path), OpenOptions::READ).await?;
+        let mut bytes = Vec::new();
+        while file.read(&self.view, bytes.len() as u64, CHUNK, &mut bytes).await? > 0 {
+            self.view.afford_copy(bytes.len())?;
+        }
+        Ok(bytes)
+    }
+
+    async fn put(&self, path: Vec<u8>, bytes: &[u8], options: OpenOptions) -> io::Result<()> {
+        // Before the file is emptied, so that a write that cannot fit loses nothing.
+        self.view.afford(bytes.len())?;
+        let file = match self.open(&path, options).await {
+            Err(Errno::ENOENT) => {
+                self.view.mkdir_all(path::dirname(&path)).await?;
+                self.open(&path, options).await
+            }
+            opened => opened,
+        };
+        Ok(file?.write(&self.view, None, bytes).await.map(drop)?)
+    }
+
+    /// Puts a file at exactly this absolute path, through no link.
+    pub(crate) async fn write_in_place(&self, at: &[u8], contents: &[u8]) -> Result<(), Errno> {
+        if self.view.canonicalize(path::dirname(at)).await? != path::dirname(at) {
+            return Err(Errno::ELOOP);
+        }
+        self.view.replace(at, contents, 0o644).await
+    }
+
+    /// Writes a file, making it and its parents if need be.
+    pub async fn write(&self, path: impl AsRef<[u8]>, contents: impl AsRef<[u8]>) -> io::Result<()> {
+        self.put(self.locate(path), contents.as_ref(), OpenOptions::WRITE).await
+    }
+
+    /// Adds to the end of a file, making it and its parents if need be.
+    pub async fn append(&self, path: impl AsRef<[u8]>, contents: impl AsRef<[u8]>) -> io::Result<()> {
+        self.put(self.locate(path), contents.as_ref(), OpenOptions::APPEND).await
+    }
+
+    async fn look_up(&self, path: &[u8], follow: bool) -> Result<Metadata, Errno> {
+        self.view.look_up(path, follow).await?.map_err(|_| Errno::ENOENT)
+    }
+
+    /// Describes a file, following symbolic links. A lazy file of unknown size is loaded.
+    pub async fn stat(&self, path: impl AsRef<[u8]>) -> io::Result<Stat> {
+        let metadata = self.look_up(&self.locate(path), true).await?;
+        let mut stat = describe(&metadata);
+        stat.size = self.view.exact_size(&metadata).await?;
+        Ok(stat)
+    }
+
+    /// Describes a file or symbolic link, as [`Files::read_dir`] would.
+    pub async fn lstat(&self, path: impl AsRef<[u8]>) -> io::Result<Stat> {
+        Ok(describe(&self.look_up(&self.locate(path), false).await?))
+    }
+
+    /// The entries of a directory, in name order. No file is loaded, so a lazy one of unknown size shows 0.
+    pub async fn read_dir(&self, path: impl AsRef<[u8]>) -> io::Result<Vec<(String, Stat)>> {
+        let entries = self.view.read_dir(&self.locate(path)).await?;
+        Ok(entries
+            .iter()
+            .map(|entry| (String::from_utf8_lossy(&entry.name).into(), describe(&entry.metadata)))
+            .collect())
+    }
+
+    /// The target of a symbolic link.
+    pub async fn read_link(&self, path: impl AsRef<[u8]>) -> io::Result<String> {
+        Ok(String::from_utf8_lossy(&self.view.read_link(&self.locate(path)).await?).into())
+    }
+
+    /// Makes a directory and those above it, as far as they are missing.
+    pub async fn create_dir_all(&self, path: impl AsRef<[u8]>) -> io::Result<()> {
+        Ok(self.view.mkdir_all(&self.locate(path)).await?)
+    }
+
+    /// Makes a symbolic link at `path`.
+    pub async fn symlink(&self, target: impl AsRef<[u8]>, path: impl AsRef<[u8]>) -> io::Result<()> {
+        Ok(self.view.symlink(target.as_ref(), &self.locate(path)).await?)
+    }
+
+    /// Sets the permission bits.
+    pub async fn set_mode(&self, path: impl AsRef<[u8]>, mode: u32) -> io::Result<()> {
+        Ok(self.view.chmod(&self.locate(path), mode).await?)
+    }
+
+    /// Moves a file or directory within one filesystem.
+    pub async fn rename(&self, from: impl AsRef<[u8]>, to: impl AsRef<[u8]>) -> io::Result<()> {
+        Ok(self.view.rename(&self.locate(from), &self.locate(to)).await?)
+    }
+
+    /// Removes a file, a link, or a directory with all that is in it.
+    pub async fn remove(&self, path: impl AsRef<[u8]>) -> io::Result<()> {
+        let mut pending = vec![(self.locate(path), false)];
+        while let Some((path, emptied)) = pending.pop() {
+            if emptied {
+                self.view.rmdir(&path).await?;
+            } else if self.look_up(path::trim_slashes(&path), false).await?.is_dir() {
+                let entries = self.view.read_dir(&path).await?;
+                pending.push((path.clone(), true));
+                pending.extend(entries.iter().map(|entry| (path::join(&path, &entry.name), false)));
+            } else {
+                self.view.unlink(&path).await?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn describe(metadata: &Metadata) -> Stat {
+    let mut stat = Stat::new(metadata.kind, metadata.size);
+    (stat.mode, stat.modified, stat.links, stat.id) =
+        (metadata.mode, metadata.modified, metadata.links, Some(metadata.inode));
+    stat
+}

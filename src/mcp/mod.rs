@@ -1,0 +1,162 @@
+//! An MCP server as a command, whose subcommands are its tools.
+
+mod connection;
+mod outcome;
+mod transport;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex};
+use std::thread::JoinHandle;
+
+use connection::Connection;
+use hermitsh_kernel::{Process, Result, Status, lock};
+use serde_json::Value;
+use transport::Endpoint;
+
+use crate::tool::{Group, report};
+use crate::{BoxFuture, Builder, Error, Program, Spec, Tool, ToolError};
+
+/// An MCP server that scripts use as one command, with each of its tools as a subcommand.
+///
+/// Nothing starts until a script first uses it, and a server that dies is started again by the next use. A tool
+/// is an external effect unless its `readOnlyHint` is true.
+///
+/// Clones share one connection, across sandboxes too. Dropping the last ends the server and waits for that, for
+/// two seconds at worst. The caller needs no runtime, since each connection has its own.
+///
+/// ```
+/// use hermitsh::{McpServer, Program, Sandbox};
+///
+/// let memory = McpServer::stdio("memory", Program::new("mcp-server-memory"));
+/// let token = [("Authorization", "Bearer s3cret")];
+/// let tracker = McpServer::http("tracker", "https://mcp.example.com/mcp", token)?;
+/// let sandbox = Sandbox::builder().mcp(memory).mcp(tracker).build()?;
+/// assert!(sandbox.exec("command -v memory tracker").blocking().success());
+/// # Ok::<(), hermitsh::Error>(())
+/// ```
+#[derive(Clone)]
+#[must_use]
+pub struct McpServer(Arc<Server>);
+
+impl McpServer {
+    /// The command `name`, for a server that `program` runs on its standard streams.
+    pub fn stdio(name: impl Into<String>, program: Program) -> Self {
+        Self::new(name.into(), Endpoint::Stdio(program))
+    }
+
+    /// The command `name`, for a streamable HTTP server. Each request has `headers`, which scripts never see.
+    pub fn http(
+        name: impl Into<String>,
+        url: impl AsRef<str>,
+        headers: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
+    ) -> Result<Self, Error> {
+        let name = name.into();
+        let endpoint = Endpoint::http(url.as_ref(), headers)
+            .map_err(|reason| Error::Network(format!("the MCP server {name} has {reason}")))?;
+        Ok(Self::new(name, endpoint))
+    }
+
+    fn new(name: String, endpoint: Endpoint) -> Self {
+        Self(Arc::new(Server { name, endpoint, session: None.into(), threads: Mutex::default() }))
+    }
+}
+
+impl Builder {
+    /// Grants the tools of an MCP server. It needs the feature `mcp`.
+    pub fn mcp(self, server: McpServer) -> Self {
+        self.register_outside(server.0)
+    }
+}
+
+struct Server {
+    name: String,
+    endpoint: Endpoint,
+    session: async_lock::Mutex<Option<Session>>,
+    threads: Mutex<Vec<JoinHandle<()>>>,
+}
+
+struct Session {
+    connection: Arc<Connection>,
+    tools: Arc<Group>,
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        *self.session.get_mut() = None;
+        lock(&self.threads).drain(..).for_each(|thread| drop(thread.join()));
+    }
+}
+
+impl Server {
+    /// Its tools. The last list serves if it has the one that is wanted and the server has announced no change.
+    async fn tools(&self, wanted: &str) -> Result<Arc<Group>, ToolError> {
+        let mut slot = self.session.lock().await;
+        slot.take_if(|session| session.connection.is_lost());
+        let session = match &mut *slot {
+            Some(session) => session,
+            None => {
+                let connection = Connection::open(self.endpoint.clone(), &self.threads).await?;
+                slot.insert(Session { connection: Arc::new(connection), tools: Arc::default() })
+            }
+        };
+        if session.connection.watch.tools_changed.swap(false, Relaxed) {
+            session.tools = Arc::default();
+        }
+        if !session.tools.tools.contains_key(wanted) {
+            let listed = session.connection.list().await?.into_iter();
+            let tools = listed.map(|tool| (tool.name.to_string(), self.tool(tool, &session.connection)));
+            session.tools = Arc::new(Group { name: self.name.clone(), tools: tools.collect() });
+        }
+        Ok(session.tools.clone())
+    }
+
+    fn tool(&self, listed: rmcp::model::Tool, connection: &Arc<Connection>) -> Tool {
+        let name = format!("{} {}", self.name, listed.name);
+        let schema = listed.schema_as_json_value();
+        let about = listed.description.map(String::from).or(listed.title).unwrap_or_default();
+        let read_only = listed.annotations.and_then(|hints| hints.read_only_hint) == Some(true);
+        let connection = connection.clone();
+        let call = move |input: Value| {
+            let (connection, name) = (connection.clone(), listed.name.clone());
+            async move { outcome::document(connection.call(name, input).await?) }
+        };
+        Tool::new(name, about, schema, call).read_only(read_only)
+    }
+}
+
+impl hermitsh_kernel::Command for Server {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn spec(&self) -> Option<&'static Spec> {
+        None
+    }
+
+    fn about(&self) -> String {
+        "the tools of an MCP server".into()
+    }
+
+    fn catalogue<'a>(&'a self, member: Option<&'a str>) -> BoxFuture<'a, Option<String>> {
+        Box::pin(async move {
+            match self.tools(member.unwrap_or_default()).await {
+                Ok(tools) => tools.catalogue(member).await,
+                Err(error) => Some(error.document(&self.name).0.to_string()),
+            }
+        })
+    }
+
+    fn run<'a>(&'a self, p: &'a mut Process, words: Vec<Vec<u8>>) -> BoxFuture<'a, Result<Status>> {
+        Box::pin(async move {
+            let wanted = words.first().map(|word| String::from_utf8_lossy(word).into_owned());
+            match self.tools(&wanted.unwrap_or_default()).await {
+                Ok(tools) => tools.run(p, words).await,
+                Err(error) => {
+                    let message = format!("{}: the MCP server could not be used", self.name);
+                    p.notice(crate::Notice::new(crate::NoticeKind::Host, message));
+                    Ok(report(p, &self.name, error).await)
+                }
+            }
+        })
+    }
+}

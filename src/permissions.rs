@@ -1,0 +1,171 @@
+//! What a script may do, who approves what reaches outside, and who hears of it all.
+
+use std::sync::Arc;
+
+use hermitsh_kernel::{Policy, path};
+use hermitsh_text::Unmetered;
+use hermitsh_text::glob::{self, Glob};
+
+use crate::{BoxFuture, Effect, Notice, NoticeKind, Reach};
+
+/// Narrows what scripts may do. The default narrows nothing.
+///
+/// A sandbox has one, and a call may add its own: an effect must then be allowed by both. They are checked where
+/// the effect happens, so they hold through `eval`, `xargs`, links and nested shells.
+///
+/// ```
+/// use hermitsh::{Permissions, Sandbox};
+///
+/// let planning = Permissions::read_only().allow_write("PLAN.md");
+/// let output = Sandbox::new().exec("echo step > PLAN.md; echo oops > main.rs").permissions(planning).blocking();
+/// assert_eq!((output.changes.len(), output.exit_code), (1, 1));
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Permissions {
+    writable: Option<Vec<String>>,
+    commands: Option<Vec<String>>,
+    stays_inside: bool,
+}
+
+impl Permissions {
+    /// No file may be changed, not even in `/tmp`, and no effect may be external.
+    pub fn read_only() -> Self {
+        Self { writable: Some(Vec::new()), commands: None, stays_inside: true }
+    }
+
+    /// Only the paths that such globs match may be changed.
+    ///
+    /// A relative glob is from the sandbox's starting directory. `*` stays within one name, and `**` is any
+    /// number of names, so `src/**` is that directory and all in it. So is `src/`.
+    pub fn allow_write(mut self, glob: impl Into<String>) -> Self {
+        let glob = glob.into();
+        self.writable.get_or_insert_default().push(if glob.ends_with('/') { glob + "**" } else { glob });
+        self
+    }
+
+    /// Only the programs that are named in this way may run, beside the shell and its builtins.
+    pub fn allow_command(mut self, name: impl Into<String>) -> Self {
+        self.commands.get_or_insert_default().push(name.into());
+        self
+    }
+}
+
+/// Whether an absolute glob matches a canonical path.
+fn covers(glob: &[u8], path: &[u8]) -> bool {
+    let names: Vec<_> = path::components(path).collect();
+    // How many names the components so far can have matched, in order.
+    let mut matched = vec![0];
+    for component in path::components(glob) {
+        let Some(&fewest) = matched.first() else { return false };
+        let Ok(pattern) = Glob::new(component, glob::Options::default(), &Unmetered) else { return false };
+        let accepts = |count: &usize| {
+            names.get(*count).is_some_and(|name| pattern.matches(name, &Unmetered) == Ok(true))
+        };
+        matched = match component {
+            b"**" => (fewest..=names.len()).collect(),
+            _ => matched.into_iter().filter(accepts).map(|count| count + 1).collect(),
+        };
+    }
+    matched.last() == Some(&names.len())
+}
+
+pub(crate) type Approver = Arc<dyn Fn(Effect) -> BoxFuture<'static, bool> + Send + Sync>;
+pub(crate) type Auditor = Arc<dyn Fn(&Effect, bool) + Send + Sync>;
+
+/// All that a sandbox and a call say about effects.
+#[derive(Clone, Default)]
+pub(crate) struct Oversight {
+    pub permissions: Vec<Permissions>,
+    pub approver: Option<Approver>,
+    pub auditors: Vec<Auditor>,
+    pub dry_run: bool,
+    /// What relative globs start from, as a glob.
+    base: Vec<u8>,
+}
+
+impl Oversight {
+    /// The permissions in a sentence or two for a model, each after a space. A list too long to show is not named.
+    pub fn summary(&self) -> String {
+        let only = |lists: Vec<&Vec<String>>, things: &str, rule: &str| match &lists[..] {
+            [] => String::new(),
+            _ if lists.iter().any(|list| list.is_empty()) => format!(" No {things} {rule}."),
+            [list] if list.join(" ").len() <= 80 => {
+                format!(" Only these {things} {rule}: {}.", list.join(" "))
+            }
+            _ => format!(" Only some {things} {rule}."),
+        };
+        let rules = self.permissions.iter();
+        only(rules.clone().filter_map(|rules| rules.writable.as_ref()).collect(), "paths", "may be changed")
+            + &only(rules.filter_map(|rules| rules.commands.as_ref()).collect(), "programs", "may be run")
+    }
+
+    /// The policy for a call, unless there is nothing to check.
+    pub fn into_policy(mut self, cwd: &[u8]) -> Option<Arc<dyn Policy>> {
+        if self.permissions.is_empty() && self.approver.is_none() && self.auditors.is_empty() && !self.dry_run
+        {
+            return None;
+        }
+        glob::escape(cwd, &mut self.base);
+        Some(Arc::new(self))
+    }
+}
+
+fn denied(message: String) -> Notice {
+    Notice::new(NoticeKind::Denied, message)
+}
+
+impl Policy for Oversight {
+    fn change(&self, path: &[u8], _: Reach) -> Result<(), Notice> {
+        let allows = |globs: &&Vec<String>| {
+            globs.iter().any(|glob| covers(&path::normalize(&self.base, glob.as_bytes()), path))
+        };
+        let Some(globs) =
+            self.permissions.iter().filter_map(|rules| rules.writable.as_ref()).find(|globs| !allows(globs))
+        else {
+            return Ok(());
+        };
+        let hint = if globs.is_empty() {
+            "this call is read-only".into()
+        } else {
+            format!("only these may be: {}", globs.join(" "))
+        };
+        Err(denied(format!("{} may not be changed", String::from_utf8_lossy(path))).with_hint(hint))
+    }
+
+    fn command(&self, name: &str) -> Result<(), Notice> {
+        let mut lists = self.permissions.iter().filter_map(|rules| rules.commands.as_ref());
+        match lists
+            .find(|names| !matches!(name, "bash" | "sh") && !names.iter().any(|allowed| allowed == name))
+        {
+            Some(names) => Err(denied(format!("{name} may not be run"))
+                .with_hint(format!("only these may: {}", names.join(" ")))),
+            None => Ok(()),
+        }
+    }
+
+    fn approve<'a>(&'a self, effect: &'a Effect) -> BoxFuture<'a, Result<(), Notice>> {
+        Box::pin(async move {
+            if self.permissions.iter().any(|rules| rules.stays_inside) {
+                return Err(denied(format!("not allowed in a read-only call: {effect}")));
+            } else if self.dry_run {
+                return Err(Notice::new(NoticeKind::DryRun, effect.to_string()));
+            }
+            match &self.approver {
+                Some(approver) if !approver(effect.clone()).await => {
+                    Err(denied(format!("not approved: {effect}"))
+                        .with_hint("ask the user; on the command line, --yes approves"))
+                }
+                _ => Ok(()),
+            }
+        })
+    }
+
+    fn audits(&self) -> bool {
+        !self.auditors.is_empty()
+    }
+
+    fn audit(&self, effect: &Effect, allowed: bool) {
+        self.auditors.iter().for_each(|auditor| auditor(effect, allowed));
+    }
+}

@@ -1,0 +1,141 @@
+//! A tool's flags, which are the properties of its schema.
+
+use std::collections::BTreeMap;
+
+use hermitsh_kernel::{Hold, Process, nearest};
+use serde_json::{Map, Value};
+
+use super::shape::{Shape, items, names, property, types};
+use super::validate::{check, is_of};
+
+/// Gives the whole input as JSON. The name is one that no property is likely to have.
+pub const WHOLE: &str = "json-input";
+/// How much larger than its text a parsed value can be.
+const VALUE_WEIGHT: usize = 32;
+
+/// `page_size` and `pageSize` are both `--page-size`.
+pub fn flag(property: &str) -> String {
+    let mut flag = String::new();
+    for (before, c) in " ".chars().chain(property.chars()).zip(property.chars()) {
+        if c.is_uppercase() && before.is_lowercase() {
+            flag.push('-');
+        }
+        flag.extend(if c == '_' { '-' } else { c }.to_lowercase());
+    }
+    flag
+}
+
+/// The property that a flag names.
+pub fn find<'s>(keys: &[&'s str], name: &str) -> Option<&'s str> {
+    keys.iter().find(|key| **key == name).or_else(|| keys.iter().find(|key| flag(key) == name)).copied()
+}
+
+/// A word is text wherever the schema takes that text, so `--id 007` stays as it was typed.
+fn convert(word: &str, shapes: &[Shape]) -> Value {
+    let (text, types) = (Value::from(word), types(shapes));
+    let fits = |value: &Value| check(shapes, value, "").is_ok();
+    match serde_json::from_str::<Value>(word) {
+        Ok(parsed) if !types.contains(&"string") => parsed,
+        Ok(parsed) if (parsed.is_array() || parsed.is_object()) && fits(&parsed) => parsed,
+        Ok(parsed) if is_of(&parsed, &types) && !fits(&text) => parsed,
+        _ => text,
+    }
+}
+
+/// The value of a flag that was given once for each word. Where the schema has no list, the last counts.
+fn value(words: &[&str], shapes: &[Shape]) -> Value {
+    let item = items(shapes);
+    let last = convert(words.last().unwrap_or(&""), shapes);
+    if item.is_empty() || words.len() == 1 && check(shapes, &last, "").is_ok() {
+        return last;
+    }
+    let is_nested = types(&item).contains(&"array");
+    let values = words.iter().flat_map(|word| match serde_json::from_str(word) {
+        Ok(Value::Array(values)) if !is_nested => values,
+        _ => vec![convert(word, &item)],
+    });
+    values.collect()
+}
+
+/// What one flag says.
+enum Setting<'w> {
+    Word(&'w str),
+    Switch(bool),
+}
+
+/// The input that the words spell, with its charge on the budget, or nothing if they ask for help.
+pub async fn input(
+    p: &mut Process,
+    shapes: &[Shape<'_>],
+    words: &[Vec<u8>],
+) -> Result<Option<(Value, Hold)>, String> {
+    let (mut input, mut hold) = (Map::new(), p.meter().hold());
+    let mut weigh =
+        |bytes: usize| hold.grow(bytes.saturating_mul(VALUE_WEIGHT)).map_err(|_| "the input is too large");
+    weigh(words.iter().map(Vec::len).sum())?;
+    let words: Result<Vec<_>, _> = words.iter().map(|word| str::from_utf8(word)).collect();
+    let mut words = words.map_err(|_| "an argument is not UTF-8")?.into_iter().peekable();
+    let (keys, mut given) = (names(shapes), BTreeMap::<_, Vec<_>>::new());
+    let types_of = |key| types(&property(shapes, key));
+    while let Some(word) = words.next() {
+        p.work(keys.len() + 1).await;
+        let option = match word.strip_prefix("--") {
+            None if word == "-h" => return Ok(None),
+            option => option.ok_or_else(|| format!("{word:?} is not a flag; each value needs its --NAME"))?,
+        };
+        let (name, attached) =
+            option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value)));
+        let is_switch = |key: &_| attached.is_none() && types_of(*key).contains(&"boolean");
+        let negated = name.strip_prefix("no-").and_then(|name| find(&keys, name)).filter(is_switch);
+        let missing = || format!("--{name} needs a value");
+        let (key, setting) = match (find(&keys, name), negated) {
+            (Some(key), _) if is_switch(&key) => {
+                let is_only = types_of(key).iter().all(|name| matches!(*name, "boolean" | "null"));
+                let is_value =
+                    |next: &&str| matches!(*next, "true" | "false") || !is_only && !next.starts_with("--");
+                match words.next_if(is_value) {
+                    None | Some("true") => (key, Setting::Switch(true)),
+                    Some("false") => (key, Setting::Switch(false)),
+                    Some(text) => (key, Setting::Word(text)),
+                }
+            }
+            (Some(key), _) => (key, Setting::Word(attached.or_else(|| words.next()).ok_or_else(missing)?)),
+            (_, Some(key)) => (key, Setting::Switch(false)),
+            _ if name == "help" => return Ok(None),
+            _ if name == WHOLE => {
+                let parsed = match attached.or_else(|| words.next()).ok_or_else(missing)? {
+                    "-" => {
+                        let text =
+                            p.read_file(b"-").await.map_err(|errno| format!("standard input: {errno}"))?;
+                        weigh(text.len())?;
+                        serde_json::from_slice::<Map<_, _>>(
+                            text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text),
+                        )
+                    }
+                    text => serde_json::from_str(text),
+                };
+                let whole = parsed.map_err(|error| format!("--{WHOLE} must be a JSON object: {error}"))?;
+                given.retain(|key: &&str, _| !whole.contains_key(*key));
+                input.extend(whole);
+                continue;
+            }
+            _ => {
+                let known: Vec<_> = keys.iter().map(|key| flag(key)).collect();
+                let near = nearest(name, known.iter().map(String::as_str));
+                return Err(format!(
+                    "there is no --{name}{}",
+                    near.map(|near| format!("; the nearest is --{near}")).unwrap_or_default()
+                ));
+            }
+        };
+        match setting {
+            Setting::Word(text) => given.entry(key).or_default().push(text),
+            Setting::Switch(switch) => {
+                given.remove(key);
+                input.insert(key.into(), switch.into());
+            }
+        }
+    }
+    input.extend(given.into_iter().map(|(key, words)| (key.into(), value(&words, &property(shapes, key)))));
+    Ok(Some((input.into(), hold)))
+}
