@@ -1,0 +1,38 @@
+//! `--audit`: a line of JSON for each effect.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
+use std::sync::Once;
+
+use hermitsh::{Effect, Reach};
+use serde_json::json;
+
+use crate::Failure;
+
+/// Adds to the file at `path`, a whole line with each write, so that invocations can share one.
+pub fn auditor(path: &Path) -> Result<impl Fn(&Effect, bool) + use<>, Failure> {
+    let option = format!("--audit {}", path.display());
+    let file =
+        File::options().append(true).create(true).open(path).map_err(|error| format!("{option}: {error}"))?;
+    let complaint = Once::new();
+    Ok(move |effect: &Effect, allowed: bool| {
+        let kind = match effect {
+            Effect::Command { .. } => "command",
+            Effect::Change { .. } => "change",
+            Effect::Request { .. } => "request",
+            Effect::Tool { .. } => "tool",
+            Effect::Program { .. } => "program",
+            _ => "other",
+        };
+        let reach = match effect.reach() {
+            Reach::Local => "local",
+            Reach::Shared => "shared",
+            _ => "external",
+        };
+        let line = json!({"kind": kind, "reach": reach, "text": effect.to_string(), "allowed": allowed});
+        if let Err(error) = (&file).write_all(format!("{line}\n").as_bytes()) {
+            complaint.call_once(|| drop(writeln!(std::io::stderr(), "hermitsh: {option}: {error}")));
+        }
+    })
+}

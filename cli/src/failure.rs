@@ -1,0 +1,20 @@
+//! Failures of hermitsh itself, as opposed to the script's.
+
+pub struct Failure {
+    pub kind: &'static str,
+    pub status: u8,
+    pub message: String,
+}
+
+impl Failure {
+    pub fn io(message: String) -> Self {
+        Self { kind: "io", status: 1, message }
+    }
+}
+
+/// Unless it says otherwise, a failure is a call that must be fixed.
+impl<E: Into<Box<dyn std::error::Error>>> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self { kind: "usage", status: 2, message: error.into().to_string() }
+    }
+}

@@ -1,0 +1,40 @@
+//! The JSON documents that the command prints.
+
+use std::fmt;
+
+use base64::display::Base64Display;
+use base64::engine::general_purpose::STANDARD;
+use hermitsh::Output;
+use serde_json::{Value, json};
+
+/// A call's result, with the patch of `--diff`. It is written piece by piece, since a tree of values for many changes is large.
+pub struct Document<'a>(pub &'a Output, pub Option<&'a str>);
+
+impl fmt::Display for Document<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let output = self.0;
+        write!(f, r#"{{"stdout":{},"stderr":{}"#, json!(output.stdout_text()), json!(output.stderr_text()))?;
+        for (field, bytes) in [("stdoutBase64", &output.stdout), ("stderrBase64", &output.stderr)] {
+            if str::from_utf8(bytes).is_err() {
+                write!(f, r#","{field}":"{}""#, Base64Display::new(bytes, &STANDARD))?;
+            }
+        }
+        if let Some(patch) = self.1 {
+            write!(f, r#","diff":{}"#, json!(patch))?;
+        }
+        let limit = json!(output.limit.map(|limit| limit.to_string()));
+        write!(f, r#","exitCode":{},"limit":{limit},"changes":["#, output.exit_code)?;
+        for (index, change) in output.changes.iter().enumerate() {
+            let comma = if index == 0 { "" } else { "," };
+            write!(f, r#"{comma}{{"path":{},"kind":"{}"}}"#, json!(change.path), change.kind)?;
+        }
+        let notices = output.notices.iter().map(
+            |notice| json!({"kind": notice.kind.to_string(), "message": notice.message, "hint": notice.hint}),
+        );
+        write!(f, r#"],"notices":{}}}"#, notices.collect::<Value>())
+    }
+}
+
+pub fn error(failure: &crate::Failure) -> Value {
+    json!({"error": {"kind": failure.kind, "message": failure.message}, "exitCode": failure.status})
+}

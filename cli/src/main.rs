@@ -1,0 +1,138 @@
+//! The `hermitsh` command: one script, a REPL or an MCP server.
+#![allow(clippy::disallowed_methods, clippy::disallowed_types)]
+
+mod audit;
+mod failure;
+mod install;
+mod json;
+mod network;
+mod options;
+mod outside;
+mod repl;
+mod review;
+mod serve;
+mod skill;
+mod streams;
+mod wasi;
+
+use std::io::{IsTerminal, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::process::ExitCode;
+
+use failure::Failure;
+use hermitsh::{Exec, Notice, Sandbox};
+use options::{Action, Options};
+use review::StateFile;
+
+fn main() -> ExitCode {
+    let mut options = Options::default();
+    let status =
+        options.read(std::env::args_os().skip(1)).and_then(|()| run(&options)).unwrap_or_else(|error| {
+            let text = if options.json {
+                json::error(&error).to_string()
+            } else {
+                format!("hermitsh: {}", error.message)
+            };
+            // There is nowhere else to report a failure of standard error.
+            let _ = writeln!(std::io::stderr(), "{text}");
+            error.status
+        });
+    ExitCode::from(status)
+}
+
+fn print_line(text: impl std::fmt::Display) -> Result<(), Failure> {
+    print(format_args!("{text}\n"))
+}
+
+fn print(text: impl std::fmt::Display) -> Result<(), Failure> {
+    let mut stdout = std::io::BufWriter::new(std::io::stdout().lock());
+    match write!(stdout, "{text}").and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+fn run(options: &Options) -> Result<u8, Failure> {
+    let at_terminal =
+        matches!(options.action, Action::Stdin) && std::io::stdin().is_terminal() && !options.json;
+    let script: Box<dyn FnOnce(&Sandbox) -> Exec> = match &options.action {
+        Action::Help => return print_line(options::HELP).map(|()| 0),
+        Action::Version => return print_line(concat!("hermitsh ", env!("CARGO_PKG_VERSION"))).map(|()| 0),
+        Action::Schema(name) => {
+            return schema(&options.sandbox(&options.outside()?, false)?, name).map(|()| 0);
+        }
+        Action::Mcp => return serve::run(options, &options.outside()?).map(|()| 0),
+        Action::Skill => return print(skill::guide()).map(|()| 0),
+        Action::InstallSkill(dir) => {
+            return skill::install(dir.as_deref())?
+                .iter()
+                .try_for_each(|file| print_line(file.display()))
+                .map(|()| 0);
+        }
+        Action::Install(names) => {
+            return install::run(names, options.wasi.runtimes_dir().as_deref(), options.from.as_deref())
+                .map(|()| 0);
+        }
+        Action::Stdin => Box::new(Sandbox::exec_stdin),
+        Action::Inline(script) => Box::new(|sandbox| sandbox.exec(script.as_bytes())),
+        Action::File(path) => {
+            let text =
+                std::fs::read(path).map_err(|error| format!("cannot read {}: {error}", path.display()))?;
+            Box::new(|sandbox| sandbox.exec(text).name(path.as_bytes()))
+        }
+    };
+    let outside = options.outside()?;
+    let sandbox = options.sandbox(&outside, at_terminal)?;
+    // The operating system frees a large tree of files faster than dropping it would. Servers must be seen out.
+    if !outside.has_servers() {
+        std::mem::forget(sandbox.clone());
+    }
+    let state = options.state.as_deref().map(|path| StateFile::open(path, &sandbox)).transpose()?;
+    let save = || state.as_ref().map_or(Ok(()), |state| state.save(&sandbox.snapshot()));
+
+    let (status, output) = if at_terminal {
+        (repl::run(&sandbox, options, save)?, None)
+    } else {
+        let exec = script(&sandbox).args(options.arguments.iter().map(|word| word.as_bytes()));
+        let exec = options.adjust(exec).errexit(options.errexit);
+        let output = streams::connect(exec, !options.json)?.blocking();
+        (output.exit_code, Some(output))
+    };
+    let saved = save();
+    let diff = review::diff(&sandbox.snapshot(), options);
+    let patch = diff.as_ref().ok().and_then(Option::as_deref);
+    if let (Some(output), true) = (&output, options.json) {
+        print_line(json::Document(output, patch))?;
+    } else {
+        output.iter().for_each(|output| report_notices(&output.notices));
+        print(patch.unwrap_or_default())?;
+    }
+    saved.and(diff)?;
+
+    match options.root().filter(|_| options.apply && !options.dry_run) {
+        Some(root) if status == 0 => review::apply(&sandbox.snapshot(), root, state.as_ref()).map(|()| 0),
+        Some(_) => Err(Failure {
+            kind: "failed",
+            status,
+            message: "--apply: nothing was written, since the script failed".into(),
+        }),
+        None => Ok(status),
+    }
+}
+
+fn schema(sandbox: &Sandbox, name: &str) -> Result<(), Failure> {
+    let document =
+        sandbox.schema(name).ok_or(format!("there is no command {name}; `hermitsh schema` lists them"))?;
+    match document["error"]["message"].as_str().zip(document["exitCode"].as_u64()) {
+        Some((message, status)) => {
+            Err(Failure { kind: "failed", status: status as u8, message: message.into() })
+        }
+        None => print_line(document),
+    }
+}
+
+fn report_notices(notices: &[Notice]) {
+    for notice in notices {
+        let _ = writeln!(std::io::stderr(), "hermitsh: {}: {notice}", notice.kind);
+    }
+}

@@ -1,0 +1,51 @@
+//! The options that add WASI programs, and where the host keeps runtimes and compiled code.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use hermitsh::Wasi;
+
+use crate::Failure;
+
+#[derive(Clone, Default)]
+pub struct WasiOptions {
+    /// Each is `NAME=FILE`.
+    pub modules: Vec<OsString>,
+    pub runs_files: bool,
+    pub runtimes: Option<PathBuf>,
+    pub no_runtimes: bool,
+}
+
+/// Our directory in one of the XDG base directories.
+fn own_dir(variable: &str, default: &str) -> Option<PathBuf> {
+    let given = std::env::var_os(variable).map(PathBuf::from).filter(|dir| dir.is_absolute());
+    Some(given.or_else(|| Some(std::env::home_dir()?.join(default)))?.join("hermitsh"))
+}
+
+/// No programs yet, and the user's cache.
+pub fn cached() -> Wasi {
+    own_dir("XDG_CACHE_HOME", ".cache").into_iter().fold(Wasi::new(), Wasi::cache)
+}
+
+impl WasiOptions {
+    pub fn runtimes_dir(&self) -> Option<PathBuf> {
+        let dir = self.runtimes.clone().or_else(|| own_dir("XDG_DATA_HOME", ".local/share"));
+        dir.filter(|_| !self.no_runtimes)
+    }
+
+    pub fn wasi(&self) -> Result<Wasi, Failure> {
+        if let Some(dir) = self.runtimes.as_ref().filter(|dir| !dir.is_dir()) {
+            return Err(format!("--runtimes {}: no such directory", dir.display()).into());
+        }
+        let mut wasi = self.runtimes_dir().into_iter().fold(cached(), Wasi::runtimes);
+        for module in &self.modules {
+            let [name, file] = module.as_bytes().splitn(2, |&byte| byte == b'=').collect::<Vec<_>>()[..]
+            else {
+                return Err("--wasi needs NAME=FILE".into());
+            };
+            wasi = wasi.module_file(str::from_utf8(name)?, OsStr::from_bytes(file));
+        }
+        Ok(wasi.allow_files(self.runs_files))
+    }
+}
