@@ -1,0 +1,84 @@
+//! Permissions, and effects as the approver and the audit see them.
+
+use std::sync::Arc;
+
+use hermitsh::{BoxFuture, Effect, Permissions, Reach};
+use wasm_bindgen::prelude::*;
+
+use crate::port::Port;
+use crate::value::{array, bytes, object, text};
+
+#[wasm_bindgen]
+extern "C" {
+    /// What a shell or a call may do.
+    pub type Rights;
+    #[wasm_bindgen(method, getter, js_name = readOnly)]
+    fn read_only(this: &Rights) -> bool;
+    #[wasm_bindgen(method, getter)]
+    fn writable(this: &Rights) -> Vec<String>;
+    #[wasm_bindgen(method, getter)]
+    fn commands(this: &Rights) -> Vec<String>;
+}
+
+impl Rights {
+    pub fn permissions(&self) -> Permissions {
+        let base = if self.read_only() { Permissions::read_only() } else { Permissions::default() };
+        let base = self.writable().into_iter().fold(base, Permissions::allow_write);
+        self.commands().into_iter().fold(base, Permissions::allow_command)
+    }
+}
+
+/// What all effects have, and then what its kind has.
+fn describe(effect: &Effect) -> [JsValue; 2] {
+    let (kind, details) = match effect {
+        Effect::Command { words, .. } => {
+            ("command", object([("words", array(words.iter().map(|it| text(it))))]))
+        }
+        Effect::Change { path, .. } => ("change", object([("path", path.into())])),
+        Effect::Request { method, url, headers, body, .. } => {
+            let headers = array(headers.iter().map(|(name, value)| array([name, value])));
+            let fields =
+                [("method", method.into()), ("url", url.into()), ("headers", headers), ("body", bytes(body))];
+            ("request", object(fields))
+        }
+        Effect::Tool { name, input, read_only, .. } => (
+            "tool",
+            object([("name", name.into()), ("input", input.into()), ("readOnly", (*read_only).into())]),
+        ),
+        _ => ("other", object([])),
+    };
+    let reach = match effect.reach() {
+        Reach::Local => "local",
+        Reach::Shared => "shared",
+        _ => "external",
+    };
+    [object([("kind", kind.into()), ("reach", reach.into()), ("text", shown(effect).into())]), details]
+}
+
+/// The text of an effect, which is cut short only where JavaScript could not hold it.
+fn shown(effect: &Effect) -> String {
+    const LONGEST: usize = 256 << 20;
+    let mut text = effect.to_string();
+    if text.len() > LONGEST {
+        text.truncate(text.floor_char_boundary(LONGEST));
+        text += "\n[the rest is too long to show]";
+    }
+    text
+}
+
+/// Anything but `true` is a refusal.
+pub fn approver(port: Port) -> Arc<dyn Fn(Effect) -> BoxFuture<'static, bool> + Send + Sync> {
+    Arc::new(move |effect| {
+        let verdict = port.ask("approve", describe(&effect));
+        Box::pin(async { verdict.await.is_ok_and(|verdict| verdict == JsValue::TRUE) })
+    })
+}
+
+type Auditor = Arc<dyn Fn(&Effect, bool) + Send + Sync>;
+
+pub fn auditor(port: Port) -> Auditor {
+    Arc::new(move |effect, allowed| {
+        let [common, details] = describe(effect);
+        port.ask("audit", [common, details, allowed.into()]);
+    })
+}

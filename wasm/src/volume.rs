@@ -1,0 +1,104 @@
+//! The filesystem of an instance, or a fork of it.
+
+use std::io;
+
+use hermitsh::Entry;
+use hermitsh::binding::{self, Errno};
+use wasm_bindgen::prelude::*;
+
+use crate::backend::JsBackend;
+use crate::files::Files;
+use crate::heap;
+use crate::host::{Clock, JsHost};
+use crate::port::Port;
+use crate::snapshot::Snapshot;
+use crate::value::{outcome, timestamp, to_bytes};
+
+/// Files that any number of shells share. Its methods act at once, and those that can fail give an outcome.
+#[wasm_bindgen]
+pub struct Volume {
+    pub(crate) own: binding::Volume,
+    pub(crate) host: JsHost,
+}
+
+fn done(result: Result<(), Errno>) -> JsValue {
+    outcome(result.map(|()| JsValue::UNDEFINED).map_err(io::Error::from))
+}
+
+impl Volume {
+    fn plant(&self, path: &str, mut entry: Entry, mode: Option<u32>, modified: Option<f64>) -> JsValue {
+        if let Some(mode) = mode {
+            entry = entry.mode(mode);
+        }
+        if let Some(time) = modified {
+            entry = entry.modified(timestamp(time));
+        }
+        done(self.own.plant(path, entry))
+    }
+}
+
+#[wasm_bindgen]
+impl Volume {
+    #[wasm_bindgen(constructor)]
+    pub fn new(clock: Clock, timers: Port) -> Self {
+        let host = JsHost { clock, timers };
+        Self { own: binding::Volume::new(host.clone()), host }
+    }
+
+    pub fn files(&self) -> Files {
+        Files(self.own.files())
+    }
+
+    #[wasm_bindgen(js_name = setMemory)]
+    pub fn set_memory(&self, bytes: usize) {
+        self.own.set_memory(bytes);
+    }
+
+    pub fn file(&self, path: &str, contents: &[u8], mode: Option<u32>, modified: Option<f64>) -> JsValue {
+        heap::make_room(contents.len());
+        self.plant(path, Entry::file(contents), mode, modified)
+    }
+
+    #[wasm_bindgen(js_name = lazyFile)]
+    pub fn lazy_file(&self, path: &str, provider: Port, mode: Option<u32>, modified: Option<f64>) -> JsValue {
+        let load = move || {
+            let loaded = provider.ask("load", []);
+            async { loaded.await.map(to_bytes) }
+        };
+        self.plant(path, Entry::lazy_file(load), mode, modified)
+    }
+
+    pub fn directory(&self, path: &str) -> JsValue {
+        done(self.own.ensure_dir(path))
+    }
+
+    pub fn overlay(&self, path: &str, backend: Port, mode: u32, modified: f64) -> JsValue {
+        self.plant(path, binding::overlay(JsBackend(backend)), Some(mode), Some(modified))
+    }
+
+    pub fn underlay(&self, path: &str, backend: Port) -> JsValue {
+        done(self.own.underlay(path, JsBackend(backend)))
+    }
+
+    pub fn furnish(&self, sparing: bool) -> JsValue {
+        done(self.own.furnish(sparing))
+    }
+
+    pub fn seal(&self) {
+        self.own.seal();
+    }
+
+    pub fn fork(&self) -> Self {
+        Self { own: self.own.fork(), host: self.host.clone() }
+    }
+
+    pub fn restore(&self, snapshot: &Snapshot) -> JsValue {
+        done(self.own.restore(&snapshot.0))
+    }
+}
+
+/// Whether text is whole commands, or the start of one that needs more lines.
+#[wasm_bindgen(js_name = isComplete)]
+pub fn is_complete(text: &str) -> bool {
+    hermitsh::is_complete(text.as_bytes())
+}
