@@ -1,0 +1,6 @@
+//! Bc programs.
+#![no_main]
+
+const SCRIPT: &str = "bc -l input";
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| hermitsh_fuzz::run(SCRIPT, input));
