@@ -1,0 +1,118 @@
+//! Undo, forks, and snapshots as bytes.
+
+use std::time::Duration;
+
+use hermitsh::{Builder, Entry, LoadError, Sandbox, block_on};
+
+use crate::stdout;
+
+/// Everything that a snapshot keeps of the files under `/p`.
+const LISTING: &str = "cd /p; find . ! -type d -printf '%p %y %m %n %s %l\\n' -o -printf '%p %m\\n'; cat a hard d/moved lazy/*; stat -c %Y a";
+
+const EDITS: &str =
+    "echo more >> a; touch -d @1700000000 a; ln a hard; ln -s a soft; mkdir -m 700 d; mv late d/moved
+                     rm gone; mkfifo pipe; truncate -s 1T sparse; printf '\\xff' > $'odd\\xfe'";
+
+fn builder(loads: bool) -> Builder {
+    let file = move |text: &'static str| {
+        Entry::lazy_file_sync(move || Ok(loads.then_some(text).expect("it was loaded"))).size(5)
+    };
+    let dir = Entry::lazy_dir_sync(move || {
+        Ok(vec![("x".into(), loads.then(|| file("lazy\n")).expect("it was listed"))])
+    });
+    Sandbox::builder()
+        .cwd("/p")
+        .file("a", "one\n")
+        .file("gone", "")
+        .entry("late", file("late\n"))
+        .entry("lazy", dir)
+}
+
+fn edited(loads: bool) -> Sandbox {
+    let sandbox = builder(loads).build().unwrap();
+    stdout(&sandbox, EDITS);
+    sandbox
+}
+
+fn reopened(saved: &[u8], builder: Builder) -> Result<Sandbox, LoadError> {
+    let sandbox = builder.build().unwrap();
+    sandbox.restore(&block_on(sandbox.snapshot().load(saved))?);
+    Ok(sandbox)
+}
+
+#[test]
+fn restoring_undoes_and_forks_are_apart() {
+    let sandbox = builder(true).build().unwrap();
+    let (before, at_rest, fork) = (sandbox.snapshot(), sandbox.memory_used(), sandbox.fork());
+    stdout(&sandbox, EDITS);
+    assert_eq!(stdout(&fork, "echo fork > a; ls"), "a\ngone\nlate\nlazy\n");
+    let changes = block_on(fork.snapshot().changes(&before)).unwrap();
+    assert_eq!(changes.iter().map(|change| &change.path).collect::<Vec<_>>(), ["/p/a"]);
+    sandbox.restore(&before);
+    assert_eq!(sandbox.memory_used(), at_rest);
+    assert_eq!(stdout(&sandbox, "cat a late; ls"), "one\nlate\na\ngone\nlate\nlazy\n");
+}
+
+#[test]
+fn a_failed_call_can_roll_back() {
+    let sandbox = builder(true).build().unwrap();
+    for ending in ["false", "sleep 9"] {
+        let exec = sandbox.exec(format!("rm a; echo > b; {ending}")).timeout(Duration::from_millis(100));
+        assert_eq!(exec.rollback(true).blocking().changes, []);
+    }
+    assert_eq!(sandbox.exec("cat a > b").rollback(true).blocking().changes.len(), 1);
+    assert_eq!(stdout(&sandbox, "cat b"), "one\n");
+}
+
+#[test]
+fn a_file_left_open_cannot_reach_another_sandboxs_snapshot() {
+    let (sandbox, other) = (Sandbox::new(), Sandbox::new());
+    let session = sandbox.session();
+    session.exec("exec 3> mine").blocking();
+    stdout(&other, "echo theirs > file");
+    sandbox.restore(&other.snapshot());
+    assert!(session.exec("echo x >&3").blocking().stderr_text().contains("Stale file handle"));
+    assert_eq!(stdout(&sandbox, "cat file"), "theirs\n");
+}
+
+#[test]
+fn saving_loads_nothing_and_keeps_everything() {
+    let (files, expected) = (edited(false).snapshot(), stdout(&edited(true), LISTING));
+    let (whole, delta) =
+        block_on(async { (files.save().await.unwrap(), files.save_delta(&files.initial()).await.unwrap()) });
+    assert_eq!(stdout(&reopened(&delta, builder(true)).unwrap(), LISTING), expected);
+    assert_eq!(stdout(&reopened(&whole, builder(true).file("extra", "")).unwrap(), LISTING), expected);
+    assert!(
+        matches!(reopened(&whole, Sandbox::builder()), Err(LoadError::Missing(path)) if path == "/p/late")
+    );
+}
+
+#[test]
+fn a_snapshot_without_lazy_files_opens_anywhere() {
+    let sandbox = Sandbox::builder().file("/data/given", "1\n").build().unwrap();
+    stdout(&sandbox, "echo 2 > /tmp/made");
+    let elsewhere = reopened(&block_on(sandbox.snapshot().save()).unwrap(), Sandbox::builder()).unwrap();
+    assert_eq!(
+        stdout(&elsewhere, "cat /data/given /tmp/made; ls -d /usr/local/bin"),
+        "1\n2\n/usr/local/bin\n"
+    );
+}
+
+#[test]
+fn version_1_still_opens() {
+    let sandbox = reopened(include_bytes!("../snapshots/version-1.bin"), builder(true)).unwrap();
+    assert_eq!(stdout(&sandbox, LISTING), stdout(&edited(true), LISTING));
+}
+
+#[test]
+fn damage_is_refused() {
+    let mut saved = include_bytes!("../snapshots/version-1.bin").to_vec();
+    for at in 0..saved.len() {
+        assert!(reopened(&saved[..at], builder(true)).is_err());
+        saved[at] ^= 0x42;
+        assert!(reopened(&saved, builder(true)).is_err());
+        saved[at] ^= 0x42;
+    }
+    saved[8] = 2;
+    assert!(matches!(reopened(&saved, builder(true)), Err(LoadError::Newer(2))));
+}

@@ -1,0 +1,1 @@
+"""The differential tester: seeded scripts, run in hermitsh and in the real tools."""
