@@ -5,7 +5,7 @@ use std::os::unix::fs::symlink;
 use std::time::Duration;
 use std::{fs, io};
 
-use hermitsh::{Access, Answer, Backend, Kind, Sandbox, Stat};
+use hermitsh::{Access, Answer, Backend, Kind, Limit, Limits, Sandbox, Stat};
 use tempfile::TempDir;
 
 use crate::{FakeClock, stdout};
@@ -50,6 +50,22 @@ fn read_write_changes_the_host_and_sees_its_changes() {
     fs::write(top.path().join("inside/late"), "late\n").unwrap();
     assert_eq!(stdout(&sandbox, "mv late /tmp; cat /tmp/late"), "late\n");
     assert_eq!(on_host(&top, "inside/late"), None);
+}
+
+#[test]
+fn sort_keeps_its_parts_on_the_host_when_they_outgrow_the_budget() {
+    let top = TempDir::new().unwrap();
+    let mut limits = Limits::default();
+    limits.memory = 4 << 20;
+    let builder = Sandbox::builder().mount_dir("/m", top.path(), Access::ReadWrite);
+    let sandbox = builder.limits(limits).build().unwrap();
+    let sort =
+        |options| sandbox.exec(format!("seq -f %0100g 60000 | sort -r {options} | tail -1")).blocking();
+    assert_eq!(sort("-S 1M").limit, Some(Limit::Memory));
+    let output = sort("-S 1M -T /m");
+    assert_eq!(output.stdout_text(), format!("{:0100}\n", 1));
+    assert!(output.changes.is_empty());
+    assert_eq!(fs::read_dir(top.path()).unwrap().count(), 0);
 }
 
 #[test]

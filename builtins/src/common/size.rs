@@ -10,11 +10,16 @@ pub enum BadSize {
     TooLarge,
 }
 
-/// Decimal digits, a multiplier, or both.
-pub fn parse(text: &[u8]) -> Result<u64, BadSize> {
+/// The decimal digits that start a text, past any blanks and plus sign, and what follows them.
+pub fn split_number(text: &[u8]) -> (&[u8], &[u8]) {
     let text = text.trim_ascii_start();
     let text = text.strip_prefix(b"+").unwrap_or(text);
-    let (digits, suffix) = text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
+}
+
+/// Decimal digits, a multiplier, or both.
+pub fn parse(text: &[u8]) -> Result<u64, BadSize> {
+    let (digits, suffix) = split_number(text);
     let multiplier = multiplier(suffix)?;
     let count = match digits {
         [] if suffix.is_empty() => return Err(BadSize::Malformed),

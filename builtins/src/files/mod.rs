@@ -18,7 +18,7 @@ mod ln;
 mod ls;
 mod mkdir;
 mod mkfifo;
-mod mktemp;
+pub(crate) mod mktemp;
 mod mv;
 mod readlink;
 mod realpath;

@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::hash::{DefaultHasher, Hash, Hasher};
 
 use bstr::ByteSlice;
+use hermitsh_kernel::{Fuel, Meter, Stop};
 use hermitsh_text::printf;
 
 use super::key::{Key, Modifiers, is_blank, skip_blanks};
@@ -22,12 +23,13 @@ pub struct Encoder {
 }
 
 impl Encoder {
-    /// An upper bound on what `encode` appends.
-    pub fn bound(&self, line: &[u8]) -> usize {
-        line.len().saturating_add(4).saturating_mul(EXPANSION).saturating_mul(self.keys.len())
-    }
-
-    pub fn encode(&self, line: &[u8], out: &mut Vec<u8>) {
+    /// Appends the keys of a line to `out`, if the budget has room for the most that they could take.
+    pub fn encode(&self, line: &[u8], out: &mut Vec<u8>, meter: &Meter) -> Result<(), Stop> {
+        let bound = line.len().saturating_add(4).saturating_mul(EXPANSION).saturating_mul(self.keys.len());
+        if bound > 1 << 16 {
+            meter.admit(bound)?;
+        }
+        meter.spend(bound / 512)?;
         for key in &self.keys {
             let (start, modifiers) = (out.len(), &key.modifiers);
             let text = filtered(key.extract(line, self.separator), modifiers);
@@ -53,6 +55,7 @@ impl Encoder {
                 invert(&mut out[start..]);
             }
         }
+        Ok(())
     }
 }
 

@@ -2,18 +2,24 @@
 
 pub(super) mod encode;
 mod key;
+mod merge;
 mod radix;
+mod resources;
+mod runs;
 mod table;
 
 use std::hash::{DefaultHasher, Hasher};
-use std::ops::Range;
 
-use hermitsh_kernel::{Args, Error, Input, OpenOptions, Opt, Process, Result, Spec, Status};
+use hermitsh_kernel::{
+    Args, Descriptor, Errno, Error, Input, Kind, OpenOptions, Opt, Process, Result, Spec, Status,
+};
 use hermitsh_text::quote;
 
 use self::encode::Encoder;
 use self::key::{Key, Modifiers};
+use self::merge::Source;
 use self::radix::Tiebreak;
+use self::runs::Runs;
 use self::table::Table;
 use super::inputs::{ZERO_TERMINATED, lines, listed_names, terminator};
 use crate::common::choice::choose;
@@ -53,12 +59,12 @@ pub const SPEC: Spec = Spec::new("sort", "sort the lines of files")
             "S",
             "buffer-size",
             "SIZE",
-            "a tuning hint: sorting is in memory, within the sandbox's budget",
+            "sort SIZE KiB at a time; or with b, M, G, or % of the budget",
         ),
-        Opt::value("T", "temporary-directory", "DIR", "a tuning hint: there are no temporary files"),
-        Opt::value("", "parallel", "N", "a tuning hint: there is one thread"),
-        Opt::refused("", "batch-size", "there are no temporary files; leave it out"),
-        Opt::refused("", "compress-program", "there are no temporary files; leave it out"),
+        Opt::value("T", "temporary-directory", "DIR", "keep the sorted parts in DIR, not $TMPDIR or /tmp"),
+        Opt::value("", "parallel", "N", "use at most N threads; one is always enough"),
+        Opt::refused("", "batch-size", "16 files are merged at a time; leave it out"),
+        Opt::refused("", "compress-program", "leave it out"),
         Opt::refused("", "debug", ""),
         ZERO_TERMINATED,
     ])
@@ -81,6 +87,8 @@ struct Rules {
 }
 
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
+    let buffer_size = resources::buffer_size(p, &args)?;
+    resources::check_threads(&args)?;
     let global = global_modifiers(&args)?;
     let keys = keys(&args, global)?;
     let unique = args.has("unique");
@@ -91,6 +99,9 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let salt = if keys.iter().any(|key| key.modifiers.random) { salt(p, &args).await? } else { 0 };
     let mut table = Table::new(Encoder { keys, separator: separator(&args)?, salt }, p.meter());
     let (names, _hold) = listed_names(p, &args).await?;
+    if let Some(list) = args.value("files0-from").filter(|_| names.is_empty()) {
+        return Err(Error::new(format!("no input from {}", quote::always(list))));
+    }
     if let Some(letter) = check_letter(&args)? {
         return match &names[..] {
             _ if args.has("output") => Err(Error::new(format!("options '-{letter}o' are incompatible"))),
@@ -102,29 +113,49 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         };
     }
 
-    let mut files = Vec::new();
+    let mut runs = Runs::new(p, &args, rules);
     for name in &names {
-        let (start, mut input) = (table.len(), open(p, name, "cannot read").await?);
+        let mut input = open(p, name, "cannot read").await?;
+        if args.has("merge") {
+            let input = safe_from_output(p, input, args.value("output")).await.map_err(unreadable(name))?;
+            runs.add(p, Source { name: name.clone(), input }, table.encoder()).await?;
+            continue;
+        }
         while let Some(block) = next_block(p, &mut input, name, rules).await? {
             for line in lines(block, rules.terminator) {
+                if table.bytes() > buffer_size {
+                    Box::pin(runs.spill(p, &mut table)).await?;
+                }
                 table.push(line, p.meter())?;
                 p.tick().await;
             }
         }
-        files.push(start..table.len());
+    }
+    if !runs.is_empty() && table.len() > 0 {
+        runs.spill(p, &mut table).await?;
     }
     if let Some(name) = args.value("output") {
         let unopened = |errno| Error::about(format!("open failed: {}", quote::if_needed(name)), errno);
         let descriptor = p.open(name, OpenOptions::WRITE).await.map_err(unopened)?;
         p.set_fd(1, Some(descriptor));
     }
-    if args.has("merge") {
-        let order = merge(p, &table, files, tiebreak).await;
-        write(p, &table, order.into_iter(), rules).await
+    if runs.is_empty() {
+        write_sorted(p, &table, rules).await?;
     } else {
-        let entries = radix::sort(p, &table, tiebreak).await?;
-        write(p, &table, entries.into_iter().map(|entry| entry.line), rules).await
+        runs.write_merged(p, table.encoder()).await?;
     }
+    Ok(Status::SUCCESS)
+}
+
+/// The input, read whole beforehand if it is the file that `-o` will empty.
+async fn safe_from_output(p: &mut Process, input: Input, output: Option<&[u8]>) -> Result<Input, Errno> {
+    let Some(output) = output else { return Ok(input) };
+    let own = input.descriptor().metadata(p).await?;
+    if own.kind != Kind::File || !p.stat(output).await.is_ok_and(|output| output.is_same_file(&own)) {
+        return Ok(input);
+    }
+    let bytes = input.read_to_end(p).await?.bytes;
+    Ok(Input::new(p, Descriptor::from_bytes(bytes, p.meter()).map_err(|_| Errno::ENOMEM)?))
 }
 
 fn global_modifiers(args: &Args) -> Result<Modifiers> {
@@ -207,8 +238,11 @@ async fn next_block<'a>(
     name: &[u8],
     rules: Rules,
 ) -> Result<Option<&'a [u8]>> {
-    let block = input.next_records(p, rules.terminator).await;
-    block.map_err(|errno| Error::about(format!("read failed: {}", quote::if_needed(name)), errno))
+    input.next_records(p, rules.terminator).await.map_err(unreadable(name))
+}
+
+fn unreadable(name: &[u8]) -> impl Fn(Errno) -> Error {
+    move |errno| Error::about(format!("read failed: {}", quote::if_needed(name)), errno)
 }
 
 async fn check(
@@ -239,31 +273,9 @@ async fn check(
     Ok(Status::SUCCESS)
 }
 
-/// Takes the least first line of the files each time, whether or not they are really sorted.
-async fn merge(
-    p: &mut Process,
-    table: &Table,
-    mut files: Vec<Range<usize>>,
-    tiebreak: Tiebreak,
-) -> Vec<usize> {
-    let mut order = Vec::with_capacity(table.len());
-    loop {
-        let unfinished = files.iter_mut().filter(|file| file.start < file.end);
-        let least = unfinished.min_by(|one, other| table.compare(one.start, other.start, tiebreak));
-        let Some(line) = least.and_then(Iterator::next) else { return order };
-        order.push(line);
-        p.work(files.len()).await;
-    }
-}
-
-async fn write(
-    p: &mut Process,
-    table: &Table,
-    order: impl Iterator<Item = usize>,
-    rules: Rules,
-) -> Result<Status> {
+async fn write_sorted(p: &mut Process, table: &Table, rules: Rules) -> Result<()> {
     let mut previous = None;
-    for line in order {
+    for radix::Entry { line, .. } in radix::sort(p, table, rules.tiebreak).await? {
         if !(rules.unique && previous.is_some_and(|previous| table.key(previous) == table.key(line))) {
             p.out().extend_from_slice(table.line(line));
             p.out().push(rules.terminator);
@@ -271,5 +283,5 @@ async fn write(
         previous = Some(line);
         p.drain().await?;
     }
-    Ok(Status::SUCCESS)
+    Ok(())
 }

@@ -2,6 +2,7 @@
 //!
 //! Each step sorts plain integers and is of bounded size, so a large sort lets other processes run.
 
+use std::cmp::Ordering;
 use std::ops::Range;
 
 use hermitsh_kernel::{Process, Result};
@@ -25,6 +26,16 @@ pub struct Entry {
 pub enum Tiebreak {
     InputOrder,
     Line { reverse: bool },
+}
+
+impl Tiebreak {
+    pub fn compare(self, one: &[u8], other: &[u8]) -> Ordering {
+        match self {
+            Self::InputOrder => Ordering::Equal,
+            Self::Line { reverse: false } => one.cmp(other),
+            Self::Line { reverse: true } => other.cmp(one),
+        }
+    }
 }
 
 /// What the words of a range are taken from, and from which offset.

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use hermitsh_kernel::{Fuel, Hold, Meter, Stop};
+use hermitsh_kernel::{Hold, Meter, Stop};
 
 use super::encode::Encoder;
 use super::radix::{Entry, Tiebreak};
@@ -53,12 +53,7 @@ impl Table {
         self.lines.bytes.extend_from_slice(line);
         self.lines.bounds.push(self.lines.bytes.len());
         if self.has_keys() {
-            let bound = self.encoder.bound(line);
-            if bound > 1 << 16 {
-                meter.admit(bound)?;
-            }
-            meter.spend(bound / 512)?;
-            self.encoder.encode(line, &mut self.keys.bytes);
+            self.encoder.encode(line, &mut self.keys.bytes, meter)?;
             self.keys.bounds.push(self.keys.bytes.len());
         }
         Ok(())
@@ -68,6 +63,20 @@ impl Table {
     pub fn keep_last(&mut self) {
         self.lines.keep_last();
         self.keys.keep_last();
+    }
+
+    pub fn clear(&mut self) {
+        (self.lines, self.keys) = (Strings::new(), Strings::new());
+        self.hold.shrink(self.hold.bytes());
+    }
+
+    pub fn encoder(&self) -> &Encoder {
+        &self.encoder
+    }
+
+    /// The memory that sorting these lines takes.
+    pub fn bytes(&self) -> usize {
+        self.hold.bytes()
     }
 
     pub fn len(&self) -> usize {
@@ -91,10 +100,6 @@ impl Table {
 
     pub fn compare(&self, one: usize, other: usize, tiebreak: Tiebreak) -> Ordering {
         let by_key = if self.has_keys() { self.key(one).cmp(self.key(other)) } else { Ordering::Equal };
-        by_key.then_with(|| match tiebreak {
-            Tiebreak::InputOrder => Ordering::Equal,
-            Tiebreak::Line { reverse: false } => self.line(one).cmp(self.line(other)),
-            Tiebreak::Line { reverse: true } => self.line(other).cmp(self.line(one)),
-        })
+        by_key.then_with(|| tiebreak.compare(self.line(one), self.line(other)))
     }
 }
