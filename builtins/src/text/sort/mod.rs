@@ -11,7 +11,7 @@ mod table;
 use std::hash::{DefaultHasher, Hasher};
 
 use hermitsh_kernel::{
-    Args, Descriptor, Errno, Error, Input, Kind, OpenOptions, Opt, Process, Result, Spec, Status,
+    Args, Descriptor, Errno, Error, Input, Kind, Metadata, OpenOptions, Opt, Process, Result, Spec, Status,
 };
 use hermitsh_text::quote;
 
@@ -114,10 +114,11 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     }
 
     let mut runs = Runs::new(p, &args, rules);
+    let output = if args.has("merge") { output_file(p, &args).await } else { None };
     for name in &names {
         let mut input = open(p, name, "cannot read").await?;
         if args.has("merge") {
-            let input = safe_from_output(p, input, args.value("output")).await.map_err(unreadable(name))?;
+            let input = safe_from_output(p, input, output.as_ref()).await.map_err(unreadable(name))?;
             runs.add(p, Source { name: name.clone(), input }, table.encoder()).await?;
             continue;
         }
@@ -147,11 +148,19 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     Ok(Status::SUCCESS)
 }
 
-/// The input, read whole beforehand if it is the file that `-o` will empty.
-async fn safe_from_output(p: &mut Process, input: Input, output: Option<&[u8]>) -> Result<Input, Errno> {
+/// The regular file that the result will go to, if it exists already.
+async fn output_file(p: &Process, args: &Args) -> Option<Metadata> {
+    let output = match args.value("output") {
+        Some(name) => p.stat(name).await,
+        None => p.fd(1).ok()?.metadata(p).await,
+    };
+    output.ok().filter(|output| output.kind == Kind::File)
+}
+
+/// The input, read whole beforehand if it is also the output.
+async fn safe_from_output(p: &mut Process, input: Input, output: Option<&Metadata>) -> Result<Input, Errno> {
     let Some(output) = output else { return Ok(input) };
-    let own = input.descriptor().metadata(p).await?;
-    if own.kind != Kind::File || !p.stat(output).await.is_ok_and(|output| output.is_same_file(&own)) {
+    if !input.descriptor().metadata(p).await?.is_same_file(output) {
         return Ok(input);
     }
     let bytes = input.read_to_end(p).await?.bytes;
