@@ -6,6 +6,7 @@ mod class;
 pub mod escape;
 mod fuel;
 pub mod glob;
+pub mod merge;
 pub mod mode;
 pub mod printf;
 pub mod quote;
