@@ -14,6 +14,9 @@ const NOTABLE: [&str; 12] =
     ["awk", "bc", "diff", "jq", "yq", "patch", "rg", "sed", "tar", "tree", "zip", "html-to-markdown"];
 /// How much of the description the host's own commands may take.
 const LISTED_BYTES: usize = 400;
+/// How many files of long output are kept, and the mode that they have.
+const KEPT_SPILLS: usize = 8;
+const SPILL_MODE: u32 = 0o444;
 
 /// A sandbox as the one tool `bash`: its definition for a model's API, and the handler of its calls.
 ///
@@ -47,7 +50,7 @@ impl BashTool {
     }
 
     /// How much of each stream goes back whole; the default is 16,000 bytes. Of more, the model gets the head and
-    /// the tail, and the name of a file that has it all.
+    /// the tail, and the name of a file that has it all. The latest eight such files are kept.
     #[must_use]
     pub fn max_bytes(self, max_bytes: usize) -> Self {
         Self { max_bytes, ..self }
@@ -130,12 +133,31 @@ impl BashTool {
         Reply { text, is_error: !output.success() }
     }
 
-    /// Files outlast this value where they are saved and loaded, and an earlier reply may have named one.
-    async fn unused_path(&self) -> String {
+    /// Removes all but the latest of the files that earlier replies named, and gives the path for the next.
+    ///
+    /// They outlast this value where files are saved and loaded, and are told from a script's own by their mode.
+    async fn next_spill(&self) -> String {
+        let (files, mut spills, mut taken) = (self.sandbox.files(), Vec::new(), Vec::new());
+        for (name, stat) in files.read_dir("/tmp").await.unwrap_or_default() {
+            let number =
+                name.strip_prefix("output-").and_then(|rest| rest.strip_suffix(".txt")?.parse::<u32>().ok());
+            taken.extend(number.filter(|_| stat.kind != Kind::Symlink));
+            spills.extend(
+                number.filter(|_| (stat.kind, stat.mode) == (Kind::File, SPILL_MODE)).zip(Some(name)),
+            );
+        }
+        spills.sort();
+        self.spills.fetch_max(spills.last().map_or(0, |(number, _)| *number), Relaxed);
+        // Where `/tmp` is a link, the files are somewhere else and are not ours.
+        if files.lstat("/tmp").await.is_ok_and(|tmp| tmp.kind == Kind::Directory) {
+            for (_, name) in spills.iter().rev().skip(KEPT_SPILLS - 1) {
+                let _ = files.remove(format!("/tmp/{name}")).await;
+            }
+        }
         loop {
-            let path = format!("/tmp/output-{}.txt", self.spills.fetch_add(1, Relaxed) + 1);
-            if !self.sandbox.files().lstat(&path).await.is_ok_and(|found| found.kind != Kind::Symlink) {
-                return path;
+            let number = self.spills.fetch_add(1, Relaxed).wrapping_add(1);
+            if !taken.contains(&number) {
+                return format!("/tmp/output-{number}.txt");
             }
         }
     }
@@ -150,9 +172,9 @@ impl BashTool {
         let head = head.rsplit_once('\n').map_or(head, |(lines, _)| lines);
         let tail =
             tail.split_once('\n').filter(|(_, lines)| !lines.is_empty()).map_or(tail, |(_, lines)| lines);
-        let path = self.unused_path().await;
+        let path = self.next_spill().await;
         // A script may have left a link there, which must not turn this into a write elsewhere.
-        let place = match self.sandbox.files().write_in_place(path.as_bytes(), bytes).await {
+        let place = match self.sandbox.files().write_in_place(path.as_bytes(), bytes, SPILL_MODE).await {
             Ok(()) => format!("all of it is in {path}"),
             Err(error) => format!("it could not be kept in {path}: {error}"),
         };

@@ -9,6 +9,8 @@ use hermitsh_kernel::{Commands, Env, System, path};
 use hermitsh_vfs::{Budget, Fs};
 
 use crate::command::{Closure, Typed};
+#[cfg(unix)]
+use crate::image::PROJECT;
 use crate::image::{BUILT, HOME, IMAGE};
 use crate::permissions::Oversight;
 use crate::sandbox::Shared;
@@ -87,11 +89,18 @@ impl Builder {
     }
 
     /// Mounts a directory of the host at `path`. No path or symbolic link leads out of it.
+    ///
+    /// Unless the mount is read-only, an apply that was interrupted there is first finished or undone.
     #[cfg(unix)]
     pub fn mount_dir(self, path: impl AsRef<[u8]>, dir: impl AsRef<std::path::Path>, access: Access) -> Self {
         match hermitsh_vfs::HostDir::open(dir.as_ref()).and_then(|opened| Ok((opened.root()?, opened))) {
             Ok((root, opened)) => {
-                let mount = hermitsh_vfs::Entry::mount(Arc::new(opened), access);
+                if access != Access::ReadOnly {
+                    // If this fails the directory can still be read, and the next apply reports why.
+                    let _ = crate::apply::recover_in(&opened);
+                }
+                let mount =
+                    hermitsh_vfs::Entry::mount(Arc::new(opened), access).catching_up(crate::apply::catch_up);
                 self.entry(path, Entry(mount.mode(root.mode).modified(root.modified)))
             }
             Err(source) => self.failed(Error::HostDirectory { path: dir.as_ref().into(), source }),
@@ -107,7 +116,6 @@ impl Builder {
     /// Starts scripts in a copy-on-write view of a directory of the host, at `/home/user/project`.
     #[cfg(unix)]
     pub fn root(self, dir: impl AsRef<std::path::Path>) -> Self {
-        const PROJECT: &str = "/home/user/project";
         self.mount_dir(PROJECT, dir, Access::CopyOnWrite).cwd(PROJECT)
     }
 

@@ -142,9 +142,9 @@ impl Exec {
         self
     }
 
-    /// Puts all the files back unless the call ends with status 0, also if it is cancelled or dropped.
+    /// Undoes the call's changes unless it ends with status 0, also if it is cancelled or dropped.
     ///
-    /// That undoes what other calls did meanwhile too, and nothing on a read-write mount.
+    /// What other calls did meanwhile stays, and so does every change to a read-write mount.
     pub fn rollback(mut self, on: bool) -> Self {
         self.options.rollback = on;
         self

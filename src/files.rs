@@ -107,11 +107,11 @@ impl Files {
     }
 
     /// Puts a file at exactly this absolute path, through no link.
-    pub(crate) async fn write_in_place(&self, at: &[u8], contents: &[u8]) -> Result<(), Errno> {
+    pub(crate) async fn write_in_place(&self, at: &[u8], contents: &[u8], mode: u32) -> Result<(), Errno> {
         if self.view.canonicalize(path::dirname(at)).await? != path::dirname(at) {
             return Err(Errno::ELOOP);
         }
-        self.view.replace(at, contents, 0o644).await
+        self.view.replace(at, contents, mode).await
     }
 
     /// Writes a file, making it and its parents if need be.
@@ -195,7 +195,7 @@ impl Files {
 
 fn describe(metadata: &Metadata) -> Stat {
     let mut stat = Stat::new(metadata.kind, metadata.size);
-    (stat.mode, stat.modified, stat.links, stat.id) =
-        (metadata.mode, metadata.modified, metadata.links, Some(metadata.inode));
+    (stat.mode, stat.links, stat.id) = (metadata.mode, metadata.links, Some(metadata.inode));
+    (stat.modified, stat.changed) = (metadata.modified, metadata.changed);
     stat
 }

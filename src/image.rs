@@ -8,6 +8,9 @@ use hermitsh_vfs::{Device, Entry, Snapshot, Timestamp};
 use crate::catalogue;
 
 pub const HOME: &str = "/home/user";
+/// Where a root is mounted.
+#[cfg(unix)]
+pub const PROJECT: &str = "/home/user/project";
 
 /// 2026-01-01T00:00:00Z. It is fixed so that a run with a fixed clock repeats.
 pub const BUILT: Timestamp = Timestamp { seconds: 1_767_225_600, nanos: 0 };

@@ -12,6 +12,8 @@
 //! [`Sandbox::exec`] can also be awaited, under any runtime or none.
 #![warn(missing_docs)]
 
+#[cfg(unix)]
+mod apply;
 mod bash_tool;
 #[doc(hidden)]
 pub mod binding;
@@ -36,10 +38,14 @@ mod permissions;
 mod program;
 mod sandbox;
 mod snapshot;
+#[cfg(all(feature = "state", unix))]
+mod state;
 mod tool;
 #[cfg(all(feature = "wasi", unix))]
 mod wasi;
 
+#[cfg(unix)]
+pub use apply::{Action, ApplyError, ApplyOptions, Conflict, Planned, Review, recover};
 pub use bash_tool::{BashTool, Reply};
 pub use builder::Builder;
 pub use command::{Command, Context};
@@ -50,6 +56,7 @@ pub use files::Files;
 pub use futures_lite::future::block_on;
 pub use hermitsh_kernel::{Args, Cancel, Effect, Host, Limit, Limits, Notice, NoticeKind, Opt, Sink, Spec};
 pub use hermitsh_shell::is_complete;
+pub use hermitsh_text::merge::Side;
 pub use hermitsh_vfs::{
     Access, Answer, Backend, BoxFuture, ChangeKind, Kind, LoadError, Reach, Stat, Timestamp,
 };
@@ -63,9 +70,9 @@ pub use permissions::Permissions;
 #[cfg(all(feature = "host-commands", unix))]
 pub use program::{HostCommand, Program};
 pub use sandbox::{Sandbox, Session};
-#[cfg(unix)]
-pub use snapshot::ApplyError;
 pub use snapshot::Snapshot;
+#[cfg(all(feature = "state", unix))]
+pub use state::{State, StateError};
 pub use tool::{Tool, ToolError};
 #[cfg(all(feature = "wasi", unix))]
 pub use wasi::Wasi;

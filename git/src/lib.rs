@@ -14,6 +14,7 @@ mod commands;
 mod config;
 mod date;
 mod diff;
+pub mod handback;
 mod history;
 mod identity;
 mod message;

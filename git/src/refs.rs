@@ -24,6 +24,8 @@ const RULES: [(&str, &str); 6] = [
 #[derive(Default)]
 pub struct Cache {
     packed: Option<BTreeMap<Vec<u8>, Id>>,
+    /// Where `HEAD` led when this run first looked, until the run itself changes a reference.
+    head: Option<Resolved>,
 }
 
 /// Where a reference leads.
@@ -110,7 +112,9 @@ impl Git {
     }
 
     pub async fn head(&mut self) -> Result<Resolved> {
-        self.resolve_ref(b"HEAD").await
+        let head = self.resolve_ref(b"HEAD").await?;
+        self.refs.head.get_or_insert_with(|| head.clone());
+        Ok(head)
     }
 
     pub async fn head_tree(&mut self) -> Result<Id> {
@@ -213,6 +217,11 @@ impl Git {
         Box::pin(async {
             self.check_ref_is_free(name).await?;
             let old = self.resolve_ref(name).await?;
+            // Someone else's commit since then would be dropped from the branch.
+            if let Some(seen) = self.refs.head.take().filter(|seen| seen.name == name && seen.id != old.id) {
+                let (is, expected) = (old.id.unwrap_or(NULL), seen.id.unwrap_or(NULL));
+                die!("cannot lock ref 'HEAD': is at ", is, " but expected ", expected);
+            }
             if old.id != Some(id) || old.name != name {
                 // An empty directory may be left from references that were under this name.
                 let _ = self.p.fs().rmdir(&self.path(name)).await;
@@ -230,6 +239,7 @@ impl Git {
     /// Makes `name` lead to the reference `target`. It is logged if there is a reason.
     pub async fn link_ref(&mut self, name: &[u8], target: &[u8], why: Option<&[u8]>) -> Result<()> {
         self.check_ref_is_free(name).await?;
+        self.refs.head = None;
         let old = self.ref_id(name).await?;
         self.write(&self.path(name), &cat!("ref: ", target, "\n"), 0o666).await?;
         match why.zip(self.ref_id(target).await?) {
@@ -242,6 +252,7 @@ impl Git {
         if !is_valid(name) {
             die!("refusing to update ref with bad name '", name, "'");
         }
+        self.refs.head = None;
         if self.packed_refs().await?.contains_key(name) {
             let file = self.path("packed-refs");
             let (mut kept, mut is_doomed) = (Vec::new(), false);

@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
-use hermitsh_vfs::{Change, Journal, Overseer, Snapshot};
+use hermitsh_text::merge::three_way;
+use hermitsh_vfs::{Change, Journal, Overseer};
 
 use crate::io::standard::Standard;
 use crate::notice::Notices;
@@ -72,7 +73,7 @@ pub struct CallOptions {
     pub cancel: Option<Cancel>,
     /// Narrows what it may do.
     pub policy: Option<Arc<dyn Policy>>,
-    /// Whether the files are put back unless it ends with status 0.
+    /// Whether its changes are undone unless it ends with status 0.
     pub rollback: bool,
 }
 
@@ -115,7 +116,7 @@ pub struct Call {
     deadline: AtomicU64,
     /// How many processes are waiting for an approver.
     pub(crate) approvals: AtomicU64,
-    rollback: Option<Snapshot>,
+    rollback: bool,
     /// When the running process should hand back to the scheduler, in monotonic nanoseconds.
     pub(crate) preempt_at: AtomicU64,
     pub(crate) stack_size: usize,
@@ -123,7 +124,7 @@ pub struct Call {
     pub(crate) worker: async_lock::Mutex<()>,
     ending: OnceLock<Ending>,
     pub(crate) cancel: Option<Cancel>,
-    journal: Journal,
+    journal: Arc<Journal>,
     notices: Mutex<Notices>,
 }
 
@@ -131,14 +132,23 @@ fn nanoseconds(time: Duration) -> u64 {
     time.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
-/// Puts the files back when it is dropped, as it is when the call's future is.
-struct Undo<'a>(Option<&'a Call>);
+/// Closes the call's journal when it is dropped, as it is when the call's future is.
+struct Closing<'a> {
+    call: &'a Call,
+    has_succeeded: bool,
+}
 
-impl Drop for Undo<'_> {
+impl Drop for Closing<'_> {
     fn drop(&mut self) {
-        if let Some(Call { system, rollback: Some(snapshot), .. }) = self.0 {
-            system.fs.restore(snapshot.clone());
+        let Call { system, journal, rollback, .. } = self.call;
+        if *rollback && !self.has_succeeded {
+            for path in journal.undo(&system.fs, |base, ours, theirs| three_way(base, ours, theirs, None)) {
+                let path = hermitsh_text::quote::shell_escape(&path);
+                let message = format!("{path} was not rolled back, since another call has changed it too");
+                self.call.notice(Notice::new(NoticeKind::Inexact, message));
+            }
         }
+        journal.close(&system.fs);
     }
 }
 
@@ -159,13 +169,13 @@ impl Call {
             timers: Mutex::default(),
             deadline: nanoseconds(system.host.monotonic().saturating_add(limits.time)).into(),
             approvals: 0.into(),
-            rollback: rollback.then(|| system.fs.snapshot()),
+            rollback,
             preempt_at: AtomicU64::new(0),
             worker: async_lock::Mutex::new(()),
             stack_size: system.host.stack_size(),
             ending: OnceLock::new(),
             cancel,
-            journal: Journal::new(system.fs.budget().clone()),
+            journal: Journal::open(&system.fs, rollback),
             notices: Mutex::default(),
             limits,
             system,
@@ -178,7 +188,7 @@ impl Call {
         env: Env,
         main: impl FnOnce(Process) -> BoxFuture<'static, Exit>,
     ) -> Report {
-        let mut undo = Undo(Some(&self));
+        let mut closing = Closing { call: &self, has_succeeded: false };
         let mut scheduler = Scheduler::new(&self);
         let first = Process::first(&self, env).start(main);
         scheduler.run(&first).await;
@@ -191,8 +201,8 @@ impl Call {
             Some(Ending::Limit(_)) => Status(125),
             Some(Ending::Cancelled) => Status(130),
         };
-        undo.0.take_if(|_| status.is_success());
-        drop(undo);
+        closing.has_succeeded = status.is_success();
+        drop(closing);
         if let Some(ending) = ending {
             self.notice(self.explain(ending));
         }
@@ -205,7 +215,7 @@ impl Call {
         let Ending::Limit(limit) = ending else {
             return Notice::new(NoticeKind::Cancelled, "the call was cancelled");
         };
-        let size = |bytes: usize| match bytes % (1 << 20) {
+        let size = |bytes: u64| match bytes % (1 << 20) {
             0 => format!("{} MiB", bytes >> 20),
             _ => format!("{bytes} bytes"),
         };
@@ -214,12 +224,16 @@ impl Call {
                 (format!(" of {:?}", self.limits.time), "split the work across calls; files are kept")
             }
             Limit::Memory => (
-                format!(" of {}", size(self.system.fs.budget().limit())),
+                format!(" of {}", size(self.system.fs.budget().limit() as u64)),
                 "stream the data, or remove large files",
             ),
-            Limit::Output => {
-                (format!(" of {}", size(self.limits.output)), "filter the output, or write it to a file")
+            Limit::Disk => {
+                (format!(" of {}", size(self.limits.disk)), "remove large files, or apply the changes")
             }
+            Limit::Output => (
+                format!(" of {}", size(self.limits.output as u64)),
+                "filter the output, or write it to a file",
+            ),
             Limit::Depth => (String::new(), "look for endless recursion or very deep nesting"),
             Limit::Processes => {
                 (format!(" of {}", self.limits.processes), "wait for jobs before starting more")
@@ -304,6 +318,10 @@ impl Overseer for Call {
 
     fn out_of_memory(&self) {
         self.end(Ending::Limit(Limit::Memory));
+    }
+
+    fn out_of_disk(&self) {
+        self.end(Ending::Limit(Limit::Disk));
     }
 
     fn load_failed(&self, path: &[u8], error: &std::io::Error) {

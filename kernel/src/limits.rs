@@ -11,6 +11,8 @@ pub struct Limits {
     pub time: Duration,
     /// How many bytes the sandbox's files and running calls may hold together. Default: 1 GiB.
     pub memory: usize,
+    /// How many bytes of file contents a state may hold on disk. Default: 16 GiB.
+    pub disk: u64,
     /// How many bytes of output a call may capture. Streamed output does not count. Default: 16 MiB.
     pub output: usize,
     /// How deeply functions, `eval` and `source` may nest. Default: 10,000.
@@ -24,6 +26,7 @@ impl Default for Limits {
         Self {
             time: Duration::from_secs(60),
             memory: 1 << 30,
+            disk: 16 << 30,
             output: 16 << 20,
             depth: 10_000,
             processes: 4096,
@@ -45,6 +48,8 @@ pub enum Limit {
     Depth,
     /// [`Limits::processes`].
     Processes,
+    /// [`Limits::disk`].
+    Disk,
 }
 
 impl fmt::Display for Limit {
@@ -55,6 +60,7 @@ impl fmt::Display for Limit {
             Self::Output => "output",
             Self::Depth => "depth",
             Self::Processes => "processes",
+            Self::Disk => "disk",
         })
     }
 }

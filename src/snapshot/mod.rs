@@ -1,14 +1,10 @@
 //! A sandbox's files at one moment: for review, undo and saving.
 
-#[cfg(unix)]
-mod apply;
-mod patch;
+pub(crate) mod patch;
 
 use std::io;
 use std::sync::Arc;
 
-#[cfg(unix)]
-pub use apply::ApplyError;
 use hermitsh_kernel::path;
 use hermitsh_vfs::{Difference, Fs};
 
@@ -32,8 +28,8 @@ use crate::{Change, Files, LoadError, Sandbox};
 /// ```
 #[derive(Clone)]
 pub struct Snapshot {
-    tree: hermitsh_vfs::Snapshot,
-    sandbox: Arc<Shared>,
+    pub(crate) tree: hermitsh_vfs::Snapshot,
+    pub(crate) sandbox: Arc<Shared>,
 }
 
 impl Sandbox {
@@ -56,11 +52,11 @@ impl Sandbox {
 }
 
 impl Snapshot {
-    fn with(&self, tree: hermitsh_vfs::Snapshot) -> Self {
+    pub(crate) fn with(&self, tree: hermitsh_vfs::Snapshot) -> Self {
         Self { tree, sandbox: self.sandbox.clone() }
     }
 
-    fn locate(&self, at: impl AsRef<[u8]>) -> Vec<u8> {
+    pub(crate) fn locate(&self, at: impl AsRef<[u8]>) -> Vec<u8> {
         path::normalize(&self.sandbox.cwd, at.as_ref())
     }
 
@@ -69,12 +65,12 @@ impl Snapshot {
         self.with(self.tree.initial())
     }
 
-    /// The same files, but for one file or directory, which is as the sandbox was built.
+    /// The same files, but for one file or directory, which is as the sandbox was built or the host has it.
     pub async fn reverted(&self, path: impl AsRef<[u8]>) -> io::Result<Self> {
-        Ok(self.with(self.tree.reverted(&self.locate(path)).await?))
+        Ok(self.with(self.tree.reverted(&[self.locate(path)]).await?))
     }
 
-    fn files(&self) -> Files {
+    pub(crate) fn files(&self) -> Files {
         let fs = Fs::scratch(self.tree.clone(), self.sandbox.system.fs.budget().clone());
         Files::of(Arc::new(fs), &self.sandbox)
     }
@@ -99,9 +95,9 @@ impl Snapshot {
         Ok(self.tree.differences(&base.tree).await?.into_iter().filter_map(beneath).collect())
     }
 
-    /// All of it, in the format that `docs/snapshots.md` specifies.
+    /// All of it, in the format that `docs/formats.md` specifies.
     ///
-    /// A lazy entry that has not loaded, and an unchanged file of a copy-on-write mount, is saved as a reference.
+    /// A lazy entry that has not loaded is saved as a reference. Of a copy-on-write mount, the changes are saved.
     pub async fn save(&self) -> io::Result<Vec<u8>> {
         self.tree.save(None).await
     }

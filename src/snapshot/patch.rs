@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use hermitsh_kernel::Metadata;
+use hermitsh_kernel::{Metadata, path};
 use sha1::{Digest, Sha1};
 
 use super::Snapshot;
@@ -14,19 +14,27 @@ const BASE85: &[u8; 85] =
 
 /// A file or link as git stores it.
 #[derive(PartialEq)]
-struct Blob {
+pub(crate) struct Blob {
     mode: &'static str,
     bytes: Vec<u8>,
 }
 
+impl Blob {
+    /// A file with these permission bits, or a link.
+    pub fn new(kind: Kind, mode: u32, bytes: Vec<u8>) -> Self {
+        let file = if mode & 0o100 != 0 { "100755" } else { "100644" };
+        Self { mode: if kind == Kind::Symlink { "120000" } else { file }, bytes }
+    }
+}
+
 async fn blob(files: &Files, path: &[u8], metadata: Option<&Metadata>) -> io::Result<Option<Blob>> {
-    Ok(Some(match metadata.map(|metadata| (metadata.kind, metadata.mode & 0o100 != 0)) {
-        Some((Kind::Symlink, _)) => Blob { mode: "120000", bytes: files.view().read_link(path).await? },
-        Some((Kind::File, runs)) => {
-            Blob { mode: if runs { "100755" } else { "100644" }, bytes: files.read(path).await? }
-        }
+    let Some(Metadata { kind, mode, .. }) = metadata else { return Ok(None) };
+    let bytes = match kind {
+        Kind::Symlink => files.view().read_link(path).await?,
+        Kind::File => files.read(path).await?,
         _ => return Ok(None),
-    }))
+    };
+    Ok(Some(Blob::new(*kind, *mode, bytes)))
 }
 
 fn object_id(blob: Option<&Blob>) -> String {
@@ -36,15 +44,15 @@ fn object_id(blob: Option<&Blob>) -> String {
     format!("{:x}", blob.map(hash).unwrap_or_default())
 }
 
-/// `a/name` or `b/name`, in C quotes if it needs them.
-fn label(side: char, name: &[u8]) -> String {
+/// A name after `side`, which is `a/`, `b/` or nothing, in C quotes if it needs them.
+fn label(side: &str, name: &[u8]) -> String {
     let escape = |&byte: &u8| match byte {
         b'"' | b'\\' => format!("\\{}", char::from(byte)),
         b' '..=b'~' => char::from(byte).to_string(),
         _ => format!("\\{byte:03o}"),
     };
     let text: String = name.iter().map(escape).collect();
-    if text.len() == name.len() { format!("{side}/{text}") } else { format!("\"{side}/{text}\"") }
+    if text.len() == name.len() { format!("{side}{text}") } else { format!("\"{side}{text}\"") }
 }
 
 fn write_literal(out: &mut Vec<u8>, bytes: &[u8]) -> io::Result<()> {
@@ -77,11 +85,11 @@ async fn hunks(bench: &Sandbox, old: &[u8], new: &[u8]) -> io::Result<Vec<u8>> {
 async fn write_file(
     out: &mut Vec<u8>,
     bench: &Sandbox,
-    name: &[u8],
+    [old_name, new_name]: [&[u8]; 2],
     old: Option<&Blob>,
     new: Option<&Blob>,
 ) -> io::Result<()> {
-    let (from, to) = (label('a', name), label('b', name));
+    let (from, to) = (label("a/", old_name), label("b/", new_name));
     writeln!(out, "diff --git {from} {to}")?;
     let mut same_mode = String::new();
     match (old.map(|old| old.mode), new.map(|new| new.mode)) {
@@ -89,6 +97,9 @@ async fn write_file(
         (Some(old), Some(new)) => writeln!(out, "old mode {old}\nnew mode {new}")?,
         (Some(old), None) => writeln!(out, "deleted file mode {old}")?,
         (None, new) => writeln!(out, "new file mode {}", new.unwrap_or_default())?,
+    }
+    if old_name != new_name {
+        writeln!(out, "rename from {}\nrename to {}", label("", old_name), label("", new_name))?;
     }
     let [before, after] = [old, new].map(|blob| blob.map(|blob| &blob.bytes[..]));
     if before != after {
@@ -113,30 +124,79 @@ async fn write_file(
     Ok(())
 }
 
-impl Snapshot {
-    /// What has changed beneath `dir` since `base`, as a patch that `git apply` takes in that directory.
-    ///
-    /// As in git, `.git`, empty directories, FIFOs and permissions but for the owner's execute bit are left out.
-    pub async fn patch(&self, base: &Self, dir: impl AsRef<[u8]>) -> io::Result<Vec<u8>> {
-        let bench = Sandbox(Arc::new(self.sandbox.standard()));
-        let (earlier, later) = (base.files(), self.files());
-        let mut out = Vec::new();
-        for (name, difference) in self.differences(base, dir.as_ref()).await? {
-            if hermitsh_kernel::path::components(&name).any(|part| part == b".git") {
-                continue;
+/// A patch that is being written.
+pub(crate) struct Patch {
+    pub out: Vec<u8>,
+    bench: Sandbox,
+    /// The way from the top of the repository to the patch's directory. `git apply` takes every path from there.
+    prefix: Vec<u8>,
+}
+
+impl Patch {
+    pub fn new(snapshot: &Snapshot, prefix: Vec<u8>) -> Self {
+        Self { out: Vec::new(), bench: Sandbox(Arc::new(snapshot.sandbox.standard())), prefix }
+    }
+
+    /// Whether `git apply` takes a path, as it does none in `.git`.
+    pub fn can_hold(name: &[u8]) -> bool {
+        path::components(name).all(|part| part != b".git")
+    }
+
+    /// Adds one file, given its old and new names and what it was and is.
+    pub async fn add(&mut self, names: [&[u8]; 2], old: Option<&Blob>, new: Option<&Blob>) -> io::Result<()> {
+        let (Self { out, bench, prefix }, [from, to]) = (self, names);
+        let (from, to) = (path::join(prefix, from), path::join(prefix, to));
+        match (old, new) {
+            _ if old == new && from == to => Ok(()),
+            // A file that becomes a link, or the reverse, is deleted and made.
+            (Some(old), Some(new)) if old.mode[..2] != new.mode[..2] => {
+                write_file(out, bench, [&from, &from], Some(old), None).await?;
+                write_file(out, bench, [&to, &to], None, Some(new)).await
             }
-            let old = blob(&earlier, &difference.path, difference.before.as_ref()).await?;
-            let new = blob(&later, &difference.path, difference.after.as_ref()).await?;
-            match (old.as_ref(), new.as_ref()) {
-                (old, new) if old == new => {}
-                // A file that becomes a link, or the reverse, is deleted and made.
-                (Some(old), Some(new)) if old.mode[..2] != new.mode[..2] => {
-                    write_file(&mut out, &bench, &name, Some(old), None).await?;
-                    write_file(&mut out, &bench, &name, None, Some(new)).await?;
-                }
-                (old, new) => write_file(&mut out, &bench, &name, old, new).await?,
+            _ => write_file(out, bench, [&from, &to], old, new).await,
+        }
+    }
+}
+
+/// The way to a directory of the host from the top of the work tree that it lies in, if it lies in one.
+pub(crate) fn prefix_on_host(dir: &std::path::Path) -> Vec<u8> {
+    let top = dir.ancestors().find(|top| top.join(".git/HEAD").exists() || top.join(".git").is_file());
+    top.and_then(|top| dir.strip_prefix(top).ok())
+        .map_or(Vec::new(), |rest| rest.as_os_str().as_encoded_bytes().into())
+}
+
+impl Snapshot {
+    /// The way to `dir` from the top of the work tree that it lies in, in the sandbox or on the host.
+    async fn prefix_of(&self, dir: &[u8]) -> Vec<u8> {
+        if let Some((at, host)) =
+            self.tree.overlay_at(dir).and_then(|(at, backend)| Some((at, backend.host_path()?)))
+        {
+            let inner = String::from_utf8_lossy(path::strip(dir, at).unwrap_or_default());
+            return prefix_on_host(&host.join(&*inner));
+        }
+        for top in path::ancestors(dir).chain([dir]).rev() {
+            if self.files().lstat(path::join(top, b".git")).await.is_ok() {
+                return path::strip(dir, top).unwrap_or_default().to_vec();
             }
         }
-        Ok(out)
+        Vec::new()
+    }
+
+    /// What has changed beneath `dir` since `base`, as a patch that `git apply` takes in that directory.
+    ///
+    /// As in git, `.git`, empty directories, FIFOs and permissions but for the owner's execute bit are left out,
+    /// and in a subdirectory of a repository the paths start from its top.
+    pub async fn patch(&self, base: &Self, dir: impl AsRef<[u8]>) -> io::Result<Vec<u8>> {
+        let mut patch = Patch::new(self, self.prefix_of(&self.locate(&dir)).await);
+        let earlier = base.with(base.tree.aligned_with(&self.tree).await?).files();
+        let later = self.with(self.tree.aligned_with(&base.tree).await?).files();
+        for (name, difference) in self.differences(base, dir.as_ref()).await? {
+            if Patch::can_hold(&name) {
+                let old = blob(&earlier, &difference.path, difference.before.as_ref()).await?;
+                let new = blob(&later, &difference.path, difference.after.as_ref()).await?;
+                patch.add([&name, &name], old.as_ref(), new.as_ref()).await?;
+            }
+        }
+        Ok(patch.out)
     }
 }

@@ -64,6 +64,32 @@ fn a_failed_call_can_roll_back() {
     assert_eq!(stdout(&sandbox, "cat b"), "one\n");
 }
 
+/// Runs `first` in a call that is rolled back, with all of `second` in the middle of it. It gives the notices.
+async fn overlapped(sandbox: &Sandbox, first: &str, second: &str) -> Vec<hermitsh::Notice> {
+    let (other, second) = (sandbox.clone(), second.to_owned());
+    let meanwhile = move || {
+        let call = other.exec(second.clone());
+        async move { Ok(call.await.stdout) }
+    };
+    sandbox.exec(format!("{first}; read; false")).stdin_from(meanwhile).rollback(true).await.notices
+}
+
+#[tokio::test]
+async fn a_rollback_undoes_only_its_own_call() {
+    for (first, second, expected, notices) in [
+        ("echo bad > b; rm a", "echo good > g", "./a:1 ./a:2 ./g:good", 0),
+        ("mkdir d; echo bad > d/b", "echo good > d/g", "./a:1 ./a:2 ./d/g:good", 0),
+        ("echo bad >> a", "echo good >> a", "./a:1 ./a:2 ./a:good", 0),
+        ("sed -i 1s/1/bad/ a", "sed -i 2s/2/good/ a", "./a:1 ./a:good", 0),
+        ("sed -i 1s/1/bad/ a", "sed -i 1s/bad/good/ a", "./a:good ./a:2", 1),
+        ("mv a b", "echo good > b", "./a:1 ./a:2 ./b:good", 1),
+    ] {
+        let sandbox = Sandbox::builder().cwd("/p").file("a", "1\n2\n").build().unwrap();
+        assert_eq!(overlapped(&sandbox, first, second).await.len(), notices, "{first}");
+        assert_eq!(sandbox.exec("grep -r '' . | xargs").await.stdout_text().trim(), expected, "{first}");
+    }
+}
+
 #[test]
 fn a_file_left_open_cannot_reach_another_sandboxs_snapshot() {
     let (sandbox, other) = (Sandbox::new(), Sandbox::new());
@@ -113,6 +139,6 @@ fn damage_is_refused() {
         assert!(reopened(&saved, builder(true)).is_err());
         saved[at] ^= 0x42;
     }
-    saved[8] = 2;
-    assert!(matches!(reopened(&saved, builder(true)), Err(LoadError::Newer(2))));
+    saved[8] = 3;
+    assert!(matches!(reopened(&saved, builder(true)), Err(LoadError::Newer(3))));
 }

@@ -149,3 +149,15 @@ fn the_one_tool_describes_its_sandbox_and_keeps_long_output() {
     assert_eq!(call("wc -l < /tmp/output-1.txt; cat kept"), "100\nkept\n");
     assert!(call("nope 2>/dev/null").starts_with("[unsupported: nope: command not found"));
 }
+
+#[test]
+fn only_the_latest_long_outputs_are_kept() {
+    let sandbox = Sandbox::builder().file("/tmp/output-2.txt", "the script's own").build().unwrap();
+    for _ in 0..20 {
+        // A server makes the tool anew for each turn.
+        let tool = hermitsh::BashTool::new(sandbox.clone()).max_bytes(10);
+        hermitsh::block_on(tool.call(&serde_json::json!({"command": "seq 99"})));
+    }
+    let kept = sandbox.exec("cd /tmp; ls | tr -dc '0-9\\n' | sort -n | xargs; cat output-2.txt").blocking();
+    assert_eq!(kept.stdout_text(), "2 14 15 16 17 18 19 20 21\nthe script's own");
+}

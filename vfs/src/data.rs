@@ -1,16 +1,57 @@
-//! The bytes of a file, in pages that snapshots share.
+//! The bytes of a file, in pages that snapshots share. A page is in memory, or in a [`Store`].
 
+use std::io;
 use std::sync::Arc;
 
-const PAGE: usize = 64 * 1024;
-const SLOT: usize = size_of::<Option<Arc<Vec<u8>>>>();
+use sha2::{Digest as _, Sha256};
 
-/// Missing pages, and the missing end of a short page, read as zeros.
+use crate::store::StoredPage;
+use crate::{Digest, Store};
+
+pub(crate) const PAGE: usize = 64 * 1024;
+const SLOT: usize = size_of::<Option<Page>>();
+
+#[derive(Clone, Debug)]
+pub(crate) enum Page {
+    Resident(Arc<Vec<u8>>),
+    Stored(Arc<StoredPage>),
+}
+
+impl Page {
+    fn len(&self) -> usize {
+        match self {
+            Self::Resident(bytes) => bytes.len(),
+            Self::Stored(page) => page.len,
+        }
+    }
+
+    /// Calls `look` with its bytes.
+    pub fn with<T>(&self, look: impl FnOnce(&[u8]) -> T) -> io::Result<T> {
+        Ok(match self {
+            Self::Resident(bytes) => look(bytes),
+            Self::Stored(page) => look(&page.read()?),
+        })
+    }
+
+    /// Whether they are one page, which is known without reading either.
+    fn is(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Resident(a), Self::Resident(b)) => Arc::ptr_eq(a, b),
+            (Self::Stored(a), Self::Stored(b)) => a.id == b.id && a.is_in(&b.store),
+            _ => false,
+        }
+    }
+}
+
+/// The contents of a file. Missing pages, and the missing end of a short page, read as zeros.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Data {
-    pages: Vec<Option<Arc<Vec<u8>>>>,
+pub struct Data {
+    pages: Vec<Option<Page>>,
     len: u64,
-    stored: usize,
+    /// The bytes of all its pages.
+    allocated: u64,
+    /// The bytes of the pages that are in memory.
+    resident: usize,
 }
 
 /// Cuts a byte range at page boundaries, giving the page, the start within it and the length.
@@ -26,106 +67,202 @@ fn spans(mut offset: u64, mut len: usize) -> impl Iterator<Item = (usize, usize,
 }
 
 impl Data {
+    /// A copy of `bytes`, in memory.
     pub fn from_bytes(bytes: &[u8]) -> Self {
-        let mut data = Self::default();
-        data.write(0, bytes);
-        data
+        let pages = bytes.chunks(PAGE).map(|page| Some(Page::Resident(Arc::new(page.to_vec())))).collect();
+        Self { pages, len: bytes.len() as u64, allocated: bytes.len() as u64, resident: bytes.len() }
     }
 
-    pub fn len(&self) -> u64 {
+    /// Its length, holes included.
+    pub fn size(&self) -> u64 {
         self.len
     }
 
-    /// The bytes that are really stored, which holes are not.
-    pub fn stored(&self) -> usize {
-        self.stored
+    /// The bytes that take room, which holes do not.
+    pub(crate) fn allocated(&self) -> u64 {
+        self.allocated
     }
 
-    pub fn footprint(&self) -> usize {
-        self.stored + self.pages.len() * SLOT
+    pub(crate) fn resident(&self) -> usize {
+        self.resident
     }
 
-    fn page(&self, index: usize) -> &[u8] {
-        match self.pages.get(index) {
-            Some(Some(page)) => page,
-            _ => &[],
-        }
+    pub(crate) fn footprint(&self) -> usize {
+        self.resident + self.pages.len() * SLOT
     }
 
-    /// The stretches that are not holes, each with its offset.
-    pub fn extents(&self) -> impl Iterator<Item = (u64, &[u8])> + Clone {
-        (0..).step_by(PAGE).zip(&self.pages).filter_map(|(offset, page)| Some((offset, &page.as_ref()?[..])))
+    fn page(&self, index: usize) -> Option<&Page> {
+        self.pages.get(index)?.as_ref()
+    }
+
+    /// The pages that are not holes, each with its offset.
+    pub(crate) fn pages(&self) -> impl Iterator<Item = (u64, &Page)> + Clone {
+        (0..).step_by(PAGE).zip(&self.pages).filter_map(|(offset, page)| Some((offset, page.as_ref()?)))
+    }
+
+    /// Adds a page of a store, at an offset beyond the pages that it has.
+    pub(crate) fn push_stored(&mut self, offset: u64, page: Arc<StoredPage>) {
+        self.pages.resize((offset / PAGE as u64) as usize, None);
+        self.allocated += page.len as u64;
+        self.len = offset + page.len as u64;
+        self.pages.push(Some(Page::Stored(page)));
+    }
+
+    /// Calls `each` with every stretch that is not a hole, and its offset.
+    pub fn for_each_extent(&self, mut each: impl FnMut(u64, &[u8]) -> io::Result<()>) -> io::Result<()> {
+        self.pages().try_for_each(|(offset, page)| page.with(|bytes| each(offset, bytes))?)
     }
 
     /// Appends up to `max` bytes from `offset` to `out`.
-    pub fn read(&self, offset: u64, max: usize, out: &mut Vec<u8>) -> usize {
+    pub fn read(&self, offset: u64, max: usize, out: &mut Vec<u8>) -> io::Result<usize> {
         let count = self.len.saturating_sub(offset).min(max as u64) as usize;
         out.reserve(count);
         for (index, start, len) in spans(offset, count) {
             let end = out.len() + len;
-            let stored = self.page(index).get(start..).unwrap_or_default();
-            out.extend_from_slice(&stored[..len.min(stored.len())]);
+            if let Some(page) = self.page(index) {
+                page.with(|bytes| {
+                    let bytes = bytes.get(start..).unwrap_or_default();
+                    out.extend_from_slice(&bytes[..len.min(bytes.len())]);
+                })?;
+            }
             out.resize(end, 0);
         }
-        count
+        Ok(count)
+    }
+
+    /// All its bytes. The caller has checked that they are few enough.
+    pub fn to_vec(&self) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        self.read(0, usize::MAX, &mut bytes).map(|_| bytes)
+    }
+
+    /// The SHA-256 of its bytes.
+    pub fn digest(&self) -> io::Result<Digest> {
+        let (mut hasher, mut chunk) = (Sha256::new(), Vec::new());
+        for offset in (0..self.len).step_by(PAGE) {
+            chunk.clear();
+            self.read(offset, PAGE, &mut chunk)?;
+            hasher.update(&chunk);
+        }
+        Ok(hasher.finalize().into())
     }
 
     /// How much writing `len` bytes at `offset` would add to the footprint.
-    pub fn growth(&self, offset: u64, len: usize) -> usize {
+    pub(crate) fn growth(&self, offset: u64, len: usize) -> usize {
         let (mut bytes, mut pages) = (0, self.pages.len());
         for (index, start, len) in spans(offset, len) {
-            bytes += (start + len).saturating_sub(self.page(index).len());
+            bytes += match self.page(index) {
+                Some(Page::Resident(page)) => (start + len).saturating_sub(page.len()),
+                stored => (start + len).max(stored.map_or(0, Page::len)),
+            };
             pages = pages.max(index.saturating_add(1));
         }
         (pages - self.pages.len()).saturating_mul(SLOT).saturating_add(bytes)
     }
 
-    pub fn write(&mut self, offset: u64, mut bytes: &[u8]) {
-        if !bytes.is_empty() {
-            self.len = self.len.max(offset + bytes.len() as u64);
+    /// A page that may be changed, brought into memory if it was stored.
+    fn page_mut(&mut self, index: usize) -> io::Result<&mut Vec<u8>> {
+        if self.pages.len() <= index {
+            self.pages.resize(index + 1, None);
         }
-        for (index, start, len) in spans(offset, bytes.len()) {
-            if self.pages.len() <= index {
-                self.pages.resize(index + 1, None);
+        let page = self.pages[index].get_or_insert_with(|| Page::Resident(Arc::default()));
+        loop {
+            match page {
+                Page::Resident(bytes) => return Ok(Arc::make_mut(bytes)),
+                Page::Stored(stored) => {
+                    let bytes = stored.read()?;
+                    self.resident += bytes.len();
+                    *page = Page::Resident(bytes);
+                }
             }
-            let page = Arc::make_mut(self.pages[index].get_or_insert_default());
+        }
+    }
+
+    pub(crate) fn write(&mut self, offset: u64, mut bytes: &[u8]) -> io::Result<()> {
+        for (index, start, len) in spans(offset, bytes.len()) {
+            let page = self.page_mut(index)?;
             let end = start + len;
             if page.capacity() < end {
                 page.reserve_exact((page.capacity() * 2).clamp(end, PAGE) - page.len());
             }
-            self.stored += end.saturating_sub(page.len());
+            let added = end.saturating_sub(page.len());
             page.resize(page.len().max(start), 0);
             let (over, past) = bytes[..len].split_at(len.min(page.len() - start));
             page[start..start + over.len()].copy_from_slice(over);
             page.extend_from_slice(past);
+            self.resident += added;
+            self.allocated += added as u64;
+            self.len = self.len.max(index as u64 * PAGE as u64 + end as u64);
             bytes = &bytes[len..];
         }
+        Ok(())
     }
 
-    /// Never adds to the footprint: a longer file ends in a hole.
-    pub fn set_len(&mut self, len: u64) {
+    /// Adds no page: a longer file ends in a hole.
+    pub(crate) fn set_len(&mut self, len: u64) -> io::Result<()> {
         if len < self.len {
             let kept = usize::try_from(len.div_ceil(PAGE as u64)).unwrap_or(usize::MAX);
-            self.pages.truncate(kept);
-            self.pages.shrink_to_fit();
             let tail = (len % PAGE as u64) as usize;
             if let Some(Some(page)) = self.pages.get_mut(kept.wrapping_sub(1))
                 && (1..page.len()).contains(&tail)
             {
-                *page = Arc::new(page[..tail].to_vec());
+                *page = Page::Resident(Arc::new(page.with(|bytes| bytes[..tail].to_vec())?));
             }
-            self.stored = self.pages.iter().flatten().map(|page| page.len()).sum();
+            self.pages.truncate(kept);
+            self.pages.shrink_to_fit();
+            let pages = || self.pages.iter().flatten();
+            self.allocated = pages().map(|page| page.len() as u64).sum();
+            self.resident = pages().filter(|page| matches!(page, Page::Resident(_))).map(Page::len).sum();
         }
         self.len = len;
+        Ok(())
+    }
+
+    /// Moves the pages that are in memory to a store.
+    pub(crate) fn spill(&mut self, store: &Arc<dyn Store>) -> io::Result<()> {
+        // From the end, where they usually are.
+        for page in self.pages.iter_mut().rev().flatten() {
+            match page {
+                _ if self.resident == 0 => break,
+                Page::Resident(bytes) => {
+                    let stored = StoredPage::put(store, bytes)?;
+                    self.resident -= bytes.len();
+                    *page = Page::Stored(stored);
+                }
+                Page::Stored(_) => {}
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn is_all_in(&self, store: &Arc<dyn Store>) -> bool {
+        self.pages().all(|(_, page)| matches!(page, Page::Stored(page) if page.is_in(store)))
+    }
+
+    /// Moves every page to `store`, also those that are in another.
+    pub(crate) fn move_to(&mut self, store: &Arc<dyn Store>) -> io::Result<()> {
+        for page in self.pages.iter_mut().flatten() {
+            if let Page::Stored(stored) = page
+                && !stored.is_in(store)
+            {
+                *stored = StoredPage::put(store, &stored.read()?)?;
+            }
+        }
+        self.spill(store)
     }
 }
 
+/// A page that cannot be read is taken to differ.
 impl PartialEq for Data {
     fn eq(&self, other: &Self) -> bool {
-        let same_page = |index| {
-            let (a, b) = (self.page(index), other.page(index));
+        let is_zero = |bytes: &[u8]| bytes.iter().all(|&byte| byte == 0);
+        let are_alike = |a: &[u8], b: &[u8]| {
             let (short, long) = if a.len() <= b.len() { (a, b) } else { (b, a) };
-            std::ptr::eq(a, b) || long.starts_with(short) && long[short.len()..].iter().all(|&byte| byte == 0)
+            long.starts_with(short) && is_zero(&long[short.len()..])
+        };
+        let same_page = |index| match (self.page(index), other.page(index)) {
+            (Some(a), Some(b)) => a.is(b) || matches!(a.with(|a| b.with(|b| are_alike(a, b))), Ok(Ok(true))),
+            (a, b) => a.or(b).is_none_or(|page| page.with(is_zero).unwrap_or(false)),
         };
         self.len == other.len && (0..self.pages.len().max(other.pages.len())).all(same_page)
     }
@@ -146,19 +283,17 @@ mod tests {
         for round in 0..200 {
             let offset = below(3 * PAGE);
             if below(4) == 0 {
-                data.set_len(offset as u64);
+                data.set_len(offset as u64).unwrap();
                 model.resize(offset, 0);
             } else {
                 let bytes = vec![round as u8; 1 + below(2 * PAGE)];
                 let expected = data.footprint() + data.growth(offset as u64, bytes.len());
-                data.write(offset as u64, &bytes);
+                data.write(offset as u64, &bytes).unwrap();
                 assert_eq!(data.footprint(), expected);
                 model.resize(model.len().max(offset + bytes.len()), 0);
                 model[offset..offset + bytes.len()].copy_from_slice(&bytes);
             }
-            let mut read = Vec::new();
-            data.read(0, usize::MAX, &mut read);
-            assert!(read == model && data == Data::from_bytes(&model));
+            assert!(data.to_vec().unwrap() == model && data == Data::from_bytes(&model));
         }
     }
 }

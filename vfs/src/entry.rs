@@ -7,7 +7,8 @@ use crate::backend::Mount;
 use crate::data::Data;
 use crate::inode::{Body, Inode, Source};
 use crate::lazy::{LazyDir, LazyFile};
-use crate::{Backend, BoxFuture, Device, Kind, Timestamp, USER_ID};
+use crate::overlay::Lower;
+use crate::{Backend, BoxFuture, CatchUp, Device, Kind, Timestamp, USER_ID};
 
 /// What a script may do to a mount.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -27,6 +28,8 @@ pub struct Entry {
     mode: u32,
     owner: u32,
     modified: Option<Timestamp>,
+    /// What is beneath it, if it is a copy-on-write mount.
+    pub(crate) lower: Option<Box<Lower>>,
 }
 
 impl Entry {
@@ -37,7 +40,7 @@ impl Entry {
             Kind::Device => 0o666,
             _ => 0o644,
         };
-        Self { body, mode, owner: USER_ID, modified: None }
+        Self { body, mode, owner: USER_ID, modified: None, lower: None }
     }
 
     /// A regular file.
@@ -67,12 +70,19 @@ impl Entry {
     /// A directory that shows a backend. Nothing is read from it yet.
     pub fn mount(backend: Arc<dyn Backend>, access: Access) -> Self {
         if access == Access::CopyOnWrite {
-            return crate::lazy::overlay(backend, Vec::new());
+            let lower = Some(Box::new(Lower { at: Vec::new(), backend, catch_up: None }));
+            return Self { lower, ..Self::new(Body::dir(Source::Host { listed: 0, is_there: true })) };
         }
         Self::new(Body::dir(Source::Mounted(Arc::new(Mount {
             backend,
             writable: access == Access::ReadWrite,
         }))))
+    }
+
+    /// Gives a copy-on-write mount the means to merge the host's changes to git's files into the sandbox's.
+    pub fn catching_up(mut self, catch_up: CatchUp) -> Self {
+        self.lower.iter_mut().for_each(|lower| lower.catch_up = Some(catch_up));
+        self
     }
 
     /// A symbolic link.

@@ -5,9 +5,11 @@ use std::sync::{Arc, OnceLock};
 
 use crate::backend::Remote;
 use crate::data::Data;
+use crate::fs::State;
 use crate::inode::{Body, Ino};
 use crate::lazy::LazyFile;
-use crate::{Errno, Fs, Metadata, Reach, View};
+use crate::overlay::Intent;
+use crate::{Budget, Errno, Fs, Metadata, Reach, Store, Version, View};
 
 const MAX_LEN: u64 = i64::MAX as u64;
 const COPY_CHUNK: usize = 256 * 1024;
@@ -78,12 +80,21 @@ impl File {
     ) -> Result<usize, Errno> {
         match &self.inner {
             Inner::Tree { fs, ino, epoch, lower } => {
-                let lazy = match &fs.read().opened(*ino, *epoch)?.body {
-                    Body::File(data) => return Ok(data.read(offset, max, out)),
-                    Body::Lazy(lazy) => lazy.clone(),
-                    _ => return Err(Errno::ESTALE),
+                let lazy = {
+                    let mut state = fs.read();
+                    if let Some(origin) = state.opened(*ino, *epoch)?.origin.clone().filter(|_| offset == 0) {
+                        state.note_captured_read(&origin);
+                    }
+                    match &state.opened(*ino, *epoch)?.body {
+                        Body::File(data) => Err(data.read(offset, max, out)),
+                        Body::Lazy(lazy) => Ok(lazy.clone()),
+                        _ => return Err(Errno::ESTALE),
+                    }
                 };
-                let read = Box::pin(read_lazy(&lazy, lower, view, offset, max, out)).await;
+                let read = match lazy {
+                    Ok(lazy) => Box::pin(read_lazy(&lazy, lower, view, offset, max, out)).await,
+                    Err(done) => done,
+                };
                 read.map_err(|error| view.failed_load(&self.path, error))
             }
             Inner::Mounted { remote, .. } => Ok(remote.read(offset, max, out).await?),
@@ -103,12 +114,10 @@ impl File {
             remote.write(start, bytes).await?;
             return Ok(end);
         }
-        self.edit(view, true, |data| {
-            let start = offset.unwrap_or(data.len());
+        self.edit(view, true, |data, store| {
+            let start = offset.unwrap_or(data.size());
             let end = end_of(start)?;
-            view.afford(data.growth(start, bytes.len()))?;
-            data.write(start, bytes);
-            Ok(end)
+            write_within_limits(view, data, start, bytes, store).map(|()| end)
         })
         .await
     }
@@ -119,13 +128,7 @@ impl File {
         match &self.inner {
             _ if len > MAX_LEN => Err(Errno::EFBIG),
             Inner::Mounted { remote, .. } => Ok(remote.set_len(len).await?),
-            _ => {
-                self.edit(view, len > 0, |data| {
-                    data.set_len(len);
-                    Ok(())
-                })
-                .await
-            }
+            _ => self.edit(view, len > 0, |data, _| Ok(data.set_len(len)?)).await,
         }
     }
 
@@ -136,7 +139,7 @@ impl File {
                 view.overseer.permit(&self.path, Reach::Shared)?;
                 view.changed_mounted(&self.path, true, true);
             } else {
-                view.announce(&self.path)?;
+                view.announce(&self.path, Intent::Write)?;
             }
             self.announced.store(view.serial, Relaxed);
         }
@@ -148,7 +151,7 @@ impl File {
         &self,
         view: &View,
         keep: bool,
-        change: impl Fn(&mut Data) -> Result<T, Errno>,
+        change: impl Fn(&mut Data, Option<&Arc<dyn Store>>) -> Result<T, Errno>,
     ) -> Result<T, Errno> {
         let Inner::Tree { fs, ino, epoch, .. } = &self.inner else { return Err(Errno::EISDIR) };
         let mut contents = (!keep).then(Data::default);
@@ -156,12 +159,14 @@ impl File {
             let now = view.overseer.now();
             let changed = fs.write(|state| {
                 state.opened(*ino, *epoch)?;
+                view.warn_other_calls(state, &self.path);
+                let store = state.attachment.as_ref().map(|attachment| &attachment.store);
                 state.tree.edit(*ino, |inode| {
                     if let Body::Lazy(_) = inode.body {
                         inode.body = Body::File(contents.take()?);
                     }
                     let Body::File(data) = &mut inode.body else { return Some(Err(Errno::ESTALE)) };
-                    Some(change(data).inspect(|_| inode.touch(now)))
+                    Some(change(data, store).inspect(|_| inode.touch(now)))
                 })
             })?;
             match changed {
@@ -172,14 +177,88 @@ impl File {
     }
 
     async fn copy(&self, view: &View) -> Result<Data, Errno> {
-        let (mut data, mut chunk) = (Data::default(), Vec::new());
-        while self.read(view, data.len(), COPY_CHUNK, &mut chunk).await? > 0 {
+        let (mut draft, mut chunk) = (Draft::new(view), Vec::new());
+        while self.read(view, draft.data.size(), COPY_CHUNK, &mut chunk).await? > 0 {
             view.overseer.proceed()?;
-            view.afford(data.footprint() + chunk.len())?;
-            data.write(data.len(), &chunk);
+            draft.append(view, &chunk)?;
             chunk.clear();
         }
-        Ok(data)
+        Ok(draft.finish())
+    }
+}
+
+/// With a store, a long write goes a piece at a time, so that little of it is in memory at once.
+fn write_within_limits(
+    view: &View,
+    data: &mut Data,
+    mut offset: u64,
+    bytes: &[u8],
+    store: Option<&Arc<dyn Store>>,
+) -> Result<(), Errno> {
+    for piece in bytes.chunks(if store.is_some() { COPY_CHUNK } else { usize::MAX }) {
+        view.make_room(data, data.growth(offset, piece.len()), store)?;
+        data.write(offset, piece)?;
+        offset += piece.len() as u64;
+    }
+    Ok(())
+}
+
+/// The contents of a file that has no name yet, for [`View::replace_with`]. They count against the limits.
+pub struct Draft {
+    data: Data,
+    store: Option<Arc<dyn Store>>,
+    budget: Arc<Budget>,
+}
+
+impl Draft {
+    /// An empty one.
+    pub fn new(view: &View) -> Self {
+        Self { data: Data::default(), store: view.fs.store(), budget: view.fs.budget().clone() }
+    }
+
+    /// Adds bytes to its end.
+    pub fn append(&mut self, view: &View, bytes: &[u8]) -> Result<(), Errno> {
+        let (charged, end) = (self.data.footprint(), self.data.size());
+        let result = write_within_limits(view, &mut self.data, end, bytes, self.store.as_ref());
+        self.budget.force(self.data.footprint());
+        self.budget.release(charged);
+        result
+    }
+
+    pub(crate) fn data(&self) -> &Data {
+        &self.data
+    }
+
+    pub(crate) fn finish(mut self) -> Data {
+        self.budget.release(self.data.footprint());
+        std::mem::take(&mut self.data)
+    }
+}
+
+impl Drop for Draft {
+    fn drop(&mut self) {
+        self.budget.release(self.data.footprint());
+    }
+}
+
+fn open_hosted(view: &View, at: &[u8]) -> std::io::Result<Remote> {
+    let lower = view.fs.read().tree.lower_of(at).cloned().ok_or(Errno::ENOENT)?;
+    Remote::open(&lower.backend, lower.inner(at), false, false)
+}
+
+/// Opens a host file that the sandbox has moved or linked and could not copy, if it is still that version.
+fn open_pinned(view: &View, at: &[u8], version: &Version) -> std::io::Result<Remote> {
+    let stale = || {
+        let at = String::from_utf8_lossy(at);
+        let message =
+            format!("it is a reference to the host's {at}, which has since been changed or removed");
+        std::io::Error::new(std::io::ErrorKind::StaleNetworkFileHandle, message)
+    };
+    let remote = open_hosted(view, at)
+        .map_err(|error| if error.kind() == std::io::ErrorKind::NotFound { stale() } else { error })?;
+    match remote.handle.as_ref().map(|handle| handle.stat()).transpose()? {
+        Some(stat) if !version.resembles(&Version::of(&stat)) => Err(stale()),
+        _ => Ok(remote),
     }
 }
 
@@ -191,13 +270,15 @@ async fn read_lazy(
     max: usize,
     out: &mut Vec<u8>,
 ) -> std::io::Result<usize> {
-    let LazyFile::Mounted { backend, path, size } = lazy else {
-        return Ok(lazy.load(view.fs.budget()).await?.map_or(0, |data| data.read(offset, max, out)));
+    let LazyFile::Hosted { path, version: version @ Version { size, .. }, is_pinned } = lazy else {
+        return lazy.load(view.fs.budget()).await?.map_or(Ok(0), |data| data.read(offset, max, out));
     };
     let Lower { remote, is_at_end } = match lower.get() {
         Some(lower) => lower,
         None => {
-            let remote = Remote::open(backend, path, false, false)?;
+            let remote =
+                if *is_pinned { open_pinned(view, path, version)? } else { open_hosted(view, path)? };
+            view.note_read(path, remote.handle.as_deref(), *version)?;
             lower.get_or_init(|| Lower { remote, is_at_end: false.into() })
         }
     };
@@ -221,7 +302,24 @@ impl Drop for File {
             _ => {
                 state.open.remove(ino);
                 state.collect(*ino);
+                state.relieve(*ino, fs.budget());
             }
         });
+    }
+}
+
+impl State {
+    /// Moves a file that is finished to the store, if there is one and the files in memory have become many.
+    pub(crate) fn relieve(&mut self, ino: Ino, budget: &Budget) {
+        let is_crowded = self.tree.used > (budget.limit() / 8).min(32 << 20);
+        let Some(attachment) = self.attachment.as_ref().filter(|_| is_crowded) else { return };
+        if matches!(self.tree.inode(ino).map(|inode| &inode.body), Ok(Body::File(data)) if data.resident() > 0)
+        {
+            // If this fails the bytes stay in memory, and saving them reports the error.
+            let _ = self.tree.edit(ino, |inode| match &mut inode.body {
+                Body::File(data) => data.spill(&attachment.store),
+                _ => Ok(()),
+            });
+        }
     }
 }

@@ -2,12 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use crate::inode::{Ino, Inode};
+use crate::overlay::Allowance;
 use crate::snapshot::Lineage;
+use crate::store::Attachment;
 use crate::tree::Tree;
-use crate::{Budget, Errno, Snapshot, lock};
+use crate::{Budget, Errno, Journal, Snapshot, lock};
 
 /// The files of one sandbox.
 pub struct Fs {
@@ -23,9 +25,13 @@ pub(crate) struct State {
     /// How many handles each open inode has. One that loses its last name lives until they close.
     pub open: BTreeMap<Ino, u32>,
     charged: usize,
-    lineage: Arc<Lineage>,
+    pub lineage: Arc<Lineage>,
     /// Counts the times that the tree came from another lineage, whose numbers mean other files.
     pub epoch: u64,
+    /// The journals of the calls that are running, each with whether it may be undone.
+    pub calls: Vec<(Weak<Journal>, bool)>,
+    pub spent: Allowance,
+    pub attachment: Option<Attachment>,
 }
 
 impl Fs {
@@ -40,7 +46,8 @@ impl Fs {
 
     /// A filesystem for looking at a snapshot. Only what it loads is charged.
     pub fn scratch(Snapshot { tree, lineage }: Snapshot, budget: Arc<Budget>) -> Self {
-        let state = State { tree, open: BTreeMap::new(), charged: 0, lineage, epoch: 0 };
+        let (open, calls, spent) = Default::default();
+        let state = State { tree, open, charged: 0, lineage, epoch: 0, calls, spent, attachment: None };
         Self { state: Mutex::new(state), budget, metered: false, views: AtomicU64::new(0) }
     }
 
@@ -48,11 +55,20 @@ impl Fs {
     pub fn restore(&self, snapshot: Snapshot) {
         // The old tree is freed outside the lock.
         let _old = self.write(|state| {
+            // The next save must know of every record that it has to remove. If this fails, so will that.
+            let _ = state.read_records_beneath(b"/");
+            let mut tree = snapshot.tree;
+            if let Some(initial) =
+                snapshot.lineage.initial.get().filter(|_| state.attachment.is_some() && !tree.is_stored)
+            {
+                tree.mark_differences(initial);
+            }
+            tree.is_stored = state.attachment.is_some();
             if !Arc::ptr_eq(&state.lineage, &snapshot.lineage) {
                 (state.lineage, state.epoch) = (snapshot.lineage, state.epoch + 1);
                 state.open.clear();
             }
-            std::mem::replace(&mut state.tree, snapshot.tree)
+            std::mem::replace(&mut state.tree, tree)
         });
     }
 
@@ -61,8 +77,21 @@ impl Fs {
         &self.budget
     }
 
-    /// The tree as it is now.
+    /// The tree as it was built.
+    pub fn initial(&self) -> Snapshot {
+        let state = self.read();
+        Snapshot { tree: state.tree.clone(), lineage: state.lineage.clone() }.initial()
+    }
+
+    /// Reads all of a store's records into the tree.
+    pub fn read_records(&self) -> std::io::Result<()> {
+        self.write(|state| state.read_records_beneath(b"/"))
+    }
+
+    /// The tree as it is now. A store's records are all read first, since it changes and a snapshot does not.
     pub fn snapshot(&self) -> Snapshot {
+        // A directory whose records cannot be read stays marked, and fails when it is used.
+        let _ = self.read_records();
         let state = self.read();
         let mut tree = state.tree.clone();
         state.open.keys().for_each(|&ino| tree.collect(ino));

@@ -3,7 +3,7 @@
 use crate::path;
 
 /// What in a git directory is such a setting, or holds some, or says where they are.
-const SETTINGS: [&str; 6] = ["commondir", "config", "config.worktree", "hooks", "modules", "rebase-merge"];
+const SETTINGS: [&str; 5] = ["commondir", "config", "config.worktree", "hooks", "rebase-merge"];
 
 /// A name as a filesystem that folds case would take it, without what HFS+ and NTFS pass over.
 fn folded(name: &[u8]) -> String {
@@ -31,6 +31,13 @@ pub fn is_git_setting(path: &[u8], is_dir: bool, has_head: impl Fn(&[u8]) -> boo
     let Some(last) = parts.len().checked_sub(1) else { return false };
     // A file or link named .git leads to settings elsewhere, and a HEAD makes a repository of any directory.
     let is_head = parts[last] == b"HEAD" || cfg!(target_os = "macos") && names[last] == "head";
-    !is_dir && (names[last] == ".git" || is_head && is_outside(last))
+    // In `modules`, only the repository of a submodule that is there already may be changed, settings aside.
+    let is_submodule_setting = |modules: usize| {
+        let innermost = names.iter().rposition(|name| name == "modules").unwrap_or(modules);
+        !(innermost + 2..=last).any(|end| has_head(&parts[..end].join(&b'/')))
+            || names[modules..].iter().any(|name| SETTINGS.contains(&&name[..]))
+    };
+    (0..=last).any(|at| names[at] == "modules" && is_repository(at) && is_submodule_setting(at))
+        || !is_dir && (names[last] == ".git" || is_head && is_outside(last))
         || (0..=last).any(|at| SETTINGS.contains(&&names[at][..]) && is_repository(at))
 }

@@ -8,7 +8,7 @@ use crate::backend::Mount;
 use crate::data::Data;
 use crate::lazy::{LazyDir, LazyFile};
 use crate::metadata::blocks_for;
-use crate::{Kind, Metadata, Timestamp, USER_ID};
+use crate::{Kind, Marks, Metadata, Timestamp, USER_ID, Version};
 
 pub(crate) type Ino = u64;
 pub(crate) type Name = Arc<[u8]>;
@@ -16,7 +16,7 @@ pub(crate) type Name = Arc<[u8]>;
 pub(crate) const ROOT: Ino = 2;
 
 /// What an inode costs beyond its contents: itself, and its share of the table.
-const INODE_COST: usize = 224;
+const INODE_COST: usize = 256;
 
 /// The character devices under `/dev`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +41,9 @@ pub(crate) struct Inode {
     pub modified: Timestamp,
     pub changed: Timestamp,
     pub body: Body,
+    /// The absolute path that it had when a copy-on-write mount listed it.
+    pub origin: Option<Name>,
+    pub marks: Marks,
 }
 
 #[derive(Clone)]
@@ -61,6 +64,8 @@ pub(crate) struct Dir {
     pub name: Name,
     pub entries: RedBlackTreeMapSync<Name, Ino>,
     pub source: Source,
+    /// Whether a store has records for it that are still to be read.
+    pub has_records: bool,
 }
 
 /// Where a directory's entries are.
@@ -70,10 +75,25 @@ pub(crate) enum Source {
     Own,
     /// Still to be merged under `entries`.
     Pending(Arc<LazyDir>),
+    /// In `entries` and in a copy-on-write mount, which was last asked in the generation `listed`.
+    /// Unless `is_there`, the mount has no directory at this path.
+    Host { listed: u64, is_there: bool },
     /// In a backend, which is asked each time.
     Mounted(Arc<Mount>),
     /// In the descriptor table of whoever looks: `/dev/fd`.
     Descriptors,
+}
+
+impl Dir {
+    /// Whether `entries` is complete, for a view of this generation.
+    pub fn is_listed(&self, generation: u64) -> bool {
+        !self.has_records
+            && match self.source {
+                Source::Pending(_) => false,
+                Source::Host { listed, .. } => listed >= generation,
+                _ => true,
+            }
+    }
 }
 
 impl Body {
@@ -83,6 +103,7 @@ impl Body {
             name: Name::default(),
             entries: RedBlackTreeMapSync::new_sync(),
             source,
+            has_records: false,
         })
     }
 
@@ -102,7 +123,28 @@ impl Inode {
     /// An inode that is in no directory yet.
     pub fn new(body: Body, mode: u32, time: Timestamp) -> Self {
         let links = u32::from(matches!(body, Body::Dir(_)));
-        Self { mode, owner: USER_ID, links, accessed: time, modified: time, changed: time, body }
+        let (origin, marks) = Default::default();
+        Self {
+            mode,
+            owner: USER_ID,
+            links,
+            accessed: time,
+            modified: time,
+            changed: time,
+            body,
+            origin,
+            marks,
+        }
+    }
+
+    /// For a file that is read from a copy-on-write mount: its path, its version and whether it must stay that.
+    pub fn hosted(&self) -> Option<(&[u8], Version, bool)> {
+        match &self.body {
+            Body::Lazy(lazy) if let LazyFile::Hosted { path, version, is_pinned } = &**lazy => {
+                Some((path, *version, *is_pinned))
+            }
+            _ => None,
+        }
     }
 
     pub fn as_dir(&self) -> Option<&Dir> {
@@ -112,9 +154,19 @@ impl Inode {
         }
     }
 
+    /// Notes that it is taking the place of `old`, so that a host file stays the same file through an edit.
+    pub fn succeed(&mut self, old: &Self) {
+        self.marks.has_chosen_mode |= old.marks.has_chosen_mode && old.mode == self.mode;
+        if self.origin.is_none() && old.origin.is_some() && self.body.kind() == old.body.kind() {
+            self.origin = old.origin.clone();
+            self.marks.is_replacement = true;
+        }
+    }
+
     pub fn touch(&mut self, now: Timestamp) {
         self.modified = now;
         self.changed = now;
+        self.marks.has_chosen_time = false;
     }
 
     /// The memory charged for it, without a directory's entries.
@@ -131,7 +183,7 @@ impl Inode {
     pub fn metadata(&self, ino: Ino) -> Metadata {
         let mut unloaded = None;
         let (size, stored) = match &self.body {
-            Body::File(data) => (data.len(), data.stored() as u64),
+            Body::File(data) => (data.size(), data.allocated()),
             Body::Lazy(lazy) => {
                 let size = lazy.size();
                 unloaded = size.is_none().then(|| lazy.clone());
@@ -162,7 +214,10 @@ impl Inode {
         self.mode == other.mode
             && match (&self.body, &other.body) {
                 (Body::File(a), Body::File(b)) => a == b,
-                (Body::Lazy(a), Body::Lazy(b)) => Arc::ptr_eq(a, b),
+                (Body::Lazy(a), Body::Lazy(b)) => {
+                    let source = |inode| Self::hosted(inode).map(|(path, version, _)| (path, version.size));
+                    Arc::ptr_eq(a, b) || source(self).is_some() && source(self) == source(other)
+                }
                 (Body::Lazy(lazy), Body::File(data)) | (Body::File(data), Body::Lazy(lazy)) => {
                     lazy.loaded() == Some(data)
                 }

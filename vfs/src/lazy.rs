@@ -11,15 +11,15 @@ use async_lock::OnceCell;
 use crate::data::Data;
 use crate::inode::{Body, Ino, Inode, Name};
 use crate::snapshot::Lineage;
-use crate::{Backend, BoxFuture, Budget, Entry, Errno, Kind, Stat, Timestamp, path};
+use crate::{BoxFuture, Budget, Entry, Errno, Timestamp, Version};
 
 type Provider<T> = Box<dyn Fn() -> BoxFuture<'static, io::Result<T>> + Send + Sync>;
 
 pub(crate) enum LazyFile {
     /// Kept in memory once loaded.
     Provided { size: Option<u64>, provider: Provider<Vec<u8>>, cell: OnceCell<Loaded> },
-    /// Streamed from a copy-on-write mount on each read.
-    Mounted { size: u64, backend: Arc<dyn Backend>, path: Vec<u8> },
+    /// Streamed from a copy-on-write mount on each read. With `is_pinned`, that fails once the file has changed.
+    Hosted { path: Name, version: Version, is_pinned: bool },
 }
 
 /// Bytes that stay charged for as long as any tree refers to them.
@@ -45,21 +45,25 @@ impl LazyFile {
         Self::Provided { size: None, provider, cell: OnceCell::new() }
     }
 
+    pub fn hosted(path: Name, version: Version, is_pinned: bool) -> Body {
+        Body::Lazy(Arc::new(Self::Hosted { path, version, is_pinned }))
+    }
+
     pub fn loaded(&self) -> Option<&Data> {
         match self {
             Self::Provided { cell, .. } => cell.get().map(|loaded| &loaded.data),
-            Self::Mounted { .. } => None,
+            Self::Hosted { .. } => None,
         }
     }
 
     pub fn size(&self) -> Option<u64> {
         match self {
-            Self::Provided { size, .. } => self.loaded().map(Data::len).or(*size),
-            Self::Mounted { size, .. } => Some(*size),
+            Self::Provided { size, .. } => self.loaded().map(Data::size).or(*size),
+            Self::Hosted { version, .. } => Some(version.size),
         }
     }
 
-    /// Loads a provided file. A mounted one has nothing to load.
+    /// Loads a provided file. A hosted one has nothing to load.
     pub async fn load(&self, budget: &Arc<Budget>) -> io::Result<Option<&Data>> {
         let Self::Provided { provider, cell, .. } = self else { return Ok(None) };
         let load = || async {
@@ -92,9 +96,7 @@ impl LazyDir {
 
     pub async fn load(&self, lineage: &Lineage, time: Timestamp) -> io::Result<&Listing> {
         let number = |(name, entry): (Vec<u8>, Entry)| {
-            if matches!(&name[..], b"" | b"." | b"..") || name.contains(&b'/') || name.contains(&0) {
-                return Err(io::Error::other(format!("\"{}\" is not a file name", name.escape_ascii())));
-            }
+            check_name(&name)?;
             Ok((name.into(), lineage.next_ino(), Arc::new(entry.into_inode(time))))
         };
         self.cell
@@ -103,30 +105,10 @@ impl LazyDir {
     }
 }
 
-/// The directory at `dir` in a backend, as a lazy directory of lazy files.
-pub(crate) fn overlay(backend: Arc<dyn Backend>, dir: Vec<u8>) -> Entry {
-    Entry::lazy_dir(move || {
-        let (backend, dir) = (backend.clone(), dir.clone());
-        Box::pin(async move {
-            let mut entries = Vec::new();
-            for (name, stat) in backend.list(&dir).await? {
-                let entry = overlay_entry(&backend, path::join(&dir, &name), &stat).await?;
-                entries.push((name, entry.mode(stat.mode).modified(stat.modified)));
-            }
-            Ok(entries)
-        })
-    })
-}
-
-async fn overlay_entry(backend: &Arc<dyn Backend>, path: Vec<u8>, stat: &Stat) -> io::Result<Entry> {
-    Ok(match stat.kind {
-        Kind::File => Entry::new(Body::Lazy(Arc::new(LazyFile::Mounted {
-            size: stat.size,
-            backend: backend.clone(),
-            path,
-        }))),
-        Kind::Directory => overlay(backend.clone(), path),
-        Kind::Symlink => Entry::symlink(&backend.read_link(&path).await?),
-        special => Entry::new(Body::Inert(special)),
-    })
+/// Fails for what a provider or backend lists that cannot be the name of an entry.
+pub(crate) fn check_name(name: &[u8]) -> io::Result<()> {
+    if matches!(name, b"" | b"." | b"..") || name.contains(&b'/') || name.contains(&0) {
+        return Err(io::Error::other(format!("\"{}\" is not a file name", name.escape_ascii())));
+    }
+    Ok(())
 }

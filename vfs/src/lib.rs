@@ -4,7 +4,8 @@
 //! that is not loaded, it lets go of the lock, awaits the load and tries again. Processes use a [`View`],
 //! which adds a working directory, a umask and the [`Overseer`] that is asked before each change.
 //!
-//! A copy-on-write mount is a lazy directory whose files stream from a [`Backend`] until they are written.
+//! A copy-on-write mount shows a [`Backend`]'s directories as they are in each call, and its files stream until
+//! they are changed. With a [`Store`], the changes outlast the process and their contents lie on disk.
 //! Read-only and read-write mounts pass every operation through. In both, symbolic links are resolved here,
 //! in the sandbox's namespace, and a backend never sees `..`.
 
@@ -20,8 +21,10 @@ mod inode;
 mod journal;
 mod lazy;
 mod metadata;
+mod overlay;
 pub mod path;
 mod snapshot;
+mod store;
 mod table;
 mod tree;
 mod view;
@@ -29,18 +32,21 @@ mod view;
 #[cfg(feature = "vfs")]
 pub use backend::foreign::Foreign;
 #[cfg(unix)]
-pub use backend::host::{HostDir, SEALED_SUFFIX, stays_inside};
+pub use backend::host::{APPLY_DIR, HostDir, SEALED_SUFFIX, is_reserved, stays_inside};
 pub use backend::{Answer, Backend, Handle, Stat};
 pub use budget::Budget;
+pub use data::Data;
 pub use entry::{Access, Entry};
 pub use errno::Errno;
-pub use file::File;
+pub use file::{Draft, File};
 pub use fs::Fs;
 pub use git_guard::is_git_setting;
 pub use inode::Device;
-pub use journal::{Change, ChangeKind, Journal};
+pub use journal::{Change, ChangeKind, Journal, Merge};
 pub use metadata::{Kind, Metadata, Timestamp, USER_ID};
-pub use snapshot::{Difference, Fingerprint, LoadError, Snapshot};
+pub use overlay::{Base, CatchUp, Contents, Digest, Edit, Marks, Node, Version};
+pub use snapshot::{Difference, LoadError, Snapshot};
+pub use store::{Listed, Record, Store};
 pub use view::{Bookmark, DirEntry, OpenOptions, Opened, Overseer, Reach, View};
 
 /// A boxed future that may move between threads.

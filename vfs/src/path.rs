@@ -57,3 +57,8 @@ pub fn strip<'a>(path: &'a [u8], dir: &[u8]) -> Option<&'a [u8]> {
         rest => rest.strip_prefix(b"/"),
     }
 }
+
+/// The directories above a normalised path, outermost first, without the root.
+pub fn ancestors(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
+    (1..path.len()).filter(|&end| path[end] == b'/').map(|end| &path[..end])
+}

@@ -5,18 +5,31 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use rpds::RedBlackTreeMapSync;
+
 use crate::inode::{Body, Dir, Ino, Inode, Name, ROOT, Source};
-use crate::snapshot::{Fingerprint, Lineage};
+use crate::overlay::{Base, LastRead, Lower};
+use crate::snapshot::{Lineage, is_fixture};
 use crate::table::Table;
 use crate::{Errno, Timestamp, path};
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub(crate) struct Tree {
     pub inodes: Table,
     /// The footprint of every inode and directory entry.
     pub used: usize,
-    /// What paths held when changes to them, since saved and loaded, were first made.
-    pub changed_from: Arc<BTreeMap<Vec<u8>, Option<Fingerprint>>>,
+    /// The copy-on-write mounts.
+    pub lowers: Arc<Vec<Arc<Lower>>>,
+    /// Where earlier runs had such mounts, whose changes a store still holds.
+    pub former_mounts: Arc<Vec<Vec<u8>>>,
+    /// The paths that the sandbox has changed in those mounts, each with what the host had there.
+    pub changed: RedBlackTreeMapSync<Vec<u8>, Option<Arc<Base>>>,
+    /// Whether `changed` has the paths outside those mounts too, as a store needs.
+    pub is_stored: bool,
+    /// The part of `used` that the contents of bases take.
+    pub base_bytes: usize,
+    /// The host's files that the sandbox has read.
+    pub reads: RedBlackTreeMapSync<Vec<u8>, LastRead>,
 }
 
 /// The memory charged for one name in a directory.
@@ -26,7 +39,7 @@ pub(crate) fn entry_cost(name: &[u8]) -> usize {
 
 impl Tree {
     pub fn new(now: Timestamp) -> Self {
-        let mut tree = Self { inodes: Table::default(), used: 0, changed_from: Arc::default() };
+        let mut tree = Self::default();
         tree.add(ROOT, Arc::new(Inode { links: 2, ..Inode::new(Body::dir(Source::Own), 0o755, now) }));
         tree
     }
@@ -56,7 +69,12 @@ impl Tree {
 
     /// The inode at a path that has no links, dots or unloaded directories in it.
     pub fn at(&self, canonical: &[u8]) -> Option<&Arc<Inode>> {
-        self.inodes.get(path::components(canonical).try_fold(ROOT, |dir, name| self.child(dir, name))?)
+        self.inodes.get(self.ino_at(canonical)?)
+    }
+
+    /// The number of the inode at a path that has no links, dots or unloaded directories in it.
+    pub fn ino_at(&self, canonical: &[u8]) -> Option<Ino> {
+        path::components(canonical).try_fold(ROOT, |dir, name| self.child(dir, name))
     }
 
     pub fn path_of(&self, mut dir: Ino) -> Result<Vec<u8>, Errno> {
@@ -69,6 +87,15 @@ impl Tree {
         names.push(b"");
         names.reverse();
         Ok(if names.len() == 1 { b"/".to_vec() } else { names.join(&b'/') })
+    }
+
+    /// Fails for a directory whose records a store could not give.
+    pub fn require_records(&self, dir: Ino) -> std::io::Result<()> {
+        if self.dir(dir)?.has_records {
+            Err(std::io::Error::other("the state cannot be read"))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn is_within(&self, mut dir: Ino, ancestor: Ino) -> bool {
@@ -127,6 +154,53 @@ impl Tree {
         Ok(ino)
     }
 
+    /// Adds an inode under a name that is not taken.
+    pub fn create(&mut self, dir: Ino, name: Name, inode: Inode, lineage: &Lineage) -> Result<Ino, Errno> {
+        let ino = lineage.next_ino();
+        self.add(ino, Arc::new(inode));
+        self.link(dir, name, ino)?;
+        Ok(ino)
+    }
+
+    /// Frees a name, unless a fixture has it or lies beneath it.
+    pub fn vacate(&mut self, dir: Ino, name: &[u8]) -> Result<(), Errno> {
+        self.remove_all(dir, name, &BTreeMap::new())?;
+        if self.child(dir, name).is_some() { Err(Errno::EBUSY) } else { Ok(()) }
+    }
+
+    /// Adds an inode in place of whatever has the name.
+    pub fn put(&mut self, dir: Ino, name: &[u8], mut inode: Inode, lineage: &Lineage) -> Result<Ino, Errno> {
+        self.vacate(dir, name)?;
+        inode.links = u32::from(inode.as_dir().is_some());
+        self.create(dir, name.into(), inode, lineage)
+    }
+
+    /// Removes a name and all beneath it, but for fixtures and the directories that hold them.
+    ///
+    /// The files that are `open` stay in the table.
+    pub fn remove_all(&mut self, dir: Ino, name: &[u8], open: &BTreeMap<Ino, u32>) -> Result<(), Errno> {
+        let mut pending = vec![(dir, Name::from(name), false)];
+        while let Some((dir, name, emptied)) = pending.pop() {
+            let Some(ino) = self.child(dir, &name) else { continue };
+            let inode = self.inode(ino)?;
+            match inode.as_dir().filter(|inner| !inner.entries.is_empty()) {
+                _ if is_fixture(inode) => {}
+                Some(_) if emptied => {}
+                Some(inner) => {
+                    pending.push((dir, name, true));
+                    pending.extend(inner.entries.keys().map(|name| (ino, name.clone(), false)));
+                }
+                None => {
+                    self.unlink(dir, &name)?;
+                    if !open.contains_key(&ino) {
+                        self.collect(ino);
+                    }
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Puts a loaded listing under what the host planted in the directory before it loaded.
     pub fn merge(
         &mut self,
@@ -135,8 +209,16 @@ impl Tree {
         lineage: &Lineage,
     ) -> Result<(), Errno> {
         self.dir_mut(dir)?.source = Source::Own;
+        let at = if self.changed.is_empty() { None } else { Some(self.path_of(dir)?) };
         for (name, ino, inode) in listing {
             let Some(planted) = self.child(dir, name) else {
+                // A store's records may have removed it.
+                if at
+                    .as_ref()
+                    .is_some_and(|at| matches!(self.changed.get(&path::join(at, name)), Some(Some(_))))
+                {
+                    continue;
+                }
                 // The number is taken if the file was moved away before the directory was put back.
                 let ino = if self.inodes.get(*ino).is_some() { lineage.next_ino() } else { *ino };
                 self.add(ino, inode.clone());

@@ -140,6 +140,9 @@ impl<'a> Machine<'a> {
             if !self.appended.is_empty() {
                 Box::pin(self.write_appended(p)).await?;
             }
+            if let Some(edit) = self.sink.edit.as_mut().filter(|edit| edit.contents.len() >= 1 << 18) {
+                edit.flush(p)?;
+            }
             self.charge()?;
             if self.config.unbuffered {
                 p.flush().await?

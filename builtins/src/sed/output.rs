@@ -3,7 +3,7 @@
 //! A last line without a terminator is written without one, which is owed if anything follows.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Descriptor, Errno, Error, Meter, OpenOptions, Process, Result, Stop, path};
+use hermitsh_kernel::{Descriptor, Draft, Errno, Error, Meter, OpenOptions, Process, Result, Stop, path};
 
 use super::substitute::extend;
 use super::{Config, cannot_open};
@@ -47,7 +47,9 @@ impl Sink {
 pub struct Edit {
     path: Vec<u8>,
     mode: u32,
+    /// What has not yet been moved to the draft.
     pub contents: Vec<u8>,
+    draft: Draft,
 }
 
 impl Edit {
@@ -59,12 +61,20 @@ impl Edit {
         }
         let follow = config.follow_symlinks && p.lstat(name).await.is_ok_and(|link| link.is_symlink());
         let path = if follow { p.fs().canonicalize(name).await.map_err(failure)? } else { name.to_vec() };
-        Ok(Self { path, mode: metadata.mode, contents: Vec::new() })
+        Ok(Self { path, mode: metadata.mode, contents: Vec::new(), draft: Draft::new(p.fs()) })
+    }
+
+    /// Empties the buffer into the draft, which may lie on disk.
+    pub fn flush(&mut self, p: &Process) -> Result<()> {
+        let written = self.draft.append(p.fs(), &self.contents);
+        self.contents.clear();
+        written.map_err(|errno| Error::new(format!("couldn't write to {}: {errno}", self.path.as_bstr())))
     }
 
     /// In `suffix`, a star stands for the file's name.
-    pub async fn commit(self, p: &Process, suffix: &[u8]) -> Result<()> {
-        let Self { path, mode, contents } = self;
+    pub async fn commit(mut self, p: &Process, suffix: &[u8]) -> Result<()> {
+        self.flush(p)?;
+        let Self { path, mode, draft, .. } = self;
         let backup =
             if suffix.contains(&b'*') { suffix.replace("*", &path) } else { [&path, suffix].concat() };
         let backed_up = backup != path;
@@ -72,7 +82,7 @@ impl Edit {
             let renamed = p.fs().rename(&path, &backup).await;
             renamed.map_err(|errno| Error::new(format!("cannot rename {}: {errno}", path.as_bstr())))?;
         }
-        let Err(errno) = p.fs().replace(&path, &contents, mode).await else { return Ok(()) };
+        let Err(errno) = p.fs().replace_with(&path, draft, mode).await else { return Ok(()) };
         if backed_up {
             // If this fails too, the text is still safe under the backup's name.
             let _ = p.fs().rename(&backup, &path).await;

@@ -47,7 +47,7 @@ pub fn parse_id(hex: &[u8]) -> Option<Id> {
     Id::from_hex(hex).ok()
 }
 
-pub fn digest(parts: &[&[u8]], meter: &Meter) -> Result<Id> {
+pub fn digest(parts: &[&[u8]], meter: &dyn Fuel) -> Result<Id> {
     let mut hasher = gix_hash::hasher(HASH);
     for chunk in parts.iter().flat_map(|part| part.chunks(STRIDE)) {
         meter.spend(1 + chunk.len() / 32)?;
@@ -225,7 +225,13 @@ impl Git {
     pub async fn put_object(&mut self, kind: Kind, bytes: &[u8]) -> Result<Id> {
         let id = self.hash(kind, bytes)?;
         let file = loose_path(&self.path("objects"), id);
-        if Box::pin(self.find_packed(id)).await?.is_none() && !self.exists(&file).await {
+        if Box::pin(self.find_packed(id)).await?.is_some() {
+            return Ok(id);
+        } else if self.exists(&file).await {
+            // As in git, a new time keeps it from being pruned. It also makes a host's object the sandbox's own.
+            let now = self.p.now();
+            let _ = Box::pin(self.p.fs().set_times(&file, None, Some(now), false)).await;
+        } else {
             let packed = deflate(&[&header(kind, bytes), bytes], &self.meter)?;
             self.write(&file, &packed, 0o444).await?;
             self.store.loose.remove(&id.first_byte());

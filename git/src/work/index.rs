@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Metadata, Timestamp};
+use hermitsh_kernel::{Fuel, Metadata, Timestamp};
 
 use crate::bytes::ancestors;
 use crate::fail::{Result, refuse};
@@ -214,20 +214,14 @@ fn encode_entry(out: &mut Vec<u8>, path: &[u8], stage: usize, Entry { item, stat
     out.resize(out.len() + 8 - (out.len() - start) % 8, 0);
 }
 
-impl Git {
-    fn index_path(&self) -> Vec<u8> {
-        self.env("GIT_INDEX_FILE").map_or(self.path("index"), <[u8]>::to_vec)
-    }
-
-    async fn index_source(&self) -> Option<(u64, u64, Timestamp)> {
-        let file = self.p.stat(&self.index_path()).await.ok()?;
-        Some((file.inode, self.p.fs().exact_size(&file).await.ok()?, file.modified))
-    }
-
-    pub async fn index(&mut self) -> Result<Index> {
-        let mut index = Index { source: self.index_source().await, ..Index::default() };
-        let Some(file) = self.read(&self.index_path()).await? else { return Ok(index) };
-        let written = stamp(index.source.unwrap_or_default().2);
+impl Index {
+    /// Reads a file that was written at the time `written`. `charge` is told the memory that each entry takes.
+    pub fn decode(
+        file: &[u8],
+        written: Timestamp,
+        mut charge: impl FnMut(usize) -> Result<()>,
+    ) -> Result<Self> {
+        let (mut index, written) = (Self::default(), stamp(written));
         let corrupt = || fatal!("index file corrupt");
         let mut bytes = file[..file.len().saturating_sub(20)].strip_prefix(b"DIRC").ok_or_else(corrupt)?;
         let version = word(&mut bytes).filter(|version| (2..=4).contains(version)).ok_or_else(corrupt)?;
@@ -235,7 +229,7 @@ impl Git {
         for _ in 0..word(&mut bytes).ok_or_else(corrupt)? {
             let (mut entry, stage) = decode_entry(&mut bytes, version, &mut path).ok_or_else(corrupt)?;
             // Commands keep a few copies of each path.
-            self.charge(3 * path.len() + 200)?;
+            charge(3 * path.len() + 200)?;
             // A file that was written as late as the index may have changed again within the clock's step.
             if entry.stat.modified >= written {
                 entry.stat.size = 0;
@@ -266,6 +260,37 @@ impl Git {
         Ok(index)
     }
 
+    pub fn encode(&self, fuel: &dyn Fuel) -> Result<Vec<u8>> {
+        let all = self.staged();
+        let version = if all.iter().any(|(.., entry)| entry.flags >> 16 != 0) { 3 } else { 2 };
+        let mut out = cat!("DIRC", [version, all.len() as u32].map(u32::to_be_bytes).as_flattened());
+        all.into_iter().for_each(|(path, stage, entry)| encode_entry(&mut out, path, stage, entry));
+        out.extend(digest(&[&out], fuel)?.as_bytes());
+        Ok(out)
+    }
+}
+
+impl Git {
+    fn index_path(&self) -> Vec<u8> {
+        self.env("GIT_INDEX_FILE").map_or(self.path("index"), <[u8]>::to_vec)
+    }
+
+    async fn index_source(&self) -> Option<(u64, u64, Timestamp)> {
+        let file = self.p.stat(&self.index_path()).await.ok()?;
+        Some((file.inode, self.p.fs().exact_size(&file).await.ok()?, file.modified))
+    }
+
+    pub async fn index(&mut self) -> Result<Index> {
+        let source = self.index_source().await;
+        let Some(file) = self.read(&self.index_path()).await? else {
+            return Ok(Index { source, ..Index::default() });
+        };
+        Ok(Index {
+            source,
+            ..Index::decode(&file, source.unwrap_or_default().2, |bytes| self.charge(bytes))?
+        })
+    }
+
     /// Fails if another git has the index locked, or has written it since this was read.
     ///
     /// We leave no lock of our own, since a process that is killed could not remove it.
@@ -291,11 +316,7 @@ impl Git {
     }
 
     pub async fn put_index(&mut self, index: &mut Index) -> Result<()> {
-        let all = index.staged();
-        let version = if all.iter().any(|(.., entry)| entry.flags >> 16 != 0) { 3 } else { 2 };
-        let mut out = cat!("DIRC", [version, all.len() as u32].map(u32::to_be_bytes).as_flattened());
-        all.into_iter().for_each(|(path, stage, entry)| encode_entry(&mut out, path, stage, entry));
-        out.extend(digest(&[&out], &self.meter)?.as_bytes());
+        let out = index.encode(&self.meter)?;
         self.p.work(out.len() / 64).await;
         self.check_index(index).await?;
         self.write(&self.index_path(), &out, 0o666).await?;

@@ -6,7 +6,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 use std::time::{Duration, UNIX_EPOCH};
 
@@ -27,9 +27,13 @@ const SAFE_BITS: u32 = 0o1777;
 /// How the names of cached native code end. No such file is made, changed, linked or moved through a mount.
 pub const SEALED_SUFFIX: &str = ".hermit-code";
 
+/// How the names of the directories start that an apply works in. No mount lists them.
+pub const APPLY_DIR: &str = ".hermitsh-apply";
+
 /// A directory of the host.
 pub struct HostDir {
     dir: Dir,
+    path: PathBuf,
     /// Files whose every further name was made through this mount, and so lies inside it.
     linked_here: Mutex<BTreeSet<u64>>,
 }
@@ -38,12 +42,17 @@ fn host(path: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(if path.is_empty() { b"." } else { path }))
 }
 
-/// The path of something that is about to be made or changed.
-fn changing(path: &[u8]) -> io::Result<&Path> {
+/// Whether a path ends in a name that is hermitsh's own, which no script may make or change on the host.
+pub fn is_reserved(path: &[u8]) -> bool {
     // Some filesystems ignore case, invisible characters, or final dots and spaces.
     let letters = path::basename(path).iter().filter(|byte| byte.is_ascii_graphic());
     let name: String = letters.map(|byte| char::from(byte.to_ascii_lowercase())).collect();
-    if name.trim_end_matches('.').ends_with(SEALED_SUFFIX) {
+    name.trim_end_matches('.').ends_with(SEALED_SUFFIX) || name.starts_with(APPLY_DIR)
+}
+
+/// The path of something that is about to be made or changed.
+fn changing(path: &[u8]) -> io::Result<&Path> {
+    if path::ancestors(path).chain([path]).any(is_reserved) {
         Err(Errno::EPERM.into())
     } else {
         Ok(host(path))
@@ -68,6 +77,7 @@ fn describe(metadata: &Metadata) -> Stat {
         size: metadata.len(),
         mode: metadata.mode() & 0o7777,
         modified: Timestamp { seconds: metadata.mtime(), nanos: metadata.mtime_nsec() as u32 },
+        changed: Timestamp { seconds: metadata.ctime(), nanos: metadata.ctime_nsec() as u32 },
         links: metadata.nlink() as u32,
         id: Some(metadata.ino()),
     }
@@ -78,6 +88,7 @@ impl HostDir {
     pub fn open(path: &Path) -> io::Result<Self> {
         Ok(Self {
             dir: Dir::open_ambient_dir(path, cap_std::ambient_authority())?,
+            path: path.canonicalize()?,
             linked_here: Mutex::default(),
         })
     }
@@ -87,8 +98,18 @@ impl HostDir {
         Ok(describe(&self.dir.dir_metadata()?))
     }
 
+    /// The directory, for what [`Backend`] cannot do.
+    pub fn dir(&self) -> &Dir {
+        &self.dir
+    }
+
+    /// Describes `path`, without following a symbolic link there.
+    pub fn lstat(&self, path: &[u8]) -> io::Result<Stat> {
+        self.dir.symlink_metadata(host(path)).map(|metadata| describe(&metadata))
+    }
+
     /// Opens a regular file. Whatever was swapped in for it, this neither follows it nor blocks on it.
-    fn open_regular(&self, path: &[u8], options: &mut OpenOptions) -> io::Result<cap_std::fs::File> {
+    pub fn open_regular(&self, path: &[u8], options: &mut OpenOptions) -> io::Result<cap_std::fs::File> {
         let file = self.dir.open_with(host(path), options.follow(FollowSymlinks::No).nonblock(true))?;
         if FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode).is_file() {
             Ok(file)
@@ -97,11 +118,13 @@ impl HostDir {
         }
     }
 
-    fn entries(&self, path: &[u8]) -> io::Result<Vec<(Vec<u8>, Stat)>> {
+    /// The entries of a directory, in any order.
+    pub fn entries(&self, path: &[u8]) -> io::Result<Vec<(Vec<u8>, Stat)>> {
         let mut entries = Vec::new();
         for entry in self.dir.read_dir(host(path))? {
             let entry = entry?;
             match entry.metadata() {
+                Ok(_) if entry.file_name().as_bytes().starts_with(APPLY_DIR.as_bytes()) => {}
                 Ok(metadata) => entries.push((entry.file_name().into_vec(), describe(&metadata))),
                 Err(error) if error.kind() == io::ErrorKind::NotFound => {}
                 Err(error) => return Err(error),
@@ -166,7 +189,7 @@ pub fn stays_inside(target: &[u8], path: &[u8]) -> bool {
 
 impl Backend for HostDir {
     fn stat<'a>(&'a self, path: &'a [u8]) -> Answer<'a, Stat> {
-        ready(self.dir.symlink_metadata(host(path)).map(|metadata| describe(&metadata)))
+        ready(self.lstat(path))
     }
 
     fn list<'a>(&'a self, path: &'a [u8]) -> Answer<'a, Vec<(Vec<u8>, Stat)>> {
@@ -232,6 +255,10 @@ impl Backend for HostDir {
 
     fn has_head(&self, dir: &[u8]) -> bool {
         self.dir.symlink_metadata(host(&path::join(dir, b"HEAD"))).is_ok_and(|head| !head.is_dir())
+    }
+
+    fn host_path(&self) -> Option<&Path> {
+        Some(&self.path)
     }
 
     fn open(&self, path: &[u8], write: bool, append: bool) -> io::Result<Option<Box<dyn Handle>>> {

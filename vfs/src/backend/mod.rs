@@ -25,6 +25,9 @@ pub struct Stat {
     pub mode: u32,
     /// When it was last written.
     pub modified: Timestamp,
+    /// When its contents or attributes last changed, if that is known. With it, an edit that keeps the size and
+    /// the modification time is noticed.
+    pub changed: Timestamp,
     /// How many names it has.
     pub links: u32,
     /// A number that all its names share. Without one, each path is its own file.
@@ -35,7 +38,8 @@ impl Stat {
     /// A file of this type and length, with the usual permissions and no time.
     pub fn new(kind: Kind, size: u64) -> Self {
         let mode = if matches!(kind, Kind::Directory | Kind::Symlink) { 0o755 } else { 0o644 };
-        Self { kind, size, mode, modified: Timestamp::default(), links: 1, id: None }
+        let (modified, changed) = Default::default();
+        Self { kind, size, mode, modified, changed, links: 1, id: None }
     }
 
     pub(crate) fn metadata(&self, mount: Ino, path: &[u8]) -> Metadata {
@@ -144,6 +148,12 @@ pub trait Backend: Send + Sync + 'static {
         false
     }
 
+    /// For a directory of the host: where it is.
+    #[doc(hidden)]
+    fn host_path(&self) -> Option<&std::path::Path> {
+        None
+    }
+
     /// For a backend with open files of its own. Without one, each read and write goes by path.
     #[doc(hidden)]
     fn open(&self, path: &[u8], write: bool, append: bool) -> io::Result<Option<Box<dyn Handle>>> {
@@ -176,7 +186,7 @@ pub(crate) struct Mount {
 pub(crate) struct Remote {
     backend: Arc<dyn Backend>,
     pub path: Vec<u8>,
-    handle: Option<Box<dyn Handle>>,
+    pub handle: Option<Box<dyn Handle>>,
 }
 
 impl Remote {

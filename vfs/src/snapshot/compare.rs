@@ -8,27 +8,7 @@ use super::Snapshot;
 use super::edit::is_fixture;
 use crate::inode::{Ino, Inode, ROOT, Source};
 use crate::journal::without_implied;
-use crate::{Change, ChangeKind, Kind, Metadata, Timestamp, path};
-
-/// Enough about a file to notice that someone else has changed it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Fingerprint {
-    pub(super) is_dir: bool,
-    pub(super) mode: u32,
-    pub(super) size: u64,
-    pub(super) modified: Timestamp,
-}
-
-impl Fingerprint {
-    /// A directory's size and time follow from its entries, which have fingerprints of their own.
-    pub fn of(metadata: &Metadata) -> Self {
-        let mode = metadata.mode;
-        match metadata.kind {
-            Kind::Directory => Self { is_dir: true, mode, size: 0, modified: Timestamp::default() },
-            _ => Self { is_dir: false, mode, size: metadata.size, modified: metadata.modified },
-        }
-    }
-}
+use crate::{Change, ChangeKind, Metadata, path};
 
 /// A path whose contents, type or permissions differ.
 #[derive(Clone, Debug)]
@@ -39,8 +19,6 @@ pub struct Difference {
     pub before: Option<Metadata>,
     /// What it is in the later one.
     pub after: Option<Metadata>,
-    /// What it was when it was first changed, which may be before the later snapshot was saved and loaded.
-    pub changed_from: Option<Fingerprint>,
 }
 
 pub(super) type Side = Option<(Ino, Arc<Inode>)>;
@@ -81,13 +59,27 @@ impl Snapshot {
         }
     }
 
+    /// Whether a path is as the host has it, with all beneath it.
+    fn is_all_hosts(&self, side: &Side, at: &[u8]) -> bool {
+        side.as_ref().is_none_or(|(_, inode)| inode.origin.is_some())
+            && self.tree.lower_of(at).is_some()
+            && !self.tree.changed.contains_key(at)
+            && self.tree.changed_beneath(at).next().is_none()
+    }
+
     /// Walks both trees, parents first. A directory that only one has is entered if it is listed, or if `deep`.
+    /// Only then are copy-on-write mounts entered, and what is the host's on both sides never is.
     pub(super) async fn pairs(&self, base: &Self, deep: bool) -> io::Result<Vec<Pair>> {
         let (mut old, mut new) = (base.clone(), self.clone());
         let mut pending =
             vec![Pair { path: b"/".to_vec(), before: old.side(Some(ROOT)), after: new.side(Some(ROOT)) }];
         let mut pairs = Vec::new();
         while let Some(pair) = pending.pop() {
+            if !deep && self.tree.lower_of(&pair.path).is_some()
+                || old.is_all_hosts(&pair.before, &pair.path) && new.is_all_hosts(&pair.after, &pair.path)
+            {
+                continue;
+            }
             let is_dir = |side: &Side| side.as_ref().is_some_and(|(_, inode)| inode.as_dir().is_some());
             let lists = deep || is_dir(&pair.before) && is_dir(&pair.after);
             let is_unlisted =
@@ -118,20 +110,16 @@ impl Snapshot {
         Ok(pairs)
     }
 
-    pub(super) fn changed_from(&self, pair: &Pair) -> Option<Fingerprint> {
-        let now = || describe(&pair.before).as_ref().map(Fingerprint::of);
-        self.tree.changed_from.get(&pair.path).copied().unwrap_or_else(now)
-    }
-
     /// What differs from `base`, in path order. Times alone are no difference.
     pub async fn differences(&self, base: &Self) -> io::Result<Vec<Difference>> {
-        let mut pairs = self.pairs(base, true).await?;
+        self.lineage.next_generation();
+        let (old, new) = (base.aligned_with(self).await?, self.aligned_with(base).await?);
+        let mut pairs = new.pairs(&old, true).await?;
         pairs.retain(
             |pair| !matches!((&pair.before, &pair.after), (Some((_, a)), Some((_, b))) if a.looks_like(b)),
         );
         pairs.sort_unstable_by(|a, b| a.path.cmp(&b.path));
         let difference = |pair: Pair| Difference {
-            changed_from: self.changed_from(&pair),
             before: describe(&pair.before),
             after: describe(&pair.after),
             path: pair.path,

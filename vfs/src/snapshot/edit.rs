@@ -1,14 +1,14 @@
 //! Walking and rearranging a private copy of a snapshot. Paths are taken by the letter: no link is followed.
 
+use std::collections::BTreeMap;
 use std::io;
-use std::sync::Arc;
 
 use super::Snapshot;
 use crate::inode::{Body, Ino, Inode, Name, ROOT, Source};
-use crate::{Entry, Errno, path};
+use crate::{Entry, Errno, Kind, path};
 
 /// Whether it is the sandbox's own or lives outside it, and so is never saved, compared or removed.
-pub(super) fn is_fixture(inode: &Inode) -> bool {
+pub(crate) fn is_fixture(inode: &Inode) -> bool {
     inode.owner == 0 || inode.as_dir().is_some_and(|dir| matches!(dir.source, Source::Mounted(_)))
 }
 
@@ -20,14 +20,24 @@ impl Snapshot {
     }
 
     async fn list(&mut self, dir: Ino) -> io::Result<()> {
-        if let Source::Pending(lazy) = self.tree.dir(dir)?.source.clone() {
-            let listing = lazy.load(&self.lineage, self.tree.inode(dir)?.modified).await?;
-            self.tree.merge(dir, listing, &self.lineage)?;
+        self.tree.require_records(dir)?;
+        let generation = self.lineage.generation();
+        match self.tree.dir(dir)?.source.clone() {
+            Source::Pending(lazy) => {
+                let listing = lazy.load(&self.lineage, self.tree.inode(dir)?.modified).await?;
+                self.tree.merge(dir, listing, &self.lineage)?;
+            }
+            Source::Host { listed, .. } if listed < generation => {
+                let fs = crate::Fs::scratch(self.clone(), crate::Budget::new(usize::MAX).into());
+                fs.follow(dir, generation).await?;
+                *self = fs.snapshot();
+            }
+            _ => {}
         }
         Ok(())
     }
 
-    pub(super) async fn find(&mut self, at: &[u8]) -> io::Result<Option<Ino>> {
+    pub(crate) async fn find(&mut self, at: &[u8]) -> io::Result<Option<Ino>> {
         let mut ino = ROOT;
         for name in path::components(at) {
             if self.tree.dir(ino).is_ok() {
@@ -43,11 +53,21 @@ impl Snapshot {
     pub(super) async fn parent_of(&mut self, at: &[u8]) -> io::Result<Ino> {
         let mut dir = ROOT;
         self.list(dir).await?;
-        for name in path::components(path::dirname(at)) {
-            let time = self.tree.inode(dir)?.modified;
+        for above in path::ancestors(at) {
+            let (name, time) = (path::basename(above), self.tree.inode(dir)?.modified);
             dir = match self.tree.child(dir, name).filter(|&child| self.tree.dir(child).is_ok()) {
                 Some(child) => child,
-                None => self.put(dir, name, Entry::dir().into_inode(time))?,
+                None => {
+                    let mut inode = Entry::dir().into_inode(time);
+                    // A directory of the host's that was removed comes back as that.
+                    let base = self.tree.changed.get(above).cloned().flatten();
+                    if let Some(base) = base.filter(|base| base.kind == Kind::Directory) {
+                        (inode.mode, inode.origin) = (base.mode, Some(above.into()));
+                        inode.body = Body::dir(Source::Host { listed: 0, is_there: true });
+                        self.tree.forget_base(above);
+                    }
+                    self.put(dir, name, inode)?
+                }
             };
             if is_fixture(self.tree.inode(dir)?) && !matches!(self.tree.dir(dir)?.source, Source::Own) {
                 return Err(Errno::EBUSY.into());
@@ -57,44 +77,24 @@ impl Snapshot {
         Ok(dir)
     }
 
-    /// Adds an inode in place of whatever has the name.
-    pub(super) fn put(&mut self, dir: Ino, name: &[u8], mut inode: Inode) -> Result<Ino, Errno> {
-        self.remove_all(dir, name)?;
-        if self.tree.child(dir, name).is_some() {
-            return Err(Errno::EBUSY);
-        }
-        inode.links = u32::from(inode.as_dir().is_some());
-        self.create(dir, name, inode)
+    pub(super) fn put(&mut self, dir: Ino, name: &[u8], inode: Inode) -> Result<Ino, Errno> {
+        self.tree.put(dir, name, inode, &self.lineage)
     }
 
-    /// Removes a name and all beneath it, but for fixtures and the directories that hold them.
     pub(super) fn remove_all(&mut self, dir: Ino, name: &[u8]) -> Result<(), Errno> {
-        let mut pending = vec![(dir, Name::from(name), false)];
-        while let Some((dir, name, emptied)) = pending.pop() {
-            let Some(ino) = self.tree.child(dir, &name) else { continue };
-            let inode = self.tree.inode(ino)?;
-            match inode.as_dir().filter(|inner| !inner.entries.is_empty()) {
-                _ if is_fixture(inode) => {}
-                Some(_) if emptied => {}
-                Some(inner) => {
-                    pending.push((dir, name, true));
-                    pending.extend(inner.entries.keys().map(|name| (ino, name.clone(), false)));
-                }
-                None => {
-                    self.tree.unlink(dir, &name)?;
-                    self.tree.collect(ino);
-                }
-            }
-        }
-        Ok(())
+        self.tree.remove_all(dir, name, &BTreeMap::new())
     }
 
     /// Makes `at`, and all beneath it, what it is in the initial tree, listing nothing beneath it.
     pub(super) async fn copy_initial(&mut self, initial: &mut Self, at: &[u8]) -> io::Result<bool> {
-        let (dir, name) = (self.parent_of(at).await?, Name::from(path::basename(at)));
-        self.remove_all(dir, &name)?;
-        let Some(top) = initial.find(at).await? else { return Ok(false) };
-        let mut pending = vec![(dir, name, top)];
+        let (top, name) = (initial.find(at).await?, Name::from(path::basename(at)));
+        if let Some(dir) = self.find(at).await?.and(self.tree.ino_at(path::dirname(at))) {
+            self.remove_all(dir, &name)?;
+        }
+        let changed: Vec<_> = self.tree.changed_beneath(at).map(|(inner, _)| inner.clone()).collect();
+        changed.iter().map(|inner| &inner[..]).chain([at]).for_each(|inner| self.tree.forget_base(inner));
+        let Some(top) = top else { return Ok(false) };
+        let mut pending = vec![(self.parent_of(at).await?, name, top)];
         while let Some((dir, name, original)) = pending.pop() {
             let original = initial.tree.inode(original)?;
             let mut copy = Inode::clone(original);
@@ -113,16 +113,16 @@ impl Snapshot {
         Ok(true)
     }
 
-    /// This snapshot, with the file or directory at an absolute path as it was when the sandbox was built.
-    pub async fn reverted(&self, at: &[u8]) -> io::Result<Self> {
-        let at = path::normalize(b"/", at);
-        if at == b"/" {
-            return Ok(self.initial());
+    /// This snapshot, with the files or directories at absolute paths as they were when the sandbox was built.
+    /// In a copy-on-write mount, that is as the host has them.
+    pub async fn reverted(&self, paths: &[Vec<u8>]) -> io::Result<Self> {
+        let (mut reverted, mut initial) = (self.clone(), self.initial());
+        for at in paths.iter().map(|at| path::normalize(b"/", at)) {
+            if at == b"/" {
+                return Ok(initial);
+            }
+            reverted.copy_initial(&mut initial, &at).await?;
         }
-        let mut reverted = self.clone();
-        reverted.copy_initial(&mut self.initial(), &at).await?;
-        Arc::make_mut(&mut reverted.tree.changed_from)
-            .retain(|changed, _| path::strip(changed, &at).is_none());
         Ok(reverted)
     }
 }

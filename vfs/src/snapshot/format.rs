@@ -1,12 +1,17 @@
-//! The bytes of a saved snapshot. `docs/snapshots.md` specifies them.
+//! The bytes of a saved snapshot and of a store's records. `docs/formats.md` specifies them.
 
+use std::sync::Arc;
 use std::{fmt, io};
 
-use super::Fingerprint;
-use crate::{Errno, Timestamp};
+use crate::data::{PAGE, Page};
+use crate::overlay::LastRead;
+use crate::store::StoredPage;
+use crate::{Base, Contents, Data, Digest, Edit, Errno, Kind, Marks, Node, Store, Timestamp, Version};
 
 const MAGIC: &[u8; 8] = b"HERMITSH";
-const VERSION: u32 = 1;
+const VERSION: u32 = 2;
+/// No page lies further into a file than this, since the list of the pages before it would not fit in memory.
+const LARGEST_STORED_OFFSET: u64 = 1 << 44;
 
 /// The byte after the version.
 pub(super) const WHOLE: u8 = b'W';
@@ -22,6 +27,9 @@ pub(super) mod tag {
     pub const HARD_LINK: u8 = b'h';
     pub const LAZY_FILE: u8 = b'F';
     pub const AS_BUILT: u8 = b'D';
+    pub const EDIT: u8 = b'e';
+    pub const UNEDITED: u8 = b'u';
+    pub const LAST_READ: u8 = b'v';
 }
 
 /// Why saved bytes could not be loaded.
@@ -71,25 +79,60 @@ impl From<Errno> for LoadError {
     }
 }
 
-pub(super) struct Writer(Vec<u8>);
+/// What version 1 kept of a host file, to notice that someone else had changed it.
+#[derive(Clone, Copy)]
+pub(super) struct Fingerprint {
+    pub is_dir: bool,
+    pub mode: u32,
+    pub version: Version,
+}
+
+const KINDS: [(Kind, u8); 6] = [
+    (Kind::File, tag::FILE),
+    (Kind::Directory, tag::DIRECTORY),
+    (Kind::Symlink, tag::SYMLINK),
+    (Kind::Fifo, tag::FIFO),
+    (Kind::Socket, b'k'),
+    (Kind::Device, b'c'),
+];
+
+/// How a file's contents are given.
+const INLINE: u8 = b'i';
+const STORED: u8 = b'#';
+const REFERENCE: u8 = b'r';
+
+pub(crate) struct Writer {
+    out: Vec<u8>,
+    /// Whether this is a store's record, which names pages and does not hold them.
+    is_record: bool,
+}
 
 impl Writer {
     pub fn new(extent: u8) -> Self {
-        Self([&MAGIC[..], &VERSION.to_le_bytes(), &[extent]].concat())
+        Self { out: [&MAGIC[..], &VERSION.to_le_bytes(), &[extent]].concat(), is_record: false }
+    }
+
+    /// A writer of a store's record.
+    pub fn bare() -> Self {
+        Self { out: Vec::new(), is_record: true }
+    }
+
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.out
     }
 
     pub fn byte(&mut self, byte: u8) -> &mut Self {
-        self.0.push(byte);
+        self.out.push(byte);
         self
     }
 
     pub fn number(&mut self, number: u64) -> &mut Self {
-        self.0.extend(number.to_le_bytes());
+        self.out.extend(number.to_le_bytes());
         self
     }
 
     pub fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
-        self.number(bytes.len() as u64).0.extend(bytes);
+        self.number(bytes.len() as u64).out.extend(bytes);
         self
     }
 
@@ -97,21 +140,79 @@ impl Writer {
         self.number(time.seconds as u64).number(time.nanos.into())
     }
 
-    pub fn fingerprint(&mut self, fingerprint: Option<Fingerprint>) -> &mut Self {
-        match fingerprint {
-            None => self.byte(tag::REMOVED),
-            Some(Fingerprint { is_dir: true, mode, .. }) => self.byte(tag::DIRECTORY).number(mode.into()),
-            Some(file) => self.byte(tag::FILE).number(file.mode.into()).number(file.size).time(file.modified),
+    fn version(&mut self, version: &Version) -> &mut Self {
+        self.number(version.size).time(version.modified).time(version.changed).number(version.inode)
+    }
+
+    fn kind(&mut self, kind: Option<Kind>) -> &mut Self {
+        self.byte(KINDS.iter().find(|(known, _)| Some(*known) == kind).map_or(tag::REMOVED, |(_, tag)| *tag))
+    }
+
+    fn digest(&mut self, digest: Option<&Digest>) -> &mut Self {
+        self.bytes(digest.map_or(&[], |digest| digest))
+    }
+
+    pub fn data(&mut self, data: &Data) -> io::Result<&mut Self> {
+        self.number(data.size()).number(data.pages().count() as u64);
+        data.for_each_extent(|offset, bytes| {
+            self.number(offset).bytes(bytes);
+            Ok(())
+        })?;
+        Ok(self)
+    }
+
+    fn contents(&mut self, data: Option<&Data>) -> io::Result<&mut Self> {
+        let Some(data) = data else { return Ok(self.byte(tag::REMOVED)) };
+        if !self.is_record {
+            return self.byte(INLINE).data(data);
+        }
+        self.byte(STORED).number(data.size()).number(data.pages().count() as u64);
+        for (offset, page) in data.pages() {
+            let Page::Stored(page) = page else { return Err(Errno::EINVAL.into()) };
+            self.number(offset).number(page.id).number(page.len as u64);
+        }
+        Ok(self)
+    }
+
+    /// All of an edit but its path.
+    pub fn edit(&mut self, Edit { base, node, .. }: &Edit) -> io::Result<&mut Self> {
+        self.kind(base.as_ref().map(|base| base.kind));
+        if let Some(base) = base {
+            self.number(base.mode.into()).version(&base.version).byte(base.is_unseen.into());
+            self.digest(base.digest.as_ref()).contents(base.contents.as_ref())?;
+        }
+        self.kind(node.as_ref().map(|node| node.kind));
+        let Some(Node { mode, times, origin, link, marks, contents, .. }) = node else { return Ok(self) };
+        self.number((*mode).into()).time(times[0]).time(times[1]).time(times[2]);
+        self.bytes(origin.as_deref().unwrap_or_default()).number(link.unwrap_or(0));
+        self.byte(
+            u8::from(marks.has_chosen_mode)
+                | u8::from(marks.has_chosen_time) << 1
+                | u8::from(marks.is_replacement) << 2,
+        );
+        match contents {
+            Contents::None => self.contents(None),
+            Contents::Bytes(data) => self.contents(Some(data)),
+            Contents::Reference(at, version) => Ok(self.byte(REFERENCE).bytes(at).version(version)),
         }
     }
 
+    pub fn last_read(&mut self, read: &LastRead) -> &mut Self {
+        self.version(&read.version.unwrap_or_default()).digest(read.digest.as_ref())
+    }
+
     pub fn finish(mut self) -> Vec<u8> {
-        self.0.extend(crc32fast::hash(&self.0).to_le_bytes());
-        self.0
+        self.out.extend(crc32fast::hash(&self.out).to_le_bytes());
+        self.out
     }
 }
 
-pub(super) struct Reader<'a>(&'a [u8]);
+pub(crate) struct Reader<'a> {
+    rest: &'a [u8],
+    pub version: u32,
+    /// Where the pages that a record names lie.
+    store: Option<&'a Arc<dyn Store>>,
+}
 
 impl<'a> Reader<'a> {
     /// Checks the envelope, and starts after the version.
@@ -121,62 +222,167 @@ impl<'a> Reader<'a> {
         let (body, checksum) = rest.split_last_chunk().ok_or(LoadError::Damaged)?;
         match u32::from_le_bytes(*version) {
             version if version > VERSION => Err(LoadError::Newer(version)),
-            VERSION if crc32fast::hash(&saved[..saved.len() - 4]).to_le_bytes() == *checksum => {
-                Ok(Self(body))
+            version @ 1.. if crc32fast::hash(&saved[..saved.len() - 4]).to_le_bytes() == *checksum => {
+                Ok(Self { rest: body, version, store: None })
             }
             _ => Err(LoadError::Damaged),
         }
     }
 
+    /// A reader of a store's record.
+    pub fn bare(record: &'a [u8], store: Option<&'a Arc<dyn Store>>) -> Self {
+        Self { rest: record, version: VERSION, store }
+    }
+
     pub fn is_at_end(&self) -> bool {
-        self.0.is_empty()
+        self.rest.is_empty()
     }
 
     pub fn byte(&mut self) -> Result<u8, LoadError> {
-        self.0.split_off_first().copied().ok_or(LoadError::Damaged)
+        self.rest.split_off_first().copied().ok_or(LoadError::Damaged)
     }
 
     /// A number, which must be at most `max`.
     pub fn number(&mut self, max: u64) -> Result<u64, LoadError> {
         let bytes;
-        (bytes, self.0) = self.0.split_first_chunk().ok_or(LoadError::Damaged)?;
+        (bytes, self.rest) = self.rest.split_first_chunk().ok_or(LoadError::Damaged)?;
         Some(u64::from_le_bytes(*bytes)).filter(|&number| number <= max).ok_or(LoadError::Damaged)
     }
 
     pub fn bytes(&mut self) -> Result<&'a [u8], LoadError> {
-        let len = self.number(self.0.len() as u64)?;
-        self.0.split_off(..len as usize).ok_or(LoadError::Damaged)
+        let len = self.number(self.rest.len() as u64)?;
+        self.rest.split_off(..len as usize).ok_or(LoadError::Damaged)
+    }
+
+    fn optional_path(&mut self) -> Result<Option<&'a [u8]>, LoadError> {
+        match self.bytes()? {
+            [] => Ok(None),
+            path if path.contains(&0) || crate::path::normalize(b"/", path) != path => {
+                Err(LoadError::Damaged)
+            }
+            path => Ok(Some(path)),
+        }
     }
 
     pub fn path(&mut self) -> Result<&'a [u8], LoadError> {
-        let path = self.bytes()?;
-        if path.contains(&0) || crate::path::normalize(b"/", path) != path {
-            Err(LoadError::Damaged)
-        } else {
-            Ok(path)
-        }
+        self.optional_path()?.ok_or(LoadError::Damaged)
+    }
+
+    pub fn mode(&mut self) -> Result<u32, LoadError> {
+        Ok(self.number(0o7777)? as u32)
     }
 
     pub fn time(&mut self) -> Result<Timestamp, LoadError> {
         Ok(Timestamp { seconds: self.number(u64::MAX)? as i64, nanos: self.number(999_999_999)? as u32 })
     }
 
-    pub fn fingerprint(&mut self) -> Result<Option<Fingerprint>, LoadError> {
+    pub(super) fn fingerprint(&mut self) -> Result<Option<Fingerprint>, LoadError> {
         Ok(match self.byte()? {
             tag::REMOVED => None,
-            tag::DIRECTORY => Some(Fingerprint {
-                is_dir: true,
-                mode: self.number(0o7777)? as u32,
-                size: 0,
-                modified: Timestamp::default(),
-            }),
+            tag::DIRECTORY => {
+                Some(Fingerprint { is_dir: true, mode: self.mode()?, version: Version::default() })
+            }
             tag::FILE => Some(Fingerprint {
                 is_dir: false,
-                mode: self.number(0o7777)? as u32,
-                size: self.number(u64::MAX)?,
-                modified: self.time()?,
+                mode: self.mode()?,
+                version: Version {
+                    size: self.number(u64::MAX)?,
+                    modified: self.time()?,
+                    ..Version::default()
+                },
             }),
             _ => return Err(LoadError::Damaged),
         })
+    }
+
+    fn file_version(&mut self) -> Result<Version, LoadError> {
+        let size = self.number(i64::MAX as u64)?;
+        Ok(Version { size, modified: self.time()?, changed: self.time()?, inode: self.number(u64::MAX)? })
+    }
+
+    fn kind(&mut self) -> Result<Option<Kind>, LoadError> {
+        match self.byte()? {
+            tag::REMOVED => Ok(None),
+            tag => Ok(Some(KINDS.iter().find(|(_, known)| *known == tag).ok_or(LoadError::Damaged)?.0)),
+        }
+    }
+
+    fn digest(&mut self) -> Result<Option<Digest>, LoadError> {
+        Ok(self.bytes()?.try_into().ok())
+    }
+
+    /// A file's contents, which may take `room` bytes of memory.
+    pub fn data(&mut self, room: usize) -> Result<Data, LoadError> {
+        let len = self.number(i64::MAX as u64)?;
+        let mut data = Data::default();
+        for _ in 0..self.number(u64::MAX)? {
+            let (offset, bytes) = (self.number(len)?, self.bytes()?);
+            if data.footprint().saturating_add(data.growth(offset, bytes.len())) > room {
+                return Err(LoadError::TooLarge);
+            }
+            data.write(offset, bytes)?;
+        }
+        data.set_len(len)?;
+        Ok(data)
+    }
+
+    fn stored_data(&mut self, store: &Arc<dyn Store>) -> Result<Data, LoadError> {
+        let len = self.number(i64::MAX as u64)?;
+        let mut data = Data::default();
+        for _ in 0..self.number(u64::MAX)? {
+            let (offset, id, size) = (self.number(len)?, self.number(u64::MAX)?, self.number(PAGE as u64)?);
+            if offset % PAGE as u64 != 0 || offset < data.size() || offset > LARGEST_STORED_OFFSET {
+                return Err(LoadError::Damaged);
+            }
+            data.push_stored(offset, StoredPage::new(store, id, size as usize));
+        }
+        data.set_len(len)?;
+        Ok(data)
+    }
+
+    fn contents(&mut self, room: usize) -> Result<Contents, LoadError> {
+        Ok(match (self.byte()?, self.store) {
+            (tag::REMOVED, _) => Contents::None,
+            (INLINE, None) => Contents::Bytes(self.data(room)?),
+            (STORED, Some(store)) => Contents::Bytes(self.stored_data(store)?),
+            (REFERENCE, _) => Contents::Reference(self.path()?.to_vec(), self.file_version()?),
+            _ => return Err(LoadError::Damaged),
+        })
+    }
+
+    /// The edit of the path `at`, whose contents may take `room` bytes of memory.
+    pub fn edit(&mut self, at: &[u8], room: usize) -> Result<Edit, LoadError> {
+        let mut edit = Edit { path: at.to_vec(), base: None, node: None };
+        if let Some(kind) = self.kind()? {
+            let (mode, version, is_unseen) = (self.mode()?, self.file_version()?, self.byte()? != 0);
+            let digest = self.digest()?;
+            let contents = if let Contents::Bytes(data) = self.contents(room)? { Some(data) } else { None };
+            edit.base = Some(Arc::new(Base { kind, mode, version, digest, contents, is_unseen }));
+        }
+        if let Some(kind) = self.kind()? {
+            let (mode, times) = (self.mode()?, [self.time()?, self.time()?, self.time()?]);
+            let (origin, link) = (self.optional_path()?.map(<[u8]>::to_vec), self.number(u64::MAX - 1)?);
+            let bits = self.byte()?;
+            let marks = Marks {
+                has_chosen_mode: bits & 1 != 0,
+                has_chosen_time: bits & 2 != 0,
+                is_replacement: bits & 4 != 0,
+            };
+            let (link, contents) = (Some(link).filter(|&link| link != 0), self.contents(room)?);
+            match (kind, &contents) {
+                (Kind::File, Contents::Bytes(_) | Contents::Reference(..)) => {}
+                (Kind::Symlink, Contents::Bytes(target)) if target.size() < 4096 => {}
+                (Kind::File | Kind::Symlink, _) => return Err(LoadError::Damaged),
+                (_, Contents::None) => {}
+                _ => return Err(LoadError::Damaged),
+            }
+            edit.node = Some(Node { kind, mode, times, origin, link, marks, contents });
+        }
+        Ok(edit)
+    }
+
+    pub fn last_read(&mut self) -> Result<LastRead, LoadError> {
+        let version = Some(self.file_version()?).filter(|version| *version != Version::default());
+        Ok(LastRead { version, digest: self.digest()? })
     }
 }

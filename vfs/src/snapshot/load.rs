@@ -1,27 +1,15 @@
 //! Loading a saved snapshot. The bytes are not trusted: they can only make what a script could have made.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Snapshot;
 use super::edit::is_fixture;
 use super::format::{DELTA, LoadError, Reader, WHOLE, tag};
-use crate::data::Data;
+use super::older::Older;
 use crate::inode::{Body, Ino, Inode, ROOT, Source};
+use crate::lazy::LazyFile;
 use crate::path;
-
-fn read_data(saved: &mut Reader, room: usize) -> Result<Data, LoadError> {
-    let len = saved.number(i64::MAX as u64)?;
-    let mut data = Data::default();
-    for _ in 0..saved.number(u64::MAX)? {
-        let (offset, bytes) = (saved.number(len)?, saved.bytes()?);
-        if data.footprint().saturating_add(data.growth(offset, bytes.len())) > room {
-            return Err(LoadError::TooLarge);
-        }
-        data.write(offset, bytes);
-    }
-    data.set_len(len);
-    Ok(data)
-}
 
 fn missing(at: &[u8]) -> LoadError {
     LoadError::Missing(String::from_utf8_lossy(at).into())
@@ -38,23 +26,50 @@ impl Snapshot {
             WHOLE => self.initial().emptied().await?,
             _ => return Err(LoadError::Damaged),
         };
-        let mut changed_from = Arc::unwrap_or_clone(std::mem::take(&mut loaded.tree.changed_from));
+        // The records outside the mounts are not marked as changes, until the result is restored.
+        loaded.tree.is_stored = false;
+        let (mut links, mut older) = (BTreeMap::new(), Older::default());
         while !saved.is_at_end() {
             let at = saved.path()?;
-            changed_from.entry(at.to_vec()).or_insert(saved.fingerprint()?);
-            loaded.apply(at, &mut saved, &mut initial, memory).await?;
+            let fingerprint = if saved.version == 1 { Some(saved.fingerprint()?) } else { None };
+            let (kind, room) = (saved.byte()?, memory.saturating_sub(loaded.tree.used));
+            match (kind, fingerprint) {
+                _ if at == b"/" && kind != tag::AS_BUILT => return Err(LoadError::Damaged),
+                (_, Some(fingerprint)) => {
+                    older.note(&mut loaded, &mut initial, at, fingerprint, kind, extent).await?;
+                    loaded.apply(at, kind, &mut saved, &mut initial, room).await?;
+                }
+                (tag::EDIT, _) => {
+                    let edit = saved.edit(at, room)?;
+                    let parent = match edit.node {
+                        Some(_) => Some(loaded.parent_of(at).await?),
+                        None => loaded.find(at).await?.and(loaded.tree.ino_at(path::dirname(at))),
+                    };
+                    if loaded.tree.at(at).is_none_or(|old| !is_fixture(old)) {
+                        loaded.tree.put_edit(parent, edit, &mut links, &loaded.lineage)?;
+                    }
+                }
+                (tag::UNEDITED, _) => loaded.unedit(&mut initial, at).await?,
+                (tag::LAST_READ, _) => loaded.tree.set_last_read(at, saved.last_read()?),
+                _ => loaded.apply(at, kind, &mut saved, &mut initial, room).await?,
+            }
             if loaded.tree.used > memory {
                 return Err(LoadError::TooLarge);
             }
         }
-        if extent == DELTA {
-            // What went with a removed directory and has no record came there since, and is someone else's.
-            for difference in loaded.differences(self).await? {
-                changed_from.entry(difference.path).or_default();
-            }
-        }
-        loaded.tree.changed_from = Arc::new(changed_from);
+        older.finish(&mut loaded, &mut initial).await?;
         Ok(loaded)
+    }
+
+    /// Lets one path show the host's file again. What is changed beneath a directory stays so.
+    async fn unedit(&mut self, initial: &mut Self, at: &[u8]) -> Result<(), LoadError> {
+        if self.tree.changed_beneath(at).next().is_none() {
+            self.copy_initial(initial, at).await?;
+        } else {
+            self.parent_of(&path::join(at, b"inner")).await?;
+            self.tree.forget_base(at);
+        }
+        Ok(())
     }
 
     /// Only the fixtures, and the directories that hold them.
@@ -64,7 +79,7 @@ impl Snapshot {
             for (name, ino) in self.children(dir).await? {
                 self.remove_all(dir, &name)?;
                 let Some(inner) = self.tree.inodes.get(ino).and_then(|kept| kept.as_dir()) else { continue };
-                if let Source::Own | Source::Pending(_) = inner.source {
+                if let Source::Own | Source::Pending(_) | Source::Host { .. } = inner.source {
                     self.tree.dir_mut(ino)?.source = Source::Own;
                     pending.push(ino);
                 }
@@ -76,13 +91,18 @@ impl Snapshot {
     async fn apply(
         &mut self,
         at: &[u8],
+        kind: u8,
         saved: &mut Reader<'_>,
         initial: &mut Self,
-        memory: usize,
+        room: usize,
     ) -> Result<(), LoadError> {
-        let (kind, name) = (saved.byte()?, path::basename(at));
+        let name = path::basename(at);
         if at == b"/" {
-            return Err(LoadError::Damaged);
+            // The root itself is a copy-on-write mount.
+            saved.mode().and(saved.time())?;
+            self.tree.dir_mut(ROOT)?.source = initial.tree.dir(ROOT)?.source.clone();
+            self.tree.unlist_above(b"/inner");
+            return Ok(());
         } else if kind == tag::REMOVED {
             if let Some(dir) = self.find(at).await?.and(self.find(path::dirname(at)).await?) {
                 self.remove_all(dir, name)?;
@@ -99,23 +119,33 @@ impl Snapshot {
             let first = first.filter(|_| self.tree.child(dir, name).is_none()).ok_or(LoadError::Damaged)?;
             return Ok(self.tree.link(dir, name.into(), first)?);
         }
-        let (mode, time) = (saved.number(0o7777)? as u32, saved.time()?);
+        let (mode, time) = (saved.mode()?, saved.time()?);
+        let mut origin = None;
         let body = match kind {
-            tag::FILE => Body::File(read_data(saved, memory.saturating_sub(self.tree.used))?),
+            tag::FILE => Body::File(saved.data(room)?),
             tag::SYMLINK => Body::Symlink(saved.bytes()?.into()),
             tag::FIFO => Body::Fifo,
             tag::DIRECTORY => Body::dir(Source::Own),
             tag::AS_BUILT if self.copy_initial(initial, at).await? => Body::dir(Source::Own),
             tag::AS_BUILT => return Err(missing(at)),
             tag::LAZY_FILE => {
-                let origin = saved.path()?;
-                let found = initial.find(origin).await?.and_then(|ino| initial.tree.inodes.get(ino));
+                let from = saved.path()?;
+                let found = initial.find(from).await?.and_then(|ino| initial.tree.inodes.get(ino));
                 let is_file = |inode: &&Arc<Inode>| matches!(inode.body, Body::Lazy(_) | Body::File(_));
-                found.filter(is_file).ok_or_else(|| missing(origin))?.body.clone()
+                match found.filter(is_file) {
+                    Some(found) if found.hosted().is_none() => found.body.clone(),
+                    // If the host no longer has it, only this file fails.
+                    found if initial.tree.lower_of(from).is_some() => {
+                        origin = Some(from.into());
+                        let version = found.and_then(|found| found.hosted()).map(|(_, version, _)| version);
+                        LazyFile::hosted(from.into(), version.unwrap_or_default(), true)
+                    }
+                    _ => return Err(missing(from)),
+                }
             }
             _ => return Err(LoadError::Damaged),
         };
-        let inode = Inode::new(body, mode, time);
+        let inode = Inode { origin, ..Inode::new(body, mode, time) };
         match self.tree.child(dir, name).filter(|&old| self.tree.dir(old).is_ok() && inode.as_dir().is_some())
         {
             Some(old) if is_fixture(self.tree.inode(old)?) => {}

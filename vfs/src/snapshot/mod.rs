@@ -2,18 +2,21 @@
 
 mod compare;
 mod edit;
-mod format;
+pub(crate) mod format;
 mod load;
+mod older;
 mod save;
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-pub use compare::{Difference, Fingerprint};
+pub use compare::Difference;
+pub(crate) use edit::is_fixture;
 pub use format::LoadError;
 
 use crate::backend::Mount;
 use crate::inode::{Ino, Inode, ROOT, Source};
+use crate::overlay::Lower;
 use crate::tree::Tree;
 use crate::{Backend, Entry, Errno, Kind, Timestamp, path};
 
@@ -21,13 +24,23 @@ use crate::{Backend, Entry, Errno, Kind, Timestamp, path};
 pub(crate) struct Lineage {
     /// They share lazy directories, whose entries are numbered once, so their numbers must not collide.
     inos: AtomicU64,
+    /// Goes up with each call. A directory of the host is listed once in a generation.
+    generation: AtomicU64,
     /// The tree as it was built, which is where every lazy entry comes from.
     pub initial: OnceLock<Tree>,
 }
 
 impl Lineage {
     fn starting_at(ino: Ino) -> Arc<Self> {
-        Arc::new(Self { inos: ino.into(), initial: OnceLock::new() })
+        Arc::new(Self { inos: ino.into(), generation: 1.into(), initial: OnceLock::new() })
+    }
+
+    pub fn generation(&self) -> u64 {
+        self.generation.load(Relaxed)
+    }
+
+    pub fn next_generation(&self) {
+        self.generation.fetch_add(1, Relaxed);
     }
 
     pub fn next_ino(&self) -> Ino {
@@ -66,13 +79,23 @@ impl Snapshot {
     /// Puts an entry at an absolute path, making its parents and replacing a file that is there.
     ///
     /// Nothing is loaded. A directory planted over a directory keeps the entries that it had.
-    pub fn plant(&mut self, at: &[u8], entry: Entry, now: Timestamp) -> Result<(), Errno> {
+    pub fn plant(&mut self, at: &[u8], mut entry: Entry, now: Timestamp) -> Result<(), Errno> {
         if at.contains(&0) {
             return Err(Errno::EINVAL);
         }
         let at = path::normalize(b"/", at);
-        let mut names: Vec<_> = path::components(&at).collect();
-        let inode = entry.into_inode(now);
+        let lower = entry.lower.take().map(|lower| Arc::new(Lower { at: at.clone(), ..*lower }));
+        self.plant_inode(&at, entry.into_inode(now), now)?;
+        if let Some(lower) = lower {
+            let lowers = Arc::make_mut(&mut self.tree.lowers);
+            lowers.retain(|other| other.at != at);
+            lowers.push(lower);
+        }
+        Ok(())
+    }
+
+    fn plant_inode(&mut self, at: &[u8], inode: Inode, now: Timestamp) -> Result<(), Errno> {
+        let mut names: Vec<_> = path::components(at).collect();
         let Some(name) = names.pop() else { return self.overlay(ROOT, &inode) };
         let mut dir = ROOT;
         for parent in names {
@@ -99,9 +122,7 @@ impl Snapshot {
         entries: impl IntoIterator<Item = (&'a str, Entry)>,
         now: Timestamp,
     ) -> Result<(), Errno> {
-        let dir = path::components(at)
-            .try_fold(ROOT, |dir, name| self.tree.child(dir, name))
-            .ok_or(Errno::ENOENT)?;
+        let dir = self.tree.ino_at(at).ok_or(Errno::ENOENT)?;
         entries
             .into_iter()
             .try_for_each(|(name, entry)| self.create(dir, name.as_bytes(), entry.into_inode(now)).map(drop))
@@ -125,7 +146,7 @@ impl Snapshot {
 
     /// Mounts a backend beneath a directory, whose own entries stay and hide the backend's of their names.
     pub fn underlay(&mut self, at: &[u8], backend: Arc<dyn Backend>) -> Result<(), Errno> {
-        let dir = path::components(at).try_fold(ROOT, |dir, name| self.tree.child(dir, name));
+        let dir = self.tree.ino_at(at);
         self.tree.dir_mut(dir.ok_or(Errno::ENOENT)?)?.source =
             Source::Mounted(Arc::new(Mount { backend, writable: true }));
         Ok(())
@@ -139,10 +160,7 @@ impl Snapshot {
     }
 
     fn create(&mut self, dir: Ino, name: &[u8], inode: Inode) -> Result<Ino, Errno> {
-        let ino = self.lineage.next_ino();
-        self.tree.add(ino, Arc::new(inode));
-        self.tree.link(dir, name.into(), ino)?;
-        Ok(ino)
+        self.tree.create(dir, name.into(), inode, &self.lineage)
     }
 
     fn overlay(&mut self, ino: Ino, with: &Inode) -> Result<(), Errno> {

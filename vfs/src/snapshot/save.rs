@@ -7,20 +7,13 @@ use std::sync::Arc;
 use super::Snapshot;
 use super::compare::Pair;
 use super::format::{DELTA, WHOLE, Writer, tag};
-use crate::data::Data;
 use crate::inode::{Body, Dir, Ino, Inode, ROOT, Source};
-use crate::{Timestamp, path};
+use crate::tree::Tree;
+use crate::{Contents, Kind, Timestamp, path};
 
 /// Whether nothing that is saved of an inode differs.
 fn is_saved_alike(a: &Inode, b: &Inode) -> bool {
     a.looks_like(b) && (a.as_dir().is_some() || (a.modified, a.links) == (b.modified, b.links))
-}
-
-fn write_data(out: &mut Writer, data: &Data) {
-    out.number(data.len()).number(data.extents().count() as u64);
-    for (offset, bytes) in data.extents() {
-        out.number(offset).bytes(bytes);
-    }
 }
 
 impl Snapshot {
@@ -55,11 +48,10 @@ impl Snapshot {
         let pairs = self.pairs(base.unwrap_or(&nothing), false).await?;
         let origins = self.origins();
         let mut named = BTreeMap::<Ino, &[u8]>::new();
-        for pair @ Pair { path, before, after } in &pairs {
+        for Pair { path, before, after } in &pairs {
             let existed_as_dir = before.as_ref().is_some_and(|(_, old)| old.as_dir().is_some());
-            let changed_from = self.changed_from(pair);
             let Some((ino, inode)) = after else {
-                out.bytes(path).fingerprint(changed_from).byte(tag::REMOVED);
+                out.bytes(path).byte(tag::REMOVED);
                 continue;
             };
             if path == b"/"
@@ -69,7 +61,7 @@ impl Snapshot {
             {
                 continue;
             }
-            out.bytes(path).fingerprint(changed_from);
+            out.bytes(path);
             if let Some(first) = named.get(ino) {
                 out.byte(tag::HARD_LINK).bytes(first);
                 continue;
@@ -91,20 +83,68 @@ impl Snapshot {
                 }
                 Body::File(data) => {
                     start(&mut out, tag::FILE);
-                    write_data(&mut out, data);
+                    out.data(data)?;
                 }
                 Body::Lazy(lazy) if let Some(data) = lazy.loaded() => {
                     start(&mut out, tag::FILE);
-                    write_data(&mut out, data);
+                    out.data(data)?;
                 }
                 Body::Lazy(lazy) => {
                     start(&mut out, tag::LAZY_FILE);
-                    out.bytes(origins.get(&(Arc::as_ptr(lazy) as usize)).unwrap_or(path));
+                    let listed = origins.get(&(Arc::as_ptr(lazy) as usize)).unwrap_or(path);
+                    out.bytes(inode.hosted().map_or(listed, |(at, ..)| at));
                 }
                 // A special file of the host's can be listed and never opened, and a FIFO is as near as any.
                 Body::Fifo | Body::Device(_) | Body::Inert(_) => start(&mut out, tag::FIFO),
             }
         }
+        self.save_overlays(base, &origins, &mut out)?;
         Ok(out.finish())
+    }
+
+    /// Writes the edits in the copy-on-write mounts, whose other files are the host's and are not saved.
+    fn save_overlays(
+        &self,
+        base: Option<&Self>,
+        origins: &BTreeMap<usize, Vec<u8>>,
+        out: &mut Writer,
+    ) -> io::Result<()> {
+        let (tree, old) = (&self.tree, base.map(|base| &base.tree));
+        let mut mounts: Vec<_> = tree.lowers.iter().map(|lower| &lower.at).collect();
+        mounts.sort();
+        for (at, inode) in
+            mounts.into_iter().filter(|_| base.is_none()).filter_map(|at| Some((at, tree.at(at)?)))
+        {
+            out.bytes(at).byte(tag::AS_BUILT).number(inode.mode.into()).time(inode.modified);
+        }
+        for at in old.iter().flat_map(|old| old.changed.keys().rev()) {
+            if tree.lower_of(at).is_some() && !tree.changed.contains_key(at) {
+                out.bytes(at).byte(tag::UNEDITED);
+            }
+        }
+        for (at, base) in tree.changed.iter().filter(|(at, _)| tree.lower_of(at).is_some()) {
+            let address = |tree: &Tree| {
+                let base = tree.changed.get(at)?.as_ref().map(Arc::as_ptr);
+                Some((base, tree.at(at).map(Arc::as_ptr)))
+            };
+            if old.is_some_and(|old| address(old) == address(tree)) {
+                continue;
+            }
+            let mut edit = tree.edit_at(at, base.clone());
+            // A lazy file that was moved here is put in place by a record of its own, and so is not loaded.
+            let unloaded =
+                edit.node.take_if(|node| node.kind == Kind::File && matches!(node.contents, Contents::None));
+            out.bytes(at).byte(tag::EDIT).edit(&edit)?;
+            if let Some((node, Body::Lazy(lazy))) = unloaded.zip(tree.at(at).map(|inode| &inode.body)) {
+                out.bytes(at).byte(tag::LAZY_FILE).number(node.mode.into()).time(node.modified());
+                out.bytes(origins.get(&(Arc::as_ptr(lazy) as usize)).unwrap_or(at));
+            }
+        }
+        for (at, read) in
+            tree.reads.iter().filter(|(at, read)| old.is_none_or(|old| old.reads.get(*at) != Some(read)))
+        {
+            out.bytes(at).byte(tag::LAST_READ).last_read(read);
+        }
+        Ok(())
     }
 }

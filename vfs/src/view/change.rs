@@ -8,11 +8,11 @@ use std::sync::Arc;
 use super::resolve::{Follow, Found, Inside, Node, Place};
 use super::{SEARCH, View, WRITE};
 use crate::backend::Remote;
-use crate::data::Data;
 use crate::fs::State;
 use crate::inode::{Body, Ino, Inode, Source};
+use crate::overlay::Intent;
 use crate::tree::entry_cost;
-use crate::{Errno, Metadata, Timestamp, USER_ID, path};
+use crate::{Data, Draft, Errno, Metadata, Timestamp, USER_ID, path};
 
 impl View {
     /// Checks the right to add or remove a name in the directory where the walk ended.
@@ -34,7 +34,7 @@ impl View {
             return Err(Errno::ENOENT);
         }
         self.require_writable_parent(&found).await?;
-        let path = self.intend_as(&found, for_dir)?;
+        let path = self.intend_as(&found, Intent::Write, for_dir)?;
         Ok((found, path))
     }
 
@@ -57,7 +57,7 @@ impl View {
 
     /// Adds an inode to the tree. With `replace`, a file that has the name loses it in the same step.
     pub(super) fn create(&self, found: &Found, body: Body, mode: u32, replace: bool) -> Result<Ino, Errno> {
-        let inode = Inode::new(body, mode, self.overseer.now());
+        let mut inode = Inode::new(body, mode, self.overseer.now());
         self.afford(inode.footprint() + entry_cost(&found.name))?;
         let ino = self.fs.next_ino();
         self.fs.write(|state| {
@@ -66,6 +66,7 @@ impl View {
                 && let Some(old) =
                     state.tree.child(dir, &found.name).filter(|&old| state.tree.dir(old).is_err())
             {
+                inode.succeed(state.tree.inode(old)?);
                 state.tree.unlink(dir, &found.name)?;
                 state.collect(old);
             }
@@ -137,7 +138,7 @@ impl View {
         match (node, found.inside()) {
             (Node::Tree(ino), None) => {
                 // The new name could be used to write the file, so its old name must be writable too.
-                self.intend(&source)?;
+                self.intend(&source, Intent::Keep)?;
                 self.afford(entry_cost(&found.name))?;
                 self.fs.write(|state| {
                     state.tree.inode_mut(*ino)?.changed = self.overseer.now();
@@ -145,7 +146,7 @@ impl View {
                 })
             }
             (Node::Mounted(old), Some(new)) if old.root == new.root => {
-                self.intend(&source)?;
+                self.intend(&source, Intent::Keep)?;
                 new.mount.backend.hard_link(&old.path, &new.path).await?;
                 self.changed_mounted(&path, false, true);
                 Ok(())
@@ -183,7 +184,7 @@ impl View {
                 if metadata.is_dir() {
                     self.ensure_listed(*ino).await?;
                 }
-                let path = self.intend(found)?;
+                let path = self.intend(found, Intent::Remove)?;
                 self.fs.write(|state| {
                     let ino = state.tree.child(dir, &found.name).ok_or(Errno::ENOENT)?;
                     if state.tree.dir(ino).is_ok_and(|dir| !dir.entries.is_empty()) {
@@ -196,7 +197,7 @@ impl View {
                 self.removed(&path);
             }
             (Node::Mounted(Inside { mount, path: inner, .. }), Place::Mounted(_)) if !inner.is_empty() => {
-                let path = self.intend(found)?;
+                let path = self.intend(found, Intent::Remove)?;
                 let backend = &mount.backend;
                 if metadata.is_dir() { backend.remove_dir(inner) } else { backend.remove_file(inner) }
                     .await?;
@@ -216,11 +217,12 @@ impl View {
         let found = self.resolve(path, Follow::Always).await?;
         let (node, metadata) = found.existing()?;
         self.require_owner(metadata)?;
-        let path = self.intend(&found)?;
+        let path = self.intend(&found, Intent::Keep)?;
         match node {
             Node::Tree(ino) => self.fs.write(|state| {
                 let inode = state.tree.inode_mut(*ino)?;
                 (inode.mode, inode.changed) = (mode & 0o7777, self.overseer.now());
+                inode.marks.has_chosen_mode = true;
                 Ok(())
             }),
             Node::Mounted(_) if metadata.mode == mode => Ok(()),
@@ -244,13 +246,16 @@ impl View {
         let found = self.resolve(path, if follow { Follow::Always } else { Follow::IfSlash }).await?;
         let (node, metadata) = found.existing()?;
         self.require_owner(metadata).or_else(|_| self.require(metadata, WRITE))?;
-        self.intend(&found)?;
+        self.intend(&found, Intent::Keep)?;
         match (node, modified) {
             (Node::Tree(ino), _) => self.fs.write(|state| {
                 let inode = state.tree.inode_mut(*ino)?;
                 inode.accessed = accessed.unwrap_or(inode.accessed);
                 inode.modified = modified.unwrap_or(inode.modified);
                 inode.changed = self.overseer.now();
+                if let Some(time) = modified {
+                    inode.marks.has_chosen_time = time.seconds.abs_diff(inode.changed.seconds) > 1;
+                }
                 Ok(())
             }),
             (Node::Mounted(file), Some(time)) => {
@@ -264,22 +269,30 @@ impl View {
     ///
     /// A symbolic link there is replaced, not followed. The umask does not apply to `mode`.
     pub async fn replace(&self, path: &[u8], bytes: &[u8], mode: u32) -> Result<(), Errno> {
+        let mut draft = Draft::new(self);
+        draft.append(self, bytes)?;
+        self.replace_with(path, draft, mode).await
+    }
+
+    /// Does what [`View::replace`] does, with contents that were written a piece at a time.
+    pub async fn replace_with(&self, path: &[u8], draft: Draft, mode: u32) -> Result<(), Errno> {
         let found = self.resolve(path, Follow::Never).await?;
         if found.trailing_slash || found.node.as_ref().is_some_and(|(_, old)| old.is_dir()) {
             return Err(Errno::EISDIR);
         }
         self.require_writable_parent(&found).await?;
-        let path = self.intend(&found)?;
+        let path = self.intend(&found, Intent::Write)?;
         let Some(file) = found.inside() else {
-            self.afford(bytes.len())?;
-            return self.create(&found, Body::File(Data::from_bytes(bytes)), mode, true).map(drop);
+            let ino = self.create(&found, Body::File(draft.finish()), mode, true)?;
+            self.fs.write(|state| state.relieve(ino, self.fs.budget()));
+            return Ok(());
         };
-        Box::pin(self.replace_mounted(&file, bytes, mode)).await?;
+        Box::pin(self.replace_mounted(&file, draft.data(), mode)).await?;
         self.changed_mounted(&path, found.node.is_some(), true);
         Ok(())
     }
 
-    async fn replace_mounted(&self, file: &Inside, bytes: &[u8], mode: u32) -> Result<(), Errno> {
+    async fn replace_mounted(&self, file: &Inside, data: &Data, mode: u32) -> Result<(), Errno> {
         let backend = &file.mount.backend;
         let dir = &file.path[..file.path.len() - path::basename(&file.path).len()];
         let scratch = path::join(
@@ -288,7 +301,13 @@ impl View {
         );
         backend.create_file(&scratch, 0o600).await?;
         let fill = async {
-            Remote::open(backend, &scratch, true, false)?.write(0, bytes).await?;
+            let (remote, mut chunk, mut offset) =
+                (Remote::open(backend, &scratch, true, false)?, Vec::new(), 0);
+            while data.read(offset, 4 << 20, &mut chunk)? > 0 {
+                remote.write(offset, &chunk).await?;
+                offset += chunk.len() as u64;
+                chunk.clear();
+            }
             if backend.stat(&scratch).await?.mode != mode {
                 backend.set_mode(&scratch, mode).await?;
             }

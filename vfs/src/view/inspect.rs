@@ -27,16 +27,16 @@ impl View {
     /// What [`View::look_up`] would say, if that is known without waiting.
     pub fn look_up_now(&self, path: &[u8], follow: bool) -> Option<Result<Metadata, Errno>> {
         let follow = if follow { Follow::Always } else { Follow::IfSlash };
-        Some(self.resolve_now(&self.fs.read().tree, path, follow)?.map(|(_, metadata)| metadata))
+        Some(self.resolve_now(&self.fs.read(), path, follow)?.map(|(_, metadata)| metadata))
     }
 
     /// Shows `look` a short file that is in memory, under the filesystem's lock. Nothing else is looked at.
     pub fn glance<T>(&self, path: &[u8], look: impl FnOnce(&Metadata, &[u8]) -> T) -> Option<T> {
-        let tree = &self.fs.read().tree;
-        let (ino, metadata) = self.resolve_now(tree, path, Follow::Always)?.ok()?;
-        let Body::File(data) = &tree.inode(ino).ok()?.body else { return None };
-        let (_, bytes) = Some(data).filter(|data| data.len() <= 256)?.extents().next()?;
-        (bytes.len() as u64 == data.len()).then(|| look(&metadata, bytes))
+        let state = self.fs.read();
+        let (ino, metadata) = self.resolve_now(&state, path, Follow::Always)?.ok()?;
+        let Body::File(data) = &state.tree.inode(ino).ok()?.body else { return None };
+        let (_, page) = Some(data).filter(|data| data.size() <= 256)?.pages().next()?;
+        page.with(|bytes| (bytes.len() as u64 == data.size()).then(|| look(&metadata, bytes))).ok()?
     }
 
     /// The length of a file, loading it if it is lazy and that is the only way to know.

@@ -14,11 +14,15 @@ pub use open::{OpenOptions, Opened};
 use resolve::{Found, Inside, Place};
 
 use crate::inode::ROOT;
-use crate::{Errno, Fs, Journal, Metadata, Timestamp};
+use crate::overlay::Intent;
+use crate::{Data, Errno, Fs, Journal, Metadata, Timestamp};
 
 const READ: u32 = 4;
 const WRITE: u32 = 2;
 const SEARCH: u32 = 1;
+
+/// How much of one file stays in memory where there is a store.
+const MOST_RESIDENT: usize = 4 << 20;
 
 /// How far an effect goes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -54,6 +58,9 @@ pub trait Overseer: Send + Sync {
     /// Told when an operation is about to fail because the budget is spent.
     fn out_of_memory(&self);
 
+    /// Told when an operation is about to fail because the store is at its limit.
+    fn out_of_disk(&self) {}
+
     /// Told why a lazy file or directory did not load. The script sees only an error number.
     fn load_failed(&self, path: &[u8], error: &io::Error);
 }
@@ -65,6 +72,9 @@ pub struct View {
     pub(crate) overseer: Arc<dyn Overseer>,
     /// Changes with the overseer, so that a file kept open from an earlier call is announced again.
     pub(crate) serial: u64,
+    /// The host's directories are listed again unless they have been since this generation began.
+    /// The embedder's views have none of their own, and take the latest.
+    generation: Option<u64>,
     cwd: Place,
     umask: u32,
     privileged: bool,
@@ -79,7 +89,8 @@ pub struct Bookmark {
 impl View {
     /// A view from the root, with the user's rights.
     pub fn new(fs: Arc<Fs>, overseer: Arc<dyn Overseer>) -> Self {
-        Self { serial: fs.next_view(), fs, overseer, cwd: Place::Tree(ROOT), umask: 0o022, privileged: false }
+        let (serial, generation) = (fs.next_view(), overseer.journal().map(|_| fs.lineage().generation()));
+        Self { serial, generation, fs, overseer, cwd: Place::Tree(ROOT), umask: 0o022, privileged: false }
     }
 
     /// The same view without permission checks, for the embedder's own access.
@@ -125,23 +136,54 @@ impl View {
         if bytes <= self.fs.budget().limit() { Ok(()) } else { self.afford(bytes) }
     }
 
+    /// Checks that `data` may grow by `bytes`. With a store, what it holds in memory is moved there when it is much.
+    pub(crate) fn make_room(
+        &self,
+        data: &mut Data,
+        bytes: usize,
+        store: Option<&Arc<dyn crate::Store>>,
+    ) -> Result<(), Errno> {
+        if let Some(store) = store {
+            if !store.fits((data.resident() + bytes) as u64) {
+                self.overseer.out_of_disk();
+                return Err(Errno::ENOSPC);
+            } else if data.resident() > MOST_RESIDENT.min(self.fs.budget().limit() / 32) {
+                data.spill(store)?;
+            }
+        }
+        self.afford(bytes)
+    }
+
     pub(crate) fn failed_load(&self, path: &[u8], error: io::Error) -> Errno {
         match error.kind() {
             io::ErrorKind::OutOfMemory => self.overseer.out_of_memory(),
-            io::ErrorKind::PermissionDenied => {}
+            io::ErrorKind::PermissionDenied | io::ErrorKind::Interrupted => {}
             _ => self.overseer.load_failed(path, &error),
         }
         error.into()
     }
 
     /// Asks leave to change a path of the tree, and notes what it holds.
-    pub(crate) fn announce(&self, path: &[u8]) -> Result<(), Errno> {
+    pub(crate) fn announce(&self, path: &[u8], intent: Intent) -> Result<(), Errno> {
         self.overseer.permit(path, Reach::Local)?;
+        let base = self.fs.read().tree.changed.get(path).cloned();
+        self.capture(path, intent).map_err(|error| self.failed_load(path, error))?;
+        let state = self.fs.read();
         if let Some(journal) = self.overseer.journal() {
-            let before = self.fs.read().tree.at(path).cloned();
-            journal.before_change(path, before);
+            journal.before_change(path, &state.tree, base);
         }
+        self.warn_other_calls(&state, path);
         Ok(())
+    }
+
+    /// Tells the calls that may be undone that this view is about to change a path.
+    pub(crate) fn warn_other_calls(&self, state: &crate::fs::State, path: &[u8]) {
+        let own = self.overseer.journal().map(std::ptr::from_ref);
+        let others =
+            state.calls.iter().filter(|(other, is_undoable)| *is_undoable && Some(other.as_ptr()) != own);
+        others
+            .filter_map(|(other, _)| other.upgrade())
+            .for_each(|other| other.before_foreign_change(path, &state.tree));
     }
 
     /// Asks leave to change what is inside a read-write mount, at the canonical `path`.
@@ -153,17 +195,17 @@ impl View {
     }
 
     /// Asks leave to change what was found, wherever it is, and gives its canonical path.
-    fn intend(&self, found: &Found) -> Result<Vec<u8>, Errno> {
-        self.intend_as(found, found.node.as_ref().is_some_and(|(_, old)| old.is_dir()))
+    fn intend(&self, found: &Found, intent: Intent) -> Result<Vec<u8>, Errno> {
+        self.intend_as(found, intent, found.node.as_ref().is_some_and(|(_, old)| old.is_dir()))
     }
 
     /// The same for what is or will be a directory, or not.
-    fn intend_as(&self, found: &Found, is_dir: bool) -> Result<Vec<u8>, Errno> {
+    fn intend_as(&self, found: &Found, intent: Intent, is_dir: bool) -> Result<Vec<u8>, Errno> {
         let path = self.path_of(found)?;
         match found.inside() {
             Some(Inside { mount, .. }) if !mount.writable => return Err(Errno::EROFS),
             Some(inside) => self.permit_shared(&inside, &path, is_dir)?,
-            None => self.announce(&path)?,
+            None => self.announce(&path, intent)?,
         }
         Ok(path)
     }
@@ -177,6 +219,13 @@ impl View {
     fn removed(&self, path: &[u8]) {
         if let Some(journal) = self.overseer.journal() {
             journal.after_removal(path);
+        }
+        if matches!(self.fs.read().tree.changed.get(path), Some(None)) {
+            self.fs.write(|state| {
+                if state.tree.at(path).is_none() {
+                    state.tree.forget_base(path);
+                }
+            });
         }
     }
 }

@@ -5,6 +5,7 @@ use super::{READ, View, WRITE};
 use crate::backend::Remote;
 use crate::data::Data;
 use crate::inode::Body;
+use crate::overlay::Intent;
 use crate::{Device, Errno, File, Kind, Metadata};
 
 /// The flags of `open`. Start from one of the constants.
@@ -93,7 +94,8 @@ impl View {
             return Err(Errno::EISDIR);
         }
         self.require(metadata, if options.read { READ } else { 0 } | if options.write { WRITE } else { 0 })?;
-        let canonical = || if options.write { self.intend(found) } else { Ok(found.name.clone()) };
+        let canonical =
+            || if options.write { self.intend(found, Intent::Write) } else { Ok(found.name.clone()) };
         let file = match (node, metadata.kind) {
             (Node::Descriptor(fd), _) => return Ok(Opened::Descriptor(*fd)),
             (_, Kind::Directory) => File::directory(metadata.clone()),
@@ -116,7 +118,7 @@ impl View {
 
     async fn open_new(&self, found: &Found, options: OpenOptions) -> Result<File, Errno> {
         self.require_writable_parent(found).await?;
-        let path = self.intend(found)?;
+        let path = self.intend(found, Intent::Write)?;
         let mode = options.mode & 0o7777 & !self.umask;
         match found.inside() {
             None => File::in_tree(self, self.create(found, Body::File(Data::default()), mode, false)?, path),

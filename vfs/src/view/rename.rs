@@ -3,7 +3,8 @@
 use super::View;
 use super::resolve::{Follow, Found, Node, Place};
 use crate::fs::State;
-use crate::inode::Ino;
+use crate::inode::{Ino, Source};
+use crate::overlay::Intent;
 use crate::tree::entry_cost;
 use crate::{Errno, path};
 
@@ -42,8 +43,8 @@ impl View {
             Some((Node::Tree(ino), replaced)) if replaced.is_dir() => self.ensure_listed(*ino).await?,
             _ => {}
         }
-        self.intend(&source)?;
-        self.intend(&target)?;
+        self.intend(&source, Intent::Keep)?;
+        self.intend(&target, Intent::Write)?;
         let beneath = if moved.is_dir() { Box::pin(self.paths_beneath(&old)).await? } else { Vec::new() };
         let moves = || beneath.iter().map(|rest| (path::join(&old, rest), path::join(&new, rest)));
 
@@ -67,10 +68,21 @@ impl View {
         for path in moves().flat_map(<[_; 2]>::from) {
             self.overseer.proceed()?;
             self.afford(path.len())?;
-            self.announce(&path)?;
+            self.announce(&path, Intent::Keep)?;
         }
         self.afford(entry_cost(&target.name))?;
-        self.fs.write(|state| self.move_name(state, (from_dir, &source.name), (to_dir, &target.name)))?;
+        self.fs.write(|state| {
+            self.move_name(state, (from_dir, &source.name), (to_dir, &target.name))?;
+            // Everything in them is the sandbox's now, and the host's directories stay where they are.
+            for at in moves().map(|(_, new)| new).chain([new.clone()]) {
+                if let Some(ino) = state.tree.ino_at(&at)
+                    && state.tree.dir(ino).is_ok_and(|dir| matches!(dir.source, Source::Host { .. }))
+                {
+                    state.tree.dir_mut(ino)?.source = Source::Own;
+                }
+            }
+            Ok::<_, Errno>(())
+        })?;
         self.removed(&old);
         moves().for_each(|(old, _)| self.removed(&old));
         Ok(())
@@ -88,6 +100,10 @@ impl View {
                 return Err(Errno::ENOTEMPTY);
             }
             Some(replaced) => {
+                let old = state.tree.inode(replaced)?.clone();
+                if old.as_dir().is_none() {
+                    state.tree.inode_mut(ino)?.succeed(&old);
+                }
                 self.remove_name(state, to.0, to.1)?;
                 state.collect(replaced);
             }

@@ -6,10 +6,11 @@ use std::sync::Arc;
 
 use super::{SEARCH, View};
 use crate::backend::Mount;
+use crate::fs::State;
 use crate::inode::{Body, Ino, ROOT, Source};
 use crate::lazy::LazyDir;
 use crate::metadata::permits;
-use crate::tree::{Tree, entry_cost};
+use crate::tree::entry_cost;
 use crate::{Errno, Kind, Metadata, Stat, Timestamp, path};
 
 const PATH_MAX: usize = 4096;
@@ -103,7 +104,7 @@ struct Walk<'a> {
 
 enum Step {
     Done(Box<Found>),
-    Load(Ino, Arc<LazyDir>),
+    Load(Ino),
     Continue,
 }
 
@@ -150,7 +151,8 @@ impl Walk<'_> {
     }
 
     /// Walks for as long as the tree has the answers.
-    fn through_tree(&mut self, tree: &Tree, privileged: bool) -> Result<Step, Errno> {
+    fn through_tree(&mut self, state: &State, view: &View) -> Result<Step, Errno> {
+        let tree = &state.tree;
         while let Place::Tree(at) = self.at {
             let inode = tree.inode(at)?;
             let dir = inode.as_dir().ok_or(Errno::ENOTDIR)?;
@@ -165,13 +167,13 @@ impl Walk<'_> {
             if name.is_empty() {
                 return self.done(b"", Some((Node::Tree(at), inode.metadata(at))));
             }
-            if !privileged && !permits(inode.mode, inode.owner, SEARCH) {
+            if !view.privileged && !permits(inode.mode, inode.owner, SEARCH) {
                 return Err(Errno::EACCES);
             }
             let child = match (name, &dir.source) {
                 (b".", _) => at,
                 (b"..", _) => dir.parent,
-                (_, Source::Pending(lazy)) => return Ok(Step::Load(at, lazy.clone())),
+                _ if !dir.is_listed(view.generation(state)) => return Ok(Step::Load(at)),
                 (_, Source::Descriptors) => {
                     let fd = str::from_utf8(name).ok().and_then(|name| name.parse().ok()).filter(|_| last);
                     let metadata = Metadata::anonymous(Kind::Fifo, 0, Timestamp::default());
@@ -234,6 +236,10 @@ impl Walk<'_> {
 }
 
 impl View {
+    fn generation(&self, state: &State) -> u64 {
+        self.generation.unwrap_or_else(|| state.lineage.generation())
+    }
+
     fn walk<'a>(&self, path: &'a [u8], follow: Follow) -> Result<Walk<'a>, Errno> {
         let at = match path {
             _ if path.len() >= PATH_MAX => return Err(Errno::ENAMETOOLONG),
@@ -247,11 +253,11 @@ impl View {
     /// The inode at a path, if the tree can tell with no load and no backend, and it is not a directory.
     pub(super) fn resolve_now(
         &self,
-        tree: &Tree,
+        state: &State,
         path: &[u8],
         follow: Follow,
     ) -> Option<Result<(Ino, Metadata), Errno>> {
-        match self.walk(path, follow).and_then(|mut walk| walk.through_tree(tree, self.privileged)) {
+        match self.walk(path, follow).and_then(|mut walk| walk.through_tree(state, self)) {
             Ok(Step::Done(found)) => match found.node {
                 Some((Node::Tree(ino), metadata)) if !metadata.is_dir() => Some(Ok((ino, metadata))),
                 Some(_) => None,
@@ -266,12 +272,12 @@ impl View {
         let mut walk = self.walk(path, follow)?;
         loop {
             let step = match walk.at.clone() {
-                Place::Tree(_) => walk.through_tree(&self.fs.read().tree, self.privileged)?,
+                Place::Tree(_) => walk.through_tree(&self.fs.read(), self)?,
                 Place::Mounted(dir) => Box::pin(walk.through_mount(self, dir)).await?,
             };
             match step {
                 Step::Done(found) => return self.cross_mount_point(found).await,
-                Step::Load(dir, lazy) => Box::pin(self.load_dir(dir, &lazy)).await?,
+                Step::Load(dir) => self.ensure_listed(dir).await?,
                 Step::Continue => {}
             }
         }
@@ -295,23 +301,41 @@ impl View {
 
     /// Makes sure that a directory of the tree has all its entries.
     pub(super) async fn ensure_listed(&self, dir: Ino) -> Result<(), Errno> {
+        let generation = {
+            let state = self.fs.read();
+            let generation = self.generation(&state);
+            if state.tree.dir(dir)?.is_listed(generation) {
+                return Ok(());
+            }
+            generation
+        };
+        Box::pin(self.load_dir(dir, generation)).await.map_err(|error| {
+            let path = self.fs.read().tree.path_of(dir).unwrap_or_default();
+            self.failed_load(&path, error)
+        })
+    }
+
+    async fn load_dir(&self, dir: Ino, generation: u64) -> std::io::Result<()> {
+        self.fs.write(|state| match state.tree.dir(dir)?.has_records {
+            true => {
+                state.read_records(&state.tree.path_of(dir)?).and_then(|()| state.tree.require_records(dir))
+            }
+            false => Ok(()),
+        })?;
         match self.source_of(dir)? {
-            Source::Pending(lazy) => Box::pin(self.load_dir(dir, &lazy)).await,
-            _ => Ok(()),
+            Source::Pending(lazy) => self.load_lazy_dir(dir, &lazy).await,
+            _ => self.fs.follow(dir, generation).await,
         }
     }
 
-    async fn load_dir(&self, dir: Ino, lazy: &LazyDir) -> Result<(), Errno> {
+    async fn load_lazy_dir(&self, dir: Ino, lazy: &LazyDir) -> std::io::Result<()> {
         let time = self.fs.read().tree.inode(dir)?.modified;
         let lineage = self.fs.lineage();
-        let listing = lazy.load(&lineage, time).await.map_err(|error| {
-            let path = self.fs.read().tree.path_of(dir).unwrap_or_default();
-            self.failed_load(&path, error)
-        })?;
+        let listing = lazy.load(&lineage, time).await?;
         self.afford(listing.iter().map(|(name, _, inode)| entry_cost(name) + inode.footprint()).sum())?;
         self.fs.write(|state| match &state.tree.dir(dir)?.source {
             Source::Pending(still) if std::ptr::eq(&**still, lazy) => {
-                state.tree.merge(dir, listing, &lineage)
+                Ok(state.tree.merge(dir, listing, &lineage)?)
             }
             _ => Ok(()),
         })

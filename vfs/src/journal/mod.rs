@@ -1,13 +1,19 @@
-//! The list of what one call changed, at a cost in proportion to the change.
+//! What one call changed, at a cost in proportion to the change: for listing it, and for undoing it.
 //!
 //! A path is noted with what it held before the call first touched it. At the end that is compared with
 //! what it holds, so a file that was made and removed, or written back as it was, is not listed.
+
+mod undo;
 
 use std::collections::BTreeMap;
 use std::collections::btree_map::Entry;
 use std::sync::{Arc, Mutex};
 
-use crate::inode::Inode;
+pub use undo::Merge;
+
+use crate::inode::{Ino, Inode, Source};
+use crate::overlay::Base;
+use crate::tree::Tree;
 use crate::{Budget, Fs, lock};
 
 /// How a path changed.
@@ -41,10 +47,19 @@ pub struct Change {
     pub kind: ChangeKind,
 }
 
+/// What a path of the tree held when the call first touched it.
+struct Before {
+    file: Option<(Ino, Arc<Inode>)>,
+    /// Its entry among the tree's changed paths.
+    base: Option<Option<Arc<Base>>>,
+    /// Counts up from the call's first change.
+    order: u64,
+    /// What it held when someone else first touched it afterwards, if anyone has.
+    contested: Option<Option<Arc<Inode>>>,
+}
+
 enum Record {
-    Tree {
-        before: Option<Arc<Inode>>,
-    },
+    Tree(Before),
     /// A read-write mount keeps no old contents to compare with.
     Mounted {
         existed: bool,
@@ -55,17 +70,62 @@ enum Record {
 /// The paths that a call has touched.
 pub struct Journal {
     records: Mutex<BTreeMap<Vec<u8>, Record>>,
+    count: std::sync::atomic::AtomicU64,
     budget: Arc<Budget>,
+    /// The filesystem's epoch, outside which the inode numbers mean other files.
+    epoch: u64,
 }
 
 fn record_cost(path: &[u8]) -> usize {
-    80 + path.len()
+    120 + path.len()
 }
 
 impl Journal {
-    /// An empty journal whose records are charged to `budget`.
-    pub fn new(budget: Arc<Budget>) -> Self {
-        Self { records: Mutex::default(), budget }
+    /// The journal of a call that is starting, which sees the host's directories afresh.
+    ///
+    /// With `is_undoable` it also watches what others change, as [`Journal::undo`] needs.
+    pub fn open(fs: &Fs, is_undoable: bool) -> Arc<Self> {
+        let mut state = fs.read();
+        let (records, count) = Default::default();
+        let journal = Arc::new(Self { records, count, budget: fs.budget().clone(), epoch: state.epoch });
+        state.calls.retain(|(journal, _)| journal.strong_count() > 0);
+        state.calls.push((Arc::downgrade(&journal), is_undoable));
+        state.spent.renew();
+        state.lineage.next_generation();
+        // A mount point that was removed and made again is the host's directory again.
+        for lower in state.tree.lowers.clone().iter() {
+            let ino = state.tree.ino_at(&lower.at);
+            let ino =
+                ino.filter(|&ino| state.tree.dir(ino).is_ok_and(|dir| matches!(dir.source, Source::Own)));
+            if let Some(Ok(dir)) = ino.map(|ino| state.tree.dir_mut(ino)) {
+                dir.source = Source::Host { listed: 0, is_there: true };
+            }
+        }
+        journal
+    }
+
+    /// Ends the call. Host files that it left as they were follow the host again.
+    pub fn close(&self, fs: &Fs) {
+        fs.write(|state| {
+            state
+                .calls
+                .retain(|(journal, _)| journal.strong_count() > 0 && !std::ptr::eq(journal.as_ptr(), self));
+            if state.calls.is_empty() {
+                state.spent = Default::default();
+            }
+            // Another call may be about to change one of them.
+            if state.calls.is_empty() && !state.tree.changed.is_empty() {
+                for at in lock(&self.records).keys() {
+                    let is_open = state.tree.ino_at(at).is_some_and(|ino| state.open.contains_key(&ino));
+                    if !is_open
+                        && state.tree.is_pristine(at)
+                        && state.tree.changed_beneath(at).next().is_none()
+                    {
+                        state.tree.forget_base(at);
+                    }
+                }
+            }
+        })
     }
 
     fn note(&self, path: &[u8], record: Record) {
@@ -83,8 +143,18 @@ impl Journal {
         }
     }
 
-    pub(crate) fn before_change(&self, path: &[u8], before: Option<Arc<Inode>>) {
-        self.note(path, Record::Tree { before });
+    /// `base` is what the path had among the tree's changed paths before this change was announced.
+    pub(crate) fn before_change(&self, path: &[u8], tree: &Tree, base: Option<Option<Arc<Base>>>) {
+        let file = tree.ino_at(path).and_then(|ino| Some((ino, tree.inodes.get(ino)?.clone())));
+        let order = self.count.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
+        self.note(path, Record::Tree(Before { file, base, order, contested: None }));
+    }
+
+    /// Notes that someone else is about to change a path.
+    pub(crate) fn before_foreign_change(&self, path: &[u8], tree: &Tree) {
+        if let Some(Record::Tree(before)) = lock(&self.records).get_mut(path) {
+            before.contested.get_or_insert_with(|| tree.at(path).cloned());
+        }
     }
 
     pub(crate) fn after_mounted_change(&self, path: &[u8], existed: bool, exists: bool) {
@@ -94,7 +164,7 @@ impl Journal {
     /// Forgets a path that the call itself made, so that scratch files cost nothing once removed.
     pub(crate) fn after_removal(&self, path: &[u8]) {
         let mut records = lock(&self.records);
-        if let Some(Record::Tree { before: None }) = records.get(path) {
+        if let Some(Record::Tree(Before { file: None, .. })) = records.get(path) {
             records.remove(path);
             self.budget.release(record_cost(path));
         }
@@ -107,8 +177,8 @@ impl Journal {
         let kind_of = |path: &[u8], record: &Record| {
             let (existed, exists) = match record {
                 Record::Mounted { existed, exists } => (*existed, *exists),
-                Record::Tree { before } => match (before, tree.at(path)) {
-                    (Some(before), Some(now)) if before.looks_like(now) => return None,
+                Record::Tree(before) => match (&before.file, tree.at(path)) {
+                    (Some((_, before)), Some(now)) if before.looks_like(now) => return None,
                     (before, now) => (before.is_some(), now.is_some()),
                 },
             };

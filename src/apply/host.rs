@@ -1,0 +1,250 @@
+//! Reading the host's directory for a plan, and the contents that a plan will write.
+
+use std::collections::HashMap;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::fs::FileExt;
+use std::path::Path;
+use std::sync::{Arc, Mutex};
+
+use cap_std::fs::OpenOptions;
+use hermitsh_kernel::{lock, path};
+use hermitsh_vfs::{Backend, Data, Digest, HostDir, Version};
+use sha2::{Digest as _, Sha256};
+
+use super::transaction::Failure;
+use super::{about, parent, shown};
+use crate::{Kind, Stat};
+
+const CHUNK: usize = 256 << 10;
+
+pub fn os_path(at: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(if at.is_empty() { b"." } else { at }))
+}
+
+pub fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// Every name in a directory, those of hermitsh's own working directories included, in order.
+pub fn names_in(root: &HostDir, dir: &[u8]) -> io::Result<Vec<Vec<u8>>> {
+    let names = root.dir().read_dir(os_path(dir))?.map(|entry| Ok(entry?.file_name().into_vec()));
+    let mut names = names.collect::<io::Result<Vec<_>>>()?;
+    names.sort();
+    Ok(names)
+}
+
+/// The directory as one plan sees it. Each path is looked at once, so the plan agrees with itself, and the
+/// transaction can tell whether anything has changed since.
+pub struct Host {
+    pub root: Arc<HostDir>,
+    seen: Mutex<HashMap<Vec<u8>, Option<Stat>>>,
+}
+
+impl Host {
+    pub fn new(root: Arc<HostDir>) -> Self {
+        Self { root, seen: Mutex::default() }
+    }
+
+    /// What is at a path that is reached through real directories, and not through a link.
+    pub fn stat(&self, at: &[u8]) -> io::Result<Option<Stat>> {
+        if let Some(seen) = lock(&self.seen).get(at) {
+            return Ok(seen.clone());
+        }
+        let stat = match at.is_empty() || self.is_dir(parent(at))? {
+            true => self
+                .root
+                .lstat(at)
+                .map(Some)
+                .or_else(|error| if is_absent(&error) { Ok(None) } else { Err(error) }),
+            false => Ok(None),
+        };
+        let stat = stat.map_err(about(at))?;
+        lock(&self.seen).insert(at.to_vec(), stat.clone());
+        Ok(stat)
+    }
+
+    pub fn kind(&self, at: &[u8]) -> io::Result<Option<Kind>> {
+        Ok(self.stat(at)?.map(|stat| stat.kind))
+    }
+
+    pub fn is_dir(&self, at: &[u8]) -> io::Result<bool> {
+        Ok(self.kind(at)? == Some(Kind::Directory))
+    }
+
+    /// The paths in a directory, or none if it is not there.
+    pub fn children(&self, dir: &[u8]) -> io::Result<Vec<Vec<u8>>> {
+        let names = match self.is_dir(dir)?.then(|| names_in(&self.root, dir)) {
+            Some(Err(error)) if !is_absent(&error) => return Err(about(dir)(error)),
+            names => names.and_then(Result::ok).unwrap_or_default(),
+        };
+        Ok(names.iter().map(|name| path::join(dir, name)).collect())
+    }
+
+    /// Every path beneath a directory, parents first.
+    pub fn walk(&self, top: &[u8]) -> io::Result<Vec<Vec<u8>>> {
+        let (mut paths, mut next) = (self.children(top)?, 0);
+        while let Some(at) = paths.get(next) {
+            paths.extend(self.children(at)?);
+            next += 1;
+        }
+        Ok(paths)
+    }
+
+    /// The contents of the file or link that [`Host::stat`] found.
+    pub fn contents(&self, at: &[u8]) -> Result<Option<Source>, Failure> {
+        Ok(match self.stat(at)? {
+            Some(Stat { kind: Kind::Symlink, .. }) => {
+                let target = self.root.dir().read_link_contents(os_path(at)).map_err(about(at))?;
+                Some(Source::bytes(target.as_os_str().as_bytes()))
+            }
+            Some(stat @ Stat { kind: Kind::File, .. }) => {
+                Some(Source::Host { root: self.root.clone(), path: at.to_vec(), version: Version::of(&stat) })
+            }
+            _ => None,
+        })
+    }
+
+    /// The bytes of a file that is small enough to hold.
+    pub fn read(&self, at: &[u8]) -> Result<Option<Vec<u8>>, Failure> {
+        self.contents(at)?.map(|source| source.to_vec()).transpose()
+    }
+}
+
+/// The contents of a file, or the target of a link.
+#[derive(Clone)]
+pub enum Source {
+    Data(Data),
+    /// A file of the directory that is being applied to, as the plan saw it.
+    Host {
+        root: Arc<HostDir>,
+        path: Vec<u8>,
+        version: Version,
+    },
+    /// A file of a mount that the sandbox refers to, and could not copy.
+    Reference {
+        backend: Arc<dyn Backend>,
+        path: Vec<u8>,
+        version: Version,
+    },
+}
+
+impl Source {
+    pub fn bytes(bytes: &[u8]) -> Self {
+        Self::Data(Data::from_bytes(bytes))
+    }
+
+    pub fn size(&self) -> u64 {
+        match self {
+            Self::Data(data) => data.size(),
+            Self::Host { version, .. } | Self::Reference { version, .. } => version.size,
+        }
+    }
+
+    /// Calls `each` with all its bytes, a piece at a time, for as long as that gives true.
+    fn scan(&self, mut each: impl FnMut(u64, &[u8]) -> Result<bool, Failure>) -> Result<bool, Failure> {
+        let mut pieces = |read: &dyn Fn(u64, usize, &mut Vec<u8>) -> Result<(), Failure>| {
+            let mut chunk = Vec::new();
+            for offset in (0..self.size()).step_by(CHUNK) {
+                chunk.clear();
+                read(offset, (self.size() - offset).min(CHUNK as u64) as usize, &mut chunk)?;
+                if !each(offset, &chunk)? {
+                    return Ok(false);
+                }
+            }
+            Ok(true)
+        };
+        let (backend, at, version, gone): (&dyn Backend, _, _, fn(&[u8]) -> Failure) = match self {
+            Self::Data(data) => {
+                return pieces(&|offset, len, out| Ok(data.read(offset, len, out).map(drop)?));
+            }
+            Self::Host { root, path, version } => (&**root, path, version, |at| Failure::Raced(at.to_vec())),
+            Self::Reference { backend, path, version } => (&**backend, path, version, |at| {
+                let why =
+                    format!("the sandbox's copy was a reference to {}, which has since changed", shown(at));
+                io::Error::new(io::ErrorKind::StaleNetworkFileHandle, why).into()
+            }),
+        };
+        let handle = match backend.open(at, false, false) {
+            Ok(Some(handle)) => handle,
+            Err(error) if !is_absent(&error) => return Err(about(at)(error).into()),
+            _ => return Err(gone(at)),
+        };
+        let done = pieces(&|offset, len, out| {
+            while out.len() < len {
+                if handle.read(offset + out.len() as u64, len - out.len(), out).map_err(about(at))? == 0 {
+                    return Err(gone(at));
+                }
+            }
+            Ok(())
+        })?;
+        if version.resembles(&Version::of(&handle.stat()?)) { Ok(done) } else { Err(gone(at)) }
+    }
+
+    /// Whether it can still be read, as a reference cannot once the host has changed its file.
+    pub fn is_available(&self) -> bool {
+        let Self::Reference { backend, path, version } = self else { return true };
+        let stat = backend.open(path, false, false).ok().flatten().and_then(|handle| handle.stat().ok());
+        stat.is_some_and(|stat| version.resembles(&Version::of(&stat)))
+    }
+
+    pub fn to_vec(&self) -> Result<Vec<u8>, Failure> {
+        let mut bytes = Vec::new();
+        self.scan(|_, piece| {
+            bytes.extend_from_slice(piece);
+            Ok(true)
+        })?;
+        Ok(bytes)
+    }
+
+    pub fn digest(&self) -> Result<Digest, Failure> {
+        let mut hasher = Sha256::new();
+        self.scan(|_, piece| {
+            hasher.update(piece);
+            Ok(true)
+        })?;
+        Ok(hasher.finalize().into())
+    }
+
+    /// Whether `data` starts with these contents.
+    pub fn is_start_of(&self, data: &Data) -> Result<bool, Failure> {
+        let mut chunk = Vec::new();
+        self.scan(|offset, piece| {
+            chunk.clear();
+            data.read(offset, piece.len(), &mut chunk)?;
+            Ok(chunk == piece)
+        })
+    }
+
+    pub fn equals(&self, other: &Self) -> Result<bool, Failure> {
+        Ok(self.size() == other.size()
+            && match (self, other) {
+                (Self::Data(data), other) | (other, Self::Data(data)) => other.is_start_of(data)?,
+                _ => self.digest()? == other.digest()?,
+            })
+    }
+
+    /// Writes it to an empty file. Holes stay holes. `proceed` is asked now and then.
+    pub fn write_to(&self, file: &File, proceed: &dyn Fn() -> io::Result<()>) -> Result<(), Failure> {
+        let write = |offset: u64, piece: &[u8]| {
+            if offset > 0 && offset.is_multiple_of(16 << 20) {
+                proceed()?;
+            }
+            file.write_all_at(piece, offset)
+        };
+        match self {
+            Self::Data(data) => data.for_each_extent(write)?,
+            _ => drop(self.scan(|offset, piece| {
+                Ok(piece.iter().all(|&byte| byte == 0) || write(offset, piece).map(|()| true)?)
+            })?),
+        }
+        Ok(file.set_len(self.size())?)
+    }
+}
+
+/// Opens a regular file, following no link there.
+pub fn open(root: &HostDir, at: &[u8], options: &mut OpenOptions) -> io::Result<File> {
+    Ok(root.open_regular(at, options)?.into_std())
+}

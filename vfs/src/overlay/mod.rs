@@ -1,0 +1,173 @@
+//! Copy-on-write mounts: the host's directory underneath, and the sandbox's changes on top.
+//!
+//! The host is a second writer. The tree keeps a map of the paths that the sandbox has changed, each with its
+//! [`Base`]: what the host had there at the time. Every other entry of a mount is the host's, and is listed afresh
+//! in each call. A changed path with its base and its present [`Node`] is an [`Edit`], which is what gets saved,
+//! reviewed and applied.
+
+mod capture;
+mod edits;
+mod follow;
+
+use std::sync::Arc;
+
+pub(crate) use capture::{Allowance, Intent, base_of};
+
+use crate::{Backend, Data, Kind, Stat, Timestamp, path};
+
+/// A SHA-256.
+pub type Digest = [u8; 32];
+
+/// Merges a host's newer file into the sandbox's, given its name and the base, our and their bytes.
+pub type CatchUp = fn(name: &[u8], base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>>;
+
+/// What lies beneath one copy-on-write mount.
+#[derive(Clone)]
+pub(crate) struct Lower {
+    /// The mount point.
+    pub at: Vec<u8>,
+    pub backend: Arc<dyn Backend>,
+    pub catch_up: Option<CatchUp>,
+}
+
+impl Lower {
+    /// The backend's name for an absolute path in the mount.
+    pub fn inner<'a>(&self, at: &'a [u8]) -> &'a [u8] {
+        path::strip(at, &self.at).unwrap_or(at)
+    }
+}
+
+/// What tells one version of a host file from the next without reading it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Version {
+    /// The length.
+    pub size: u64,
+    /// The modification time.
+    pub modified: Timestamp,
+    /// The change time, which no program can set. It is zero where the backend has none.
+    pub changed: Timestamp,
+    /// The inode number, or zero.
+    pub inode: u64,
+}
+
+impl Version {
+    /// The version that a backend describes.
+    pub fn of(stat: &Stat) -> Self {
+        Self { size: stat.size, modified: stat.modified, changed: stat.changed, inode: stat.id.unwrap_or(0) }
+    }
+
+    /// Whether it has the same size and modification time, as a file still does after a rename.
+    pub fn resembles(&self, other: &Self) -> bool {
+        (self.size, self.modified) == (other.size, other.modified)
+    }
+
+    /// Whether `now` is this version, as far as this one was recorded.
+    pub fn is_still(&self, now: &Self) -> bool {
+        self == now || self.changed == Timestamp::default() && self.resembles(now)
+    }
+}
+
+/// What the host had at a path when the sandbox first changed it.
+#[derive(Clone, Debug)]
+pub struct Base {
+    /// Its type.
+    pub kind: Kind,
+    /// Its permission bits.
+    pub mode: u32,
+    /// Its version.
+    pub version: Version,
+    /// The hash of a file, unless it was too large to read.
+    pub digest: Option<Digest>,
+    /// The bytes of a file or the target of a link. A file that is too large, or was only removed, may have none.
+    pub contents: Option<Data>,
+    /// The host had changed it since the sandbox last read it, and the sandbox has not read it again.
+    pub is_unseen: bool,
+}
+
+impl Base {
+    /// A base that holds nothing but attributes.
+    pub fn new(kind: Kind, mode: u32, version: Version) -> Self {
+        Self { kind, mode, version, digest: None, contents: None, is_unseen: false }
+    }
+}
+
+/// The version of a host file that the sandbox last read.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct LastRead {
+    /// There is none for a file that the sandbox knows since it wrote it.
+    pub version: Option<Version>,
+    pub digest: Option<Digest>,
+}
+
+/// How a file came to be as it is, where that decides what is written to the host.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Marks {
+    /// Its mode was set by `chmod`, and is not just the default for a new file.
+    pub has_chosen_mode: bool,
+    /// Its modification time was set to a moment other than the present.
+    pub has_chosen_time: bool,
+    /// It took the place of the file at its origin, as with `sed -i`, and so lacks that file's other names.
+    pub is_replacement: bool,
+}
+
+/// What a [`Node`] holds.
+#[derive(Clone, Debug)]
+pub enum Contents {
+    /// Nothing: it is a directory or a special file.
+    None,
+    /// The bytes of a file, or the target of a link.
+    Bytes(Data),
+    /// A version of the host's file at this absolute path of the sandbox, which was too large to copy.
+    Reference(Vec<u8>, Version),
+}
+
+/// What the sandbox has at a path that it changed.
+#[derive(Clone, Debug)]
+pub struct Node {
+    /// Its type.
+    pub kind: Kind,
+    /// Its permission bits.
+    pub mode: u32,
+    /// Its access, modification and change times.
+    pub times: [Timestamp; 3],
+    /// Where it was when it was the host's, as an absolute path of the sandbox.
+    pub origin: Option<Vec<u8>>,
+    /// A number that its names share, if it has several.
+    pub link: Option<u64>,
+    /// How it came to be as it is.
+    pub marks: Marks,
+    /// What it holds.
+    pub contents: Contents,
+}
+
+impl Node {
+    /// Its modification time.
+    pub fn modified(&self) -> Timestamp {
+        self.times[1]
+    }
+
+    /// Whether it holds what `base` held. Without the base's bytes or hash, only a reference is known to.
+    pub fn holds(&self, base: &Base) -> bool {
+        self.kind == base.kind
+            && match (&self.contents, &base.contents) {
+                (Contents::None, _) => true,
+                (Contents::Bytes(ours), Some(theirs)) => ours == theirs,
+                (Contents::Bytes(ours), None) => {
+                    ours.size() == base.version.size
+                        && base.digest.is_some_and(|it| ours.digest().ok() == Some(it))
+                }
+                (Contents::Reference(_, version), _) => *version == base.version,
+            }
+    }
+}
+
+/// One path that the sandbox has changed.
+#[derive(Clone, Debug)]
+pub struct Edit {
+    /// The absolute path.
+    pub path: Vec<u8>,
+    /// What the host had there.
+    pub base: Option<Arc<Base>>,
+    /// What the sandbox has there.
+    pub node: Option<Node>,
+}

@@ -1,0 +1,317 @@
+//! Files that outlast the process: a filesystem's changes, kept in a [`Store`].
+//!
+//! The store holds one record for each changed path. A directory's records are read when something first looks
+//! inside it, file contents stay in the store's pages until they are read, and saving writes only the records
+//! that differ. So a call costs what it touches, whatever the store holds.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::{fmt, io};
+
+use crate::data::Page;
+use crate::fs::State;
+use crate::inode::{Body, Ino, Inode, ROOT, Source};
+use crate::overlay::{Base, Contents, Edit, LastRead, Node};
+use crate::snapshot::format::{Reader, Writer};
+use crate::snapshot::is_fixture;
+use crate::{Data, Entry, Errno, Fs, LoadError, path};
+
+/// Where a filesystem is kept. Paths are absolute. Nothing written is lasting until the owner commits it.
+pub trait Store: Send + Sync {
+    /// Keeps up to 64 KiB of a file, and gives the number to read them by.
+    fn put_page(&self, bytes: &[u8]) -> io::Result<u64>;
+
+    /// The bytes of a page.
+    fn page(&self, id: u64) -> io::Result<Arc<Vec<u8>>>;
+
+    /// Told when something in memory starts or stops referring to a page, which may not be freed meanwhile.
+    fn hold(&self, id: u64, is_held: bool);
+
+    /// Whether `bytes` more are within its limit.
+    fn fits(&self, bytes: u64) -> bool;
+
+    /// The names in a directory that have a record, or have records beneath them.
+    fn records_in(&self, dir: &[u8]) -> io::Result<Vec<Listed>>;
+
+    /// The paths whose records were put as hard links.
+    fn linked(&self) -> io::Result<Vec<Vec<u8>>>;
+
+    /// Sets the record of a path, or removes it.
+    fn put_record(&self, path: &[u8], record: Option<&Record>) -> io::Result<()>;
+
+    /// What [`Store::put_last_read`] was last given for a path.
+    fn last_read(&self, path: &[u8]) -> io::Result<Option<Vec<u8>>>;
+
+    /// Notes which version of a host file the sandbox read.
+    fn put_last_read(&self, path: &[u8], version: &[u8]) -> io::Result<()>;
+}
+
+/// One name in a stored directory.
+pub struct Listed {
+    /// The name.
+    pub name: Vec<u8>,
+    /// The bytes of its record, unless it only leads to others.
+    pub record: Option<Vec<u8>>,
+    /// Whether there are records beneath it.
+    pub has_children: bool,
+}
+
+/// What is stored for one path.
+pub struct Record {
+    /// The encoded [`Edit`].
+    pub bytes: Vec<u8>,
+    /// The pages that it refers to.
+    pub pages: Vec<u64>,
+    /// Whether it is one name of a file that has several.
+    pub is_linked: bool,
+}
+
+/// A page that lies in a store, and is kept there for as long as this lives.
+pub(crate) struct StoredPage {
+    pub store: Arc<dyn Store>,
+    pub id: u64,
+    pub len: usize,
+}
+
+impl StoredPage {
+    pub fn new(store: &Arc<dyn Store>, id: u64, len: usize) -> Arc<Self> {
+        store.hold(id, true);
+        Arc::new(Self { store: store.clone(), id, len })
+    }
+
+    pub fn put(store: &Arc<dyn Store>, bytes: &[u8]) -> io::Result<Arc<Self>> {
+        Ok(Self::new(store, store.put_page(bytes)?, bytes.len()))
+    }
+
+    pub fn read(&self) -> io::Result<Arc<Vec<u8>>> {
+        Some(self.store.page(self.id)?).filter(|bytes| bytes.len() == self.len).ok_or(Errno::EIO.into())
+    }
+
+    pub fn is_in(&self, store: &Arc<dyn Store>) -> bool {
+        Arc::ptr_eq(&self.store, store)
+    }
+}
+
+impl Drop for StoredPage {
+    fn drop(&mut self) {
+        self.store.hold(self.id, false);
+    }
+}
+
+impl fmt::Debug for StoredPage {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("StoredPage").field(&self.id).finish()
+    }
+}
+
+/// What a record was made from. Holding the inode makes any change to it a copy, which `save` can tell apart.
+type Saved = (Option<Arc<Base>>, Option<Arc<Inode>>);
+
+/// A store, and how far the tree has been read from it and written to it.
+pub(crate) struct Attachment {
+    pub store: Arc<dyn Store>,
+    saved: BTreeMap<Vec<u8>, Saved>,
+    /// The paths that have records beneath them which have not been read.
+    unread: BTreeSet<Vec<u8>>,
+    /// The files that the sandbox has read since the last save.
+    pub new_reads: BTreeSet<Vec<u8>>,
+    /// The inodes of the files with several names, by the numbers that their records share.
+    links: BTreeMap<u64, Ino>,
+}
+
+fn is_same<T>(a: Option<&Arc<T>>, b: Option<&Arc<T>>) -> bool {
+    a.map(Arc::as_ptr) == b.map(Arc::as_ptr)
+}
+
+fn damaged(at: &[u8], error: LoadError) -> io::Error {
+    io::Error::other(format!("the state's record of {} cannot be read: {error}", String::from_utf8_lossy(at)))
+}
+
+impl Attachment {
+    pub fn last_read(&self, at: &[u8]) -> io::Result<Option<LastRead>> {
+        let decode =
+            |bytes: Vec<u8>| Reader::bare(&bytes, None).last_read().map_err(|error| damaged(at, error));
+        self.store.last_read(at)?.map(decode).transpose()
+    }
+}
+
+impl State {
+    /// Puts the records of one directory in the tree, if that is still to do.
+    pub fn read_records(&mut self, dir: &[u8]) -> io::Result<()> {
+        let Self { attachment: Some(attachment), tree, lineage, .. } = self else { return Ok(()) };
+        if !attachment.unread.contains(dir) {
+            return Ok(());
+        }
+        let mut edits = Vec::new();
+        for Listed { name, record, has_children } in attachment.store.records_in(dir)? {
+            let at = path::join(dir, &name);
+            let decode = |bytes: Vec<u8>| Reader::bare(&bytes, Some(&attachment.store)).edit(&at, usize::MAX);
+            let edit = record.map(decode).transpose().map_err(|error| damaged(&at, error))?;
+            edits.push((name, edit, has_children, at));
+        }
+        attachment.unread.remove(dir);
+        let parent = tree.ino_at(dir).filter(|&ino| tree.dir(ino).is_ok());
+        if let Some(parent) = parent {
+            let dir = tree.dir_mut(parent)?;
+            dir.has_records = false;
+            // These records wait for a run that does not have a read-only or read-write mount here.
+            if let Source::Mounted(_) | Source::Descriptors = dir.source {
+                return Ok(());
+            }
+        }
+        for (name, edit, has_children, at) in edits {
+            let present = parent.and_then(|parent| tree.child(parent, &name));
+            match (edit, parent) {
+                _ if present.is_some_and(|ino| tree.inode(ino).is_ok_and(|inode| is_fixture(inode))) => {}
+                (Some(edit), _) => {
+                    let base = edit.base.clone();
+                    tree.put_edit(parent, edit, &mut attachment.links, lineage)?;
+                    attachment.saved.insert(at.clone(), (base, None));
+                }
+                (None, Some(parent)) if present.is_none() => {
+                    let mut passage = Entry::dir().into_inode(tree.inode(parent)?.modified);
+                    passage.origin = tree.lower_of(&at).map(|_| at[..].into());
+                    tree.put(parent, &name, passage, lineage)?;
+                }
+                (None, _) => {}
+            }
+            if has_children {
+                if let Some(Ok(dir)) = tree.ino_at(&at).map(|ino| tree.dir_mut(ino)) {
+                    dir.has_records = true;
+                }
+                attachment.unread.insert(at.clone());
+            }
+            if let Some(saved) = attachment.saved.get_mut(&at) {
+                saved.1 = tree.at(&at).cloned();
+            }
+        }
+        Ok(())
+    }
+
+    /// Reads every record beneath a directory whose own record has been read.
+    pub fn read_records_beneath(&mut self, top: &[u8]) -> io::Result<()> {
+        let inside = path::join(top, b"");
+        self.read_records(top)?;
+        while let Some(dir) = (self.attachment.as_ref())
+            .and_then(|attachment| attachment.unread.range(inside.clone()..).next())
+            .filter(|dir| dir.starts_with(&inside))
+        {
+            self.read_records(&dir.clone())?;
+        }
+        Ok(())
+    }
+
+    /// Reads the records of every directory on the way to a path.
+    pub fn read_records_above(&mut self, at: &[u8]) -> io::Result<()> {
+        self.read_records(b"/")?;
+        path::ancestors(at).try_for_each(|dir| self.read_records(dir))
+    }
+
+    fn save(&mut self) -> io::Result<()> {
+        let Self { attachment: Some(attachment), tree, .. } = self else { return Ok(()) };
+        let store = &attachment.store;
+        let mut links: BTreeMap<Ino, u64> =
+            attachment.links.iter().map(|(&link, &ino)| (ino, link)).collect();
+        for (at, base) in tree.changed.clone().iter() {
+            let is_saved = attachment.saved.get(at).is_some_and(|saved| {
+                is_same(saved.0.as_ref(), base.as_ref()) && is_alike(saved.1.as_ref(), tree.at(at))
+            });
+            if is_saved {
+                continue;
+            }
+            let is_unstored =
+                |inode: &Arc<Inode>| matches!(&inode.body, Body::File(data) if !data.is_all_in(store));
+            if let Some(ino) = tree.ino_at(at).filter(|_| tree.at(at).is_some_and(is_unstored)) {
+                tree.edit(ino, |inode| match &mut inode.body {
+                    Body::File(data) => data.move_to(store),
+                    _ => Ok(()),
+                })??;
+            }
+            let mut edit = tree.edit_at(at, base.clone());
+            if let Some(link) = edit.node.as_mut().and_then(|node| node.link.as_mut()) {
+                let unused = attachment.links.last_key_value().map_or(1, |(last, _)| last + 1);
+                let known = links.entry(*link).or_insert(unused);
+                attachment.links.insert(*known, *link);
+                *link = *known;
+            }
+            store.put_record(at, Some(&encode(edit, store)?))?;
+            attachment.saved.insert(at.clone(), (base.clone(), tree.at(at).cloned()));
+        }
+        for (at, _) in attachment.saved.extract_if(.., |at, _| !tree.changed.contains_key(at)) {
+            store.put_record(&at, None)?;
+        }
+        for at in std::mem::take(&mut attachment.new_reads) {
+            let Some(read) = tree.reads.get(&at) else { continue };
+            store.put_last_read(&at, Writer::bare().last_read(read).as_bytes())?;
+        }
+        Ok(())
+    }
+}
+
+/// Whether a record made from one inode still describes the other. A directory's changes with every listing.
+fn is_alike(saved: Option<&Arc<Inode>>, now: Option<&Arc<Inode>>) -> bool {
+    match (saved, now) {
+        (Some(a), Some(b)) if a.as_dir().is_some() && b.as_dir().is_some() => {
+            (a.mode, a.modified, &a.origin, a.marks) == (b.mode, b.modified, &b.origin, b.marks)
+        }
+        _ => is_same(saved, now),
+    }
+}
+
+fn encode(mut edit: Edit, store: &Arc<dyn Store>) -> io::Result<Record> {
+    let mut pages = Vec::new();
+    let mut keep = |data: &mut Data| {
+        data.move_to(store)?;
+        pages.extend(data.pages().filter_map(|(_, page)| match page {
+            Page::Stored(page) => Some(page.id),
+            Page::Resident(_) => None,
+        }));
+        io::Result::Ok(())
+    };
+    if let Some(Base { contents: Some(data), .. }) = edit.base.as_mut().map(Arc::make_mut) {
+        keep(data)?;
+    }
+    if let Some(Node { contents: Contents::Bytes(data), .. }) = &mut edit.node {
+        keep(data)?;
+    }
+    let is_linked = edit.node.as_ref().is_some_and(|node| node.link.is_some());
+    Ok(Record { bytes: Writer::bare().edit(&edit)?.as_bytes().to_vec(), pages, is_linked })
+}
+
+impl Fs {
+    /// Makes the files what they were built as, with the changes that `store` holds on top.
+    ///
+    /// Those at `former_mounts` were made in copy-on-write mounts, which need not be there now.
+    pub fn attach(&self, store: Arc<dyn Store>, former_mounts: Vec<Vec<u8>>) -> io::Result<()> {
+        self.detach();
+        self.write(|state| {
+            let linked = store.linked()?;
+            let (saved, new_reads, links) = Default::default();
+            let unread = [b"/".to_vec()].into();
+            state.attachment = Some(Attachment { store, saved, unread, new_reads, links });
+            (state.tree.is_stored, state.tree.former_mounts) = (true, former_mounts.into());
+            state.tree.dir_mut(ROOT)?.has_records = true;
+            // A change through one name must reach the records of all.
+            linked.iter().try_for_each(|at| state.read_records_above(at))
+        })
+    }
+
+    /// Makes the files what they were built as, and lets go of the store.
+    pub fn detach(&self) {
+        self.write(|state| state.attachment = None);
+        self.restore(self.initial());
+    }
+
+    /// Writes to the store what has changed since it was last saved. The caller then commits that.
+    pub async fn save(&self) -> io::Result<()> {
+        let unloaded = self.read().tree.unloaded_edits(b"/");
+        for lazy in unloaded {
+            lazy.load(self.budget()).await?;
+        }
+        self.write(State::save)
+    }
+
+    pub(crate) fn store(&self) -> Option<Arc<dyn Store>> {
+        self.read().attachment.as_ref().map(|attachment| attachment.store.clone())
+    }
+}
