@@ -12,6 +12,7 @@ mod repl;
 mod review;
 mod serve;
 mod skill;
+mod state;
 mod streams;
 mod wasi;
 
@@ -22,7 +23,7 @@ use std::process::ExitCode;
 use failure::Failure;
 use hermitsh::{Exec, Notice, Sandbox};
 use options::{Action, Options};
-use review::StateFile;
+use review::Work;
 
 fn main() -> ExitCode {
     let mut options = Options::default();
@@ -61,7 +62,8 @@ fn run(options: &Options) -> Result<u8, Failure> {
         Action::Schema(name) => {
             return schema(&options.sandbox(&options.outside()?, false)?, name).map(|()| 0);
         }
-        Action::Mcp => return serve::run(options, &options.outside()?).map(|()| 0),
+        Action::Review(verb, paths) => return review::command(*verb, paths, options).map(|()| 0),
+        Action::Mcp => return serve::run(options).map(|()| 0),
         Action::Skill => return print(skill::guide()).map(|()| 0),
         Action::InstallSkill(dir) => {
             return skill::install(dir.as_deref())?
@@ -81,25 +83,25 @@ fn run(options: &Options) -> Result<u8, Failure> {
             Box::new(|sandbox| sandbox.exec(text).name(path.as_bytes()))
         }
     };
+    let options = &state::for_scripts(options)?;
     let outside = options.outside()?;
     let sandbox = options.sandbox(&outside, at_terminal)?;
     // The operating system frees a large tree of files faster than dropping it would. Servers must be seen out.
     if !outside.has_servers() {
         std::mem::forget(sandbox.clone());
     }
-    let state = options.state.as_deref().map(|path| StateFile::open(path, &sandbox)).transpose()?;
-    let save = || state.as_ref().map_or(Ok(()), |state| state.save(&sandbox.snapshot()));
+    let work = Work::open(&sandbox, options)?;
 
     let (status, output) = if at_terminal {
-        (repl::run(&sandbox, options, save)?, None)
+        (repl::run(&work)?, None)
     } else {
         let exec = script(&sandbox).args(options.arguments.iter().map(|word| word.as_bytes()));
         let exec = options.adjust(exec).errexit(options.errexit);
         let output = streams::connect(exec, !options.json)?.blocking();
         (output.exit_code, Some(output))
     };
-    let saved = save();
-    let diff = review::diff(&sandbox.snapshot(), options);
+    let saved = work.save();
+    let diff = options.diff.then(|| work.patch(&options.applying())).transpose();
     let patch = diff.as_ref().ok().and_then(Option::as_deref);
     if let (Some(output), true) = (&output, options.json) {
         print_line(json::Document(output, patch))?;
@@ -109,15 +111,22 @@ fn run(options: &Options) -> Result<u8, Failure> {
     }
     saved.and(diff)?;
 
-    match options.root().filter(|_| options.apply && !options.dry_run) {
-        Some(root) if status == 0 => review::apply(&sandbox.snapshot(), root, state.as_ref()).map(|()| 0),
-        Some(_) => Err(Failure {
-            kind: "failed",
-            status,
-            message: "--apply: nothing was written, since the script failed".into(),
-        }),
-        None => Ok(status),
+    if options.apply && !options.dry_run && status == 0 {
+        return work.apply(options.applying()).map(|()| 0);
     }
+    let changes = output.iter().flat_map(|output| &output.changes);
+    let lost = changes.filter(|change| options.state.is_none() && options.is_pending(&change.path)).count();
+    if options.apply && !options.dry_run {
+        let fate = if lost > 0 { ", and its changes were discarded" } else { "" };
+        let message = format!("--apply: nothing was written, since the script failed{fate}");
+        return Err(Failure { kind: "failed", status, message });
+    } else if lost > 0 && !options.diff && !options.dry_run {
+        let paths = if lost == 1 { "1 path".into() } else { format!("{lost} paths") };
+        warn(format_args!(
+            "the changes to {paths} were discarded; --state FILE keeps them, and --apply --yes writes them"
+        ));
+    }
+    Ok(status)
 }
 
 fn schema(sandbox: &Sandbox, name: &str) -> Result<(), Failure> {
@@ -131,8 +140,11 @@ fn schema(sandbox: &Sandbox, name: &str) -> Result<(), Failure> {
     }
 }
 
+fn warn(text: impl std::fmt::Display) {
+    // There is nowhere else to report a failure of standard error.
+    let _ = writeln!(std::io::stderr(), "hermitsh: {text}");
+}
+
 fn report_notices(notices: &[Notice]) {
-    for notice in notices {
-        let _ = writeln!(std::io::stderr(), "hermitsh: {}: {notice}", notice.kind);
-    }
+    notices.iter().for_each(|notice| warn(format_args!("{}: {notice}", notice.kind)));
 }

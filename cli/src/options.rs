@@ -5,7 +5,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use hermitsh::{Access, Exec, Limits, Permissions, Sandbox};
+use hermitsh::{Access, ApplyOptions, Exec, Limits, Permissions, Sandbox, Side};
 use lexopt::Arg::{Long, Short, Value};
 use lexopt::ValueExt;
 
@@ -18,12 +18,15 @@ pub const HELP: &str = "\
 A sandboxed bash. Scripts see a copy-on-write view of a directory, and nothing else unless it is granted.
 
 Usage: hermitsh [OPTIONS] [-c SCRIPT | FILE] [ARG]...
+       hermitsh [OPTIONS] status|diff|apply|discard [PATH]...
        hermitsh [OPTIONS] schema [COMMAND]
        hermitsh [OPTIONS] mcp
        hermitsh skill [--install[=DIR]]
        hermitsh install [--from ARCHIVE] python3|sqlite3|js...
 
 With no script, it is read from standard input; on a terminal, that is a REPL. ARGs are $1 and on.
+`status` lists the changes that wait in a state, `diff` prints them as a patch, `apply` merges them into
+the root and `discard` drops them. Without --state, they use the one that `mcp` keeps for the root.
 `schema` prints the commands, or one command's options, as JSON. `mcp` serves the sandbox as one bash
 tool, over standard input and output. `skill` prints a guide for agents, or installs it in this project.
 `install` fetches or builds a runtime, which is then a command of every sandbox.
@@ -38,11 +41,14 @@ Review:
   --rollback                   undo what the script changed, if it fails
   --diff                       afterwards, print the changes under the root as a patch
   --apply                      with --yes, write those changes to the host if the script succeeds
+  --ours                       when applying, settle conflicts for the sandbox's side
+  --theirs                     when applying, settle conflicts for the host's side
 
 Permissions:
   --read-only                  change no file, and have no external effect
   --allow-write GLOB           change only the paths that such globs match
   --allow-git-settings         let --apply and read-write mounts change .git/hooks and .git/config
+  --allow-history-removal      let an apply remove a repository, or its objects
   --allow-command NAME         run only such programs, beside the shell and its builtins
   --yes                        approve external effects, such as a POST
   --dry-run                    show external effects and carry none out
@@ -73,6 +79,7 @@ WASI programs:
 Limits:
   --timeout SECONDS            default 60
   --max-memory SIZE            default 1G; a SIZE is bytes, or ends in K, M or G
+  --max-disk SIZE              how much a state may hold; default 16G
   --max-output SIZE            how much --json captures; default 16M
 
 Output:
@@ -90,6 +97,8 @@ pub enum Action {
     Inline(OsString),
     File(OsString),
     Schema(String),
+    /// A command that works on a state, with its paths.
+    Review(Verb, Vec<PathBuf>),
     Mcp,
     Skill,
     /// `skill --install`, with the directory if one is named.
@@ -97,6 +106,26 @@ pub enum Action {
     Install(Vec<String>),
     Help,
     Version,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Verb {
+    Status,
+    Diff,
+    Apply,
+    Discard,
+}
+
+impl Verb {
+    fn named(word: &OsStr) -> Option<Self> {
+        let verbs = [
+            ("status", Self::Status),
+            ("diff", Self::Diff),
+            ("apply", Self::Apply),
+            ("discard", Self::Discard),
+        ];
+        verbs.into_iter().find_map(|(name, verb)| (word == name).then_some(verb))
+    }
 }
 
 #[derive(Clone)]
@@ -118,6 +147,8 @@ pub struct Options {
     pub dry_run: bool,
     rollback: bool,
     git_settings: bool,
+    history_removal: bool,
+    side: Option<Side>,
     audit: Option<PathBuf>,
     pub wasi: WasiOptions,
     pub from: Option<PathBuf>,
@@ -125,10 +156,11 @@ pub struct Options {
     read_only: bool,
     writable: Vec<String>,
     commands: Vec<String>,
-    root: Option<PathBuf>,
-    no_root: bool,
+    /// The root, if one is named. Otherwise it is the working directory.
+    pub root: Option<PathBuf>,
+    pub no_root: bool,
     mounts: Vec<Mount>,
-    cwd: Option<OsString>,
+    pub cwd: Option<OsString>,
     env: Vec<(Vec<u8>, Vec<u8>)>,
     limits: Limits,
     network: NetworkOptions,
@@ -188,12 +220,21 @@ impl Options {
             Action::InstallSkill(_) => 2,
             _ => words.len(),
         };
+        let verb = if let Action::Review(verb, _) = self.action { Some(verb) } else { None };
         if words.len() > words_wanted {
             return Err("skill takes no option but --install".into());
         } else if matches!(self.action, Action::Mcp) && (self.diff || self.apply || self.json) {
-            return Err("mcp takes no --diff, --apply or --json; give it --state, and review that".into());
-        } else if self.no_root && (self.diff || self.apply) {
-            return Err("--diff and --apply need a root".into());
+            return Err("mcp takes no --diff, --apply or --json; use hermitsh diff and hermitsh apply".into());
+        } else if verb.is_some() && (self.diff || self.apply) {
+            return Err("--diff and --apply go with a script".into());
+        } else if self.no_root && (self.diff || self.apply || verb.is_some()) {
+            return Err("reviewing and applying need a root".into());
+        } else if self.side.is_some()
+            && !(self.apply || self.diff || verb.is_some_and(|verb| verb != Verb::Discard))
+        {
+            return Err("--ours and --theirs go with apply".into());
+        } else if self.read_only && matches!(verb, Some(Verb::Apply | Verb::Discard)) {
+            return Err("apply and discard change files, and so take no --read-only".into());
         } else if self.apply && !self.yes && !self.dry_run {
             let message = "--apply writes to the host, and needs --yes; nothing was run".into();
             return Err(Failure { kind: "approval", status: 77, message });
@@ -236,12 +277,22 @@ impl Options {
                 }
                 Long("timeout") => self.limits.time = parser.value()?.parse_with(seconds)?,
                 Long("max-memory") => self.limits.memory = parser.value()?.parse_with(size)?,
+                Long("max-disk") => self.limits.disk = parser.value()?.parse_with(size)? as u64,
                 Long("max-output") => self.limits.output = parser.value()?.parse_with(size)?,
                 Long("state") => self.state = Some(parser.value()?.into()),
                 Long("rollback") => self.rollback = true,
                 Long("audit") => self.audit = Some(parser.value()?.into()),
                 Long("diff") => self.diff = true,
                 Long("apply") => self.apply = true,
+                Long(name @ ("ours" | "theirs")) => {
+                    let side = if name == "ours" { Side::Ours } else { Side::Theirs };
+                    if self.side.replace(side).is_some_and(|other| other != side) {
+                        return Err(
+                            "give --ours or --theirs, and settle the other paths in a second apply".into()
+                        );
+                    }
+                }
+                Long("allow-history-removal") => self.history_removal = true,
                 Long("read-only") => self.read_only = true,
                 Long("allow-write") => self.writable.push(parser.value()?.string()?),
                 Long("allow-git-settings") => self.git_settings = true,
@@ -253,6 +304,10 @@ impl Options {
                 Short('V') | Long("version") => self.action = Action::Version,
                 Value(word) => match &mut self.action {
                     Action::Stdin if word == "schema" => self.action = Action::Schema(String::new()),
+                    Action::Stdin if let Some(verb) = Verb::named(&word) => {
+                        self.action = Action::Review(verb, Vec::new())
+                    }
+                    Action::Review(_, paths) => paths.push(word.into()),
                     Action::Stdin if word == "mcp" => self.action = Action::Mcp,
                     Action::Stdin if word == "skill" => self.action = Action::Skill,
                     Action::Mcp | Action::Skill | Action::InstallSkill(_) => {
@@ -278,6 +333,20 @@ impl Options {
 
     pub fn root(&self) -> Option<&Path> {
         (!self.no_root).then(|| self.root.as_deref().unwrap_or(".".as_ref()))
+    }
+
+    /// How changes are reviewed and applied.
+    pub fn applying(&self) -> ApplyOptions {
+        let options = ApplyOptions::default().allow_history_removal(self.history_removal);
+        self.side.into_iter().fold(options, ApplyOptions::conflicts)
+    }
+
+    /// Whether a change to a path of the sandbox is one under the root that only the sandbox has.
+    pub fn is_pending(&self, path: &str) -> bool {
+        let is_in = |dir: &[u8]| Path::new(path).starts_with(OsStr::from_bytes(dir));
+        let is_shared =
+            self.mounts.iter().any(|mount| mount.access == Access::ReadWrite && is_in(&mount.target));
+        !self.no_root && is_in(crate::state::PROJECT.as_bytes()) && !is_shared
     }
 
     /// Gives a call what the options say of every call.
@@ -309,6 +378,11 @@ impl Options {
             builder = builder.audit(crate::audit::auditor(path)?);
         }
         if let Some(root) = self.root() {
+            match hermitsh::recover(root) {
+                Ok(notices) => crate::report_notices(&notices),
+                Err(error) if root.is_dir() => crate::warn(error),
+                Err(_) => {}
+            }
             builder = builder.root(root);
         }
         for Mount { source, target, access } in &self.mounts {

@@ -10,7 +10,7 @@ use rustyline::error::ReadlineError;
 use rustyline::history::FileHistory;
 use rustyline::{CompletionType, Config, Editor};
 
-use crate::options::Options;
+use crate::review::Work;
 use crate::{Failure, report_notices, streams};
 
 const HOME: &str = "/home/user";
@@ -109,12 +109,33 @@ pub async fn ask(effect: &hermitsh::Effect) -> bool {
     matches!(answer.await.unwrap_or_default().to_ascii_lowercase().trim_ascii(), b"y" | b"yes")
 }
 
-/// `save` is called after each command.
-pub fn run(
-    sandbox: &Sandbox,
-    options: &Options,
-    save: impl Fn() -> Result<(), Failure>,
-) -> Result<u8, Failure> {
+/// Asks what to do with changes that leaving would lose. It gives false if the person wants to stay.
+fn may_leave(work: &Work, editor: &mut Editor<Completion, FileHistory>) -> Result<bool, Failure> {
+    let Some(review) = work.unkept()? else { return Ok(true) };
+    crate::print(format_args!("These changes are only in the sandbox:\n{review}"))?;
+    loop {
+        let done =
+            match editor.readline("Apply them, keep them for later, discard them, or go back? [a/k/d/b] ") {
+                Ok(answer) => match answer.trim().to_lowercase().as_str() {
+                    "a" | "apply" => work.apply_here(work.options.applying()),
+                    "k" | "keep" => work.keep().map(crate::warn),
+                    "d" | "discard" => Ok(()),
+                    "b" | "back" => return Ok(false),
+                    _ => continue,
+                },
+                Err(ReadlineError::Interrupted) => return Ok(false),
+                // Nobody is there to ask.
+                Err(_) => return work.keep().map(crate::warn).map(|()| true),
+            };
+        match done {
+            Ok(()) => return Ok(true),
+            Err(failure) => crate::warn(failure.message),
+        }
+    }
+}
+
+pub fn run(work: &Work) -> Result<u8, Failure> {
+    let Work { sandbox, options, .. } = *work;
     let session = sandbox.session();
     let config = Config::builder()
         .completion_type(CompletionType::List)
@@ -136,8 +157,7 @@ pub fn run(
         .args(options.arguments.iter().map(|word| word.as_bytes()))
         .errexit(options.errexit)
         .blocking();
-    let mut status = 0;
-    while !session.has_exited() {
+    loop {
         let text = match read_command(&mut editor, &session.cwd()) {
             Ok(text) if text.trim().is_empty() => continue,
             Ok(text) => text,
@@ -156,10 +176,9 @@ pub fn run(
         } else {
             report_notices(&output.notices);
         }
-        status = output.exit_code;
-        if !output.changes.is_empty() {
-            save()?;
+        work.save()?;
+        if session.has_exited() && may_leave(work, &mut editor)? {
+            return Ok(output.exit_code);
         }
     }
-    Ok(status)
 }

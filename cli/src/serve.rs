@@ -1,8 +1,9 @@
 //! `hermitsh mcp`: the sandbox as one `bash` tool, over standard input and output.
 
+use std::os::unix::fs::MetadataExt;
 use std::sync::{Arc, Mutex, PoisonError, Weak};
 
-use hermitsh::{BashTool, Reply, Sandbox, Snapshot, block_on};
+use hermitsh::{BashTool, Reply, Sandbox, State};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ServerCapabilities, ServerConfig, Tool,
@@ -12,61 +13,44 @@ use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::Value;
 use tokio::task::spawn_blocking;
 
-use crate::Failure;
 use crate::options::Options;
 use crate::outside::Outside;
-use crate::review::StateFile;
+use crate::{Failure, state};
 
 const NAME: &str = "bash";
 
-/// The sandbox of the calls that are running now.
-///
-/// A sandbox shows a directory as it first listed it, and a server may run for days. So a call that starts when no
-/// other is running gets a new one, with the changes so far on top. Between turns, `--state` is free for a review.
+/// The state, for as long as any call is running. Between turns it is free for a review.
 struct Turn {
-    sandbox: Sandbox,
     tool: BashTool,
-    state: Mutex<Option<StateFile>>,
+    state: Option<State>,
 }
 
 struct Workspace {
     options: Options,
     outside: Outside,
-    /// The turn that is running, and the sandbox of the last.
-    turns: Mutex<(Weak<Turn>, Sandbox)>,
+    /// The turn that is running, the sandbox, and the inode of the root that it has open.
+    turns: Mutex<(Weak<Turn>, Sandbox, Option<u64>)>,
 }
 
-/// The changes in `earlier` on top of `fresh`, unless they refer to a file that has gone from the host.
-async fn carried_over(earlier: Snapshot, fresh: Snapshot) -> Option<Snapshot> {
-    fresh.load(&earlier.save_delta(&earlier.initial()).await.ok()?).await.ok()
+fn root_inode(options: &Options) -> Option<u64> {
+    Some(options.root()?.metadata().ok()?.ino())
 }
 
 impl Workspace {
     /// This may wait for another invocation to let go of the state.
     fn turn(&self) -> Result<Arc<Turn>, Failure> {
-        let (running, last) = &mut *self.turns.lock().unwrap_or_else(PoisonError::into_inner);
+        let (running, sandbox, inode) = &mut *self.turns.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(turn) = running.upgrade() {
             return Ok(turn);
         }
-        let fresh = self.options.sandbox(&self.outside, false)?;
-        let state = self.options.state.as_deref().map(|path| StateFile::open(path, &fresh)).transpose()?;
-        if state.is_some() {
-            *last = fresh;
-        } else if let Some(files) = block_on(carried_over(last.snapshot(), fresh.snapshot())) {
-            fresh.restore(&files);
-            *last = fresh;
+        // The sandbox follows its directory, and someone may have put another in that one's place.
+        if let Some(now) = root_inode(&self.options).filter(|&now| Some(now) != *inode) {
+            (*sandbox, *inode) = (self.options.sandbox(&self.outside, false)?, Some(now));
         }
-        let turn =
-            Arc::new(Turn { sandbox: last.clone(), tool: BashTool::new(last.clone()), state: state.into() });
+        let state = self.options.state.as_deref().map(|path| state::open(path, sandbox)).transpose()?;
+        let turn = Arc::new(Turn { tool: BashTool::new(sandbox.clone()), state });
         *running = Arc::downgrade(&turn);
         Ok(turn)
-    }
-}
-
-impl Turn {
-    fn save(&self) -> Result<(), Failure> {
-        let state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
-        state.as_ref().map_or(Ok(()), |state| state.save(&self.sandbox.snapshot()))
     }
 }
 
@@ -86,7 +70,9 @@ impl Server {
         let turn = spawn_blocking(move || workspace.turn()).await??;
         let call = turn.tool.call_with(input, |exec| options.adjust(exec).errexit(options.errexit));
         let reply = context.ct.run_until_cancelled(call).await;
-        Ok((reply, spawn_blocking(move || turn.save()).await?.err()))
+        let path = options.state.clone().unwrap_or_default();
+        let save = move || turn.state.iter().try_for_each(|state| state::save(state, &path));
+        Ok((reply, spawn_blocking(save).await?.err()))
     }
 }
 
@@ -126,12 +112,22 @@ impl ServerHandler for Server {
 }
 
 /// Serves until the client closes standard input.
-pub fn run(options: &Options, outside: &Outside) -> Result<(), Failure> {
-    let sandbox = options.sandbox(outside, false)?;
+pub fn run(options: &Options) -> Result<(), Failure> {
+    let options = state::for_server(options)?;
+    let outside = options.outside()?;
+    let (inode, sandbox) = (root_inode(&options), options.sandbox(&outside, false)?);
     let tool = BashTool::new(sandbox.clone());
-    let definition = Tool::new(NAME, tool.description(), rmcp::model::object(tool.input_schema()));
-    let turns = Mutex::new((Weak::new(), sandbox));
-    let workspace = Arc::new(Workspace { options: options.clone(), outside: outside.clone(), turns });
+    let fate = match (options.root(), &options.state) {
+        (Some(_), _) => {
+            "Edits are saved apart from the host's files, until the user runs `hermitsh diff` and `hermitsh apply`."
+        }
+        (None, Some(_)) => "Files are saved in the sandbox, and not on the host.",
+        (None, None) => "Files are in memory, and are discarded when the server ends.",
+    };
+    let description = format!("{}\n{fate}", tool.description());
+    let definition = Tool::new(NAME, description, rmcp::model::object(tool.input_schema()));
+    let turns = Mutex::new((Weak::new(), sandbox, inode));
+    let workspace = Arc::new(Workspace { options, outside, turns });
     // A state that cannot be used is better reported now than on each call.
     workspace.turn()?;
 

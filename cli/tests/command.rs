@@ -40,10 +40,9 @@ fn run(dir: &TempDir, arguments: &[&str], input: &str) -> (i32, String, String) 
 fn works_on_the_directory_and_leaves_it_untouched() {
     let dir = project();
     let script = "grep -rn TODO . | cut -d: -f1 | sort | uniq -c | sort -rn | head; rm -r ./*; ls";
-    assert_eq!(
-        run(&dir, &["-c", script], ""),
-        (0, "      2 ./src/a.rs\n      1 ./notes\n".into(), String::new())
-    );
+    let (status, stdout, stderr) = run(&dir, &["-c", script], "");
+    assert_eq!((status, &*stdout), (0, "      2 ./src/a.rs\n      1 ./notes\n"));
+    assert!(stderr.starts_with("hermitsh: the changes to 2 paths were discarded"), "{stderr}");
     assert_eq!(fs::read_to_string(dir.path().join("notes")).unwrap(), "TODO\n");
 }
 

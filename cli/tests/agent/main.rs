@@ -19,6 +19,7 @@ const HERMITSH: &str = env!("CARGO_BIN_EXE_hermitsh");
 fn hermitsh(dir: &TempDir, arguments: &[&str]) -> Command {
     let mut command = Command::new(HERMITSH);
     command.current_dir(dir).args(arguments).env("HERMITSH_HISTORY", dir.path().join(".history"));
+    command.env("XDG_STATE_HOME", dir.path().join(".state"));
     command
 }
 

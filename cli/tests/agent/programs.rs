@@ -19,14 +19,14 @@ fn arguments_streams_and_statuses_pass_untouched() {
         (r#"show '[%s]' '$(id); *' '' $'\xff' | tr '\377' X"#, "[$(id); *][][X]"),
         ("seq 100000 | real -c cat | tail -1", "100000\n"),
         ("real -c 'echo a; echo b >&2; echo c; exit 3' 2>&1; echo $?", "a\nb\nc\n3\n"),
-        ("real -c 'echo b >&2; kill -KILL $$' 2> e; echo $? $(< e)", "137 b\n"),
+        ("real -c 'echo b >&2; kill -KILL $$' 2> /tmp/e; echo $? $(< /tmp/e)", "137 b\n"),
         ("real -c yes | head -1; echo ${PIPESTATUS[0]}", "y\n141\n"),
         ("yes | real -c 'read a; echo $a'", "y\n"),
         ("seq 3 | while read n; do show $n; done", "123"),
-        ("seq 50000 > f; { real -c 'read a; echo $a'; sed -n '1p;$='; } < f", "1\n2\n49999\n"),
+        ("seq 50000 > /tmp/f; { real -c 'read a; echo $a'; sed -n '1p;$='; } < /tmp/f", "1\n2\n49999\n"),
         ("real -c 'sleep 600 & echo left' <&-", "left\n"),
         (
-            "mkfifo p; { echo ping; read a < p; echo $a; } | real -c cat | { read a; echo $a! > p; cat; }",
+            "mkfifo p; trap 'rm p' EXIT; { echo ping; read a < p; echo $a; } | real -c cat | { read a; echo $a! > p; cat; }",
             "ping!\n",
         ),
     ] {

@@ -1,5 +1,4 @@
-//! `--state`, `--diff` and `--apply`, with real git as the judge of patches.
-#![allow(clippy::disallowed_methods, clippy::disallowed_types)]
+//! `--state`, `--diff` and `--apply` around a script, with real git as the judge of patches.
 
 use std::fs;
 use std::path::Path;
@@ -78,10 +77,9 @@ fn changes_wait_in_the_state_until_they_are_applied() {
 #[test]
 fn nothing_is_applied_over_someone_elses_change() {
     for meanwhile in [
-        "echo theirs >> a",
-        "chmod +x a",
+        "sed -i 1s/1/theirs/ a",
         "chmod 700 old",
-        "echo > moved",
+        "echo theirs > moved",
         "echo > old/more",
         "mv sub real; ln -s real sub",
     ] {
