@@ -120,7 +120,7 @@ fn run(options: &Options) -> Result<u8, Failure> {
         let fate = if lost > 0 { ", and its changes were discarded" } else { "" };
         let message = format!("--apply: nothing was written, since the script failed{fate}");
         return Err(Failure { kind: "failed", status, message });
-    } else if lost > 0 && !options.diff && !options.dry_run {
+    } else if lost > 0 && !options.diff && !options.apply {
         let paths = if lost == 1 { "1 path".into() } else { format!("{lost} paths") };
         warn(format_args!(
             "the changes to {paths} were discarded; --state FILE keeps them, and --apply --yes writes them"

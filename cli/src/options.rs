@@ -47,7 +47,7 @@ Review:
 Permissions:
   --read-only                  change no file, and have no external effect
   --allow-write GLOB           change only the paths that such globs match
-  --allow-git-settings         let --apply and read-write mounts change .git/hooks and .git/config
+  --allow-git-settings         let an apply and read-write mounts change .git/hooks and .git/config
   --allow-history-removal      let an apply remove a repository, or its objects
   --allow-command NAME         run only such programs, beside the shell and its builtins
   --yes                        approve external effects, such as a POST
@@ -87,8 +87,8 @@ Output:
   -h, --help                   print this
   -V, --version                print the version
 
-The status is the script's, or: 2, fix the call; 75, retry later; 77, needs approval; 124, out of time;
-125, another limit.";
+The status is the script's, or: 2, fix the call; 75, settle a conflict or retry later; 77, needs approval;
+124, out of time; 125, another limit.";
 
 #[derive(Clone, Default)]
 pub enum Action {

@@ -74,7 +74,7 @@ impl<'a> Work<'a> {
     }
 
     pub fn save(&self) -> Result<(), Failure> {
-        self.state.iter().zip(&self.options.state).try_for_each(|(state, path)| state::save(state, path))
+        self.state.iter().try_for_each(state::save)
     }
 
     fn review(&self, how: &ApplyOptions) -> Result<Review, Failure> {
@@ -105,7 +105,7 @@ impl<'a> Work<'a> {
         let copy = self.sandbox.fork();
         let state = state::open(&path, &copy)?;
         copy.restore(&files);
-        state::save(&state, &path).map(|()| path)
+        state::save(&state).map(|()| path)
     }
 
     /// Saves the changes in a new state, and says where.

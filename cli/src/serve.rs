@@ -70,8 +70,7 @@ impl Server {
         let turn = spawn_blocking(move || workspace.turn()).await??;
         let call = turn.tool.call_with(input, |exec| options.adjust(exec).errexit(options.errexit));
         let reply = context.ct.run_until_cancelled(call).await;
-        let path = options.state.clone().unwrap_or_default();
-        let save = move || turn.state.iter().try_for_each(|state| state::save(state, &path));
+        let save = move || turn.state.iter().try_for_each(state::save);
         Ok((reply, spawn_blocking(save).await?.err()))
     }
 }
@@ -118,9 +117,7 @@ pub fn run(options: &Options) -> Result<(), Failure> {
     let (inode, sandbox) = (root_inode(&options), options.sandbox(&outside, false)?);
     let tool = BashTool::new(sandbox.clone());
     let fate = match (options.root(), &options.state) {
-        (Some(_), _) => {
-            "Edits are saved apart from the host's files, until the user runs `hermitsh diff` and `hermitsh apply`."
-        }
+        (Some(_), _) => "Edits reach the host only when the user runs `hermitsh apply`.",
         (None, Some(_)) => "Files are saved in the sandbox, and not on the host.",
         (None, None) => "Files are in memory, and are discarded when the server ends.",
     };

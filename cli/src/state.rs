@@ -33,10 +33,8 @@ pub fn open(path: &Path, sandbox: &Sandbox) -> Result<State, Failure> {
     State::open(path, sandbox).map_err(|error| refused(path, error))
 }
 
-pub fn save(state: &State, path: &Path) -> Result<(), Failure> {
-    let failed =
-        |error| Failure::io(format!("--state {}: the last changes were not saved: {error}", path.display()));
-    block_on(state.save()).map_err(failed)
+pub fn save(state: &State) -> Result<(), Failure> {
+    block_on(state.save()).map_err(|error| Failure::io(format!("the last changes were not saved: {error}")))
 }
 
 /// The user's directory for the states that nobody named.

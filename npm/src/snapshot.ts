@@ -77,7 +77,7 @@ export class Snapshot {
     return this.#compare(base, (earlier) => this.#own.patch(earlier, at));
   }
 
-  /** All of it, in the format of the command line's `--state`. A lazy file that has not loaded is saved as a reference. */
+  /** All of it, in the format that the Rust library saves. A lazy file that has not loaded is saved as a reference. */
   save(): Promise<Uint8Array> {
     return this.#machine.run(() => this.#own.save());
   }

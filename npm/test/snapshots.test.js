@@ -124,7 +124,7 @@ test("version 1 still opens, and damage is refused with nothing lost", async () 
   assert.match(expected, /^\.\/sparse f 644 1 1099511627776 $/m);
   assert.equal(await listing(bash), expected);
 
-  for (const [kind, bytes] of [["damaged", saved.subarray(0, -1)], ["newer", saved.with(8, 2)], ["not-a-snapshot", Buffer.from("some other file")]]) {
+  for (const [kind, bytes] of [["damaged", saved.subarray(0, -1)], ["newer", saved.with(8, 3)], ["not-a-snapshot", Buffer.from("some other file")]]) {
     await assert.rejects(bash.restore(bytes), { name: "LoadError", kind });
   }
   await assert.rejects(bash.restore("text"), TypeError);

@@ -20,6 +20,9 @@ use crate::{Kind, Stat};
 
 const CHUNK: usize = 256 << 10;
 
+/// Fills an empty buffer with so many bytes from an offset.
+type ReadAt<'a> = &'a dyn Fn(u64, usize, &mut Vec<u8>) -> Result<(), Failure>;
+
 pub fn os_path(at: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(if at.is_empty() { b"." } else { at }))
 }
@@ -145,7 +148,7 @@ impl Source {
 
     /// Calls `each` with all its bytes, a piece at a time, for as long as that gives true.
     fn scan(&self, mut each: impl FnMut(u64, &[u8]) -> Result<bool, Failure>) -> Result<bool, Failure> {
-        let mut pieces = |read: &dyn Fn(u64, usize, &mut Vec<u8>) -> Result<(), Failure>| {
+        let mut pieces = |read: ReadAt| {
             let mut chunk = Vec::new();
             for offset in (0..self.size()).step_by(CHUNK) {
                 chunk.clear();
@@ -156,16 +159,20 @@ impl Source {
             }
             Ok(true)
         };
-        let (backend, at, version, gone): (&dyn Backend, _, _, fn(&[u8]) -> Failure) = match self {
+        let (backend, at, version): (&dyn Backend, _, _) = match self {
             Self::Data(data) => {
                 return pieces(&|offset, len, out| Ok(data.read(offset, len, out).map(drop)?));
             }
-            Self::Host { root, path, version } => (&**root, path, version, |at| Failure::Raced(at.to_vec())),
-            Self::Reference { backend, path, version } => (&**backend, path, version, |at| {
+            Self::Host { root, path, version } => (&**root, path, version),
+            Self::Reference { backend, path, version } => (&**backend, path, version),
+        };
+        let gone = |at: &[u8]| match self {
+            Self::Reference { .. } => {
                 let why =
                     format!("the sandbox's copy was a reference to {}, which has since changed", shown(at));
                 io::Error::new(io::ErrorKind::StaleNetworkFileHandle, why).into()
-            }),
+            }
+            _ => Failure::Raced(at.to_vec()),
         };
         let handle = match backend.open(at, false, false) {
             Ok(Some(handle)) => handle,
@@ -186,8 +193,8 @@ impl Source {
     /// Whether it can still be read, as a reference cannot once the host has changed its file.
     pub fn is_available(&self) -> bool {
         let Self::Reference { backend, path, version } = self else { return true };
-        let stat = backend.open(path, false, false).ok().flatten().and_then(|handle| handle.stat().ok());
-        stat.is_some_and(|stat| version.resembles(&Version::of(&stat)))
+        let handle = backend.open(path, false, false).ok().flatten();
+        handle.is_some_and(|handle| version.resembles(&Version::of(handle.as_opened())))
     }
 
     pub fn to_vec(&self) -> Result<Vec<u8>, Failure> {
@@ -246,5 +253,5 @@ impl Source {
 
 /// Opens a regular file, following no link there.
 pub fn open(root: &HostDir, at: &[u8], options: &mut OpenOptions) -> io::Result<File> {
-    Ok(root.open_regular(at, options)?.into_std())
+    Ok(root.open_regular(at, options)?.0.into_std())
 }

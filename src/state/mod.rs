@@ -18,7 +18,7 @@ use store::Database;
 
 use crate::apply::{Receipt, discarded};
 use crate::image::PROJECT;
-use crate::{ApplyError, ApplyOptions, LoadError, Notice, Review, Sandbox, block_on};
+use crate::{ApplyError, ApplyOptions, Kind, LoadError, Notice, Review, Sandbox, block_on};
 
 /// Why a [`State`] could not be opened. Its file is left as it was.
 #[derive(Debug)]
@@ -143,6 +143,11 @@ fn recorded_root(database: &Database) -> io::Result<Option<(PathBuf, Option<Stri
     Ok(path.zip(Some(database.setting("root identity")?)))
 }
 
+/// Whether a state has changes that belong to its recorded root.
+fn is_bound(database: &Database) -> io::Result<bool> {
+    Ok(database.has_records_in(PROJECT.as_bytes())? && database.setting::<bool>("root in doubt")?.is_none())
+}
+
 fn root_of(sandbox: &Sandbox) -> Option<PathBuf> {
     let built = sandbox.0.system.fs.initial();
     let (_, backend) = built.overlay_at(PROJECT.as_bytes()).filter(|(at, _)| *at == PROJECT.as_bytes())?;
@@ -164,6 +169,15 @@ fn migrate(path: &Path, sandbox: &Sandbox) -> Result<(), StateError> {
         files.restore(loaded);
         files.capture_all()?;
         block_on(files.save())?;
+        // That format had no root. If none of the files that it changed is here, this may be the wrong one.
+        let edits = block_on(files.snapshot().edits(PROJECT.as_bytes(), files.budget()))?;
+        let mut bases = edits
+            .iter()
+            .filter_map(|edit| edit.base.as_ref())
+            .filter(|base| base.kind == Kind::File)
+            .peekable();
+        let is_in_doubt = bases.peek().is_some() && bases.all(|base| base.version.inode == 0);
+        database.set("root in doubt", is_in_doubt.then_some(true))?;
         database.commit()
     };
     let filled = fill();
@@ -201,7 +215,7 @@ impl State {
         match recorded_root(database)? {
             Some((old, was)) if old == root && was == identity(root) => return Ok(()),
             Some((old, _)) if old != root && old.is_dir() && fs::canonicalize(&old)? != root => {
-                if database.has_records_in(PROJECT.as_bytes())? {
+                if is_bound(database)? {
                     return Err(StateError::OtherRoot(old));
                 }
                 database.forget_reads()?;
@@ -222,7 +236,7 @@ impl State {
         }
         let (_lock, path, Format::Database) = take_turn(path.as_ref())? else { return Ok(None) };
         let database = Database::open(&path, 0)?;
-        let has_changes = database.has_records_in(PROJECT.as_bytes())?;
+        let has_changes = is_bound(&database)?;
         let Some((root, was)) = recorded_root(&database)?.filter(|_| has_changes) else { return Ok(None) };
         let near = fs::canonicalize(near).unwrap_or_default();
         let is_root = |dir: &&Path| !root.is_dir() && was.is_some() && identity(dir) == was;
@@ -255,8 +269,8 @@ impl State {
     }
 
     async fn write(&self) -> io::Result<()> {
-        self.files().save().await?;
-        self.database.commit()
+        let saved = self.files().save().await.and_then(|()| self.database.commit());
+        saved.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", self.path.display())))
     }
 
     /// Writes what has changed since the last save, all of it or none. It costs what has changed.
@@ -303,6 +317,7 @@ impl State {
     /// Saves the state as it is after an apply, and then drops the receipt unless a journal may still ask for it.
     async fn finish_apply(&self) -> io::Result<()> {
         self.database.set("applying", None::<i64>)?;
+        self.database.set("root in doubt", None::<i64>)?;
         self.write().await?;
         let root = recorded_root(&self.database)?.and_then(|(root, _)| HostDir::open(&root).ok());
         if root.is_some_and(|root| crate::apply::recover_in(&root).is_ok()) {

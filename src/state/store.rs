@@ -260,8 +260,8 @@ impl Store for Database {
             let id = open.connection.last_insert_rowid();
             open.change("INSERT INTO usage VALUES (?, ?, 0)", [id, bytes.len() as i64])?;
             open.size += bytes.len() as u64;
-            // A number is used again once its page is freed, and what was said of the old page is not true of this.
-            lock(&self.holds).released.retain(|&released| released != id as u64);
+            // At once, or a commit on another thread would free it.
+            self.hold(id as u64, true);
             Ok(id as u64)
         })
     }
@@ -311,10 +311,10 @@ impl Store for Database {
     fn records_in(&self, dir: &[u8]) -> io::Result<Vec<Listed>> {
         let select = "SELECT path, record, checksum, EXISTS (SELECT 1 FROM records AS child WHERE child.dir = parent.path)
                       FROM records AS parent WHERE dir = ?";
-        let rows: Vec<(Vec<u8>, Option<Vec<u8>>, Option<u32>, bool)> = self.with(|open| {
+        let rows: Vec<_> = self.with(|open| {
             open.connection.prepare_cached(select)?.query_map([dir], |row| row.try_into())?.collect()
         })?;
-        let listed = |(at, record, checksum, has_children): (Vec<u8>, Option<Vec<u8>>, _, _)| {
+        let listed = |(at, record, checksum, has_children): (Vec<u8>, Option<Vec<u8>>, Option<u32>, bool)| {
             let is_whole = record.as_deref().map(crc32fast::hash) == checksum
                 && path::normalize(b"/", &at) == at
                 && path::dirname(&at) == dir

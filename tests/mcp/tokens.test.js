@@ -1,5 +1,8 @@
 // What a model pays for real servers' schemas, and for our one tool with the help that it reads.
 import assert from 'node:assert/strict';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { test } from 'node:test';
 
 import { countTokens } from 'gpt-tokenizer/encoding/o200k_base';
@@ -20,7 +23,9 @@ const median = (numbers) => numbers.toSorted((a, b) => a - b)[numbers.length >> 
 const cost = ({ name, description, inputSchema }) => countTokens(JSON.stringify({ name, description, input_schema: inputSchema }));
 
 async function definition(t, options) {
-  const client = await connect(t, [binary, 'mcp', ...options]);
+  const dir = mkdtempSync(join(tmpdir(), 'hermitsh-'));
+  const client = await connect(t, [binary, 'mcp', '--state', join(dir, 'state'), ...options]);
+  t.after(() => rmSync(dir, { recursive: true }));
   return { client, tool: (await client.listTools()).tools[0] };
 }
 

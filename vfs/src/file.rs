@@ -256,8 +256,8 @@ fn open_pinned(view: &View, at: &[u8], version: &Version) -> std::io::Result<Rem
     };
     let remote = open_hosted(view, at)
         .map_err(|error| if error.kind() == std::io::ErrorKind::NotFound { stale() } else { error })?;
-    match remote.handle.as_ref().map(|handle| handle.stat()).transpose()? {
-        Some(stat) if !version.resembles(&Version::of(&stat)) => Err(stale()),
+    match &remote.handle {
+        Some(handle) if !version.resembles(&Version::of(handle.as_opened())) => Err(stale()),
         _ => Ok(remote),
     }
 }

@@ -18,7 +18,7 @@ use crate::{Data, Entry, Errno, Fs, LoadError, path};
 
 /// Where a filesystem is kept. Paths are absolute. Nothing written is lasting until the owner commits it.
 pub trait Store: Send + Sync {
-    /// Keeps up to 64 KiB of a file, and gives the number to read them by.
+    /// Keeps up to 64 KiB of a file, and gives the number to read them by. The page starts with one hold.
     fn put_page(&self, bytes: &[u8]) -> io::Result<u64>;
 
     /// The bytes of a page.
@@ -80,7 +80,7 @@ impl StoredPage {
     }
 
     pub fn put(store: &Arc<dyn Store>, bytes: &[u8]) -> io::Result<Arc<Self>> {
-        Ok(Self::new(store, store.put_page(bytes)?, bytes.len()))
+        Ok(Arc::new(Self { store: store.clone(), id: store.put_page(bytes)?, len: bytes.len() }))
     }
 
     pub fn read(&self) -> io::Result<Arc<Vec<u8>>> {

@@ -146,3 +146,10 @@ fn files_outside_the_root_keep_their_links_and_removals() {
     let shown = project.agent("cd /tmp; cat b/g; stat -c '%n %h %F' c/f p; stat -c %Y t; ls . /usr/local");
     assert_eq!(shown, "1\n2\nc/f 2 regular file\np 1 fifo\n5\n.:\nb\nc\np\nt\n\n/usr/local:\n");
 }
+
+#[test]
+fn format_1_is_not_tied_to_a_directory_that_it_was_opened_in_by_mistake() {
+    let project = with_format_1();
+    project.real("mkdir ../other; cd ../other; h status");
+    assert_eq!(project.real("h apply; head -qn1 edited there; ls ../other"), "agent\nm\n");
+}

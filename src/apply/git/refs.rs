@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use hermitsh_kernel::path;
 
-use super::super::transaction::Failure;
-use super::super::{is_within, shown};
 use super::{Edited, Merger, RefChange, name_in};
 use crate::Side;
+use crate::apply::transaction::Failure;
+use crate::apply::{is_within, shown};
 
 /// A `packed-refs` file: each reference's line, with the line of its peeled value if it has one.
 #[derive(Default)]

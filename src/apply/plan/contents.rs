@@ -6,9 +6,9 @@ use hermitsh_kernel::path;
 use hermitsh_text::merge::three_way;
 use hermitsh_vfs::{Base, Contents, Node, Version};
 
-use super::super::host::Source;
-use super::super::transaction::Failure;
 use super::{Mode, Planner, Put};
+use crate::apply::host::Source;
+use crate::apply::transaction::Failure;
 use crate::{Kind, Side, Stat};
 
 /// The largest text that is merged.

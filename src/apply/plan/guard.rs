@@ -3,9 +3,9 @@
 use hermitsh_kernel::path;
 use hermitsh_vfs::is_git_setting;
 
-use super::super::host::Host;
-use super::super::select::Items;
 use crate::Kind;
+use crate::apply::host::Host;
+use crate::apply::select::Items;
 
 #[derive(Clone, Copy)]
 pub struct Guard<'a> {

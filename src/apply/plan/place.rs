@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use hermitsh_kernel::path;
 use hermitsh_vfs::{Base, Node, is_reserved, stays_inside};
 
-use super::super::transaction::Failure;
-use super::super::{about, parent};
 use super::contents::new_mode;
 use super::{Exclusion, Mode, Planner, Put, is_carried};
+use crate::apply::transaction::Failure;
+use crate::apply::{about, parent};
 use crate::{Kind, Side, Stat};
 
 /// What the host has at the path where something is to be.
@@ -34,7 +34,7 @@ impl<'a> Planner<'a> {
         }
         let first_name = |at, node: &Node| node.link.map(|link| firsts[&link]).filter(|&first| first != at);
         for (at, node) in nodes().filter(|(at, node)| first_name(*at, node).is_none()) {
-            self.place(at, node)?;
+            self.place(at, node).map_err(|failure| failure.at(at))?;
         }
         let planned: BTreeMap<_, _> = match firsts.is_empty() {
             true => BTreeMap::new(),

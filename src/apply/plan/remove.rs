@@ -2,8 +2,8 @@
 
 use hermitsh_kernel::path;
 
-use super::super::transaction::Failure;
 use super::{Exclusion, Planner, Removal};
+use crate::apply::transaction::Failure;
 use crate::{Kind, Side};
 
 impl Planner<'_> {

@@ -20,10 +20,10 @@ use hermitsh_kernel::path;
 use hermitsh_vfs::{APPLY_DIR, HostDir};
 use serde::{Deserialize, Serialize};
 
-use super::super::host::{is_absent, names_in, open, os_path};
-use super::super::{about, parent};
 use super::steps::{Step, Undone, look, open_dir, rename, set_mode};
 use super::{Failure, Lock};
+use crate::apply::host::{is_absent, names_in, open, os_path};
+use crate::apply::{about, parent};
 use crate::{Kind, Notice, NoticeKind};
 
 const DIR: &[u8] = APPLY_DIR.as_bytes();

@@ -32,6 +32,18 @@ pub enum Failure {
     Io(io::Error),
 }
 
+impl Failure {
+    /// Makes an error name the path that was being worked on, unless it does.
+    pub fn at(self, at: &[u8]) -> Self {
+        match self {
+            Self::Io(error) if !error.to_string().starts_with(&format!("{}: ", super::shown(at))) => {
+                super::about(at)(error).into()
+            }
+            other => other,
+        }
+    }
+}
+
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         Self::Io(error)

@@ -13,9 +13,9 @@ use hermitsh_vfs::HostDir;
 use rustix::fs::{AtFlags, Mode, OFlags, Timespec, Timestamps, UTIME_OMIT};
 use serde::{Deserialize, Serialize};
 
-use super::super::host::{is_absent, names_in, open, os_path};
-use super::super::{about, parent, shown};
 use super::Failure;
+use crate::apply::host::{is_absent, names_in, open, os_path};
+use crate::apply::{about, parent, shown};
 use crate::{Kind, Notice, NoticeKind, Stat, Timestamp};
 
 type Time = (i64, u32);

@@ -16,8 +16,6 @@ use cap_std::fs::{
     Permissions, PermissionsExt,
 };
 
-use rustix::fs::FileType;
-
 use super::{Answer, Backend, Handle, Stat};
 use crate::{Errno, Kind, Timestamp, lock, path};
 
@@ -108,14 +106,15 @@ impl HostDir {
         self.dir.symlink_metadata(host(path)).map(|metadata| describe(&metadata))
     }
 
-    /// Opens a regular file. Whatever was swapped in for it, this neither follows it nor blocks on it.
-    pub fn open_regular(&self, path: &[u8], options: &mut OpenOptions) -> io::Result<cap_std::fs::File> {
+    /// Opens and describes a regular file. Whatever was swapped in for it, this neither follows it nor blocks on it.
+    pub fn open_regular(
+        &self,
+        path: &[u8],
+        options: &mut OpenOptions,
+    ) -> io::Result<(cap_std::fs::File, Stat)> {
         let file = self.dir.open_with(host(path), options.follow(FollowSymlinks::No).nonblock(true))?;
-        if FileType::from_raw_mode(rustix::fs::fstat(&file)?.st_mode).is_file() {
-            Ok(file)
-        } else {
-            Err(Errno::ENXIO.into())
-        }
+        let stat = describe(&file.metadata()?);
+        if stat.kind == Kind::File { Ok((file, stat)) } else { Err(Errno::ENXIO.into()) }
     }
 
     /// The entries of a directory, in any order.
@@ -140,8 +139,8 @@ impl HostDir {
             return Ok(());
         }
         let scratch = path::join(path::dirname(path), format!(".hermitsh-{}", metadata.ino()).as_bytes());
-        let mut original = self.open_regular(path, OpenOptions::new().read(true))?;
-        let mut copy = self.open_regular(&scratch, OpenOptions::new().write(true).create_new(true))?;
+        let (mut original, _) = self.open_regular(path, OpenOptions::new().read(true))?;
+        let (mut copy, _) = self.open_regular(&scratch, OpenOptions::new().write(true).create_new(true))?;
         io::copy(&mut original, &mut copy)
             .and_then(|_| copy.set_permissions(Permissions::from_mode(metadata.mode() & SAFE_BITS)))
             .and_then(|()| self.dir.rename(host(&scratch), &self.dir, host(path)))
@@ -175,8 +174,9 @@ impl HostDir {
         if write {
             self.unshare(path)?;
         }
-        let file = self.open_regular(path, OpenOptions::new().read(true).write(write).append(append))?;
-        Ok(HostFile(file.into_std()))
+        let (file, stat) =
+            self.open_regular(path, OpenOptions::new().read(true).write(write).append(append))?;
+        Ok(HostFile(file.into_std(), stat))
     }
 }
 
@@ -266,7 +266,7 @@ impl Backend for HostDir {
     }
 }
 
-struct HostFile(std::fs::File);
+struct HostFile(std::fs::File, Stat);
 
 impl Handle for HostFile {
     fn read(&self, offset: u64, max: usize, out: &mut Vec<u8>) -> io::Result<usize> {
@@ -290,6 +290,10 @@ impl Handle for HostFile {
 
     fn set_len(&self, len: u64) -> io::Result<()> {
         self.0.set_len(len)
+    }
+
+    fn as_opened(&self) -> &Stat {
+        &self.1
     }
 
     fn stat(&self) -> io::Result<Stat> {

@@ -172,6 +172,9 @@ pub trait Handle: Send + Sync {
     /// Cuts or extends the file.
     fn set_len(&self, len: u64) -> io::Result<()>;
 
+    /// Describes the file as it was when it was opened.
+    fn as_opened(&self) -> &Stat;
+
     /// Describes the file.
     fn stat(&self) -> io::Result<Stat>;
 }

@@ -122,7 +122,7 @@ impl View {
         handle: Option<&dyn Handle>,
         listed: Version,
     ) -> io::Result<()> {
-        let version = handle.map(Handle::stat).transpose()?.map_or(listed, |stat| Version::of(&stat));
+        let version = handle.map_or(listed, |handle| Version::of(handle.as_opened()));
         let mut state = self.fs.read();
         let is_gits = |lower: &&Arc<Lower>| lower.backend.has_head(lower.inner(path::dirname(at)));
         if CAUGHT_UP.contains(&path::basename(at))
@@ -130,7 +130,7 @@ impl View {
             && state.spent.held.len() < MOST_HELD
             && let Some(lower) = state.tree.lower_of(at).filter(is_gits)
             && let Ok(Some(held)) = lower.backend.open(lower.inner(at), false, false)
-            && held.stat()?.id == Some(version.inode)
+            && held.as_opened().id == Some(version.inode)
         {
             state.spent.held.insert(at.to_vec(), held);
         }
@@ -202,8 +202,7 @@ impl View {
         }
         // A file that may not be read can still be moved or removed.
         if let Ok(Some(handle)) = lower.backend.open(lower.inner(at), false, false) {
-            let stat = handle.stat()?;
-            base.version = Version::of(&stat);
+            base.version = Version::of(handle.as_opened());
             self.fill(&mut base, &*handle, intent)?;
         }
         base.is_unseen =
@@ -259,7 +258,7 @@ impl View {
                 let Ok(Some(handle)) = lower.backend.open(lower.inner(at), false, false) else {
                     return Ok(());
                 };
-                if Version::of(&handle.stat()?) != base.version {
+                if Version::of(handle.as_opened()) != base.version {
                     return Ok(());
                 }
                 let mut base = Base::clone(&base);

@@ -246,7 +246,7 @@ impl Fs {
         else {
             return Ok(None);
         };
-        let now = Version::of(&handle.stat()?);
+        let now = Version::of(handle.as_opened());
         if version.resembles(&now) { copy(&*handle, now, store.as_ref(), || Ok(())) } else { Ok(None) }
     }
 

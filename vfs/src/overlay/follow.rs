@@ -164,7 +164,7 @@ impl State {
 /// A small file of a backend that answers at once.
 pub(super) fn read_whole(lower: &Lower, at: &[u8]) -> io::Result<Option<(Stat, Vec<u8>)>> {
     let Some(handle) = lower.backend.open(lower.inner(at), false, false)? else { return Ok(None) };
-    let (stat, mut bytes) = (handle.stat()?, Vec::new());
+    let (stat, mut bytes) = (handle.as_opened().clone(), Vec::new());
     while (bytes.len() as u64) < stat.size.min(LARGEST_CAUGHT_UP)
         && handle.read(bytes.len() as u64, 1 << 16, &mut bytes)? > 0
     {}

@@ -10,8 +10,9 @@ use std::sync::Arc;
 use super::Snapshot;
 use super::format::{Fingerprint, WHOLE, tag};
 use crate::inode::{Body, Inode};
+use crate::lazy::LazyFile;
 use crate::overlay::base_of;
-use crate::{Base, Kind, path};
+use crate::{Base, Kind, Version, path};
 
 /// What the records read so far have said.
 #[derive(Default)]
@@ -101,7 +102,14 @@ impl Older {
             let is_taken = origin != *at && loaded.tree.at(&origin).is_some();
             let is_same_kind =
                 matches!(loaded.tree.changed.get(&origin), Some(Some(base)) if base.kind == kind);
+            // A file that the host lacks now is still known by its fingerprint, in case it comes back.
+            let missing =
+                loaded.tree.inode(ino)?.hosted().filter(|(_, version, _)| *version == Version::default());
+            let known = missing.and_then(|(from, ..)| {
+                Some(LazyFile::hosted(from.into(), loaded.tree.changed.get(from)?.as_ref()?.version, true))
+            });
             let inode = loaded.tree.inode_mut(ino)?;
+            known.into_iter().for_each(|body| inode.body = body);
             // The format did not say whether a mode was chosen, so each is kept as it is.
             inode.marks.has_chosen_mode = true;
             if inode.origin.is_none() && is_same_kind && !is_taken {
