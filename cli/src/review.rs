@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 
 use hermitsh::{ApplyError, ApplyOptions, Conflict, Notice, Review, Sandbox, State, block_on};
 use serde_json::json;
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGINT, SIGTERM};
 
 use crate::options::{Options, Verb};
 use crate::state::{self, PROJECT, quoted};
@@ -26,10 +26,14 @@ fn failure(error: io::Error) -> Failure {
 }
 
 /// Has a signal stop an apply between two steps, so that it is taken back at once. Until the first step, and after
-/// the last, a signal does what it always does. It gives the signal's number once there is one.
-fn stopping_at_signals<T>(how: ApplyOptions, apply: impl FnOnce(&ApplyOptions) -> T) -> io::Result<(T, u8)> {
+/// the last, a signal ends the process as usual. It gives the signal's number if there was one.
+fn stopping_at_signals<T>(
+    how: ApplyOptions,
+    signals: &[i32],
+    apply: impl FnOnce(&ApplyOptions) -> T,
+) -> io::Result<(T, u8)> {
     let (is_idle, received) = (Arc::new(AtomicBool::new(true)), Arc::new(AtomicUsize::new(0)));
-    for signal in [SIGHUP, SIGINT, SIGTERM] {
+    for &signal in signals {
         signal_hook::flag::register_conditional_default(signal, is_idle.clone())?;
         signal_hook::flag::register_usize(signal, received.clone(), signal as usize)?;
     }
@@ -113,13 +117,13 @@ impl<'a> Work<'a> {
         self.rescue().map(|path| kept_in(&path))
     }
 
-    fn try_apply(&self, how: ApplyOptions) -> Result<Vec<Notice>, (Failure, Vec<Conflict>)> {
+    fn try_apply(&self, how: ApplyOptions, signals: &[i32]) -> Result<Vec<Notice>, (Failure, Vec<Conflict>)> {
         let apply = |how: &ApplyOptions| match &self.state {
             Some(state) => block_on(state.apply(how)),
             None => block_on(self.sandbox.snapshot().apply_with(PROJECT, self.root(), how)),
         };
         let (result, signal) =
-            stopping_at_signals(how.clone(), apply).map_err(|error| (failure(error), Vec::new()))?;
+            stopping_at_signals(how.clone(), signals, apply).map_err(|error| (failure(error), Vec::new()))?;
         result.map_err(|error| {
             let (mut message, mut conflicts) = (error.to_string(), Vec::new());
             let (kind, status) = match error {
@@ -147,9 +151,9 @@ impl<'a> Work<'a> {
         })
     }
 
-    /// Applies for someone who can go on working here if that fails.
+    /// Applies for someone who can go on working here if that fails, and so needs Ctrl-C as the REPL has it.
     pub fn apply_here(&self, how: ApplyOptions) -> Result<(), Failure> {
-        self.try_apply(how).map(|notices| report_notices(&notices)).map_err(|(failure, _)| failure)
+        self.try_apply(how, &[]).map(|notices| report_notices(&notices)).map_err(|(failure, _)| failure)
     }
 
     /// Applies. If that fails the changes are in a state, which is made if there is none.
@@ -158,7 +162,7 @@ impl<'a> Work<'a> {
     }
 
     fn apply_or_keep(&self, how: ApplyOptions) -> Result<Vec<Notice>, Failure> {
-        self.try_apply(how).map_err(|(mut failure, conflicts)| {
+        self.try_apply(how, &[SIGINT, SIGTERM]).map_err(|(mut failure, conflicts)| {
             let state = self.options.state.clone().map_or_else(|| self.rescue(), Ok);
             match &state {
                 Ok(path) if self.state.is_none() => failure.message += &format!("\n{}", kept_in(path)),

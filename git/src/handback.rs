@@ -94,19 +94,24 @@ pub struct Repository {
     git: Box<Git>,
     /// The commits that the host's references lead to, all of whose history is there.
     whole: Vec<Id>,
+    /// The commits that references will lead to.
+    kept: Vec<Id>,
     checked: HashSet<Id>,
 }
 
 impl Repository {
-    /// Opens the git directory `dir`, whose objects are in `common`. The host's references have the `tips`.
-    pub async fn open(p: &Process, dir: &[u8], common: &[u8], tips: &[Vec<u8>]) -> Self {
+    /// Opens the git directory `dir`, whose objects are in `common`. The host's references have the values `now`,
+    /// and after the apply they have the values `later`.
+    pub async fn open(p: &Process, dir: &[u8], common: &[u8], now: &[Vec<u8>], later: &[Vec<u8>]) -> Self {
         let mut git = Box::new(Git::new(p.duplicate()));
         (git.dir, git.common) = (dir.to_vec(), common.to_vec());
-        let mut whole = Vec::new();
-        for tip in tips.iter().filter_map(|tip| parse_id(tip)).collect::<BTreeSet<_>>() {
-            whole.extend(git.peel(tip, Some(Kind::Commit)).await.ok().flatten());
+        let (mut whole, mut kept) = (Vec::new(), Vec::new());
+        for (values, commits) in [(now, &mut whole), (later, &mut kept)] {
+            for id in values.iter().filter_map(|value| parse_id(value)).collect::<BTreeSet<_>>() {
+                commits.extend(git.peel(id, Some(Kind::Commit)).await.ok().flatten());
+            }
         }
-        Self { git, whole, checked: HashSet::new() }
+        Self { git, whole, kept, checked: HashSet::new() }
     }
 
     /// Whether it has an object.
@@ -146,8 +151,7 @@ impl Repository {
             };
         }
         let old = if let Some(old) = old { self.git.peel(old, Some(Kind::Commit)).await? } else { None };
-        let (tips, whole) = (Vec::from_iter(new), self.whole.clone());
-        let unknown = self.git.between(&whole, &tips).await?;
+        let unknown = self.git.between(&self.whole, &Vec::from_iter(new)).await?;
         for &id in &unknown {
             let commit = self.git.commit(id).await?;
             let before = self.git.tree_of(commit.parents.first().copied()).await?;
@@ -157,10 +161,7 @@ impl Repository {
             (Some(old), Some(new)) => {
                 (self.git.between(&[old], &[new]).await?, self.git.between(&[new], &[old]).await?)
             }
-            (Some(old), None) => {
-                let others = Vec::from_iter(whole.into_iter().filter(|&tip| tip != old));
-                (Vec::new(), self.git.between(&others, &[old]).await?)
-            }
+            (Some(old), None) => (Vec::new(), self.git.between(&self.kept, &[old]).await?),
             (None, _) => (unknown, Vec::new()),
         };
         for (ids, lines) in [(gained, &mut moved.gained), (lost, &mut moved.lost)] {

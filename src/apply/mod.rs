@@ -170,11 +170,17 @@ fn about(at: &[u8]) -> impl Fn(io::Error) -> io::Error {
 /// Told of an apply that is about to write, with the sandbox's paths that it will settle.
 type Announce<'a> = &'a (dyn Fn(&[Vec<u8>]) -> io::Result<Receipt> + Sync);
 
-/// Finishes or undoes an apply that was interrupted in a directory of the host, and tells what it found.
+/// Finishes or undoes an apply that was interrupted in a directory of the host, or in one above it.
 ///
-/// Mounting the directory does this too, without a word. If an apply is running there, this blocks until it ends.
+/// It tells what it found. Mounting the directory does the same for that one, without a word.
+/// If an apply is running there, this blocks until it ends.
 pub fn recover(dir: impl AsRef<Path>) -> io::Result<Vec<Notice>> {
-    recover_in(&HostDir::open(dir.as_ref())?)
+    let dir = dir.as_ref().canonicalize()?;
+    // What lies above may be someone else's, and then is no concern of this directory.
+    let above = dir.ancestors().skip(1).filter(|top| top.join(hermitsh_vfs::APPLY_DIR).exists());
+    let mut notices: Vec<_> = above.flat_map(|top| recover_in(&HostDir::open(top)?)).flatten().collect();
+    notices.extend(recover_in(&HostDir::open(&dir)?)?);
+    Ok(notices)
 }
 
 impl Snapshot {

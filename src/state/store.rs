@@ -50,7 +50,8 @@ struct Holds {
 }
 
 pub struct Database {
-    open: Mutex<Option<Open>>,
+    /// The connection, or why there no longer is one.
+    open: Mutex<Result<Open, String>>,
     holds: Mutex<Holds>,
     limit: u64,
 }
@@ -186,20 +187,21 @@ impl Database {
             .value::<i64>("SELECT value FROM settings WHERE name = 'size'", [])
             .map_err(refusal)?
             .unwrap_or(0) as u64;
-        Ok(Self { open: Mutex::new(Some(open)), holds: Mutex::default(), limit })
+        Ok(Self { open: Mutex::new(Ok(open)), holds: Mutex::default(), limit })
     }
 
     fn with<T>(&self, work: impl FnOnce(&mut Open) -> rusqlite::Result<T>) -> io::Result<T> {
         let mut open = lock(&self.open);
-        let database = open
-            .as_mut()
-            .ok_or_else(|| io::Error::other("the state is closed, or an earlier write to it failed"))?;
-        let result = work(database);
+        let database = open.as_mut().map_err(|why| io::Error::other(why.clone()))?;
+        let result = work(database).map_err(convert);
         // After some errors SQLite undoes the whole transaction, and with it pages that files now rely on.
-        if result.is_err() && database.is_writing && database.connection.is_autocommit() {
-            *open = None;
+        if let Err(error) = &result
+            && database.is_writing
+            && database.connection.is_autocommit()
+        {
+            *open = Err(error.to_string());
         }
-        result.map_err(convert)
+        result
     }
 
     pub fn setting<T: FromSql>(&self, name: &str) -> io::Result<Option<T>> {
@@ -246,7 +248,7 @@ impl Database {
         };
         // What this fails to free is freed by a later one.
         let _ = self.with(tidy);
-        *lock(&self.open) = None;
+        *lock(&self.open) = Err("the state has been closed".into());
     }
 }
 

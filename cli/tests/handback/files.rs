@@ -46,6 +46,7 @@ fn an_edit_that_the_sandbox_has_not_seen_is_not_overwritten() {
         ("sed s/text/new/ f > /tmp/new", "mv /tmp/new f"),
         ("cat f", "echo new > f"),
         ("cat f", "chmod +x f; echo new > f"),
+        ("mv f g; cat g; mv g f", "echo new > f"),
         ("cat f", "rm f"),
         ("echo new > f", ":"),
         ("rm f", ":"),
@@ -227,6 +228,13 @@ fn a_sandbox_follows_the_host_and_goes_on_after_an_apply() {
     block_on(sandbox.snapshot().apply(PROJECT, &root)).unwrap();
     assert_eq!(run("cat * /tmp/b.bak"), "3\n4\nnew\nold\n");
     assert_eq!(block_on(sandbox.snapshot().changes(&first.initial())).unwrap().len(), 1);
+}
+
+#[test]
+fn what_a_call_tried_to_change_and_did_not_still_follows_the_host() {
+    let project = Project::new("mkdir -p m/e d; echo f > m/e/f; echo x > d/x; echo a > a");
+    project.real("h -c 'mv -T m d; : >> a; mv a b; mv b a' || :; mkdir d/e; echo new | tee a d/e/f m/e/f");
+    assert_eq!(project.agent("cat a d/e/f m/e/f"), "new\nnew\nnew\n");
 }
 
 #[test]

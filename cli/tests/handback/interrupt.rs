@@ -128,7 +128,7 @@ fn undoing_can_itself_be_killed_at_any_step() {
     let last = (0..).take_while(|&step| apply(trial.0.path(), step, usize::MAX).is_err()).last().unwrap();
     let mut kills = last + 1;
     while apply_elsewhere(&project, last, kills) {
-        project.real("$H -c :");
+        project.real("cd .git; $H -c :");
         assert_eq!((&exactly(&project), &project.real("h diff")), (&before, &pending), "step {kills}");
         kills += 1;
     }

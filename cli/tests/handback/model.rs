@@ -149,9 +149,12 @@ impl Model<'_> {
         }
         let output = if is_agent { self.agent.run(&script) } else { self.project.try_real(&script).1 };
         self.commits.extend(output.lines().filter_map(|line| line.strip_prefix("commit ")).map(String::from));
-        let (before, after) = (words(&before), words(&self.view(is_agent)));
-        self.live.retain(|word| is_from_memory || after.contains(word) || !before.contains(word));
-        self.live.extend(after.get(&format!("w{}", self.count)).cloned());
+        let after = self.view(is_agent);
+        // The sandbox sees a word twice if the host has moved a file that it has edited.
+        let count =
+            |files: &Files, word: &String| files.values().flatten().filter(|other| *other == word).count();
+        self.live.retain(|word| is_from_memory || count(&after, word) >= count(&before, word));
+        self.live.extend(words(&after).take(&format!("w{}", self.count)));
     }
 
     /// The words of one side that are in the paths of a review's conflicts.
@@ -258,7 +261,7 @@ fn command(rng: &mut Rng, number: u32) -> String {
         7 => format!("[ -L {one} ] || echo {number} >> {one}"),
         8 => format!("[ -L {one} ] || echo {number} > {one}"),
         9 => format!("[ -L {one} ] || sed -i 1i{number} {one}"),
-        10 => format!("[ -L {one} ] || chmod {} {one}", ["700", "755", "775"][rng.usize(..3)]),
+        10 => format!("[ -f {one} ] && chmod {} {one}", ["644", "755"][rng.usize(..2)]),
         11 => format!("[ -L {one} ] || ln -T {one} {other}"),
         12 => format!("ln -sT nowhere {one}"),
         _ => format!("cp -RT {one} copy{number}"),

@@ -121,6 +121,8 @@ fn removing_history_needs_its_own_grant() {
 #[test]
 fn what_a_reference_drops_is_told() {
     let project = Project::new(&format!("{REPOSITORY}; git commit -q --allow-empty -m precious"));
+    project.agent("git branch -m trunk");
+    assert!(!project.real("h status; h apply").contains("drop commit"));
     project.agent("git reset -q --hard HEAD~");
     assert!(
         project

@@ -53,8 +53,9 @@ pub struct Repository {
     pub staged: Vec<Vec<u8>>,
     /// The blobs that those entries name.
     blobs: Vec<Vec<u8>>,
-    /// The values of the host's references.
+    /// The values of the host's references, now and after the apply.
     tips: Vec<Vec<u8>>,
+    later_tips: Vec<Vec<u8>>,
     /// The names that git's lock is needed for.
     pub locked: BTreeSet<Vec<u8>>,
     /// The names whose files were read, and must still be so once the locks are held.

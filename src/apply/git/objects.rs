@@ -29,7 +29,9 @@ impl Repositories {
     #[cfg(not(feature = "git"))]
     pub async fn survey(&mut self, _: &Snapshot, _: &[u8]) {
         // Only the survey reads these.
-        let _ = self.all.values().map(|repository| (&repository.tips, &repository.blobs, &repository.common));
+        let _ = self.all.values().map(|repository| {
+            (&repository.tips, &repository.later_tips, &repository.blobs, &repository.common)
+        });
     }
 
     /// Finds the commits that each reference gains and loses. One that would lead to an object that neither side

@@ -233,6 +233,8 @@ impl Merger<'_> {
                 lost: Vec::new(),
             });
         }
+        theirs.extend(self.repository.refs.iter().map(|change| (change.name.clone(), change.new.clone())));
+        self.repository.later_tips = theirs.into_values().collect();
         if is_repacked {
             self.set(b"packed-refs", Some(&packed.to_vec()))?;
         }

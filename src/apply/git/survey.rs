@@ -15,7 +15,8 @@ type Lacking = Vec<(Vec<u8>, String)>;
 async fn survey_one(p: &Process, root: &[u8], repository: &mut Repository, tips: &[Vec<u8>]) -> Lacking {
     let dir = path::join(root, &repository.dir);
     let common = path::normalize(&dir, &repository.common);
-    let (mut objects, mut lacking) = (handback::Repository::open(p, &dir, &common, tips).await, Vec::new());
+    let (mut objects, mut lacking) =
+        (handback::Repository::open(p, &dir, &common, tips, &repository.later_tips).await, Vec::new());
     for change in &mut repository.refs {
         let moved = objects.describe_move(&change.old, &change.new).await;
         (change.gained, change.lost) = (moved.gained, moved.lost);

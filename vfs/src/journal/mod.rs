@@ -113,16 +113,17 @@ impl Journal {
             if state.calls.is_empty() {
                 state.spent = Default::default();
             }
-            // Another call may be about to change one of them.
-            if state.calls.is_empty() && !state.tree.changed.is_empty() {
-                for at in lock(&self.records).keys() {
-                    let is_open = state.tree.ino_at(at).is_some_and(|ino| state.open.contains_key(&ino));
-                    if !is_open
-                        && state.tree.is_pristine(at)
-                        && state.tree.changed_beneath(at).next().is_none()
-                    {
-                        state.tree.forget_base(at);
-                    }
+            if state.tree.changed.is_empty() {
+                return;
+            }
+            let others: Vec<_> = state.calls.iter().filter_map(|(journal, _)| journal.upgrade()).collect();
+            for at in lock(&self.records).keys().rev() {
+                // Another call may be about to change it.
+                let is_in_use = state.tree.ino_at(at).is_some_and(|ino| state.open.contains_key(&ino))
+                    || others.iter().any(|other| lock(&other.records).contains_key(at));
+                if !is_in_use && state.tree.is_pristine(at) && state.tree.changed_beneath(at).next().is_none()
+                {
+                    state.tree.forget_base(at);
                 }
             }
         })

@@ -240,12 +240,11 @@ impl View {
     pub(crate) fn capture(&self, at: &[u8], intent: Intent) -> io::Result<()> {
         let (lower, known, found) = {
             let tree = &self.fs.read().tree;
-            let lower = tree.lower_of(at).cloned();
-            if lower.is_none() && !tree.is_stored {
+            if !tree.is_tracked(at) {
                 return Ok(());
             }
             let found = tree.ino_at(at).and_then(|ino| Some((ino, tree.inodes.get(ino)?.clone())));
-            (lower, tree.changed.get(at).cloned(), found)
+            (tree.lower_of(at).cloned(), tree.changed.get(at).cloned(), found)
         };
         if found.as_ref().is_none_or(|(_, inode)| inode.as_dir().is_none()) {
             // A directory that is made here must not show what was removed from the last one.
@@ -301,10 +300,11 @@ impl crate::fs::State {
 
     /// Notes that the sandbox is reading a file that it has captured from the host's `origin`.
     pub fn note_captured_read(&mut self, origin: &[u8]) {
-        if let Some(Some(base)) =
-            self.tree.changed.get(origin).filter(|base| base.as_ref().is_some_and(|it| it.is_unseen))
-        {
-            self.tree.set_base(origin, Some(Arc::new(Base { is_unseen: false, ..Base::clone(base) })));
+        let Some(Some(base)) = self.tree.changed.get(origin).cloned() else { return };
+        // This counts again if the change is undone or discarded.
+        self.set_last_read(origin, LastRead { version: Some(base.version), digest: base.digest });
+        if base.is_unseen {
+            self.tree.set_base(origin, Some(Arc::new(Base { is_unseen: false, ..Base::clone(&base) })));
         }
     }
 }

@@ -55,6 +55,11 @@ impl Tree {
             .max_by_key(|lower| lower.at.len())
     }
 
+    /// Whether a change to a path is entered among the changed paths.
+    pub fn is_tracked(&self, at: &[u8]) -> bool {
+        self.is_stored || self.lower_of(at).is_some()
+    }
+
     /// The changed paths beneath a directory, in order.
     pub fn changed_beneath(&self, dir: &[u8]) -> impl Iterator<Item = (&Vec<u8>, &Option<Arc<Base>>)> {
         let inside = path::join(dir, b"");

@@ -167,8 +167,14 @@ impl View {
     pub(crate) fn announce(&self, path: &[u8], intent: Intent) -> Result<(), Errno> {
         self.overseer.permit(path, Reach::Local)?;
         let base = self.fs.read().tree.changed.get(path).cloned();
-        self.capture(path, intent).map_err(|error| self.failed_load(path, error))?;
-        let state = self.fs.read();
+        let state = loop {
+            self.capture(path, intent).map_err(|error| self.failed_load(path, error))?;
+            let state = self.fs.read();
+            // A call that has just ended on another thread may have let go of the path.
+            if state.tree.changed.contains_key(path) || !state.tree.is_tracked(path) {
+                break state;
+            }
+        };
         if let Some(journal) = self.overseer.journal() {
             journal.before_change(path, &state.tree, base);
         }
