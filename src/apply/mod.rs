@@ -25,7 +25,7 @@ use std::{fmt, io};
 
 pub(crate) use git::catch_up;
 use hermitsh_kernel::{Errno, path};
-use hermitsh_vfs::HostDir;
+use hermitsh_vfs::{Backend, HostDir};
 use host::Host;
 use plan::Plan;
 pub use review::{Action, Conflict, Planned, Review};
@@ -253,6 +253,11 @@ impl Snapshot {
     ) -> Result<Vec<Notice>, ApplyError> {
         let (root, _lock, mut notices) = self.enter(host_dir).await?;
         let fs = &self.sandbox.system.fs;
+        let mounted = self
+            .tree
+            .overlay_at(dir)
+            .and_then(|(at, backend)| Some(backend.host_path()?.join(host::os_path(path::strip(dir, at)?))));
+        let is_mounted = mounted.as_deref() == root.host_path();
         let mut attempts = 1..ATTEMPTS;
         let settled = loop {
             let attempt = async {
@@ -260,7 +265,11 @@ impl Snapshot {
                 plan.check().map_err(Failure::Refused)?;
                 let settled: Vec<_> = plan.settled.iter().map(|at| path::join(dir, at)).collect();
                 let is_settled = |at: &[u8]| settled.binary_search_by(|other| other[..].cmp(at)).is_ok();
-                fs.capture_references(|at| !is_settled(at), |at, _| is_settled(at))?;
+                // A file that was moved out of the directory may still be read from its old place.
+                let captured =
+                    fs.capture_references(|at, from, _| is_mounted && !is_settled(at) && is_settled(from));
+                captured
+                    .map_err(|error| io::Error::new(error.kind(), format!("nothing was written: {error}")))?;
                 let receipt =
                     announce.filter(|_| plan.has_work()).map(|announce| announce(&settled)).transpose()?;
                 let more = transaction::carry_out(&plan, options, receipt)?;
@@ -277,11 +286,7 @@ impl Snapshot {
                 Err(failure) => return Err(failure.into()),
             }
         };
-        let mounted = self.tree.overlay_at(dir).and_then(|(at, backend)| {
-            use std::os::unix::ffi::OsStrExt;
-            Some(backend.host_path()?.join(std::ffi::OsStr::from_bytes(path::strip(dir, at)?)))
-        });
-        if mounted.as_deref() == hermitsh_vfs::Backend::host_path(&*root) {
+        if is_mounted {
             fs.settle(&self.tree, &settled)?;
         }
         Ok(notices)

@@ -174,7 +174,7 @@ impl Snapshot {
             let inner = String::from_utf8_lossy(path::strip(dir, at).unwrap_or_default());
             return prefix_on_host(&host.join(&*inner));
         }
-        for top in path::ancestors(dir).chain([dir]).rev() {
+        for top in [&b"/"[..]].into_iter().chain(path::ancestors(dir)).chain([dir]).rev() {
             if self.files().lstat(path::join(top, b".git")).await.is_ok() {
                 return path::strip(dir, top).unwrap_or_default().to_vec();
             }

@@ -59,6 +59,14 @@ fn it_owns_what_was_moved_or_changed() {
 }
 
 #[test]
+fn a_large_file_that_was_moved_out_is_copied_before_an_apply_removes_it() {
+    let project = Project::new("truncate -s 3M big; echo end >> big");
+    project.real("h --max-disk 4M -c 'mv big /tmp'");
+    assert!(project.refuses("h --max-disk 1M apply", 1).contains("/tmp/big still needs the host's"));
+    assert_eq!(project.real("h apply; ls; h -c 'tail -c 4 /tmp/big'"), "end\n");
+}
+
+#[test]
 fn it_knows_its_root() {
     let project = Project::new("mkdir sub");
     project.agent("echo n > new");

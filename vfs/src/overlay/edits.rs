@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::capture::{LARGEST_COPY, base_of, copy};
 use super::{Base, Contents, Digest, Edit, LastRead, Node, Version};
 use crate::fs::State;
-use crate::inode::{Body, Ino, Inode, Source};
+use crate::inode::{Body, Ino, Inode, ROOT, Source};
 use crate::lazy::LazyFile;
 use crate::snapshot::{Lineage, is_fixture};
 use crate::tree::{Tree, entry_cost};
@@ -238,31 +238,42 @@ impl Fs {
         })
     }
 
-    /// Copies the host's file at `at` into the store, if that has room and the file still resembles `version`.
-    fn copy_to_store(&self, at: &[u8], version: Version) -> io::Result<Option<(Digest, Data)>> {
+    /// Copies the host's file at `at`, into the store if there is one, unless it no longer resembles `version`.
+    fn copy_from_host(&self, at: &[u8], version: Version) -> io::Result<Option<(Digest, Data)>> {
         let (store, lower) = (self.store(), self.read().tree.lower_of(at).cloned());
-        let lower = lower.filter(|_| store.as_ref().is_some_and(|store| store.fits(version.size)));
         let Some(Ok(Some(handle))) = lower.map(|lower| lower.backend.open(lower.inner(at), false, false))
         else {
             return Ok(None);
         };
         let now = Version::of(handle.as_opened());
-        if version.resembles(&now) { copy(&*handle, now, store.as_ref(), || Ok(())) } else { Ok(None) }
+        let fits_in_memory = || usize::try_from(now.size).is_ok_and(|size| self.budget().fits(size));
+        if !version.resembles(&now) {
+            Ok(None)
+        } else if store.as_ref().map_or_else(fits_in_memory, |store| store.fits(now.size)) {
+            copy(&*handle, now, store.as_ref(), || Ok(()))
+        } else {
+            Err(io::Error::new(io::ErrorKind::FileTooLarge, "the sandbox has no room for a copy of it"))
+        }
     }
 
-    /// Makes the store own the files at the changed paths that `is_wanted`, which are references to the host's
-    /// files at paths that `is_at_risk`. An apply calls this first, since it may replace or remove those.
-    pub fn capture_references(
-        &self,
-        is_wanted: impl Fn(&[u8]) -> bool,
-        is_at_risk: impl Fn(&[u8], u64) -> bool,
-    ) -> io::Result<()> {
+    /// Gives the sandbox its own copy of each file that is still a reference to the host's, if `is_wanted` says so
+    /// of its path, the host's path and its size. An apply calls this for the files that it will replace or remove.
+    pub fn capture_references(&self, is_wanted: impl Fn(&[u8], &[u8], u64) -> bool) -> io::Result<()> {
         let tree = self.read().tree.clone();
-        for ino in tree.changed.keys().filter(|at| is_wanted(at)).filter_map(|at| tree.ino_at(at)) {
-            if let Some((at, version, _)) =
-                tree.inode(ino)?.hosted().filter(|(at, version, _)| is_at_risk(at, version.size))
-                && let Some((_, data)) = self.copy_to_store(at, version)?
-            {
+        let mut pending = vec![(b"/".to_vec(), ROOT)];
+        while let Some((at, ino)) = pending.pop() {
+            let inode = tree.inode(ino)?;
+            let entries = inode.as_dir().into_iter().flat_map(|dir| &dir.entries);
+            pending.extend(entries.map(|(name, &ino)| (path::join(&at, name), ino)));
+            let Some((from, version, true)) = inode.hosted().filter(|it| is_wanted(&at, it.0, it.1.size))
+            else {
+                continue;
+            };
+            let named = |error: io::Error| {
+                let [at, from] = [&at, from].map(String::from_utf8_lossy);
+                io::Error::new(error.kind(), format!("{at} still needs the host's {from}: {error}"))
+            };
+            if let Some((_, data)) = self.copy_from_host(from, version).map_err(named)? {
                 self.write(|state| state.tree.edit(ino, |inode| inode.body = Body::File(data)))?;
             }
         }
@@ -276,13 +287,13 @@ impl Fs {
             if base.kind == Kind::File
                 && base.contents.is_none()
                 && base.version.size <= LARGEST_COPY
-                && let Some((digest, data)) = self.copy_to_store(at, base.version)?
+                && let Some((digest, data)) = self.copy_from_host(at, base.version)?
             {
                 let base = Base { digest: Some(digest), contents: Some(data), ..base.clone() };
                 self.write(|state| state.tree.set_base(at, Some(Arc::new(base))));
             }
         }
-        self.capture_references(|_| true, |_, size| size <= LARGEST_COPY)
+        self.capture_references(|_, _, size| size <= LARGEST_COPY)
     }
 }
 
