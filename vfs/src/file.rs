@@ -278,7 +278,7 @@ async fn read_lazy(
         None => {
             let remote =
                 if *is_pinned { open_pinned(view, path, version)? } else { open_hosted(view, path)? };
-            view.note_read(path, remote.handle.as_deref(), *version)?;
+            view.note_read(path, remote.handle.as_ref(), *version)?;
             lower.get_or_init(|| Lower { remote, is_at_end: false.into() })
         }
     };

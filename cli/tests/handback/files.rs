@@ -34,9 +34,14 @@ fn an_edit_merges_however_the_sandbox_made_it() {
 
 #[test]
 fn a_host_edit_during_the_call_merges() {
-    let project = Project::new("seq 9 > f; mkfifo ../go");
-    let script = "$H --apply --yes -c 'sed -i 1s/1/agent/ f; echo; read' < ../go | { read; sed -i 9s/9/host/ f; echo >&3; } 3> ../go";
-    assert_eq!(project.real(&format!("{script}; sed -n '1p;9p' f")), "agent\nhost\n");
+    for script in ["sed -i 1s/1/agent/ f; echo; read", "sed 1s/1/agent/ f > /tmp/t; echo; read; mv /tmp/t f"]
+    {
+        let project = Project::new("seq 9 > f; mkfifo ../go");
+        let host = "{ read; sed -i 9s/9/host/ f; echo >&3; cat; } 3> ../go";
+        let merged =
+            project.real(&format!("$H --apply --yes -c '{script}' < ../go | {host}; sed -n '1p;9p' f"));
+        assert_eq!(merged, "agent\nhost\n", "{script}");
+    }
 }
 
 #[test]
@@ -202,8 +207,9 @@ fn a_directory_that_may_not_be_written_stops_all_and_is_named() {
 fn applies_take_turns() {
     let project = Project::new("mkdir sub; for f in sub/f{1..50}; do seq 9 > $f; done");
     project.real(
-        "for n in 1 3 5; do $H --apply --yes -c \"sed -i ${n}s/.*/edit/ sub/*\" & done
-         $H --root sub --apply --yes -c 'sed -i 7s/.*/edit/ *'; wait",
+        "for n in 1 3 5; do $H --state ~/$n -c \"sed -i ${n}s/.*/edit/ sub/*\"; done
+         $H --state ~/7 --root sub -c 'sed -i 7s/.*/edit/ *'
+         for n in 1 3 5 7; do $H --state ~/$n apply & done; wait",
     );
     assert_eq!(project.real("cat sub/* | grep -c edit"), "200\n");
 }

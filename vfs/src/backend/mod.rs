@@ -189,12 +189,16 @@ pub(crate) struct Mount {
 pub(crate) struct Remote {
     backend: Arc<dyn Backend>,
     pub path: Vec<u8>,
-    pub handle: Option<Box<dyn Handle>>,
+    pub handle: Option<Arc<dyn Handle>>,
 }
 
 impl Remote {
     pub fn open(backend: &Arc<dyn Backend>, path: &[u8], write: bool, append: bool) -> io::Result<Self> {
-        Ok(Self { handle: backend.open(path, write, append)?, backend: backend.clone(), path: path.to_vec() })
+        Ok(Self {
+            handle: backend.open(path, write, append)?.map(Arc::from),
+            backend: backend.clone(),
+            path: path.to_vec(),
+        })
     }
 
     pub async fn read(&self, offset: u64, max: usize, out: &mut Vec<u8>) -> io::Result<usize> {

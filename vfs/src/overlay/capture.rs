@@ -2,7 +2,7 @@
 //!
 //! Only a backend that answers at once is read here. For any other, a base is just the listed size and time.
 
-use std::collections::BTreeMap;
+use std::collections::VecDeque;
 use std::io;
 use std::sync::Arc;
 
@@ -24,8 +24,8 @@ const LARGEST_REFERENCE: u64 = 128;
 /// The first few small files that a call reads are hashed, so that a mere `touch` on the host is no conflict.
 const HASHED_READS: u32 = 64;
 const LARGEST_HASHED_READ: u64 = 256 << 10;
-/// How many of git's files are held open.
-const MOST_HELD: usize = 32;
+/// How many of the files that were read last are held open.
+const MOST_HELD: usize = 8;
 
 /// What is about to happen to a path.
 #[derive(Clone, Copy, PartialEq)]
@@ -43,15 +43,31 @@ pub(crate) enum Intent {
 pub(crate) struct Allowance {
     bytes: u64,
     reads: u32,
-    /// Git's files as the sandbox last read them. Git replaces such a file and never writes into it, so a handle
-    /// keeps the version that an edit starts from, though the host's `git status` runs in between.
-    held: BTreeMap<Vec<u8>, Box<dyn Handle>>,
+    /// The files that were read last, oldest first. Git and most editors replace a file and do not write into it,
+    /// so a handle keeps the version that an edit starts from, though the host saves another in between.
+    held: VecDeque<(Vec<u8>, Arc<dyn Handle>)>,
 }
 
 impl Allowance {
     /// Starts afresh for a new call.
     pub fn renew(&mut self) {
         (self.bytes, self.reads) = (0, 0);
+    }
+
+    fn take(&mut self, at: &[u8]) -> Option<Arc<dyn Handle>> {
+        let index = self.held.iter().position(|(held, _)| held == at)?;
+        self.held.remove(index).map(|(_, handle)| handle)
+    }
+
+    fn hold(&mut self, at: &[u8], handle: &Arc<dyn Handle>) {
+        self.take(at);
+        if self.held.len() == MOST_HELD {
+            // Git reads many files between reading its index and writing it.
+            let is_gits = |(at, _): &(Vec<u8>, _)| CAUGHT_UP.contains(&path::basename(at));
+            let oldest = self.held.iter().take(MOST_HELD / 2).position(|held| !is_gits(held));
+            self.held.remove(oldest.unwrap_or(0));
+        }
+        self.held.push_back((at.to_vec(), handle.clone()));
     }
 }
 
@@ -119,27 +135,20 @@ impl View {
     pub(crate) fn note_read(
         &self,
         at: &[u8],
-        handle: Option<&dyn Handle>,
+        handle: Option<&Arc<dyn Handle>>,
         listed: Version,
     ) -> io::Result<()> {
         let version = handle.map_or(listed, |handle| Version::of(handle.as_opened()));
         let mut state = self.fs.read();
-        let is_gits = |lower: &&Arc<Lower>| lower.backend.has_head(lower.inner(path::dirname(at)));
-        if CAUGHT_UP.contains(&path::basename(at))
-            && !state.calls.is_empty()
-            && state.spent.held.len() < MOST_HELD
-            && let Some(lower) = state.tree.lower_of(at).filter(is_gits)
-            && let Ok(Some(held)) = lower.backend.open(lower.inner(at), false, false)
-            && held.as_opened().id == Some(version.inode)
-        {
-            state.spent.held.insert(at.to_vec(), held);
+        if let Some(handle) = handle.filter(|_| !state.calls.is_empty()) {
+            state.spent.hold(at, handle);
         }
         let handle =
             handle.filter(|_| version.size <= LARGEST_HASHED_READ && state.spent.reads < HASHED_READS);
         let digest = match handle {
             Some(handle) => {
                 state.spent.reads += 1;
-                scan(handle, version, |_, _| Ok(()))?
+                scan(&**handle, version, |_, _| Ok(()))?
             }
             None if state.tree.reads.get(at).is_some_and(|read| read.version == Some(version)) => {
                 return Ok(());
@@ -195,10 +204,13 @@ impl View {
         intent: Intent,
     ) -> io::Result<Base> {
         let mut base = base_of(listed, false);
-        let held = self.fs.read().spent.held.remove(at).filter(|_| intent == Intent::Write);
+        let held = self.fs.read().spent.take(at).filter(|_| intent == Intent::Write);
         if let Some(handle) = held {
-            base.version = Version::of(&handle.stat()?);
-            return self.fill(&mut base, &*handle, intent).map(|()| base);
+            let (then, now) = (Version::of(handle.as_opened()), handle.stat()?);
+            if now.links == 0 && then.resembles(&Version::of(&now)) {
+                base.version = Version::of(&now);
+                return self.fill(&mut base, &*handle, intent).map(|()| base);
+            }
         }
         // A file that may not be read can still be moved or removed.
         if let Ok(Some(handle)) = lower.backend.open(lower.inner(at), false, false) {
