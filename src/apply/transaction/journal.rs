@@ -249,16 +249,17 @@ impl<'a> Journal<'a> {
                 root.dir().remove_file(os_path(at)).map_err(about(at))?;
             }
         }
-        let mut leftovers = Vec::new();
         for at in directories {
             before_change();
-            leftovers.extend(remove_tree(root, at).map_err(about(at)).err());
+            match remove_tree(root, at).map_err(about(at)) {
+                // What may never be removed is only rubbish, and must not hold up every later apply.
+                Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
+                    let message = format!("an apply could not remove its working directory {error}");
+                    undone.notices.push(Notice::new(NoticeKind::Host, message));
+                }
+                other => other?,
+            }
         }
-        // What cannot be removed is only rubbish, and must not hold up every later apply.
-        let notice = |error| {
-            Notice::new(NoticeKind::Host, format!("an apply could not remove its working directory {error}"))
-        };
-        undone.notices.extend(leftovers.into_iter().map(notice));
         for name in ["steps", "done", "layout"] {
             before_change();
             match root.dir().remove_file(os_path(&inner(name))) {
