@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
-use hermitsh_kernel::net::Gateway;
+use hermitsh_kernel::net::{Gateway, Mask};
 use hermitsh_kernel::{Commands, Env, System, path};
 use hermitsh_vfs::{Budget, Fs};
 
@@ -30,6 +30,8 @@ pub struct Builder {
     oversight: Oversight,
     host: Option<Arc<dyn Host>>,
     network: Option<Arc<Gateway>>,
+    /// Those of MCP servers. The network has its own.
+    pub(crate) secrets: Mask,
     allows_git_settings: bool,
     /// The first thing that went wrong, which `build` reports.
     error: Option<Error>,
@@ -50,6 +52,7 @@ impl Builder {
             #[cfg(target_family = "wasm")]
             host: None,
             network: None,
+            secrets: Mask::default(),
             allows_git_settings: false,
             error: None,
         }
@@ -275,7 +278,8 @@ impl Builder {
 
         let fs = Fs::new(files, Arc::new(Budget::new(limits.memory)));
         let mut system = System::new(fs, host, vec![Arc::new(commands), IMAGE.commands.clone()]);
-        system.network = network;
+        network.iter().for_each(|gateway| self.secrets.merge(&gateway.rules.mask));
+        (system.network, system.secrets) = (network, Arc::new(self.secrets));
         system.allows_git_settings = self.allows_git_settings;
         let system = Arc::new(system);
         Ok(Sandbox(Arc::new(Shared { system, env, cwd, limits, oversight })))

@@ -6,6 +6,7 @@ use futures_lite::future::or;
 use hermitsh_kernel::{Args, Error, Process, Result, Status, System, Takes};
 use serde_json::{Value, json};
 
+use crate::tool::exact;
 use crate::{Opt, Sandbox, Spec, ToolError, block_on};
 
 pub const SPEC: Spec = Spec::new("schema", "describe the commands, or one group or command, as JSON")
@@ -42,8 +43,8 @@ async fn describe(system: &System, words: &[&str]) -> Option<Value> {
         _ => return None,
     };
     let command = system.command(name)?;
-    match (command.catalogue(member).await, command.spec()) {
-        (Some(document), _) => serde_json::from_str(&document).ok(),
+    match (command.catalogue(member, &system.secrets).await, command.spec()) {
+        (Some(document), _) => exact::parse(document.as_bytes()).ok(),
         _ if member.is_some() => None,
         (_, None) => Some(json!({"name": name, "about": command.about()})),
         (_, Some(spec)) => {
@@ -64,7 +65,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         p.write_stderr(format!("{document}\n").as_bytes()).await;
         return Ok(Status(status as u8));
     }
-    p.write(format!("{document}\n").as_bytes()).await?;
+    p.write((exact::print(&document) + "\n").as_bytes()).await?;
     Ok(Status::SUCCESS)
 }
 
@@ -72,8 +73,19 @@ impl Sandbox {
     /// What `schema NAME` prints in a script: with an empty name, the list of commands.
     ///
     /// For an MCP server this blocks while the server is asked, within the time limit. If that fails, the document
-    /// has `error` and `exitCode`.
+    /// has `error` and `exitCode`. So it has if a [`Value`] cannot hold one of the server's numbers: see
+    /// [`schema_text`](Self::schema_text).
     pub fn schema(&self, name: &str) -> Option<Value> {
+        let failure = |reason| ToolError::Failed(reason).document(name).0;
+        Some(exact::plain(self.ask_schema(name)?).unwrap_or_else(failure))
+    }
+
+    /// The document of [`schema`](Self::schema) as JSON text, in which every number has the digits that a server gave.
+    pub fn schema_text(&self, name: &str) -> Option<String> {
+        self.ask_schema(name).as_ref().map(exact::print)
+    }
+
+    fn ask_schema(&self, name: &str) -> Option<Value> {
         let (shared, words) = (&self.0, name.split_whitespace().collect::<Vec<_>>());
         let too_slow = async {
             shared.system.host.sleep(shared.limits.time.min(Duration::from_secs(u32::MAX.into()))).await;

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Once;
 
@@ -11,10 +12,16 @@ use serde_json::json;
 use crate::Failure;
 
 /// Adds to the file at `path`, a whole line with each write, so that invocations can share one.
+///
+/// Only its owner can read a new one, since commands and requests hold whatever a script knew.
 pub fn auditor(path: &Path) -> Result<impl Fn(&Effect, bool) + use<>, Failure> {
     let option = format!("--audit {}", path.display());
-    let file =
-        File::options().append(true).create(true).open(path).map_err(|error| format!("{option}: {error}"))?;
+    let file = File::options()
+        .append(true)
+        .create(true)
+        .mode(0o600)
+        .open(path)
+        .map_err(|error| format!("{option}: {error}"))?;
     let complaint = Once::new();
     Ok(move |effect: &Effect, allowed: bool| {
         let kind = match effect {

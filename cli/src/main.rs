@@ -130,13 +130,16 @@ fn run(options: &Options) -> Result<u8, Failure> {
 }
 
 fn schema(sandbox: &Sandbox, name: &str) -> Result<(), Failure> {
-    let document =
-        sandbox.schema(name).ok_or(format!("there is no command {name}; `hermitsh schema` lists them"))?;
+    let text = sandbox
+        .schema_text(name)
+        .ok_or(format!("there is no command {name}; `hermitsh schema` lists them"))?;
+    // Only a schema, and never a failure, can have a number that is too large to read.
+    let document: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
     match document["error"]["message"].as_str().zip(document["exitCode"].as_u64()) {
         Some((message, status)) => {
             Err(Failure { kind: "failed", status: status as u8, message: message.into() })
         }
-        None => print_line(document),
+        None => print_line(text),
     }
 }
 

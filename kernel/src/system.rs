@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 use hermitsh_vfs::Fs;
 
 use crate::io::pipe::Pipe;
-use crate::net::Gateway;
+use crate::net::{Gateway, Mask};
 use crate::{Command, Commands, Host, Pid, lock};
 
 const FIRST_PID: Pid = 1000;
@@ -20,6 +20,8 @@ pub struct System {
     pub host: Arc<dyn Host>,
     /// The network, if any of it is granted.
     pub network: Option<Arc<Gateway>>,
+    /// What is masked in all that an MCP server or a real program sends.
+    pub secrets: Arc<Mask>,
     /// Whether git's hooks and configuration may be written on the host.
     pub allows_git_settings: bool,
     /// Searched in order. The standard set is one table that every sandbox points to.
@@ -35,6 +37,7 @@ impl System {
             fs: Arc::new(fs),
             host,
             network: None,
+            secrets: Arc::default(),
             allows_git_settings: false,
             commands,
             fifos: Mutex::default(),
@@ -45,7 +48,13 @@ impl System {
     /// A system with the same commands, host and network, and other files.
     pub fn with_fs(&self, fs: Fs) -> Self {
         let (network, allows_git_settings) = (self.network.clone(), self.allows_git_settings);
-        Self { network, allows_git_settings, ..Self::new(fs, self.host.clone(), self.commands.clone()) }
+        let secrets = self.secrets.clone();
+        Self {
+            network,
+            secrets,
+            allows_git_settings,
+            ..Self::new(fs, self.host.clone(), self.commands.clone())
+        }
     }
 
     /// The command registered under a name.

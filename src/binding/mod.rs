@@ -12,7 +12,8 @@ pub use volume::Volume;
 
 use crate::permissions::{Approver, Auditor};
 use crate::sandbox::Shared;
-use crate::{Access, Backend, Entry, Exec, Files, Sandbox, Session};
+use crate::tool::exact;
+use crate::{Access, Backend, Entry, Exec, Files, Sandbox, Session, Tool, ToolError};
 
 /// A copy-on-write view of a backend.
 pub fn overlay(backend: impl Backend) -> Entry {
@@ -42,6 +43,24 @@ pub fn overseen(mut exec: Exec, approver: Option<Approver>, auditor: Option<Audi
     exec.oversight.approver = approver;
     exec.oversight.auditors.extend(auditor);
     exec
+}
+
+/// A tool whose schema, input and result are JSON text, in which every number keeps its digits.
+pub fn text_tool<Fut>(
+    name: &str,
+    about: &str,
+    schema: &str,
+    run: impl Fn(String) -> Fut + Send + Sync + 'static,
+) -> serde_json::Result<Tool>
+where
+    Fut: Future<Output = Result<String, ToolError>> + Send + 'static,
+{
+    let call = move |input| {
+        let answer = run(exact::print(&input));
+        let unreadable = |error| ToolError::Failed(format!("its result cannot be read as JSON: {error}"));
+        async move { exact::parse(answer.await?.as_bytes()).map_err(unreadable) }
+    };
+    Ok(Tool::new(name, about, exact::parse(schema.as_bytes())?, call).taking_marked())
 }
 
 /// The system calls behind `files`.

@@ -1,15 +1,20 @@
 //! An MCP server as a command, whose subcommands are its tools.
 
 mod connection;
+mod http;
 mod outcome;
+mod secrets;
 mod transport;
+mod wire;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::thread::JoinHandle;
 
 use connection::Connection;
+use hermitsh_kernel::net::Mask;
 use hermitsh_kernel::{Process, Result, Status, lock};
+use secrets::{masked, masked_error};
 use serde_json::Value;
 use transport::Endpoint;
 
@@ -44,7 +49,10 @@ impl McpServer {
         Self::new(name.into(), Endpoint::Stdio(program))
     }
 
-    /// The command `name`, for a streamable HTTP server. Each request has `headers`, which scripts never see.
+    /// The command `name`, for a streamable HTTP server. Each request has `headers`.
+    ///
+    /// Their values are secrets, and so are credentials in `url`: they become `*`s in all that any server or real
+    /// program sends to a script.
     pub fn http(
         name: impl Into<String>,
         url: impl AsRef<str>,
@@ -63,7 +71,10 @@ impl McpServer {
 
 impl Builder {
     /// Grants the tools of an MCP server. It needs the feature `mcp`.
-    pub fn mcp(self, server: McpServer) -> Self {
+    pub fn mcp(mut self, server: McpServer) -> Self {
+        if let Endpoint::Http { secrets, .. } = &server.0.endpoint {
+            self.secrets.merge(secrets);
+        }
         self.register_outside(server.0)
     }
 }
@@ -77,7 +88,8 @@ struct Server {
 
 struct Session {
     connection: Arc<Connection>,
-    tools: Arc<Group>,
+    /// As the server listed them. Each sandbox masks its own secrets in them.
+    tools: Vec<rmcp::model::Tool>,
 }
 
 impl Drop for Server {
@@ -88,39 +100,51 @@ impl Drop for Server {
 }
 
 impl Server {
-    /// Its tools. The last list serves if it has the one that is wanted and the server has announced no change.
-    async fn tools(&self, wanted: &str) -> Result<Arc<Group>, ToolError> {
+    /// The tool that is wanted, or if there is no such tool, all of them.
+    async fn tools(&self, wanted: &str, mask: &Arc<Mask>) -> Result<Group, ToolError> {
+        self.find_tools(wanted, mask).await.map_err(|error| masked_error(mask, error))
+    }
+
+    /// The last list serves if it has the one that is wanted and the server has announced no change.
+    async fn find_tools(&self, wanted: &str, mask: &Arc<Mask>) -> Result<Group, ToolError> {
         let mut slot = self.session.lock().await;
         slot.take_if(|session| session.connection.is_lost());
         let session = match &mut *slot {
             Some(session) => session,
             None => {
                 let connection = Connection::open(self.endpoint.clone(), &self.threads).await?;
-                slot.insert(Session { connection: Arc::new(connection), tools: Arc::default() })
+                slot.insert(Session { connection: Arc::new(connection), tools: Vec::new() })
             }
         };
         if session.connection.watch.tools_changed.swap(false, Relaxed) {
-            session.tools = Arc::default();
+            session.tools.clear();
         }
-        if !session.tools.tools.contains_key(wanted) {
-            let listed = session.connection.list().await?.into_iter();
-            let tools = listed.map(|tool| (tool.name.to_string(), self.tool(tool, &session.connection)));
-            session.tools = Arc::new(Group { name: self.name.clone(), tools: tools.collect() });
+        let is_wanted = |tool: &rmcp::model::Tool| mask.text(&tool.name) == wanted;
+        if !session.tools.iter().any(is_wanted) {
+            session.tools = session.connection.list().await?;
         }
-        Ok(session.tools.clone())
+        let chosen = session.tools.iter().rfind(|tool| !wanted.is_empty() && is_wanted(tool));
+        let chosen = chosen.map_or(&session.tools[..], std::slice::from_ref);
+        let tools =
+            chosen.iter().map(|tool| (mask.text(&tool.name), self.tool(tool, &session.connection, mask)));
+        Ok(Group { name: self.name.clone(), tools: tools.collect() })
     }
 
-    fn tool(&self, listed: rmcp::model::Tool, connection: &Arc<Connection>) -> Tool {
-        let name = format!("{} {}", self.name, listed.name);
-        let schema = listed.schema_as_json_value();
-        let about = listed.description.map(String::from).or(listed.title).unwrap_or_default();
-        let read_only = listed.annotations.and_then(|hints| hints.read_only_hint) == Some(true);
-        let connection = connection.clone();
+    fn tool(&self, listed: &rmcp::model::Tool, connection: &Arc<Connection>, mask: &Arc<Mask>) -> Tool {
+        let name = format!("{} {}", self.name, mask.text(&listed.name));
+        let schema = masked(mask, listed.schema_as_json_value());
+        let about = mask.text(listed.description.as_deref().or(listed.title.as_deref()).unwrap_or_default());
+        let read_only = listed.annotations.as_ref().and_then(|hints| hints.read_only_hint) == Some(true);
+        let shared = (connection.clone(), listed.name.clone(), mask.clone());
         let call = move |input: Value| {
-            let (connection, name) = (connection.clone(), listed.name.clone());
-            async move { outcome::document(connection.call(name, input).await?) }
+            let (connection, name, mask) = shared.clone();
+            async move {
+                let result = connection.call(name, input).await;
+                let document = result.and_then(|result| outcome::document(result, &mask));
+                document.map_err(|error| masked_error(&mask, error))
+            }
         };
-        Tool::new(name, about, schema, call).read_only(read_only)
+        Tool::new(name, about, schema, call).read_only(read_only).taking_marked()
     }
 }
 
@@ -137,10 +161,14 @@ impl hermitsh_kernel::Command for Server {
         "the tools of an MCP server".into()
     }
 
-    fn catalogue<'a>(&'a self, member: Option<&'a str>) -> BoxFuture<'a, Option<String>> {
+    fn catalogue<'a>(
+        &'a self,
+        member: Option<&'a str>,
+        mask: &'a Arc<Mask>,
+    ) -> BoxFuture<'a, Option<String>> {
         Box::pin(async move {
-            match self.tools(member.unwrap_or_default()).await {
-                Ok(tools) => tools.catalogue(member).await,
+            match self.tools(member.unwrap_or_default(), mask).await {
+                Ok(tools) => tools.catalogue(member, mask).await,
                 Err(error) => Some(error.document(&self.name).0.to_string()),
             }
         })
@@ -149,7 +177,8 @@ impl hermitsh_kernel::Command for Server {
     fn run<'a>(&'a self, p: &'a mut Process, words: Vec<Vec<u8>>) -> BoxFuture<'a, Result<Status>> {
         Box::pin(async move {
             let wanted = words.first().map(|word| String::from_utf8_lossy(word).into_owned());
-            match self.tools(&wanted.unwrap_or_default()).await {
+            let mask = p.system().secrets.clone();
+            match self.tools(&wanted.unwrap_or_default(), &mask).await {
                 Ok(tools) => tools.run(p, words).await,
                 Err(error) => {
                     let message = format!("{}: the MCP server could not be used", self.name);

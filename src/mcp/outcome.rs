@@ -1,29 +1,39 @@
 //! What a server answers, as the one document or the kind of failure that a script gets.
 
+use hermitsh_kernel::net::Mask;
 use rmcp::ServiceError;
 use rmcp::model::{CallToolResult, ErrorCode};
 use rmcp::service::ClientInitializeError;
 use rmcp::transport::DynamicTransportError;
-use serde_json::{Value, json};
+use serde_json::Value;
 
+use super::secrets::masked;
+use super::wire::BLOCKS;
 use crate::ToolError;
+use crate::tool::exact;
 
 /// The structured result if there is one. Else one text, which may be a JSON object or array; or else every block.
-pub fn document(result: CallToolResult) -> Result<Value, ToolError> {
-    let texts: Vec<_> = result.content.iter().filter_map(|block| Some(&block.as_text()?.text[..])).collect();
+pub fn document(result: CallToolResult, mask: &Mask) -> Result<Value, ToolError> {
+    let blocks = match result.meta.and_then(|mut meta| meta.0.remove(BLOCKS)) {
+        Some(Value::Array(blocks)) => blocks,
+        _ => Vec::new(),
+    };
+    let texts = blocks.iter().filter(|block| block["type"] == "text");
+    let texts: Vec<_> = texts.filter_map(|block| block["text"].as_str()).collect();
     if result.is_error == Some(true) {
-        let data = || result.structured_content.map_or("the tool failed".into(), |data| data.to_string());
-        return Err(ToolError::Failed(if texts.is_empty() { data() } else { texts.join("\n") }));
+        let data = result.structured_content.map(|data| exact::print(&masked(mask, data)));
+        let text = (!texts.is_empty()).then(|| texts.join("\n"));
+        return Err(ToolError::Failed(text.or(data).unwrap_or("the tool failed".into())));
     }
-    Ok(match (result.structured_content, &texts[..]) {
+    let document = match (result.structured_content, &texts[..]) {
         (Some(data), _) => data,
-        (_, [text]) if result.content.len() == 1 => {
-            let data =
-                serde_json::from_str(text).ok().filter(|data: &Value| data.is_object() || data.is_array());
-            data.unwrap_or_else(|| json!(text))
+        (_, &[text]) if blocks.len() == 1 => {
+            let data = exact::parse(text.as_bytes()).ok().filter(|data| data.is_object() || data.is_array());
+            data.unwrap_or_else(|| text.into())
         }
-        _ => json!(result.content),
-    })
+        _ => blocks.into(),
+    };
+    Ok(masked(mask, document))
 }
 
 /// An `io::Error` does not give what it wraps as its source.

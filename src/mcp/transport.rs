@@ -1,14 +1,11 @@
 //! Reaching a server: on a program's standard streams, or over HTTP.
 
-use std::collections::HashMap;
-use std::error::Error;
 use std::io;
 use std::sync::Arc;
 
 use hermitsh_kernel::lock;
+use hermitsh_kernel::net::Mask;
 use reqwest::Url;
-use reqwest::header::{HeaderName, HeaderValue};
-use reqwest::redirect::{Attempt, Policy};
 use rmcp::model::ProtocolVersion;
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt};
 use rmcp::transport::StreamableHttpClientTransport;
@@ -17,17 +14,18 @@ use tokio::io::AsyncReadExt;
 use tokio::net::unix::pipe::{Receiver, Sender, pipe};
 
 use super::connection::{Client, Service, Watch};
-use super::outcome;
+use super::http::{Headers, Http};
+use super::{outcome, secrets, wire};
 use crate::program::Running;
 use crate::{Program, ToolError};
 
 const LAST_WORDS: usize = 1000;
-const MOST_REDIRECTS: usize = 5;
+const LONG_PART: usize = 12;
 
 #[derive(Clone)]
 pub enum Endpoint {
     Stdio(Program),
-    Http { url: Url, headers: HashMap<HeaderName, HeaderValue> },
+    Http { url: Url, headers: Headers, secrets: Arc<Mask> },
 }
 
 /// `server/discover`, and then `initialize` if the server does not know that.
@@ -42,28 +40,29 @@ impl Endpoint {
         headers: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
     ) -> Result<Self, String> {
         let url = Url::parse(url).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-        let headers = headers.into_iter().map(|(name, value)| {
+        let url = url.ok_or("a malformed URL")?;
+        let (mut parsed, mut values) = (Headers::new(), Vec::new());
+        for (name, value) in headers {
             let header = name.as_ref().parse().ok().zip(value.as_ref().parse().ok());
-            header.ok_or_else(|| format!("a malformed header {:?}", name.as_ref()))
-        });
-        Ok(Self::Http { url: url.ok_or("a malformed URL")?, headers: headers.collect::<Result<_, _>>()? })
+            parsed.extend([header.ok_or_else(|| format!("a malformed header {:?}", name.as_ref()))?]);
+            values.push(value.as_ref().to_owned());
+        }
+        Ok(Self::Http { secrets: secrets::of_server(&url, &values), url, headers: parsed })
     }
 
-    /// What went wrong, with what the server last said, and without secrets.
+    /// What went wrong, with what the server last said, and without its URL.
     pub fn explain(&self, what: String, watch: &Watch) -> String {
         match self {
             Self::Stdio(_) => match String::from_utf8_lossy(&lock(&watch.last_words)).trim() {
                 "" => what,
                 words => format!("{what}; its last words: {words}"),
             },
-            Self::Http { url, headers } => {
-                let values = headers.values().filter_map(|value| value.to_str().ok());
-                // A server may repeat `Bearer TOKEN`, or only the token.
-                let secrets = values.filter_map(|value| value.split_whitespace().last());
-                [url.as_str()]
-                    .into_iter()
-                    .chain(secrets)
-                    .fold(what, |what, secret| what.replace(secret, "***"))
+            Self::Http { url, secrets, .. } => {
+                let mut mask = Mask::clone(secrets);
+                // A page of errors often repeats the path, and any long part of that may be a key.
+                let parts = url.path().split('/').chain(url.query().unwrap_or_default().split(['&', '=']));
+                parts.filter(|part| part.len() >= LONG_PART).for_each(|part| mask.add(part));
+                mask.text(&what.replace(url.as_str(), "***"))
             }
         }
     }
@@ -80,8 +79,9 @@ impl Endpoint {
                 Err(_) => over_stdio(program, ClientLifecycleMode::Initialize, watch, process).await?,
                 started => started,
             },
-            Self::Http { url, headers } => {
-                let client = http_client(url).map_err(|error| ToolError::Failed(error.to_string()))?;
+            Self::Http { url, headers, secrets } => {
+                let client =
+                    Http::new(url, secrets.clone()).map_err(|error| ToolError::Failed(error.to_string()))?;
                 let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
                     .custom_headers(headers.clone());
                 let transport = StreamableHttpClientTransport::with_client(client, config);
@@ -98,12 +98,12 @@ async fn over_stdio(
     watch: &Arc<Watch>,
     process: &mut Option<Running>,
 ) -> Result<Result<Service, ClientInitializeError>, ToolError> {
-    let (running, transport, stderr) =
+    let (running, (stdout, stdin), stderr) =
         start(program).map_err(|error| ToolError::Failed(format!("the server could not start: {error}")))?;
     *process = Some(running);
     lock(&watch.last_words).clear();
     let listener = tokio::spawn(keep_last_words(stderr, watch.clone()));
-    let started = Client(watch.clone()).serve_with_lifecycle(transport, lifecycle).await;
+    let started = Client(watch.clone()).serve_with_lifecycle(wire::interpose(stdout, stdin), lifecycle).await;
     if let Some(failed) = process.take_if(|_| started.is_err()) {
         failed.stop().await;
         let _ = tokio::time::timeout(std::time::Duration::from_millis(200), listener).await;
@@ -123,36 +123,10 @@ async fn keep_last_words(mut stderr: Receiver, watch: Arc<Watch>) {
     while let Ok(count @ 1..) = stderr.read(&mut buffer).await {
         let mut words = lock(&watch.last_words);
         words.extend_from_slice(&buffer[..count]);
-        let excess = words.len().saturating_sub(LAST_WORDS);
-        words.drain(..excess);
-    }
-}
-
-/// It trusts the system's certificates and uses no proxy, as `HttpClient` does.
-#[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster than aws-lc")]
-fn http_client(url: &Url) -> Result<reqwest::Client, Box<dyn Error>> {
-    let mut roots = rustls::RootCertStore::empty();
-    if url.scheme() == "https" {
-        roots.add_parsable_certificates(rustls_native_certs::load_native_certs().certs);
-    }
-    let tls = rustls::ClientConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
-        .with_safe_default_protocol_versions()?
-        .with_root_certificates(roots)
-        .with_no_client_auth();
-    let origin = url.origin();
-    // Other redirects would lose the message, or carry the headers elsewhere.
-    let redirect = move |attempt: Attempt| {
-        let keeps_request =
-            matches!(attempt.status().as_u16(), 307 | 308) && attempt.url().origin() == origin;
-        if keeps_request && attempt.previous().len() <= MOST_REDIRECTS {
-            attempt.follow()
-        } else {
-            attempt.stop()
+        // Whole words go, since what is left of a secret could not be masked.
+        if let Some(excess) = words.len().checked_sub(LAST_WORDS) {
+            let rest_of_word = words[excess..].iter().take_while(|byte| !byte.is_ascii_whitespace()).count();
+            words.drain(..excess + rest_of_word);
         }
-    };
-    let client = reqwest::Client::builder().tls_backend_preconfigured(tls).no_proxy();
-    Ok(client
-        .user_agent(concat!("hermitsh/", env!("CARGO_PKG_VERSION")))
-        .redirect(Policy::custom(redirect))
-        .build()?)
+    }
 }

@@ -11,6 +11,7 @@ use async_io::Async;
 use async_lock::OnceCell;
 use futures_lite::future::{or, pending, try_zip};
 use futures_lite::{AsyncReadExt, AsyncWriteExt};
+use hermitsh_kernel::net::Tail;
 use hermitsh_kernel::{Error, Process, Result, Status, UNAPPROVED};
 
 use super::{Program, Running};
@@ -157,23 +158,29 @@ async fn feed(p: &Process, mut pipe: Async<File>, unsent: &mut Vec<u8>) -> Resul
     Ok(())
 }
 
-/// Copies one of the program's streams. Once it has ended, a daemon that still holds the pipe is not waited for.
+/// Copies one of the program's streams, with secrets masked, since it may find one in its environment or its files.
+///
+/// Once it has ended, a daemon that still holds the pipe is not waited for.
 async fn relay(p: &Process, mut pipe: Async<File>, fd: u8, ended: &OnceCell<()>) -> Result<()> {
     let (mut buffer, mut hold) = (vec![0; CHUNK], p.meter().hold());
     hold.grow(2 * CHUNK)?;
+    let mut tail = Tail::default();
     loop {
         let nothing_more = async {
             ended.wait().await;
             Ok(0)
         };
         let count = or(pipe.read(&mut buffer), nothing_more).await.map_err(failure)?;
+        p.meter().tick(1 + count / 64).await;
+        let bytes = tail.pass(&p.system().secrets, (count > 0).then(|| buffer[..count].to_vec()));
+        if !bytes.is_empty() {
+            match async { p.fd(fd.into())?.write(p, &bytes).await }.await {
+                Err(errno) if fd == 1 => return Err(Error::about("write error", errno)),
+                _ => {}
+            }
+        }
         if count == 0 {
             return Ok(());
-        }
-        p.meter().tick(1 + count / 64).await;
-        match async { p.fd(fd.into())?.write(p, &buffer[..count]).await }.await {
-            Err(errno) if fd == 1 => return Err(Error::about("write error", errno)),
-            _ => {}
         }
     }
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use hermitsh_kernel::{Hold, Process, nearest};
 use serde_json::{Map, Value};
 
-use super::shape::{Shape, items, names, property, types};
+use super::exact;
+use super::shape::{Shape, items, names, property, type_of, types};
 use super::validate::{check, is_of};
 
 /// Gives the whole input as JSON. The name is one that no property is likely to have.
@@ -34,7 +35,7 @@ pub fn find<'s>(keys: &[&'s str], name: &str) -> Option<&'s str> {
 fn convert(word: &str, shapes: &[Shape]) -> Value {
     let (text, types) = (Value::from(word), types(shapes));
     let fits = |value: &Value| check(shapes, value, "").is_ok();
-    match serde_json::from_str::<Value>(word) {
+    match exact::parse(word.as_bytes()) {
         Ok(parsed) if !types.contains(&"string") => parsed,
         Ok(parsed) if (parsed.is_array() || parsed.is_object()) && fits(&parsed) => parsed,
         Ok(parsed) if is_of(&parsed, &types) && !fits(&text) => parsed,
@@ -50,7 +51,7 @@ fn value(words: &[&str], shapes: &[Shape]) -> Value {
         return last;
     }
     let is_nested = types(&item).contains(&"array");
-    let values = words.iter().flat_map(|word| match serde_json::from_str(word) {
+    let values = words.iter().flat_map(|word| match exact::parse(word.as_bytes()) {
         Ok(Value::Array(values)) if !is_nested => values,
         _ => vec![convert(word, &item)],
     });
@@ -108,13 +109,20 @@ pub async fn input(
                         let text =
                             p.read_file(b"-").await.map_err(|errno| format!("standard input: {errno}"))?;
                         weigh(text.len())?;
-                        serde_json::from_slice::<Map<_, _>>(
-                            text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text),
-                        )
+                        exact::parse(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text))
                     }
-                    text => serde_json::from_str(text),
+                    text => exact::parse(text.as_bytes()),
                 };
-                let whole = parsed.map_err(|error| format!("--{WHOLE} must be a JSON object: {error}"))?;
+                let whole = match parsed {
+                    Ok(Value::Object(whole)) => whole,
+                    Ok(other) => {
+                        return Err(format!(
+                            "--{WHOLE} must be a JSON object, and is of type {}",
+                            type_of(&other)
+                        ));
+                    }
+                    Err(error) => return Err(format!("--{WHOLE} must be a JSON object: {error}")),
+                };
                 given.retain(|key: &&str, _| !whole.contains_key(*key));
                 input.extend(whole);
                 continue;

@@ -4,6 +4,7 @@ use std::fmt::Write;
 
 use serde_json::Value;
 
+use super::exact;
 use super::flags::{WHOLE, find, flag};
 use super::shape::{Shape, distinct, items, names, property, shapes};
 
@@ -20,7 +21,7 @@ pub fn help(name: &str, about: &str, schema: &Value) -> String {
         let keyword = |keyword| shapes.iter().find_map(|shape| shape.get(keyword));
         let need = match keyword("default") {
             _ if is_required(&whole, key) => " (required)".into(),
-            Some(value) if !value.is_null() => format!(" (default {value})"),
+            Some(value) if !value.is_null() => format!(" (default {})", exact::print(value)),
             _ => String::new(),
         };
         let spelling = Some(flag(key)).filter(|flag| find(&keys, flag) == Some(key)).unwrap_or(key.into());
@@ -50,7 +51,7 @@ fn operand(shapes: &[Shape]) -> String {
 /// Such as `STRING...` or `{name:STRING,tags?:[STRING]}`. That a value may be null is left out.
 fn outline(shapes: &[Shape], depth: usize, is_flag: bool) -> String {
     let forms = shapes.iter().flat_map(|shape| match (shape.choices(), shape.types()) {
-        (Some(choices), _) => choices.iter().map(Value::to_string).collect(),
+        (Some(choices), _) => choices.iter().map(exact::print).collect(),
         (_, types) if types.is_empty() => vec!["JSON".into()],
         (_, types) => types.into_iter().map(|name| form(shape, name, depth, is_flag)).collect(),
     });

@@ -1,5 +1,7 @@
 //! The host's tools as commands: a name, a JSON Schema and an async function.
 
+mod decimal;
+pub(crate) mod exact;
 mod flags;
 mod help;
 mod shape;
@@ -9,6 +11,7 @@ use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 use std::sync::Arc;
 
+use hermitsh_kernel::net::Mask;
 use hermitsh_kernel::{Process, Status, UNAPPROVED, nearest};
 use serde_json::{Value, json};
 
@@ -62,6 +65,9 @@ type Run = dyn Fn(Value) -> BoxFuture<'static, Result<Value, ToolError>> + Send 
 ///
 /// Its result is one JSON document on standard output, and a failure is one on standard error.
 ///
+/// No number is rounded on its way in. One that a [`Value`] cannot hold, such as an integer beyond 64 bits, fails
+/// the call with status 2, unless your program turns on serde_json's `arbitrary_precision`.
+///
 /// ```
 /// use serde_json::json;
 ///
@@ -80,6 +86,8 @@ pub struct Tool {
     about: String,
     schema: Value,
     read_only: bool,
+    /// Whether `run` knows the [marked strings](exact) that stand for numbers.
+    takes_marked: bool,
     run: Arc<Run>,
 }
 
@@ -95,7 +103,12 @@ impl Tool {
         Fut: Future<Output = Result<Value, ToolError>> + Send + 'static,
     {
         let run = Arc::new(move |input| Box::pin(run(input)) as BoxFuture<_>);
-        Self { name: name.into(), about: about.into(), schema, read_only: false, run }
+        Self { name: name.into(), about: about.into(), schema, read_only: false, takes_marked: false, run }
+    }
+
+    /// Has the function given its input as [`exact::parse`] read it.
+    pub(crate) fn taking_marked(self) -> Self {
+        Self { takes_marked: true, ..self }
     }
 
     /// Declares that it changes nothing, so that it needs no approval and runs in a read-only call.
@@ -118,12 +131,14 @@ impl Tool {
             return Ok(help::help(&self.name, &self.about, &self.schema));
         };
         validate::check(&shapes, &input, "").map_err(ToolError::Fix)?;
-        if p.is_overseen()
-            && !p.approve(Effect::tool(self.name.clone(), input.to_string(), self.read_only)).await
+        let shown = p.is_overseen().then(|| exact::print(&input));
+        let input = if self.takes_marked { input } else { exact::plain(input).map_err(ToolError::Fix)? };
+        if let Some(shown) = shown
+            && !p.approve(Effect::tool(self.name.clone(), shown, self.read_only)).await
         {
             return Err(ToolError::Ask("the call was not approved, and was not made".into()));
         }
-        Ok(format!("{}\n", (self.run)(input).await?))
+        Ok(exact::print(&(self.run)(input).await?) + "\n")
     }
 }
 
@@ -176,7 +191,7 @@ impl hermitsh_kernel::Command for Group {
             .map_or_else(|| format!("a group of {} tools", self.tools.len()), |tool| tool.summary().into())
     }
 
-    fn catalogue<'a>(&'a self, member: Option<&'a str>) -> BoxFuture<'a, Option<String>> {
+    fn catalogue<'a>(&'a self, member: Option<&'a str>, _: &'a Arc<Mask>) -> BoxFuture<'a, Option<String>> {
         let entry = |tool: &Tool| json!({"name": tool.name, "about": tool.summary()});
         let listing =
             || json!({"name": self.name, "commands": self.tools.values().map(entry).collect::<Value>()});
@@ -185,7 +200,7 @@ impl hermitsh_kernel::Command for Group {
             || Some(only.map_or_else(listing, Tool::catalogue)),
             |name| self.tools.get(name).map(Tool::catalogue),
         );
-        Box::pin(std::future::ready(found.map(|document| document.to_string())))
+        Box::pin(std::future::ready(found.as_ref().map(exact::print)))
     }
 
     fn run<'a>(

@@ -2,6 +2,8 @@
 
 use serde_json::Value;
 
+use super::exact;
+
 /// Schemas may refer to themselves, and alternatives multiply. One that takes more steps than this allows anything.
 const MOST_STEPS: usize = 500;
 const DEEPEST: usize = 32;
@@ -52,6 +54,7 @@ pub fn type_of(value: &Value) -> &'static str {
         Value::Null => "null",
         Value::Bool(_) => "boolean",
         Value::Number(_) => "number",
+        Value::String(text) if exact::marked(text).is_some() => "number",
         Value::String(_) => "string",
         Value::Array(_) => "array",
         Value::Object(_) => "object",

@@ -2,8 +2,12 @@
 //!
 //! The messages speak of flags, since they are for whoever typed the command. Other keywords are the tool's own to check.
 
+use std::cmp::Ordering;
+
 use serde_json::{Value, json};
 
+use super::decimal::Decimal;
+use super::exact;
 use super::flags::flag;
 use super::shape::{Shape, type_of, types};
 
@@ -11,30 +15,40 @@ use super::shape::{Shape, type_of, types};
 const MOST_STEPS: usize = 20_000;
 
 pub fn is_of(value: &Value, types: &[&str]) -> bool {
-    let is_whole = || value.as_f64().is_some_and(|number| number.fract() == 0.0);
+    let is_whole = || exact::number(value).is_some_and(|number| number.is_whole());
     types.is_empty() || types.iter().any(|&name| name == type_of(value) || name == "integer" && is_whole())
 }
 
-fn is_among(value: &Value, choices: &[Value]) -> bool {
-    choices.iter().any(|choice| choice == value || value.is_number() && choice.as_f64() == value.as_f64())
-}
+/// A keyword, the comparisons with its value that fail, and how to say what it demands.
+type Bound = (&'static str, fn(Ordering) -> bool, &'static str);
+
+const NUMBER_BOUNDS: &[Bound] = &[
+    ("minimum", Ordering::is_lt, "at least"),
+    ("maximum", Ordering::is_gt, "at most"),
+    ("exclusiveMinimum", Ordering::is_le, "above"),
+    ("exclusiveMaximum", Ordering::is_ge, "below"),
+];
+const STRING_BOUNDS: &[Bound] =
+    &[("minLength", Ordering::is_lt, "at least"), ("maxLength", Ordering::is_gt, "at most")];
+const ARRAY_BOUNDS: &[Bound] =
+    &[("minItems", Ordering::is_lt, "at least"), ("maxItems", Ordering::is_gt, "at most")];
 
 fn check_bounds(shape: &Shape, value: &Value, place: &str) -> Result<(), String> {
-    let (amount, [least, most], unit) = match value {
-        Value::Number(number) => (number.as_f64().unwrap_or(0.0), ["minimum", "maximum"], ""),
-        Value::String(text) => (text.chars().count() as f64, ["minLength", "maxLength"], " characters long"),
-        Value::Array(items) => (items.len() as f64, ["minItems", "maxItems"], " items long"),
+    let length = |length: usize| Decimal::new(&length.to_string());
+    let (amount, bounds, unit) = match (exact::number(value), value) {
+        (Some(number), _) => (number, NUMBER_BOUNDS, ""),
+        (_, Value::String(text)) => (length(text.chars().count()), STRING_BOUNDS, " characters long"),
+        (_, Value::Array(items)) => (length(items.len()), ARRAY_BOUNDS, " items long"),
         _ => return Ok(()),
     };
-    let bound = |keyword| shape.get(keyword).and_then(Value::as_f64);
-    let strict = |keyword| bound(keyword).filter(|_| value.is_number());
-    match (bound(least), bound(most), strict("exclusiveMinimum"), strict("exclusiveMaximum")) {
-        (Some(least), ..) if amount < least => Err(format!("{place} must be at least {least}{unit}")),
-        (_, Some(most), ..) if amount > most => Err(format!("{place} must be at most {most}{unit}")),
-        (.., Some(floor), _) if amount <= floor => Err(format!("{place} must be above {floor}")),
-        (.., Some(ceiling)) if amount >= ceiling => Err(format!("{place} must be below {ceiling}")),
-        _ => Ok(()),
+    for (keyword, fails, demand) in bounds {
+        if let Some(bound) = shape.get(keyword).and_then(exact::digits)
+            && fails(amount.cmp(&Decimal::new(&bound)))
+        {
+            return Err(format!("{place} must be {demand} {bound}{unit}"));
+        }
     }
+    Ok(())
 }
 
 /// Whether a value has one of the shapes. `place` names it in messages, and is empty for the whole input.
@@ -50,17 +64,17 @@ impl Checker {
     fn any(&mut self, shapes: &[Shape], value: &Value, place: &str) -> Result<(), String> {
         let typed: Vec<_> = shapes.iter().filter(|shape| is_of(value, &shape.types())).collect();
         if typed.is_empty() {
-            let (types, shown) = (types(shapes).join(" or "), value.to_string());
+            let (types, shown) = (types(shapes).join(" or "), exact::print(value));
             return Err(format!("{place} must be of type {types}, and is {shown:.60}"));
         }
         let is_listed = |shape: &&&Shape| {
-            shape.choices().is_none_or(|choices| is_among(value, choices))
+            shape.choices().is_none_or(|choices| choices.iter().any(|choice| exact::equal(choice, value)))
                 || value.is_null() && shape.get("nullable").is_some()
         };
         let listed: Vec<_> = typed.iter().filter(is_listed).collect();
         if listed.is_empty() {
             let choices: Vec<_> = typed.iter().filter_map(|shape| shape.choices()).flatten().collect();
-            return Err(format!("{place} must be one of {}", json!(choices)));
+            return Err(format!("{place} must be one of {}", exact::print(&json!(choices))));
         }
         let mut reasons = Vec::new();
         for shape in listed {

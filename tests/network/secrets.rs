@@ -103,15 +103,30 @@ fn a_secret_in_a_redirect_goes_nowhere() {
 }
 
 #[test]
-fn a_body_that_breaks_off_gives_no_part_of_a_secret() {
-    let stub = Stub::new(|_| {
-        let mut chunks =
-            [Ok(Some(format!("line\n{}", &TOKEN[..20]).into())), Err(io::ErrorKind::UnexpectedEof.into())]
-                .into_iter();
-        Ok(Response::new(200, Vec::new(), Body::from_fn(move || std::future::ready(chunks.next().unwrap()))))
-    });
-    let output = run(&with_secret(stub.network(), "https://api.test"), "curl https://api.test");
-    assert_eq!((output.exit_code, &*output.stdout_text()), (18, "line\n"));
+fn a_body_that_breaks_off_gives_all_but_a_cut_secret() {
+    let cut = format!("line\nis {}", &TOKEN[..20]);
+    // A guess that starts as the secret does is masked whether or not it goes on rightly.
+    for (sent, expected) in [
+        ("line\npartial", "line\npartial"),
+        (&cut, "line\nis ********************"),
+        ("s3cr3t/guess", "************"),
+    ] {
+        let sent = sent.to_owned();
+        let stub = Stub::new(move |_| {
+            let mut chunks =
+                [Ok(Some(sent.clone().into())), Err(io::ErrorKind::UnexpectedEof.into())].into_iter();
+            Ok(Response::new(
+                200,
+                Vec::new(),
+                Body::from_fn(move || std::future::ready(chunks.next().unwrap())),
+            ))
+        });
+        for (command, status) in [("curl", 18), ("wget -O-", 4)] {
+            let output =
+                run(&with_secret(stub.network(), "https://api.test"), &format!("{command} https://api.test"));
+            assert_eq!((output.exit_code, &*output.stdout_text()), (status, expected));
+        }
+    }
 }
 
 #[test]

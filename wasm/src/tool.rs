@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use hermitsh::{Tool, ToolError};
-use serde_json::{Value, json};
+use serde_json::json;
 use wasm_bindgen::prelude::*;
 
 use crate::call::Request;
@@ -36,15 +36,12 @@ extern "C" {
     fn text(this: &Answer) -> String;
 }
 
-async fn run(port: Port, input: Value) -> Result<Value, ToolError> {
-    let answer = port.ask("run", [input.to_string().into()]).await;
+async fn run(port: Port, input: String) -> Result<String, ToolError> {
+    let answer = port.ask("run", [input.into()]).await;
     let answer: Answer = answer.map_err(|error| ToolError::Failed(error.to_string()))?.unchecked_into();
     let text = answer.text();
     Err(match answer.kind().as_deref() {
-        None => match serde_json::from_str(&text) {
-            Ok(result) => return Ok(result),
-            Err(error) => ToolError::Failed(format!("its result cannot be read as JSON: {error}")),
-        },
+        None => return Ok(text),
         Some("fix") => ToolError::Fix(text),
         Some("retry") => ToolError::Retry(text),
         Some("ask") => ToolError::Ask(text),
@@ -55,10 +52,10 @@ async fn run(port: Port, input: Value) -> Result<Value, ToolError> {
 impl Offer {
     pub fn tool(&self) -> io::Result<Tool> {
         let (name, port) = (self.name(), self.port());
-        let schema = serde_json::from_str(&self.schema())
+        let call = move |input| run(port.clone(), input);
+        let tool = hermitsh::binding::text_tool(&name, &self.about(), &self.schema(), call)
             .map_err(|error| io::Error::other(format!("the schema of {name} cannot be read: {error}")))?;
-        Ok(Tool::new(name, self.about(), schema, move |input| run(port.clone(), input))
-            .read_only(self.read_only()))
+        Ok(tool.read_only(self.read_only()))
     }
 }
 

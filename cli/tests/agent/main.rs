@@ -3,8 +3,11 @@
 //! `tests/mcp` at the top of the repository does more with other people's clients and servers.
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
+mod canned;
 mod client;
+mod numbers;
 mod programs;
+mod secrets;
 mod serve;
 mod skill;
 

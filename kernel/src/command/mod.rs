@@ -10,6 +10,7 @@ use bstr::ByteSlice;
 use hermitsh_vfs::Entry;
 
 use crate::error::{Cause, Failure};
+use crate::net::Mask;
 use crate::{Args, BoxFuture, Error, Notice, NoticeKind, Process, Result, Spec, Status};
 
 /// A command is on disk as a file that names it, so PATH, `cp` and `ln` work on it as on any program.
@@ -30,8 +31,13 @@ pub trait Command: Send + Sync + 'static {
 
     /// For a command that describes itself and its subcommands: the JSON for it, or for one of them.
     ///
-    /// One that must ask elsewhere, and cannot, gives a document with `error` and `exitCode`.
-    fn catalogue<'a>(&'a self, _member: Option<&'a str>) -> BoxFuture<'a, Option<String>> {
+    /// One that must ask elsewhere, and cannot, gives a document with `error` and `exitCode`. It masks
+    /// the secrets in what it is told.
+    fn catalogue<'a>(
+        &'a self,
+        _member: Option<&'a str>,
+        _secrets: &'a Arc<Mask>,
+    ) -> BoxFuture<'a, Option<String>> {
         Box::pin(std::future::ready(None))
     }
 

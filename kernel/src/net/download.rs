@@ -42,6 +42,8 @@ pub struct Download {
     decoder: Result<Option<Decoder>, FetchError>,
     mask: Arc<Mask>,
     tail: Tail,
+    /// Why the body broke off, which is told once the bytes that were held back have gone out.
+    failure: Option<FetchError>,
     hold: Hold,
 }
 
@@ -74,6 +76,7 @@ impl Download {
             decoder,
             mask,
             tail: Tail::default(),
+            failure: None,
             hold: p.meter().hold(),
         }
     }
@@ -88,16 +91,19 @@ impl Download {
         str::from_utf8(self.header("Content-Length")?).ok()?.parse().ok()
     }
 
-    /// The next piece of the body. After an error there is no more, not even what was held back.
+    /// The next piece of the body. After an error there is no more.
     pub async fn next(&mut self, p: &mut Process) -> Result<Option<Vec<u8>>, FetchError> {
         while self.body.is_some() {
-            let piece = self.step(p).await.inspect_err(|_| self.body = None)?;
+            let piece = self.step(p).await.unwrap_or_else(|error| {
+                (self.body, self.failure) = (None, Some(error));
+                self.tail.break_off(&self.mask)
+            });
             p.work(1 + piece.len() / 64).await;
             if !piece.is_empty() {
                 return Ok(Some(piece));
             }
         }
-        Ok(None)
+        self.failure.take().map_or(Ok(None), Err)
     }
 
     async fn step(&mut self, p: &mut Process) -> Result<Vec<u8>, FetchError> {

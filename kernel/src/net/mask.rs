@@ -9,6 +9,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 /// A part or an encoding of a secret that is shorter than this would match innocent text.
 const SHORTEST_PART: usize = 8;
 const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
+/// The characters that the JSON writers of Python, Go, Gson and .NET give as `\uXXXX`, besides those beyond ASCII.
+const JSON_ESCAPES: [&str; 4] = ["", "<>&", "<>&'=", "<>&'+`\""];
 
 /// The spellings of every secret, in lower case. None holds a newline.
 #[derive(Clone, Default)]
@@ -20,9 +22,21 @@ fn base64_forms(secret: &[u8]) -> impl Iterator<Item = Vec<u8>> {
     wholes.flat_map(|whole| [STANDARD_NO_PAD.encode(whole), URL_SAFE_NO_PAD.encode(whole)]).map(Vec::from)
 }
 
+/// `secret` in a JSON string whose writer escapes `special`.
+fn json_form(secret: &[u8], special: &str) -> Vec<u8> {
+    let unit = |unit: u16| match char::from_u32(unit.into()).filter(|c| c.is_ascii() && !special.contains(*c))
+    {
+        Some(plain @ ('"' | '\\')) => format!("\\{plain}"),
+        Some(plain) => plain.into(),
+        None => format!("\\u{unit:04x}"),
+    };
+    secret.to_str_lossy().encode_utf16().map(unit).collect::<String>().into()
+}
+
 impl Mask {
     /// Adds a header's value. In `Bearer x` the secret is `x`, which a server may well quote alone.
     pub fn add(&mut self, value: &str) {
+        let value = value.trim();
         let scheme =
             value.split_once(' ').filter(|(word, _)| word.bytes().all(|byte| byte.is_ascii_alphabetic()));
         let token = scheme.map_or(value, |(_, token)| token.trim());
@@ -43,15 +57,25 @@ impl Mask {
         let in_url = percent_encode(secret, RESERVED).to_string().into_bytes();
         let escaped =
             [json.replace("/", "\\/"), json, in_url.replace("%2F", "/"), in_url.replace("%20", "+"), in_url];
+        let escaped = escaped.into_iter().chain(JSON_ESCAPES.map(|special| json_form(secret, special)));
         let encoded = base64_forms(secret).filter(|form| form.len() >= SHORTEST_PART);
-        for mut spelling in [secret.to_vec()].into_iter().chain(escaped).chain(encoded) {
-            spelling.make_ascii_lowercase();
-            if self.0.iter().all(|known| known.needle() != spelling) {
-                self.0.push(Finder::new(&spelling).into_owned());
-            }
+        for spelling in [secret.to_vec()].into_iter().chain(escaped).chain(encoded) {
+            self.insert(&spelling.to_ascii_lowercase());
         }
     }
 
+    fn insert(&mut self, spelling: &[u8]) {
+        if !spelling.is_empty() && self.0.iter().all(|known| known.needle() != spelling) {
+            self.0.push(Finder::new(spelling).into_owned());
+        }
+    }
+
+    /// Adds the secrets of another mask.
+    pub fn merge(&mut self, other: &Self) {
+        other.0.iter().for_each(|finder| self.insert(finder.needle()));
+    }
+
+    /// Whether it has no secrets.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
@@ -71,10 +95,12 @@ impl Mask {
         furthest
     }
 
+    /// Masks each secret in `bytes`.
     pub fn apply(&self, bytes: &mut [u8]) {
         self.cover(bytes, usize::MAX);
     }
 
+    /// `text` with each secret masked.
     pub fn text(&self, text: &str) -> String {
         let mut bytes = text.as_bytes().to_vec();
         self.apply(&mut bytes);
@@ -110,6 +136,23 @@ impl Tail {
         bytes[..self.covered].fill(b'*');
         self.covered = furthest.max(self.covered).saturating_sub(cut);
         bytes.truncate(cut);
+        bytes
+    }
+
+    /// Gives what was held back when the stream broke off, perhaps inside a secret.
+    ///
+    /// All is masked from where the opening of a secret stands, whatever follows it. So neither a cut echo nor a
+    /// guess tells more than that opening, which is at most a third of the secret.
+    pub(super) fn break_off(&mut self, mask: &Mask) -> Vec<u8> {
+        let folded = self.held.to_ascii_lowercase();
+        let mut bytes = self.pass(mask, None);
+        for spelling in mask.0.iter().map(Finder::needle) {
+            let opening = &spelling[..(spelling.len() / 3).clamp(1, SHORTEST_PART)];
+            let from = folded.len().saturating_sub(spelling.len() - 1);
+            if let Some(at) = folded[from..].find(opening) {
+                bytes[from + at..].fill(b'*');
+            }
+        }
         bytes
     }
 }

@@ -20,6 +20,7 @@ use std::sync::Arc;
 pub use download::Download;
 pub use error::FetchError;
 pub use fetch::{Fetch, Upload, expiry};
+pub use mask::{Mask, Tail};
 pub use rules::Rules;
 pub use transport::{Body, Header, Request, Response, Transport};
 pub use url::{ParseError, Position, Url};

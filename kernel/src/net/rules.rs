@@ -24,7 +24,8 @@ pub struct Rules {
     any_url: bool,
     methods: Vec<String>,
     secrets: Vec<(Prefix, Header)>,
-    pub(super) mask: Arc<Mask>,
+    /// The values of the secret headers.
+    pub mask: Arc<Mask>,
     /// Whether any allowed URL may lead to a private address.
     pub private_addresses: bool,
 }
