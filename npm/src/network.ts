@@ -29,7 +29,9 @@ export interface Carrier {
   send(request: Outgoing, signal: AbortSignal): Promise<Incoming>;
 }
 
-const OPTIONS = ["allowedUrlPrefixes", "allowedMethods", "dangerouslyAllowFullInternetAccess", "timeoutMs", "maxResponseSize"];
+const OPTIONS = [
+  "allowedUrlPrefixes", "allowedMethods", "dangerouslyAllowFullInternetAccess", "denyPrivateRanges", "timeoutMs", "maxResponseSize",
+];
 const ALL_METHODS = ["GET", "HEAD", "POST", "PUT", "DELETE", "PATCH", "OPTIONS"];
 
 let pinningCarrier: Carrier | undefined;
@@ -107,15 +109,11 @@ function transport(machine: Machine, carrier: Carrier, timeoutMs: number, larges
 }
 
 /** Checks the options at once, and gives what makes their grants on an instance. */
-export function grantNetwork(config?: NetworkConfig, send?: SecureFetch): (machine: Machine) => Grants | undefined {
-  if (send) {
-    const all = { prefixes: ["*"], methods: ALL_METHODS, secrets: [], privateAddresses: true };
-    return (machine) => ({ ...all, transport: machine.port(transport(machine, carrierOf(send), Infinity, Infinity)) });
-  }
-  if (!config) return () => undefined;
-
-  refuseOthers("network", config, pinningCarrier ? [...OPTIONS, "denyPrivateRanges"] : OPTIONS);
-  const { timeoutMs = 30_000, maxResponseSize = 10 * 2 ** 20, dangerouslyAllowFullInternetAccess: full } = config;
+export function grantNetwork(given?: NetworkConfig, send?: SecureFetch): (machine: Machine) => Grants | undefined {
+  if (!given && !send) return () => undefined;
+  const config = given || {};
+  refuseOthers("network", config, OPTIONS);
+  const { timeoutMs = send ? Infinity : 30_000, maxResponseSize = send ? Infinity : 10 * 2 ** 20 } = config;
   checkAmount("timeoutMs", timeoutMs);
   checkAmount("maxResponseSize", maxResponseSize);
   const entries = (config.allowedUrlPrefixes ?? []).map((entry) => (typeof entry === "string" ? { url: entry } : entry));
@@ -125,12 +123,14 @@ export function grantNetwork(config?: NetworkConfig, send?: SecureFetch): (machi
   const secrets = entries.flatMap(({ url, transform = [] }) =>
     transform.flatMap(({ headers }) => Object.entries(headers).flatMap((header) => [url, ...header].map(String))),
   );
+  // The user's `fetch` decides for itself, as far as `network` does not.
+  const isOpen = config.dangerouslyAllowFullInternetAccess || (send && !config.allowedUrlPrefixes);
   const rules = {
-    prefixes: full ? ["*"] : entries.map(({ url }) => String(url)),
-    methods: full ? ALL_METHODS : (config.allowedMethods ?? ["GET", "HEAD"]).map(String),
+    prefixes: [...(isOpen ? ["*"] : []), ...entries.map(({ url }) => String(url))],
+    methods: (config.allowedMethods ?? (isOpen || send ? ALL_METHODS : ["GET", "HEAD"])).map(String),
     secrets,
-    privateAddresses: !config.denyPrivateRanges,
+    privateAddresses: config.denyPrivateRanges === false,
   };
-  const carrier = (config.denyPrivateRanges && pinningCarrier) || standardCarrier;
+  const carrier = send ? carrierOf(send) : (!rules.privateAddresses && pinningCarrier) || standardCarrier;
   return (machine) => ({ ...rules, transport: machine.port(transport(machine, carrier, timeoutMs, maxResponseSize)) });
 }

@@ -159,7 +159,7 @@ impl Gateway {
         if is_private && !self.rules.allows_private(url) {
             let message = format!("{} is at a private or local address", url.host_str().unwrap_or_default());
             let hint = "the host can grant it by naming the address or localhost in --allow-net, \
-                        or with Network::private_addresses";
+                        or with Network::allow_private_addresses or denyPrivateRanges: false";
             return Err(FetchError::Denied(denied(message, hint)));
         }
         Ok(addresses)
