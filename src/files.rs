@@ -130,15 +130,12 @@ impl Files {
 
     /// Describes a file, following symbolic links. A lazy file of unknown size is loaded.
     pub async fn stat(&self, path: impl AsRef<[u8]>) -> io::Result<Stat> {
-        let metadata = self.look_up(&self.locate(path), true).await?;
-        let mut stat = describe(&metadata);
-        stat.size = self.view.exact_size(&metadata).await?;
-        Ok(stat)
+        Ok(describe(&self.view.measured(&self.look_up(&self.locate(path), true).await?).await?))
     }
 
-    /// Describes a file or symbolic link, as [`Files::read_dir`] would.
+    /// Describes a file, or a symbolic link itself. A lazy file of unknown size is loaded.
     pub async fn lstat(&self, path: impl AsRef<[u8]>) -> io::Result<Stat> {
-        Ok(describe(&self.look_up(&self.locate(path), false).await?))
+        Ok(describe(&self.view.measured(&self.look_up(&self.locate(path), false).await?).await?))
     }
 
     /// The entries of a directory, in name order. No file is loaded, so a lazy one of unknown size shows 0.

@@ -40,9 +40,37 @@ fn loads_once_even_when_readers_race() {
 #[test]
 fn never_loads_if_overwritten_removed_or_listed() {
     for script in
-        ["echo new > d/f; cat d/f", "rm -r d", "ls -lR; find; echo d/*; [ -f d/f ]", "mv d e; chmod +x e/f"]
+        ["echo new > d/f; cat d/f", "rm -r d", "ls -RF; find; echo d/*; [ -f d/f ]", "mv d e; chmod +x e/f"]
     {
         assert_eq!(loads_after(script).1, 0, "{script}");
+    }
+}
+
+#[test]
+fn whatever_shows_a_size_shows_the_true_one() {
+    for (script, expected) in [
+        ("ls -l d | awk '{ print NR == 1 ? $2 : $5 }'", "4\n5\n"),
+        ("ls -s d/f", "4 d/f\n"),
+        ("find d/f -printf '%k %b %s'", "4 8 5"),
+        ("find d/f -ls | awk '{ print $2, $7 }'", "4 5\n"),
+        ("stat -c '%b %s' d/f", "8 5\n"),
+    ] {
+        assert_eq!(loads_after(script), (expected.into(), 1), "{script}");
+    }
+    let sandbox = Sandbox::builder().entry("f", counted().0).build().unwrap();
+    assert_eq!(hermitsh::block_on(sandbox.files().lstat("f")).unwrap().size, 5);
+}
+
+#[test]
+fn a_declared_size_spares_a_load_and_cuts_nothing_short() {
+    for size in [0, 2, 1 << 20] {
+        for script in ["tar cf - f | tar xOf -", "truncate -s +0 f; cat f", "tail -c 5 f"] {
+            let (entry, loads) = counted();
+            let sandbox = Sandbox::builder().entry("f", entry.size(size)).build().unwrap();
+            assert_eq!(stdout(&sandbox, "ls -l f | awk '{ print $5 }'"), format!("{size}\n"));
+            assert_eq!(loads.load(Relaxed), 0);
+            assert_eq!(stdout(&sandbox, script), "data\n", "{script}");
+        }
     }
 }
 

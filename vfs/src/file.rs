@@ -70,6 +70,33 @@ impl File {
         }
     }
 
+    /// Where reading ends. A size that was declared, or listed before the host's latest edit, may be wrong, so a
+    /// file that is not in memory is read from its supposed end.
+    pub async fn length(&self, view: &View) -> Result<u64, Errno> {
+        let size = self.metadata().await?.size;
+        let is_certain = match &self.inner {
+            Inner::Tree { fs, ino, epoch, .. } => {
+                !matches!(fs.read().opened(*ino, *epoch)?.body, Body::Lazy(_))
+            }
+            Inner::Mounted { remote, .. } => remote.handle.is_some(),
+            Inner::Directory(_) => true,
+        };
+        if is_certain {
+            return Ok(size);
+        }
+        let (last, mut chunk) = (size.saturating_sub(1), Vec::new());
+        let mut end = match self.read(view, last, 2, &mut chunk).await? {
+            0 => 0,
+            count => last + count as u64,
+        };
+        while let count @ 1.. = self.read(view, end, crate::data::PAGE, &mut chunk).await? {
+            view.overseer.proceed()?;
+            end += count as u64;
+            chunk.clear();
+        }
+        Ok(end)
+    }
+
     /// Appends up to `max` bytes from `offset` to `out`, and says how many. None means the end.
     pub async fn read(
         &self,

@@ -50,9 +50,7 @@ impl Files {
 
     pub fn stat(&self, path: String, follow: bool) -> Task {
         self.get(async move |files| {
-            // Only `stat` gives the size of a lazy file.
-            let link = files.lstat(&path).await?;
-            let stat = if link.kind == Kind::Symlink && !follow { link } else { files.stat(path).await? };
+            let stat = if follow { files.stat(path).await? } else { files.lstat(path).await? };
             Ok(describe("", &stat))
         })
     }
@@ -96,7 +94,7 @@ impl Files {
 
     pub fn remove(&self, path: String, recursive: bool) -> Task {
         self.change(async move |files| {
-            if !recursive && files.lstat(&path).await?.kind == Kind::Directory {
+            if !recursive && view(&files).look_up(path.as_bytes(), false).await?.is_ok_and(|it| it.is_dir()) {
                 return Ok(view(&files).rmdir(path.as_bytes()).await?);
             }
             files.remove(path).await

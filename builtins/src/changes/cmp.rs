@@ -31,6 +31,7 @@ impl<'a> Side<'a> {
         let opened = p.open_input(name).await;
         let input = opened.map_err(|errno| if quiet { Error::new("") } else { Error::about(name, errno) })?;
         let metadata = input.descriptor().metadata(p).await?;
+        let metadata = p.fs().measured(&metadata).await.map_err(|errno| Error::about(name, errno))?;
         let length = metadata.is_file().then(|| metadata.size.saturating_sub(skip));
         let mut side = Self { name, input, length };
         let mut left = skip;

@@ -223,7 +223,7 @@ async fn skip(p: &Process, input: &Descriptor, mut bytes: u64) -> Result<bool, E
     if metadata.is_file()
         && let Ok(position) = input.seek(p, SeekFrom::Current(bytes.try_into().unwrap_or(i64::MAX))).await
     {
-        return Ok(position <= p.fs().exact_size(&metadata).await?);
+        return Ok(position <= input.length(p).await?);
     }
     while bytes > 0 {
         match input.read(p, &mut Vec::new(), bytes.min(64 << 10) as usize, None).await? {

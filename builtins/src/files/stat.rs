@@ -133,13 +133,13 @@ impl Subject<'_> {
                 )
             }
             b"s" => decimal(p.fs().exact_size(metadata).await?),
-            b"b" => decimal(metadata.blocks),
+            b"b" => decimal(p.fs().measured(metadata).await?.blocks),
             b"B" => decimal(512),
             b"o" => decimal(4096),
             b"a" => Field::Number(metadata.mode.into(), b'o'),
             b"A" => mode_letters(metadata).as_str().into(),
             b"f" => Field::Number((type_bits(metadata.kind) | metadata.mode).into(), b'x'),
-            b"F" => kind_name(metadata).into(),
+            b"F" => kind_name(&p.fs().measured(metadata).await?).into(),
             b"h" => decimal(metadata.links.into()),
             b"i" => decimal(metadata.inode),
             b"u" | b"g" => decimal(metadata.owner.into()),

@@ -61,11 +61,10 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
                     Error::about(format!("cannot open {} for writing", quote::always(name)), errno)
                 })?,
             };
-            let own = file.metadata(p).await?;
-            let length = length_after(if operator == b'=' {
-                0
-            } else {
-                p.fs().exact_size(reference.as_ref().unwrap_or(&own)).await?
+            let length = length_after(match &reference {
+                _ if operator == b'=' => 0,
+                Some(reference) => p.fs().exact_size(reference).await?,
+                None => file.length(p).await?,
             });
             let cut = file.set_len(p, length).await;
             cut.map_err(|errno| {

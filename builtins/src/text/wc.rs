@@ -72,12 +72,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
 
 async fn describe(p: &mut Process, name: &[u8]) -> Result<Metadata, Errno> {
     let metadata = if name == b"-" { p.fd(0)?.metadata(p).await? } else { p.stat(name).await? };
-    if metadata.size_is_known() || name == b"-" {
-        return Ok(metadata);
-    }
-    // A lazy file learns its size when it is first read.
-    p.open_input(name).await?.at_end(p).await?;
-    p.stat(name).await
+    p.fs().measured(&metadata).await
 }
 
 /// Wide enough for the total size of the files, and at least 7 if one has no size.

@@ -242,11 +242,19 @@ impl Descriptor {
         let target = match to {
             SeekFrom::Start(offset) => Some(offset),
             SeekFrom::Current(by) => position.load(Relaxed).checked_add_signed(by),
-            SeekFrom::End(by) => p.fs().exact_size(&file.metadata().await?).await?.checked_add_signed(by),
+            SeekFrom::End(by) => file.length(p.fs()).await?.checked_add_signed(by),
         };
         let target = target.filter(|&target| target <= i64::MAX as u64).ok_or(Errno::EINVAL)?;
         position.store(target, Relaxed);
         Ok(target)
+    }
+
+    /// How many bytes reading a file from its start would give, whatever its metadata says.
+    pub async fn length(&self, p: &Process) -> Result<u64, Errno> {
+        match &self.0.stream {
+            Stream::File { file, .. } => file.length(p.fs()).await,
+            _ => Ok(0),
+        }
     }
 
     /// Cuts a file, or extends it with a hole.

@@ -3,6 +3,7 @@
 use super::resolve::{Follow, Node, Place};
 use super::{READ, SEARCH, View};
 use crate::inode::Body;
+use crate::metadata::blocks_for;
 use crate::{Errno, Metadata};
 
 /// One name in a directory.
@@ -46,6 +47,15 @@ impl View {
             .await
             .map_err(|error| self.failed_load(b"a lazy file", error))?;
         Ok(lazy.size().unwrap_or(0))
+    }
+
+    /// `metadata` with its [exact size](View::exact_size), and the blocks that go with that.
+    pub async fn measured(&self, metadata: &Metadata) -> Result<Metadata, Errno> {
+        if metadata.size_is_known() {
+            return Ok(metadata.clone());
+        }
+        let size = self.exact_size(metadata).await?;
+        Ok(Metadata { size, blocks: blocks_for(size), unloaded: None, ..metadata.clone() })
     }
 
     /// The entries of a directory in name order, without `.` and `..`.

@@ -53,7 +53,7 @@ async fn differences(
                 Ok(descriptor) => Input::new(p, descriptor),
                 Err(errno) => return Ok(Err(errno)),
             };
-            let (is_as_long, mut is_same) = (p.fs().exact_size(file).await? == member.size, true);
+            let (is_as_long, mut is_same) = (input.descriptor().length(p).await? == member.size, true);
             while is_as_long
                 && is_same
                 && let bytes @ [_, ..] = archive.data(p).await?

@@ -225,8 +225,9 @@ impl<'a> Packer<'a> {
                 EntryType::Link
             }
             (Kind::File, _) => {
-                input = Some(Input::new(p, p.open(path, OpenOptions::READ).await?));
-                size = p.fs().exact_size(metadata).await?;
+                let file = p.open(path, OpenOptions::READ).await?;
+                size = file.length(p).await?;
+                input = Some(Input::new(p, file));
                 EntryType::Regular
             }
             (Kind::Symlink, _) => {
@@ -253,7 +254,7 @@ impl<'a> Packer<'a> {
         Ok((Member { name: name.to_vec(), link, kind, mode, owner, group, size, modified }, input))
     }
 
-    /// Writes exactly `size` bytes, as the header has promised, and says whether the file had them.
+    /// Writes exactly `size` bytes, as the header has promised, and says whether they were the whole file.
     async fn copy(&mut self, p: &mut Process, path: &[u8], mut input: Input, size: u64) -> Result<bool> {
         let mut left = size;
         while left > 0 && input.at_end(p).await == Ok(false) {
@@ -261,9 +262,13 @@ impl<'a> Packer<'a> {
             left -= bytes.len() as u64;
             self.writer.write(p, bytes).await?;
         }
-        let is_whole = left == 0;
+        let is_whole = left == 0 && input.at_end(p).await != Ok(false);
         if !is_whole {
-            p.complain(cited(path), format!("File shrank by {left} bytes; padding with zeros")).await;
+            let problem = match left {
+                0 => "file changed as we read it".to_owned(),
+                _ => format!("File shrank by {left} bytes; padding with zeros"),
+            };
+            p.complain(cited(path), problem).await;
             self.job.status = self.job.status.max(1);
         }
         while left > 0 {

@@ -275,7 +275,8 @@ impl Zip {
                 Item::Keep(_) if has_changes => continue,
                 Item::Keep(entry) | Item::Delete(entry) => (&entry.name, entry.size),
                 Item::Replace(_, source) | Item::Add(source) => {
-                    (&source.name, if source.metadata.is_dir() { 0 } else { source.metadata.size })
+                    let size = p.fs().exact_size(&source.metadata).await?;
+                    (&source.name, if source.metadata.is_dir() { 0 } else { size })
                 }
             };
             (count, total) = (count + 1, total.saturating_add(size));

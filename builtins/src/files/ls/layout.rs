@@ -66,7 +66,8 @@ fn cells(config: &Config, File { name, metadata, .. }: &File) -> Vec<(String, bo
         cells.extend(std::iter::repeat_n((owner, !config.numeric), config.owners));
         let size = match (metadata.kind, device_numbers(name)) {
             (Kind::Device, (major, minor)) => format!("{major}, {minor}"),
-            _ if !metadata.size_is_known() && metadata.size == 0 => "?".into(),
+            // It failed to load, which has been reported.
+            _ if !metadata.size_is_known() => "?".into(),
             _ => config.size_units.show(metadata.size),
         };
         cells.push((size, false));

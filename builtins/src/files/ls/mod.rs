@@ -1,4 +1,4 @@
-//! `ls`: list files. It loads a lazy file only to sort by size.
+//! `ls`: list files. It loads a lazy file only for a size that it must show or sort by.
 
 mod config;
 mod layout;
@@ -45,7 +45,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
             Err(errno) => lister.complain("cannot access", &name, errno, true).await,
         }
     }
-    lister.sort(&mut files).await;
+    lister.sort(&mut files);
     let (directories, files): (Vec<_>, Vec<_>) =
         files.into_iter().partition(|file| file.metadata.is_dir() && lister.config.open_directories);
     layout::print(lister.p, &lister.config, &files, &directories).await?;
@@ -77,11 +77,14 @@ impl Lister<'_> {
     async fn file(&mut self, directory: &[u8], DirEntry { name, metadata }: DirEntry) -> File {
         self.p.tick().await;
         if !metadata.is_symlink() {
+            let metadata = self.measure(directory, &name, metadata).await;
             return File { name, metadata, link: None };
         }
         let path = path::join(directory, &name);
         match self.p.stat(&path).await {
-            Ok(metadata) if self.config.follow_all => File { name, metadata, link: None },
+            Ok(metadata) if self.config.follow_all => {
+                File { metadata: self.measure(directory, &name, metadata).await, name, link: None }
+            }
             found => {
                 if let (Err(errno), true) =
                     (&found, self.config.follow_all && self.config.layout == Layout::Long)
@@ -97,13 +100,26 @@ impl Lister<'_> {
         }
     }
 
-    async fn sort(&mut self, files: &mut [File]) {
+    /// Finds the size of a lazy file, if the listing needs it.
+    async fn measure(&mut self, directory: &[u8], name: &[u8], metadata: Metadata) -> Metadata {
+        let Config { layout, blocks, order, .. } = &self.config;
+        if metadata.size_is_known() || !(*layout == Layout::Long || *blocks || *order == Order::Size) {
+            return metadata;
+        }
+        match Box::pin(self.p.fs().measured(&metadata)).await {
+            Ok(measured) => measured,
+            Err(errno) => {
+                self.complain("cannot access", &path::join(directory, name), errno, directory.is_empty())
+                    .await;
+                metadata
+            }
+        }
+    }
+
+    fn sort(&self, files: &mut [File]) {
         let config = &self.config;
         if config.order == Order::Unsorted {
             return;
-        }
-        for file in files.iter_mut().filter(|_| config.order == Order::Size) {
-            file.metadata.size = self.p.fs().exact_size(&file.metadata).await.unwrap_or(0);
         }
         files.sort_by(|a, b| {
             let order = match config.order {
@@ -174,7 +190,7 @@ impl Lister<'_> {
                 files.push(self.file(directory, entry).await);
             }
         }
-        self.sort(&mut files).await;
+        self.sort(&mut files);
         Ok(files)
     }
 }

@@ -110,7 +110,7 @@ impl<'a> Transfer<'a> {
             Sends::File(path) => {
                 let input = p.open_input(path).await.map_err(|_| Failure::read())?;
                 let length = match p.stat(path).await {
-                    Ok(metadata) if metadata.kind == Kind::File => p.fs().exact_size(&metadata).await.ok(),
+                    Ok(metadata) if metadata.kind == Kind::File => input.descriptor().length(p).await.ok(),
                     _ => None,
                 };
                 Some(Upload::Stream(input, length))

@@ -52,7 +52,8 @@ impl Format {
                         Spec { conversion: b'o', ..*spec }.unsigned(file.metadata.mode.into(), out, fuel)?
                     }
                     b'S' => {
-                        let (size, stored) = (file.size(p).await?, file.metadata.blocks * 512);
+                        let Metadata { size, blocks, .. } = file.measured(p).await?;
+                        let stored = blocks * 512;
                         let sparseness =
                             if size == 0 && stored == 0 { 1.0 } else { stored as f64 / size as f64 };
                         Spec { conversion: b'g', ..*spec }.float(sparseness, out, fuel)?;
@@ -120,7 +121,7 @@ async fn field(p: &Process, file: &File<'_>, letter: u8) -> Result<Vec<u8>> {
     let trimmed = path::trim_slashes(path);
     let last_slash = trimmed.rfind_byte(b'/');
     Ok(match letter {
-        b'b' => number(metadata.blocks),
+        b'b' => number(file.measured(p).await?.blocks),
         b'D' => number(metadata.device),
         b'f' if trimmed == b"/" => trimmed.to_vec(),
         b'f' => path[last_slash.map_or(0, |slash| slash + 1)..path.len().min(trimmed.len() + 1)].to_vec(),
@@ -133,13 +134,13 @@ async fn field(p: &Process, file: &File<'_>, letter: u8) -> Result<Vec<u8>> {
             .to_vec(),
         b'H' => root.to_vec(),
         b'i' => number(metadata.inode),
-        b'k' => number(metadata.blocks.div_ceil(2)),
+        b'k' => number(file.measured(p).await?.blocks.div_ceil(2)),
         b'l' if metadata.is_symlink() => p.fs().read_link(path).await.unwrap_or_default(),
         b'l' => Vec::new(),
         b'M' => mode_letters(metadata).into_bytes(),
         b'n' => number(metadata.links.into()),
         b'P' => path[root.len()..].strip_prefix(b"/").unwrap_or(&path[root.len()..]).to_vec(),
-        b's' => number(file.size(p).await?),
+        b's' => number(file.measured(p).await?.size),
         b'Y' if metadata.is_symlink() => vec![match p.stat(path).await {
             Ok(target) => type_letter(target.kind),
             Err(Errno::ENOENT | Errno::ENOTDIR) => b'N',
@@ -171,9 +172,8 @@ fn stamp(p: &Process, time: Timestamp, form: Option<u8>) -> Result<Vec<u8>> {
 /// The line of `-ls`.
 pub async fn list(p: &Process, file: &File<'_>, out: &mut Vec<u8>) -> Result<()> {
     const HALF_YEAR: i64 = 6 * 30 * 24 * 3600;
-    let metadata @ Metadata { inode, links, modified, .. } = file.metadata;
-    let (blocks, owner, size) =
-        (metadata.blocks.div_ceil(2), account::name(metadata.owner), file.size(p).await?);
+    let metadata @ Metadata { inode, links, modified, size, .. } = &file.measured(p).await?;
+    let (blocks, owner) = (metadata.blocks.div_ceil(2), account::name(metadata.owner));
     let recent = (-3600..=HALF_YEAR).contains(&p.now().seconds.saturating_sub(modified.seconds));
     let date =
         time::format(p, *modified, &time::zone(p), if recent { &b"%b %e %H:%M"[..] } else { b"%b %e  %Y" })?;

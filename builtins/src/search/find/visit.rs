@@ -21,8 +21,9 @@ pub struct File<'a> {
 }
 
 impl File<'_> {
-    pub async fn size(&self, p: &Process) -> Result<u64> {
-        p.fs().exact_size(self.metadata).await.map_err(|errno| Error::about(quote::curly(self.path), errno))
+    /// Its metadata, with the true size and blocks even if it is lazy.
+    pub async fn measured(&self, p: &Process) -> Result<Metadata> {
+        p.fs().measured(self.metadata).await.map_err(|errno| Error::about(quote::curly(self.path), errno))
     }
 }
 
