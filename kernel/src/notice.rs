@@ -68,7 +68,7 @@ impl Notice {
             NoticeKind::Denied,
             format!("{path} was not changed on the host, since it can tell git to run programs"),
         )
-        .with_hint("--allow-git-settings, or Builder::allow_git_settings, grants that")
+        .with_hint("--allow-git-settings, Builder::allow_git_settings or allowGitSettings grants that")
     }
 
     /// Adds a hint.

@@ -33,9 +33,9 @@ interface Definitions {
   openai: { type: "function"; name: string; description: string; parameters: InputSchema; strict: boolean };
 }
 
-type ToolUse = { type: "tool_use"; id: string; input: unknown };
+type ToolUse = { type: "tool_use"; id: string; name?: string; input: unknown };
 type ToolResult = { type: "tool_result"; tool_use_id: string; content: string; is_error: boolean };
-type FunctionCall = { type: "function_call"; call_id: string; arguments: string };
+type FunctionCall = { type: "function_call"; call_id: string; name?: string; arguments: string };
 type FunctionCallOutput = { type: "function_call_output"; call_id: string; output: string };
 
 /** The input's schema follows Standard Schema and Standard JSON Schema, which is how it needs no import. */
@@ -128,17 +128,25 @@ export class BashTool {
     return { text: reply.text + told.join(""), isError: reply.isError };
   }
 
-  /** Runs a `tool_use` block of Anthropic's or a `function_call` item of OpenAI's, and gives what to send back. */
+  /**
+   * Runs a `tool_use` block of Anthropic's or a `function_call` item of OpenAI's, and gives what to send back.
+   * One that names another tool is not run, and gets an error.
+   */
   answer(call: ToolUse, options?: CallOptions): Promise<ToolResult>;
   answer(call: FunctionCall, options?: CallOptions): Promise<FunctionCallOutput>;
   async answer(call: ToolUse | FunctionCall, options?: CallOptions): Promise<ToolResult | FunctionCallOutput> {
+    const { name } = this.anthropic();
+    const reply = async (input: unknown): Promise<Reply> =>
+      call.name === undefined || call.name === name
+        ? this.call(input, options)
+        : { text: `Nothing was run: this call is for the tool ${JSON.stringify(call.name)}, and was given to "${name}".`, isError: true };
     switch (call.type) {
       case "tool_use": {
-        const { text, isError } = await this.call(call.input, options);
+        const { text, isError } = await reply(call.input);
         return { type: "tool_result", tool_use_id: call.id, content: text, is_error: isError };
       }
       case "function_call":
-        return { type: "function_call_output", call_id: call.call_id, output: (await this.call(call.arguments, options)).text };
+        return { type: "function_call_output", call_id: call.call_id, output: (await reply(call.arguments)).text };
       default:
         throw new TypeError('expected a block of type "tool_use" or an item of type "function_call"');
     }

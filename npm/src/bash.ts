@@ -65,8 +65,8 @@ export class Bash {
   /** A `Bash` with the same settings and a copy of the files, and a memory limit of its own. */
   async fork(): Promise<Bash> {
     this.#runner.requireOwnFiles("a fork");
-    const { store, setup, hasOwnRoot } = this.#runner;
-    const fork = new Bash({ fs: new StoredFs({ hasOwnRoot }) });
+    const { store, setup, traits } = this.#runner;
+    const fork = new Bash({ fs: new StoredFs({ hasOwnRoot: true, ...traits }) });
     fork.#runner = new Runner(setup, fork.fs);
     await fork.#runner.store.copy(store);
     return fork;
@@ -86,7 +86,12 @@ export class Bash {
   }
 
   async readFile(path: string): Promise<string> {
-    return this.fs.readFile(resolvePath(this.getCwd(), path));
+    const at = resolvePath(this.getCwd(), path);
+    try {
+      return await this.fs.readFile(at);
+    } catch (error) {
+      return this.#runner.readScratch(at, error);
+    }
   }
 
   async writeFile(path: string, content: api.FileContent): Promise<void> {

@@ -13,6 +13,7 @@ interface Output {
   stdout: string;
   stdoutKind?: OutputKind;
   stdoutEncoding?: "binary";
+  readonly stdoutBytes?: Uint8Array;
 }
 
 const encoder = new TextEncoder();
@@ -31,14 +32,32 @@ export function fromLatin1(text: string): Uint8Array {
   return bytes;
 }
 
-/** The text that `bytes` spell, if they are UTF-8. */
+/**
+ * The text that `bytes` spell, with U+FFFD for each part that is not UTF-8.
+ * If no byte above 127 is part of a character, they are not such text, and this gives nothing.
+ */
 export function toText(bytes: Uint8Array): string | undefined {
   if (bytes.length === 0) return "";
   try {
     return strict.decode(bytes);
   } catch {
-    return undefined;
+    const text = lenient.decode(bytes);
+    return /[\x80-\ufffc]/.test(text) ? text : undefined;
   }
+}
+
+/** The bytes behind a result's text, unless the text has been changed since. */
+function exactBytes(text: string, bytes: unknown): Uint8Array | undefined {
+  return bytes instanceof Uint8Array && (toText(bytes) ?? toLatin1(bytes)) === text ? bytes : undefined;
+}
+
+/** The bytes of a result's two streams. */
+export function outputBytes(result: Output & { stderr?: string; stderrBytes?: Uint8Array }): [Uint8Array, Uint8Array] {
+  const [stdout, stderr] = [result.stdout ?? "", result.stderr ?? ""];
+  return [
+    exactBytes(stdout, result.stdoutBytes) ?? encode(stdout, stdoutKind(result) === "bytes" ? "latin1" : "utf8"),
+    exactBytes(stderr, result.stderrBytes) ?? encode(stderr),
+  ];
 }
 
 /** Always a copy, so that the caller may go on to change what it gave. */
@@ -99,7 +118,7 @@ function bounded(bytes: Uint8Array, maxBytes = Infinity): Uint8Array {
   return bytes;
 }
 
-/** The text that the bytes spell. If they are not UTF-8, each becomes one character. */
+/** The text that the bytes spell. What is not UTF-8 becomes U+FFFD, or if none of it is, a character for each byte. */
 export function decodeBytesToUtf8(bytes: ByteString, maxBytes?: number): string {
   const raw = latin1FromBytes(bytes);
   // A character above 255 means that this is text already.
@@ -118,7 +137,7 @@ export function stdoutKind(result: Omit<Output, "stdout">): OutputKind {
 
 /** A result's `stdout` as bytes, whichever kind it is. */
 export function stdoutAsBytes(result: Output): ByteString {
-  return stdoutKind(result) === "bytes" ? unsafeBytesFromLatin1(result.stdout) : encodeUtf8ToBytes(result.stdout);
+  return unsafeBytesFromLatin1(toLatin1(outputBytes(result)[0]));
 }
 
 /** The fields of a command's result for output that is text. */

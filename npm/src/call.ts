@@ -4,7 +4,7 @@ import { encode, toLatin1, toText } from "./bytes.js";
 import type { Particulars, Report, Request } from "./engine/abi.js";
 import type { Trap } from "./engine/machine.js";
 import { refuseOthers } from "./errors.js";
-import type { BashExecResult, CommandExecOptions, ExecResult } from "./types.js";
+import type { BashExecResult, CommandExecOptions, ExecResult, NestedExecResult } from "./types.js";
 
 const OPTIONS = ["env", "replaceEnv", "cwd", "stdin", "stdinKind", "args", "signal", "rawScript"];
 
@@ -13,6 +13,7 @@ export const TIMED_OUT = 124;
 const OVER_LIMIT = 126;
 /** As for a process that aborted. */
 const TRAPPED = 134;
+const ABORTED = "bash: execution aborted\n";
 
 function word(what: string, value: unknown): string {
   const text = String(value);
@@ -67,7 +68,7 @@ export function toRequest(script: string | Uint8Array, options: CommandExecOptio
   };
 }
 
-export function fromNested({ stdout, stderr, status, variables }: Report): ExecResult {
+export function fromNested({ stdout, stderr, status, variables }: Report): NestedExecResult {
   const text = toText(stdout);
   const result: ExecResult = {
     stdout: text ?? toLatin1(stdout),
@@ -76,18 +77,26 @@ export function fromNested({ stdout, stderr, status, variables }: Report): ExecR
     env: unflatten(variables.split("\0")),
   };
   if (text === undefined) result.stdoutKind = "bytes";
-  return result;
+  // They are not enumerable, so that a result can be logged or sent as JSON.
+  Object.defineProperty(result, "stdoutBytes", { value: stdout });
+  return Object.defineProperty(result, "stderrBytes", { value: stderr }) as NestedExecResult;
 }
 
+/** The result of a nested script that was aborted before it began or ended. */
+export function fromAbort(): NestedExecResult {
+  return fromNested(toReport(NO_BYTES, encode(ABORTED), TIMED_OUT, ""));
+}
+
+export const FILES_LOST = "the files in memory are back to those that they started as";
+
 export function fromTrap({ message }: Trap): Report {
-  const hint = "the files in memory are back to those that they started as";
-  const rest: Particulars = { limit: undefined, cancelled: false, changes: [], notices: [{ kind: "host", message, hint }] };
-  return toReport(NO_BYTES, encode(`bash: ${message} (${hint})\n`), TRAPPED, "", rest);
+  const rest: Particulars = { limit: undefined, cancelled: false, changes: [], notices: [{ kind: "host", message, hint: FILES_LOST }] };
+  return toReport(NO_BYTES, encode(`bash: ${message} (${FILES_LOST})\n`), TRAPPED, "", rest);
 }
 
 /** Tools such as bash-tool show a model only the two streams and the code, so an early end is told there too. */
 function lastWords({ cancelled, limit, notices }: Report): string {
-  if (cancelled) return "bash: execution aborted\n";
+  if (cancelled) return ABORTED;
   const notice = limit && notices.findLast(({ kind }) => kind === "limit");
   return notice ? `bash: ${notice.message}${notice.hint ? ` (${notice.hint})` : ""}\n` : "";
 }
@@ -102,7 +111,5 @@ export function fromReport(report: Report, env: () => Record<string, string>): B
   result.limit = limit ?? null;
   result.notices = report.notices;
   result.changes = report.changes;
-  // They are not enumerable, so that a result can be logged or sent as JSON.
-  Object.defineProperty(result, "stdoutBytes", { value: report.stdout });
-  return Object.defineProperty(result, "stderrBytes", { value: report.stderr });
+  return result;
 }

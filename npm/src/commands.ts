@@ -1,17 +1,15 @@
 // Commands that are written in JavaScript: this side of the dialogue that wasm/src/command.rs describes.
 
-import { encode, stdoutKind, toLatin1, unsafeBytesFromLatin1 } from "./bytes.js";
+import { encode, outputBytes, toLatin1, unsafeBytesFromLatin1 } from "./bytes.js";
 import type { ByteString } from "./bytes.js";
-import { TIMED_OUT, fromNested, toRequest, unflatten } from "./call.js";
+import { TIMED_OUT, fromAbort, fromNested, toRequest, unflatten } from "./call.js";
 import type { Invocation, Report, Request, Step } from "./engine/abi.js";
 import type { Machine } from "./engine/machine.js";
 import type { Abandonable } from "./engine/port.js";
 import { messageOf, refuseOthers } from "./errors.js";
 import { resolvePath } from "./fs/paths.js";
 import { TreeFs } from "./fs/tree.js";
-import type { Command, CommandContext, CommandExecOptions, CustomCommand, ExecResult } from "./types.js";
-
-const ABORTED: ExecResult = { stdout: "", stderr: "bash: execution aborted\n", exitCode: TIMED_OUT };
+import type { Command, CommandContext, CommandExecOptions, CustomCommand, ExecResult, NestedExecResult } from "./types.js";
 
 /** Makes a command for `customCommands` or `registerCommand`. */
 export function defineCommand(name: string, execute: Command["execute"], options: { trusted?: true } = {}): Command {
@@ -43,7 +41,7 @@ export function prepare(command: CustomCommand): Command {
 interface NestedCall {
   request: Request;
   signal: AbortSignal | undefined;
-  finish(result: ExecResult): void;
+  finish(result: NestedExecResult): void;
 }
 
 /** One run of a command. The module calls `next`, `aborted` and `close`. */
@@ -55,6 +53,8 @@ export class Dialogue {
   #stdin: ByteString | undefined;
   /** The scripts that the command has asked for. The first is the one that is running. */
   #nested: NestedCall[] = [];
+  /** The result of the latest of them, whose text the command may pass on without the bytes that it stands for. */
+  #latest: NestedExecResult | undefined;
   #result: Step | undefined;
   #resume: (() => void) | undefined;
 
@@ -95,19 +95,16 @@ export class Dialogue {
   }
 
   #conclude(result: ExecResult): void {
-    this.#result = {
-      stdout: encode(result.stdout ?? "", stdoutKind(result) === "bytes" ? "latin1" : "utf8"),
-      stderr: encode(result.stderr ?? ""),
-      status: Number(result.exitCode) & 255,
-      sawStdin: this.#stdin !== undefined,
-    };
+    const { stdoutBytes, stderrBytes } = "stdoutBytes" in result ? (result as NestedExecResult) : (this.#latest ?? {});
+    const [stdout, stderr] = outputBytes({ ...result, stdoutBytes, stderrBytes });
+    this.#result = { stdout, stderr, status: Number(result.exitCode) & 255, sawStdin: this.#stdin !== undefined };
     this.#resume?.();
   }
 
-  #exec(script: string, options: CommandExecOptions, ctx: CommandContext): Promise<ExecResult> | ExecResult {
+  #exec(script: string, options: CommandExecOptions, ctx: CommandContext): Promise<NestedExecResult> | NestedExecResult {
     const env = { ...(!options.replaceEnv && Object.fromEntries(ctx.env)), ...options.env };
     const request = toRequest(script, { ...options, env, cwd: resolvePath(ctx.cwd, options.cwd ?? ".") });
-    if (this.#closed || options.signal?.aborted) return { ...ABORTED };
+    if (this.#closed || options.signal?.aborted) return fromAbort();
     return new Promise((finish) => {
       this.#nested.push({ request, signal: options.signal, finish });
       this.#resume?.();
@@ -117,7 +114,8 @@ export class Dialogue {
   async next(answer: Report | undefined): Promise<Step> {
     if (answer) {
       const call = this.#nested.shift();
-      call?.finish({ ...fromNested(answer), ...(call.signal?.aborted && { exitCode: TIMED_OUT }) });
+      this.#latest = fromNested(call?.signal?.aborted ? { ...answer, status: TIMED_OUT } : answer);
+      call?.finish(this.#latest);
     }
     for (;;) {
       const step = this.#nested[0] ? { request: this.#nested[0].request } : this.#result;
@@ -140,7 +138,7 @@ export class Dialogue {
   close(): void {
     this.#closed = true;
     this.#invocation.files.free();
-    this.#nested.splice(0).forEach((call) => call.finish({ ...ABORTED }));
+    this.#nested.splice(0).forEach((call) => call.finish(fromAbort()));
     if (!this.#result) queueMicrotask(() => this.#ended.abort());
   }
 }

@@ -4,6 +4,7 @@ import type { Rights } from "./engine/abi.js";
 import { callHost } from "./engine/port.js";
 import type { Abandonable } from "./engine/port.js";
 import { messageOf, refuseOthers } from "./errors.js";
+import { parse } from "./json.js";
 
 /** Narrows what scripts may do. A `Bash` and a call may each have these; an effect must be allowed by both. */
 export interface Permissions {
@@ -53,16 +54,21 @@ export function toRights(permissions: Permissions | undefined): Rights | undefin
   return { readOnly, writable, commands: list("allowCommand", permissions.allowCommand, ["bash"]) };
 }
 
-function toEffect(common: object, details: { input?: string }): Effect {
-  return { ...common, ...details, ...(details.input && { input: JSON.parse(details.input) as unknown }) } as Effect;
+/** The schemas of the tools, by name. @internal */
+export type Schemas = ReadonlyMap<string | undefined, object>;
+
+/** A tool's input is read as the tool will read it. A number that the tool will refuse is shown as a string. */
+function toEffect(common: object, details: { name?: string; input?: string }, schemas: Schemas): Effect {
+  const { name, input } = details;
+  return { ...common, ...details, ...(input && { input: parse(input, schemas.get(name), String) }) } as Effect;
 }
 
 /** What the module asks for approval. An approver that throws has refused. @internal */
-export function approving(approver: Approver, complain: (message: string) => void): object {
+export function approving(approver: Approver, schemas: Schemas, complain: (message: string) => void): object {
   function approve(common: object, details: object): Abandonable<boolean> {
     return callHost(async (signal) => {
       try {
-        return await approver(toEffect(common, details), { signal });
+        return await approver(toEffect(common, details, schemas), { signal });
       } catch (error) {
         if (!signal.aborted) complain(`the approver threw: ${messageOf(error)}`);
         return false;
@@ -73,12 +79,12 @@ export function approving(approver: Approver, complain: (message: string) => voi
 }
 
 /** What the module tells of each effect. @internal */
-export function auditing(auditor: Auditor, complain: (message: string) => void): object {
+export function auditing(auditor: Auditor, schemas: Schemas, complain: (message: string) => void): object {
   function audit(common: object, details: object, allowed: boolean): void {
     // The user's code must not run while the module is on the stack.
     queueMicrotask(() => {
       try {
-        auditor(toEffect(common, details), allowed);
+        auditor(toEffect(common, details, schemas), allowed);
       } catch (error) {
         complain(`the audit threw: ${messageOf(error)}`);
       }

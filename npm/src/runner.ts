@@ -1,14 +1,17 @@
 // The shell of a `Bash` in an instance, and the calls that run in it.
 
-import { toRequest } from "./call.js";
+import { FILES_LOST, toRequest } from "./call.js";
 import type * as abi from "./engine/abi.js";
-import { unwrap } from "./engine/machine.js";
+import { Trap, unwrap } from "./engine/machine.js";
 import type { Machine } from "./engine/machine.js";
 import { Store } from "./engine/store.js";
 import type { Disk } from "./engine/store.js";
-import { messageOf } from "./errors.js";
+import { codeOf, messageOf } from "./errors.js";
 import { passThrough } from "./fs/backend.js";
+import { hostRoots } from "./fs/base.js";
 import { StoredFs } from "./fs/stored.js";
+import type { Traits } from "./fs/stored.js";
+import { TreeFs } from "./fs/tree.js";
 import { approving, auditing, toRights } from "./oversight.js";
 import { toSettings } from "./setup.js";
 import type { Setup } from "./setup.js";
@@ -19,10 +22,9 @@ const OPTIONS = ["onStdout", "onStderr", "rollback", "permissions", "dryRun"];
 /** Starts a call on an instance. */
 export type Launch<T> = (machine: Machine, shell: abi.Shell, request: abi.Request) => abi.Task<T>;
 
-/** Gives a filesystem what a shell needs to find there. It keeps these edits, which must not keep a `Runner`. */
-function furnish(store: Store, sparing: boolean, dirs: string[]): void {
-  store.need("/dev/null", ({ volume }) => volume.furnish(sparing));
-  for (const dir of dirs) store.need(dir, ({ volume }) => volume.directory(dir));
+/** Gives a filesystem what a shell needs to find there. It keeps this edit, which must not keep a `Runner`. */
+function furnish(store: Store, layout: abi.Layout, cwd: string): void {
+  store.need(cwd, ({ volume }) => volume.furnish(layout, cwd));
 }
 
 /** A listener that throws is a reader that has gone away. */
@@ -42,8 +44,11 @@ function sink(listener: api.OutputListener, complain: (message: string) => void)
 
 export class Runner {
   readonly store: Store;
-  /** Whether the root directory is the filesystem's own, and so may get the standard files. */
-  readonly hasOwnRoot: boolean;
+  /** What the filesystem is like, unless scripts reach it through its methods. */
+  readonly traits: Traits | undefined;
+  #layout: abi.Layout;
+  /** How many of the store's losses a result has told of. */
+  #told: number;
   #setup: Setup;
   /** The filesystem, if scripts reach it through its methods. */
   #foreign: api.IFileSystem | undefined;
@@ -52,10 +57,14 @@ export class Runner {
   constructor(setup: Setup, fs: api.IFileSystem) {
     const own = StoredFs.direct(fs);
     this.store = own?.store ?? new Store();
-    this.hasOwnRoot = own?.hasOwnRoot ?? false;
+    this.traits = own?.traits;
+    this.#told = this.store.losses;
     this.#setup = setup;
     this.#foreign = own ? undefined : fs;
-    furnish(this.store, !this.hasOwnRoot, own ? [setup.cwd, "/tmp"] : []);
+    // Scripts that start in the root directory take it for their project.
+    const isPlain = own?.traits.hasOwnRoot && setup.cwd !== "/";
+    this.#layout = isPlain ? "plain" : hostRoots(fs).includes("/") ? "scratch" : "standby";
+    furnish(this.store, this.#layout, setup.cwd);
   }
 
   get setup(): Setup {
@@ -78,9 +87,16 @@ export class Runner {
     if (isNew && memory !== undefined) machine.enter(() => volume.setMemory(memory));
     const settings = toSettings(setup, machine, this.#foreign);
     const shell = unwrap(machine.enter(() => machine.exports.Shell.create(volume, settings)));
-    if (isNew && this.#foreign) passThrough(disk, this.#foreign, [setup.cwd, "/tmp"], memory);
+    if (isNew && this.#foreign) passThrough(disk, this.#foreign, memory);
     this.#attached = { disk, setup, shell };
     return shell;
+  }
+
+  /** Reads a file that scripts keep in a `/tmp` that is not the filesystem's, or throws what the filesystem did. */
+  async readScratch(path: string, error: unknown): Promise<string> {
+    if (this.#layout !== "scratch" || !path.startsWith("/tmp/") || !/^ENO(ENT|TDIR)$/.test(codeOf(error) ?? "")) throw error;
+    const { machine, files } = await this.store.disk();
+    return new TreeFs(async () => ({ machine, files, isOpen: () => true })).readFile(path);
   }
 
   /** Runs a call. What the user's listeners, approver and audit throw goes into `failures`. */
@@ -93,15 +109,23 @@ export class Runner {
 
     const disk = await this.store.disk();
     const [{ machine }, shell] = [disk, this.shell(disk)];
-    const [{ onStdout, onStderr }, { approver, audit }] = [options, this.#setup];
+    const [{ onStdout, onStderr }, { approver, audit, schemas }] = [options, this.#setup];
     function complain(message: string): void {
       const isTold = failures.some((notice) => notice.message.split(":")[0] === message.split(":")[0]);
       if (!isTold) failures.push({ kind: "host", message });
     }
     if (onStdout) request.stdout = machine.port(sink(onStdout, complain));
     if (onStderr) request.stderr = machine.port(sink(onStderr, complain));
-    if (approver) request.approver = machine.port(approving(approver, complain));
-    if (audit) request.auditor = machine.port(auditing(audit, complain));
-    return await machine.run(() => launch(machine, shell, request), options.signal);
+    if (approver) request.approver = machine.port(approving(approver, schemas, complain));
+    if (audit) request.auditor = machine.port(auditing(audit, schemas, complain));
+    const { losses } = this.store;
+    if (this.#told < losses) failures.push({ kind: "host", message: "the WebAssembly instance trapped earlier", hint: FILES_LOST });
+    this.#told = losses;
+    try {
+      return await machine.run(() => launch(machine, shell, request), options.signal);
+    } catch (error) {
+      if (error instanceof Trap) this.#told = losses + 1;
+      throw error;
+    }
   }
 }

@@ -5,12 +5,13 @@ import { Dialogue, prepare } from "./commands.js";
 import type * as abi from "./engine/abi.js";
 import type { Machine } from "./engine/machine.js";
 import { refuseOthers } from "./errors.js";
+import { hostRoots } from "./fs/base.js";
 import { normalize } from "./fs/paths.js";
 import { resolveLimits } from "./limits.js";
 import type { ExecutionLimits, Limits } from "./limits.js";
 import { grantNetwork } from "./network.js";
 import { toRights } from "./oversight.js";
-import type { Approver, Auditor, Permissions } from "./oversight.js";
+import type { Approver, Auditor, Permissions, Schemas } from "./oversight.js";
 import { offerTool } from "./tools.js";
 import type { Tool } from "./tools.js";
 import type * as api from "./types.js";
@@ -41,6 +42,8 @@ export interface BashOptions {
   approver?: Approver;
   /** Hears of each program, change, request and tool call. */
   audit?: Auditor;
+  /** Lets scripts change git's hooks and configuration in a filesystem that is changed in place, such as a `ReadWriteFs`. */
+  allowGitSettings?: boolean;
   executionLimits?: ExecutionLimits;
   executionLimitProfile?: "normal";
   logger?: BashLogger;
@@ -56,7 +59,8 @@ export interface BashOptions {
 
 const OPTIONS = [
   "files", "fs", "env", "cwd", "customCommands", "commands", "network", "fetch", "tools", "permissions", "approver",
-  "audit", "executionLimits", "logger", "maxCallDepth", "maxCommandCount", "maxLoopIterations", "defenseInDepth",
+  "audit", "allowGitSettings", "executionLimits", "logger", "maxCallDepth", "maxCommandCount", "maxLoopIterations",
+  "defenseInDepth",
 ];
 const HOME = "/home/user";
 
@@ -71,7 +75,9 @@ export interface Setup extends Pick<BashOptions, "fetch" | "logger" | "approver"
   allowed: string[] | undefined;
   custom: ReadonlyMap<string, api.Command>;
   tools: ((machine: Machine) => abi.Offer)[];
+  schemas: Schemas;
   permissions: abi.Rights | undefined;
+  allowGitSettings: boolean;
   grants(machine: Machine): abi.Grants | undefined;
 }
 
@@ -93,7 +99,9 @@ export function toSetup(options: BashOptions): Setup {
     allowed: options.commands?.map(String),
     custom: new Map(options.customCommands?.map((command) => [command.name, prepare(command)])),
     tools: options.tools?.map(offerTool) ?? [],
+    schemas: new Map(options.tools?.map(({ name, schema }) => [name, schema])),
     permissions: toRights(options.permissions),
+    allowGitSettings: options.allowGitSettings === true,
     grants: grantNetwork(options.network, fetch),
   };
 }
@@ -102,15 +110,15 @@ export function toSetup(options: BashOptions): Setup {
 export function toSettings(setup: Setup, machine: Machine, foreign: api.IFileSystem | undefined): abi.Settings {
   function start(invocation: abi.Invocation): object {
     const dialogue = new Dialogue(machine, invocation);
-    // A command that was given the filesystem itself would get round the permissions and the audit.
-    const fs = foreign && !invocation.overseen ? foreign : dialogue.ownFs();
+    // A command that was given the filesystem itself would get round the permissions, the audit and the host's guards.
+    const fs = foreign && !invocation.overseen && hostRoots(foreign).length === 0 ? foreign : dialogue.ownFs();
     void dialogue.start(setup.custom.get(invocation.name) as api.Command, { fs, fetch: setup.fetch });
     return machine.port(dialogue);
   }
-  const { cwd, permissions, limits: { time, output, depth } } = setup;
+  const { cwd, permissions, allowGitSettings, limits: { time, output, depth } } = setup;
   const [custom, tools] = [[...setup.custom.keys()], setup.tools.map((offer) => offer(machine))];
   return {
-    cwd, permissions, time, output, depth, custom, tools,
+    cwd, permissions, allowGitSettings, time, output, depth, custom, tools,
     env: flatten(setup.env),
     allowed: setup.allowed?.concat(custom, tools.flatMap(({ name }) => name.split(" ", 1))),
     commands: machine.port({ start }),

@@ -5,6 +5,7 @@ import type { Offer } from "./engine/abi.js";
 import type { Machine } from "./engine/machine.js";
 import { callHost } from "./engine/port.js";
 import { messageOf, refuseOthers } from "./errors.js";
+import { parse, stringify } from "./json.js";
 
 /** A function that scripts run as a command, with flags made from its JSON Schema. */
 export interface Tool {
@@ -15,7 +16,10 @@ export interface Tool {
   schema: object;
   /** Declares that it changes nothing, so that it needs no approval and runs in a read-only call. */
   readOnly?: boolean;
-  /** What it gives is written as one JSON document. `signal` aborts if the command is ended first. */
+  /**
+   * What it gives is written as one JSON document. `signal` aborts if the command is ended first.
+   * An integer beyond 2^53 comes as a bigint, and a bigint in the result is written as its digits.
+   */
   run(input: Record<string, unknown>, context: { signal: AbortSignal }): unknown;
 }
 
@@ -31,10 +35,14 @@ export class ToolError extends Error {
   }
 }
 
+function refuseNumber(digits: string): never {
+  throw new ToolError("fix", `the number ${digits.slice(0, 100)} cannot be passed on exactly`);
+}
+
 async function answer(tool: Tool, input: string, signal: AbortSignal): Promise<{ kind?: string; text: string }> {
   try {
-    const result = await tool.run(JSON.parse(input) as Record<string, unknown>, { signal });
-    return { text: JSON.stringify(result) ?? "null" };
+    const result = await tool.run(parse(input, tool.schema, refuseNumber) as Record<string, unknown>, { signal });
+    return { text: stringify(result) };
   } catch (error) {
     return { kind: error instanceof ToolError ? String(error.kind) : "failed", text: messageOf(error) };
   }

@@ -9,12 +9,14 @@ export type OutputKind = "text" | "bytes";
 export type FileContent = string | Uint8Array;
 
 export interface FileInit {
-  content: FileContent;
+  content: FileContent | LazyFileProvider;
   mode?: number;
   mtime?: Date;
+  /** The length in bytes of a lazy file, so that `ls -l` and `stat` need not load it. Reading gives all that loads. */
+  size?: number;
 }
 
-/** Gives a file's contents when it is first read. It is never called if the file is overwritten first. */
+/** Gives a file's contents when they, or a size that was not declared, are first needed. It is never called if the file is overwritten first. */
 export type LazyFileProvider = () => FileContent | Promise<FileContent>;
 export type InitialFiles = Record<string, FileContent | FileInit | LazyFileProvider>;
 
@@ -95,16 +97,22 @@ export interface ExecResult {
   stderr: string;
   exitCode: number;
   env?: Record<string, string>;
-  /** `"bytes"` if each character of `stdout` is one byte, as when the output is not UTF-8. */
+  /** `"bytes"` if each character of `stdout` is one byte, as when none of the output above ASCII is UTF-8. */
   stdoutKind?: OutputKind;
   stdoutEncoding?: "binary";
 }
 
-export interface BashExecResult extends ExecResult {
+/** What a script gives back. In `stdout` and `stderr`, U+FFFD may stand for bytes that are not UTF-8. */
+export interface NestedExecResult extends ExecResult {
+  /** Standard output, exactly. */
+  readonly stdoutBytes: Uint8Array;
+  /** Standard error, exactly. */
+  readonly stderrBytes: Uint8Array;
+}
+
+export interface BashExecResult extends NestedExecResult {
   /** The shell's scalar variables when the script ended. */
   env: Record<string, string>;
-  readonly stdoutBytes: Uint8Array;
-  readonly stderrBytes: Uint8Array;
   /** The limit that ended the call. The output so far is kept. */
   limit: Limit | null;
   notices: Notice[];
@@ -153,7 +161,7 @@ export interface CommandContext {
   /** All of standard input. If the command never looks at it, it is left for the next reader. */
   readonly stdin: ByteString;
   /** Runs a script within the same call and limits. */
-  exec(script: string, options?: CommandExecOptions): Promise<ExecResult>;
+  exec(script: string, options?: CommandExecOptions): Promise<NestedExecResult>;
   /** Aborts if the command is ended from outside: by a limit, a signal or the call's own `signal`. */
   signal: AbortSignal;
   /** The `fetch` option of its `Bash`. */
@@ -189,14 +197,15 @@ export type AllowedUrlEntry = string | AllowedUrl;
 
 export interface NetworkConfig {
   allowedUrlPrefixes?: AllowedUrlEntry[];
-  /** Default: GET and HEAD. */
+  /** Default: GET and HEAD, or all of them with full access or with `fetch`. */
   allowedMethods?: HttpMethod[];
+  /** Allows any URL at a public address. */
   dangerouslyAllowFullInternetAccess?: boolean;
   /** Default: 30,000. */
   timeoutMs?: number;
   /** Default: 10 MiB. */
   maxResponseSize?: number;
-  /** Refuses names that resolve to private addresses. Node only. */
+  /** Refuses private and local addresses, but for one that a prefix names outright. Default: true. */
   denyPrivateRanges?: boolean;
 }
 
@@ -216,5 +225,5 @@ export interface SecureFetchOptions {
   signal?: AbortSignal;
 }
 
-/** Carries every request of `curl` and `wget`, and decides which are allowed. */
+/** Carries every request of `curl` and `wget`. It is not asked for `localhost` or a private address unless `network` grants it. */
 export type SecureFetch = (url: string, options?: SecureFetchOptions) => Promise<FetchResult>;

@@ -116,6 +116,7 @@ test("values of the wrong type lose no files", async () => {
 test("after a trap the call says so, and the next has a fresh instance", async (t) => {
   const bash = new Bash({ files: { "/first": "first" } });
   await bash.exec("touch later");
+  const fork = await bash.fork();
   const waiting = bash.exec("sleep 100");
   await turn();
   // An exception that passes through the module leaves it as a trap does.
@@ -123,7 +124,10 @@ test("after a trap the call says so, and the next has a fresh instance", async (
   const trapped = await bash.exec("head -c1 /dev/urandom");
   t.mock.restoreAll();
   assert.deepEqual([trapped.exitCode, (await waiting).exitCode, trapped.notices[0].kind], [134, 134, "host"]);
-  assert.equal((await bash.exec("cat first later")).stdout, "first");
+  const { stdout, notices } = await bash.exec("cat first later");
+  assert.deepEqual([stdout, notices], ["first", []]);
+  assert.match((await fork.exec("true")).notices[0].message, /trapped earlier/);
+  assert.deepEqual((await fork.exec("true")).notices, []);
 });
 
 setFlagsFromString("--expose-gc");

@@ -29,7 +29,7 @@ test("scripts run on a user's async filesystem as they do in memory", async () =
 test("changes from outside are seen, and the commands sit beside the filesystem's own /bin", async () => {
   const { inner, fs } = remote({ "/bin/mine": { content: "echo mine", mode: 0o755 }, "/usr/share/a": "1" });
   const bash = new Bash({ fs, cwd: "/" });
-  assert.equal((await bash.exec("mine; cat /usr/share/a; ls")).stdout, "mine\n1bin\ndev\ntmp\nusr\n");
+  assert.equal((await bash.exec("mine; cat /usr/share/a; ls")).stdout, "mine\n1bin\nusr\n");
   await inner.writeFile("/usr/share/a", "2");
   assert.equal((await bash.exec("cd /usr/bin; /bin/cat ../share/a")).stdout, "2");
   assert.deepEqual(await inner.readdir("/"), ["bin", "usr"]);

@@ -34,14 +34,14 @@ test("flags, help and the catalogue come from the schema", async () => {
 });
 
 test("a failure says what to do", async () => {
-  const bash = new Bash({ tools: [create, fail, model(() => 1n)] });
+  const bash = new Bash({ tools: [create, fail, model(() => Infinity)] });
   for (const [script, status, kind, message] of [
     ["tracker create --title x --page-size 51", 2, "fix", /--page-size must be at most 50/],
     ["tracker fail --kind fix", 2, "fix", /^as asked; see tracker fail --help$/],
     ["tracker fail --kind retry", 75, "retry", /^as asked$/],
     ["tracker fail --kind ask", 77, "ask", /^as asked$/],
     ["tracker fail", 1, "failed", /^broken$/],
-    ["model", 1, "failed", /BigInt/],
+    ["model", 1, "failed", /Infinity/],
   ]) {
     const { stderr, exitCode } = await bash.exec(script);
     const { error } = JSON.parse(stderr);
@@ -113,6 +113,15 @@ test("it has the shapes of Anthropic and OpenAI", async () => {
   assert.deepEqual(await tool.answer({ type: "function_call", call_id: "c1", name: "bash", arguments: '{"command": "echo hi"}' }), {
     type: "function_call_output", call_id: "c1", output: "hi\n",
   });
+});
+
+test("a call that names another tool is not run", async () => {
+  const bash = new Bash({ files: {} });
+  const [tool, input] = [await bash.asTool(), { command: "touch ran" }];
+  const { content, is_error: isError } = await tool.answer({ type: "tool_use", id: "u1", name: "editor", input });
+  const { output } = await tool.answer({ type: "function_call", call_id: "c1", name: "editor", arguments: JSON.stringify(input) });
+  assert.match(content, /^Nothing was run: .*"editor"/);
+  assert.deepEqual([isError, output, await bash.fs.exists("/ran")], [true, content, false]);
 });
 
 test("the AI SDK drives it", async () => {

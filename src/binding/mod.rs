@@ -8,7 +8,7 @@ use std::sync::Arc;
 pub use hermitsh_kernel::{Errno, View};
 pub use hermitsh_shell::Extras;
 pub use nested::{Nested, capture, is_overseen, unread};
-pub use volume::Volume;
+pub use volume::{Layout, Volume};
 
 use crate::permissions::{Approver, Auditor};
 use crate::sandbox::Shared;
@@ -18,6 +18,11 @@ use crate::{Access, Backend, Entry, Exec, Files, Sandbox, Session, Tool, ToolErr
 /// A copy-on-write view of a backend.
 pub fn overlay(backend: impl Backend) -> Entry {
     Entry(hermitsh_vfs::Entry::mount(Arc::new(backend), Access::CopyOnWrite))
+}
+
+/// A mount whose changes go straight to a backend.
+pub fn pass_through(backend: impl Backend) -> Entry {
+    Entry(hermitsh_vfs::Entry::mount(Arc::new(backend), Access::ReadWrite))
 }
 
 /// The same sandbox with no environment.

@@ -3,11 +3,11 @@
 use std::sync::{Arc, Mutex};
 
 use hermitsh_kernel::{Commands, Errno, System, lock};
-use hermitsh_vfs::{Budget, Fs, Snapshot as Tree};
+use hermitsh_vfs::{Budget, Entry as Node, Fs, Snapshot as Tree};
 
 use crate::image::{BUILT, standard_files};
 use crate::sandbox::Shared;
-use crate::{Backend, Entry, Files, Host, Kind, Limits, Sandbox, Snapshot};
+use crate::{Entry, Files, Host, Kind, Limits, Sandbox, Snapshot};
 
 /// Files that sandboxes can be moved onto. Its methods act at once, and load nothing.
 pub struct Volume {
@@ -16,37 +16,61 @@ pub struct Volume {
     fixtures: Mutex<Fixtures>,
 }
 
+/// Where the standard files are.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Layout {
+    /// In the root directory, as in any sandbox.
+    Plain,
+    /// Out of sight, since the root directory is a project's. Only absolute paths that the project lacks find them.
+    Standby,
+    /// As `Standby`, with a `/tmp` whose files stay in memory and do not go into the project.
+    StandbyWithScratch,
+}
+
 /// What the sandboxes on a volume need to find there, even in a snapshot that was taken before they came.
 #[derive(Clone, Default)]
 struct Fixtures {
     commands: Vec<Arc<Commands>>,
-    /// Whether the root directory is someone else's, and so gets only the devices and commands.
-    sparing: bool,
-}
-
-/// This fails beneath a file of the embedder's, such as one named `/etc`, which takes precedence.
-fn offer(files: &mut Tree, entries: impl Iterator<Item = (String, hermitsh_vfs::Entry)>) {
-    for (at, entry) in entries {
-        if files.kind_at(at.as_bytes()).is_none() {
-            let _ = files.plant(at.as_bytes(), entry, BUILT);
-        }
-    }
+    /// The first sandbox chooses it.
+    layout: Option<Layout>,
 }
 
 impl Fixtures {
+    fn stand_by(&self) -> bool {
+        self.layout.is_some_and(|layout| layout != Layout::Plain)
+    }
+
+    /// Adds the entries that are missing. That fails beneath a file of the embedder's, such as one named `/etc`,
+    /// which takes precedence.
+    fn offer(&self, files: &mut Tree, entries: impl IntoIterator<Item = (String, Node)>) {
+        for (at, entry) in entries {
+            if self.stand_by() {
+                let _ = files.stand_by(at.as_bytes(), entry, BUILT);
+            } else if files.kind_at(at.as_bytes()).is_none() {
+                let _ = files.plant(at.as_bytes(), entry, BUILT);
+            }
+        }
+    }
+
     fn furnish(&self, files: &mut Tree) {
-        let is_needed = |at: &str| at.starts_with("/dev") || matches!(at, "/usr" | "/usr/bin");
-        if files.kind_at(b"/dev/fd").is_none() {
-            offer(files, standard_files().filter(|(at, _)| !self.sparing || is_needed(at)));
+        if self.layout == Some(Layout::StandbyWithScratch) {
+            self.offer(files, [("/tmp".into(), Node::dir().mode(0o1777).owned_by_root())]);
+        }
+        if self.stand_by() {
+            // Were it a link, a new `/bin/x` would not be the project's `bin/x`.
+            self.offer(files, [("/bin".into(), Node::dir().owned_by_root())]);
+        }
+        if self.stand_by() || files.kind_at(b"/dev/fd").is_none() {
+            self.offer(files, standard_files());
         }
     }
 
     fn install(&self, files: &mut Tree, commands: &Commands) {
-        offer(files, commands.files());
-        // Where `/bin` is the embedder's own directory, `#!/bin/bash` must still work.
-        if self.sparing || files.kind_at(b"/bin") == Some(Kind::Directory) {
-            let link = |name| hermitsh_vfs::Entry::symlink(format!("/usr/bin/{name}").as_bytes());
-            offer(files, commands.iter().map(|it| (format!("/bin/{}", it.name()), link(it.name()))));
+        self.offer(files, commands.files());
+        // Where `/bin` is a directory, `#!/bin/bash` must still work.
+        if self.stand_by() || files.kind_at(b"/bin") == Some(Kind::Directory) {
+            let link = |name| Node::symlink(format!("/usr/bin/{name}").as_bytes());
+            self.offer(files, commands.iter().map(|it| (format!("/bin/{}", it.name()), link(it.name()))));
         }
     }
 }
@@ -93,16 +117,27 @@ impl Volume {
         self.amend(|files| files.ensure_dir(at.as_bytes(), self.sandbox.0.system.host.now()))
     }
 
-    /// Passes a directory through to a backend, but for the entries that it has already.
-    pub fn underlay(&self, at: &str, backend: impl Backend) -> Result<(), Errno> {
-        self.fs().amend(|files| files.underlay(at.as_bytes(), Arc::new(backend)))
+    /// Has the directories of the host listed again when they are next used.
+    pub fn refresh(&self) {
+        self.fs().refresh();
     }
 
-    /// Adds whichever standard files it lacks, unless it has had them; if `sparing`, only the devices.
-    pub fn furnish(&self, sparing: bool) -> Result<(), Errno> {
+    /// Installs `/dev`, `/tmp` and the other standard files, and a directory for a sandbox to start in.
+    ///
+    /// The first `layout` that it is given holds from then on.
+    pub fn furnish(&self, layout: Layout, cwd: &str) -> Result<(), Errno> {
         let mut fixtures = lock(&self.fixtures);
-        fixtures.sparing = sparing;
-        self.amend(|files| fixtures.furnish(files))
+        fixtures.layout.get_or_insert(layout);
+        self.amend(|files| {
+            fixtures.furnish(files);
+            if fixtures.stand_by() {
+                fixtures.offer(files, [(cwd.into(), Node::dir())]);
+            } else {
+                [cwd, "/tmp"]
+                    .iter()
+                    .for_each(|dir| files.ensure_dir(dir.as_bytes(), self.sandbox.0.system.host.now()));
+            }
+        })
     }
 
     /// Makes what it holds now the files that it was built with, which saved snapshots refer to.
@@ -148,6 +183,7 @@ impl Volume {
         let unused = Fs::new(Tree::empty(BUILT), Arc::new(Budget::new(0)));
         let mut system = System::new(unused, built.host.clone(), vec![Arc::new(commands)]);
         (system.fs, system.network) = (self.fs().clone(), built.network.clone());
+        system.allows_git_settings = built.allows_git_settings;
         let (env, cwd, mut limits, oversight) = (env.clone(), cwd.clone(), limits.clone(), oversight.clone());
         limits.memory = self.fs().budget().limit();
         Ok(Sandbox(Arc::new(Shared { system: Arc::new(system), env, cwd, limits, oversight })))

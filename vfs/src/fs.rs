@@ -98,6 +98,11 @@ impl Fs {
         Snapshot { tree, lineage: state.lineage.clone() }
     }
 
+    /// Has the directories of copy-on-write mounts listed again when they are next used, as a new call does.
+    pub fn refresh(&self) {
+        self.lineage().next_generation();
+    }
+
     pub(crate) fn lineage(&self) -> Arc<Lineage> {
         self.read().lineage.clone()
     }

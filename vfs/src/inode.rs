@@ -14,6 +14,8 @@ pub(crate) type Ino = u64;
 pub(crate) type Name = Arc<[u8]>;
 
 pub(crate) const ROOT: Ino = 2;
+/// The directory that holds the standard files, if the root is a project's. No name leads to it.
+pub(crate) const STANDBY: Ino = 1;
 
 /// What an inode costs beyond its contents: itself, and its share of the table.
 const INODE_COST: usize = 256;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use rpds::RedBlackTreeMapSync;
 
-use crate::inode::{Body, Dir, Ino, Inode, Name, ROOT, Source};
+use crate::inode::{Body, Dir, Ino, Inode, Name, ROOT, STANDBY, Source};
 use crate::overlay::{Base, LastRead, Lower};
 use crate::snapshot::{Lineage, is_fixture};
 use crate::table::Table;
@@ -74,12 +74,22 @@ impl Tree {
 
     /// The number of the inode at a path that has no links, dots or unloaded directories in it.
     pub fn ino_at(&self, canonical: &[u8]) -> Option<Ino> {
-        path::components(canonical).try_fold(ROOT, |dir, name| self.child(dir, name))
+        // Beside a mount at the root, the tree's only files are those that stand by.
+        let top = if self.has_standby() && self.is_root_mounted() { STANDBY } else { ROOT };
+        path::components(canonical).try_fold(top, |dir, name| self.child(dir, name))
+    }
+
+    pub fn has_standby(&self) -> bool {
+        self.inodes.get(STANDBY).is_some()
+    }
+
+    pub fn is_root_mounted(&self) -> bool {
+        self.dir(ROOT).is_ok_and(|root| matches!(root.source, Source::Mounted(_)))
     }
 
     pub fn path_of(&self, mut dir: Ino) -> Result<Vec<u8>, Errno> {
         let mut names = Vec::new();
-        while dir != ROOT {
+        while dir != ROOT && dir != STANDBY {
             let found = self.dir(dir)?;
             names.push(&found.name[..]);
             dir = found.parent;

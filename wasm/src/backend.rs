@@ -136,4 +136,8 @@ impl Backend for JsBackend {
     fn set_modified<'a>(&'a self, path: &'a [u8], time: Timestamp) -> Answer<'a, ()> {
         self.change("setModified", &[path], &[millis(time).into()])
     }
+
+    fn has_head(&self, dir: &[u8]) -> bool {
+        name(dir).is_ok_and(|dir| self.0.ask_now("hasHead", [dir]) == JsValue::TRUE)
+    }
 }

@@ -49,6 +49,11 @@ impl Port {
     pub fn ask(&self, method: &str, args: impl Into<Vec<JsValue>>) -> Asked {
         Asked(self.call(method, args.into()))
     }
+
+    /// What a method returns at once. It is `undefined` if the method throws or gives a promise.
+    pub fn ask_now(&self, method: &str, args: impl Into<Vec<JsValue>>) -> JsValue {
+        self.ask(method, args).0.value()
+    }
 }
 
 impl Future for Asked {

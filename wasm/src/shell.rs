@@ -43,6 +43,8 @@ extern "C" {
     fn depth(this: &Settings) -> f64;
     #[wasm_bindgen(method, getter)]
     fn network(this: &Settings) -> Option<Grants>;
+    #[wasm_bindgen(method, getter, js_name = allowGitSettings)]
+    fn allow_git_settings(this: &Settings) -> bool;
 }
 
 /// A shell that lives from call to call.
@@ -73,6 +75,7 @@ fn build(volume: &Volume, settings: &Settings) -> io::Result<Shell> {
     limits.time = Duration::try_from_secs_f64(settings.time() / 1e3).unwrap_or(Duration::MAX);
     (limits.output, limits.depth) = (settings.output() as usize, settings.depth() as usize);
     let mut builder = Sandbox::builder().host(volume.host.clone()).cwd(settings.cwd()).limits(limits);
+    builder = builder.allow_git_settings(settings.allow_git_settings());
     for (name, value) in pairs(settings.env()) {
         builder = builder.env(name, value);
     }

@@ -3,7 +3,7 @@
 use std::io;
 
 use hermitsh::Entry;
-use hermitsh::binding::{self, Errno};
+use hermitsh::binding::{self, Errno, Layout};
 use wasm_bindgen::prelude::*;
 
 use crate::backend::JsBackend;
@@ -60,12 +60,20 @@ impl Volume {
     }
 
     #[wasm_bindgen(js_name = lazyFile)]
-    pub fn lazy_file(&self, path: &str, provider: Port, mode: Option<u32>, modified: Option<f64>) -> JsValue {
+    pub fn lazy_file(
+        &self,
+        path: &str,
+        provider: Port,
+        mode: Option<u32>,
+        modified: Option<f64>,
+        size: Option<f64>,
+    ) -> JsValue {
         let load = move || {
             let loaded = provider.ask("load", []);
             async { loaded.await.map(to_bytes) }
         };
-        self.plant(path, Entry::lazy_file(load), mode, modified)
+        let entry = size.into_iter().fold(Entry::lazy_file(load), |entry, size| entry.size(size as u64));
+        self.plant(path, entry, mode, modified)
     }
 
     pub fn directory(&self, path: &str) -> JsValue {
@@ -76,12 +84,22 @@ impl Volume {
         self.plant(path, binding::overlay(JsBackend(backend)), Some(mode), Some(modified))
     }
 
-    pub fn underlay(&self, path: &str, backend: Port) -> JsValue {
-        done(self.own.underlay(path, JsBackend(backend)))
+    #[wasm_bindgen(js_name = passThrough)]
+    pub fn pass_through(&self, backend: Port) -> JsValue {
+        self.plant("/", binding::pass_through(JsBackend(backend)), None, None)
     }
 
-    pub fn furnish(&self, sparing: bool) -> JsValue {
-        done(self.own.furnish(sparing))
+    pub fn refresh(&self) {
+        self.own.refresh();
+    }
+
+    pub fn furnish(&self, layout: &str, cwd: &str) -> JsValue {
+        let layout = match layout {
+            "plain" => Layout::Plain,
+            "scratch" => Layout::StandbyWithScratch,
+            _ => Layout::Standby,
+        };
+        done(self.own.furnish(layout, cwd))
     }
 
     pub fn seal(&self) {

@@ -45,15 +45,19 @@ export interface Files extends Owned {
   utimes(path: string, accessed: number, modified: number): Task<void>;
 }
 
+/** The standard files are in the root; or out of sight, behind a project; or that, with a `/tmp` that stays in memory. */
+export type Layout = "plain" | "standby" | "scratch";
+
 export interface Volume {
   files(): Files;
   setMemory(bytes: number): void;
   file(path: string, contents: Uint8Array, mode?: number, modified?: number): Outcome<void>;
-  lazyFile(path: string, provider: Port, mode?: number, modified?: number): Outcome<void>;
+  lazyFile(path: string, provider: Port, mode?: number, modified?: number, size?: number): Outcome<void>;
   directory(path: string): Outcome<void>;
   overlay(path: string, backend: Port, mode: number, modified: number): Outcome<void>;
-  underlay(path: string, backend: Port): Outcome<void>;
-  furnish(sparing: boolean): Outcome<void>;
+  passThrough(backend: Port): Outcome<void>;
+  refresh(): void;
+  furnish(layout: Layout, cwd: string): Outcome<void>;
   seal(): void;
   fork(): Volume;
   restore(snapshot: Snapshot): Outcome<void>;
@@ -90,6 +94,7 @@ export interface Settings {
   commands: Port;
   tools: Offer[];
   permissions: Rights | undefined;
+  allowGitSettings: boolean;
   time: number;
   output: number;
   depth: number;

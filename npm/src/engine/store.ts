@@ -23,6 +23,8 @@ function toDisk(machine: Machine, make: () => Volume): Disk {
 }
 
 export class Store {
+  /** How many instances have trapped and been replaced. */
+  losses = 0;
   #disk: Disk | undefined;
   #starting: Promise<Disk> | undefined;
   /** What every instance starts with. Forks share it. */
@@ -88,6 +90,7 @@ export class Store {
 
   /** An edit that fails is reported to the first user, and keeps no other from being made. */
   #adopt(machine: Machine): Disk {
+    if (this.#disk) this.losses++;
     const disk = (this.#disk = toDisk(machine, () => new machine.exports.Volume(clock, machine.port(timers))));
     const errors: unknown[] = [];
     for (const [subject, edit] of [...this.#seeds, ...this.#queued.splice(0)]) {

@@ -6,23 +6,22 @@ import { MOST_MEMORY } from "../engine/store.js";
 import type { Disk } from "../engine/store.js";
 import { codeOf, fsError } from "../errors.js";
 import type { FsStat, IFileSystem } from "../types.js";
-import { unless } from "./base.js";
-import { dirname, lineage, namesToward, resolvePath } from "./paths.js";
+import { hasHead, unless } from "./base.js";
+import { normalize, resolvePath } from "./paths.js";
 
-/** The directories that hold the sandbox's own devices and commands beside the filesystem's entries. */
-const MOUNT_POINTS = ["/bin", "/usr", "/"];
 const ABSENT = ["ENOENT", "ENOTDIR"];
-const EMPTY_DIRECTORY: Described = { name: "", kind: "directory", size: 4096, mode: 0o755, modified: 0, identity: undefined };
 /** How many entries of a directory are described at once, and how many part-read files are kept. */
 const BATCH = 32;
 
-/** Mounts `fs` at the root. The directories `assumed` look empty if it lacks them, and are made on first use. */
-export function passThrough({ machine, volume }: Disk, fs: IFileSystem, assumed: string[], memory = MOST_MEMORY): void {
-  const dirs = new Set([...assumed, ...MOUNT_POINTS].flatMap(lineage));
-  for (const at of MOUNT_POINTS) {
-    const backend = machine.port(new Backend(fs, at, dirs, memory));
-    unwrap(machine.enter(() => volume.underlay(at, backend)));
-  }
+/** Mounts `fs` at the root. */
+export function passThrough({ machine, volume }: Disk, fs: IFileSystem, memory = MOST_MEMORY): void {
+  const backend = machine.port(new Backend(fs, memory));
+  unwrap(machine.enter(() => volume.passThrough(backend)));
+}
+
+/** A name that is not UTF-8 comes with U+FFFD, and leads nowhere. It is listed, so that tools fail on it and do not skip it. */
+export function unreachable(name: string): Described | undefined {
+  return name.includes("\ufffd") ? { name, kind: "other", size: 0, mode: 0, modified: 0, identity: undefined } : undefined;
 }
 
 function describe(name: string, stat: FsStat): Described {
@@ -33,34 +32,27 @@ function describe(name: string, stat: FsStat): Described {
   return { name, kind, mode, size: Number(stat.size) || 0, modified: Number(stat.mtime) || 0, identity: identity?.toString() };
 }
 
-/** The module calls these methods, with paths from the mount point. */
+/** The module calls these methods, with paths from the root. */
 class Backend {
   #fs: IFileSystem;
-  #root: string;
-  #assumed: Set<string>;
   #largestFile: number;
   /** Files that are part-read. An entry goes when its file is next looked up, written or read to the end. */
   #reading = new Map<string, Uint8Array>();
 
-  constructor(fs: IFileSystem, root: string, assumed: Set<string>, largestFile: number) {
+  constructor(fs: IFileSystem, largestFile: number) {
     this.#fs = fs;
-    this.#root = root;
-    this.#assumed = assumed;
     this.#largestFile = largestFile;
   }
 
   /** Async, so that the user's code never runs while the module is on the stack. */
   async #locate(relative: string): Promise<string> {
-    const path = resolvePath(this.#root, relative);
+    const path = normalize(relative);
     this.#reading.delete(path);
     return path;
   }
 
-  async #vacancy(relative: string): Promise<string> {
-    const path = await this.#locate(relative);
-    const dir = dirname(path);
-    if (dir !== "/" && this.#assumed.has(dir) && !(await this.#fs.exists(dir))) await this.#fs.mkdir(dir, { recursive: true });
-    return path;
+  hasHead(relative: string): boolean {
+    return hasHead(this.#fs, normalize(relative));
   }
 
   async #describe(path: string, name: string): Promise<Described | undefined> {
@@ -70,7 +62,7 @@ class Backend {
       // Some filesystems word "not found" in their own way.
       const code = codeOf(error);
       if (code ? !ABSENT.includes(code) : await this.#fs.exists(path)) throw error;
-      return this.#assumed.has(path) ? { ...EMPTY_DIRECTORY, name } : undefined;
+      return unreachable(name);
     }
   }
 
@@ -82,8 +74,8 @@ class Backend {
 
   async list(relative: string): Promise<Described[]> {
     const dir = await this.#locate(relative);
-    const listed = await unless(this.#assumed.has(dir) ? ABSENT : [], this.#fs.readdir(dir));
-    const names = [...new Set([...(listed ?? []), ...namesToward(dir, this.#assumed)])];
+    // A store of keys need not have an entry for its own root.
+    const names = (await unless(dir === "/" ? ABSENT : [], this.#fs.readdir(dir))) ?? [];
     const entries: (Described | undefined)[] = [];
     for (let at = 0; at < names.length; at += BATCH) {
       const batch = names.slice(at, at + BATCH).map((name) => this.#describe(resolvePath(dir, name), name));
@@ -93,7 +85,7 @@ class Backend {
   }
 
   async read(relative: string, offset: number, length: number): Promise<Uint8Array> {
-    const kept = offset > 0 ? this.#reading.get(resolvePath(this.#root, relative)) : undefined;
+    const kept = offset > 0 ? this.#reading.get(normalize(relative)) : undefined;
     const path = await this.#locate(relative);
     const whole = kept ?? (await this.#fs.readFileBuffer(path));
     if (!(whole instanceof Uint8Array)) throw new TypeError("readFileBuffer must give a Uint8Array");
@@ -144,13 +136,13 @@ class Backend {
   }
 
   async createFile(relative: string, mode: number): Promise<void> {
-    const path = await this.#vacancy(relative);
+    const path = await this.#locate(relative);
     await this.#fs.writeFile(path, new Uint8Array());
     await this.#ensureMode(path, mode);
   }
 
   async createDir(relative: string, mode: number): Promise<void> {
-    const path = await this.#vacancy(relative);
+    const path = await this.#locate(relative);
     await this.#fs.mkdir(path);
     if (mode !== 0o755) await this.#ensureMode(path, mode);
   }
@@ -170,18 +162,18 @@ class Backend {
   }
 
   async rename(from: string, to: string): Promise<void> {
-    const target = await this.#vacancy(to);
+    const target = await this.#locate(to);
     // `mv` may merge directories, which `rename` never does.
     if ((await this.#describe(target, ""))?.kind === "directory") await this.#requireEmpty(target);
     return this.#fs.mv(await this.#locate(from), target);
   }
 
   async symlink(target: string, relative: string): Promise<void> {
-    return this.#fs.symlink(target, await this.#vacancy(relative));
+    return this.#fs.symlink(target, await this.#locate(relative));
   }
 
   async hardLink(from: string, to: string): Promise<void> {
-    return this.#fs.link(await this.#locate(from), await this.#vacancy(to));
+    return this.#fs.link(await this.#locate(from), await this.#locate(to));
   }
 
   async setMode(relative: string, mode: number): Promise<void> {
@@ -189,6 +181,8 @@ class Backend {
   }
 
   async setModified(relative: string, time: number): Promise<void> {
-    return this.#fs.utimes(await this.#locate(relative), new Date(time), new Date(time));
+    const path = await this.#locate(relative);
+    // `utimes` would follow a link, and change the file that it leads to.
+    if (!(await this.#fs.lstat(path)).isSymbolicLink) await this.#fs.utimes(path, new Date(time), new Date(time));
   }
 }

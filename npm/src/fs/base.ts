@@ -20,6 +20,16 @@ export async function unless<T>(codes: string[], work: Promise<T>): Promise<T | 
   }
 }
 
+/** The paths of `fs` at which directories of the host are changed in place. */
+export function hostRoots(fs: api.IFileSystem): string[] {
+  return fs instanceof BaseFs ? fs.hostRoots() : [];
+}
+
+/** Whether a directory of the host has a file named `HEAD`, and so may be a git repository. */
+export function hasHead(fs: api.IFileSystem, dir: string): boolean {
+  return fs instanceof BaseFs && fs.hasHead(dir);
+}
+
 export abstract class BaseFs implements api.IFileSystem {
   abstract readFileBuffer(path: string): Promise<Uint8Array>;
   abstract exists(path: string): Promise<boolean>;
@@ -38,6 +48,16 @@ export abstract class BaseFs implements api.IFileSystem {
   protected abstract put(path: string, bytes: Uint8Array, append: boolean): Promise<void>;
   /** Moves a file or directory into a directory that exists, or fails with `EXDEV`. */
   protected abstract rename(from: string, to: string): Promise<void>;
+
+  /** @internal */
+  hostRoots(): string[] {
+    return [];
+  }
+
+  /** @internal */
+  hasHead(_dir: string): boolean {
+    return false;
+  }
 
   async readFile(path: string, options?: api.EncodingOption): Promise<string> {
     return decode(await this.readFileBuffer(path), encodingOf(options));

@@ -18,12 +18,8 @@ export class InMemoryFs extends StoredFs {
     super({ memory: options.maxTotalBytes, hasOwnRoot: true });
     for (const [name, given] of Object.entries(files)) {
       const path = normalize(name);
-      if (typeof given === "function") {
-        this.seed(path, this.fileEdit(path, given));
-      } else {
-        const file: FileInit = typeof given === "string" || ArrayBuffer.isView(given) ? { content: given } : given;
-        this.seed(path, this.fileEdit(path, encode(file.content), file));
-      }
+      const file: FileInit = typeof given !== "object" || ArrayBuffer.isView(given) ? { content: given } : given;
+      this.seed(path, this.fileEdit(path, typeof file.content === "function" ? file.content : encode(file.content), file));
     }
   }
 }

@@ -2,9 +2,9 @@
 
 import { codeOf, fsError, refuseOthers } from "../errors.js";
 import type * as api from "../types.js";
-import { BaseFs, unless } from "./base.js";
+import { BaseFs, hasHead, hostRoots, unless } from "./base.js";
 import { InMemoryFs } from "./memory.js";
-import { lineage, namesToward, normalize, resolvePath, within } from "./paths.js";
+import { dirname, lineage, namesToward, normalize, relative, resolvePath, within } from "./paths.js";
 
 export interface MountConfig {
   mountPoint: string;
@@ -68,6 +68,17 @@ export class MountableFs extends BaseFs {
       if (path) return { fs, at, path };
     }
     return { fs: this.#base, at: "", path: normal };
+  }
+
+  /** @internal */
+  override hostRoots(): string[] {
+    return [["", this.#base] as const, ...this.#mounts].flatMap(([at, fs]) => hostRoots(fs).map((root) => normalize(at + root)));
+  }
+
+  /** @internal */
+  override hasHead(dir: string): boolean {
+    const route = this.#route(dir);
+    return hasHead(route.fs, route.path);
   }
 
   /** Whether `path` is a mount point or above one, and so is a directory whatever any filesystem says. */
@@ -173,7 +184,11 @@ export class MountableFs extends BaseFs {
   }
 
   symlink(target: string, linkPath: string): Promise<void> {
-    return this.#use(linkPath, (fs, at) => fs.symlink(target, at));
+    return this.#use(linkPath, (fs, at) => {
+      // A directory of the host would take an absolute target to start at its own root.
+      const isRebased = target.startsWith("/") && hostRoots(fs).length > 0;
+      return fs.symlink(isRebased ? relative(dirname(linkPath), normalize(target)) : target, at);
+    });
   }
 
   utimes(path: string, atime: Date, mtime: Date): Promise<void> {

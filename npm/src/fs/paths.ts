@@ -27,6 +27,13 @@ export function within(dir: string, path: string): string | undefined {
   return path === dir ? "/" : path.startsWith(`${dir}/`) ? path.slice(dir.length) : undefined;
 }
 
+/** The relative path from `dir` to `path`. Both are normal. */
+export function relative(dir: string, path: string): string {
+  const rest = within(dir, path);
+  if (rest) return rest.slice(1) || ".";
+  return `../${relative(dirname(dir), path)}`.replace(/\/\.$/, "");
+}
+
 /** A normal path and each directory above it. */
 export function lineage(path: string): string[] {
   return path === "/" ? [path] : [...lineage(dirname(path)), path];

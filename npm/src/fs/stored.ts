@@ -8,6 +8,7 @@ import { checkAmount } from "../limits.js";
 import type * as api from "../types.js";
 import { lineage, normalize } from "./paths.js";
 import { TreeFs } from "./tree.js";
+import type { Use } from "./tree.js";
 
 export type Metadata = Omit<api.FileInit, "content">;
 
@@ -15,7 +16,10 @@ export type Metadata = Omit<api.FileInit, "content">;
 export interface Traits {
   memory?: number | undefined;
   readOnly?: boolean | undefined;
+  /** Whether the root directory is not the host's, and so may hold the standard files. */
   hasOwnRoot: boolean;
+  /** Whether the host has changed what an operation needs since it was listed. If so, all is listed again. */
+  takeStale?: ((use: Use) => boolean) | undefined;
 }
 
 /** The methods through which a subclass could want to see what scripts do. */
@@ -31,9 +35,10 @@ export class StoredFs extends TreeFs {
   /** @internal */
   constructor(traits: Traits) {
     const store = new Store();
-    super(async (changing) => {
-      if (changing && traits.readOnly) return undefined;
-      const { machine, files } = await store.disk();
+    super(async (use) => {
+      if (use.changing && traits.readOnly) return undefined;
+      const { machine, volume, files } = await store.disk();
+      if (traits.takeStale?.(use)) machine.enter(() => volume.refresh());
       return { machine, files, isOpen: () => true };
     });
     this.#store = store;
@@ -44,10 +49,10 @@ export class StoredFs extends TreeFs {
   }
 
   /** The instance behind `fs`, unless scripts must go through its methods, as when one is overridden. @internal */
-  static direct(fs: api.IFileSystem): { store: Store; hasOwnRoot: boolean } | undefined {
+  static direct(fs: api.IFileSystem): { store: Store; traits: Traits } | undefined {
     if (!(#store in fs) || fs.#traits.readOnly) return undefined;
     if (OBSERVABLE.some((method) => fs[method] !== TreeFs.prototype[method])) return undefined;
-    return { store: fs.#store, hasOwnRoot: fs.#traits.hasOwnRoot };
+    return { store: fs.#store, traits: fs.#traits };
   }
 
   /** Makes an edit that is among the files that this starts with. @internal */
@@ -58,11 +63,12 @@ export class StoredFs extends TreeFs {
   /** @internal */
   protected fileEdit(path: string, content: Uint8Array | api.LazyFileProvider, metadata: Metadata = {}): Edit {
     const mode = metadata.mode === undefined ? undefined : metadata.mode & 0o7777;
-    const modified = metadata.mtime?.getTime();
+    const [{ size }, modified] = [metadata, metadata.mtime?.getTime()];
+    if (size !== undefined && !(Number.isSafeInteger(size) && size >= 0)) throw new RangeError(`the size of ${path} must be a count of bytes`);
     if (typeof content !== "function") return ({ volume }) => volume.file(path, content, mode, modified);
     // The user's code must not run while the module is on the stack.
     const load = (): Promise<Uint8Array> => Promise.resolve().then(() => content()).then((loaded) => encode(loaded));
-    return ({ machine, volume }) => volume.lazyFile(path, machine.port({ load }), mode, modified);
+    return ({ machine, volume }) => volume.lazyFile(path, machine.port({ load }), mode, modified, size);
   }
 
   #editNow(path: string, make: (path: string) => Edit): void {
@@ -77,7 +83,7 @@ export class StoredFs extends TreeFs {
     this.#editNow(path, (at) => this.fileEdit(at, encode(content, encoding), metadata));
   }
 
-  /** Puts a file at `path` that loads on first read. */
+  /** Puts a file at `path` that loads on first read. Give its `size`, or whatever needs that loads it. */
   writeFileLazy(path: string, lazy: api.LazyFileProvider, metadata?: Metadata): void {
     this.#editNow(path, (at) => this.fileEdit(at, lazy, metadata));
   }
@@ -90,6 +96,7 @@ export class StoredFs extends TreeFs {
   getAllPaths(): string[] {
     const disk = this.#store.diskSync();
     if (!disk) return [...new Set(this.#store.subjects().flatMap(lineage))];
+    disk.machine.enter(() => disk.volume.refresh());
     const [paths, dirs] = [["/"], [""]];
     for (const dir of dirs) {
       for (const { name, kind } of disk.machine.runSync(() => disk.files.list(`${dir}/`))) {

@@ -18,18 +18,25 @@ function kinds({ kind }: Described): Omit<api.DirentEntry, "name"> {
   return { isFile: kind === "file", isDirectory: kind === "directory", isSymbolicLink: kind === "symlink" };
 }
 
+/** An operation that is about to be done, on a normal path. @internal */
+export interface Use {
+  operation: string;
+  path: string;
+  changing: boolean;
+}
+
 export class TreeFs extends BaseFs {
-  #open: (changing: boolean) => Promise<Handle | undefined>;
+  #open: (use: Use) => Promise<Handle | undefined>;
 
   /** `open` gives nothing if the files may not be changed. @internal */
-  constructor(open: (changing: boolean) => Promise<Handle | undefined>) {
+  constructor(open: (use: Use) => Promise<Handle | undefined>) {
     super();
     this.#open = open;
   }
 
   async #ask<T>(operation: string, path: string, start: (files: Files, path: string) => Task<T>, changing = false): Promise<T> {
     const normal = normalize(path);
-    const handle = await this.#open(changing);
+    const handle = await this.#open({ operation, path: normal, changing });
     if (!handle) throw fsError("EROFS", operation, path);
     if (!handle.isOpen()) throw new Error("the command has ended, and its ctx.fs with it");
     try {

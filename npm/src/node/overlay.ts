@@ -4,8 +4,11 @@ import * as fs from "node:fs";
 import * as host from "node:path";
 import type { Described } from "../engine/abi.js";
 import { refuseOthers } from "../errors.js";
-import { normalize } from "../fs/paths.js";
+import { unreachable } from "../fs/backend.js";
+import { normalize, within } from "../fs/paths.js";
 import { StoredFs } from "../fs/stored.js";
+import type { Use } from "../fs/tree.js";
+import { Listings } from "./listings.js";
 import { ROOT_OPTIONS, Root, rename } from "./root.js";
 import type { RootOptions } from "./root.js";
 
@@ -18,7 +21,7 @@ export interface OverlayFsOptions extends RootOptions {
   maxMemoryBytes?: number;
 }
 
-/** Reads come from the host, and changes stay in memory. A directory is listed once, when it is first used. */
+/** Reads come from the host, and changes stay in memory. Each call of a script or a method sees the host's edits. */
 export class OverlayFs extends StoredFs {
   #mountPoint: string;
 
@@ -26,10 +29,11 @@ export class OverlayFs extends StoredFs {
     refuseOthers("OverlayFs", options, [...ROOT_OPTIONS, "mountPoint", "readOnly", "maxMemoryBytes"]);
     const root = new Root("OverlayFs", options);
     const at = normalize(options.mountPoint ?? "/home/user/project");
-    super({ memory: options.maxMemoryBytes, readOnly: options.readOnly, hasOwnRoot: at !== "/" });
+    const listings = new Listings(root.dir);
+    super({ memory: options.maxMemoryBytes, readOnly: options.readOnly, hasOwnRoot: at !== "/", takeStale: watch(at, listings) });
     this.#mountPoint = at;
     const { mode, mtimeMs } = fs.statSync(root.dir);
-    this.seed(at, ({ machine, volume }) => volume.overlay(at, machine.port(new Lower(root)), mode & 0o7777, mtimeMs));
+    this.seed(at, ({ machine, volume }) => volume.overlay(at, machine.port(new Lower(root, listings)), mode & 0o7777, mtimeMs));
   }
 
   getMountPoint(): string {
@@ -37,12 +41,21 @@ export class OverlayFs extends StoredFs {
   }
 }
 
+function watch(mountPoint: string, listings: Listings): (use: Use) => boolean {
+  return ({ operation, path }) => {
+    const inner = within(mountPoint, path);
+    return inner !== undefined && listings.takeStale(inner, operation);
+  };
+}
+
 /** What the module reads the directory through. It answers at once, which `getAllPaths` needs, in small pieces. */
 class Lower {
   #root: Root;
+  #listings: Listings;
 
-  constructor(root: Root) {
+  constructor(root: Root, listings: Listings) {
     this.#root = root;
+    this.#listings = listings;
   }
 
   #use<T>(path: string, follow: boolean, work: (real: string) => T): T {
@@ -75,10 +88,7 @@ class Lower {
 
   list(path: string): Described[] {
     return this.#use(path, true, (dir) =>
-      fs.readdirSync(dir).flatMap((name) => {
-        const stat = fs.lstatSync(host.join(dir, name), { throwIfNoEntry: false });
-        return stat ? this.#describe(host.join(dir, name), stat) : [];
-      }),
+      this.#listings.list(dir).flatMap(([name, stat]) => (stat ? this.#describe(host.join(dir, name), stat) : (unreachable(name) ?? []))),
     );
   }
 

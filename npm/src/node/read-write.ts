@@ -5,14 +5,18 @@ import * as host from "node:path";
 import { promisify } from "node:util";
 import { fsError, refuseOthers } from "../errors.js";
 import { BaseFs, unless } from "../fs/base.js";
-import { dirname, normalize } from "../fs/paths.js";
+import { dirname, normalize, relative } from "../fs/paths.js";
 import type * as api from "../types.js";
+import { HardLinks } from "./hard-links.js";
 import { ROOT_OPTIONS, Root, rename } from "./root.js";
 import type { RootOptions } from "./root.js";
 
 export type ReadWriteFsOptions = RootOptions;
 
 const { O_APPEND, O_CREAT, O_RDONLY, O_TRUNC, O_WRONLY } = fs.constants;
+
+/** The command line trusts files with these names: its cached native code, and the journal of an apply. */
+const RESERVED = /\.hermit-code\.*(\/|$)|\/\.hermitsh-apply/i;
 
 function kinds(entry: fs.Stats | fs.Dirent): Omit<api.DirentEntry, "name"> {
   return { isFile: entry.isFile(), isDirectory: entry.isDirectory(), isSymbolicLink: entry.isSymbolicLink() };
@@ -22,14 +26,43 @@ function kinds(entry: fs.Stats | fs.Dirent): Omit<api.DirentEntry, "name"> {
  * Reads and writes a directory of the host, which is its `/`.
  *
  * A path is checked and used without an await between, so no script can swap a link in meanwhile.
+ * A file that may have a name outside the root is replaced by a copy before it is changed.
  */
 export class ReadWriteFs extends BaseFs {
   #root: Root;
+  #links = new HardLinks();
 
   constructor(options: ReadWriteFsOptions) {
     refuseOthers("ReadWriteFs", options, ROOT_OPTIONS);
     super();
     this.#root = new Root("ReadWriteFs", options);
+  }
+
+  /** @internal */
+  override hostRoots(): string[] {
+    return ["/"];
+  }
+
+  /** @internal */
+  override hasHead(dir: string): boolean {
+    try {
+      return !fs.lstatSync(this.#root.locate(`${dir}/HEAD`, false)).isDirectory();
+    } catch {
+      return false;
+    }
+  }
+
+  /** Checks the host's path of something that is about to be made or changed, and gives it back. */
+  #changing(real: string): string {
+    // Some filesystems ignore case, invisible characters, or final dots and spaces.
+    if (RESERVED.test(this.#root.inside(real)?.replace(/[^!-~]/g, "") ?? "")) throw fsError("EPERM", "write", "");
+    return real;
+  }
+
+  /** Readies a file for a change in place, and gives its path back. */
+  #own(real: string): string {
+    this.#links.unshare(this.#changing(real));
+    return real;
   }
 
   async #use<T>(operation: string, path: string, follow: boolean, work: (real: string) => T | Promise<T>): Promise<T> {
@@ -42,7 +75,7 @@ export class ReadWriteFs extends BaseFs {
 
   #withFile<T>(path: string, flags: number, work: (fd: number) => Promise<T>): Promise<T> {
     return this.#use("open", path, true, (real) => {
-      if (flags & O_CREAT) fs.mkdirSync(host.dirname(real), { recursive: true });
+      if (flags & O_CREAT) fs.mkdirSync(host.dirname(this.#own(real)), { recursive: true });
       const fd = this.#root.open(real, flags);
       return work(fd).finally(() => fs.closeSync(fd));
     });
@@ -85,7 +118,7 @@ export class ReadWriteFs extends BaseFs {
 
   mkdir(path: string, options?: api.MkdirOptions): Promise<void> {
     const recursive = Boolean(options?.recursive);
-    return this.#use("mkdir", path, recursive, (real) => void fs.mkdirSync(real, { recursive }));
+    return this.#use("mkdir", path, recursive, (real) => void fs.mkdirSync(this.#changing(real), { recursive }));
   }
 
   async rm(path: string, options?: api.RmOptions): Promise<void> {
@@ -99,26 +132,38 @@ export class ReadWriteFs extends BaseFs {
   }
 
   protected rename(from: string, to: string): Promise<void> {
-    return this.#use("mv", from, false, (real) => fs.renameSync(real, this.#root.locate(to, false)));
+    return this.#use("mv", from, false, (real) => {
+      const target = this.#changing(this.#root.locate(to, false));
+      fs.renameSync(this.#changing(real), target);
+      this.#links.moved(real, target);
+    });
   }
 
   /** Set-user and set-group bits are not the script's to give on the host. */
   async chmod(path: string, mode: number): Promise<void> {
     if (mode & 0o6000) throw fsError("EPERM", "chmod", path);
-    return this.#use("chmod", path, true, (real) => fs.chmodSync(real, mode & 0o1777));
+    return this.#use("chmod", path, true, (real) => fs.chmodSync(this.#own(real), mode & 0o1777));
   }
 
-  /** The link is stored as a relative one that stays inside the root. */
+  /** An absolute target is stored as a relative one. One that the host's programs could follow out of the root is refused. */
   async symlink(target: string, linkPath: string): Promise<void> {
     if (!this.#root.allowSymlinks) throw fsError("EPERM", "symlink", linkPath);
-    const destination = host.join(this.#root.dir, this.resolvePath(dirname(linkPath), target));
-    return this.#use("symlink", linkPath, false, (real) =>
-      fs.symlinkSync(host.relative(host.dirname(real), destination) || ".", real),
-    );
+    return this.#use("symlink", linkPath, false, (real) => {
+      const dir = dirname(this.#root.inside(real) ?? "/");
+      const stored = target.startsWith("/") ? relative(dir, normalize(target)) : target;
+      const names = stored.split(host.sep === "/" ? "/" : /[\\/]/).filter((name) => name && name !== ".");
+      // A `..` after a name climbs from wherever that name leads.
+      const climbs = names.lastIndexOf("..") + 1;
+      const staysInside = climbs <= dir.split("/").filter(Boolean).length && names.slice(0, climbs).every((name) => name === "..");
+      if (!staysInside || host.isAbsolute(stored)) throw fsError("EPERM", "symlink", linkPath);
+      fs.symlinkSync(stored, this.#changing(real));
+    });
   }
 
   link(existingPath: string, newPath: string): Promise<void> {
-    return this.#use("link", existingPath, true, (real) => fs.linkSync(real, this.#root.locate(newPath, false)));
+    return this.#use("link", existingPath, true, (real) =>
+      this.#links.link(this.#changing(real), this.#changing(this.#root.locate(newPath, false))),
+    );
   }
 
   readlink(path: string): Promise<string> {
@@ -133,7 +178,7 @@ export class ReadWriteFs extends BaseFs {
   }
 
   utimes(path: string, atime: Date, mtime: Date): Promise<void> {
-    return this.#use("utimes", path, true, (real) => fs.utimesSync(real, atime, mtime));
+    return this.#use("utimes", path, true, (real) => fs.utimesSync(this.#own(real), atime, mtime));
   }
 
   getAllPaths(): string[] {

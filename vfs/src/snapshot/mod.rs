@@ -14,11 +14,10 @@ pub use compare::Difference;
 pub(crate) use edit::is_fixture;
 pub use format::LoadError;
 
-use crate::backend::Mount;
-use crate::inode::{Ino, Inode, ROOT, Source};
+use crate::inode::{Ino, Inode, ROOT, STANDBY, Source};
 use crate::overlay::Lower;
 use crate::tree::Tree;
-use crate::{Backend, Entry, Errno, Kind, Timestamp, path};
+use crate::{Entry, Errno, Kind, Timestamp, path};
 
 /// What all the trees that descend from one built sandbox share.
 pub(crate) struct Lineage {
@@ -85,7 +84,7 @@ impl Snapshot {
         }
         let at = path::normalize(b"/", at);
         let lower = entry.lower.take().map(|lower| Arc::new(Lower { at: at.clone(), ..*lower }));
-        self.plant_inode(&at, entry.into_inode(now), now)?;
+        self.plant_inode(ROOT, &at, entry.into_inode(now), now)?;
         if let Some(lower) = lower {
             let lowers = Arc::make_mut(&mut self.tree.lowers);
             lowers.retain(|other| other.at != at);
@@ -94,10 +93,10 @@ impl Snapshot {
         Ok(())
     }
 
-    fn plant_inode(&mut self, at: &[u8], inode: Inode, now: Timestamp) -> Result<(), Errno> {
+    fn plant_inode(&mut self, top: Ino, at: &[u8], inode: Inode, now: Timestamp) -> Result<(), Errno> {
         let mut names: Vec<_> = path::components(at).collect();
-        let Some(name) = names.pop() else { return self.overlay(ROOT, &inode) };
-        let mut dir = ROOT;
+        let Some(name) = names.pop() else { return self.overlay(top, &inode) };
+        let mut dir = top;
         for parent in names {
             dir = match self.child(dir, parent)? {
                 Some(ino) => ino,
@@ -144,12 +143,17 @@ impl Snapshot {
         self.tree.at(at).map(|inode| inode.body.kind())
     }
 
-    /// Mounts a backend beneath a directory, whose own entries stay and hide the backend's of their names.
-    pub fn underlay(&mut self, at: &[u8], backend: Arc<dyn Backend>) -> Result<(), Errno> {
-        let dir = self.tree.ino_at(at);
-        self.tree.dir_mut(dir.ok_or(Errno::ENOENT)?)?.source =
-            Source::Mounted(Arc::new(Mount { backend, writable: true }));
-        Ok(())
+    /// Puts an entry among the files that stand by, unless it is there. Only an absolute path finds those, and only
+    /// where the root directory has nothing of its own.
+    pub fn stand_by(&mut self, at: &[u8], entry: Entry, now: Timestamp) -> Result<(), Errno> {
+        if !self.tree.has_standby() {
+            self.tree
+                .add(STANDBY, Arc::new(Inode { links: 2, ..Entry::dir().owned_by_root().into_inode(now) }));
+        }
+        match path::components(at).try_fold(STANDBY, |dir, name| self.tree.child(dir, name)) {
+            Some(_) => Ok(()),
+            None => self.plant_inode(STANDBY, at, entry.into_inode(now), now),
+        }
     }
 
     fn child(&self, dir: Ino, name: &[u8]) -> Result<Option<Ino>, Errno> {

@@ -27,7 +27,7 @@ impl View {
 
     /// Resolves a path that must be free, and asks leave to take it.
     async fn vacancy(&self, path: &[u8], for_dir: bool) -> Result<(Box<Found>, Vec<u8>), Errno> {
-        let found = self.resolve(path, Follow::Never).await?;
+        let found = self.resolve_to_create(path, Follow::Never).await?;
         if found.node.is_some() {
             return Err(Errno::EEXIST);
         } else if found.trailing_slash && !for_dir {
@@ -276,7 +276,7 @@ impl View {
 
     /// Does what [`View::replace`] does, with contents that were written a piece at a time.
     pub async fn replace_with(&self, path: &[u8], draft: Draft, mode: u32) -> Result<(), Errno> {
-        let found = self.resolve(path, Follow::Never).await?;
+        let found = self.resolve_to_create(path, Follow::Never).await?;
         if found.trailing_slash || found.node.as_ref().is_some_and(|(_, old)| old.is_dir()) {
             return Err(Errno::EISDIR);
         }

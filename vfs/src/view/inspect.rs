@@ -88,9 +88,7 @@ impl View {
                     metadata: stat.metadata(dir.root, &crate::path::join(&dir.path, &name)),
                     name,
                 };
-                // The mount point's own entries come first, and so hide the backend's.
-                let mut entries = if dir.path.is_empty() { self.list_tree(dir.root)? } else { Vec::new() };
-                entries.extend(listed.into_iter().map(describe));
+                let mut entries: Vec<_> = listed.into_iter().map(describe).collect();
                 entries.sort_by(|a, b| a.name.cmp(&b.name));
                 entries.dedup_by(|a, b| a.name == b.name);
                 Ok(entries)

@@ -5,6 +5,7 @@ mod inspect;
 mod open;
 mod rename;
 mod resolve;
+mod standby;
 
 use std::io;
 use std::sync::Arc;

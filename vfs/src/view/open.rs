@@ -67,8 +67,11 @@ impl View {
             return self.resolve(path, Follow::Never).await.and(Err(Errno::EISDIR));
         }
         loop {
-            let found =
-                self.resolve(path, if options.exclusive { Follow::Never } else { Follow::Always }).await?;
+            let follow = if options.exclusive { Follow::Never } else { Follow::Always };
+            let found = match options.create {
+                true => self.resolve_to_create(path, follow).await?,
+                false => self.resolve(path, follow).await?,
+            };
             let result = match &found.node {
                 Some(_) if options.exclusive => return Err(Errno::EEXIST),
                 Some((node, metadata)) => self.open_existing(&found, node, metadata, options).await,

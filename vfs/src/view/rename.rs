@@ -12,7 +12,10 @@ impl View {
     /// Moves a file or directory, replacing a file or an empty directory at `to`.
     pub async fn rename(&self, from: &[u8], to: &[u8]) -> Result<(), Errno> {
         let source = self.resolve(from, Follow::Never).await?;
-        let target = self.resolve(to, Follow::Never).await?;
+        let target = match source.node {
+            Some(_) => self.resolve_to_create(to, Follow::Never).await?,
+            None => self.resolve(to, Follow::Never).await?,
+        };
         let (node, moved) = source.existing()?;
         let mount_of = |found: &Found| match &found.dir {
             Place::Tree(_) => None,

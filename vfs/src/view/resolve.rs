@@ -7,7 +7,7 @@ use std::sync::Arc;
 use super::{SEARCH, View};
 use crate::backend::Mount;
 use crate::fs::State;
-use crate::inode::{Body, Ino, ROOT, Source};
+use crate::inode::{Body, Ino, ROOT, STANDBY, Source};
 use crate::lazy::LazyDir;
 use crate::metadata::permits;
 use crate::tree::entry_cost;
@@ -94,18 +94,21 @@ pub(super) enum Follow {
     Never,
 }
 
-struct Walk<'a> {
-    at: Place,
-    path: Cow<'a, [u8]>,
-    position: usize,
-    follow: Follow,
-    links: u32,
+#[derive(Clone)]
+pub(super) struct Walk<'a> {
+    pub at: Place,
+    pub path: Cow<'a, [u8]>,
+    pub position: usize,
+    pub follow: Follow,
+    pub links: u32,
 }
 
 enum Step {
     Done(Box<Found>),
     Load(Ino),
     Continue,
+    /// A symbolic link has made the path an absolute one.
+    Restart,
 }
 
 impl Walk<'_> {
@@ -124,19 +127,22 @@ impl Walk<'_> {
         !last || self.follow == Follow::Always || self.follow == Follow::IfSlash && self.path.ends_with(b"/")
     }
 
-    fn splice(&mut self, target: &[u8], after: usize) -> Result<(), Errno> {
+    fn splice(&mut self, target: &[u8], after: usize) -> Result<Step, Errno> {
         self.links += 1;
         if self.links > MAX_LINKS {
             return Err(Errno::ELOOP);
         }
-        match target.first() {
+        let step = match target.first() {
             None => return Err(Errno::ENOENT),
-            Some(b'/') => self.at = Place::Tree(ROOT),
-            Some(_) => {}
-        }
+            Some(b'/') => {
+                self.at = Place::Tree(ROOT);
+                Step::Restart
+            }
+            Some(_) => Step::Continue,
+        };
         self.path = Cow::Owned([target, &self.path[after..]].concat());
         self.position = 0;
-        Ok(())
+        Ok(step)
     }
 
     fn done(&self, name: &[u8], node: Option<(Node, Metadata)>) -> Result<Step, Errno> {
@@ -158,9 +164,7 @@ impl Walk<'_> {
             let dir = inode.as_dir().ok_or(Errno::ENOTDIR)?;
             let (range, last) = self.peek()?;
             let name = &self.path[range.clone()];
-            if let Source::Mounted(mount) = &dir.source
-                && !dir.entries.contains_key(name)
-            {
+            if let Source::Mounted(mount) = &dir.source {
                 self.at = Place::Mounted(Inside { root: at, mount: mount.clone(), path: Vec::new() });
                 break;
             }
@@ -172,6 +176,7 @@ impl Walk<'_> {
             }
             let child = match (name, &dir.source) {
                 (b".", _) => at,
+                (b"..", _) if dir.parent == STANDBY => ROOT,
                 (b"..", _) => dir.parent,
                 _ if !dir.is_listed(view.generation(state)) => return Ok(Step::Load(at)),
                 (_, Source::Descriptors) => {
@@ -187,7 +192,11 @@ impl Walk<'_> {
             };
             let found = tree.inode(child)?;
             match &found.body {
-                Body::Symlink(target) if self.follows(last) => self.splice(target, range.end)?,
+                Body::Symlink(target) if self.follows(last) => {
+                    if let Step::Restart = self.splice(target, range.end)? {
+                        return Ok(Step::Restart);
+                    }
+                }
                 _ if last && !matches!(name, b"." | b"..") => {
                     return self.done(name, Some((Node::Tree(child), found.metadata(child))));
                 }
@@ -208,10 +217,6 @@ impl Walk<'_> {
                 dir.path.truncate(dir.path.iter().rposition(|&byte| byte == b'/').unwrap_or(0));
                 self.at = Place::Mounted(dir);
             }
-            name if dir.path.is_empty() && view.fs.read().tree.child(dir.root, name).is_some() => {
-                self.at = Place::Tree(dir.root);
-                return Ok(Step::Continue);
-            }
             name => {
                 let child = dir.child(name);
                 let metadata = match child.metadata().await {
@@ -219,8 +224,7 @@ impl Walk<'_> {
                     other => other?,
                 };
                 if metadata.is_symlink() && self.follows(last) {
-                    self.splice(&child.mount.backend.read_link(&child.path).await?, range.end)?;
-                    return Ok(Step::Continue);
+                    return self.splice(&child.mount.backend.read_link(&child.path).await?, range.end);
                 } else if last {
                     return self.done(name, Some((Node::Mounted(child), metadata)));
                 } else if !metadata.is_dir() {
@@ -257,7 +261,17 @@ impl View {
         path: &[u8],
         follow: Follow,
     ) -> Option<Result<(Ino, Metadata), Errno>> {
-        match self.walk(path, follow).and_then(|mut walk| walk.through_tree(state, self)) {
+        let mut walk = match self.walk(path, follow) {
+            Ok(walk) => walk,
+            Err(errno) => return Some(Err(errno)),
+        };
+        let has_standby = state.tree.has_standby();
+        if has_standby && matches!(walk.at, Place::Tree(dir) if state.tree.is_within(dir, STANDBY)) {
+            return None;
+        } else if has_standby && self.is_reserved(path) {
+            walk.at = Place::Tree(STANDBY);
+        }
+        let found = match walk.through_tree(state, self) {
             Ok(Step::Done(found)) => match found.node {
                 Some((Node::Tree(ino), metadata)) if !metadata.is_dir() => Some(Ok((ino, metadata))),
                 Some(_) => None,
@@ -265,18 +279,33 @@ impl View {
             },
             Ok(_) => None,
             Err(errno) => Some(Err(errno)),
-        }
+        };
+        // An absolute path that is not in one tree may be in the other.
+        found.filter(|found| found.is_ok() || !has_standby || !path.starts_with(b"/"))
     }
 
     pub(super) async fn resolve(&self, path: &[u8], follow: Follow) -> Result<Box<Found>, Errno> {
         let mut walk = self.walk(path, follow)?;
+        if self.fs.read().tree.has_standby() {
+            return Box::pin(self.resolve_with_standby(walk)).await;
+        }
+        loop {
+            if let Some(found) = self.advance(&mut walk).await? {
+                return Ok(found);
+            }
+        }
+    }
+
+    /// Walks to the end, or gives nothing if a symbolic link sends it back to the root.
+    pub(super) async fn advance(&self, walk: &mut Walk<'_>) -> Result<Option<Box<Found>>, Errno> {
         loop {
             let step = match walk.at.clone() {
                 Place::Tree(_) => walk.through_tree(&self.fs.read(), self)?,
                 Place::Mounted(dir) => Box::pin(walk.through_mount(self, dir)).await?,
             };
             match step {
-                Step::Done(found) => return self.cross_mount_point(found).await,
+                Step::Done(found) => return self.cross_mount_point(found).await.map(Some),
+                Step::Restart => return Ok(None),
                 Step::Load(dir) => self.ensure_listed(dir).await?,
                 Step::Continue => {}
             }

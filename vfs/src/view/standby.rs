@@ -1,0 +1,126 @@
+//! The standard files, where the root directory is a project's.
+//!
+//! They stand by in a tree of their own, which only an absolute path reaches, and only if the project has nothing
+//! there. So listings and relative paths show the project alone, while `/dev/null` and `#!/bin/sh` work.
+//!
+//! A standby directory is a placeholder: a file that is made in it goes into the project, along with the directory.
+//! One with the sticky bit, such as a `/tmp` in memory, keeps its files itself.
+
+use std::borrow::Cow;
+
+use super::View;
+use super::resolve::{Follow, Found, Place, Walk};
+use crate::inode::{Body, ROOT, STANDBY, Source};
+use crate::tree::Tree;
+use crate::{Errno, Reach, path};
+
+const STICKY: u32 = 0o1000;
+
+impl View {
+    /// Whether a path is among the devices and commands, which a project's file of the same name must not disable.
+    pub(super) fn is_reserved(&self, at: &[u8]) -> bool {
+        !self.privileged && (at.starts_with(b"/dev/") || at.starts_with(b"/usr/bin/"))
+    }
+
+    pub(super) async fn resolve_with_standby(&self, mut walk: Walk<'_>) -> Result<Box<Found>, Errno> {
+        make_absolute(&self.fs.read().tree, &mut walk)?;
+        loop {
+            let is_absolute = walk.path.starts_with(b"/");
+            let found =
+                if is_absolute { self.either(&mut walk).await } else { self.advance(&mut walk).await };
+            if let Some(found) = found? {
+                return Ok(found);
+            }
+        }
+    }
+
+    /// Walks an absolute path in the project and among the standard files, and takes the one that counts.
+    async fn either(&self, walk: &mut Walk<'_>) -> Result<Option<Box<Found>>, Errno> {
+        let mut spare = Walk { at: Place::Tree(STANDBY), ..walk.clone() };
+        let mut standard = self.advance(&mut spare).await;
+        let (exists, is_dir) = match &standard {
+            Ok(Some(found)) => (found.node.is_some(), found.node.as_ref().is_some_and(|(_, it)| it.is_dir())),
+            other => (other.is_ok(), false),
+        };
+        if !exists && matches!(&standard, Ok(Some(found)) if matches!(found.dir, Place::Tree(STANDBY))) {
+            standard = Err(Errno::ENOENT);
+        }
+        if !(exists && !is_dir && self.is_reserved(&walk.path)) {
+            match self.advance(walk).await {
+                Ok(Some(found)) if found.node.is_none() && exists => {}
+                Err(Errno::ENOENT) => {}
+                Err(Errno::ENOTDIR) if standard.is_ok() => {}
+                Err(Errno::EACCES) if exists => {}
+                own => return own,
+            }
+        }
+        *walk = spare;
+        standard
+    }
+
+    /// Resolves the path of a file that is to be made if it is missing.
+    pub(super) async fn resolve_to_create(&self, path: &[u8], follow: Follow) -> Result<Box<Found>, Errno> {
+        if self.fs.read().tree.has_standby() {
+            Box::pin(self.resolve_in_project(path, follow)).await
+        } else {
+            self.resolve(path, follow).await
+        }
+    }
+
+    async fn resolve_in_project(&self, path: &[u8], follow: Follow) -> Result<Box<Found>, Errno> {
+        let mut found = self.resolve(path, Follow::Never).await?;
+        let is_link = found.node.as_ref().is_some_and(|(_, old)| old.is_symlink());
+        if is_link && follow == Follow::Always && self.place_in_project(&found).is_none() {
+            found = self.resolve(path, follow).await?;
+        }
+        let Some(at) = self.place_in_project(&found) else { return Ok(found) };
+        // Leave to make the file is leave to make the directories, which scripts already see.
+        let reach = if self.fs.read().tree.is_root_mounted() { Reach::Shared } else { Reach::Local };
+        self.overseer.permit(&at, reach)?;
+        let project = Self { cwd: Place::Tree(ROOT), ..self.clone() };
+        for dir in path::ancestors(&at) {
+            let dir = project.resolve(&dir[1..], Follow::Always).await?;
+            let made = match (&dir.node, dir.inside()) {
+                (Some(_), _) => continue,
+                (None, Some(new)) => {
+                    new.mount.backend.create_dir(&new.path, 0o755).await.map_err(Errno::from)
+                }
+                (None, None) => self.create(&dir, Body::dir(Source::Own), 0o755, false).map(drop),
+            };
+            // Another process may have made it meanwhile.
+            made.or_else(|errno| if errno == Errno::EEXIST { Ok(()) } else { Err(errno) })?;
+        }
+        let mut own = project.resolve(&at[1..], follow).await?;
+        own.trailing_slash = found.trailing_slash;
+        Ok(own)
+    }
+
+    /// The path of what was found, if it lies in a placeholder and a new file there would be the project's.
+    ///
+    /// The embedder's new file also takes the place of a standard one.
+    fn place_in_project(&self, found: &Found) -> Option<Vec<u8>> {
+        let Place::Tree(dir) = found.dir else { return None };
+        let is_free = found.node.as_ref().is_none_or(|(_, old)| self.privileged && !old.is_dir());
+        let tree = &self.fs.read().tree;
+        if !is_free || !tree.is_within(dir, STANDBY) {
+            return None;
+        }
+        let at = path::join(&tree.path_of(dir).ok()?, &found.name);
+        let top = tree.inode(tree.child(STANDBY, path::components(&at).next()?)?).ok()?;
+        (top.mode & STICKY == 0 && !self.is_reserved(&at)).then_some(at)
+    }
+}
+
+/// A walk from a standby directory starts again at the root, since the project may have that directory by now.
+fn make_absolute(tree: &Tree, walk: &mut Walk<'_>) -> Result<(), Errno> {
+    let Place::Tree(dir) = walk.at else { return Ok(()) };
+    if tree.is_within(dir, STANDBY) {
+        let cwd = tree.path_of(dir)?;
+        let (mut base, mut rest) = (&cwd[..], &walk.path[..]);
+        while let Some(after) = rest.strip_prefix(b"../") {
+            (base, rest) = (path::dirname(base), after);
+        }
+        (walk.at, walk.path) = (Place::Tree(ROOT), Cow::Owned(path::join(base, rest)));
+    }
+    Ok(())
+}
