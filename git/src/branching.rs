@@ -7,6 +7,15 @@ use crate::refs::{is_valid, plain};
 use crate::repo::Git;
 use crate::store::{Id, Kind};
 
+/// A work tree that is using a branch.
+pub struct User {
+    /// Its git directory.
+    pub dir: Vec<u8>,
+    pub place: Vec<u8>,
+    /// What is being done to the branch, if it is not simply checked out: `rebased` or `bisected`.
+    pub operation: Option<&'static str>,
+}
+
 impl Git {
     /// The full name of a branch that is to be made.
     pub fn new_branch_name(&self, name: &[u8]) -> Result<Vec<u8>> {
@@ -23,29 +32,53 @@ impl Git {
         Ok(full)
     }
 
-    /// The other work tree that has this branch checked out.
-    pub async fn other_checkout(&mut self, full: &[u8]) -> Result<Option<Vec<u8>>> {
-        let linked = self.p.fs().read_dir(&self.path("worktrees")).await.unwrap_or_default();
-        let dirs = Vec::from_iter(linked.iter().map(|entry| self.path(cat!("worktrees/", entry.name))));
-        let main = self.common.ends_with(b"/.git").then(|| self.common.clone());
-        for dir in dirs.into_iter().chain(main) {
-            if dir != self.dir
-                && self
-                    .read(&cat!(dir, "/HEAD"))
-                    .await?
-                    .is_some_and(|head| *head == cat!("ref: ", full, "\n"))
-            {
-                let link =
-                    self.read(&cat!(dir, "/gitdir")).await?.map_or(dir, |text| text.trim_ascii().to_vec());
-                return Ok(Some(hermitsh_kernel::path::dirname(&link).to_vec()));
+    /// The git directory and the place of each work tree.
+    async fn work_trees(&mut self) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
+        let mut trees = Vec::from_iter(self.top.clone().map(|top| (self.dir.clone(), top)));
+        if self.dir != self.common && self.config.flag("core.bare") != Some(true) {
+            trees.push((
+                self.common.clone(),
+                self.common.strip_suffix(b"/.git").unwrap_or(&self.common).to_vec(),
+            ));
+        }
+        for entry in self.p.fs().read_dir(&self.path("worktrees")).await.unwrap_or_default() {
+            let dir = self.path(cat!("worktrees/", entry.name));
+            if let Some(link) = self.read(&cat!(dir, "/gitdir")).await?.filter(|_| dir != self.dir) {
+                trees.push((dir, hermitsh_kernel::path::dirname(link.trim_ascii()).to_vec()));
             }
         }
-        Ok(None)
+        Ok(trees)
     }
 
-    /// The work tree, this or another, that has this branch checked out.
+    /// The work trees that are using a branch.
+    pub async fn branch_users(&mut self, full: &[u8]) -> Result<Vec<User>> {
+        let (mut users, link) = (Vec::new(), cat!("ref: ", full));
+        let signs = [
+            ("HEAD", &link[..], None),
+            ("rebase-merge/head-name", full, Some("rebased")),
+            ("rebase-apply/head-name", full, Some("rebased")),
+            ("BISECT_START", plain(full), Some("bisected")),
+        ];
+        for (dir, place) in self.work_trees().await? {
+            for (file, sign, operation) in signs {
+                if self.read(&cat!(dir, "/", file)).await?.is_some_and(|text| text.trim_ascii() == sign) {
+                    users.push(User { dir, place, operation });
+                    break;
+                }
+            }
+        }
+        Ok(users)
+    }
+
+    /// The other work tree that is using this branch.
+    pub async fn other_checkout(&mut self, full: &[u8]) -> Result<Option<Vec<u8>>> {
+        let users = self.branch_users(full).await?;
+        Ok(users.into_iter().find(|user| user.dir != self.dir).map(|user| user.place))
+    }
+
+    /// The work tree, this or another, that is using this branch.
     pub async fn any_checkout(&mut self, full: &[u8]) -> Result<Option<Vec<u8>>> {
-        if self.head().await?.name == full { Ok(self.top.clone()) } else { self.other_checkout(full).await }
+        Ok(self.branch_users(full).await?.into_iter().next().map(|user| user.place))
     }
 
     /// Has a branch follow `start`, if that is a branch. A local one is followed only if `insists`.

@@ -7,7 +7,7 @@ use hermitsh_kernel::{Fuel, path};
 
 use crate::bytes::{is_space, number};
 use crate::fail::Result;
-use crate::pattern::PathGlob;
+use crate::includes::{Deferred, url_condition};
 use crate::repo::Git;
 
 const DEEPEST_INCLUDE: usize = 10;
@@ -171,16 +171,6 @@ impl Git {
             .map_or(path.to_vec(), |rest| cat!(self.env("HOME").unwrap_or_default(), "/", rest))
     }
 
-    fn is_included(&self, key: &[u8]) -> Result<bool> {
-        let condition = key.strip_prefix(b"includeif.gitdir:").and_then(|rest| rest.strip_suffix(b".path"));
-        let Some(pattern) = condition.map(|pattern| self.expand_home(pattern)) else {
-            return Ok(key == b"include.path");
-        };
-        let (before, after) = (!pattern.starts_with(b"/"), pattern.ends_with(b"/"));
-        let pattern = cat!(if before { "**/" } else { "" }, pattern, if after { "**" } else { "" });
-        Ok(PathGlob::new(&pattern, false, &self.meter)?.matches(&self.dir, &self.meter)?)
-    }
-
     /// Adds the settings of a file, and of those that it includes.
     pub async fn load_config(&mut self, file: &[u8], scope: &'static str) -> Result<()> {
         let (mut stack, mut next) = (Vec::new(), Some(file.to_vec()));
@@ -198,10 +188,13 @@ impl Git {
                 stack.pop();
                 continue;
             };
-            if let Some(target) = &setting.value
-                && self.is_included(&setting.key)?
-            {
-                next = Some(path::normalize(path::dirname(file), &self.expand_home(target)));
+            if let Some(target) = setting.value.as_ref().filter(|_| setting.key.starts_with(b"include")) {
+                let target = path::normalize(path::dirname(file), &self.expand_home(target));
+                if url_condition(&setting.key).is_some() {
+                    self.deferred_includes.push(Deferred { at: self.config.0.len(), file: target });
+                } else if Box::pin(self.is_included(&setting.key, file)).await? {
+                    next = Some(target);
+                }
             }
             self.config.0.push(setting);
         }

@@ -105,6 +105,7 @@ impl Repository {
     pub async fn open(p: &Process, dir: &[u8], common: &[u8], now: &[Vec<u8>], later: &[Vec<u8>]) -> Self {
         let mut git = Box::new(Git::new(p.duplicate()));
         (git.dir, git.common) = (dir.to_vec(), common.to_vec());
+        git.store.substitutes = crate::store::replace::Substitutes::none();
         let (mut whole, mut kept) = (Vec::new(), Vec::new());
         for (values, commits) in [(now, &mut whole), (later, &mut kept)] {
             for id in values.iter().filter_map(|value| parse_id(value)).collect::<BTreeSet<_>>() {

@@ -17,6 +17,7 @@ mod diff;
 pub mod handback;
 mod history;
 mod identity;
+mod includes;
 mod message;
 mod pathspec;
 mod pattern;

@@ -1,5 +1,7 @@
 //! Pathspecs: the paths and patterns that limit a command.
 
+use std::collections::BTreeSet;
+
 use bstr::ByteSlice;
 use hermitsh_kernel::{Fuel, Meter, path};
 
@@ -110,6 +112,17 @@ impl Pathspec {
             }
         }
         Ok(left)
+    }
+
+    /// The parts, as they were typed, that pick some of `these` and none of `others`.
+    pub fn matching_only<'a>(
+        &self,
+        these: impl Iterator<Item = &'a Vec<u8>>,
+        others: impl Iterator<Item = &'a Vec<u8>>,
+    ) -> Result<Vec<Vec<u8>>> {
+        let idle = BTreeSet::from_iter(self.unmatched(these)?.into_iter().map(|part| &part.typed));
+        let typed = self.unmatched(others)?.into_iter().map(|part| &part.typed);
+        Ok(typed.filter(|typed| !idle.contains(typed)).cloned().collect())
     }
 }
 

@@ -205,6 +205,11 @@ impl Git {
         if let Some(other) = clash {
             die!("cannot lock ref '", name, "': '", other, "' exists; cannot create '", name, "'");
         }
+        self.check_unlocked(name).await
+    }
+
+    /// Fails if another git has locked a reference.
+    async fn check_unlocked(&mut self, name: &[u8]) -> Result<()> {
         let lock = self.path(cat!(name, ".lock"));
         if self.exists(&lock).await {
             die!("cannot lock ref '", name, "': Unable to create '", lock, "': File exists.");
@@ -252,6 +257,7 @@ impl Git {
         if !is_valid(name) {
             die!("refusing to update ref with bad name '", name, "'");
         }
+        self.check_unlocked(name).await?;
         self.refs.head = None;
         if self.packed_refs().await?.contains_key(name) {
             let file = self.path("packed-refs");

@@ -39,6 +39,7 @@ pub struct Git {
     pub p: Process,
     pub meter: Meter,
     pub config: Config,
+    pub deferred_includes: Vec<crate::includes::Deferred>,
     /// The absolute git directory, or nothing outside a repository.
     pub dir: Vec<u8>,
     /// The directory that linked work trees share.
@@ -65,6 +66,7 @@ impl Git {
         Self {
             p,
             config: Config::default(),
+            deferred_includes: Vec::new(),
             dir: Vec::new(),
             common: Vec::new(),
             top: None,
@@ -301,6 +303,7 @@ impl Git {
             self.enter_work_tree().await?;
         }
         self.config.0.extend(overrides);
+        Box::pin(self.finish_includes()).await?;
         self.quotes_high_bytes = self.config.flag("core.quotepath") != Some(false);
         Ok(())
     }

@@ -84,14 +84,9 @@ async fn global_options(g: &mut Git, words: &mut VecDeque<Vec<u8>>) -> Result<Ve
             b"--work-tree" => g.p.env_mut().set("GIT_WORK_TREE", value()?),
             b"--literal-pathspecs" => g.p.env_mut().set("GIT_LITERAL_PATHSPECS", "1"),
             b"--no-advice" => g.p.env_mut().set("GIT_ADVICE", "0"),
-            // A pager is only for a terminal, nothing is refreshed unasked, and nothing is replaced or fetched.
-            b"-P"
-            | b"--no-pager"
-            | b"-p"
-            | b"--paginate"
-            | b"--no-optional-locks"
-            | b"--no-replace-objects"
-            | b"--no-lazy-fetch" => {}
+            b"--no-replace-objects" => g.p.env_mut().set("GIT_NO_REPLACE_OBJECTS", "1"),
+            // A pager is only for a terminal, nothing is refreshed unasked, and nothing is fetched.
+            b"-P" | b"--no-pager" | b"-p" | b"--paginate" | b"--no-optional-locks" | b"--no-lazy-fetch" => {}
             b"-v" | b"--version" => words.push_front(cat!("version")),
             b"-h" | b"--help" => words.push_front(cat!("help")),
             _ => {

@@ -6,6 +6,9 @@
 
 mod guard;
 mod limits;
+mod memory;
+mod refusals;
+mod situations;
 
 use std::fs;
 use std::path::Path;
@@ -99,6 +102,7 @@ fn compare(name: &str, preparation: &[&str]) {
 }
 
 const HISTORY: &str = include_str!("history.sh");
+const SMALL: &str = include_str!("small.sh");
 
 #[test]
 fn reads_history_as_git_does() {

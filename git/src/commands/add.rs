@@ -5,17 +5,21 @@ use std::collections::BTreeSet;
 use hermitsh_kernel::Opt;
 
 use super::prelude::*;
+use crate::bytes::ancestors;
 use crate::options::value;
 use crate::pathspec::Pathspec;
-use crate::store::tree::{FILE, Item, PROGRAM};
+use crate::store::tree::{FILE, Item, PROGRAM, SUBMODULE};
 use crate::store::{EMPTY_BLOB, Kind};
 use crate::work::files::State;
 use crate::work::ignore::ignores;
-use crate::work::index::{Entry, INTENDED, Index};
+use crate::work::index::{Entry, INTENDED, Index, SKIPPED};
+use crate::work::nested::Nested;
 use crate::work::untracked::Search;
 
 pub const INTERACTIVE: Opt =
     Opt::refused("p", "patch", "nothing is interactive; `git apply --cached` stages part of a file");
+
+pub const SPARSE: Opt = flag("", "sparse", "also take paths outside a sparse checkout");
 
 pub const SPEC: Spec = spec(
     "git add",
@@ -30,6 +34,7 @@ pub const SPEC: Spec = spec(
         flag("n", "dry-run", "only say what would be staged"),
         flag("v", "verbose", "say what is staged"),
         value("", "chmod", "+x or -x, in the index"),
+        SPARSE,
         INTERACTIVE,
     ],
 );
@@ -69,7 +74,10 @@ async fn named_but_ignored(
 
 async fn add_new(g: &mut Git, line: &Line, index: &mut Index, path: &[u8]) -> Result<()> {
     if let Some(dir) = path.strip_suffix(b"/") {
-        if g.nested_head(dir).await?.flatten().is_none() {
+        if g.nested_head(dir).await?.is_none() {
+            if g.nested(dir).await? == Some(Nested::OutOfReach) {
+                return Ok(());
+            }
             return Err(exit!(
                 128,
                 "error: '",
@@ -85,7 +93,17 @@ async fn add_new(g: &mut Git, line: &Line, index: &mut Index, path: &[u8]) -> Re
         g.put_object(Kind::Blob, b"").await?;
         return index.insert(path, Entry { flags: INTENDED, ..Entry::new(Item { mode, id: EMPTY_BLOB }) });
     }
-    g.stage(index, path).await.map(drop)
+    g.stage(index, path).await?;
+    // Where case is ignored, a new file joins its directory as the index spells that.
+    if let Some(dir) = ancestors(path).rev().find_map(|dir| index.spelling(&path[..=dir.len()]))
+        && !path.starts_with(dir)
+    {
+        let respelled = cat!(dir, path[dir.len()..]);
+        if let Some(entry) = index.entries.remove(path) {
+            index.insert(&respelled, entry)?;
+        }
+    }
+    Ok(())
 }
 
 pub async fn run(g: &mut Git, line: Line) -> Result {
@@ -105,10 +123,33 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     };
     let mut index = if is_dry { g.index().await? } else { g.index_to_edit().await? };
     let search = Search { standard: !line.has("f"), ..Search::default() };
-    let new =
+    for part in paths.parts.iter().filter(|part| !part.excludes) {
+        let mut above = ancestors(hermitsh_kernel::path::trim_slashes(&part.path));
+        if let Some(dir) = above.find(|dir| index.item(dir).mode == SUBMODULE) {
+            die!("Pathspec '", part.typed, "' is in submodule '", dir, "'");
+        }
+    }
+    let mut new =
         if line.has("u") { BTreeSet::new() } else { g.untracked(&index, &paths, &search).await?.untracked };
     let ignored =
         named_but_ignored(g, &line, &paths, index.paths().into_iter().chain(&new).collect()).await?;
+    let (sparse, mut shielded) = (g.sparse().await?, Vec::new());
+    let is_open = |index: &Index, path: &[u8]| -> Result<bool> {
+        Ok(line.has("sparse") || !sparse.shields(index, path)?)
+    };
+    if sparse.is_on() || index.entries.values().any(|entry| entry.is(SKIPPED)) {
+        let mut open = Vec::new();
+        for path in index.paths() {
+            open.extend(is_open(&index, path)?.then_some(path));
+        }
+        shielded = paths.matching_only(index.paths().into_iter(), open.into_iter().chain(&new))?;
+        for path in new.clone() {
+            if !is_open(&index, &path)? {
+                shielded.extend(new.take(&path));
+            }
+        }
+        g.tell_of_shielded(&shielded).await;
+    }
     if !ignored.is_empty() {
         tell!(
             g,
@@ -124,8 +165,15 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     }
     let mut changes = g.diff_work(None, &index, &paths, false).await?;
     changes.dedup_by(|a, b| a.new.path == b.new.path);
+    let mut changed = Vec::new();
+    for change in changes {
+        changed.extend(is_open(&index, &change.new.path)?.then_some(change.new.path));
+    }
+    for path in changed.iter().chain(&new).filter(|_| !line.has("N")) {
+        g.check_stageable(&index, path).await?;
+    }
     let (says, mut is_changed) = (is_dry || line.has("v"), !new.is_empty() || mode.is_some());
-    for path in changes.into_iter().map(|change| change.new.path).collect::<Vec<_>>() {
+    for path in changed {
         let is_gone = g.state(&path, &Entry::new(index.item(&path))).await? == State::Missing;
         if if is_gone { line.has("ignore-removal") } else { line.has("N") } {
             continue;
@@ -144,7 +192,8 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         }
     }
     for (path, entry) in &mut index.entries {
-        if let Some(mode) = mode.filter(|_| entry.item.is_file())
+        if let Some(mode) =
+            mode.filter(|_| entry.item.is_file() && (line.has("sparse") || !entry.is(SKIPPED)))
             && paths.matches(path)?
         {
             (entry.item.mode, index.tree) = (mode, None);
@@ -153,5 +202,5 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     if is_changed && !is_dry {
         g.put_index(&mut index).await?;
     }
-    Ok(u8::from(!ignored.is_empty()))
+    Ok(u8::from(!ignored.is_empty() || !shielded.is_empty()))
 }

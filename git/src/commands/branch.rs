@@ -175,6 +175,10 @@ async fn rename(g: &mut Git, old: &[u8], new: &[u8], copies: bool, force: bool) 
     } else if from != to {
         check_target(g, &to, force).await?;
     }
+    let users = g.branch_users(&from).await?;
+    if let Some((operation, user)) = users.iter().find_map(|user| Some((user.operation?, user))) {
+        die!("branch ", from, " is being ", operation, " at ", user.place);
+    }
     let why = cat!("Branch: ", if copies { "copied " } else { "renamed " }, from, " to ", to);
     if let Some(id) = id {
         let log = g.read(&g.path(cat!("logs/", from))).await?.unwrap_or_default();
@@ -194,6 +198,11 @@ async fn rename(g: &mut Git, old: &[u8], new: &[u8], copies: bool, force: bool) 
     }
     if !copies && head.name == from {
         g.link_ref(b"HEAD", &to, Some(&why)).await?;
+    }
+    for user in users.iter().filter(|_| !copies) {
+        if user.dir != g.dir {
+            g.write(&cat!(user.dir, "/HEAD"), &cat!("ref: ", to, "\n"), 0o666).await?;
+        }
     }
     let section = cat!("branch.", old, ".");
     for setting in g.config.0.clone().iter().filter(|setting| copies && setting.scope == "local") {

@@ -65,6 +65,16 @@ Or undo this operation with:
 Turn off this advice by setting config variable advice.detachedHead to false
 ";
 
+/// The operations that `switch` will not leave: the file that shows each, git's words for it, and its command.
+const UNFINISHED: [(&str, &str, &str); 6] = [
+    ("MERGE_HEAD", "while merging", "merge"),
+    ("rebase-apply/applying", "in the middle of an am session", "am"),
+    ("rebase-apply", "while rebasing", "rebase"),
+    ("rebase-merge", "while rebasing", "rebase"),
+    ("CHERRY_PICK_HEAD", "while cherry-picking", "cherry-pick"),
+    ("REVERT_HEAD", "while reverting", "revert"),
+];
+
 /// A move of HEAD.
 #[derive(Default)]
 pub struct Move {
@@ -120,17 +130,18 @@ async fn leave_detached(g: &mut Git, old: Id, new: Option<Id>) -> Result<()> {
 async fn move_files(g: &mut Git, old: &Resolved, to: &Move) -> Result<()> {
     let mut index = g.index_to_edit().await?;
     let (from, tree, all) = (g.tree_of(old.id).await?, g.tree_of(to.commit).await?, g.everything());
-    if to.force {
-        g.reset_hard(&mut index, tree, &all).await?;
+    let is_changed = if to.force {
+        g.reset_hard(&mut index, tree).await?;
+        true
     } else if !index.conflicts.is_empty() {
         for path in index.conflicts.keys() {
             say!(g, path, ": needs merge\n");
         }
         return Err(exit!(1, "error: you need to resolve your current index first"));
     } else {
-        g.switch_tree(&mut index, from, tree).await?;
-    }
-    if to.force || from != tree {
+        g.switch_tree(&mut index, from, tree).await?
+    };
+    if is_changed {
         g.put_index(&mut index).await?;
     }
     if !to.force && !to.quiet && to.commit.is_some() {
@@ -146,7 +157,7 @@ pub async fn move_head(g: &mut Git, to: Move) -> Result {
     let existed = if let Some(full) = &full { g.ref_id(full).await?.is_some() } else { false };
     if let Some(full) = &full {
         g.check_ref_is_free(full).await?;
-        if let Some(place) = g.other_checkout(full).await? {
+        if let Some(place) = g.other_checkout(full).await?.filter(|_| to.creates || old.name != *full) {
             die!("'", plain(full), "' is already used by worktree at '", place, "'");
         }
     }
@@ -224,11 +235,31 @@ async fn plan(g: &mut Git, line: &Line, typed: Option<&[u8]>, keys: [&str; 2]) -
             for copy in g.remote_copies(&name) {
                 copies.extend(g.ref_id(&copy).await?.map(|id| (copy, id)));
             }
+            let guesses = !to.creates
+                && !line.has("no-guess")
+                && !line.has("d")
+                && g.config.flag("checkout.guess") != Some(false);
+            if let Some(remote) = g.config.get("checkout.defaultremote").filter(|_| copies.len() > 1) {
+                let preferred = cat!("refs/remotes/", remote, "/", name);
+                copies.sort_by_key(|copy| copy.0 != preferred);
+                copies.truncate(if copies[0].0 == preferred { 1 } else { copies.len() });
+            }
             match (to.commit, &copies[..]) {
                 (Some(_), _) if to.creates || line.has("d") => {}
                 (Some(_), _) if name == b"HEAD" => to.branch = head.branch().map(<[u8]>::to_vec),
                 (Some(_), _) => to.branch = own.map(|_| name.clone()),
-                (None, [(copy, id)]) if !to.creates && !line.has("no-guess") && !line.has("d") => {
+                (None, [_, _, ..]) if guesses => {
+                    die!("'", name, "' matched multiple (", copies.len(), ") remote tracking branches")
+                }
+                (None, [(copy, id)]) if guesses => {
+                    if keys[0] == "b" && line.paths.is_none() && g.exists(&g.typed_path(typed)).await {
+                        die!(
+                            "'",
+                            name,
+                            "' could be both a local file and a tracking branch.\n",
+                            "Please use -- (and optionally --no-guess) to disambiguate"
+                        );
+                    }
                     (to.branch, to.creates, to.commit) =
                         (Some(std::mem::replace(&mut name, copy.clone())), true, Some(*id));
                 }
@@ -255,8 +286,12 @@ async fn check_out_paths(g: &mut Git, line: &Line) -> Result {
         _ if line.paths.is_some() && line.operands.len() > 1 => {
             die!("only one reference expected, ", line.operands.len(), " given.")
         }
-        _ => drop(words.drain(..usize::from(source.is_some()))),
+        Some(name) if source.is_some() && line.paths.is_none() && words.len() > 1 => {
+            g.check_is_not_path(name).await?;
+        }
+        _ => {}
     }
+    words.drain(..usize::from(source.is_some()));
     match (line.value("b").or(line.value("B")), &words[..]) {
         (_, []) => die!("Cannot switch branch to a non-commit '", first.unwrap_or_default(), "'"),
         (Some(branch), [only]) if source.is_none() => {
@@ -294,6 +329,10 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     };
     match plan {
         None => Box::pin(check_out_paths(g, &line)).await,
+        Some(_) if side(&line).is_some() && typed.is_none() => {
+            die!("'--ours/--theirs' needs the paths to check out")
+        }
+        Some(_) if side(&line).is_some() => die!("'--ours/--theirs' cannot be used with switching branches"),
         Some(to) if !to.creates && !line.has("d") && to.name.as_ref().is_none_or(|name| name == b"HEAD") => {
             let head = g.head().await?;
             head.id.ok_or_else(|| fatal!("You are on a branch yet to be born"))?;
@@ -313,8 +352,20 @@ pub async fn switch(g: &mut Git, line: Line) -> Result {
     let typed = words.first().map(|word| &word[..]);
     if words.len() > 1 {
         die!("only one reference expected");
-    } else if g.exists(&g.path("MERGE_HEAD")).await {
-        die!("cannot switch branch while merging\nConsider \"git merge --quit\" or \"git worktree add\".");
+    }
+    for (file, doing, command) in UNFINISHED {
+        if g.exists(&g.path(file)).await {
+            die!(
+                "cannot switch branch ",
+                doing,
+                "\nConsider \"git ",
+                command,
+                " --quit\" or \"git worktree add\"."
+            );
+        }
+    }
+    if g.exists(&g.path("BISECT_LOG")).await {
+        tell!(g, "warning: you are switching branch while bisecting");
     }
     let mut to = Box::pin(plan(g, &line, typed, ["c", "C"]))
         .await?

@@ -1,5 +1,7 @@
 //! `git clean`.
 
+use std::collections::BTreeSet;
+
 use super::prelude::*;
 use crate::options::{QUIET, value};
 use crate::work::untracked::{Ignored, Search, collapse};
@@ -38,10 +40,18 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         .await?;
     let (mut doomed, mut kept) =
         if line.has("X") { (found.ignored, found.untracked) } else { (found.untracked, found.ignored) };
+    kept.extend(found.left_out);
+    let mut spared = BTreeSet::new();
     if line.count("f") < 2 {
-        doomed.retain(|path| !found.repositories.contains(path));
-        kept.extend(found.repositories);
+        spared.extend(doomed.extract_if(.., |path| found.repositories.contains(path)));
     }
+    // Git mentions a repository only when it comes upon it while removing a directory.
+    let mut mentioned = BTreeSet::new();
+    if line.has("d") || !words.is_empty() {
+        let tops = collapse(&spared, &kept, &index, &paths)?;
+        mentioned.extend(spared.difference(&tops).cloned());
+    }
+    kept.extend(spared);
     if !line.has("d") && words.is_empty() {
         // Git does not look into a wholly untracked directory then, except for ignored files among others.
         doomed = collapse(
@@ -54,14 +64,19 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     }
     kept.insert(g.prefix.clone());
     let mut status = 0;
-    for path in collapse(&doomed, &kept, &index, &paths)? {
-        if !line.has("n")
-            && let Err(errno) = g.remove_all(hermitsh_kernel::path::trim_slashes(&path)).await
+    for path in collapse(&doomed, &kept, &index, &paths)?.union(&mentioned) {
+        if mentioned.contains(path) {
+            if !line.has("q") {
+                let verb = if line.has("n") { "Would skip" } else { "Skipping" };
+                say!(g, verb, " repository ", g.quote_relative(&path[..path.len() - 1]), "\n");
+            }
+        } else if !line.has("n")
+            && let Err(errno) = g.remove_all(hermitsh_kernel::path::trim_slashes(path)).await
         {
-            tell!(g, "warning: failed to remove ", g.quote_relative(&path), ": ", errno);
+            tell!(g, "warning: failed to remove ", g.quote_relative(path), ": ", errno);
             status = 1;
         } else if !line.has("q") {
-            say!(g, if line.has("n") { "Would remove " } else { "Removing " }, g.quote_relative(&path), "\n");
+            say!(g, if line.has("n") { "Would remove " } else { "Removing " }, g.quote_relative(path), "\n");
         }
     }
     Ok(status)

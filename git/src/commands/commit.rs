@@ -14,7 +14,7 @@ use crate::options::{QUIET, value};
 use crate::store::object::{Commit, Person};
 use crate::store::tree::Item;
 use crate::store::{Id, Kind, parse_id};
-use crate::work::index::{Entry, Index};
+use crate::work::index::{ASSUMED_UNCHANGED, Entry, Index, SKIPPED};
 
 pub const SPEC: Spec = spec(
     "git commit",
@@ -62,8 +62,15 @@ async fn prepare(g: &mut Git, line: &Line, index: &mut Index, is_merge: bool) ->
     if let Some(part) = paths.parts.first().filter(|_| line.has("a")) {
         die!("paths '", part.typed, " ...' with -a does not make sense");
     } else if line.has("a") || line.has("i") {
+        let (sparse, mut changed) = (g.sparse().await?, Vec::new());
         for change in g.diff_work(None, index, &paths, false).await? {
-            g.stage(index, &change.new.path).await?;
+            if sparse.includes(&change.new.path)? {
+                g.check_stageable(index, &change.new.path).await?;
+                changed.push(change.new.path);
+            }
+        }
+        for path in changed {
+            g.stage(index, &path).await?;
         }
         return Ok(None);
     } else if paths.is_empty() && !line.has("o") {
@@ -77,15 +84,26 @@ async fn prepare(g: &mut Git, line: &Line, index: &mut Index, is_merge: bool) ->
         .files(tree, &g.everything())
         .await?
         .into_iter()
-        .map(|(path, item)| (path, Entry::new(item)))
+        .map(|(path, item)| {
+            let flags =
+                index.entries.get(&path).map_or(0, |entry| entry.flags & (SKIPPED | ASSUMED_UNCHANGED));
+            let same = index.entries.get(&path).filter(|entry| entry.item == item);
+            (path, Entry { flags, ..same.copied().unwrap_or(Entry::new(item)) })
+        })
         .collect();
     let known = index.paths().into_iter().chain(partial.entries.keys()).cloned().collect();
     super::restore::check_known(&paths, &known, "")?;
+    let mut picked = Vec::new();
     for path in &known {
-        if !paths.is_empty() && paths.matches(path)? {
-            g.stage(index, path).await?;
-            partial.set(path, if index.has(path) { index.item(path) } else { Item::ABSENT })?;
+        let is_skipped = index.entries.get(path).is_some_and(|entry| entry.is(SKIPPED));
+        if !is_skipped && !paths.is_empty() && paths.matches(path)? {
+            g.check_stageable(index, path).await?;
+            picked.push(path);
         }
+    }
+    for path in picked {
+        g.stage(index, path).await?;
+        partial.set(path, if index.has(path) { index.item(path) } else { Item::ABSENT })?;
     }
     Ok(Some(partial))
 }
@@ -165,6 +183,15 @@ async fn show_summary(g: &mut Git, id: Id, is_first: bool, shows_date: bool) -> 
         let (base, options) =
             (g.tree_of(commit.parents.first().copied()).await?, Options::new(g, SHORTSTAT | SUMMARY));
         let changes = g.diff_trees(base, commit.tree, &g.everything()).await?;
+        for item in changes.iter().flat_map(|change| [change.old.item, change.new.item]) {
+            // The commit is made by now, so what a partial clone lacks must not fail the command.
+            if item.exists() && item.kind() == Kind::Blob && g.check_blob(item.id).await.is_err() {
+                g.inexact(
+                    "the commit's changes are not counted, as the repository lacks some of their files",
+                );
+                return Ok(());
+            }
+        }
         let changes = g.refine(changes, &options).await?;
         g.show_changes(&changes, &options).await?;
     }
@@ -185,7 +212,9 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         Some(id) if amends => (g.commit(id).await?.parents.clone(), " (amend)"),
         Some(id) => ([&[id], &merged[..]].concat(), if merged.is_empty() { "" } else { " (merge)" }),
     };
-    if amends && head.id.is_some_and(|id| g.history.shallow.as_ref().is_some_and(|edge| edge.contains(&id))) {
+    if let Some(id) = head.id.filter(|_| amends)
+        && g.grafted_parents(id).await?.is_some_and(<[Id]>::is_empty)
+    {
         g.inexact("the amended commit was the edge of a shallow clone, so the new one has no parent");
     }
     let partial = Box::pin(prepare(g, &line, &mut index, !merged.is_empty())).await?;

@@ -258,10 +258,15 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     let (mut trees, mut words) = (Vec::new(), Vec::new());
     for word in operands {
         match g.resolve_as(&word, Kind::Tree).await? {
-            Some(tree) if words.is_empty() => trees.push((
-                cat!(word, if word.contains(&b':') { "/" } else { ":" }).replace("//", "/"),
-                Some(tree),
-            )),
+            Some(tree) if words.is_empty() => {
+                if after.is_none() {
+                    g.check_is_not_path(&word).await?;
+                }
+                trees.push((
+                    cat!(word, if word.contains(&b':') { "/" } else { ":" }).replace("//", "/"),
+                    Some(tree),
+                ));
+            }
             _ if after.is_some() => die!("unable to resolve revision: ", word),
             _ => words.push(g.check_is_path(&word, words.is_empty()).await.map(|()| word)?),
         }

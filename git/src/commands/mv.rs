@@ -45,6 +45,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     if !is_dir && sources.len() > 1 {
         die!("destination '", target, "' is not a directory");
     }
+    let (sparse, mut shielded) = (g.sparse().await?, Vec::new());
     for source in sources {
         let from = path::trim_slashes(&g.tree_path(source)?).to_vec();
         let to = match is_dir {
@@ -54,6 +55,15 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         };
         if line.has("n") {
             say!(g, "Checking rename of '", from, "' to '", to, "'\n");
+        }
+        let (before, inner) = (shielded.len(), index.entries.range(cat!(from, "/")..cat!(from, "0")));
+        for (file, _) in index.entries.get_key_value(&from).into_iter().chain(inner) {
+            for end in [file.clone(), cat!(to, file[from.len()..])] {
+                shielded.extend((!sparse.includes(&end)?).then_some(end));
+            }
+        }
+        if shielded.len() > before {
+            continue;
         }
         let repeated =
             moves.iter().any(|earlier| earlier.1 == to).then_some("multiple sources for the same target");
@@ -68,6 +78,10 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             }
             None => moves.push((from, to)),
         }
+    }
+    g.tell_of_shielded(&shielded).await;
+    if !shielded.is_empty() && !line.has("k") {
+        return Ok(1);
     }
     let mut outcome = Ok(0);
     for (from, to) in moves {

@@ -3,6 +3,7 @@
 use super::prelude::*;
 use crate::options::value;
 use crate::store::{HASH as ALGORITHM, Kind, NULL};
+use crate::work::filter::Direction;
 
 pub const HASH: Spec = spec(
     "git hash-object",
@@ -12,7 +13,7 @@ pub const HASH: Spec = spec(
         flag("w", "", "store it too"),
         value("t", "", "its type, which is otherwise blob"),
         flag("", "stdin", "read it from standard input"),
-        flag("", "no-filters", "convert no line endings"),
+        flag("", "no-filters", "convert nothing"),
     ],
 );
 
@@ -40,6 +41,7 @@ pub async fn hash(g: &mut Git, line: Line) -> Result {
         if let (Ok(path), true) =
             (g.tree_path(&file), kind == Kind::Blob && file != b"-" && !line.has("no-filters"))
         {
+            g.check_no_filter(&path, Direction::Clean).await?;
             bytes = g.clean(&path, bytes, NULL, line.has("w")).await?;
         }
         g.charge(if kind == Kind::Blob { 0 } else { bytes.len() * 16 })?;

@@ -1,12 +1,12 @@
 //! `git reset`.
 
 use super::prelude::*;
-use crate::history::revision::USE_DASHES;
+use crate::fail::Fail;
 use crate::options::QUIET;
 use crate::pathspec::Pathspec;
 use crate::store::tree::Item;
 use crate::store::{Id, Kind};
-use crate::work::index::Index;
+use crate::work::index::{Entry, Index, SKIPPED};
 
 pub const SPEC: Spec = spec(
     "git reset",
@@ -21,15 +21,26 @@ pub const SPEC: Spec = spec(
     ],
 );
 
-/// Makes the index hold a tree at these paths.
-pub async fn reset_index(g: &mut Git, index: &mut Index, tree: Id, paths: &Pathspec) -> Result<()> {
+/// Makes the index hold a tree at these paths. A file that was skipped, or that a sparse checkout lacks, is skipped.
+async fn reset_index(g: &mut Git, index: &mut Index, tree: Id, paths: &Pathspec) -> Result<()> {
     let mut files = g.files(tree, paths).await?;
     for path in index.paths() {
         if !files.contains_key(path) && paths.matches(path)? {
             files.insert(path.clone(), Item::ABSENT);
         }
     }
-    files.iter().try_for_each(|(path, &item)| index.set(path, item))
+    let sparse = g.sparse().await?;
+    for (path, &item) in &files {
+        let is_skipped = match index.entries.get(path) {
+            Some(old) => old.is(SKIPPED),
+            None => !index.has(path) && !sparse.includes(path)?,
+        };
+        index.set(path, item)?;
+        if let Some(Entry { flags, .. }) = index.entries.get_mut(path).filter(|_| is_skipped) {
+            *flags |= SKIPPED;
+        }
+    }
+    Ok(())
 }
 
 /// Moves HEAD's branch, and notes where it was.
@@ -46,9 +57,10 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     if let Some(first) = line.operands.first() {
         if line.paths.is_none() && g.resolve(first).await?.is_none() {
             g.check_is_path(first, true).await?;
-        } else if line.paths.is_none() && g.exists(&g.typed_path(first)).await {
-            die!("ambiguous argument '", first, "': both revision and filename\n", USE_DASHES);
         } else {
+            if line.paths.is_none() {
+                g.check_is_not_path(first).await?;
+            }
             name = words.remove(0);
         }
     }
@@ -69,7 +81,12 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     if mode != "soft" {
         g.need_work_tree()?;
         if mode == "hard" {
-            g.reset_hard(&mut index, tree, &paths).await?
+            g.reset_hard(&mut index, tree).await.map_err(|fail| match fail {
+                Fail::Said(text, _) if text.starts_with(b"error") => {
+                    exit!(128, text, "fatal: Could not reset index file to revision '", name, "'.")
+                }
+                other => other,
+            })?
         } else {
             reset_index(g, &mut index, tree, &paths).await?
         }

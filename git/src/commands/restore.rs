@@ -7,7 +7,9 @@ use crate::options::{QUIET, value};
 use crate::pathspec::Pathspec;
 use crate::store::tree::{Files, Item};
 use crate::store::{Id, Kind};
+use crate::work::checkout::Moves;
 use crate::work::files::State;
+use crate::work::index::{Entry, INTENDED, SKIPPED};
 
 pub const SPEC: Spec = spec(
     "git restore",
@@ -74,31 +76,33 @@ pub async fn restore(g: &mut Git, paths: &Pathspec, how: Restoration) -> Result<
         };
         wanted.insert(path.clone(), item);
     }
+    // A skipped file is left alone, unless the source has other contents for it.
+    wanted.retain(|path, &mut item| {
+        !index.entries.get(path).is_some_and(|old| old.is(SKIPPED) && (old.item == item || !item.exists()))
+    });
     check_known(paths, &wanted.keys().cloned().collect(), "")?;
     if !complaints.is_empty() {
         return Err(exit!(1, complaints.join(&b'\n')));
     }
-    let (mut written, mut is_changed) = (0, how.to_index);
-    let (kept, removed): (Vec<_>, Vec<_>) = wanted.iter().partition(|(_, item)| item.exists());
-    for (path, &item) in removed.into_iter().chain(kept) {
-        if how.to_index {
-            index.set(path, item)?;
+    let mut moves = Moves::default();
+    for (path, item) in wanted {
+        let same = index.entries.get(&path).copied().filter(|old| old.item == item);
+        let is_written = match same {
+            _ if !how.to_files => false,
+            // A file that is only intended to be added has no contents to come back to.
+            Some(old) if old.is(INTENDED) && how.source.is_none() => !g.exists(&path).await,
+            Some(old) => g.actual_state(&path, &old).await? != State::Clean,
+            None => true,
+        };
+        match same.filter(|old| !(how.to_index && old.is(INTENDED))) {
+            Some(old) => moves.entries.extend(is_written.then(|| (path.clone(), old))),
+            None => moves.entries.extend(how.to_index.then(|| (path.clone(), Entry::new(item)))),
         }
-        let entry = index.entries.get(path).copied().filter(|entry| entry.item == item);
-        match entry {
-            _ if !how.to_files => {}
-            _ if !item.exists() => g.remove_file(path).await?,
-            Some(entry) if g.state(path, &entry).await? == State::Clean => {}
-            _ => {
-                let new = g.check_out(path, item).await?;
-                if let Some(entry) = entry {
-                    index.insert(path, crate::work::index::Entry { flags: entry.flags, ..new })?;
-                }
-                (written, is_changed) = (written + 1, is_changed || entry.is_some());
-            }
-        }
+        moves.files.extend(is_written.then_some((path, item)));
     }
-    if is_changed {
+    let plan = g.plan(moves).await?;
+    let written = plan.writes().count();
+    if g.carry_out(&mut index, plan).await? {
         g.put_index(&mut index).await?;
     }
     Ok(written)

@@ -16,6 +16,7 @@ pub const SPEC: Spec = spec(
         flag("f", "force", "remove even what has changes"),
         flag("n", "dry-run", "only say what would be removed"),
         flag("", "ignore-unmatch", "let a path match nothing"),
+        super::add::SPARSE,
         QUIET,
     ],
 );
@@ -25,7 +26,7 @@ async fn check_nothing_lost(g: &mut Git, index: &Index, doomed: &[Vec<u8>], cach
     let (tree, mut lists) = (g.head_tree().await?, [const { Vec::new() }; 3]);
     for path in doomed {
         let Some(entry) = index.entries.get(path) else { continue };
-        let state = g.state(path, entry).await?;
+        let state = g.actual_state(path, entry).await?;
         match (g.item_at(tree, path).await? != Some(entry.item), state != State::Clean) {
             _ if state == State::Missing => {}
             (true, true) if !cached || !entry.is(INTENDED) => lists[0].push(&path[..]),
@@ -58,12 +59,23 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     if paths.is_empty() {
         die!("No pathspec was given. Which files should I remove?");
     }
-    let (mut index, mut doomed) = (g.index_to_edit().await?, Vec::new());
+    let (mut index, sparse) = (g.index_to_edit().await?, g.sparse().await?);
+    let (mut matched, mut doomed) = (Vec::new(), Vec::new());
     for path in index.paths() {
-        doomed.extend(paths.matches(path)?.then(|| path.clone()));
+        if paths.matches(path)? {
+            matched.push(path);
+            doomed.extend((line.has("sparse") || !sparse.shields(&index, path)?).then(|| path.clone()));
+        }
     }
-    if let Some(part) = paths.unmatched(doomed.iter())?.first().filter(|_| !line.has("ignore-unmatch")) {
+    if let Some(part) =
+        paths.unmatched(matched.iter().copied())?.first().filter(|_| !line.has("ignore-unmatch"))
+    {
         die!("pathspec '", part.typed, "' did not match any files");
+    }
+    let shielded = paths.matching_only(matched.into_iter(), doomed.iter())?;
+    g.tell_of_shielded(&shielded).await;
+    if doomed.is_empty() {
+        return Ok(u8::from(!shielded.is_empty()));
     }
     if let Some(dir) = paths.parts.iter().find(|part| {
         !line.has("r") && !part.excludes && index.has_under(&hermitsh_kernel::path::join(&part.path, b""))
@@ -74,17 +86,15 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     } else if !line.has("f") {
         check_nothing_lost(g, &index, &doomed, cached).await?;
     }
-    for path in if line.has("n") { &[][..] } else { &doomed } {
-        index.remove(path);
+    if !line.has("n") {
+        doomed.iter().for_each(|path| index.remove(path));
         if !cached {
-            g.remove_file(path).await?;
+            g.remove_files(&Vec::from_iter(doomed.iter().map(Vec::as_slice))).await?;
         }
-    }
-    if !line.has("n") && !doomed.is_empty() {
         g.put_index(&mut index).await?;
     }
     for path in if line.has("q") { &[][..] } else { &doomed } {
         say!(g, "rm '", path, "'\n");
     }
-    Ok(0)
+    Ok(u8::from(!shielded.is_empty()))
 }

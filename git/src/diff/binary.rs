@@ -3,7 +3,7 @@
 use hermitsh_kernel::Meter;
 
 use crate::fail::Result;
-use crate::store::deflate;
+use crate::store::zlib::deflate;
 
 const DIGITS: &[u8; 85] =
     b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";

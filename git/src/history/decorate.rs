@@ -31,7 +31,8 @@ impl Git {
         if self.history.decorations.is_none() {
             self.history.decorations = Some(Box::pin(self.load_decorations()).await?);
         }
-        let mut parts = Vec::from_iter(self.is_shallow(id).await?.then(|| cat!("grafted")));
+        let mut parts = Vec::from_iter(self.grafted_parents(id).await?.map(|_| cat!("grafted")));
+        let is_replaced = self.replacement(id).await? != id;
         let Some(Decorations { names, head }) = &self.history.decorations else { return Ok(Vec::new()) };
         let shown = |name: &[u8]| {
             cat!(
@@ -49,6 +50,7 @@ impl Git {
         parts.extend(
             names.get(&id).into_iter().flatten().filter(|&name| *name != head.name).map(|name| shown(name)),
         );
+        parts.extend(is_replaced.then(|| cat!("replaced")));
         Ok(bstr::join(", ", parts))
     }
 

@@ -10,7 +10,7 @@ pub mod select;
 pub mod show;
 pub mod walk;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use crate::identity::Alias;
@@ -20,7 +20,6 @@ use crate::store::object::Commit;
 #[derive(Default)]
 pub struct Cache {
     pub commits: HashMap<Id, Arc<Commit>>,
-    pub shallow: Option<HashSet<Id>>,
     pub mailmap: Vec<Alias>,
     /// The references at each commit, once they have been asked for.
     decorations: Option<decorate::Decorations>,

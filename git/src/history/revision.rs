@@ -11,7 +11,7 @@ use crate::pattern::compile;
 use crate::repo::Git;
 use crate::store::{Id, Kind, NULL, parse_id};
 
-pub const USE_DASHES: &str =
+const USE_DASHES: &str =
     "Use '--' to separate paths from revisions, like this:\n'git <command> [<revision>...] -- [<file>...]'";
 
 /// The first of `signs` that is not inside braces.
@@ -260,6 +260,14 @@ impl Git {
         } else {
             fatal!("path '", path, "' does not exist in '", revision, "'")
         }))
+    }
+
+    /// Fails if a word that was taken for a revision, with no `--` to say so, also names a file.
+    pub async fn check_is_not_path(&mut self, word: &[u8]) -> Result<()> {
+        if self.top.is_some() && self.exists(&self.typed_path(word)).await {
+            die!("ambiguous argument '", word, "': both revision and filename\n", USE_DASHES);
+        }
+        Ok(())
     }
 
     /// Fails unless a word that is no revision can be taken for a path. `is_first` if it could have been one.

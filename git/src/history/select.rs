@@ -7,7 +7,6 @@ use bstr::ByteSlice;
 use hermitsh_kernel::{Given, Opt};
 use hermitsh_text::regex::Regex;
 
-use super::revision::USE_DASHES;
 use super::walk::{Order, Rules, Walk};
 use crate::bytes::number;
 use crate::fail::Result;
@@ -168,8 +167,8 @@ impl Git {
             let Some(word) = operands.get(at) else { break };
             if named.paths.is_empty() && self.add_revision(&mut named, word, not).await? {
                 named.is_given = true;
-                if line.paths.is_none() && self.top.is_some() && self.exists(&self.typed_path(word)).await {
-                    die!("ambiguous argument '", word, "': both revision and filename\n", USE_DASHES);
+                if line.paths.is_none() {
+                    self.check_is_not_path(word).await?;
                 }
             } else if line.paths.is_some() || word.starts_with(b"^") {
                 die!("bad revision '", word, "'");

@@ -2,21 +2,23 @@
 
 pub mod object;
 pub mod pack;
+pub mod replace;
 pub mod tree;
+pub mod zlib;
 
 use std::collections::{BTreeSet, HashMap};
-use std::io::{Read, Write};
+use std::io::Read;
 
 use bstr::ByteSlice;
-use flate2::{Compression, Decompress};
 pub use gix_hash::ObjectId as Id;
 pub use gix_object::Kind;
 use gix_pack::data::entry::Header;
 use hermitsh_kernel::{Fuel, Meter, path};
 
 use self::pack::{Pack, apply_delta};
+use self::zlib::{Inflated, deflate};
 use crate::bytes::number;
-use crate::fail::Result;
+use crate::fail::{Fail, Result, refuse_with};
 use crate::repo::{Data, Git};
 
 pub const HASH: gix_hash::Kind = gix_hash::Kind::Sha1;
@@ -40,7 +42,7 @@ pub struct Store {
     /// Recent objects by pack and offset, since they are often the bases of the next.
     bases: HashMap<(usize, u64), (Kind, Data)>,
     base_bytes: usize,
-    zlib: Option<Decompress>,
+    pub substitutes: replace::Substitutes,
 }
 
 pub fn parse_id(hex: &[u8]) -> Option<Id> {
@@ -65,33 +67,9 @@ fn loose_path(dir: &[u8], id: Id) -> Vec<u8> {
     cat!(dir, "/", hex[..2], "/", hex[2..])
 }
 
-/// The rest of a zlib stream, if that is `size` bytes.
-pub fn inflate_exactly(mut stream: impl Read, size: usize, meter: &Meter) -> Result<Option<Vec<u8>>> {
-    meter.admit(size)?;
-    let mut out = vec![0; size];
-    for chunk in out.chunks_mut(STRIDE) {
-        meter.spend(chunk.len() / 32)?;
-        if stream.read_exact(chunk).is_err() {
-            return Ok(None);
-        }
-    }
-    Ok(matches!(stream.read(&mut [0]), Ok(0)).then_some(out))
-}
-
-pub fn deflate(parts: &[&[u8]], meter: &Meter) -> Result<Data> {
-    meter.admit(parts.iter().map(|part| part.len()).sum::<usize>().saturating_mul(2))?;
-    let failed = |_| fatal!("unable to deflate");
-    let mut zlib = flate2::write::ZlibEncoder::new(Vec::new(), Compression::new(2));
-    for chunk in parts.iter().flat_map(|part| part.chunks(STRIDE)) {
-        meter.spend(64 + chunk.len() / 4)?;
-        zlib.write_all(chunk).map_err(failed)?;
-    }
-    Data::new(zlib.finish().map_err(failed)?, meter)
-}
-
 fn decode_loose(file: &[u8], meter: &Meter) -> Result<Option<(Kind, Vec<u8>)>> {
     meter.spend(16 + file.len() / 32)?;
-    let mut stream = flate2::bufread::ZlibDecoder::new(file);
+    let mut stream = Inflated::new(file);
     let (mut header, mut byte) = (Vec::new(), [0]);
     while header.len() < 32 && stream.read_exact(&mut byte).is_ok() && byte != [0] {
         header.extend(byte);
@@ -99,7 +77,7 @@ fn decode_loose(file: &[u8], meter: &Meter) -> Result<Option<(Kind, Vec<u8>)>> {
     let fields =
         header.split_once_str(" ").and_then(|(kind, size)| Kind::from_bytes(kind).ok().zip(number(size)));
     let Some((kind, size)) = fields else { return Ok(None) };
-    Ok(inflate_exactly(stream, size, meter)?.map(|bytes| (kind, bytes)))
+    Ok(stream.exactly(size, meter)?.map(|bytes| (kind, bytes)))
 }
 
 impl Git {
@@ -142,9 +120,8 @@ impl Git {
     }
 
     async fn read_packed(&mut self, number: usize, mut offset: u64) -> Result<(Kind, Data)> {
-        let Store { packs, bases, base_bytes, zlib, .. } = &mut self.store;
-        let (p, pack, zlib) =
-            (&self.p, &mut packs[number], zlib.get_or_insert_with(|| Decompress::new(true)));
+        let Store { packs, bases, base_bytes, .. } = &mut self.store;
+        let (p, pack) = (&self.p, &mut packs[number]);
         let mut deltas = Vec::new();
         let (kind, mut data) = loop {
             if let Some(cached) = bases.get(&(number, offset)) {
@@ -157,7 +134,7 @@ impl Git {
                 Header::RefDelta { base_id } => pack.find(p, base_id).await?,
                 whole => {
                     let kind = whole.as_kind().ok_or_else(|| pack.damaged())?;
-                    break (kind, Data::new(pack.inflate(p, &entry, zlib).await?, p.meter())?);
+                    break (kind, Data::new(pack.inflate(p, &entry).await?, p.meter())?);
                 }
             };
             deltas.push((offset, entry));
@@ -173,14 +150,41 @@ impl Git {
                 *base_bytes = 0;
                 bases.clear();
             }
-            let delta = Data::new(pack.inflate(p, &entry, zlib).await?, p.meter())?;
+            let delta = Data::new(pack.inflate(p, &entry).await?, p.meter())?;
             let bytes = apply_delta(&data, &delta, p.meter())?.ok_or_else(|| pack.damaged())?;
             (offset, data) = (next, Data::new(bytes, p.meter())?);
         }
         Ok((kind, data))
     }
 
+    /// The refusal of an object that is not here, if git would have fetched it.
+    fn need_of_network(&self, id: Id) -> Option<Fail> {
+        let is_promise = |setting: &crate::config::Setting| {
+            let key = &setting.key;
+            key == b"extensions.partialclone"
+                || key.starts_with(b"remote.")
+                    && key.ends_with(b".promisor")
+                    && crate::config::truth(setting.value.as_deref()) == Some(true)
+        };
+        (id != EMPTY_BLOB && id != NULL && self.config.0.iter().any(is_promise)).then(|| {
+            refuse_with(
+                format_args!("fetching the object {id}, which this partial clone lacks,"),
+                "git has no network here; the same command on the host fetches it",
+            )
+        })
+    }
+
+    /// Fails unless a blob can be read.
+    pub async fn check_blob(&mut self, id: Id) -> Result<()> {
+        let id = self.replacement(id).await?;
+        if id == EMPTY_BLOB || self.has_object(id).await? {
+            return Ok(());
+        }
+        Err(self.need_of_network(id).unwrap_or_else(|| fatal!("unable to read blob (", id, ")")))
+    }
+
     async fn look_up_object(&mut self, id: Id) -> Result<Option<(Kind, Data)>> {
+        let id = self.replacement(id).await?;
         if let Some((pack, offset)) = self.find_packed(id).await? {
             return self.read_packed(pack, offset).await.map(Some);
         }
@@ -193,9 +197,13 @@ impl Git {
                 return Ok(Some((kind, Data::new(bytes, &self.meter)?)));
             }
         }
-        Ok((id == EMPTY_TREE).then(|| (Kind::Tree, Data::default())))
+        if id == EMPTY_TREE {
+            return Ok(Some((Kind::Tree, Data::default())));
+        }
+        self.need_of_network(id).map_or(Ok(None), Err)
     }
 
+    /// An object, if there is one. One that a partial clone lacks is refused, since git would fetch it.
     pub fn try_object(&mut self, id: Id) -> hermitsh_kernel::BoxFuture<'_, Result<Option<(Kind, Data)>>> {
         Box::pin(self.look_up_object(id))
     }
@@ -234,7 +242,10 @@ impl Git {
         } else {
             let packed = deflate(&[&header(kind, bytes), bytes], &self.meter)?;
             self.write(&file, &packed, 0o444).await?;
-            self.store.loose.remove(&id.first_byte());
+            if let Some(names) = self.store.loose.get_mut(&id.first_byte()) {
+                names.insert(id);
+                self.keep(0)?;
+            }
         }
         Ok(id)
     }

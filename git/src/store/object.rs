@@ -90,24 +90,15 @@ impl Commit {
 }
 
 impl Git {
-    pub async fn is_shallow(&mut self, id: Id) -> Result<bool> {
-        if self.history.shallow.is_none() {
-            let text = self.read_state("shallow").await?.unwrap_or_default();
-            self.keep(text.len())?;
-            self.history.shallow = Some(text.lines().filter_map(parse_id).collect());
-        }
-        Ok(self.history.shallow.as_ref().is_some_and(|edge| edge.contains(&id)))
-    }
-
     pub async fn commit(&mut self, id: Id) -> Result<Arc<Commit>> {
         self.meter.tick(1).await;
         if let Some(commit) = self.history.commits.get(&id) {
             return Ok(commit.clone());
         }
         let data = self.object_of(id, Kind::Commit).await?;
-        let is_edge = Box::pin(self.is_shallow(id)).await?;
+        let grafted = Box::pin(self.grafted_parents(id)).await?.map(<[Id]>::to_vec);
         let mut headers = gix_object::CommitRefIter::from_bytes(&data, HASH);
-        let parents: Vec<_> = headers.parent_ids().filter(|_| !is_edge).collect();
+        let parents = grafted.unwrap_or_else(|| headers.parent_ids().collect());
         let tree = headers.tree_id().map_err(|_| fatal!("bogus commit object ", id))?;
         // Walks keep a few words for each commit that they see.
         self.keep(256 + parents.len() * 80)?;

@@ -3,10 +3,11 @@
 use std::collections::HashMap;
 use std::io::SeekFrom;
 
-use flate2::{Decompress, FlushDecompress, Status};
+use flate2::{FlushDecompress, Status};
 use hermitsh_kernel::{Descriptor, Errno, Fuel, Hold, Meter, OpenOptions, Process};
 
 use super::Id;
+use super::zlib::Inflater;
 use crate::fail::{Fail, Result, refuse};
 
 const PAGE: u64 = 16 * 1024;
@@ -146,18 +147,14 @@ impl Pack {
         gix_pack::data::Entry::from_bytes(&header[..len], offset, super::HASH).map_err(|_| self.damaged())
     }
 
-    pub async fn inflate(
-        &mut self,
-        p: &Process,
-        entry: &gix_pack::data::Entry,
-        zlib: &mut Decompress,
-    ) -> Result<Vec<u8>> {
+    pub async fn inflate(&mut self, p: &Process, entry: &gix_pack::data::Entry) -> Result<Vec<u8>> {
         let size = usize::try_from(entry.decompressed_size).unwrap_or(usize::MAX);
         let mut hold = p.meter().hold();
         hold.set(size)?;
         // One byte more shows a stream that is longer than it claims.
         let mut out = vec![0; size + 1];
-        zlib.reset(true);
+        let mut inflater = Inflater::default();
+        let zlib = inflater.state();
         loop {
             let (read, written) = (zlib.total_in(), zlib.total_out() as usize);
             let input = self.data.at(p, entry.data_offset + read).await?;

@@ -1,131 +1,159 @@
-//! Writing the work tree: single files, and moves from one tree to another that lose nothing.
+//! Moving the index and the work tree to other contents.
+//!
+//! Every move is first a [`Plan`]. All that could stop it is found while that is made, so none is left half done.
 
-use std::collections::BTreeSet;
-
-use hermitsh_kernel::Errno;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::files::State;
-use super::ignore::ignores;
-use super::index::{Entry, INTENDED, Index, SKIPPED, Stat, is_safe};
-use super::untracked::Search;
-use crate::bytes::ancestors;
+use super::filter::Direction;
+use super::index::{ASSUMED_UNCHANGED, Entry, INTENDED, Index, SKIPPED};
+use super::write::check_safe;
 use crate::fail::Result;
 use crate::pathspec::Pathspec;
 use crate::repo::Git;
-use crate::store::Id;
-use crate::store::tree::{Files, Item, LINK, PROGRAM, SUBMODULE};
+use crate::store::tree::{Files, Item, SUBMODULE};
+use crate::store::{EMPTY_TREE, Id};
 
-fn check_safe(path: &[u8], mode: u32) -> Result<()> {
-    if is_safe(path, mode) { Ok(()) } else { Err(exit!(128, "error: invalid path '", path, "'")) }
+/// What a move is to do.
+#[derive(Default)]
+pub struct Moves {
+    /// What the work tree gets. An absent item removes a file.
+    pub files: Files,
+    /// What the index gets. An absent item removes an entry.
+    pub entries: BTreeMap<Vec<u8>, Entry>,
+    /// Whether attributes come from the index before the work tree, as when git moves to a whole tree.
+    is_whole: bool,
+    /// Edited files that stay although the sparse patterns exclude them.
+    left: Vec<Vec<u8>>,
+}
+
+/// Moves that [`Git::plan`] has found possible.
+pub struct Plan(Moves);
+
+impl Moves {
+    /// Changes to the work tree alone.
+    pub fn of_files(files: Files) -> Self {
+        Self { files, ..Self::default() }
+    }
+
+    /// The same changes to the work tree and the index, whatever the sparse patterns say.
+    pub fn of_both(files: Files) -> Self {
+        let entries = files.iter().map(|(path, &item)| (path.clone(), Entry::new(item))).collect();
+        Self { files, entries, ..Self::default() }
+    }
+}
+
+impl Plan {
+    /// The files that it writes.
+    pub fn writes(&self) -> impl Iterator<Item = (&Vec<u8>, &Item)> {
+        self.0.files.iter().filter(|(_, item)| item.exists())
+    }
 }
 
 impl Git {
-    /// Removes a file, or a directory and all in it.
-    pub async fn remove_all(&mut self, top: &[u8]) -> Result<(), Errno> {
-        let mut pending = vec![(top.to_vec(), false)];
-        while let Some((path, is_emptied)) = pending.pop() {
-            if is_emptied {
-                self.p.fs().rmdir(&path).await?;
-            } else if self.p.lstat(&path).await?.is_dir() {
-                let entries = self.p.fs().read_dir(&path).await?;
-                pending.push((path.clone(), true));
-                pending.extend(entries.iter().map(|entry| (cat!(path, "/", entry.name), false)));
-            } else {
-                self.p.fs().unlink(&path).await?;
+    /// Fails unless each file can be written as git would write it, and no repository is in its way.
+    pub async fn plan(&mut self, moves: Moves) -> Result<Plan> {
+        moves.files.iter().try_for_each(|(path, item)| check_safe(path, item.mode))?;
+        moves.entries.iter().try_for_each(|(path, entry)| check_safe(path, entry.item.mode))?;
+        self.expect_attributes(&moves.files, moves.is_whole);
+        for (path, item) in moves.files.iter().filter(|(_, item)| item.exists() && item.mode != SUBMODULE) {
+            self.check_blob(item.id).await?;
+            if item.is_file() {
+                Box::pin(self.check_no_filter(path, Direction::Smudge)).await?;
             }
-        }
-        self.forget_listings();
-        Ok(())
-    }
-
-    /// Removes a tracked file, and the directories that this leaves empty.
-    pub async fn remove_file(&mut self, path: &[u8]) -> Result<()> {
-        check_safe(path, 0)?;
-        for dir in ancestors(path) {
-            if !self.p.lstat(dir).await.is_ok_and(|found| found.is_dir()) {
-                return Ok(());
-            }
-        }
-        self.forget_listings();
-        match self.p.fs().unlink(path).await {
-            Ok(()) | Err(Errno::ENOENT) => {}
-            Err(Errno::EISDIR) => drop(self.p.fs().rmdir(path).await),
-            Err(errno) => die!("unable to unlink '", path, "': ", errno),
-        }
-        for dir in ancestors(path).rev().filter(|&dir| !self.prefix.starts_with(&cat!(dir, "/"))) {
-            if !self.p.fs().read_dir(dir).await.is_ok_and(|left| left.is_empty())
-                || self.p.fs().rmdir(dir).await.is_err()
+            if self.file_at(path).await?.is_some_and(|found| found.is_dir())
+                && let Some(dir) = Box::pin(self.repository_under(path)).await?
             {
-                break;
+                return Err(exit!(
+                    128,
+                    "error: writing '",
+                    path,
+                    "' would delete the repository at '",
+                    dir,
+                    "'\nPlease move or remove it first."
+                ));
             }
         }
-        Ok(())
+        self.expect_attributes(&Files::new(), false);
+        Ok(Plan(moves))
     }
 
-    async fn place(&mut self, path: &[u8], mode: u32, bytes: &[u8]) -> Result<Stat, Errno> {
-        for dir in ancestors(path).chain((mode == SUBMODULE).then_some(path)) {
-            match self.p.lstat(dir).await {
-                Ok(found) if found.is_dir() => continue,
-                Ok(_) => self.p.fs().unlink(dir).await?,
-                Err(_) => {}
-            }
-            self.p.fs().mkdir(dir, 0o777).await?;
+    /// Says whether the index has changed.
+    pub async fn carry_out(&mut self, index: &mut Index, Plan(moves): Plan) -> Result<bool> {
+        let Moves { files, mut entries, is_whole, left } = moves;
+        let removed = files.iter().filter(|(_, item)| !item.exists()).map(|(path, _)| &path[..]);
+        self.remove_files(&Vec::from_iter(removed)).await?;
+        self.expect_attributes(&files, is_whole);
+        for (path, &item) in files.iter().filter(|(_, item)| item.exists()) {
+            let stat = self.check_out(path, item).await?;
+            entries.get_mut(path).into_iter().for_each(|entry| entry.stat = stat);
         }
-        let is_link = mode == LINK && self.config.flag("core.symlinks") != Some(false);
-        if mode != SUBMODULE && self.p.lstat(path).await.is_ok_and(|old| old.is_dir() || is_link) {
-            self.remove_all(path).await?;
+        self.expect_attributes(&Files::new(), false);
+        for (path, &entry) in &entries {
+            if entry.item.exists() { index.insert(path, entry)? } else { index.remove(path) }
         }
-        self.p.work(bytes.len() / 64).await;
-        let fs = self.p.fs();
-        match mode {
-            SUBMODULE => {}
-            _ if is_link => fs.symlink(bytes, path).await?,
-            _ => fs.replace(path, bytes, if mode == PROGRAM { 0o777 } else { 0o666 } & !fs.umask()).await?,
+        self.note_staged_attributes(index);
+        if !left.is_empty() {
+            tell!(
+                self,
+                "warning: The following paths are not up to date and were left despite sparse patterns:\n\t",
+                bstr::join("\n\t", left),
+                "\n\nAfter fixing the above paths, you may want to run `git sparse-checkout reapply`."
+            );
         }
-        Ok(Stat::of(&self.p.lstat(path).await?))
+        Ok(!entries.is_empty())
     }
 
-    /// Puts bytes at a path, in place of whatever is in the way. No link is followed.
-    pub async fn write_file(&mut self, path: &[u8], mode: u32, bytes: &[u8]) -> Result<Stat> {
-        check_safe(path, mode)?;
-        self.forget_listings();
-        Box::pin(self.place(path, mode, bytes))
-            .await
-            .map_err(|errno| fatal!("unable to create file ", path, ": ", errno))
-    }
-
-    /// Writes a blob to the work tree, and gives its entry.
-    pub async fn check_out(&mut self, path: &[u8], item: Item) -> Result<Entry> {
-        let mut bytes = if item.mode == SUBMODULE { Default::default() } else { self.blob(item.id).await? };
-        if item.is_file() {
-            bytes = Box::pin(self.smudge(path, bytes)).await?;
-        }
-        Ok(Entry { stat: self.write_file(path, item.mode, &bytes).await?, ..Entry::new(item) })
-    }
-
-    /// Makes both the index and the work tree hold these items, or nothing for an absent one.
-    pub async fn update(&mut self, index: &mut Index, updates: &Files) -> Result<()> {
-        updates.iter().try_for_each(|(path, item)| check_safe(path, item.mode))?;
-        for (path, _) in updates.iter().rev().filter(|(_, item)| !item.exists()) {
-            index.remove(path);
-            self.remove_file(path).await?;
-        }
-        for (path, &item) in updates.iter().filter(|(_, item)| item.exists()) {
-            let is_skipped =
-                index.entries.get(path).is_some_and(|old| old.is(SKIPPED)) && !self.exists(path).await;
-            let entry = if is_skipped {
-                Entry { flags: SKIPPED, ..Entry::new(item) }
+    /// The moves that give the index these items, and the work tree those that a sparse checkout has.
+    ///
+    /// The other entries at `paths` are brought in line with the sparse patterns too.
+    async fn arrange(&mut self, index: &Index, updates: Files, paths: &Pathspec) -> Result<Moves> {
+        let (sparse, mut moves) = (self.sparse().await?, Moves { is_whole: true, ..Moves::default() });
+        for (path, &entry) in index.entries.iter().filter(|_| sparse.is_on()) {
+            if updates.contains_key(path)
+                || !paths.matches(path)?
+                || sparse.includes(path)? != entry.is(SKIPPED)
+            {
+                continue;
+            } else if entry.is(SKIPPED) {
+                moves.files.extend((!self.exists(path).await).then(|| (path.clone(), entry.item)));
+            } else if self.is_edited(path, &entry).await? {
+                moves.left.push(path.clone());
+                continue;
             } else {
-                self.check_out(path, item).await?
-            };
-            index.insert(path, entry)?;
+                moves.files.insert(path.clone(), Item::ABSENT);
+            }
+            moves.entries.insert(path.clone(), Entry { flags: entry.flags ^ SKIPPED, ..entry });
         }
-        Ok(())
+        for (path, item) in updates {
+            self.charge(path.len() + size_of::<Entry>())?;
+            let old = index.entries.get(&path).copied().unwrap_or(Entry::new(Item::ABSENT));
+            let mut flags = if old.item == item { old.flags & ASSUMED_UNCHANGED } else { 0 };
+            if !item.exists() || sparse.includes(&path)? {
+                flags |= if sparse.is_on() { 0 } else { old.flags & SKIPPED };
+                moves.files.insert(path.clone(), item);
+            } else {
+                flags |= SKIPPED;
+                moves
+                    .files
+                    .extend((index.has(&path) && !old.is(SKIPPED)).then(|| (path.clone(), Item::ABSENT)));
+            }
+            moves.entries.insert(path, Entry { flags, ..Entry::new(item) });
+        }
+        Ok(moves)
     }
 
-    /// Makes the index and the work tree hold a tree at these paths, whatever they held.
-    pub async fn reset_hard(&mut self, index: &mut Index, tree: Id, paths: &Pathspec) -> Result<()> {
-        let files = self.files(tree, paths).await?;
+    /// Plans for the index and the work tree to hold `files` at these paths, whatever they held.
+    ///
+    /// An edited file whose entry has one of the flags `spared` is left alone. One that is skipped or assumed
+    /// unchanged cannot be given other contents.
+    pub async fn plan_reset(
+        &mut self,
+        index: &Index,
+        files: Files,
+        paths: &Pathspec,
+        spared: u32,
+    ) -> Result<Plan> {
         let mut updates = Files::new();
         for path in index.paths() {
             if !files.contains_key(path) && paths.matches(path)? {
@@ -133,101 +161,40 @@ impl Git {
             }
         }
         for (path, item) in files {
-            match index.entries.get(&path) {
-                Some(entry) if entry.item == item && self.state(&path, entry).await? == State::Clean => {}
+            match index.entries.get(&path).filter(|entry| entry.item == item) {
+                Some(entry) if entry.is(spared) || self.actual_state(&path, entry).await? == State::Clean => {
+                }
                 _ => drop(updates.insert(path, item)),
             }
         }
-        self.update(index, &updates).await
+        for (path, &item) in &updates {
+            if let Some(entry) = index.entries.get(path).filter(|entry| entry.item != item)
+                && entry.is(SKIPPED | ASSUMED_UNCHANGED)
+                && self.is_edited(path, entry).await?
+            {
+                return Err(exit!(128, "error: Entry '", path, "' not uptodate. Cannot merge."));
+            }
+        }
+        let moves = self.arrange(index, updates, paths).await?;
+        self.plan(moves).await
     }
 
-    /// Git's complaint, if these updates would lose a change or an untracked file. `staged` are known to be lost.
-    pub async fn losses(
-        &mut self,
-        index: &Index,
-        updates: &Files,
-        staged: BTreeSet<Vec<u8>>,
-        verb: &str,
-    ) -> Result<Option<Vec<u8>>> {
-        let [mut edited, mut overwritten, mut removed, mut dirs] = [const { BTreeSet::new() }; 4];
-        for (path, item) in updates {
-            if let Some(entry) = index.entries.get(path) {
-                if entry.item.mode != SUBMODULE && matches!(self.state(path, entry).await?, State::Changed(_))
-                {
-                    edited.insert(path.clone());
-                }
-                continue;
-            } else if !item.exists()
-                && self.file_at(path).await?.is_some_and(|found| !found.is_dir())
-                && !ignores(&self.ignore_rule(path, false).await?.0)
-            {
-                removed.insert(path.clone());
-            }
-            for place in ancestors(path).chain([&path[..]]).filter(|_| item.exists()) {
-                let Some(found) = self.file_at(place).await? else { break };
-                if !found.is_dir() {
-                    if index.has(place) && !updates.contains_key(place) {
-                        edited.insert(place.to_vec());
-                    } else if !index.has(place) && !ignores(&self.ignore_rule(place, false).await?.0) {
-                        overwritten.insert(place.to_vec());
-                    }
-                } else if place == path && item.mode != SUBMODULE {
-                    let inner = index.entries.range(cat!(path, "/")..cat!(path, "0")).map(|(inner, _)| inner);
-                    edited.extend(inner.filter(|&inner| !updates.contains_key(inner)).cloned());
-                    let (inside, search) = (
-                        Pathspec::literal(path, &self.meter),
-                        Search { standard: true, ..Search::default() },
-                    );
-                    if !Box::pin(self.untracked(index, &inside, &search)).await?.untracked.is_empty() {
-                        dirs.insert(path.clone());
-                    }
-                }
-            }
-        }
-        let action = if verb == "checkout" { "switch branches" } else { verb };
-        let list = |paths: &BTreeSet<Vec<u8>>| {
-            paths.iter().flat_map(|path| cat!("\t", path, "\n")).collect::<Vec<_>>()
-        };
-        let mut text = Vec::new();
-        for paths in [staged, edited].iter().filter(|paths| !paths.is_empty()) {
-            put!(
-                text,
-                "error: Your local changes to the following files would be overwritten by ",
-                verb,
-                ":\n",
-                list(paths)
-            );
-            put!(text, "Please commit your changes or stash them before you ", action, ".\n");
-        }
-        if !dirs.is_empty() {
-            put!(
-                text,
-                "error: Updating the following directories would lose untracked files in them:\n",
-                list(&dirs),
-                "\n"
-            );
-        }
-        for (paths, fate) in
-            [(overwritten, "overwritten"), (removed, "removed")].iter().filter(|kind| !kind.0.is_empty())
-        {
-            put!(
-                text,
-                "error: The following untracked working tree files would be ",
-                fate,
-                " by ",
-                verb,
-                ":\n",
-                list(paths)
-            );
-            put!(text, "Please move or remove them before you ", action, ".\n");
-        }
-        Ok((!text.is_empty()).then(|| cat!(text, "Aborting")))
+    /// Makes the index and the work tree hold a tree, whatever they held.
+    pub async fn reset_hard(&mut self, index: &mut Index, tree: Id) -> Result<()> {
+        let all = self.everything();
+        let files = self.files(tree, &all).await?;
+        let plan = Box::pin(self.plan_reset(index, files, &all, SKIPPED)).await?;
+        self.carry_out(index, plan).await.map(drop)
     }
 
     /// Moves from the tree `from` to `to`, carrying local changes along, or does nothing and fails.
-    pub async fn switch_tree(&mut self, index: &mut Index, from: Id, to: Id) -> Result<()> {
-        let (mut updates, mut edited) = (Files::new(), BTreeSet::new());
-        for change in self.diff_trees(from, to, &self.everything()).await? {
+    ///
+    /// Says whether the index has changed.
+    pub async fn switch_tree(&mut self, index: &mut Index, from: Id, to: Id) -> Result<bool> {
+        // After `clone --no-checkout` there is no index yet, which is not the same as the deletion of every file.
+        let from = if index.is_unborn() { EMPTY_TREE } else { from };
+        let (mut updates, mut edited, all) = (Files::new(), BTreeSet::new(), self.everything());
+        for change in self.diff_trees(from, to, &all).await? {
             let (path, old, new) = (change.new.path, change.old.item, change.new.item);
             let is_intended = index.entries.get(&path).is_some_and(|entry| entry.is(INTENDED));
             if (index.item(&path) == old || !index.has(&path) && !new.exists()) && !is_intended {
@@ -236,9 +203,11 @@ impl Git {
                 edited.insert(path);
             }
         }
-        match self.losses(index, &updates, edited, "checkout").await? {
-            Some(complaint) => Err(exit!(1, complaint)),
-            None => self.update(index, &updates).await,
+        let moves = Box::pin(self.arrange(index, updates, &all)).await?;
+        if let Some(complaint) = self.losses(index, &moves.files, edited, "checkout").await? {
+            return Err(exit!(1, complaint));
         }
+        let plan = self.plan(moves).await?;
+        self.carry_out(index, plan).await
     }
 }

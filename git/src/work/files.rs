@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use hermitsh_kernel::{DirEntry, Errno, Kind, Metadata};
 
+use super::filter::Direction;
 use super::index::{ASSUMED_UNCHANGED, Entry, INTENDED, Index, SKIPPED, Stat, stamp};
 use crate::bytes::{ancestors, split_name};
 use crate::fail::Result;
@@ -68,10 +69,12 @@ impl Git {
                 }
                 Err(errno) => die!("could not open directory '", key, "': ", errno),
             });
+            let before = self.lasting.bytes();
             self.keep(
                 key.len()
                     + listing.iter().map(|entry| entry.name.len() + size_of::<DirEntry>()).sum::<usize>(),
             )?;
+            self.work.listed_bytes += self.lasting.bytes() - before;
             self.p.work(listing.len()).await;
             self.work.listings.insert(key.to_vec(), listing.clone());
         }
@@ -82,6 +85,7 @@ impl Git {
     pub fn forget_listings(&mut self) {
         self.work.recent = None;
         self.work.listings.clear();
+        self.lasting.shrink(std::mem::take(&mut self.work.listed_bytes));
     }
 
     /// Describes what is at a path of the work tree.
@@ -112,15 +116,6 @@ impl Git {
         })
     }
 
-    /// The commit that a repository inside the work tree is at, if there is one.
-    pub async fn nested_head(&mut self, path: &[u8]) -> Result<Option<Option<Id>>> {
-        let dir = hermitsh_kernel::path::join(self.top.as_deref().unwrap_or_default(), path);
-        let Some((dir, common)) = self.repository_in(&dir).await? else { return Ok(None) };
-        let mut nested = Box::new(Self::new(self.p.duplicate()));
-        (nested.dir, nested.common) = (dir, common);
-        Ok(Some(nested.head().await?.id))
-    }
-
     /// The bytes of a file as they are, or the target of a link.
     pub async fn raw_contents(&mut self, path: &[u8]) -> Result<Data> {
         match Box::pin(self.p.fs().read_link(path)).await {
@@ -134,33 +129,59 @@ impl Git {
         }
     }
 
-    /// A file as git would store it, where the index has the blob `old`.
-    pub async fn contents(&mut self, path: &[u8], mode: u32, old: Id, warn: bool) -> Result<Data> {
-        let raw = self.raw_contents(path).await?;
+    /// A file as git would store it, where the index has the blob `old`. One that needs a filter cannot be stored.
+    pub async fn contents(&mut self, path: &[u8], mode: u32, old: Id, is_stored: bool) -> Result<Data> {
         if mode == LINK || self.dir.is_empty() {
-            Ok(raw)
-        } else {
-            Box::pin(self.clean(path, raw, old, warn)).await
+            return self.raw_contents(path).await;
+        } else if is_stored {
+            Box::pin(self.check_no_filter(path, Direction::Clean)).await?;
+        } else if let Some(filter) = Box::pin(self.filter_of(path, Direction::Clean)).await? {
+            if Box::pin(self.is_lfs(&filter, old)).await? {
+                return Box::pin(self.lfs_pointer(path)).await;
+            }
+            self.inexact(format_args!("{filter} was not applied, so its files may seem to have changed"));
         }
+        let raw = self.raw_contents(path).await?;
+        Box::pin(self.clean(path, raw, old, is_stored)).await
     }
 
     /// The name that a file would have as an object.
     pub async fn hash_file(&mut self, path: &[u8], mode: u32, old: Id) -> Result<Id> {
         if mode == SUBMODULE {
-            return Ok(Box::pin(self.nested_head(path)).await?.flatten().unwrap_or(old));
+            return Ok(Box::pin(self.nested_head(path)).await?.unwrap_or(old));
         }
         let contents = self.contents(path, mode, old, false).await?;
         self.hash(store::Kind::Blob, &contents)
     }
 
+    /// Whether a file that its times do not vouch for has its entry's contents all the same.
+    async fn has_same_contents(&mut self, path: &[u8], entry: &Entry, file: &Metadata) -> Result<bool> {
+        // A file as new as the index is normally read. That tells nothing where an unknown filter is needed.
+        let settled = Entry { stat: Stat { size: file.size as u32, ..entry.stat }, ..*entry };
+        if is_untouched(&settled, file)
+            && let Some(filter) = self.filter_of(path, Direction::Clean).await?
+            && !self.is_lfs(&filter, entry.item.id).await?
+        {
+            return Ok(true);
+        }
+        Ok(self.hash_file(path, entry.item.mode, entry.item.id).await? == entry.item.id)
+    }
+
+    /// How a file stands to its entry. One that is skipped or assumed unchanged is not looked at.
     pub async fn state(&mut self, path: &[u8], entry: &Entry) -> Result<State> {
         if entry.is(ASSUMED_UNCHANGED | SKIPPED) {
-            return Ok(State::Clean);
+            Ok(State::Clean)
+        } else {
+            self.actual_state(path, entry).await
         }
+    }
+
+    /// How a file stands to its entry, whatever the entry's flags say.
+    pub async fn actual_state(&mut self, path: &[u8], entry: &Entry) -> Result<State> {
         let Some(file) = self.file_at(path).await? else { return Ok(State::Missing) };
         let Some(mode) = self.mode_of(&file, entry.item.mode) else { return Ok(State::Missing) };
         if mode == SUBMODULE {
-            return Ok(match Box::pin(self.nested_head(path)).await?.flatten() {
+            return Ok(match Box::pin(self.nested_head(path)).await? {
                 None if entry.item.mode != SUBMODULE => State::Missing,
                 None => State::Clean,
                 Some(id) => {
@@ -173,9 +194,25 @@ impl Git {
         let is_clean = mode == entry.item.mode
             && !entry.is(INTENDED)
             && !is_resized
-            && (is_untouched(entry, &file)
-                || Box::pin(self.hash_file(path, mode, entry.item.id)).await? == entry.item.id);
+            && (is_untouched(entry, &file) || Box::pin(self.has_same_contents(path, entry, &file)).await?);
         Ok(if is_clean { State::Clean } else { State::Changed(mode) })
+    }
+
+    /// Whether the file at a path needs a filter. It is refused if it does, unless the index has its contents.
+    ///
+    /// Commands ask this about every file before they stage the first.
+    pub async fn check_stageable(&mut self, index: &Index, path: &[u8]) -> Result<bool> {
+        let Some(file) = self.file_at(path).await?.filter(Metadata::is_file) else { return Ok(false) };
+        if self.filter_of(path, Direction::Clean).await?.is_none() {
+            return Ok(false);
+        }
+        match index.entries.get(path).filter(|entry| entry.item.is_file() && !entry.is(INTENDED)) {
+            Some(entry) if self.state(path, entry).await? == State::Clean => {}
+            Some(entry) if self.hash_file(path, FILE, entry.item.id).await? == entry.item.id => {}
+            _ if self.mode_of(&file, index.item(path).mode) == Some(LINK) => return Ok(false),
+            _ => self.check_no_filter(path, Direction::Clean).await?,
+        }
+        Ok(true)
     }
 
     /// Stores the file at a path and makes it the index's, or removes the entry if there is no file.
@@ -189,17 +226,19 @@ impl Git {
         let id = match file.as_ref().zip(mode) {
             _ if old.is_some_and(|old| old.is(ASSUMED_UNCHANGED | SKIPPED)) => return Ok(false),
             None => None,
-            Some((_, SUBMODULE)) => Box::pin(self.nested_head(path))
-                .await?
-                .flatten()
-                .or((item.mode == SUBMODULE).then_some(item.id)),
+            Some((_, SUBMODULE)) => {
+                Box::pin(self.nested_head(path)).await?.or((item.mode == SUBMODULE).then_some(item.id))
+            }
             Some((file, mode)) => {
                 if old.is_some_and(|old| mode == item.mode && !old.is(INTENDED) && is_untouched(&old, file)) {
                     return Ok(false);
                 }
-                Box::pin(self.check_no_filter(path)).await?;
-                let contents = self.contents(path, mode, item.id, true).await?;
-                Some(Box::pin(self.put_object(store::Kind::Blob, &contents)).await?)
+                if Box::pin(self.check_stageable(index, path)).await? {
+                    Some(item.id)
+                } else {
+                    let contents = self.contents(path, mode, item.id, true).await?;
+                    Some(Box::pin(self.put_object(store::Kind::Blob, &contents)).await?)
+                }
             }
         };
         let (Some(file), Some(mode), Some(id)) = (file, mode, id) else {

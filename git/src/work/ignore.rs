@@ -40,8 +40,12 @@ pub struct Rule {
 }
 
 impl Rule {
+    pub fn is_negated(&self) -> bool {
+        self.text.starts_with(b"!")
+    }
+
     pub fn ignores(&self) -> bool {
-        !self.text.starts_with(b"!")
+        !self.is_negated()
     }
 }
 
@@ -68,9 +72,13 @@ pub fn last_match(rules: &[Rule], path: &[u8], is_dir: bool, meter: &Meter) -> R
 }
 
 impl Git {
+    pub fn ignores_case(&self) -> bool {
+        self.config.flag("core.ignorecase") == Some(true)
+    }
+
     pub fn parse_ignores(&mut self, text: &[u8], file: &[u8]) -> Result<Vec<Rule>> {
         let (mut rules, file) = (Vec::new(), Arc::<[u8]>::from(file));
-        let nocase = self.config.flag("core.ignorecase") == Some(true);
+        let nocase = self.ignores_case();
         for (line, whole) in (1..).zip(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text).lines()) {
             let end = whole.rfind_not_byteset(b" ").map_or(0, |last| last + 1);
             let is_escaped = whole[..end].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;

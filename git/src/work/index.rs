@@ -3,6 +3,7 @@
 //! gix-index is not used: it reads the host's clock, and recurses without bound on a cached tree.
 
 use std::collections::BTreeMap;
+use std::sync::OnceLock;
 
 use bstr::ByteSlice;
 use hermitsh_kernel::{Fuel, Metadata, Timestamp};
@@ -73,6 +74,8 @@ pub struct Index {
     pub tree: Option<Id>,
     /// The file as it was read.
     source: Option<(u64, u64, Timestamp)>,
+    /// Under `core.ignoreCase`, each path by its lower case. It is made when it is first needed.
+    spellings: Option<OnceLock<BTreeMap<Vec<u8>, Vec<u8>>>>,
 }
 
 /// Whether a path may be in the index. One that may not could lead out of the work tree, or into `.git`.
@@ -100,6 +103,27 @@ impl Index {
     /// Whether any path starts with `dir`, which ends in a slash.
     pub fn has_under(&self, dir: &[u8]) -> bool {
         has_under(&self.entries, dir) || has_under(&self.conflicts, dir)
+    }
+
+    /// Whether there is no index file yet.
+    pub fn is_unborn(&self) -> bool {
+        self.source.is_none()
+    }
+
+    /// The index's own spelling of a file, or of a directory with its final slash, where case is ignored.
+    pub fn spelling(&self, path: &[u8]) -> Option<&[u8]> {
+        let fold = |path: &Vec<u8>| (path.to_ascii_lowercase(), path.clone());
+        let spellings = self.spellings.as_ref()?.get_or_init(|| self.paths().into_iter().map(fold).collect());
+        let wanted = path.to_ascii_lowercase();
+        let (folded, spelled) = spellings.range(wanted.clone()..).next()?;
+        (*folded == wanted || path.ends_with(b"/") && folded.starts_with(&wanted))
+            .then(|| &spelled[..path.len()])
+    }
+
+    /// Whether a file, or a directory with its final slash, is tracked, in any case if case is ignored.
+    pub fn tracks(&self, path: &[u8]) -> bool {
+        (if path.ends_with(b"/") { self.has_under(path) } else { self.has(path) })
+            || self.spelling(path).is_some()
     }
 
     /// Every path, merged or not, in order.
@@ -285,10 +309,11 @@ impl Git {
         let Some(file) = self.read(&self.index_path()).await? else {
             return Ok(Index { source, ..Index::default() });
         };
-        Ok(Index {
-            source,
-            ..Index::decode(&file, source.unwrap_or_default().2, |bytes| self.charge(bytes))?
-        })
+        let mut index = Index::decode(&file, source.unwrap_or_default().2, |bytes| self.charge(bytes))?;
+        (index.source, index.spellings) = (source, self.ignores_case().then(OnceLock::new));
+        self.note_staged_attributes(&index);
+        Box::pin(self.unskip_present_files(&mut index)).await?;
+        Ok(index)
     }
 
     /// Fails if another git has the index locked, or has written it since this was read.

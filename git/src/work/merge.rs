@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use gix_imara_diff::Algorithm;
 
+use super::attributes::Attribute;
 use super::index::Index;
 use crate::bytes::{ancestors, is_binary};
 use crate::diff::lines::{Edit, Method};
@@ -151,7 +152,23 @@ impl Git {
             texts.push(if item.is_file() { self.blob(item.id).await? } else { Default::default() });
         }
         let (mut id, mut is_conflict) = (ours.id, true);
-        if texts.iter().any(|text| is_binary(text)) {
+        let is_unmergeable = match self.attribute(path, "merge").await? {
+            Attribute::Value(name)
+                if name == b"union" || self.config.get(cat!("merge.", name, ".driver")).is_some() =>
+            {
+                return Err(refuse_with(
+                    format_args!(
+                        "merging {}, which needs the driver '{}',",
+                        path.escape_ascii(),
+                        name.escape_ascii()
+                    ),
+                    "`git stash branch NAME` applies the stash where it was made",
+                ));
+            }
+            Attribute::Value(name) => name == b"binary",
+            other => other == Attribute::Unset,
+        };
+        if is_unmergeable || texts.iter().any(|text| is_binary(text)) {
             put!(
                 merged.messages,
                 "warning: Cannot merge binary files: ",

@@ -2,11 +2,18 @@
 
 pub mod attributes;
 pub mod checkout;
+mod convert;
+mod encoding;
 pub mod files;
+pub mod filter;
 pub mod ignore;
 pub mod index;
+mod losses;
 pub mod merge;
+pub mod nested;
+pub mod sparse;
 pub mod untracked;
+mod write;
 
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -15,9 +22,11 @@ use std::sync::Arc;
 #[derive(Default)]
 pub struct Cache {
     listings: HashMap<Vec<u8>, files::Listing>,
+    /// What the listings are charged.
+    listed_bytes: usize,
     /// The directory that was last asked for. Paths come in order, so the next is usually in it too.
     recent: Option<(Vec<u8>, files::Listing)>,
     /// Under `/` are the rules that come from outside the work tree.
     ignores: HashMap<Vec<u8>, Arc<[ignore::Rule]>>,
-    attributes: HashMap<Vec<u8>, Arc<[attributes::Rule]>>,
+    attributes: attributes::Cache,
 }

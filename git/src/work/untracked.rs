@@ -43,6 +43,8 @@ pub struct Found {
     pub ignored: BTreeSet<Vec<u8>>,
     /// Those of both that are repositories.
     pub repositories: BTreeSet<Vec<u8>>,
+    /// What the pathspec leaves out of directories that it otherwise picks whole.
+    pub left_out: BTreeSet<Vec<u8>>,
 }
 
 /// Puts in place of each path its outermost directory that holds nothing tracked and none of `others`.
@@ -57,7 +59,7 @@ pub fn collapse(
         let mut shown = &path[..];
         for dir in ancestors(path).map(|dir| &path[..=dir.len()]) {
             let is_shared = others.range(dir.to_vec()..).next().is_some_and(|other| other.starts_with(dir));
-            if !is_shared && !index.has_under(dir) && paths.matches(dir)? {
+            if !is_shared && !index.tracks(dir) && paths.matches(dir)? {
                 shown = dir;
                 break;
             }
@@ -120,11 +122,18 @@ impl Git {
                 // Names come in the index's order, so most are found without a search.
                 let is_next = tracked.next_if(|next| *next.0 == path).is_some();
                 let is_wanted = match entry.metadata.kind {
-                    Kind::Directory => index.item(&path).mode != SUBMODULE && paths.reaches(&cat!(path, "/")),
-                    Kind::File | Kind::Symlink => !is_next && !index.has(&path) && paths.matches(&path)?,
+                    Kind::Directory => {
+                        index.item(index.spelling(&path).unwrap_or(&path)).mode != SUBMODULE
+                            && paths.reaches(&cat!(path, "/"))
+                    }
+                    Kind::File | Kind::Symlink => !is_next && !index.tracks(&path) && paths.matches(&path)?,
                     _ => false,
                 };
                 if !is_wanted {
+                    if outermost.is_some() {
+                        self.charge(path.len())?;
+                        found.left_out.insert(path.clone());
+                    }
                     continue;
                 }
                 let is_ignored = within_ignored || self.is_excluded(search, &path, is_dir).await?;
@@ -134,13 +143,13 @@ impl Git {
                 self.charge(path.len())?;
                 if is_dir {
                     path.push(b'/');
-                    let is_new = !index.has_under(&path);
+                    let is_new = !index.tracks(&path);
                     let is_whole = is_new && paths.matches(&path)?;
                     if is_whole && is_ignored && search.ignored != Ignored::Files {
                         if search.ignored == Ignored::Occupied && !self.holds_a_file(&path).await? {
                             continue;
                         }
-                    } else if !is_new || Box::pin(self.nested_head(&path)).await?.is_none() {
+                    } else if !is_new || Box::pin(self.nested(&path)).await?.is_none() {
                         pending.push((
                             path.clone(),
                             is_ignored,
@@ -150,6 +159,7 @@ impl Git {
                     } else if is_whole {
                         found.repositories.insert(path.clone());
                     } else {
+                        found.left_out.insert(path.clone());
                         continue;
                     }
                 }

@@ -9,7 +9,8 @@ use crate::diff::lines::Spacing;
 use crate::fail::Result;
 use crate::repo::Git;
 use crate::store::pack::apply_delta;
-use crate::store::{Kind, NULL, inflate_exactly, parse_id};
+use crate::store::zlib::Inflated;
+use crate::store::{Kind, NULL, parse_id};
 
 #[derive(Clone, Copy)]
 pub struct Leeway {
@@ -61,17 +62,15 @@ async fn binary(g: &mut Git, patch: &Patch<'_>, old: &[u8]) -> Result<Result<Vec
         )));
     } else if after == NULL {
         return Ok(Ok(Vec::new()));
-    } else if let Some((Kind::Blob, bytes)) = g.try_object(after).await? {
+    } else if g.has_object(after).await?
+        && let Some((Kind::Blob, bytes)) = g.try_object(after).await?
+    {
         return Ok(Ok(bytes.to_vec()));
     }
     let Some([Some(block), _]) = &patch.blocks else {
         return Ok(Err(cat!("missing binary patch data for '", patch.name(), "'")));
     };
-    let new = match inflate_exactly(
-        flate2::bufread::ZlibDecoder::new(&block.deflated[..]),
-        block.size,
-        &g.meter,
-    )? {
+    let new = match Inflated::new(&block.deflated).exactly(block.size, &g.meter)? {
         Some(delta) if block.is_delta => apply_delta(old, &delta, &g.meter)?,
         literal => literal,
     };

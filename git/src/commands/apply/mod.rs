@@ -20,6 +20,7 @@ use crate::repo::Data;
 use crate::store::tree::{FILE, Item, LINK, SUBMODULE, canonical_mode};
 use crate::store::{Kind, NULL};
 use crate::work::files::State;
+use crate::work::filter::Direction;
 use crate::work::index::{Entry, Index, is_safe};
 
 pub const SPEC: Spec = spec(
@@ -81,7 +82,7 @@ impl Draft {
         if let Some(file) = self.files.get(path) {
             return Ok(Ok(file.clone()));
         } else if let Some(entry) = self.index.as_ref().and_then(|index| index.entries.get(path)) {
-            if self.in_work_tree && matches!(g.state(path, entry).await?, State::Changed(_)) {
+            if self.in_work_tree && matches!(g.actual_state(path, entry).await?, State::Changed(_)) {
                 return Ok(Err(cat!(path, ": does not match index")));
             }
             return Ok(Ok(Some((entry.item.mode, g.blob(entry.item.id).await?))));
@@ -100,6 +101,13 @@ impl Draft {
             return Err(refuse("a patch to a submodule"));
         } else if let Some(path) = patch.names.iter().flatten().find(|path| !is_safe(path, patch.modes[1])) {
             return Err(exit!(128, "error: invalid path '", path, "'"));
+        }
+        for path in patch.names.iter().flatten().filter(|_| self.in_work_tree && !patch.modes.contains(&LINK))
+        {
+            g.check_no_filter(path, Direction::Smudge).await?;
+            if self.index.is_none() {
+                g.check_no_filter(path, Direction::Clean).await?;
+            }
         }
         let is_raw = patch
             .hunks
@@ -176,11 +184,13 @@ impl Draft {
     }
 
     async fn write(mut self, g: &mut Git) -> Result<()> {
-        for (path, _) in Vec::from_iter(self.files.iter().rev().filter(|(_, file)| file.is_none())) {
-            self.index.iter_mut().for_each(|index| index.remove(path));
-            if self.in_work_tree {
-                g.remove_file(path).await?;
-            }
+        let removed =
+            Vec::from_iter(self.files.iter().filter(|(_, file)| file.is_none()).map(|(path, _)| &path[..]));
+        if let Some(index) = &mut self.index {
+            removed.iter().for_each(|path| index.remove(path));
+        }
+        if self.in_work_tree {
+            g.remove_files(&removed).await?;
         }
         for (path, file) in self.files {
             let Some((mode, bytes)) = file else { continue };

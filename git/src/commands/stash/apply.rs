@@ -8,6 +8,7 @@ use crate::repo::Git;
 use crate::store::Id;
 use crate::store::object::Commit;
 use crate::store::tree::Files;
+use crate::work::checkout::Moves;
 use crate::work::index::Index;
 
 /// Merges the stashed files into the work tree, and says whether that went cleanly.
@@ -36,7 +37,8 @@ async fn merge(
         return Ok(false);
     }
     let before = index.clone();
-    g.update(index, &touched).await?;
+    let plan = g.plan(Moves::of_both(touched.clone())).await?;
+    g.carry_out(index, plan).await?;
     let is_clean = merged.conflicts.is_empty();
     for (path, stages) in merged.conflicts {
         index.remove(&path);
@@ -66,6 +68,10 @@ pub async fn run(g: &mut Git, stash: &Commit, restores_index: bool, quiet: bool)
         return Ok(1);
     }
     let (base, mut staged) = (g.tree_of(Some(stash.parents[0])).await?, None);
+    let untracked = g.tree_of(stash.parents.get(2).copied()).await?;
+    let untracked = g.files(untracked, &g.everything()).await?;
+    // These come back last, so a refusal of one must come before the rest is merged.
+    g.plan(Moves::of_files(untracked.clone())).await?;
     let stashed_index = g.tree_of(Some(stash.parents[1])).await?;
     if restores_index && stashed_index != base {
         let merged = Box::pin(g.merge_into(&index, base, stashed_index)).await?;
@@ -82,8 +88,8 @@ pub async fn run(g: &mut Git, stash: &Commit, restores_index: bool, quiet: bool)
     if !is_clean && restores_index {
         tell!(g, "Index was not unstashed.");
     }
-    let (untracked, mut is_blocked) = (g.tree_of(stash.parents.get(2).copied()).await?, false);
-    for (path, item) in g.files(untracked, &g.everything()).await? {
+    let (mut free, mut is_blocked) = (Files::new(), false);
+    for (path, item) in untracked {
         let mut is_taken = g.exists(&path).await;
         for dir in crate::bytes::ancestors(&path) {
             is_taken |= g.p.lstat(dir).await.is_ok_and(|found| !found.is_dir());
@@ -92,9 +98,11 @@ pub async fn run(g: &mut Git, stash: &Commit, restores_index: bool, quiet: bool)
             tell!(g, path, " already exists, no checkout");
             (is_blocked, is_clean) = (true, false);
         } else {
-            g.check_out(&path, item).await?;
+            free.insert(path, item);
         }
     }
+    let plan = g.plan(Moves::of_files(free)).await?;
+    g.carry_out(&mut index, plan).await?;
     if is_blocked {
         tell!(g, "error: could not restore untracked files from stash");
     }

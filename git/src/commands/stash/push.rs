@@ -1,11 +1,15 @@
 //! Making a stash.
 
+use std::collections::BTreeSet;
+
 use crate::commands::prelude::*;
 use crate::commands::reset::move_branch;
 use crate::commands::restore::check_known;
 use crate::options::{QUIET, value};
 use crate::store::object::Person;
-use crate::work::index::{Entry, INTENDED, Index};
+use crate::store::tree::{Files, SUBMODULE};
+use crate::work::checkout::Plan;
+use crate::work::index::{ASSUMED_UNCHANGED, Entry, INTENDED, Index, SKIPPED};
 use crate::work::untracked::Search;
 
 pub const SPEC: Spec = spec(
@@ -28,6 +32,23 @@ fn person(g: &Git, role: &str) -> Result<Person> {
     g.identity(role, true).or_else(|_| {
         Ok(Person { name: cat!("git stash"), email: cat!("git@stash"), ..g.identity(role, false)? })
     })
+}
+
+/// Fails if a file that comes back would take the place of untracked ones that the stash does not hold.
+async fn check_all_saved(g: &mut Git, index: &Index, plan: &Plan, saved: &BTreeSet<Vec<u8>>) -> Result<()> {
+    let mut lost = BTreeSet::new();
+    for (path, _) in Vec::from_iter(plan.writes().filter(|(_, item)| item.mode != SUBMODULE)) {
+        lost.extend(g.untracked_in_the_way(index, path).await?.difference(saved).cloned());
+    }
+    if lost.is_empty() {
+        return Ok(());
+    }
+    Err(exit!(
+        1,
+        "error: The following untracked working tree files would be removed by stash:\n\t",
+        bstr::join("\n\t", lost),
+        "\nPlease move them, or stash them too with -u.\nAborting"
+    ))
 }
 
 pub async fn run(g: &mut Git, line: &Line, message: Option<&[u8]>, words: &[Vec<u8>]) -> Result {
@@ -63,13 +84,44 @@ pub async fn run(g: &mut Git, line: &Line, message: Option<&[u8]>, words: &[Vec<
     } else {
         Default::default()
     };
-    untracked.retain(|path| !path.ends_with(b"/"));
+    let repositories = Vec::from_iter(untracked.extract_if(.., |path| path.ends_with(b"/")));
     let tree = g.tree_of(Some(base)).await?;
     let (staged, unstaged) =
         (g.diff_index(tree, &index, &paths).await?, g.diff_work(None, &index, &paths, false).await?);
     if staged.is_empty() && unstaged.is_empty() && untracked.is_empty() {
         say!(g, if line.has("q") { "" } else { "No local changes to save\n" });
         return Ok(0);
+    }
+
+    let target = if line.switch("keep-index") == Some(true) {
+        let mut picked = Files::new();
+        for (path, item) in index.files() {
+            picked.extend(paths.matches(&path)?.then_some((path, item)));
+        }
+        picked
+    } else {
+        g.files(tree, &paths).await?
+    };
+    // A file whose removal is staged may still be there, and the reset would overwrite it.
+    let mut lingering = Vec::new();
+    for change in staged.iter().filter(|change| change.status == 'D' && !untracked.contains(&change.old.path))
+    {
+        if g.file_at(&change.old.path).await?.is_some_and(|file| !file.is_dir()) {
+            lingering.push(&change.old);
+        }
+    }
+    let mut work = index.clone();
+    lingering.iter().try_for_each(|old| work.insert(&old.path, Entry::new(old.item)))?;
+    let edited = lingering.iter().map(|old| &old.path).chain(unstaged.iter().map(|change| &change.new.path));
+    let edited = Vec::from_iter(edited);
+    for path in edited.iter().copied().chain(&untracked) {
+        g.check_stageable(&work, path).await?;
+    }
+    // Edits to flagged files are not stashed, so they must stay.
+    let plan = Box::pin(g.plan_reset(&index, target, &paths, SKIPPED | ASSUMED_UNCHANGED)).await?;
+    check_all_saved(g, &work, &plan, &untracked).await?;
+    for dir in repositories {
+        tell!(g, "Ignoring path ", dir);
     }
 
     let (people, branch) =
@@ -86,28 +138,16 @@ pub async fn run(g: &mut Git, line: &Line, message: Option<&[u8]>, words: &[Vec<
         let tree = g.put_tree(&extra.files()).await?;
         parents.push(g.put_commit(tree, &[], &people, &cat!("untracked files on ", place, "\n")).await?);
     }
-    let mut work = index.clone();
-    // A file whose removal is staged may still be there, and the reset would overwrite it.
-    for change in staged.iter().filter(|change| change.status == 'D' && !untracked.contains(&change.old.path))
-    {
-        if g.file_at(&change.old.path).await?.is_some_and(|file| !file.is_dir()) {
-            work.insert(&change.old.path, Entry::new(change.old.item))?;
-            g.stage(&mut work, &change.old.path).await?;
-        }
-    }
-    for change in &unstaged {
-        g.stage(&mut work, &change.new.path).await?;
+    for path in edited {
+        g.stage(&mut work, path).await?;
     }
     let title = message.map_or(cat!("WIP on ", place), |text| cat!("On ", branch, ": ", text));
     let work_tree = g.put_tree(&work.files()).await?;
     let id = g.put_commit(work_tree, &parents, &people, &title).await?;
     g.set_ref(super::REF, id, &title).await?;
 
-    for path in untracked.iter().rev() {
-        g.remove_file(path).await?;
-    }
-    g.reset_hard(&mut index, if line.switch("keep-index") == Some(true) { index_tree } else { tree }, &paths)
-        .await?;
+    g.remove_files(&Vec::from_iter(untracked.iter().map(Vec::as_slice))).await?;
+    g.carry_out(&mut index, plan).await?;
     g.put_index(&mut index).await?;
     if paths.is_empty() {
         move_branch(g, base, b"HEAD").await?;

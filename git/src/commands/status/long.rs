@@ -118,6 +118,9 @@ pub async fn show(g: &mut Git, report: &Report, is_commit: bool, verbose: bool) 
         say!(g, tracking.sentences(hints, !is_commit), "\n");
     }
     let is_concluding = show_operation(g, report).await?;
+    if let Some(percent) = report.present {
+        say!(g, "You are in a sparse checkout with ", percent, "% of tracked files present.\n\n");
+    }
     if is_initial {
         say!(g, if is_commit { "\nInitial commit\n\n" } else { "\nNo commits yet\n\n" });
     }

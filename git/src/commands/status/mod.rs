@@ -15,7 +15,7 @@ use crate::pathspec::Pathspec;
 use crate::refs::Resolved;
 use crate::store::Id;
 use crate::store::tree::Item;
-use crate::work::index::Index;
+use crate::work::index::{Index, SKIPPED};
 use crate::work::untracked::{Ignored, Search, collapse};
 
 pub const SPEC: Spec = spec(
@@ -72,6 +72,8 @@ pub struct Report {
     head: Resolved,
     is_amending: bool,
     tracking: Option<Tracking>,
+    /// In a sparse checkout, how many of the tracked files are there, in percent.
+    present: Option<usize>,
     pub staged: Vec<Change>,
     unmerged: Vec<(Vec<u8>, [Item; 3])>,
     unstaged: Vec<Change>,
@@ -136,8 +138,13 @@ impl Report {
             untracked = Some(list);
         }
         let tracking = if let Some(branch) = head.branch() { g.tracking(branch).await? } else { None };
+        let present = (g.is_sparse() && !index.entries.is_empty()).then(|| {
+            let skipped = index.entries.values().filter(|entry| entry.is(SKIPPED)).count();
+            100 - 100 * skipped / index.staged().len()
+        });
         Ok(Self {
             head,
+            present,
             is_amending: scope.base.is_some(),
             tracking,
             staged,
