@@ -64,3 +64,41 @@ test("a wrong declared size cuts nothing short", async () => {
     }
   }
 });
+
+function echoing(more = {}) {
+  const inputs = [];
+  const properties = { id: { type: "integer" }, x: { type: "number" }, xs: { type: "array" }, ids: { type: "array", items: { type: "integer" } } };
+  const echo = { name: "tool", about: "", schema: { properties }, run: (input) => (inputs.push(input), input) };
+  return { inputs, bash: new Bash({ tools: [echo], ...more }) };
+}
+
+test("every double goes through a tool and back", async () => {
+  let seed = 1n;
+  const bits = BigUint64Array.from({ length: 3000 }, () => (seed = BigInt.asUintN(64, seed * 6364136223846793005n + 1442695040888963407n)));
+  const xs = [0.1, 5e-324, Number.MAX_VALUE, 2 ** 53, 2 ** 64, 1e20, 1e21, ...new Float64Array(bits.buffer).filter(Number.isFinite)];
+  const { inputs, bash } = echoing();
+  const { stdout } = await bash.exec("tool --json-input - | tool --json-input -", { stdin: JSON.stringify({ xs }) });
+  assert.deepEqual([inputs[0].xs, inputs[1].xs, JSON.parse(stdout).xs], [xs, xs, xs]);
+  assert.deepEqual(JSON.parse((await bash.exec("tool --x=-0.0")).stdout), { x: -0 });
+});
+
+test("a long integer is a bigint, for the tool, the approver and the audit", async () => {
+  const shown = [];
+  const note = (effect) => effect.kind !== "tool" || shown.push(effect.input) > 0;
+  const { inputs, bash } = echoing({ approver: note, audit: note });
+  const json = '{"id":9007199254740992,"ids":[7,-18446744073709551617,100000000000000000000],"xs":[{"a":9007199254740993},"9007199254740993 \\" 1e999"]}';
+  assert.equal((await bash.exec("tool --json-input -", { stdin: json })).stdout, `${json}\n`);
+  const input = { id: 2n ** 53n, ids: [7, -(2n ** 64n) - 1n, 10n ** 20n], xs: [{ a: 2n ** 53n + 1n }, '9007199254740993 " 1e999'] };
+  assert.deepEqual([...inputs, ...shown], [input, input, input]);
+  assert.equal((await bash.exec("tool --id 123456789012345678901234567890")).stdout, '{"id":123456789012345678901234567890}\n');
+});
+
+test("a number that cannot cross fails the call", async () => {
+  const { inputs, bash } = echoing();
+  for (const number of ["1e400", "9.007199254740993e15", "0.1234567890123456789012"]) {
+    const { stderr, exitCode } = await bash.exec(`tool --x ${number}`);
+    assert.deepEqual([exitCode, stderr.includes(`${number} cannot be passed on exactly`), inputs], [2, true, []]);
+  }
+  const { stderr, exitCode } = await new Bash({ tools: [{ name: "mean", about: "", schema: {}, run: () => ({ mean: 0 / 0 }) }] }).exec("mean");
+  assert.deepEqual([exitCode, JSON.parse(stderr).error.message], [1, 'NaN cannot be written as JSON, at "mean"']);
+});
