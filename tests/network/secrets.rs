@@ -144,3 +144,11 @@ fn a_body_that_expands_greatly_takes_little_memory() {
         "8388608\n"
     );
 }
+
+#[test]
+fn a_download_from_another_host_stays_compressed() {
+    let stub =
+        Stub::new(|_| Ok(Response::new(200, vec![("Content-Encoding".into(), "gzip".into())], gzip(b"tar"))));
+    let network = with_secret(stub.network(), "https://api.test").allow("*");
+    assert_eq!(run(&network, "curl https://other.test/a.tgz").stdout, gzip(b"tar"));
+}

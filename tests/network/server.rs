@@ -199,6 +199,11 @@ fn answer(stream: &mut (impl Read + Write), request: &Request, state: &State) ->
                 None => reply("200 OK", "", b"0123456789"),
             }
         }
+        "misranged" => reply("206 Part", "Content-Range: bytes 0-9/10\r\n", b"0123456789"),
+        "locked" if authorization.is_empty() => {
+            reply("401 Who", &format!("WWW-Authenticate: {rest} realm=x\r\n"), b"")
+        }
+        "locked" => reply("200 OK", "", &request.echo()),
         "chunked" | "broken" => {
             stream
                 .write_all(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\nConnection: close\r\n\r\n")?;

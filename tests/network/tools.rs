@@ -70,6 +70,10 @@ fn a_page_becomes_markdown() {
                 <ul><li>one<li><code>two</code></ul><table><tr><th>k<tr><td>a|b<td><b>c</b></table><pre><code>x\n y</code></pre>";
     let expected = "# Café\n\nSee [this](/x)\n\n- one\n- `two`\n\n| k |  |\n| --- | --- |\n| a\\|b | **c** |\n\n```\nx\n y\n```\n";
     assert_eq!(Sandbox::new().exec("html-to-markdown").stdin(page).blocking().stdout_text(), expected);
+    for word in [&b"caf\xe9"[..], "café".as_bytes()] {
+        let page = [b"<meta charset=\"ISO-8859-1\"><p>", word].concat();
+        assert_eq!(Sandbox::new().exec("html-to-markdown").stdin(page).blocking().stdout_text(), "café\n");
+    }
 }
 
 #[test]

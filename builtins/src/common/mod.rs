@@ -3,6 +3,7 @@
 pub mod account;
 pub mod choice;
 pub mod locale;
+pub mod rewrite;
 pub mod size;
 pub mod time;
 pub mod walk;

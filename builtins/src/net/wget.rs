@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 use futures_lite::future::or;
-use hermitsh_kernel::net::{Download, Fetch, FetchError, Header, Upload, Url, remove};
+use hermitsh_kernel::net::{Download, Fetch, FetchError, Header, Upload, Url, remove, values};
 use hermitsh_kernel::{Args, Contents, Errno, Error, Opt, Process, Result, Spec, Status, path};
 use percent_encoding::percent_decode_str;
 
@@ -32,8 +32,9 @@ pub const SPEC: Spec = Spec::new("wget", "download URLs, over HTTP or HTTPS")
         Opt::flag("", "content-on-error", "save the body of an HTTP error"),
         Opt::value("", "header", "LINE", "send a header"),
         Opt::value("U", "user-agent", "NAME", "set User-Agent"),
-        Opt::value("", "user", "USER", "send Basic credentials").aliases(&["http-user"]),
+        Opt::value("", "user", "USER", "answer a challenge with Basic credentials").aliases(&["http-user"]),
         Opt::value("", "password", "PASSWORD", "with this password").aliases(&["http-password"]),
+        Opt::flag("", "auth-no-challenge", "send them before the server asks"),
         Opt::value("", "method", "METHOD", "use this method"),
         Opt::value("", "post-data", "DATA", "send this body, by POST unless --method")
             .aliases(&["body-data"]),
@@ -73,6 +74,8 @@ struct Wget<'a> {
     keeps_files: bool,
     /// The file of `-O`.
     document: Option<Sink>,
+    /// The origins that have asked for credentials. No other is sent any.
+    challengers: Vec<String>,
 }
 
 fn network_failure(error: FetchError, url: &Url) -> Failure {
@@ -122,6 +125,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         most_redirects: args.number("max-redirect", "number")?.unwrap_or(20),
         keeps_files: args.has("no-clobber") || args.values("n").any(|letter| letter == b"c"),
         document: args.value("output-document").map(Sink::new),
+        challengers: Vec::new(),
     };
     if let (Some(document), Some(name)) = (&mut wget.document, args.value("output-document")) {
         if wget.keeps_files && p.stat(name).await.is_ok() {
@@ -186,7 +190,8 @@ impl Wget<'_> {
         }
         sink.open(p).await.map_err(unwritable)?;
         loop {
-            let piece = or(patience(p, self.timeout), response.next(p)).await;
+            response.deadline = self.timeout.map(|time| p.monotonic().saturating_add(time));
+            let piece = response.next(p).await;
             let Some(piece) = piece.map_err(|error| network_failure(error, &url))? else { break };
             sink.write(p, &piece).await.map_err(unwritable)?;
         }
@@ -223,11 +228,14 @@ impl Wget<'_> {
         let args = self.args;
         let user =
             args.value("user").map(|user| [user, b":", args.value("password").unwrap_or_default()].concat());
+        let may_tell =
+            args.has("auth-no-challenge") || self.challengers.contains(&url.origin().ascii_serialization());
+        let user = web::credentials(first).or(user).filter(|_| may_tell);
         let own = [
             ("User-Agent", Some(args.value("user-agent").unwrap_or(b"Wget/1.21.3").into())),
             ("Accept", Some("*/*".into())),
             ("Accept-Encoding", Some("identity".into())),
-            ("Authorization", web::credentials(first).or(user).map(|user| web::basic(&user))),
+            ("Authorization", user.map(|user| web::basic(&user))),
             ("Content-Type", has_body.then(|| "application/x-www-form-urlencoded".into())),
         ];
         let mut headers: Vec<Header> =
@@ -242,7 +250,7 @@ impl Wget<'_> {
         headers
     }
 
-    async fn follow(&self, p: &mut Process, first: Url) -> Result<(Url, Download), Failure> {
+    async fn follow(&mut self, p: &mut Process, first: Url) -> Result<(Url, Download), Failure> {
         let plain = if self.args.has("spider") { "HEAD" } else { "GET" };
         let implied = if self.body.is_some() { "POST" } else { plain };
         let mut method =
@@ -273,6 +281,16 @@ impl Wget<'_> {
                     web::head_lines(&response).flat_map(|line| [b"  ", &line[..], b"\n"].concat()).collect();
                 p.write_stderr(&head).await;
             }
+            let origin = url.origin().ascii_serialization();
+            let has_credentials = self.args.has("user") || web::credentials(&first).is_some();
+            if has_credentials
+                && url.origin() == first.origin()
+                && wants_basic(&response)
+                && !self.challengers.contains(&origin)
+            {
+                self.challengers.push(origin);
+                continue;
+            }
             let Some(target) = web::redirect(&response, &url) else { return Ok((url, response)) };
             if redirects == self.most_redirects {
                 return Err((SERVER_ERROR, format!("{redirects} redirections exceeded.")));
@@ -284,6 +302,17 @@ impl Wget<'_> {
             redirects += 1;
         }
     }
+}
+
+fn wants_basic(response: &Download) -> bool {
+    let mut challenges = values(&response.headers, "WWW-Authenticate").flat_map(|list| list.split_str(","));
+    response.status == 401
+        && challenges.any(|challenge| {
+            challenge
+                .fields_with(|c| c == ' ')
+                .next()
+                .is_some_and(|scheme| scheme.eq_ignore_ascii_case(b"Basic"))
+        })
 }
 
 /// Fails once `timeout` has passed.

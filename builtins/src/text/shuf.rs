@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Error, Input, OpenOptions, Opt, Process, Result, Spec, Status};
+use hermitsh_kernel::{Args, Error, Input, Opt, Process, Result, Spec, Status};
 use hermitsh_text::quote;
 
 use super::inputs::{ZERO_TERMINATED, at_most, failure, lines, terminator};
+use crate::common::rewrite::Rewrite;
 
 pub const SPEC: Spec = Spec::new("shuf", "print lines in random order").operands("[FILE]").options(&[
     Opt::flag("e", "echo", "shuffle the operands"),
@@ -69,10 +70,16 @@ fn range(text: &[u8]) -> Result<(u64, u64)> {
 }
 
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
-    let (terminator, repeats) = (terminator(&args), args.has("repeat"));
+    let mut rewrite = None;
+    let written = shuffle(p, &args, &mut rewrite).await;
+    Rewrite::end(rewrite, p, written).await.map(|()| Status::SUCCESS)
+}
+
+async fn shuffle(p: &mut Process, args: &Args, rewrite: &mut Option<Rewrite>) -> Result<()> {
+    let (terminator, repeats) = (terminator(args), args.has("repeat"));
     let wanted = args.number::<u64>("head-count", "line count")?.unwrap_or(u64::MAX);
     let numbers = args.value("input-range").map(range).transpose()?;
-    let (mut hold, contents) = (p.meter().hold(), read(p, &args, wanted).await?);
+    let (mut hold, contents) = (p.meter().hold(), read(p, args, wanted).await?);
     let mut items: Vec<&[u8]> = match &contents {
         Some(text) => {
             hold.set((memchr::memchr_iter(terminator, text).count() + 1).saturating_mul(24))?;
@@ -86,8 +93,8 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         dice.source = Some((name, p.open_input(name).await.map_err(failure(name))?));
     }
     if let Some(name) = args.value("output") {
-        let descriptor = p.open(name, OpenOptions::WRITE).await.map_err(failure(name))?;
-        p.set_fd(1, Some(descriptor));
+        let inputs = if contents.is_some() { args.operands_or_stdin() } else { Vec::new() };
+        *rewrite = Rewrite::redirect(p, name, &inputs).await.map_err(failure(name))?;
     }
     if repeats && count == 0 && wanted > 0 {
         return Err(Error::new("no lines to repeat"));
@@ -112,7 +119,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         }
         p.write(&[terminator]).await?;
     }
-    Ok(Status::SUCCESS)
+    Ok(())
 }
 
 /// The input, unless the options give the lines.

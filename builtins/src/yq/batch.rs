@@ -7,6 +7,7 @@ use hermitsh_text::time::{self, TimeZone};
 
 use super::Request;
 use super::format::{Document, Format, Settings, Source};
+use super::loss::Trace;
 use crate::jq::engine::{Host, Outcome, Program, Question, Suspend};
 use crate::jq::session::{environment, seconds_now};
 use crate::jq::value::{Fallible, Fault, List, Object, Text, Value};
@@ -24,7 +25,8 @@ pub struct Located {
 pub struct Results {
     pub output: List<u8>,
     pub messages: List<u8>,
-    pub annotations_kept: usize,
+    /// Only for `-i`.
+    pub trace: Option<Trace>,
     pub any_truthy: bool,
     pub error: Option<Value>,
     /// A file that the filter must have before it can be run to its end.
@@ -39,6 +41,7 @@ pub struct Batch<'b> {
     pub settings: &'b Settings,
     /// Whether the filter runs once, for all the documents or for none.
     pub runs_once: bool,
+    pub is_traced: bool,
 }
 
 struct Run<'r> {
@@ -55,7 +58,7 @@ impl Batch<'_> {
     pub fn run(&self, program: &Program) -> Results {
         let run = RefCell::new(Run {
             batch: self,
-            results: Results::default(),
+            results: Results { trace: self.is_traced.then(Trace::default), ..Results::default() },
             current: 0,
             previous: None,
             splits: false,
@@ -93,8 +96,9 @@ impl Run<'_> {
         }
         let source =
             self.batch.documents.get(self.current).map_or(&Source::Plain, |located| &located.document.source);
-        self.results.annotations_kept +=
-            settings.write(out, value, source).inspect_err(|_| out.truncate(start))?;
+        settings
+            .write(out, value, source, self.results.trace.as_mut())
+            .inspect_err(|_| out.truncate(start))?;
         if is_new && out[start..].starts_with(b"---\n") {
             out.drain(start..start + 4);
         }

@@ -3,6 +3,7 @@
 use bstr::ByteSlice;
 use hermitsh_kernel::Error;
 
+use super::loss::{Loss, Trace};
 use super::{properties, table, toml, xml, yaml};
 use crate::jq::json;
 use crate::jq::value::{Fallible, Fault, List, Text, Value};
@@ -44,8 +45,8 @@ pub enum Source {
     Yaml(yaml::Layout),
     /// The whole text, which is edited rather than written anew.
     Toml(Text),
-    /// The number of comments, which are not kept.
-    Commented(usize),
+    /// What it has that no value holds.
+    Lossy(&'static str),
 }
 
 impl Format {
@@ -88,15 +89,17 @@ impl Format {
         };
         Ok(vec![document].into())
     }
-}
 
-impl Document {
-    pub fn annotations(&self) -> usize {
-        match &self.source {
-            Source::Plain => 0,
-            Source::Yaml(layout) => layout.annotations,
-            Source::Toml(text) => toml::comment_count(text.as_str()),
-            Source::Commented(count) => *count,
+    /// What a file would lose if its `documents` were written back, whatever was done to them.
+    pub fn loss(self, bytes: &[u8], documents: &[Document], csv_separator: u8) -> Fallible<Loss> {
+        let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+        let Ok(text) = str::from_utf8(bytes) else { return Ok(Some("bytes that are not UTF-8")) };
+        match (self, documents) {
+            (_, [Document { source: Source::Lossy(what), .. }]) => Ok(Some(what)),
+            (Self::Csv, [document]) => table::loss(bytes, &document.value, csv_separator),
+            (Self::Tsv, [document]) => table::loss(bytes, &document.value, b'\t'),
+            (Self::Properties, [document]) => properties::loss(text, &document.value),
+            _ => Ok(None),
         }
     }
 }
@@ -108,11 +111,19 @@ impl Settings {
         Self { format, indent: 2, unwrap: true, pretty, compact_lists, separators, nul, csv_separator: b',' }
     }
 
-    /// Appends a result that came from `source`, and says how many of its comments were kept.
-    pub fn write(&self, out: &mut List<u8>, value: &Value, source: &Source) -> Fallible<usize> {
+    /// Appends a result that came from `source`.
+    pub fn write(
+        &self,
+        out: &mut List<u8>,
+        value: &Value,
+        source: &Source,
+        trace: Option<&mut Trace>,
+    ) -> Fallible<()> {
         match (self.format, source) {
-            (Format::Yaml, Source::Yaml(layout)) => return yaml::write(out, value, Some(layout), self),
-            (Format::Yaml, _) => return yaml::write(out, value, None, self),
+            (Format::Yaml, Source::Yaml(layout)) => {
+                return yaml::write(out, value, Some(layout), self, trace);
+            }
+            (Format::Yaml, _) => return yaml::write(out, value, None, self, trace),
             _ if !value.is_container() && (self.unwrap || self.format != Format::Json) => {
                 out.extend(&value.to_text()?)?;
                 out.push(b'\n')?;
@@ -122,14 +133,14 @@ impl Settings {
                 json::write(out, value, &json::Style { indent, ..Default::default() })?;
                 out.push(b'\n')?;
             }
-            (Format::Toml, Source::Toml(text)) => return toml::write(out, value, text.as_str()),
-            (Format::Toml, _) => return toml::write(out, value, ""),
+            (Format::Toml, Source::Toml(text)) => return toml::write(out, value, text.as_str(), trace),
+            (Format::Toml, _) => return toml::write(out, value, "", trace),
             (Format::Xml, _) => xml::write(out, value, self.indent)?,
             (Format::Csv, _) => table::write(out, value, self.csv_separator)?,
             (Format::Tsv, _) => table::write(out, value, b'\t')?,
             (Format::Properties, _) => properties::write(out, value)?,
             (Format::Shell, _) => properties::write_shell(out, value)?,
         }
-        Ok(0)
+        Ok(())
     }
 }

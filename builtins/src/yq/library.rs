@@ -104,7 +104,7 @@ fn format(name: &Value) -> Fallible<Format> {
 fn encode(value: &Value, format: Format, indent: u8) -> Fallible {
     let mut out = List::new();
     let settings = Settings { indent: indent.into(), unwrap: format != Format::Json, ..Settings::of(format) };
-    settings.write(&mut out, value, &Source::Plain)?;
+    settings.write(&mut out, value, &Source::Plain, None)?;
     Ok(Text::take(out).into())
 }
 

@@ -3,6 +3,7 @@
 mod batch;
 mod format;
 mod library;
+mod loss;
 mod options;
 mod properties;
 mod table;
@@ -16,6 +17,8 @@ use hermitsh_kernel::{
 };
 
 use self::batch::{Batch, Located, Results};
+use self::format::Source;
+use self::loss::Loss;
 use self::options::{FrontMatter, Options, SPEC};
 use crate::jq::budget::Account;
 use crate::jq::compile::{self, Errors, Unit};
@@ -136,7 +139,14 @@ async fn process(
     let mut loaded = Object::default();
     let mut results = loop {
         let (runs_once, settings) = (evaluates_all || options.files.is_empty(), &options.settings);
-        let batch = Batch { p, documents: &documents, loaded: &loaded, settings, runs_once };
+        let batch = Batch {
+            p,
+            documents: &documents,
+            loaded: &loaded,
+            settings,
+            runs_once,
+            is_traced: options.is_edit(),
+        };
         let program = &mut program;
         let results = account.run(|| batch.run(program))?;
         let Some(name) = results.wanted.clone() else { break results };
@@ -152,11 +162,16 @@ async fn process(
             .await
             .map_err(|error| Failure(Some(error.message().to_str_lossy().into())))?;
     } else if error.is_none() {
-        let comments = documents
-            .iter()
-            .filter(|located| located.file_index == 0)
-            .map(|located| located.document.annotations());
-        save(p, &options.files[0], &results, comments.sum()).await?;
+        if let Some(trace) = &results.trace {
+            let mut loss = trace.loss;
+            for located in documents.iter().filter(|located| located.file_index == 0) {
+                if let (None, Source::Yaml(layout)) = (loss, &located.document.source) {
+                    loss = account.run(|| layout.loss(trace))??;
+                }
+            }
+            refuse_loss(p, &options.files[0], loss)?;
+        }
+        save(p, &options.files[0], &results).await?;
     }
     error.map_or(Ok(()), |error| Err(Fault(error).into()))
 }
@@ -177,7 +192,7 @@ async fn read_documents(
     let (mut documents, mut after) = (List::new(), List::new());
     for (file_index, name) in options.files.iter().enumerate() {
         let contents = read(p, name).await?;
-        account.run(|| -> Attempt<()> {
+        let loss = account.run(|| -> Attempt<Loss> {
             let mut bytes = &contents[..];
             if options.front_matter.is_some() && file_index == 0 {
                 let rest;
@@ -190,29 +205,33 @@ async fn read_documents(
             };
             let mut read =
                 options.input_format.read(bytes, options.settings.csv_separator).map_err(bad_file)?;
+            let mut loss = None;
+            if options.is_edit() && file_index == 0 {
+                loss = options.input_format.loss(bytes, &read, options.settings.csv_separator)?;
+            }
             for (index, document) in read.drain(..).enumerate() {
                 documents.push(Located { document, file: file.clone(), file_index, index })?;
             }
-            Ok(())
+            Ok(loss)
         })??;
+        refuse_loss(p, name, loss)?;
     }
     Ok((documents, after))
 }
 
+fn refuse_loss(p: &Process, name: &[u8], loss: Loss) -> Attempt<()> {
+    let Some(what) = loss else { return Ok(()) };
+    let message = format!("{} was not changed, since -i would lose {what}", name.as_bstr());
+    let hint = "edit it with sed or patch, or leave out -i to see the result";
+    p.notice(Notice::new(NoticeKind::Unsupported, format!("yq: {message}")).with_hint(hint));
+    Err(Failure(Some(message)))
+}
+
 /// Replaces the file whole, so that a failure leaves the old one.
-async fn save(p: &mut Process, name: &[u8], results: &Results, comments: usize) -> Attempt<()> {
+async fn save(p: &mut Process, name: &[u8], results: &Results) -> Attempt<()> {
     let saved = async {
         let path = p.fs().canonicalize(name).await?;
         p.fs().replace(&path, &results.output, p.stat(&path).await?.mode).await
     };
-    saved.await.map_err(|errno| Failure(Some(format!("write {}: {errno}", name.as_bstr()))))?;
-    if results.annotations_kept < comments {
-        let lost = comments - results.annotations_kept;
-        let message = format!(
-            "yq: the edit of {} dropped {lost} of its comments, tags or complex keys",
-            name.as_bstr()
-        );
-        p.notice(Notice::new(NoticeKind::Inexact, message));
-    }
-    Ok(())
+    saved.await.map_err(|errno| Failure(Some(format!("write {}: {errno}", name.as_bstr()))))
 }

@@ -44,7 +44,8 @@ pub const SPEC: Spec = Spec::new("yq", "process YAML, JSON, TOML, XML, CSV and p
          documentIndex (di), fileIndex (fi), filename, splitDoc, ireduce, with, pick, omit, tag, kind, sort_keys,\n\
          to_json, to_yaml, from_yaml, upcase, downcase, any_c, all_c, `.a-b`, `.a.0` and `== \"glob*\"`.\n\
          Operators on comments, styles and anchors, and path, key and parent, are not supported.\n\
-         Comments, quoting, anchors and tags in YAML, and comments in TOML, are kept through an edit.",
+         Comments, quoting, anchors and tags in YAML, and comments in TOML, are kept through an edit.\n\
+         -i fails, and leaves the file as it is, if it would lose something that the filter did not remove.",
     );
 
 /// Puts the forms that the option table cannot describe into ones that it can.
@@ -83,6 +84,11 @@ pub struct Options {
 }
 
 impl Options {
+    /// Whether the first file is written back in its own format, and so must lose nothing.
+    pub fn is_edit(&self) -> bool {
+        self.in_place && self.input_format == self.settings.format
+    }
+
     /// `files` is empty if there is no input.
     pub fn new(args: &Args, files: Vec<Vec<u8>>) -> Result<Self> {
         let named =

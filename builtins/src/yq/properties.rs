@@ -1,16 +1,47 @@
 //! Flat formats: Java's properties, whose dotted keys are paths, and shell variables.
 
 use super::format::{Document, Source};
+use super::loss::Loss;
 use crate::jq::value::{Fallible, List, Text, Value};
 use crate::jq::{budget, json};
 
 pub fn read(text: &str) -> Fallible<Document> {
-    let (mut value, mut comments) = (Value::Null, 0);
+    let (entries, has_comments) = entries(text)?;
+    let mut value = Value::Null;
+    for (key, text) in entries.iter() {
+        let step =
+            |part: &str| part.parse::<u16>().map_or_else(|_| part.into(), |index| f64::from(index).into());
+        let path: Value = key.as_str().split('.').map(step).collect();
+        value = value.set_path(path.as_path()?, text.clone().into())?;
+    }
+    Ok(Document { value, source: if has_comments { Source::Lossy("a comment") } else { Source::Plain } })
+}
+
+/// What `text` has that writing its `value` would not give back.
+pub fn loss(text: &str, value: &Value) -> Fallible<Loss> {
+    let mut written = List::new();
+    write(&mut written, value)?;
+    let sorted = |text| {
+        let mut entries = entries(text)?.0;
+        entries.sort_unstable_by(|one, other| one.0[..].cmp(&other.0[..]));
+        Fallible::Ok(entries)
+    };
+    Ok(if sorted(text)?[..] != sorted(str::from_utf8(&written).unwrap_or_default())?[..] {
+        Some("keys that repeat, overlap or are numbered with gaps")
+    } else {
+        // Java reads such a file as Latin-1.
+        (text.is_ascii() && !written.is_ascii()).then_some("the \\u escapes")
+    })
+}
+
+/// Each key with its text, and whether there are comments.
+fn entries(text: &str) -> Fallible<(List<(Text, Text)>, bool)> {
+    let (mut entries, mut has_comments) = (List::new(), false);
     let mut lines = text.lines().map(str::trim_start);
     while let Some(line) = lines.next() {
         budget::spend(4)?;
         if line.starts_with(['#', '!']) {
-            comments += 1;
+            has_comments = true;
         } else if !line.is_empty() {
             let mut entry = line.to_owned();
             let mut last = line;
@@ -20,14 +51,10 @@ pub fn read(text: &str) -> Fallible<Document> {
                 entry.push_str(last);
             }
             let (key, text) = split_entry(&entry);
-            let step = |part: &str| {
-                part.parse::<u16>().map_or_else(|_| part.into(), |index| f64::from(index).into())
-            };
-            let path: Value = unescape(key).split('.').map(step).collect();
-            value = value.set_path(path.as_path()?, unescape(text).into())?;
+            entries.push((unescape(key).as_str().into(), unescape(text).as_str().into()))?;
         }
     }
-    Ok(Document { value, source: Source::Commented(comments) })
+    Ok((entries, has_comments))
 }
 
 /// A key ends at the first blank, `=` or `:` that is not escaped.
@@ -61,7 +88,8 @@ pub fn write(out: &mut List<u8>, value: &Value) -> Fallible<()> {
     };
     each_leaf(value, '.', &mut String::new(), &mut |path, text| {
         let key = escape(path).replace(' ', "\\ ").replace(':', "\\:").replace('=', "\\=");
-        Ok(out.extend(format!("{key} = {}\n", escape(text)).as_bytes())?)
+        let guard = if text.starts_with(' ') { "\\" } else { "" };
+        Ok(out.extend(format!("{key} = {guard}{}\n", escape(text)).as_bytes())?)
     })
 }
 

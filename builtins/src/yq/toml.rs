@@ -1,8 +1,12 @@
 //! TOML. A result is written by editing the document that it came from, which keeps comments and order.
 
-use toml_edit::{ArrayOfTables, DocumentMut, InlineTable, Item, Table, TableLike};
+use std::collections::HashMap;
+
+use toml_edit::visit::Visit;
+use toml_edit::{ArrayOfTables, Datetime, DocumentMut, Formatted, InlineTable, Item, Table, TableLike};
 
 use super::format::{Document, Source};
+use super::loss::{Scalars, Trace};
 use crate::jq::budget;
 use crate::jq::value::{Fallible, Fault, List, Number, Object, Text, Value};
 
@@ -22,7 +26,7 @@ pub fn read(text: &str) -> Fallible<Document> {
 }
 
 /// The lines that may have a comment. A `#` in a string counts too, the same before and after an edit.
-pub fn comment_count(text: &str) -> usize {
+fn comment_count(text: &str) -> usize {
     text.lines().filter(|line| line.contains('#')).count()
 }
 
@@ -56,13 +60,15 @@ fn from_value(value: &toml_edit::Value) -> Fallible {
     })
 }
 
-/// Appends `value` as an edit of `original`, and says how many comments it has.
-pub fn write(out: &mut List<u8>, value: &Value, original: &str) -> Fallible<usize> {
-    let mut editor = Editor { bytes: 0 };
+/// Appends `value` as an edit of `original`.
+pub fn write(out: &mut List<u8>, value: &Value, original: &str, trace: Option<&mut Trace>) -> Fallible<()> {
+    let mut editor = Editor::default();
     let text = match value.as_object() {
         Some(object) => {
             let mut document = parse(original)?;
+            editor.visit_document(&document);
             if !object.iter().any(|(key, _)| document.contains_key(key.as_str())) {
+                editor.removed.add(&from_table(document.as_table())?)?;
                 document = DocumentMut::new();
             }
             editor.table(document.as_table_mut(), object, false, 0)?;
@@ -71,12 +77,45 @@ pub fn write(out: &mut List<u8>, value: &Value, original: &str) -> Fallible<usiz
         None => format!("{}\n", editor.inline(value, 0)?),
     };
     out.extend(if original.starts_with('\n') { &text } else { text.trim_start_matches('\n') }.as_bytes())?;
-    Ok(comment_count(&text))
+    let has_lost = comment_count(&text) < comment_count(original) && editor.removed.meets(&editor.added);
+    if let Some(trace) = trace.filter(|_| has_lost || editor.has_shifted) {
+        trace.loss = Some("a comment, or its place");
+    }
+    Ok(())
 }
 
+#[derive(Default)]
 struct Editor {
     /// What the document has grown by.
     bytes: usize,
+    /// A scalar that is in both has moved, and left its comments behind.
+    removed: Scalars,
+    added: Scalars,
+    /// Whether a table has taken the place, and so the comments, of another in its array.
+    has_shifted: bool,
+    /// The document's dates. A filter sees them as strings, and they must still be dates when it has moved them.
+    dates: HashMap<String, Datetime>,
+}
+
+impl Visit<'_> for Editor {
+    fn visit_datetime(&mut self, date: &Formatted<Datetime>) {
+        self.dates.insert(date.value().to_string(), *date.value());
+    }
+}
+
+fn find(values: &[Value], wanted: &Value) -> Fallible<Option<usize>> {
+    for (position, value) in values.iter().enumerate() {
+        if value.equals(wanted)? {
+            return Ok(Some(position));
+        }
+    }
+    Ok(None)
+}
+
+/// Whether there is a comment above a table, beside its header or among its values.
+fn has_comment(table: &Table) -> bool {
+    let around = [table.decor().prefix(), table.decor().suffix()].into_iter().flatten();
+    around.filter_map(|text| text.as_str()).any(|text| text.contains('#')) || table.to_string().contains('#')
 }
 
 impl Editor {
@@ -99,7 +138,7 @@ impl Editor {
         let gone: Vec<String> = table.iter().map(|(key, _)| key).filter(gone).map(String::from).collect();
         for key in gone {
             budget::spend(1 + table.len() / 8)?;
-            table.remove(&key);
+            self.removed.add(&from_item(&table.remove(&key).unwrap_or_default())?)?;
         }
         // TOML has no null, so a key that has it is left out.
         for (key, value) in object.iter().filter(|(_, value)| !value.is_null()) {
@@ -136,19 +175,35 @@ impl Editor {
                 *item = Item::Table(table);
             }
             (item, _, Some(objects)) if !is_inline => {
-                let mut old = std::mem::take(item).into_array_of_tables().unwrap_or_default().into_iter();
-                let mut tables = ArrayOfTables::new();
-                for object in objects.iter().filter_map(Value::as_object) {
-                    let mut table = old.next().unwrap_or_default();
-                    self.enter(&Value::Null, depth)?;
-                    self.table(&mut table, object, false, depth)?;
-                    tables.push(table);
-                }
+                let old = std::mem::take(item).into_array_of_tables().unwrap_or_default();
+                let tables = self.tables(old, objects, depth)?;
                 *item = Item::ArrayOfTables(tables);
             }
             (item, ..) => *item = Item::Value(self.inline(value, depth)?),
         }
         Ok(())
+    }
+
+    /// Edits each table in turn, passing over those that were deleted.
+    fn tables(&mut self, old: ArrayOfTables, objects: &[Value], depth: usize) -> Fallible<ArrayOfTables> {
+        let before = List::gather(old.iter().map(|table| from_table(table)))?;
+        let is_commented = old.iter().any(has_comment);
+        let (mut old, mut next, mut tables) = (old.into_iter(), 0, ArrayOfTables::new());
+        for (position, value) in objects.iter().enumerate() {
+            let surplus = (before.len() + position).saturating_sub(objects.len() + next);
+            let ahead = before.get(next..).unwrap_or_default();
+            let found = find(&ahead[..ahead.len().min(surplus + 1)], value)?;
+            self.has_shifted |= is_commented && found.is_none() && find(&before, value)?.is_some();
+            let skipped = found.unwrap_or(0);
+            ahead[..skipped].iter().try_for_each(|gone| self.removed.add(gone))?;
+            let mut table = old.nth(skipped).unwrap_or_default();
+            next += skipped + 1;
+            self.enter(&Value::Null, depth)?;
+            self.table(&mut table, value.as_object().unwrap_or(&Object::default()), false, depth)?;
+            tables.push(table);
+        }
+        before.iter().skip(next).try_for_each(|gone| self.removed.add(gone))?;
+        Ok(tables)
     }
 
     fn value(&mut self, old: &mut toml_edit::Value, value: &Value, depth: usize) -> Fallible<()> {
@@ -174,6 +229,7 @@ impl Editor {
             }
             return Ok(());
         }
+        self.removed.add(&before)?;
         let decor = old.decor().clone();
         *old = self.inline(value, depth)?;
         *old.decor_mut() = decor;
@@ -182,13 +238,26 @@ impl Editor {
 
     fn inline(&mut self, value: &Value, depth: usize) -> Fallible<toml_edit::Value> {
         self.enter(value, depth)?;
+        if !value.is_container() {
+            self.added.add(value)?;
+        }
         Ok(match value {
             Value::Null => return Err(Fault::new("TOML cannot hold null in an array")),
             Value::Bool(truth) => (*truth).into(),
             Value::Number(number) => {
-                number.to_string().parse::<i64>().map_or(number.float().into(), Into::into)
+                let text = number.to_string();
+                let is_long_literal = matches!(number, Number::Decimal(_)) && !text.contains(['.', 'E']);
+                match text.parse::<i64>() {
+                    Ok(integer) => integer.into(),
+                    Err(_) if is_long_literal => {
+                        return Err(Fault::about(value, "is too large for an integer of TOML"));
+                    }
+                    Err(_) => number.float().into(),
+                }
             }
-            Value::String(text) => text.as_str().into(),
+            Value::String(text) => {
+                self.dates.get(text.as_str()).map_or_else(|| text.as_str().into(), |&date| date.into())
+            }
             Value::Array(items) => {
                 items.iter().map(|item| self.inline(item, depth + 1)).collect::<Fallible<_>>()?
             }

@@ -18,6 +18,8 @@ struct Element {
     name: String,
     fields: Object,
     text: List<u8>,
+    /// The name of its latest child.
+    latest: String,
 }
 
 fn malformed(error: impl std::fmt::Display) -> Fault {
@@ -60,7 +62,7 @@ impl Element {
 pub fn read(text: &str) -> Fallible<Document> {
     let mut reader = Reader::from_str(text);
     reader.config_mut().expand_empty_elements = true;
-    let (mut parents, mut element, mut comments) = (List::new(), Element::default(), 0);
+    let (mut parents, mut element, mut loss) = (List::new(), Element::default(), None);
     loop {
         budget::spend(4)?;
         match reader.read_event().map_err(malformed)? {
@@ -70,13 +72,24 @@ pub fn read(text: &str) -> Fallible<Document> {
             Event::End(_) => {
                 let parent = parents.pop().ok_or_else(|| malformed("unexpected end tag"))?;
                 let mut child = std::mem::replace(&mut element, parent);
-                element.add(&std::mem::take(&mut child.name), child.finish()?)?;
+                let name = std::mem::take(&mut child.name);
+                let text = child.text.trim_ascii();
+                if !child.latest.is_empty() && !text.is_empty() {
+                    loss = Some("the order of text and elements");
+                } else if !text.is_empty() && text.len() < child.text.len() && !child.text.contains(&b'\n') {
+                    loss = Some("the spaces around a text");
+                } else if name != element.latest && element.fields.field(&name).is_some() {
+                    loss = Some("the order of elements");
+                }
+                element.add(&name, child.finish()?)?;
+                element.latest = name;
             }
             Event::Text(text) => element.text.extend(text.xml10_content().as_bytes())?,
             Event::CData(text) => element.text.extend(text.xml10_content().as_bytes())?,
             Event::GeneralRef(name) => {
                 let written = format!("&{};", &*name);
-                element.text.extend(unescape(&written).as_deref().unwrap_or(&written).as_bytes())?;
+                let plain = unescape(&written).inspect_err(|_| loss = Some("an entity"));
+                element.text.extend(plain.as_deref().unwrap_or(&written).as_bytes())?;
             }
             Event::Decl(declaration) => {
                 element.add("+p_xml", declaration.trim_start_matches("xml").trim().into())?
@@ -85,9 +98,12 @@ pub fn read(text: &str) -> Fallible<Document> {
                 element.add(&format!("{INSTRUCTION}{}", pi.target()), pi.content().trim().into())?
             }
             Event::DocType(text) => element.add(DIRECTIVE, format!("DOCTYPE {}", &*text).into())?,
-            Event::Comment(_) => comments += 1,
+            Event::Comment(_) => loss = Some("a comment"),
             Event::Eof if parents.is_empty() => {
-                return Ok(Document { value: element.finish()?, source: Source::Commented(comments) });
+                return Ok(Document {
+                    value: element.finish()?,
+                    source: loss.map_or(Source::Plain, Source::Lossy),
+                });
             }
             Event::Eof => return Err(malformed(format!("<{}> is not closed", element.name))),
         }
@@ -113,10 +129,16 @@ impl Writer<'_> {
         Ok(self.out.extend(text.as_bytes())?)
     }
 
-    fn escaped(&mut self, value: &Value) -> Fallible<()> {
+    fn escaped(&mut self, value: &Value, in_attribute: bool) -> Fallible<()> {
         let text = if value.is_null() { "".into() } else { value.to_text()? };
         budget::admit(text.len().saturating_mul(6))?;
-        self.text(&escape(text.as_str()))
+        let text = escape(text.as_str());
+        // A reader turns these into spaces in an attribute.
+        self.text(&if in_attribute {
+            text.replace('\n', "&#xA;").replace('\t', "&#x9;").into()
+        } else {
+            text
+        })
     }
 
     fn end_line(&mut self) -> Fallible<()> {
@@ -132,7 +154,7 @@ impl Writer<'_> {
         match name.strip_prefix(INSTRUCTION) {
             Some(target) => self.text(&format!("<?{target} {}?>", value.to_text()?))?,
             None if name == DIRECTIVE => self.text(&format!("<!{}>", value.to_text()?))?,
-            None if name == CONTENT => self.escaped(value)?,
+            None if name == CONTENT => self.escaped(value, false)?,
             None => self.element(checked(name)?, value, depth)?,
         }
         self.end_line()
@@ -145,7 +167,7 @@ impl Writer<'_> {
             match key.as_str().strip_prefix(ATTRIBUTE) {
                 Some(attribute) => {
                     self.text(&format!(" {}=\"", checked(attribute)?))?;
-                    self.escaped(child)?;
+                    self.escaped(child, true)?;
                     self.text("\"")?;
                 }
                 None => children.push((key.as_str(), child))?,
@@ -154,8 +176,8 @@ impl Writer<'_> {
         self.text(">")?;
         match children[..] {
             [] if value.is_container() => {}
-            [] => self.escaped(value)?,
-            [(CONTENT, text)] => self.escaped(text)?,
+            [] => self.escaped(value, false)?,
+            [(CONTENT, text)] => self.escaped(text, false)?,
             _ => {
                 self.end_line()?;
                 children.iter().try_for_each(|(key, child)| self.field(key, child, depth + 1))?;

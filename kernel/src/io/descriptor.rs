@@ -2,14 +2,14 @@
 
 use std::future::poll_fn;
 use std::io::SeekFrom;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
 use std::task::Poll;
 
-use hermitsh_vfs::{Device, File, Opened};
+use hermitsh_vfs::{Device, Draft, File, Opened};
 
 use super::pipe::{End, Pipe};
-use crate::{Errno, Kind, Metadata, Meter, OpenOptions, Process, Signal, Stop};
+use crate::{Errno, Kind, Metadata, Meter, OpenOptions, Process, Signal, Stop, lock};
 
 /// How much is read from a file in search of a delimiter, most of which is read again next time.
 const LINE_GUESS: usize = 256;
@@ -30,6 +30,7 @@ enum Stream {
     },
     Pipe(End),
     Device(Device, Box<Metadata>),
+    Draft(Box<Mutex<Draft>>),
     /// Stream 0, 1 or 2 of whichever call is running, since a session's descriptors outlive a call.
     Standard(usize),
 }
@@ -56,6 +57,17 @@ impl Descriptor {
     /// The reading end of a pipe that holds `bytes` and has no writer.
     pub fn from_bytes(bytes: Vec<u8>, meter: &Meter) -> Result<Self, Stop> {
         Ok(Self::end_of(Pipe::filled(bytes, meter)?, OpenOptions::READ))
+    }
+
+    /// Collects what is written to it in a [`Draft`].
+    pub fn draft(p: &Process) -> Self {
+        Self::new(Stream::Draft(Box::new(Mutex::new(Draft::new(p.fs())))), OpenOptions::APPEND)
+    }
+
+    /// Takes what one that [`draft`](Self::draft) made has collected.
+    pub fn take_draft(&self, p: &Process) -> Result<Draft, Errno> {
+        let Stream::Draft(draft) = &self.0.stream else { return Err(Errno::EINVAL) };
+        Ok(std::mem::replace(&mut lock(draft), Draft::new(p.fs())))
     }
 
     pub(crate) async fn open(p: &Process, path: &[u8], options: OpenOptions) -> Result<Self, Errno> {
@@ -87,7 +99,7 @@ impl Descriptor {
             }
             Stream::Pipe(end) => return Ok(Self::end_of(end.pipe.clone(), options)),
             Stream::Device(device, metadata) => Stream::Device(*device, metadata.clone()),
-            Stream::Standard(_) => return Ok(self.clone()),
+            Stream::Draft(_) | Stream::Standard(_) => return Ok(self.clone()),
         };
         Ok(Self::new(stream, options))
     }
@@ -155,7 +167,7 @@ impl Descriptor {
                 position.store(offset + count as u64, Relaxed);
                 count
             }
-            Stream::Device(Device::Null, _) => 0,
+            Stream::Device(Device::Null, _) | Stream::Draft(_) => 0,
             Stream::Device(device, _) => {
                 out.resize(start + guess, 0);
                 if *device == Device::Random {
@@ -177,7 +189,7 @@ impl Descriptor {
             Stream::File { position, .. } => {
                 position.store(position.load(Relaxed).saturating_sub(bytes.len() as u64), Relaxed);
             }
-            Stream::Device(..) => {}
+            Stream::Device(..) | Stream::Draft(_) => {}
         }
         Ok(())
     }
@@ -207,6 +219,7 @@ impl Descriptor {
                 let offset = (!self.0.options.append).then(|| position.load(Relaxed));
                 position.store(file.write(p.fs(), offset, bytes).await?, Relaxed);
             }
+            Stream::Draft(draft) => lock(draft).append(p.fs(), bytes)?,
             Stream::Device(Device::Full, _) => return Err(Errno::ENOSPC),
             Stream::Device(..) => {}
             Stream::Standard(number) => p.call().standard.write(number - 1, bytes, p.meter()).await?,
@@ -270,7 +283,7 @@ impl Descriptor {
         match &self.0.stream {
             Stream::File { file, .. } => file.metadata().await,
             Stream::Device(_, metadata) => Ok((**metadata).clone()),
-            Stream::Pipe(_) => Ok(Metadata::anonymous(Kind::Fifo, 3, p.now())),
+            Stream::Pipe(_) | Stream::Draft(_) => Ok(Metadata::anonymous(Kind::Fifo, 3, p.now())),
             Stream::Standard(number) => Ok(Metadata::anonymous(Kind::Fifo, *number as u64, p.now())),
         }
     }

@@ -33,7 +33,8 @@ pub struct Download {
     pub sent: u64,
     /// How many bytes of its own body have come, before decompression.
     pub received: u64,
-    pub(super) deadline: Option<Duration>,
+    /// The monotonic time by which the next piece must have come.
+    pub deadline: Option<Duration>,
     /// `None` once it has ended.
     body: Option<Body>,
     chunk: Vec<u8>,
@@ -48,10 +49,15 @@ pub struct Download {
 }
 
 impl Download {
-    pub(super) fn new(p: &Process, response: Response, mask: Arc<Mask>, decode: bool) -> Self {
+    pub(super) fn new(
+        p: &Process,
+        response: Response,
+        mask: Arc<Mask>,
+        decode: bool,
+        must_decode: bool,
+    ) -> Self {
         let Response { version, status, reason, mut headers, body } = response;
-        // A compressed secret cannot be masked, so while there are secrets nothing stays compressed.
-        let decoder = if decode || !mask.is_empty() { Decoder::new(&headers) } else { Ok(None) };
+        let decoder = if decode || must_decode { Decoder::new(&headers) } else { Ok(None) };
         if !decode && matches!(decoder, Ok(Some(_))) {
             remove(&mut headers, "Content-Encoding");
             remove(&mut headers, "Content-Length");

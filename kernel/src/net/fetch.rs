@@ -217,7 +217,9 @@ impl Process {
         let resolved_at = self.monotonic();
 
         let mask = gateway.rules.mask.clone();
-        if !mask.is_empty() && values(&headers, "Accept-Encoding").any(|value| value != b"identity") {
+        // A compressed secret cannot be masked, so nothing stays compressed that comes from a host that has one.
+        let must_decode = gateway.rules.has_secret_for_host(&url);
+        if must_decode && values(&headers, "Accept-Encoding").any(|value| value != b"identity") {
             remove(&mut headers, "Accept-Encoding");
             headers.push(("Accept-Encoding".into(), decode::ACCEPTED.into()));
         }
@@ -234,7 +236,7 @@ impl Process {
         let response =
             or(expiry(self, deadline), self.exchange(&gateway, request, upload, &mut sent)).await?;
 
-        let mut download = Download::new(self, response, mask, decode);
+        let mut download = Download::new(self, response, mask, decode, must_decode);
         (download.addresses, download.resolved_at) = (addresses, resolved_at);
         (download.sent, download.deadline) = (sent, deadline);
         Ok(download)

@@ -86,7 +86,7 @@ impl Rules {
         self.any_url || self.prefixes.iter().any(|prefix| prefix.covers(url))
     }
 
-    fn has_secret_for_host(&self, url: &Url) -> bool {
+    pub(super) fn has_secret_for_host(&self, url: &Url) -> bool {
         self.secrets.iter().any(|(prefix, _)| prefix.has_host_of(url))
     }
 

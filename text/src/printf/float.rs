@@ -30,6 +30,20 @@ pub enum Magnitude {
 }
 
 impl LongDouble {
+    /// An integer that compares as the number does, with both zeros equal. NaN has none.
+    pub fn rank(self) -> Option<i128> {
+        let size = match self.magnitude {
+            Magnitude::Finite(0, _) => 0,
+            Magnitude::Finite(mantissa, power) => {
+                let shift = mantissa.leading_zeros();
+                (i128::from(power) - i128::from(shift) + (1 << 32)) << 64 | i128::from(mantissa << shift)
+            }
+            Magnitude::Infinite => i128::MAX,
+            Magnitude::Nan => return None,
+        };
+        Some(if self.negative { -size } else { size })
+    }
+
     /// The nearest `f64`.
     pub fn to_f64(self) -> f64 {
         let magnitude = match self.magnitude {

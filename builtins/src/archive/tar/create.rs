@@ -16,6 +16,7 @@ use super::{BLOCK, Job, cited};
 use crate::archive::CHUNK;
 use crate::archive::codec::{Encoder, Origin};
 use crate::archive::stream::Writer;
+use crate::common::rewrite::Rewrite;
 use crate::common::walk::{Follow, Node, Step, Walk};
 
 struct Packer<'a> {
@@ -257,18 +258,26 @@ impl<'a> Packer<'a> {
     /// Writes exactly `size` bytes, as the header has promised, and says whether they were the whole file.
     async fn copy(&mut self, p: &mut Process, path: &[u8], mut input: Input, size: u64) -> Result<bool> {
         let mut left = size;
-        while left > 0 && input.at_end(p).await == Ok(false) {
+        let ended = loop {
+            match input.at_end(p).await {
+                Ok(false) if left > 0 => {}
+                ended => break ended,
+            }
             let bytes = input.consume(left.min(CHUNK as u64) as usize);
             left -= bytes.len() as u64;
             self.writer.write(p, bytes).await?;
-        }
-        let is_whole = left == 0 && input.at_end(p).await != Ok(false);
-        if !is_whole {
-            let problem = match left {
-                0 => "file changed as we read it".to_owned(),
-                _ => format!("File shrank by {left} bytes; padding with zeros"),
-            };
-            p.complain(cited(path), problem).await;
+        };
+        let is_whole = left == 0 && ended == Ok(true);
+        if let Err(errno) = ended {
+            let problem = format!("Read error at byte {}, while reading {left} bytes: {errno}", size - left);
+            if self.job.config.ignore_failed_read {
+                p.complain(cited(path), format!("Warning: {problem}")).await;
+            } else {
+                self.job.fail(p, path, problem).await;
+            }
+        } else if !is_whole {
+            let shrank = format!("File shrank by {left} bytes; padding with zeros");
+            p.complain(cited(path), if left > 0 { &shrank } else { "file changed as we read it" }).await;
             self.job.status = self.job.status.max(1);
         }
         while left > 0 {
@@ -281,7 +290,7 @@ impl<'a> Packer<'a> {
     }
 }
 
-/// Finds the members to keep, and only then moves them up, so that a damaged archive is left as it is.
+/// Finds the members to keep, and only then writes them, so that a damaged archive is left as it is.
 pub async fn delete(p: &mut Process, job: &mut Job, names: &mut Names) -> Result<()> {
     if job.config.archive == b"-" {
         return Err(Error::unsupported("--delete in a pipe").with_hint("name the archive with -f"));
@@ -299,16 +308,26 @@ pub async fn delete(p: &mut Process, job: &mut Job, names: &mut Names) -> Result
     if job.status != 0 {
         return Ok(());
     }
-    let (mut writer, mut length) = (Writer::new(p, target.clone(), &job.config.archive, None), 0);
-    for span in kept {
-        source.seek(p, SeekFrom::Start(span.start)).await?;
-        for start in span.clone().step_by(CHUNK) {
-            let mut bytes = Vec::new();
-            length +=
-                source.read(p, &mut bytes, (span.end - start).min(CHUNK as u64) as usize, None).await? as u64;
-            writer.write(p, &bytes).await?;
+    let rewrite = Rewrite::begin(p, &job.config.archive).await?;
+    let output = rewrite.as_ref().map_or(&target, |rewrite| &rewrite.file).clone();
+    let written = async {
+        let (mut writer, mut length) = (Writer::new(p, output, &job.config.archive, None), 0);
+        for span in kept {
+            source.seek(p, SeekFrom::Start(span.start)).await?;
+            for start in span.clone().step_by(CHUNK) {
+                let mut bytes = Vec::new();
+                length += source
+                    .read(p, &mut bytes, (span.end - start).min(CHUNK as u64) as usize, None)
+                    .await? as u64;
+                writer.write(p, &bytes).await?;
+            }
         }
+        let end = finish(p, job, writer, length).await?;
+        if rewrite.is_none() {
+            target.set_len(p, end).await?;
+        }
+        Ok(())
     }
-    let end = finish(p, job, writer, length).await?;
-    Ok(target.set_len(p, end).await?)
+    .await;
+    Rewrite::end(rewrite, p, written).await
 }

@@ -38,6 +38,8 @@ pub struct Header {
     pub sides: [Side; 2],
     /// The name on an `Index:` line.
     pub index: Option<Vec<u8>>,
+    /// The word on a `Prereq:` line, which the file must have.
+    pub prerequisite: Option<Vec<u8>>,
     /// Nothing if there are no hunks, as when git only renames a file.
     pub format: Option<Format>,
     pub transfer: Option<Transfer>,
@@ -76,6 +78,10 @@ fn split_name(text: &[u8]) -> Option<(Vec<u8>, &[u8])> {
     let end = text.find_byte(b'\t').or(text.find_byte(b' ')).unwrap_or(text.len());
     let name = text[..end].trim_ascii_end();
     Some((name.to_vec(), &text[name.len()..]))
+}
+
+pub fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
 }
 
 /// Takes `count` leading directories from a name, or all of them.
@@ -183,6 +189,8 @@ impl Reader<'_> {
                 self.strip_cr = raw.ends_with(b"\r\n");
             } else if let Some(text) = line.strip_prefix(b"Index:") {
                 header.index = split_name(text).and_then(|(name, _)| strip(&name, count));
+            } else if let Some(text) = line.strip_prefix(b"Prereq:") {
+                header.prerequisite = words(text).next().map(<[u8]>::to_vec);
             } else if header.is_git {
                 is_extended |= header.read_git_line(line);
             }

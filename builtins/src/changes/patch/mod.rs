@@ -169,10 +169,37 @@ impl Session<'_> {
         Ok(())
     }
 
+    /// Ends the run if the patch is for another version of the file.
+    async fn check_prerequisite(&mut self, header: &Header, target: &Target) -> Result<()> {
+        let is_special = target.metadata.as_ref().is_some_and(|metadata| !metadata.is_file());
+        let Some(word) = header.prerequisite.as_ref().filter(|_| !is_special) else { return Ok(()) };
+        let contents = self.read_file(target).await?;
+        let text = contents.as_deref().unwrap_or_default();
+        self.p.work(text.len() / 16).await;
+        let (config, is_there) = (self.config, header::words(text).any(|found| found == word));
+        let doubt = format!("file doesn't appear to be the {} version", shown(word));
+        if is_there && config.verbose {
+            self.say(format!("Good.  This file appears to be the {} version.\n", shown(word))).await
+        } else if is_there {
+            Ok(())
+        } else if config.force {
+            self.tell(format!("Warning: this {doubt} -- patching anyway.\n")).await
+        } else if config.batch {
+            Err(fatal(format!("This {doubt} -- aborting.")))
+        } else {
+            self.say(format!("This {doubt} -- patch anyway? [n] \n")).await?;
+            Err(fatal("aborted"))
+        }
+    }
+
     async fn read_source(&mut self, header: &Header, target: &Target) -> Result<Option<Contents>> {
         if let Some(original) = header.transfer.and_then(|_| self.originals.remove(&target.source)) {
             return Ok(Some(original));
         }
+        self.read_file(target).await
+    }
+
+    async fn read_file(&mut self, target: &Target) -> Result<Option<Contents>> {
         if target.metadata.is_none() {
             return Ok(None);
         }
@@ -191,6 +218,9 @@ impl Session<'_> {
                 self.show_leading_text(header).await?;
             }
             let was_skipping = course.skipping;
+            if !was_skipping {
+                self.check_prerequisite(header, target).await?;
+            }
             self.announce(header, target, &mut course).await?;
             if !course.skipping {
                 contents = self.read_source(header, target).await?;

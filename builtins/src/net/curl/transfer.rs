@@ -50,6 +50,13 @@ fn offered_name(response: &Download) -> Option<&[u8]> {
     name.rsplit(|byte| b"/\\".contains(byte)).next().filter(|name| !name.is_empty())
 }
 
+/// Where in the file a partial response starts.
+fn range_start(response: &Download) -> Option<u64> {
+    let range = response.header("Content-Range").filter(|_| response.status == 206)?;
+    let start = range.split(|byte| !byte.is_ascii_digit()).find(|digits| !digits.is_empty())?;
+    start.to_str().ok()?.parse().ok()
+}
+
 impl<'a> Transfer<'a> {
     pub fn new(p: &Process, request: Request<'a>, output: Sink, named_in: Option<Vec<u8>>) -> Self {
         let now = p.monotonic();
@@ -221,7 +228,9 @@ impl<'a> Transfer<'a> {
             // The file is complete already.
             416 if self.request.offset > 0 => return Ok(()),
             400.. if config.on_http_error == OnHttpError::Fail => return Err(http_error()),
-            _ if status != 206 && self.request.offset > 0 => {
+            _ if self.request.offset > 0
+                && self.response.as_ref().and_then(range_start) != Some(self.request.offset) =>
+            {
                 return Err(Failure::new(
                     33,
                     "HTTP server doesn't seem to support byte ranges. Cannot resume.",

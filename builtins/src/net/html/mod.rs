@@ -5,6 +5,8 @@
 
 mod rehearsal;
 
+use bstr::ByteSlice;
+use encoding_rs::Encoding;
 use hermitsh_kernel::{Args, Error, Fuel, Limit, Meter, Process, Result, Spec, Status};
 use htmd::element_handler::{Context, ContextKind, HandlerResult, Handlers};
 use htmd::node::Node;
@@ -37,10 +39,20 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     Ok(status)
 }
 
+/// UTF-8, unless the page is not that and names its set in its first 1,024 bytes, as HTML requires.
+fn encoding(page: &[u8]) -> &'static Encoding {
+    let head = page[..page.len().min(1024)].to_ascii_lowercase();
+    let label = head
+        .split_once_str("charset=")
+        .and_then(|(_, rest)| rest.split(|byte| b"\"'; />".contains(byte)).find(|word| !word.is_empty()));
+    let named = label.filter(|_| !page.is_utf8()).and_then(Encoding::for_label_no_replacement);
+    named.map_or(encoding_rs::UTF_8, Encoding::output_encoding)
+}
+
 fn convert(meter: &Meter, page: &[u8]) -> Result<String> {
     let mut hold = meter.hold();
     hold.set(page.len().saturating_mul(6))?;
-    let (page, ..) = encoding_rs::UTF_8.decode(page);
+    let (page, ..) = encoding(page).decode(page);
     hold.grow(rehearsal::size_of_tree(meter, &page)?)?;
     let options = Options {
         hr_style: HrStyle::Dashes,

@@ -3,12 +3,11 @@
 mod charset;
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{
-    Args, Error, Input, Notice, NoticeKind, OpenOptions, Opt, Process, Result, Spec, Status,
-};
+use hermitsh_kernel::{Args, Error, Input, Notice, NoticeKind, Opt, Process, Result, Spec, Status};
 
 use self::charset::{Charset, Decoded, approximation};
 use crate::common::locale;
+use crate::common::rewrite::Rewrite;
 
 pub const SPEC: Spec = Spec::new("iconv", "convert text between character sets")
     .operands("[FILE]...")
@@ -40,28 +39,33 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         return Ok(Status::SUCCESS);
     }
     let mut converter = Converter::from_args(p, &args)?;
-    let mut status = Status::SUCCESS;
+    let (mut status, mut rewrite) = (Status::SUCCESS, None);
     let mut output = args.value("output").filter(|name| *name != b"-");
-    for name in args.operands_or_stdin() {
-        let mut input = match p.open_input(name).await {
-            Ok(input) => input,
-            Err(errno) => {
-                status = p.complain([b"cannot open input file `", name, b"'"].concat(), errno).await;
-                continue;
+    let names = args.operands_or_stdin();
+    let written = async {
+        for &name in &names {
+            let mut input = match p.open_input(name).await {
+                Ok(input) => input,
+                Err(errno) => {
+                    status = p.complain([b"cannot open input file `", name, b"'"].concat(), errno).await;
+                    continue;
+                }
+            };
+            if let Some(path) = output.take() {
+                // Reading first lets `iconv file -o file` work even where the file cannot be replaced.
+                while input.fill(p).await.map_err(unreadable)? {}
+                let opened = Rewrite::redirect(p, path, &names).await;
+                rewrite = opened.map_err(|errno| Error::about("cannot open output file", errno))?;
             }
-        };
-        if let Some(path) = output.take() {
-            // Reading first lets `iconv file -o file` work.
-            while input.fill(p).await.map_err(unreadable)? {}
-            let opened = p.open(path, OpenOptions::WRITE).await;
-            p.set_fd(1, Some(opened.map_err(|errno| Error::about("cannot open output file", errno))?));
+            let length = converter.convert(p, &mut input).await?;
+            if converter.has_skipped && !args.has("c") {
+                return Err(illegal(length));
+            }
         }
-        let length = converter.convert(p, &mut input).await?;
-        if converter.has_skipped && !args.has("c") {
-            return Err(illegal(length));
-        }
+        if status.is_success() { Ok(()) } else { Err(Error::new("")) }
     }
-    Ok(status)
+    .await;
+    Rewrite::end(rewrite, p, written).await.map(|()| Status::SUCCESS)
 }
 
 fn unreadable(errno: hermitsh_kernel::Errno) -> Error {

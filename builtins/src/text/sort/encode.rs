@@ -149,14 +149,12 @@ fn human(text: &[u8], out: &mut Vec<u8>) {
 /// Text that is no number comes first, then NaN, then numbers.
 fn general(text: &[u8], out: &mut Vec<u8>) {
     let number = printf::parse_float(text);
-    match (number.len > 0).then(|| number.value.to_f64()) {
+    match (number.len > 0).then(|| number.value.rank()) {
         None => out.push(0),
-        Some(value) if value.is_nan() => out.push(1),
-        Some(value) => {
-            // Adding zero turns -0 into 0.
-            let bits = (value + 0.0).to_bits();
+        Some(None) => out.push(1),
+        Some(Some(rank)) => {
             out.push(2);
-            out.extend(if value < 0.0 { !bits } else { bits | 1 << 63 }.to_be_bytes());
+            out.extend((rank ^ i128::MIN).to_be_bytes());
         }
     }
 }

@@ -11,7 +11,7 @@ mod table;
 use std::hash::{DefaultHasher, Hasher};
 
 use hermitsh_kernel::{
-    Args, Descriptor, Errno, Error, Input, Kind, Metadata, OpenOptions, Opt, Process, Result, Spec, Status,
+    Args, Descriptor, Errno, Error, Input, Kind, Metadata, Opt, Process, Result, Spec, Status,
 };
 use hermitsh_text::quote;
 
@@ -23,6 +23,7 @@ use self::runs::Runs;
 use self::table::Table;
 use super::inputs::{ZERO_TERMINATED, lines, listed_names, terminator};
 use crate::common::choice::choose;
+use crate::common::rewrite::Rewrite;
 
 pub const SPEC: Spec = Spec::new("sort", "sort the lines of files")
     .operands("[FILE]...")
@@ -135,16 +136,17 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     if !runs.is_empty() && table.len() > 0 {
         runs.spill(p, &mut table).await?;
     }
+    let mut rewrite = None;
     if let Some(name) = args.value("output") {
         let unopened = |errno| Error::about(format!("open failed: {}", quote::if_needed(name)), errno);
-        let descriptor = p.open(name, OpenOptions::WRITE).await.map_err(unopened)?;
-        p.set_fd(1, Some(descriptor));
+        rewrite = Rewrite::redirect(p, name, &names).await.map_err(unopened)?;
     }
-    if runs.is_empty() {
-        write_sorted(p, &table, rules).await?;
+    let written = if runs.is_empty() {
+        write_sorted(p, &table, rules).await
     } else {
-        runs.write_merged(p, table.encoder()).await?;
-    }
+        runs.write_merged(p, table.encoder()).await
+    };
+    Rewrite::end(rewrite, p, written).await?;
     Ok(Status::SUCCESS)
 }
 

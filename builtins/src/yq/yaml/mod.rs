@@ -3,6 +3,7 @@
 //! Filters see only the value. The layout keeps the rest (comments, quoting, anchors and tags), and the
 //! writer lays it back over whatever parts of a result are still recognisable.
 
+mod pairing;
 mod read;
 mod scalar;
 #[cfg(test)]
@@ -17,6 +18,7 @@ pub use scalar::resolve;
 pub use write::write;
 
 use crate::jq::value::{List, Object, Text, Value};
+use crate::yq::loss::Loss;
 
 #[derive(Default)]
 pub struct Layout {
@@ -27,8 +29,8 @@ pub struct Layout {
     /// The comments before the `---` that opens the first document, if it has one.
     header: Option<Vec<Text>>,
     footer: Vec<Text>,
-    /// How many comments, tags and keys that are collections there are, any of which an edit can lose.
-    pub annotations: usize,
+    /// What it has that the writer never gives back.
+    unkept: Loss,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]

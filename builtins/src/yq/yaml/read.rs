@@ -18,6 +18,10 @@ pub fn read(text: &str) -> Fallible<List<Document>> {
     let mut options = Options::default();
     options.emit_anchor_events = true;
     let (mut documents, mut builder) = (List::<Document>::new(), Builder::default());
+    let is_preamble = |line: &&str| line.trim().is_empty() || line.starts_with(['#', '%']);
+    if text.lines().take_while(is_preamble).any(|line| line.starts_with('%')) {
+        builder.layout.unkept = Some("a directive");
+    }
     for event in Parser::new_from_str_with_options(text, options) {
         let (event, span) = event.map_err(|error| Fault::new(format!("yaml: {error}")))?;
         budget::spend(4 + span.len() / 64)?;
@@ -34,10 +38,7 @@ pub fn read(text: &str) -> Fallible<List<Document>> {
         }
     }
     match documents.last_mut() {
-        Some(Document { source: Source::Yaml(layout), .. }) => {
-            layout.annotations += builder.comments.len();
-            layout.footer.append(&mut builder.comments);
-        }
+        Some(Document { source: Source::Yaml(layout), .. }) => layout.footer.append(&mut builder.comments),
         _ => documents.push(builder.finish())?,
     }
     Ok(documents)
@@ -75,7 +76,6 @@ impl Builder {
         if starts_entry || self.open.is_empty() && node.style != Style::Plain {
             node.above = std::mem::take(&mut self.comments);
         }
-        self.layout.annotations += usize::from(node.tag.is_some());
         self.latest = Some(self.layout.nodes.len());
         self.layout.nodes.push(node)?;
         Ok(self.layout.nodes.len() - 1)
@@ -122,7 +122,12 @@ impl Builder {
                 self.place(id)?;
             }
             Event::Comment { value, placement, .. } => {
-                self.layout.annotations += 1;
+                // A flow collection is written on one line, which has no room for comments.
+                for open in self.open.iter().rev() {
+                    if std::mem::take(&mut self.layout.nodes[open.node].style) != Style::Flow {
+                        break;
+                    }
+                }
                 budget::charge(2 * size_of::<Text>());
                 match self.latest.map(|id| &mut self.layout.nodes[id].beside) {
                     Some(beside @ None) if placement == Placement::Right => *beside = Some((*value).into()),
@@ -186,13 +191,20 @@ impl Builder {
             nodes[id].above.extend(displaced);
         }
         nodes[id].key_style = Some(nodes[key].style).filter(|_| !nodes[key].value.is_container());
-        self.layout.annotations += usize::from(nodes[id].key_style.is_none());
+        if nodes[id].key_style.is_none() || nodes[key].tag.is_some() {
+            self.layout.unkept = Some("a key that is a collection or has a tag");
+        }
         let is_merge = nodes[key].spelling.as_ref().is_some_and(|spelling| *spelling == *"<<");
         if is_merge && nodes[id].value.is_container() {
-            nodes[parent.node].merge = Some(id);
+            if nodes[parent.node].merge.replace(id).is_some() {
+                self.layout.unkept = Some("a repeated key");
+            }
             return Ok(());
         }
         let name = nodes[key].spelling.clone().map_or_else(|| nodes[key].value.to_text(), Ok)?;
+        if nodes[parent.node].fields.get(&name).is_some() {
+            self.layout.unkept = Some("a repeated key");
+        }
         Ok(nodes[parent.node].fields.insert(name, Value::from(id))?)
     }
 }

@@ -7,7 +7,7 @@ use crate::yq::format::{Format, Settings, Source};
 
 fn written(value: &Value, layout: Option<&Layout>, indent: usize) -> String {
     let mut out = List::new();
-    write(&mut out, value, layout, &Settings { indent, unwrap: false, ..Settings::of(Format::Yaml) })
+    write(&mut out, value, layout, &Settings { indent, unwrap: false, ..Settings::of(Format::Yaml) }, None)
         .unwrap();
     String::from_utf8(out.to_vec()).unwrap()
 }

@@ -4,23 +4,22 @@ use std::collections::HashSet;
 
 use super::scalar::{can_be_plain, looks_typed, needs_escape};
 use super::{Layout, Node, Style, address, merged_maps};
-use crate::jq::value::{Fallible, List, Object, Text, Value};
+use crate::jq::value::{Fallible, List, Number, Object, Text, Value};
 use crate::jq::{budget, json};
 use crate::yq::format::Settings;
+use crate::yq::loss::Trace;
 
-/// How far from its old position an item of a list is looked for.
-const ITEM_WINDOW: usize = 64;
-
-/// Appends a result, and says how many comments and tags it has.
+/// Appends a result.
 pub fn write(
     out: &mut List<u8>,
     value: &Value,
     layout: Option<&Layout>,
     settings: &Settings,
-) -> Fallible<usize> {
+    trace: Option<&mut Trace>,
+) -> Fallible<()> {
     let empty = Layout::default();
     let layout = layout.unwrap_or(&empty);
-    let mut writer = Writer { out, layout, settings, anchored: HashSet::new(), comments: 0, is_fresh: true };
+    let mut writer = Writer { out, layout, settings, anchored: HashSet::new(), trace, is_fresh: true };
     let known = writer.by_address(value);
     let is_whole = known.map_or_else(|| is_edit_of(value, layout), |id| id == 0);
     if is_whole && let Some(header) = &layout.header {
@@ -49,7 +48,7 @@ pub fn write(
     if is_whole {
         writer.comment_lines(after, 0)?;
     }
-    Ok(writer.comments)
+    Ok(())
 }
 
 /// Whether a value that a filter made is the document with changes, rather than something else.
@@ -83,7 +82,7 @@ struct Writer<'w> {
     settings: &'w Settings,
     /// The nodes whose anchors have been written.
     anchored: HashSet<usize>,
-    comments: usize,
+    trace: Option<&'w mut Trace>,
     /// Whether the line is already indented for the next entry, as it is just after a dash.
     is_fresh: bool,
 }
@@ -101,6 +100,23 @@ impl<'w> Writer<'w> {
         self.layout.by_address.get(&address(value)?).copied()
     }
 
+    fn note<T>(&mut self, part: &T) {
+        self.trace.iter_mut().for_each(|trace| trace.note(part));
+    }
+
+    /// Records that `value` is written in the place of `node`.
+    fn visit(&mut self, value: &Value, node: Option<&Node>) -> Fallible<()> {
+        let Some(trace) = &mut self.trace else { return Ok(()) };
+        node.into_iter().for_each(|node| trace.note(node));
+        match node {
+            _ if value.is_container() => {}
+            Some(node) if node.value.is_identical(value) => trace.note(&node.value),
+            Some(_) => trace.substitutes.add(value)?,
+            None => trace.strays.add(value)?,
+        }
+        Ok(())
+    }
+
     fn indent(&mut self, column: usize) -> Fallible<()> {
         let width = if std::mem::take(&mut self.is_fresh) { 0 } else { column };
         Ok(self.out.pad(width, b' ')?)
@@ -109,7 +125,7 @@ impl<'w> Writer<'w> {
     fn comment_lines(&mut self, comments: &[Text], column: usize) -> Fallible<()> {
         for comment in comments {
             self.indent(column)?;
-            self.comments += 1;
+            self.note(comment);
             self.text(&format!("#{comment}\n"))?;
         }
         Ok(())
@@ -121,7 +137,7 @@ impl<'w> Writer<'w> {
 
     fn end_line(&mut self, node: Option<&Node>) -> Fallible<()> {
         if let Some(comment) = node.and_then(|node| node.beside.as_ref()) {
-            self.comments += 1;
+            self.note(comment);
             self.text(&format!(" #{comment}"))?;
         }
         self.is_fresh = false;
@@ -137,10 +153,11 @@ impl<'w> Writer<'w> {
     /// The anchor and tag of a value, each with a space before it.
     fn properties(&mut self, value: &Value, id: Option<usize>) -> String {
         let Some((id, node)) = id.zip(self.node(id)) else { return String::new() };
+        node.tag.iter().for_each(|tag| self.note(tag));
         let anchor =
             node.anchor.iter().filter(|_| self.anchored.insert(id)).map(|anchor| format!(" &{anchor}"));
-        let tag = node.tag.iter().filter(|_| node.value.kind() == value.kind()).map(|tag| format!(" {tag}"));
-        self.comments += tag.clone().count();
+        let fits = |tag: &&Text| !tag.starts_with(b"!!") || node.value.kind() == value.kind();
+        let tag = node.tag.iter().filter(fits).map(|tag| format!(" {tag}"));
         anchor.chain(tag).collect()
     }
 
@@ -148,6 +165,7 @@ impl<'w> Writer<'w> {
     fn block(&mut self, value: &Value, id: Option<usize>, column: usize, place: Place) -> Fallible<()> {
         budget::descend()?;
         let node = self.node(id);
+        self.visit(value, node)?;
         let style = node.filter(|_| !self.settings.pretty).map_or(Style::Plain, |node| node.style);
         let is_flow = style == Style::Flow && node.is_some_and(|node| node.value.child(0).is_some());
         let is_inline = value.child(0).is_none() || is_flow || self.alias(value, node).is_some();
@@ -202,7 +220,7 @@ impl<'w> Writer<'w> {
     }
 
     /// Pairs the children of a container with their nodes.
-    fn entries<'v>(&self, value: &'v Value, id: Option<usize>) -> Fallible<List<Entry<'v>>>
+    fn entries<'v>(&mut self, value: &'v Value, id: Option<usize>) -> Fallible<List<Entry<'v>>>
     where
         'w: 'v,
     {
@@ -211,8 +229,12 @@ impl<'w> Writer<'w> {
         let Some(object) = value.as_object() else {
             let items = value.as_array().unwrap_or_default();
             let nodes = node.map_or(&[][..], |node| &node.items);
-            let entry = |(position, item)| (None, item, self.item_node(item, position, nodes, items.len()));
-            return Ok(List::collect(items.iter().enumerate().map(entry))?);
+            let paired = self.layout.pair(items, nodes)?;
+            // No item went, so each node is still there, even if there is no telling where.
+            for &id in nodes.iter().filter(|_| items.len() >= nodes.len()) {
+                self.note(&self.layout.nodes[id]);
+            }
+            return Ok(List::collect(items.iter().zip(paired).map(|(item, id)| (None, item, id)))?);
         };
         let merge = node.and_then(|node| node.merge).filter(|merge| self.can_merge(*merge, object));
         let merged = self.node(merge).map_or(&Value::Null, |merge| &merge.value);
@@ -227,15 +249,6 @@ impl<'w> Writer<'w> {
         Ok(entries)
     }
 
-    /// The node of an unchanged item near this position, or failing that the one that the item replaced.
-    fn item_node(&self, item: &Value, position: usize, nodes: &[usize], len: usize) -> Option<usize> {
-        let near = (0..ITEM_WINDOW.min(nodes.len().max(position + 1)))
-            .flat_map(|d| [position + d, position.wrapping_sub(d)]);
-        let same =
-            near.filter_map(|i| nodes.get(i)).find(|id| self.layout.nodes[**id].value.is_identical(item));
-        same.or(nodes.get(position).filter(|_| len >= nodes.len())).copied()
-    }
-
     /// Whether `<<` can stay: its anchors have been written, and it brings back no key that was deleted.
     fn can_merge(&self, merge: usize, object: &Object) -> bool {
         let node = &self.layout.nodes[merge];
@@ -247,7 +260,11 @@ impl<'w> Writer<'w> {
     fn key(&mut self, key: Option<&Text>, id: Option<usize>, in_flow: bool) -> Fallible<()> {
         match (key, self.node(id).and_then(|node| node.key_style)) {
             (None, _) => self.text("<<")?,
-            (Some(key), Some(Style::Plain)) if !key.is_empty() && !in_flow => self.out.extend(key)?,
+            (Some(key), Some(Style::Plain))
+                if !key.is_empty() && (!in_flow || can_be_plain(key.as_str(), true)) =>
+            {
+                self.out.extend(key)?
+            }
             (Some(key), style) => self.string(key, style.unwrap_or_default(), in_flow)?,
         }
         self.text(":")
@@ -257,6 +274,7 @@ impl<'w> Writer<'w> {
     fn flow(&mut self, value: &Value, id: Option<usize>, in_flow: bool) -> Fallible<()> {
         budget::descend()?;
         let node = self.node(id);
+        self.visit(value, node)?;
         if let Some(name) = self.alias(value, node) {
             return self.text(&format!("*{name}"));
         }
@@ -275,6 +293,7 @@ impl<'w> Writer<'w> {
             }
             (Value::Array(_), _) => self.flow_children(value, id, ["[", "]"]),
             (Value::Object(_), _) => self.flow_children(value, id, ["{", "}"]),
+            (Value::Number(Number::Decimal(_)), _) => Ok(self.out.extend(&value.to_text()?)?),
             _ => match value.as_float() {
                 Some(float) if float.is_nan() => self.text(".nan"),
                 Some(float) if float.is_infinite() => self.text(if float > 0.0 { ".inf" } else { "-.inf" }),
