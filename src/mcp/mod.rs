@@ -64,6 +64,15 @@ impl McpServer {
         Ok(Self::new(name, endpoint))
     }
 
+    /// Adds a header that is no secret, such as the version of an API, so that its value is not masked.
+    pub fn plain_header(self, name: impl AsRef<str>, value: impl AsRef<str>) -> Result<Self, Error> {
+        let (server, mut endpoint) = (self.0.name.clone(), self.0.endpoint.clone());
+        let refusal = |reason| Error::Network(format!("the MCP server {server} has {reason}"));
+        let Endpoint::Http { headers, .. } = &mut endpoint else { return Err(refusal("no URL".into())) };
+        headers.extend([transport::header(name.as_ref(), value.as_ref()).map_err(refusal)?]);
+        Ok(Self::new(server, endpoint))
+    }
+
     fn new(name: String, endpoint: Endpoint) -> Self {
         Self(Arc::new(Server { name, endpoint, session: None.into(), threads: Mutex::default() }))
     }

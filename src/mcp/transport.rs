@@ -6,6 +6,7 @@ use std::sync::Arc;
 use hermitsh_kernel::lock;
 use hermitsh_kernel::net::Mask;
 use reqwest::Url;
+use reqwest::header::{HeaderName, HeaderValue};
 use rmcp::model::ProtocolVersion;
 use rmcp::service::{ClientInitializeError, ClientLifecycleMode, ClientServiceExt};
 use rmcp::transport::StreamableHttpClientTransport;
@@ -33,6 +34,10 @@ fn either_era() -> ClientLifecycleMode {
     ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::LATEST], legacy_version: None }
 }
 
+pub fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), String> {
+    name.parse().ok().zip(value.parse().ok()).ok_or_else(|| format!("a malformed header {name:?}"))
+}
+
 impl Endpoint {
     /// An error repeats neither the URL nor a value, since both may be secret.
     pub fn http(
@@ -43,8 +48,7 @@ impl Endpoint {
         let url = url.ok_or("a malformed URL")?;
         let (mut parsed, mut values) = (Headers::new(), Vec::new());
         for (name, value) in headers {
-            let header = name.as_ref().parse().ok().zip(value.as_ref().parse().ok());
-            parsed.extend([header.ok_or_else(|| format!("a malformed header {:?}", name.as_ref()))?]);
+            parsed.extend([header(name.as_ref(), value.as_ref())?]);
             values.push(value.as_ref().to_owned());
         }
         Ok(Self::Http { secrets: secrets::of_server(&url, &values), url, headers: parsed })

@@ -65,7 +65,7 @@ fn serve(mut socket: TcpStream, dir: &Path) {
     let field = |key: &str, end: char| Some(request.split_once(key)?.1.split_once(end)?.0);
     let method = field(r#""method":""#, '"').and_then(|method| method.rsplit('/').next()).unwrap_or("none");
     if method == "call" {
-        fs::write(dir.join("request"), &request).unwrap();
+        fs::write(dir.join("request"), head.join("\n") + "\n\n" + &request).unwrap();
     }
     let file = |name| fs::read_to_string(dir.join(name)).ok();
     let message = file(method)

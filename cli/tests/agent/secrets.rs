@@ -83,12 +83,14 @@ fn the_library_masks_headers_and_the_credentials_in_a_url() {
     let url = server.origin.replace("//", "//me:pass%40word@")
         + &format!("/{key}/mcp?api_key=k3y-k3y&project=moonshot");
     let granted = McpServer::http("m", url, [("X-Pin", "86420864")]).unwrap();
+    let granted = granted.plain_header("X-Version", "7").unwrap();
     let sandbox = Sandbox::builder().mcp(granted).build().unwrap();
     server.answer(&format!(
         r#"{{"structuredContent": [86420864, 7, "me pass@word k3y-k3y moonshot", "/{key}/mcp"]}}"#
     ));
     let expected = format!("[\"********\",7,\"me ********* ******* moonshot\",\"{}\"]\n", "*".repeat(37));
     assert_eq!(sandbox.exec("m t").blocking().stdout_text(), expected);
+    assert!(read(&server.dir, "request").contains("\nx-version: 7\n"));
 }
 
 #[test]
