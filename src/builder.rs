@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use hermitsh_kernel::net::{Gateway, Mask};
-use hermitsh_kernel::{Commands, Env, System, path};
+use hermitsh_kernel::{Commands, Env, HostDirectory, System, path};
 use hermitsh_vfs::{Budget, Fs};
 
 use crate::command::{Closure, Typed};
@@ -33,6 +33,9 @@ pub struct Builder {
     /// Those of MCP servers. The network has its own.
     pub(crate) secrets: Mask,
     allows_git_settings: bool,
+    host_directories: Vec<HostDirectory>,
+    #[cfg(all(feature = "git", unix))]
+    takes_git_user: bool,
     /// The first thing that went wrong, which `build` reports.
     error: Option<Error>,
 }
@@ -54,6 +57,9 @@ impl Builder {
             network: None,
             secrets: Mask::default(),
             allows_git_settings: false,
+            host_directories: Vec::new(),
+            #[cfg(all(feature = "git", unix))]
+            takes_git_user: false,
             error: None,
         }
     }
@@ -95,13 +101,19 @@ impl Builder {
     ///
     /// Unless the mount is read-only, an apply that was interrupted there is first finished or undone.
     #[cfg(unix)]
-    pub fn mount_dir(self, path: impl AsRef<[u8]>, dir: impl AsRef<std::path::Path>, access: Access) -> Self {
+    pub fn mount_dir(
+        mut self,
+        path: impl AsRef<[u8]>,
+        dir: impl AsRef<std::path::Path>,
+        access: Access,
+    ) -> Self {
         match hermitsh_vfs::HostDir::open(dir.as_ref()).and_then(|opened| Ok((opened.root()?, opened))) {
             Ok((root, opened)) => {
                 if access != Access::ReadOnly {
                     // If this fails the directory can still be read, and the next apply reports why.
                     let _ = crate::apply::recover_in(&opened);
                 }
+                self.host_directories.push(crate::surroundings::of(path.as_ref(), &opened));
                 let mount =
                     hermitsh_vfs::Entry::mount(Arc::new(opened), access).catching_up(crate::apply::catch_up);
                 self.entry(path, Entry(mount.mode(root.mode).modified(root.modified)))
@@ -156,6 +168,15 @@ impl Builder {
     /// They otherwise cannot, since the host's git runs the programs that those hold or name.
     pub fn allow_git_settings(self, allowed: bool) -> Self {
         Self { allows_git_settings: allowed, ..self }
+    }
+
+    /// Gives git the name, email and global ignore file that the host's git would use where scripts start.
+    ///
+    /// No other setting is taken, and nothing is read until git or `rg` asks. They are `/etc/git/config` and
+    /// `/etc/git/ignore`, which stand in for the files under `~/.config/git` where those are missing.
+    #[cfg(all(feature = "git", unix))]
+    pub fn git_user_from_host(self) -> Self {
+        Self { takes_git_user: true, ..self }
     }
 
     /// Narrows what every call may do.
@@ -270,6 +291,13 @@ impl Builder {
         };
         commands.files().try_for_each(|(at, stub)| plant(at.as_bytes(), stub, BUILT))?;
         entries.iter_mut().for_each(|(at, _)| *at = path::normalize(&cwd, at));
+        let mut host_directories = self.host_directories;
+        host_directories.iter_mut().for_each(|dir| dir.at = path::normalize(&cwd, &dir.at));
+        #[cfg(all(feature = "git", unix))]
+        if self.takes_git_user {
+            let files = crate::git_user::files(&host_directories, &cwd);
+            files.into_iter().try_for_each(|(at, entry)| plant(at.as_bytes(), entry, BUILT))?;
+        }
         // Parents go first, whatever the order that they were given in.
         entries.sort_by_key(|(at, _)| path::components(at).count());
         let now = host.now();
@@ -281,6 +309,7 @@ impl Builder {
         network.iter().for_each(|gateway| self.secrets.merge(&gateway.rules.mask));
         (system.network, system.secrets) = (network, Arc::new(self.secrets));
         system.allows_git_settings = self.allows_git_settings;
+        system.host_directories = host_directories;
         let system = Arc::new(system);
         Ok(Sandbox(Arc::new(Shared { system, env, cwd, limits, oversight })))
     }

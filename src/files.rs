@@ -3,7 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
-use hermitsh_kernel::{Errno, Metadata, OpenOptions, Reach, System, View, path};
+use hermitsh_kernel::{Errno, Metadata, OpenOptions, Policy, Reach, System, View, path};
 use hermitsh_vfs::{File, Journal, Opened, Overseer};
 
 use crate::sandbox::Shared;
@@ -32,7 +32,7 @@ pub struct Files {
 }
 
 /// The embedder needs nobody's leave, and hears of failures from the errors themselves.
-struct Embedder(Arc<System>);
+struct Embedder(Arc<System>, Option<Arc<dyn Policy>>);
 
 impl Overseer for Embedder {
     fn now(&self) -> Timestamp {
@@ -41,6 +41,14 @@ impl Overseer for Embedder {
 
     fn permit(&self, _: &[u8], _: Reach) -> Result<(), Errno> {
         Ok(())
+    }
+
+    fn may_read(&self, path: &[u8]) -> Option<bool> {
+        self.1.as_ref()?.read(path)
+    }
+
+    fn has_read_rules(&self) -> bool {
+        self.1.is_some()
     }
 
     fn journal(&self) -> Option<&Journal> {
@@ -58,7 +66,9 @@ impl Overseer for Embedder {
 
 impl Files {
     pub(crate) fn of(fs: Arc<hermitsh_vfs::Fs>, shared: &Shared) -> Self {
-        let view = View::new(fs, Arc::new(Embedder(shared.system.clone())));
+        // The view can read everything, and can say what a script could not.
+        let policy = shared.oversight.clone().into_policy(&shared.cwd);
+        let view = View::new(fs, Arc::new(Embedder(shared.system.clone(), policy)));
         Self { view: view.privileged(), base: shared.cwd.clone() }
     }
 

@@ -24,6 +24,8 @@ mod entry;
 mod error;
 mod exec;
 mod files;
+#[cfg(all(feature = "git", unix))]
+mod git_user;
 #[cfg(all(feature = "http", not(target_family = "wasm")))]
 mod http;
 mod image;
@@ -40,6 +42,8 @@ mod sandbox;
 mod snapshot;
 #[cfg(all(feature = "state", unix))]
 mod state;
+#[cfg(unix)]
+mod surroundings;
 mod tool;
 #[cfg(all(feature = "wasi", unix))]
 mod wasi;

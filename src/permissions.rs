@@ -8,7 +8,7 @@ use hermitsh_text::glob::{self, Glob};
 
 use crate::{BoxFuture, Effect, Notice, NoticeKind, Reach};
 
-/// Narrows what scripts may do. The default narrows nothing.
+/// What scripts may do. By default that is everything but reading the credentials in a directory of the host.
 ///
 /// A sandbox has one, and a call may add its own: an effect must then be allowed by both. They are checked where
 /// the effect happens, so they hold through `eval`, `xargs`, links and nested shells.
@@ -26,12 +26,14 @@ pub struct Permissions {
     writable: Option<Vec<String>>,
     commands: Option<Vec<String>>,
     stays_inside: bool,
+    readable: Vec<String>,
+    unreadable: Vec<String>,
 }
 
 impl Permissions {
     /// No file may be changed, not even in `/tmp`, and no effect may be external.
     pub fn read_only() -> Self {
-        Self { writable: Some(Vec::new()), commands: None, stays_inside: true }
+        Self { writable: Some(Vec::new()), stays_inside: true, ..Self::default() }
     }
 
     /// Only the paths that such globs match may be changed.
@@ -41,6 +43,22 @@ impl Permissions {
     pub fn allow_write(mut self, glob: impl Into<String>) -> Self {
         let glob = glob.into();
         self.writable.get_or_insert_default().push(if glob.ends_with('/') { glob + "**" } else { glob });
+        self
+    }
+
+    /// The files that such globs match may be read, though they hold credentials. A directory covers all in it.
+    ///
+    /// Globs are as for [`Permissions::allow_write`]. It is enough that the sandbox or the call grants a file.
+    pub fn allow_read(mut self, glob: impl Into<String>) -> Self {
+        self.readable.push(glob.into());
+        self
+    }
+
+    /// The files that such globs match may not be read, wherever they are and whatever else grants them.
+    ///
+    /// A directory covers all in it, and a glob without a slash is for a name at any depth.
+    pub fn deny_read(mut self, glob: impl Into<String>) -> Self {
+        self.unreadable.push(glob.into());
         self
     }
 
@@ -80,7 +98,9 @@ pub(crate) struct Oversight {
     pub approver: Option<Approver>,
     pub auditors: Vec<Auditor>,
     pub dry_run: bool,
-    /// What relative globs start from, as a glob.
+    /// What relative globs start from.
+    cwd: Vec<u8>,
+    /// The same as a glob.
     base: Vec<u8>,
 }
 
@@ -107,6 +127,7 @@ impl Oversight {
             return None;
         }
         glob::escape(cwd, &mut self.base);
+        self.cwd = cwd.into();
         Some(Arc::new(self))
     }
 }
@@ -131,6 +152,24 @@ impl Policy for Oversight {
             format!("only these may be: {}", globs.join(" "))
         };
         Err(denied(format!("{} may not be changed", String::from_utf8_lossy(path))).with_hint(hint))
+    }
+
+    fn read(&self, path: &[u8]) -> Option<bool> {
+        let holds = |glob: &[u8], path| covers(&path::join(glob, b"**"), path);
+        let from_start = |glob: &String| holds(&path::normalize(&self.base, glob.as_bytes()), path);
+        let denies = |glob: &String| match glob.trim_end_matches('/') {
+            name if name.contains('/') || matches!(name, "" | "." | "..") => from_start(glob),
+            // The names of the starting directory itself do not count, or `p*` would cover a whole project.
+            name => holds(&[b"/**/", name.as_bytes()].concat(), path::strip(path, &self.cwd).unwrap_or(path)),
+        };
+        if self.permissions.iter().flat_map(|rules| &rules.unreadable).any(denies) {
+            return Some(false);
+        }
+        self.permissions.iter().flat_map(|rules| &rules.readable).any(from_start).then_some(true)
+    }
+
+    fn has_read_rules(&self) -> bool {
+        self.permissions.iter().any(|rules| !rules.readable.is_empty() || !rules.unreadable.is_empty())
     }
 
     fn command(&self, name: &str) -> Result<(), Notice> {

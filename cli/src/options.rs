@@ -47,6 +47,8 @@ Review:
 Permissions:
   --read-only                  change no file, and have no external effect
   --allow-write GLOB           change only the paths that such globs match
+  --allow-read GLOB            read such files, though they hold credentials as .env and private keys do
+  --deny-read GLOB             read no such file; without a slash, GLOB is for a name at any depth
   --allow-git-settings         let an apply and read-write mounts change .git/hooks and .git/config
   --allow-history-removal      let an apply remove a repository, or its objects
   --allow-command NAME         run only such programs, beside the shell and its builtins
@@ -155,6 +157,8 @@ pub struct Options {
     yes: bool,
     read_only: bool,
     writable: Vec<String>,
+    readable: Vec<String>,
+    unreadable: Vec<String>,
     commands: Vec<String>,
     /// The root, if one is named. Otherwise it is the working directory.
     pub root: Option<PathBuf>,
@@ -295,6 +299,8 @@ impl Options {
                 Long("allow-history-removal") => self.history_removal = true,
                 Long("read-only") => self.read_only = true,
                 Long("allow-write") => self.writable.push(parser.value()?.string()?),
+                Long("allow-read") => self.readable.push(parser.value()?.string()?),
+                Long("deny-read") => self.unreadable.push(parser.value()?.string()?),
                 Long("allow-git-settings") => self.git_settings = true,
                 Long("allow-command") => self.commands.push(parser.value()?.string()?),
                 Long("yes") => self.yes = true,
@@ -358,17 +364,30 @@ impl Options {
         self.outside.resolve(self.root(), &self.network)
     }
 
+    /// Globs for the states that lie in a mount. A state has copies of files that scripts may not read.
+    fn state_in_sandbox(&self) -> Vec<String> {
+        let root = self.root().map(|root| (root, crate::state::PROJECT.as_bytes()));
+        let mounts = self.mounts.iter().map(|mount| (&*mount.source, &mount.target[..]));
+        crate::state::globs(self.state.as_deref(), root.into_iter().chain(mounts))
+    }
+
     /// With `asks`, there is a person to ask about external effects.
     pub fn sandbox(&self, outside: &Outside, asks: bool) -> Result<Sandbox, Failure> {
         let permissions = if self.read_only { Permissions::read_only() } else { Permissions::default() };
         let permissions = self.writable.iter().fold(permissions, Permissions::allow_write);
         let permissions = self.commands.iter().fold(permissions, Permissions::allow_command);
+        let permissions = self.readable.iter().fold(permissions, Permissions::allow_read);
+        let unreadable = [&self.unreadable[..], &self.state_in_sandbox()].concat();
+        let permissions = unreadable.iter().fold(permissions, Permissions::deny_read);
         let mut builder = outside
             .grant(Sandbox::builder())
             .limits(self.limits.clone())
             .wasi(self.wasi.wasi()?)
-            .allow_git_settings(self.git_settings);
-        if self.read_only || !self.writable.is_empty() || !self.commands.is_empty() {
+            .allow_git_settings(self.git_settings)
+            .git_user_from_host();
+        if self.read_only
+            || [&self.writable, &self.commands, &self.readable, &unreadable].iter().any(|it| !it.is_empty())
+        {
             builder = builder.permissions(permissions);
         }
         if !self.yes {

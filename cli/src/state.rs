@@ -1,5 +1,6 @@
 //! Which state and which root an invocation works with.
 
+use std::ffi::OsStr;
 use std::fs::{self, DirBuilder};
 use std::io;
 use std::os::unix::ffi::OsStrExt;
@@ -42,6 +43,28 @@ fn state_dir() -> io::Result<PathBuf> {
     let named = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
     let base = named.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
     base.map(|base| base.join("hermitsh")).ok_or_else(|| io::Error::other("there is no home directory"))
+}
+
+/// Globs that cover the state and the unnamed ones, wherever they show in mounts of a directory at a path.
+pub fn globs<'a>(state: Option<&Path>, mounts: impl Iterator<Item = (&'a Path, &'a [u8])>) -> Vec<String> {
+    let canonical = |file: &Path| {
+        let file = file.canonicalize().or_else(|_| std::path::absolute(file)).ok()?;
+        Some(file.parent()?.canonicalize().ok()?.join(file.file_name()?))
+    };
+    let unnamed = state_dir().and_then(fs::canonicalize).ok();
+    let places: Vec<_> = state.and_then(canonical).into_iter().chain(unnamed).collect();
+    let mut globs = Vec::new();
+    for (source, at) in mounts.filter(|_| !places.is_empty()) {
+        let Ok(source) = source.canonicalize() else { continue };
+        for inner in places.iter().filter_map(|place| place.strip_prefix(&source).ok()) {
+            let shown = Path::new(OsStr::from_bytes(at)).join(inner).to_string_lossy().into_owned();
+            let escape = |c| "\\*?[".contains(c).then_some('\\').into_iter().chain([c]);
+            let glob: String = shown.chars().flat_map(escape).collect();
+            // SQLite keeps its journal beside the file.
+            globs.extend(["", "-journal", "-wal"].map(|end| format!("{glob}{end}")));
+        }
+    }
+    globs
 }
 
 fn make_state_dir() -> io::Result<PathBuf> {

@@ -44,7 +44,8 @@ impl Git {
         for entry in self.p.fs().read_dir(&self.path("worktrees")).await.unwrap_or_default() {
             let dir = self.path(cat!("worktrees/", entry.name));
             if let Some(link) = self.read(&cat!(dir, "/gitdir")).await?.filter(|_| dir != self.dir) {
-                trees.push((dir, hermitsh_kernel::path::dirname(link.trim_ascii()).to_vec()));
+                let link = self.p.named_from(&dir, link.trim_ascii());
+                trees.push((dir, hermitsh_kernel::path::dirname(&link).to_vec()));
             }
         }
         Ok(trees)

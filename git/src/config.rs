@@ -208,7 +208,7 @@ impl Git {
         value: Option<&[u8]>,
         replaces: &(dyn Fn(&Setting) -> bool + Sync),
     ) -> Result<usize> {
-        let mut text = self.read(file).await?.map_or(Vec::new(), |text| text.to_vec());
+        let mut text = self.config_to_edit(file).await?;
         if !text.is_empty() && !text.ends_with(b"\n") {
             text.push(b'\n');
         }
@@ -250,7 +250,7 @@ impl Git {
 
     /// Renames a section, or removes it. Says whether there was one.
     pub async fn edit_section(&mut self, file: &[u8], old: &[u8], new: Option<&[u8]>) -> Result<bool> {
-        let mut text = self.read(file).await?.map_or(Vec::new(), |text| text.to_vec());
+        let mut text = self.config_to_edit(file).await?;
         let (mut end, mut found) = (text.len(), false);
         for (name, span) in self.parse_config(&text, file, "local")?.sections.into_iter().rev() {
             if name == old {
@@ -293,7 +293,7 @@ fn header(section: &[u8]) -> Vec<u8> {
     }
 }
 
-fn written(value: &[u8]) -> Vec<u8> {
+pub fn written(value: &[u8]) -> Vec<u8> {
     let is_fragile =
         value.starts_with(b" ") || value.ends_with(b" ") || value.find_byteset(b";#\r").is_some();
     let quote = if is_fragile { "\"" } else { "" };

@@ -14,6 +14,7 @@ mod commands;
 mod config;
 mod date;
 mod diff;
+mod discover;
 pub mod handback;
 mod history;
 mod identity;
@@ -26,6 +27,8 @@ mod refs;
 mod repo;
 mod start;
 mod store;
+pub mod user;
+mod withheld;
 mod work;
 
 use hermitsh_kernel::{Args, Opt, Parsing, Process, Spec, Status, Tool};

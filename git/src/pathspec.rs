@@ -29,6 +29,8 @@ pub struct Part {
 /// With no parts, it picks everything.
 pub struct Pathspec {
     pub parts: Vec<Part>,
+    /// Paths that it leaves out, whatever its parts say.
+    pub spared: BTreeSet<Vec<u8>>,
     meter: Meter,
 }
 
@@ -68,7 +70,7 @@ impl Pathspec {
             nocase: false,
             excludes: false,
         };
-        Self { parts: vec![part], meter: meter.clone() }
+        Self { parts: vec![part], spared: BTreeSet::new(), meter: meter.clone() }
     }
 
     pub fn is_empty(&self) -> bool {
@@ -85,7 +87,7 @@ impl Pathspec {
                 is_picked = true;
             }
         }
-        Ok(is_picked)
+        Ok(is_picked && !self.spared.contains(path))
     }
 
     /// Whether anything under `dir`, which is empty or ends in a slash, may match.
@@ -128,7 +130,7 @@ impl Pathspec {
 
 impl Git {
     pub fn everything(&self) -> Pathspec {
-        Pathspec { parts: Vec::new(), meter: self.meter.clone() }
+        Pathspec { parts: Vec::new(), spared: BTreeSet::new(), meter: self.meter.clone() }
     }
 
     /// A typed path as one from the top of the work tree. It keeps a final slash.
@@ -196,7 +198,7 @@ impl Git {
         if !parts.is_empty() && parts.iter().all(|part| part.excludes) {
             parts.push(self.pathspec_part(b":/")?);
         }
-        Ok(Pathspec { parts, meter: self.meter.clone() })
+        Ok(Pathspec { parts, spared: BTreeSet::new(), meter: self.meter.clone() })
     }
 
     /// The same, but without paths of its own it picks the directory where git was started.

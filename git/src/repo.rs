@@ -49,6 +49,8 @@ pub struct Git {
     pub cwd: Vec<u8>,
     /// The same within the work tree: empty, or with a final slash.
     pub prefix: Vec<u8>,
+    /// A directory of the work tree that is a mount of its own, and where that is mounted.
+    pub graft: Option<(Vec<u8>, Vec<u8>)>,
     pub quotes_high_bytes: bool,
     /// Lists of paths. A loop over commits gives each round's back with [`Git::release`].
     hold: Hold,
@@ -61,7 +63,8 @@ pub struct Git {
 }
 
 impl Git {
-    pub fn new(p: Process) -> Self {
+    pub fn new(mut p: Process) -> Self {
+        *p.fs_mut() = p.fs().clone().aware_of_masks();
         let meter = p.meter().clone();
         Self {
             p,
@@ -72,6 +75,7 @@ impl Git {
             top: None,
             cwd: Vec::new(),
             prefix: Vec::new(),
+            graft: None,
             quotes_high_bytes: true,
             hold: meter.hold(),
             lasting: meter.hold(),
@@ -216,64 +220,26 @@ impl Git {
         }
     }
 
-    /// The shared directory of `dir`, if that is a git directory.
-    async fn common_of(&mut self, dir: &[u8]) -> Result<Option<Vec<u8>>> {
-        if !self.exists(&path::join(dir, b"HEAD")).await {
-            return Ok(None);
-        }
-        let named = self.read(&path::join(dir, b"commondir")).await?;
-        let common = path::normalize(dir, trim_end(&named.unwrap_or_default()));
-        let is_whole =
-            self.exists(&cat!(common, "/objects")).await && self.exists(&cat!(common, "/refs")).await;
-        Ok(is_whole.then_some(common))
-    }
-
-    /// The git directory that `dir/.git` is or names, and its shared directory.
-    pub async fn repository_in(&mut self, dir: &[u8]) -> Result<Option<(Vec<u8>, Vec<u8>)>> {
-        let mut found = path::join(dir, b".git");
-        if self.p.stat(&found).await.is_ok_and(|metadata| metadata.is_file()) {
-            let text = self.read(&found).await?.unwrap_or_default();
-            let Some(named) = text.strip_prefix(b"gitdir: ") else { return Ok(None) };
-            found = path::normalize(dir, trim_end(named));
-        }
-        Ok(self.common_of(&found).await?.map(|common| (found, common)))
-    }
-
-    async fn discover(&mut self) -> Result<()> {
-        let mut at = self.cwd.clone();
-        if let Some(named) = self.env("GIT_DIR").map(<[u8]>::to_vec) {
-            let dir = path::normalize(&at, &named);
-            if let Some(common) = self.common_of(&dir).await? {
-                (self.dir, self.common, self.top) = (dir, common, Some(at));
-            }
-            return Ok(());
-        }
-        loop {
-            if let Some((dir, common)) = self.repository_in(&at).await? {
-                (self.dir, self.common, self.top) = (dir, common, Some(at));
-                return Ok(());
-            } else if let Some(text) = self.read(&path::join(&at, b".git")).await? {
-                match text.strip_prefix(b"gitdir: ") {
-                    Some(named) => die!("not a git repository: ", path::normalize(&at, trim_end(named))),
-                    None => die!("invalid gitfile format: ", path::join(&at, b".git")),
-                }
-            } else if let Some(common) = self.common_of(&at).await? {
-                (self.dir, self.common) = (at, common);
-                return Ok(());
-            }
-            let parent = path::dirname(&at).to_vec();
-            let mut ceilings = self.env("GIT_CEILING_DIRECTORIES").unwrap_or_default().split_str(":");
-            if parent == at || ceilings.any(|ceiling| ceiling == parent) {
-                return Ok(());
-            }
-            at = parent;
-        }
-    }
-
-    /// A file under `~/.config/git`.
-    pub fn user_file(&self, name: &str) -> Vec<u8> {
+    /// A file under `~/.config/git`, or the one that the host gave in its place.
+    pub async fn user_file(&self, name: &str) -> Vec<u8> {
         let home = self.env("XDG_CONFIG_HOME").filter(|dir| !dir.is_empty());
-        cat!(home.map_or(self.expand_home(b"~/.config"), <[u8]>::to_vec), "/git/", name)
+        let own = cat!(home.map_or(self.expand_home(b"~/.config"), <[u8]>::to_vec), "/git/", name);
+        let given = cat!("/etc/git/", name);
+        // One that fails to load leaves a notice, and git can do without it.
+        let loads = async { self.p.fs().exact_size(&self.p.stat(&given).await?).await };
+        if !self.exists(&own).await && Box::pin(loads).await.is_ok() { given } else { own }
+    }
+
+    /// Reads the configuration that is not a repository's.
+    pub async fn load_user_config(&mut self) -> Result<()> {
+        if self.env("GIT_CONFIG_NOSYSTEM").is_none() {
+            let file = self.env("GIT_CONFIG_SYSTEM").unwrap_or(b"/etc/gitconfig").to_vec();
+            self.load_config(&file, "system").await?;
+        }
+        if self.env("GIT_CONFIG_GLOBAL").is_none() {
+            self.load_config(&self.user_file("config").await, "global").await?;
+        }
+        self.load_config(&self.global_config(), "global").await
     }
 
     pub fn global_config(&self) -> Vec<u8> {
@@ -287,13 +253,7 @@ impl Git {
         if search {
             self.discover().await?;
         }
-        if self.env("GIT_CONFIG_NOSYSTEM").is_none() {
-            self.load_config(b"/etc/gitconfig", "system").await?;
-        }
-        if self.env("GIT_CONFIG_GLOBAL").is_none() {
-            self.load_config(&self.user_file("config"), "global").await?;
-        }
-        self.load_config(&self.global_config(), "global").await?;
+        self.load_user_config().await?;
         if !self.dir.is_empty() {
             self.load_config(&self.path("config"), "local").await?;
             self.check_format()?;
@@ -331,24 +291,14 @@ impl Git {
         Ok(())
     }
 
-    async fn enter_work_tree(&mut self) -> Result<()> {
-        if let Some(named) = self.env("GIT_WORK_TREE") {
-            self.top = Some(path::normalize(&self.cwd, named));
-        } else if self.dir == self.common && self.config.flag("core.bare") == Some(true) {
-            self.top = None;
-        } else if let Some(named) = self.config.get("core.worktree").filter(|_| self.dir == self.common) {
-            self.top = Some(path::normalize(&self.dir, named));
-        }
-        let Some(top) = self.top.clone() else { return Ok(()) };
-        self.prefix = path::join(path::strip(&self.cwd, &top).unwrap_or_default(), b"");
-        self.p.fs_mut().chdir(&top).await.map_err(|errno| fatal!("cannot chdir to '", top, "': ", errno))
-    }
-
     pub fn need_repository(&self) -> Result<()> {
         match self.env("GIT_DIR") {
             _ if !self.dir.is_empty() => Ok(()),
             Some(named) => die!("not a git repository: '", named, "'"),
-            None => die!("not a git repository (or any of the parent directories): .git"),
+            None => {
+                self.tell_of_repository_above();
+                die!("not a git repository (or any of the parent directories): .git")
+            }
         }
     }
 

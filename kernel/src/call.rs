@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use hermitsh_text::merge::three_way;
-use hermitsh_vfs::{Change, Journal, Overseer};
+use hermitsh_vfs::{Change, Journal, Kept, Overseer};
 
 use crate::io::standard::Standard;
 use crate::notice::Notices;
@@ -306,6 +306,18 @@ impl Overseer for Call {
             return Err(Errno::EACCES);
         }
         Ok(())
+    }
+
+    fn may_read(&self, path: &[u8]) -> Option<bool> {
+        self.policy.as_ref()?.read(path)
+    }
+
+    fn has_read_rules(&self) -> bool {
+        self.policy.as_ref().is_some_and(|policy| policy.has_read_rules())
+    }
+
+    fn kept(&self, path: &[u8], what: Kept) {
+        self.notice(Notice::kept(path, what, self.may_read(path) == Some(false)));
     }
 
     fn journal(&self) -> Option<&Journal> {

@@ -45,8 +45,8 @@ pub use command::{Command, Commands, Tool};
 pub use error::{Error, Result};
 pub use hermitsh_text::{Fuel, Stop};
 pub use hermitsh_vfs::{
-    BoxFuture, DirEntry, Draft, Errno, Kind, Metadata, OpenOptions, Reach, Timestamp, USER_ID, View, lock,
-    path,
+    BoxFuture, DirEntry, Draft, Errno, Exposure, Kept, Kind, Metadata, OpenOptions, Reach, Suspicion,
+    Timestamp, USER_ID, View, lock, path,
 };
 pub use host::Host;
 pub use io::descriptor::Descriptor;
@@ -60,6 +60,7 @@ pub use policy::{Effect, Policy, UNAPPROVED};
 pub use process::control::{Child, Disposition, Exit, Pid, ProcessInfo, Status};
 pub use process::env::Env;
 pub use process::exec::{DEFAULT_PATH, Program};
+pub use process::host_paths::{HostDirectory, OuterIgnores, Surroundings};
 pub use process::{MAX_FD, Process, Suspended};
 pub use signal::Signal;
 pub use system::System;

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::Kept;
+
 /// What a notice is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -69,6 +71,29 @@ impl Notice {
             format!("{path} was not changed on the host, since it can tell git to run programs"),
         )
         .with_hint("--allow-git-settings, Builder::allow_git_settings or allowGitSettings grants that")
+    }
+
+    /// That something of a file was kept from the script, by a rule if `is_denied`, or else for its credentials.
+    #[doc(hidden)]
+    pub fn kept(path: &[u8], what: Kept, is_denied: bool) -> Self {
+        let (shown, mut glob) = (hermitsh_text::quote::if_needed(path), Vec::new());
+        hermitsh_text::glob::escape(path, &mut glob);
+        let why = if is_denied { "reading it is denied" } else { "it holds credentials" };
+        let message = match what {
+            Kept::Contents if is_denied => format!("{shown} may not be read"),
+            Kept::Contents => format!("{shown} may not be read, since {why}"),
+            Kept::Credentials => format!("the credentials in {shown} are masked"),
+            Kept::Name => format!("{shown} may not have that name, since {why}"),
+            Kept::Change => format!("{shown} may not be changed in that way, since {why}"),
+        };
+        let hint = match is_denied {
+            true => "--deny-read covers it, or deny_read in Rust and denyRead in TypeScript".into(),
+            false => format!(
+                "ask the user; --allow-read {} grants it, or allow_read in Rust and allowRead in TypeScript",
+                hermitsh_text::quote::if_needed(&glob)
+            ),
+        };
+        Self::new(NoticeKind::Denied, message).with_hint(hint)
     }
 
     /// Adds a hint.

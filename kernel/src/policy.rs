@@ -112,6 +112,12 @@ pub trait Policy: Send + Sync {
     /// Whether `path` may be made, written, renamed, linked, removed or have its attributes set.
     fn change(&self, path: &[u8], reach: Reach) -> Result<(), Notice>;
 
+    /// Whether the file at `path` is expressly granted or denied to readers.
+    fn read(&self, path: &[u8]) -> Option<bool>;
+
+    /// Whether it grants or denies any file to readers.
+    fn has_read_rules(&self) -> bool;
+
     /// Whether the command registered as `name` may run, by whatever path it was reached.
     fn command(&self, name: &str) -> Result<(), Notice>;
 

@@ -8,7 +8,7 @@ use hermitsh_vfs::Fs;
 
 use crate::io::pipe::Pipe;
 use crate::net::{Gateway, Mask};
-use crate::{Command, Commands, Host, Pid, lock};
+use crate::{Command, Commands, Host, HostDirectory, Pid, lock};
 
 const FIRST_PID: Pid = 1000;
 
@@ -24,6 +24,8 @@ pub struct System {
     pub secrets: Arc<Mask>,
     /// Whether git's hooks and configuration may be written on the host.
     pub allows_git_settings: bool,
+    /// The directories of the host that are mounted.
+    pub host_directories: Vec<HostDirectory>,
     /// Searched in order. The standard set is one table that every sandbox points to.
     commands: Vec<Arc<Commands>>,
     fifos: Mutex<BTreeMap<u64, Weak<Pipe>>>,
@@ -39,6 +41,7 @@ impl System {
             network: None,
             secrets: Arc::default(),
             allows_git_settings: false,
+            host_directories: Vec::new(),
             commands,
             fifos: Mutex::default(),
             pids: AtomicU32::new(0),
@@ -53,6 +56,7 @@ impl System {
             network,
             secrets,
             allows_git_settings,
+            host_directories: self.host_directories.clone(),
             ..Self::new(fs, self.host.clone(), self.commands.clone())
         }
     }

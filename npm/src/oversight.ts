@@ -6,12 +6,16 @@ import type { Abandonable } from "./engine/port.js";
 import { messageOf, refuseOthers } from "./errors.js";
 import { parse } from "./json.js";
 
-/** Narrows what scripts may do. A `Bash` and a call may each have these; an effect must be allowed by both. */
+/** What scripts may do. A `Bash` and a call may each have these; an effect must be allowed by both. */
 export interface Permissions {
   /** No file may change but for those in `allowWrite`, not even in `/tmp`, and no effect may be external. */
   readOnly?: boolean;
   /** Only the paths that these globs match may change. A relative one, such as `src/**` or `src/`, is from the `cwd` of the `Bash`. */
   allowWrite?: readonly string[];
+  /** The files that these globs match may be read, though they hold credentials. It is enough that the `Bash` or the call says so. */
+  allowRead?: readonly string[];
+  /** The files that these globs match may not be read. One without a slash is for a name at any depth. */
+  denyRead?: readonly string[];
   /** Only these programs may run, beside the shell and its builtins. */
   allowCommand?: readonly string[];
 }
@@ -48,10 +52,11 @@ function list(name: string, given: readonly string[] | undefined, least: string[
 export function toRights(permissions: Permissions | undefined): Rights | undefined {
   if (permissions === undefined) return undefined;
   if (!permissions || typeof permissions !== "object") throw new TypeError('the option "permissions" must be an object');
-  refuseOthers("permissions", permissions, ["readOnly", "allowWrite", "allowCommand"]);
+  refuseOthers("permissions", permissions, ["readOnly", "allowWrite", "allowRead", "denyRead", "allowCommand"]);
   const readOnly = Boolean(permissions.readOnly);
   const writable = list("allowWrite", permissions.allowWrite, readOnly ? [] : ["/dev/null"]);
-  return { readOnly, writable, commands: list("allowCommand", permissions.allowCommand, ["bash"]) };
+  const [readable, unreadable] = [list("allowRead", permissions.allowRead, []), list("denyRead", permissions.denyRead, [])];
+  return { readOnly, writable, readable, unreadable, commands: list("allowCommand", permissions.allowCommand, ["bash"]) };
 }
 
 /** The schemas of the tools, by name. @internal */

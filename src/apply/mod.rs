@@ -226,7 +226,7 @@ impl Snapshot {
             }
         };
         notices.append(&mut plan.notices);
-        Ok(Review::new(self.clone(), plan, notices))
+        Ok(Review::new(self.clone(), dir, plan, notices))
     }
 
     /// Opens a directory of the host, waits for its lock and deals with an apply that was interrupted there.

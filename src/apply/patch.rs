@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hermitsh_kernel::path;
+use hermitsh_kernel::{Exposure, path};
 
 use super::about;
 use super::host::Source;
 use super::plan::{Plan, Put};
 use super::transaction::Failure;
-use crate::Kind;
-use crate::snapshot::patch::{Blob, Patch};
+use crate::snapshot::patch::{Blob, Patch, is_kept};
+use crate::{Files, Kind};
 
 /// A file or link on one side of the patch.
 #[derive(Clone)]
@@ -117,7 +117,13 @@ fn parts(plan: &Plan) -> Result<Vec<Part>, Failure> {
 }
 
 /// Adds the plan's files to a patch, but for those whose contents are needed and larger than `largest`.
-pub async fn write(plan: &Plan, patch: &mut Patch, largest: u64) -> Result<(), Failure> {
+/// `files` are the sandbox's, which has the plan's directory at `dir`.
+pub async fn write(
+    plan: &Plan,
+    patch: &mut Patch,
+    (files, dir): (&Files, &[u8]),
+    largest: u64,
+) -> Result<(), Failure> {
     for part in parts(plan)? {
         let (Some(first), Some(last)) = (part.versions().next(), part.versions().last()) else { continue };
         if part
@@ -131,6 +137,17 @@ pub async fn write(plan: &Plan, patch: &mut Patch, largest: u64) -> Result<(), F
             Ok::<_, Failure>(Blob::new(version.kind, version.mode, bytes))
         };
         let (old, new) = (part.old.as_ref().map(blob).transpose()?, part.new.as_ref().map(blob).transpose()?);
+        let is_secret = |(version, blob): (&Version, &Blob)| {
+            let exposure = files.view().exposure_at(&path::join(dir, &version.path), &blob.bytes, true);
+            version.kind == Kind::File && exposure != Exposure::Open
+        };
+        if part.is_read
+            && (part.old.as_ref().zip(old.as_ref()).is_some_and(is_secret)
+                || new.is_some() && is_kept(files, &path::join(dir, &last.path)).await)
+        {
+            patch.withhold(&last.path);
+            continue;
+        }
         patch.add([&first.path, &last.path], old.as_ref(), new.as_ref()).await.map_err(about(&last.path))?;
     }
     Ok(())

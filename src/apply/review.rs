@@ -108,6 +108,7 @@ pub struct Review {
     /// What an apply leaves out, and what became of one that was interrupted.
     pub notices: Vec<Notice>,
     snapshot: Snapshot,
+    dir: Vec<u8>,
     plan: Plan,
 }
 
@@ -230,7 +231,7 @@ fn describe_repository(plan: &Plan, repository: &Repository) -> Vec<String> {
 }
 
 impl Review {
-    pub(super) fn new(snapshot: Snapshot, plan: Plan, notices: Vec<Notice>) -> Self {
+    pub(super) fn new(snapshot: Snapshot, dir: Vec<u8>, plan: Plan, notices: Vec<Notice>) -> Self {
         let largest = largest_in_patch(&snapshot);
         let mut changes = Vec::new();
         for removal in &plan.removals {
@@ -282,7 +283,7 @@ impl Review {
             .iter()
             .map(|at| format!("{}: it is a FIFO, or a link that leads outside", shown(at)));
         let refusals = ungranted.chain(unwritable).collect();
-        Self { changes, history, conflicts, refusals, notices, snapshot, plan }
+        Self { changes, history, conflicts, refusals, notices, snapshot, dir, plan }
     }
 
     /// Whether an apply would do nothing, and leave nothing out.
@@ -309,8 +310,10 @@ impl Review {
         let prefix = self.plan.host.root.host_path().map(prefix_on_host).unwrap_or_default();
         let mut patch = Patch::new(&self.snapshot, prefix);
         self.lines(|change| !change.is_in_patch).try_for_each(|line| writeln!(patch.out, "# {line}"))?;
-        super::patch::write(&self.plan, &mut patch, largest_in_patch(&self.snapshot)).await?;
-        Ok(patch.out)
+        let files = self.snapshot.files();
+        super::patch::write(&self.plan, &mut patch, (&files, &self.dir), largest_in_patch(&self.snapshot))
+            .await?;
+        Ok(patch.finish())
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
-use hermitsh_kernel::{Metadata, path};
+use hermitsh_kernel::{Exposure, Metadata, path};
 use sha1::{Digest, Sha1};
 
 use super::Snapshot;
@@ -16,7 +16,7 @@ const BASE85: &[u8; 85] =
 #[derive(PartialEq)]
 pub(crate) struct Blob {
     mode: &'static str,
-    bytes: Vec<u8>,
+    pub bytes: Vec<u8>,
 }
 
 impl Blob {
@@ -35,6 +35,11 @@ async fn blob(files: &Files, path: &[u8], metadata: Option<&Metadata>) -> io::Re
         _ => return Ok(None),
     };
     Ok(Some(Blob::new(*kind, *mode, bytes)))
+}
+
+/// Whether there is a file at a path, of which scripts may not see all.
+pub(crate) async fn is_kept(files: &Files, at: &[u8]) -> bool {
+    files.view().exposure(at).await.is_ok_and(|exposure| exposure != Exposure::Open)
 }
 
 fn object_id(blob: Option<&Blob>) -> String {
@@ -130,11 +135,29 @@ pub(crate) struct Patch {
     bench: Sandbox,
     /// The way from the top of the repository to the patch's directory. `git apply` takes every path from there.
     prefix: Vec<u8>,
+    /// Lines about the files that are left out because scripts may not read them.
+    withheld: Vec<u8>,
 }
 
 impl Patch {
     pub fn new(snapshot: &Snapshot, prefix: Vec<u8>) -> Self {
-        Self { out: Vec::new(), bench: Sandbox(Arc::new(snapshot.sandbox.standard())), prefix }
+        Self {
+            out: Vec::new(),
+            bench: Sandbox(Arc::new(snapshot.sandbox.standard())),
+            prefix,
+            withheld: Vec::new(),
+        }
+    }
+
+    /// Leaves a file out, and says so. A patch is often shown to the model that may not read the file.
+    pub fn withhold(&mut self, name: &[u8]) {
+        let name = label("", name);
+        self.withheld.extend(format!("# {name} is left out, since scripts may not read all of it\n").bytes());
+    }
+
+    /// Its text.
+    pub fn finish(self) -> Vec<u8> {
+        [self.withheld, self.out].concat()
     }
 
     /// Whether `git apply` takes a path, as it does none in `.git`.
@@ -144,7 +167,7 @@ impl Patch {
 
     /// Adds one file, given its old and new names and what it was and is.
     pub async fn add(&mut self, names: [&[u8]; 2], old: Option<&Blob>, new: Option<&Blob>) -> io::Result<()> {
-        let (Self { out, bench, prefix }, [from, to]) = (self, names);
+        let (Self { out, bench, prefix, .. }, [from, to]) = (self, names);
         let (from, to) = (path::join(prefix, from), path::join(prefix, to));
         match (old, new) {
             _ if old == new && from == to => Ok(()),
@@ -158,10 +181,15 @@ impl Patch {
     }
 }
 
+/// The top of the work tree that a directory of the host lies in, or is.
+pub(crate) fn top_of(dir: &std::path::Path) -> Option<&std::path::Path> {
+    dir.ancestors().find(|top| top.join(".git/HEAD").exists() || top.join(".git").is_file())
+}
+
 /// The way to a directory of the host from the top of the work tree that it lies in, if it lies in one.
 pub(crate) fn prefix_on_host(dir: &std::path::Path) -> Vec<u8> {
-    let top = dir.ancestors().find(|top| top.join(".git/HEAD").exists() || top.join(".git").is_file());
-    top.and_then(|top| dir.strip_prefix(top).ok())
+    top_of(dir)
+        .and_then(|top| dir.strip_prefix(top).ok())
         .map_or(Vec::new(), |rest| rest.as_os_str().as_encoded_bytes().into())
 }
 
@@ -191,12 +219,16 @@ impl Snapshot {
         let earlier = base.with(base.tree.aligned_with(&self.tree).await?).files();
         let later = self.with(self.tree.aligned_with(&base.tree).await?).files();
         for (name, difference) in self.differences(base, dir.as_ref()).await? {
-            if Patch::can_hold(&name) {
+            if !Patch::can_hold(&name) {
+                continue;
+            } else if is_kept(&earlier, &difference.path).await || is_kept(&later, &difference.path).await {
+                patch.withhold(&name);
+            } else {
                 let old = blob(&earlier, &difference.path, difference.before.as_ref()).await?;
                 let new = blob(&later, &difference.path, difference.after.as_ref()).await?;
                 patch.add([&name, &name], old.as_ref(), new.as_ref()).await?;
             }
         }
-        Ok(patch.out)
+        Ok(patch.finish())
     }
 }

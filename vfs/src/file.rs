@@ -9,7 +9,7 @@ use crate::fs::State;
 use crate::inode::{Body, Ino};
 use crate::lazy::LazyFile;
 use crate::overlay::Intent;
-use crate::{Budget, Errno, Fs, Metadata, Reach, Store, Version, View};
+use crate::{Budget, Errno, Fs, Kept, Metadata, Reach, Store, Version, View};
 
 const MAX_LEN: u64 = i64::MAX as u64;
 const COPY_CHUNK: usize = 256 * 1024;
@@ -21,6 +21,8 @@ pub struct File {
     path: Vec<u8>,
     /// The view that last had leave to write it.
     announced: AtomicU64,
+    /// Whether it was opened for writing alone, and could not have been for reading.
+    pub(crate) is_withheld: bool,
 }
 
 enum Inner {
@@ -36,6 +38,8 @@ enum Inner {
         remote: Remote,
     },
     Directory(Metadata),
+    /// Bytes that stand for a file's own.
+    Copy(Box<(Draft, Metadata)>),
 }
 
 struct Lower {
@@ -45,20 +49,37 @@ struct Lower {
 }
 
 impl File {
+    fn new(inner: Inner, path: Vec<u8>, serial: u64) -> Self {
+        Self { inner, path, announced: serial.into(), is_withheld: false }
+    }
+
     pub(crate) fn in_tree(view: &View, ino: Ino, path: Vec<u8>) -> Result<Self, Errno> {
         let mut state = view.fs.read();
         state.tree.inode(ino)?;
         *state.open.entry(ino).or_default() += 1;
         let inner = Inner::Tree { fs: view.fs.clone(), ino, epoch: state.epoch, lower: OnceLock::new() };
-        Ok(Self { inner, path, announced: view.serial.into() })
+        Ok(Self::new(inner, path, view.serial))
     }
 
     pub(crate) fn mounted(view: &View, root: Ino, remote: Remote, path: Vec<u8>) -> Self {
-        Self { inner: Inner::Mounted { root, remote }, path, announced: view.serial.into() }
+        Self::new(Inner::Mounted { root, remote }, path, view.serial)
     }
 
     pub(crate) fn directory(metadata: Metadata) -> Self {
-        Self { inner: Inner::Directory(metadata), path: Vec::new(), announced: 0.into() }
+        Self::new(Inner::Directory(metadata), Vec::new(), 0)
+    }
+
+    pub(crate) fn copy_of(contents: Draft, metadata: Metadata) -> Self {
+        Self::new(Inner::Copy(Box::new((contents, metadata))), Vec::new(), 0)
+    }
+
+    /// Checks that a file that is open for writing may be read as well, as `/dev/fd` offers.
+    pub fn require_readable(&self, view: &View) -> Result<(), Errno> {
+        if self.is_withheld {
+            view.tell_kept(&self.path, Kept::Contents);
+            return Err(Errno::EACCES);
+        }
+        Ok(())
     }
 
     /// Its attributes now.
@@ -67,6 +88,7 @@ impl File {
             Inner::Tree { fs, ino, epoch, .. } => Ok(fs.read().opened(*ino, *epoch)?.metadata(*ino)),
             Inner::Mounted { root, remote } => Ok(remote.stat().await?.metadata(*root, &remote.path)),
             Inner::Directory(metadata) => Ok(metadata.clone()),
+            Inner::Copy(copy) => Ok(copy.1.clone()),
         }
     }
 
@@ -79,7 +101,7 @@ impl File {
                 !matches!(fs.read().opened(*ino, *epoch)?.body, Body::Lazy(_))
             }
             Inner::Mounted { remote, .. } => remote.handle.is_some(),
-            Inner::Directory(_) => true,
+            Inner::Directory(_) | Inner::Copy(_) => true,
         };
         if is_certain {
             return Ok(size);
@@ -126,6 +148,7 @@ impl File {
             }
             Inner::Mounted { remote, .. } => Ok(remote.read(offset, max, out).await?),
             Inner::Directory(_) => Err(Errno::EISDIR),
+            Inner::Copy(copy) => Ok(copy.0.data.read(offset, max, out)?),
         }
     }
 
@@ -243,6 +266,11 @@ impl Draft {
         Self { data: Data::default(), store: view.fs.store(), budget: view.fs.budget().clone() }
     }
 
+    /// An empty one that never moves to a store.
+    pub(crate) fn in_memory(view: &View) -> Self {
+        Self { data: Data::default(), store: None, budget: view.fs.budget().clone() }
+    }
+
     /// Adds bytes to its end.
     pub fn append(&mut self, view: &View, bytes: &[u8]) -> Result<(), Errno> {
         let (charged, end) = (self.data.footprint(), self.data.size());
@@ -268,7 +296,7 @@ impl Drop for Draft {
     }
 }
 
-fn open_hosted(view: &View, at: &[u8]) -> std::io::Result<Remote> {
+pub(crate) fn open_hosted(view: &View, at: &[u8]) -> std::io::Result<Remote> {
     let lower = view.fs.read().tree.lower_of(at).cloned().ok_or(Errno::ENOENT)?;
     Remote::open(&lower.backend, lower.inner(at), false, false)
 }

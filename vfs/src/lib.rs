@@ -11,6 +11,7 @@
 
 mod backend;
 mod budget;
+mod credentials;
 mod data;
 mod entry;
 mod errno;
@@ -32,9 +33,10 @@ mod view;
 #[cfg(feature = "vfs")]
 pub use backend::foreign::Foreign;
 #[cfg(unix)]
-pub use backend::host::{APPLY_DIR, HostDir, SEALED_SUFFIX, is_reserved, stays_inside};
+pub use backend::host::{APPLY_DIR, HostDir, SEALED_SUFFIX, is_reserved};
 pub use backend::{Answer, Backend, Handle, Stat};
 pub use budget::Budget;
+pub use credentials::{Exposure, Suspicion, mask};
 pub use data::Data;
 pub use entry::{Access, Entry};
 pub use errno::Errno;
@@ -47,7 +49,7 @@ pub use metadata::{Kind, Metadata, Timestamp, USER_ID};
 pub use overlay::{Base, CatchUp, Contents, Digest, Edit, Marks, Node, Version};
 pub use snapshot::{Difference, LoadError, Snapshot};
 pub use store::{Listed, Record, Store};
-pub use view::{Bookmark, DirEntry, OpenOptions, Opened, Overseer, Reach, View};
+pub use view::{Bookmark, DirEntry, Kept, OpenOptions, Opened, Overseer, Reach, View};
 
 /// A boxed future that may move between threads.
 pub type BoxFuture<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;

@@ -62,3 +62,10 @@ pub fn strip<'a>(path: &'a [u8], dir: &[u8]) -> Option<&'a [u8]> {
 pub fn ancestors(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     (1..path.len()).filter(|&end| path[end] == b'/').map(|end| &path[..end])
 }
+
+/// Whether the host's own programs would stay in a directory when they follow a link at `path`, which is from there.
+pub fn stays_inside(target: &[u8], path: &[u8]) -> bool {
+    let climbs = components(target).take_while(|&part| part == b"..").count();
+    let climbs_later = components(target).skip(climbs).any(|part| part == b"..");
+    !target.starts_with(b"/") && !climbs_later && climbs < components(path).count()
+}

@@ -137,6 +137,10 @@ impl Backend for JsBackend {
         self.change("setModified", &[path], &[millis(time).into()])
     }
 
+    fn place_on_host(&self, path: &[u8]) -> Option<Vec<u8>> {
+        self.0.ask_now("placeOnHost", [name(path).ok()?]).as_string().map(String::into_bytes)
+    }
+
     fn has_head(&self, dir: &[u8]) -> bool {
         name(dir).is_ok_and(|dir| self.0.ask_now("hasHead", [dir]) == JsValue::TRUE)
     }

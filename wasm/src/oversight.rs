@@ -18,12 +18,18 @@ extern "C" {
     fn writable(this: &Rights) -> Vec<String>;
     #[wasm_bindgen(method, getter)]
     fn commands(this: &Rights) -> Vec<String>;
+    #[wasm_bindgen(method, getter)]
+    fn readable(this: &Rights) -> Vec<String>;
+    #[wasm_bindgen(method, getter)]
+    fn unreadable(this: &Rights) -> Vec<String>;
 }
 
 impl Rights {
     pub fn permissions(&self) -> Permissions {
         let base = if self.read_only() { Permissions::read_only() } else { Permissions::default() };
         let base = self.writable().into_iter().fold(base, Permissions::allow_write);
+        let base = self.readable().into_iter().fold(base, Permissions::allow_read);
+        let base = self.unreadable().into_iter().fold(base, Permissions::deny_read);
         self.commands().into_iter().fold(base, Permissions::allow_command)
     }
 }

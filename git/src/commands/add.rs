@@ -172,6 +172,18 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     for path in changed.iter().chain(&new).filter(|_| !line.has("N")) {
         g.check_stageable(&index, path).await?;
     }
+    // A file that may not be read is passed over with a notice, unless it was asked for by name.
+    for part in paths.parts.iter().filter(|part| !part.excludes && !line.has("N")) {
+        if (new.contains(&part.path) || changed.contains(&part.path)) && g.is_withheld(&part.path).await {
+            g.tell_withheld(&part.path);
+            return Err(exit!(
+                128,
+                "error: open(\"",
+                part.path,
+                "\"): Permission denied\nfatal: adding files failed"
+            ));
+        }
+    }
     let (says, mut is_changed) = (is_dry || line.has("v"), !new.is_empty() || mode.is_some());
     for path in changed {
         let is_gone = g.state(&path, &Entry::new(index.item(&path))).await? == State::Missing;
@@ -187,7 +199,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         if !is_dry {
             add_new(g, &line, &mut index, path).await?;
         }
-        if says {
+        if says && (is_dry || index.has(path) || !g.is_withheld(path).await) {
             say!(g, "add '", path, "'\n");
         }
     }

@@ -38,6 +38,9 @@ async fn batch(g: &mut Git, format: &[u8], has_contents: bool) -> Result {
             say!(g, name, " missing\n");
             continue;
         };
+        if has_contents && kind == Kind::Blob {
+            g.check_readable(name, id, &data).await?;
+        }
         let header = format
             .replace("%(objectname)", cat!(id))
             .replace("%(objecttype)", cat!(kind))
@@ -88,7 +91,12 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
                 );
             }
         }
-        (_, Some((_, data))) => g.p.write(&data).await?,
+        (_, Some((kind, data))) => {
+            if kind == Kind::Blob {
+                g.check_readable(name, id, &data).await?;
+            }
+            g.p.write(&data).await?
+        }
     }
     Ok(0)
 }

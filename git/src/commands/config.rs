@@ -113,6 +113,7 @@ async fn show(g: &mut Git, line: &Line, settings: &[Setting], gap: Option<&str>)
             (Some(_), None) => put!(out, setting.key),
             (None, value) => put!(out, value.unwrap_or_default()),
         }
+        g.tell_of_mask(&out).await;
         say!(g, out, nul("\n"));
     }
     Ok(())
@@ -218,7 +219,14 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         _ => g.path("config"),
     };
     if let Some(scope) = scope {
-        let text = g.read(&file).await?;
+        let mut text = g.read(&file).await?;
+        if scope == "global" && g.env("GIT_CONFIG_GLOBAL").is_none() {
+            // What the host gave stays in force beside the sandbox's own file.
+            let first = g.user_file("config").await;
+            if let Some(given) = g.read(&first).await?.filter(|given| !given.is_empty()) {
+                text = Some(crate::repo::Data::new(cat!(*given, "\n", *text.unwrap_or_default()), &g.meter)?);
+            }
+        }
         if text.is_none() && action == "list" {
             die!(
                 "unable to read config file '",

@@ -114,6 +114,9 @@ async fn blob_side(g: &mut Git, revision: &Revision) -> Result<Side> {
         if let Some(tree) = g.resolve_as(name, Kind::Tree).await? {
             mode = g.item_at(tree, &path).await?.map_or(FILE, |item| item.mode);
         }
+    } else {
+        let bytes = g.blob(revision.id).await?;
+        g.check_readable(&revision.name, revision.id, &bytes).await?;
     }
     Ok(Side { path, item: Item { mode, id: revision.id }, source: Source::Store })
 }

@@ -289,7 +289,15 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         for (path, item) in files {
             let text = match tree.is_some() || line.has("cached") {
                 _ if !item.is_file() || !paths.matches(&path)? => continue,
-                true => g.blob(item.id).await?,
+                true => {
+                    let text = g.blob(item.id).await?;
+                    if g.withholds(&path, item.id, &text).await {
+                        g.tell_withheld(&path);
+                        continue;
+                    }
+                    text
+                }
+                false if Box::pin(g.p.fs().withholds(&path)).await => continue,
                 false if g.file_at(&path).await?.is_some_and(|found| found.is_file()) => {
                     g.read(&path).await?.unwrap_or_default()
                 }

@@ -76,6 +76,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
                     "\n"
                 );
                 for url in addresses(g, &name, true) {
+                    g.tell_of_mask(&url).await;
                     say!(g, name, "\t", url, " (push)\n");
                 }
             }
@@ -106,6 +107,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             } else {
                 1
             }) {
+                g.tell_of_mask(&url).await;
                 say!(g, url, "\n");
             }
         }

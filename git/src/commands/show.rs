@@ -26,7 +26,10 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             g.try_object(revision.id).await?.ok_or_else(|| fatal!("bad object ", revision.name))?;
         let gap = if log.has_shown { "\n" } else { "" };
         match kind {
-            Kind::Blob => g.p.write(&data).await?,
+            Kind::Blob => {
+                g.check_readable(&revision.name, revision.id, &data).await?;
+                g.p.write(&data).await?
+            }
             Kind::Tree => {
                 say!(g, gap, "tree ", revision.name, "\n\n");
                 for (name, _) in g.entries(revision.id, b"").await? {

@@ -199,7 +199,9 @@ impl Git {
             parents.push(self.side_bytes(&change.old).await?);
             ids.push(self.abbreviate(change.old.item.id, digits).await?);
         }
-        let is_binary = is_binary(&bytes) || parents.iter().any(|parent| is_binary(parent));
+        let olds = changes.iter().zip(&parents).map(|(change, bytes)| (&change.old, &bytes[..]));
+        let sides = Vec::from_iter(olds.chain([(result, &bytes[..])]));
+        let is_binary = sides.iter().any(|(_, bytes)| is_binary(bytes)) || self.hides(b"", &sides).await;
         let hunks = if is_binary {
             Vec::new()
         } else {

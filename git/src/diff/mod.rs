@@ -96,7 +96,7 @@ impl Git {
                 Data::new(cat!("Subproject commit ", side.item.id, "\n"), &self.meter)
             }
             Source::Store => self.blob(side.item.id).await,
-            Source::Disk(old) => Box::pin(self.contents(&side.path, side.item.mode, *old, false)).await,
+            Source::Disk(old) => Box::pin(self.true_contents(&side.path, side.item.mode, *old)).await,
             Source::Memory(bytes) => Ok(bytes.clone()),
         }
     }

@@ -54,6 +54,11 @@ impl Git {
         Ok((old, new, is_binary))
     }
 
+    /// Whether the lines of a change must not be shown, given the bytes of its sides.
+    pub async fn hides_change(&self, change: &Change, [old, new]: [&[u8]; 2], options: &Options) -> bool {
+        self.hides(&options.relative, &[(&change.old, old), (&change.new, new)]).await
+    }
+
     fn label(&self, prefix: &[u8], side: &Side) -> Vec<u8> {
         self.quote(&cat!(prefix, side.path.strip_prefix(b"/").unwrap_or(&side.path))).into()
     }
@@ -73,7 +78,9 @@ impl Git {
 
     async fn show_file_patch(&mut self, change: &Change, options: &Options) -> Result<bool> {
         let (old, new, is_binary) = self.both_sides(change, options).await?;
-        let (before, after, is_binary) = (change.old.item, change.new.item, is_binary && !options.text);
+        let is_withheld = *old != *new && self.hides_change(change, [&old, &new], options).await;
+        let (before, after) = (change.old.item, change.new.item);
+        let is_binary = is_binary && !options.text || is_withheld;
         let swap = usize::from(options.reversed);
         let a = self.label(&options.prefixes[swap], if before.exists() { &change.old } else { &change.new });
         let b =
@@ -120,7 +127,7 @@ impl Git {
             .map(|(label, item)| if item.exists() { label } else { cat!("/dev/null") });
         let is_hidden = *old == *new || options.hides_deleted && !after.exists();
         if is_hidden || is_binary {
-            if !is_hidden && options.binary {
+            if !is_hidden && options.binary && !is_withheld {
                 put!(
                     header,
                     "GIT binary patch\n",
@@ -165,7 +172,7 @@ impl Git {
     /// Reports the faults in the lines that a change adds, and says whether there were any.
     pub async fn check_change(&mut self, change: &Change, options: &Options) -> Result<bool> {
         let (old, new, is_binary) = self.both_sides(change, options).await?;
-        if is_binary {
+        if is_binary || self.hides_change(change, [&old, &new], options).await {
             return Ok(false);
         } else if self.config.get("core.whitespace").is_some() {
             self.inexact("core.whitespace is not followed");

@@ -25,6 +25,7 @@ impl Git {
     async fn is_picked(&mut self, change: &Change, pickaxe: &Pickaxe, options: &Options) -> Result<bool> {
         let (old, new, is_binary) = self.both_sides(change, options).await?;
         let regex = match pickaxe {
+            _ if self.hides_change(change, [&old, &new], options).await => return Ok(false),
             Pickaxe::Count(regex) => {
                 return Ok(self.occurrences(regex, &old)? != self.occurrences(regex, &new)?);
             }

@@ -13,7 +13,7 @@ use bstr::ByteSlice;
 pub use gix_hash::ObjectId as Id;
 pub use gix_object::Kind;
 use gix_pack::data::entry::Header;
-use hermitsh_kernel::{Fuel, Meter, path};
+use hermitsh_kernel::{Fuel, Meter};
 
 use self::pack::{Pack, apply_delta};
 use self::zlib::{Inflated, deflate};
@@ -92,10 +92,13 @@ impl Git {
             let others = self.read(&cat!(dir, "/info/alternates")).await?.unwrap_or_default();
             for line in others.lines().filter(|line| !line.is_empty() && line[0] != b'#') {
                 self.p.work(self.store.dirs.len()).await;
-                match self.p.fs().canonicalize(&path::normalize(&dir, line)).await {
+                match self.p.fs().canonicalize(&self.p.named_from(&dir, line)).await {
                     Ok(other) if self.store.dirs.contains(&other) => {}
                     Ok(other) => self.store.dirs.push(other),
-                    Err(_) => tell!(self, "error: unable to normalize alternate object path: ", line),
+                    Err(_) => {
+                        self.tell_how_to_mount(&dir, line, false);
+                        tell!(self, "error: unable to normalize alternate object path: ", line);
+                    }
                 }
             }
             let files = self.p.fs().read_dir(&cat!(dir, "/pack")).await.unwrap_or_default();

@@ -86,7 +86,7 @@ impl Git {
             b"/info" => self.path("info/attributes"),
             b"/global" => {
                 let named = self.config.get("core.attributesfile");
-                named.map_or(self.user_file("attributes"), |file| self.expand_home(file))
+                named.map_or(self.user_file("attributes").await, |file| self.expand_home(file))
             }
             _ => {
                 let (cache, file) = (&self.work.attributes, cat!(dir, FILE_NAME));

@@ -32,17 +32,18 @@ fn find<'a>(listing: &'a [DirEntry], name: &[u8]) -> Option<&'a Metadata> {
 
 /// Whether the times and size show that a file is untouched.
 ///
-/// A host's file has its own modification time here, but not its inode number or change time. Whatever the
-/// sandbox does to a file without moving the first, such as renaming it, moves the last away from it.
+/// A host's file in the sandbox's own tree has its times here, but not its inode number.
 fn is_untouched(entry: &Entry, file: &Metadata) -> bool {
     let (stat, modified) = (&entry.stat, stamp(file.modified));
-    let is_same_time = stat.modified == modified || stat.modified == [modified[0], 0] && stat.changed[1] == 0;
-    is_same_time
+    // Some gits keep whole seconds only.
+    let is_coarse = stat.modified[1] == 0 && stat.changed[1] == 0;
+    let is_same = |then: [u32; 2], now: [u32; 2]| then == now || is_coarse && then[0] == now[0];
+    is_same(stat.modified, modified)
         && modified != [0, 0]
         && file.size_is_known()
         && stat.size == file.size as u32
         && (stat.size != 0 || entry.item.id == EMPTY_BLOB)
-        && (file.changed == file.modified || stat.changed == stamp(file.changed))
+        && is_same(stat.changed, stamp(file.changed))
         && (file.device == TREE_DEVICE || stat.identity[1] == file.inode as u32)
 }
 
@@ -150,7 +151,7 @@ impl Git {
         if mode == SUBMODULE {
             return Ok(Box::pin(self.nested_head(path)).await?.unwrap_or(old));
         }
-        let contents = self.contents(path, mode, old, false).await?;
+        let contents = self.true_contents(path, mode, old).await?;
         self.hash(store::Kind::Blob, &contents)
     }
 
@@ -235,6 +236,14 @@ impl Git {
                 }
                 if Box::pin(self.check_stageable(index, path)).await? {
                     Some(item.id)
+                } else if self.is_withheld(path).await {
+                    // It may be staged only as the repository has it already, as it does when its directory has moved.
+                    let id = Box::pin(self.hash_file(path, mode, item.id)).await?;
+                    if !self.has_object(id).await? {
+                        self.tell_withheld(path);
+                        return Ok(false);
+                    }
+                    Some(id)
                 } else {
                     let contents = self.contents(path, mode, item.id, true).await?;
                     Some(Box::pin(self.put_object(store::Kind::Blob, &contents)).await?)

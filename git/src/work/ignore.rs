@@ -98,14 +98,18 @@ impl Git {
         Ok(if is_there { self.try_read(file).await.unwrap_or_default() } else { Data::default() })
     }
 
+    /// The file of what the user ignores everywhere.
+    pub async fn global_ignores(&self) -> Vec<u8> {
+        match self.config.get("core.excludesfile") {
+            Some(file) => self.expand_home(file),
+            None => self.user_file("ignore").await,
+        }
+    }
+
     async fn load_ignores(&mut self, dir: &[u8]) -> Result<Arc<[Rule]>> {
         let mut rules = Vec::new();
         if dir == b"/" {
-            let global = self
-                .config
-                .get("core.excludesfile")
-                .map_or(self.user_file("ignore"), |file| self.expand_home(file));
-            for file in [global, self.path("info/exclude")] {
+            for file in [self.global_ignores().await, self.path("info/exclude")] {
                 let text = self.read(&file).await?.unwrap_or_default();
                 rules.extend(self.parse_ignores(&text, &self.shown_path(&file))?);
             }

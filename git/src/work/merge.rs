@@ -149,7 +149,11 @@ impl Git {
         }
         let mut texts = Vec::new();
         for item in [base, ours, theirs] {
-            texts.push(if item.is_file() { self.blob(item.id).await? } else { Default::default() });
+            texts.push(if item.is_file() {
+                self.readable_blob(path, item.id).await?
+            } else {
+                Default::default()
+            });
         }
         let (mut id, mut is_conflict) = (ours.id, true);
         let is_unmergeable = match self.attribute(path, "merge").await? {

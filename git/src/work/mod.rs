@@ -22,6 +22,8 @@ use std::sync::Arc;
 #[derive(Default)]
 pub struct Cache {
     listings: HashMap<Vec<u8>, files::Listing>,
+    /// The blobs of the index and of `HEAD`, each with a path.
+    pub known_blobs: Option<std::collections::BTreeSet<(crate::store::Id, Vec<u8>)>>,
     /// What the listings are charged.
     listed_bytes: usize,
     /// The directory that was last asked for. Paths come in order, so the next is usually in it too.

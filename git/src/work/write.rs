@@ -102,9 +102,15 @@ impl Git {
     /// Writes a blob to the work tree.
     pub(super) async fn check_out(&mut self, path: &[u8], item: Item) -> Result<Stat> {
         let mut bytes = if item.mode == SUBMODULE { Default::default() } else { self.blob(item.id).await? };
+        let is_withheld = item.is_file() && self.withholds(path, item.id, &bytes).await;
         if item.is_file() {
             bytes = Box::pin(self.smudge(path, bytes)).await?;
         }
-        self.write_file(path, item.mode, &bytes).await
+        let stat = self.write_file(path, item.mode, &bytes).await?;
+        if is_withheld {
+            let marked = Box::pin(self.p.fs().mark_as_from_history(path)).await;
+            marked.map_err(|errno| fatal!("unable to create file ", path, ": ", errno))?;
+        }
+        Ok(stat)
     }
 }

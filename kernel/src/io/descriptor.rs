@@ -92,6 +92,9 @@ impl Descriptor {
         let stream = match &self.0.stream {
             Stream::File { .. } if options.write && !self.0.options.write => return Err(Errno::EACCES),
             Stream::File { file, .. } => {
+                if options.read {
+                    file.require_readable(p.fs())?;
+                }
                 if options.truncate {
                     file.set_len(p.fs(), 0).await?;
                 }

@@ -4,6 +4,7 @@ pub mod control;
 pub mod env;
 pub mod exec;
 mod files;
+pub mod host_paths;
 mod signals;
 mod stdio;
 mod time;

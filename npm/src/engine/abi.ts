@@ -76,6 +76,8 @@ export interface Rights {
   /** An empty list narrows nothing. */
   writable: string[];
   commands: string[];
+  readable: string[];
+  unreadable: string[];
 }
 
 export interface Offer {

@@ -6,7 +6,7 @@ import { MOST_MEMORY } from "../engine/store.js";
 import type { Disk } from "../engine/store.js";
 import { codeOf, fsError } from "../errors.js";
 import type { FsStat, IFileSystem } from "../types.js";
-import { hasHead, unless } from "./base.js";
+import { hasHead, placeOnHost, unless } from "./base.js";
 import { normalize, resolvePath } from "./paths.js";
 
 const ABSENT = ["ENOENT", "ENOTDIR"];
@@ -53,6 +53,10 @@ class Backend {
 
   hasHead(relative: string): boolean {
     return hasHead(this.#fs, normalize(relative));
+  }
+
+  placeOnHost(relative: string): string | undefined {
+    return placeOnHost(this.#fs, normalize(relative));
   }
 
   async #describe(path: string, name: string): Promise<Described | undefined> {

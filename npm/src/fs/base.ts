@@ -30,6 +30,11 @@ export function hasHead(fs: api.IFileSystem, dir: string): boolean {
   return fs instanceof BaseFs && fs.hasHead(dir);
 }
 
+/** Where a path is on the host, if it lies in a directory there and so may hold its user's credentials. */
+export function placeOnHost(fs: api.IFileSystem, path: string): string | undefined {
+  return fs instanceof BaseFs ? fs.placeOnHost(path) : undefined;
+}
+
 export abstract class BaseFs implements api.IFileSystem {
   abstract readFileBuffer(path: string): Promise<Uint8Array>;
   abstract exists(path: string): Promise<boolean>;
@@ -57,6 +62,11 @@ export abstract class BaseFs implements api.IFileSystem {
   /** @internal */
   hasHead(_dir: string): boolean {
     return false;
+  }
+
+  /** @internal */
+  placeOnHost(_path: string): string | undefined {
+    return undefined;
   }
 
   async readFile(path: string, options?: api.EncodingOption): Promise<string> {

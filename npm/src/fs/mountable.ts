@@ -2,7 +2,7 @@
 
 import { codeOf, fsError, refuseOthers } from "../errors.js";
 import type * as api from "../types.js";
-import { BaseFs, hasHead, hostRoots, unless } from "./base.js";
+import { BaseFs, hasHead, hostRoots, placeOnHost, unless } from "./base.js";
 import { InMemoryFs } from "./memory.js";
 import { dirname, lineage, namesToward, normalize, relative, resolvePath, within } from "./paths.js";
 
@@ -79,6 +79,12 @@ export class MountableFs extends BaseFs {
   override hasHead(dir: string): boolean {
     const route = this.#route(dir);
     return hasHead(route.fs, route.path);
+  }
+
+  /** @internal */
+  override placeOnHost(path: string): string | undefined {
+    const route = this.#route(path);
+    return placeOnHost(route.fs, route.path);
   }
 
   /** Whether `path` is a mount point or above one, and so is a directory whatever any filesystem says. */

@@ -24,6 +24,7 @@ export interface OverlayFsOptions extends RootOptions {
 /** Reads come from the host, and changes stay in memory. Each call of a script or a method sees the host's edits. */
 export class OverlayFs extends StoredFs {
   #mountPoint: string;
+  #root: Root;
 
   constructor(options: OverlayFsOptions) {
     refuseOthers("OverlayFs", options, [...ROOT_OPTIONS, "mountPoint", "readOnly", "maxMemoryBytes"]);
@@ -32,12 +33,19 @@ export class OverlayFs extends StoredFs {
     const listings = new Listings(root.dir);
     super({ memory: options.maxMemoryBytes, readOnly: options.readOnly, hasOwnRoot: at !== "/", takeStale: watch(at, listings) });
     this.#mountPoint = at;
+    this.#root = root;
     const { mode, mtimeMs } = fs.statSync(root.dir);
     this.seed(at, ({ machine, volume }) => volume.overlay(at, machine.port(new Lower(root, listings)), mode & 0o7777, mtimeMs));
   }
 
   getMountPoint(): string {
     return this.#mountPoint;
+  }
+
+  /** @internal */
+  override placeOnHost(path: string): string | undefined {
+    const inner = within(this.#mountPoint, path);
+    return inner && this.#root.place(inner);
   }
 }
 
@@ -90,6 +98,10 @@ class Lower {
     return this.#use(path, true, (dir) =>
       this.#listings.list(dir).flatMap(([name, stat]) => (stat ? this.#describe(host.join(dir, name), stat) : (unreachable(name) ?? []))),
     );
+  }
+
+  placeOnHost(path: string): string {
+    return this.#root.place(path);
   }
 
   readLink(path: string): string {

@@ -52,6 +52,11 @@ export class ReadWriteFs extends BaseFs {
     }
   }
 
+  /** @internal */
+  override placeOnHost(path: string): string {
+    return this.#root.place(path);
+  }
+
   /** Checks the host's path of something that is about to be made or changed, and gives it back. */
   #changing(real: string): string {
     // Some filesystems ignore case, invisible characters, or final dots and spaces.

@@ -43,6 +43,11 @@ export class Root {
     return isOutside ? undefined : normalize(relative.replaceAll(host.sep, "/"));
   }
 
+  /** The host's path for `path` as it is spelled, with slashes on every system. */
+  place(path: string): string {
+    return host.join(this.dir, path).replaceAll(host.sep, "/");
+  }
+
   /** The host's path for `path`, with no link in it but, unless `follow`, its last name. It need not exist. */
   locate(path: string, follow: boolean): string {
     const names = normalize(path).split("/").filter(Boolean);

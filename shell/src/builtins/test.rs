@@ -78,7 +78,7 @@ impl Shell {
             b'p' => file.kind == Kind::Fifo,
             b'S' => file.kind == Kind::Socket,
             b's' => self.p.fs().exact_size(&file).await.is_ok_and(|size| size > 0),
-            b'r' => file.permits(4),
+            b'r' => file.permits(4) && !Box::pin(self.p.fs().withholds(path)).await,
             b'w' => file.permits(2) && !self.p.fs().is_read_only(path).await,
             b'x' => file.permits(1),
             b'u' => file.mode & 0o4000 != 0,

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use hermitsh_kernel::path;
-use hermitsh_vfs::{Base, Node, is_reserved, stays_inside};
+use hermitsh_vfs::path::stays_inside;
+use hermitsh_vfs::{Base, Node, is_reserved};
 
 use super::contents::new_mode;
 use super::{Exclusion, Mode, Planner, Put, is_carried};

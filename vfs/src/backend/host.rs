@@ -180,13 +180,6 @@ impl HostDir {
     }
 }
 
-/// Whether the host's own programs would stay in the mount when they follow a link at `path`.
-pub fn stays_inside(target: &[u8], path: &[u8]) -> bool {
-    let climbs = path::components(target).take_while(|&part| part == b"..").count();
-    let climbs_later = path::components(target).skip(climbs).any(|part| part == b"..");
-    !target.starts_with(b"/") && !climbs_later && climbs < path::components(path).count()
-}
-
 impl Backend for HostDir {
     fn stat<'a>(&'a self, path: &'a [u8]) -> Answer<'a, Stat> {
         ready(self.lstat(path))
@@ -235,7 +228,7 @@ impl Backend for HostDir {
     }
 
     fn symlink<'a>(&'a self, target: &'a [u8], path: &'a [u8]) -> Answer<'a, ()> {
-        if !stays_inside(target, path) {
+        if !path::stays_inside(target, path) {
             return ready(Err(Errno::EPERM.into()));
         }
         ready(changing(path).and_then(|path| self.dir.symlink(host(target), path)))
@@ -255,6 +248,10 @@ impl Backend for HostDir {
 
     fn has_head(&self, dir: &[u8]) -> bool {
         self.dir.symlink_metadata(host(&path::join(dir, b"HEAD"))).is_ok_and(|head| !head.is_dir())
+    }
+
+    fn place_on_host(&self, path: &[u8]) -> Option<Vec<u8>> {
+        Some(path::join(self.path.as_os_str().as_bytes(), path))
     }
 
     fn host_path(&self) -> Option<&Path> {

@@ -42,6 +42,11 @@ impl Stat {
         Self { kind, size, mode, modified, changed, links: 1, id: None }
     }
 
+    /// The change time, or for a backend that keeps none, the modification time.
+    pub(crate) fn last_changed(&self) -> Timestamp {
+        if self.changed == Timestamp::default() { self.modified } else { self.changed }
+    }
+
     pub(crate) fn metadata(&self, mount: Ino, path: &[u8]) -> Metadata {
         let inode = self.id.unwrap_or_else(|| {
             let mut hasher = DefaultHasher::new();
@@ -54,6 +59,7 @@ impl Stat {
             blocks: if self.kind == Kind::Symlink { 0 } else { blocks_for(self.size) },
             links: self.links,
             device: mount,
+            changed: self.last_changed(),
             ..Metadata::anonymous(self.kind, inode, self.modified)
         }
     }
@@ -146,6 +152,12 @@ pub trait Backend: Send + Sync + 'static {
     #[doc(hidden)]
     fn has_head(&self, dir: &[u8]) -> bool {
         false
+    }
+
+    /// For a file that is in a directory of the host, and so may hold its user's credentials: where it is there.
+    #[doc(hidden)]
+    fn place_on_host(&self, path: &[u8]) -> Option<Vec<u8>> {
+        None
     }
 
     /// For a directory of the host: where it is.

@@ -38,10 +38,8 @@ async fn list(lower: &Lower, dir: &[u8]) -> io::Result<Listing> {
             },
             special => Body::Inert(special),
         };
-        listing.insert(
-            name.into(),
-            Inode { origin: Some(at), ..Inode::new(body, stat.mode & 0o7777, stat.modified) },
-        );
+        let inode = Inode::new(body, stat.mode & 0o7777, stat.modified);
+        listing.insert(name.into(), Inode { origin: Some(at), changed: stat.last_changed(), ..inode });
     }
     Ok(listing)
 }
@@ -179,7 +177,7 @@ pub(super) fn read_whole(lower: &Lower, at: &[u8]) -> io::Result<Option<(Stat, V
 fn is_unchanged(ours: &Inode, theirs: &Inode) -> bool {
     (ours.mode, ours.modified) == (theirs.mode, theirs.modified)
         && match (&ours.body, &theirs.body) {
-            (Body::Symlink(a), Body::Symlink(b)) => a == b,
+            (Body::Symlink(a), Body::Symlink(b)) => a == b && ours.changed == theirs.changed,
             (Body::Inert(a), Body::Inert(b)) => a == b,
             _ => {
                 ours.hosted().is_some_and(|(_, _, is_pinned)| !is_pinned) && ours.hosted() == theirs.hosted()

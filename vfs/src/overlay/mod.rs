@@ -108,6 +108,8 @@ pub struct Marks {
     pub has_chosen_time: bool,
     /// It took the place of the file at its origin, as with `sed -i`, and so lacks that file's other names.
     pub is_replacement: bool,
+    /// Git wrote it from the history of the host's repository, where it held credentials.
+    pub is_from_history: bool,
 }
 
 /// What a [`Node`] holds.

@@ -188,7 +188,8 @@ impl Writer {
         self.byte(
             u8::from(marks.has_chosen_mode)
                 | u8::from(marks.has_chosen_time) << 1
-                | u8::from(marks.is_replacement) << 2,
+                | u8::from(marks.is_replacement) << 2
+                | u8::from(marks.is_from_history) << 3,
         );
         match contents {
             Contents::None => self.contents(None),
@@ -367,6 +368,7 @@ impl<'a> Reader<'a> {
                 has_chosen_mode: bits & 1 != 0,
                 has_chosen_time: bits & 2 != 0,
                 is_replacement: bits & 4 != 0,
+                is_from_history: bits & 8 != 0,
             };
             let (link, contents) = (Some(link).filter(|&link| link != 0), self.contents(room)?);
             match (kind, &contents) {

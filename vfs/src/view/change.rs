@@ -135,6 +135,8 @@ impl View {
         if metadata.is_dir() || metadata.owner != USER_ID {
             return Err(Errno::EPERM);
         }
+        self.screen_naming((node, metadata.kind), [&self.path_of(&source)?, &path], found.inside().as_ref())
+            .await?;
         match (node, found.inside()) {
             (Node::Tree(ino), None) => {
                 // The new name could be used to write the file, so its old name must be writable too.
@@ -281,6 +283,7 @@ impl View {
             return Err(Errno::EISDIR);
         }
         self.require_writable_parent(&found).await?;
+        self.screen_replacing(&found).await?;
         let path = self.intend(&found, Intent::Write)?;
         let Some(file) = found.inside() else {
             let ino = self.create(&found, Body::File(draft.finish()), mode, true)?;

@@ -138,7 +138,7 @@ impl View {
             _ => return Err(Errno::ENOTDIR),
         };
         self.require(&metadata, SEARCH)?;
-        self.cwd = place;
+        (self.cwd, self.graft) = (place, None);
         Ok(())
     }
 }

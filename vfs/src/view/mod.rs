@@ -1,6 +1,7 @@
 //! The filesystem as one process sees it. The operations are Linux's, with its errors.
 
 mod change;
+mod guard;
 mod inspect;
 mod open;
 mod rename;
@@ -10,6 +11,7 @@ mod standby;
 use std::io;
 use std::sync::Arc;
 
+pub use guard::Kept;
 pub use inspect::DirEntry;
 pub use open::{OpenOptions, Opened};
 use resolve::{Found, Inside, Place};
@@ -50,6 +52,19 @@ pub trait Overseer: Send + Sync {
         Ok(())
     }
 
+    /// Whether a file at a canonical path is expressly granted or denied to readers.
+    fn may_read(&self, _path: &[u8]) -> Option<bool> {
+        None
+    }
+
+    /// Whether [`Overseer::may_read`] ever has an answer.
+    fn has_read_rules(&self) -> bool {
+        false
+    }
+
+    /// Told when something of a file is kept from the script.
+    fn kept(&self, _path: &[u8], _what: Kept) {}
+
     /// Where changes are noted.
     fn journal(&self) -> Option<&Journal>;
 
@@ -79,6 +94,16 @@ pub struct View {
     cwd: Place,
     umask: u32,
     privileged: bool,
+    is_aware_of_masks: bool,
+    graft: Option<Arc<Graft>>,
+}
+
+/// A directory that stands for another, in one view.
+struct Graft {
+    /// The working directory.
+    base: Vec<u8>,
+    at: Vec<u8>,
+    directory: Vec<u8>,
 }
 
 /// A working directory and a umask.
@@ -91,12 +116,31 @@ impl View {
     /// A view from the root, with the user's rights.
     pub fn new(fs: Arc<Fs>, overseer: Arc<dyn Overseer>) -> Self {
         let (serial, generation) = (fs.next_view(), overseer.journal().map(|_| fs.lineage().generation()));
-        Self { serial, generation, fs, overseer, cwd: Place::Tree(ROOT), umask: 0o022, privileged: false }
+        let (cwd, graft) = (Place::Tree(ROOT), None);
+        Self {
+            serial,
+            generation,
+            fs,
+            overseer,
+            cwd,
+            umask: 0o022,
+            privileged: false,
+            is_aware_of_masks: false,
+            graft,
+        }
     }
 
     /// The same view without permission checks, for the embedder's own access.
     pub fn privileged(self) -> Self {
         Self { privileged: true, ..self }
+    }
+
+    /// Has the paths that are spelled through `at` lead into `directory`, until the working directory changes.
+    ///
+    /// This joins two mounts of which one is, on the host, a directory of the other.
+    pub fn graft(&mut self, at: Vec<u8>, directory: Vec<u8>) -> Result<(), Errno> {
+        self.graft = Some(Arc::new(Graft { base: self.cwd()?, at, directory }));
+        Ok(())
     }
 
     /// Its working directory and umask, for a later view to take on.

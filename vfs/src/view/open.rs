@@ -6,7 +6,7 @@ use crate::backend::Remote;
 use crate::data::Data;
 use crate::inode::Body;
 use crate::overlay::Intent;
-use crate::{Device, Errno, File, Kind, Metadata};
+use crate::{Device, Errno, Exposure, File, Kind, Metadata};
 
 /// The flags of `open`. Start from one of the constants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -74,7 +74,7 @@ impl View {
             };
             let result = match &found.node {
                 Some(_) if options.exclusive => return Err(Errno::EEXIST),
-                Some((node, metadata)) => self.open_existing(&found, node, metadata, options).await,
+                Some((node, metadata)) => self.open_existing(&found, path, (node, metadata), options).await,
                 None if !options.create => return Err(Errno::ENOENT),
                 None if found.trailing_slash => return Err(Errno::EISDIR),
                 None => self.open_new(&found, options).await.map(Opened::File),
@@ -89,17 +89,18 @@ impl View {
     async fn open_existing(
         &self,
         found: &Found,
-        node: &Node,
-        metadata: &Metadata,
+        typed: &[u8],
+        (node, metadata): (&Node, &Metadata),
         options: OpenOptions,
     ) -> Result<Opened, Errno> {
         if options.write && metadata.is_dir() {
             return Err(Errno::EISDIR);
         }
         self.require(metadata, if options.read { READ } else { 0 } | if options.write { WRITE } else { 0 })?;
+        let exposure = self.screen(found, typed, options).await?;
         let canonical =
             || if options.write { self.intend(found, Intent::Write) } else { Ok(found.name.clone()) };
-        let file = match (node, metadata.kind) {
+        let mut file = match (node, metadata.kind) {
             (Node::Descriptor(fd), _) => return Ok(Opened::Descriptor(*fd)),
             (_, Kind::Directory) => File::directory(metadata.clone()),
             (Node::Tree(ino), Kind::File) => File::in_tree(self, *ino, canonical()?)?,
@@ -113,6 +114,10 @@ impl View {
                 };
             }
         };
+        if exposure == Exposure::Masked && options.read {
+            return Box::pin(self.masked(found, file)).await.map(Opened::File);
+        }
+        file.is_withheld = exposure != Exposure::Open;
         if options.truncate {
             Box::pin(file.set_len(self, 0)).await?;
         }

@@ -6,7 +6,7 @@ use crate::fs::State;
 use crate::inode::{Ino, Source};
 use crate::overlay::Intent;
 use crate::tree::entry_cost;
-use crate::{Errno, path};
+use crate::{Errno, Kind, path};
 
 impl View {
     /// Moves a file or directory, replacing a file or an empty directory at `to`.
@@ -46,13 +46,21 @@ impl View {
             Some((Node::Tree(ino), replaced)) if replaced.is_dir() => self.ensure_listed(*ino).await?,
             _ => {}
         }
+        let beneath = if moved.is_dir() { Box::pin(self.paths_beneath(&old)).await? } else { Vec::new() };
+        let moves = || beneath.iter().map(|(rest, ..)| (path::join(&old, rest), path::join(&new, rest)));
+        let inside = target.inside();
+        self.screen_replacing(&target).await?;
+        self.screen_naming((node, moved.kind), [&old, &new], inside.as_ref()).await?;
+        for ((rest, node, kind), (old, new)) in beneath.iter().zip(moves()) {
+            self.overseer.proceed()?;
+            let inside = inside.as_ref().map(|dir| dir.child(rest));
+            self.screen_naming((node, *kind), [&old, &new], inside.as_ref()).await?;
+        }
         self.intend(&source, Intent::Keep)?;
         self.intend(&target, Intent::Write)?;
-        let beneath = if moved.is_dir() { Box::pin(self.paths_beneath(&old)).await? } else { Vec::new() };
-        let moves = || beneath.iter().map(|rest| (path::join(&old, rest), path::join(&new, rest)));
 
-        if let (Node::Mounted(from), Some(to)) = (node, target.inside()) {
-            for (rest, (old, new)) in beneath.iter().zip(moves()) {
+        if let (Node::Mounted(from), Some(to)) = (node, inside) {
+            for ((rest, ..), (old, new)) in beneath.iter().zip(moves()) {
                 self.permit_shared(&from.child(rest), &old, false)?;
                 self.permit_shared(&to.child(rest), &new, false)?;
             }
@@ -117,8 +125,8 @@ impl View {
         state.tree.link(to.0, to.1.into(), ino)
     }
 
-    /// Every path under a directory, relative to it. Directories are listed, and no file is loaded.
-    async fn paths_beneath(&self, top: &[u8]) -> Result<Vec<Vec<u8>>, Errno> {
+    /// Everything under a directory, with its path from there. Directories are listed, and no file is loaded.
+    async fn paths_beneath(&self, top: &[u8]) -> Result<Vec<(Vec<u8>, Node, Kind)>, Errno> {
         let found = self.clone().privileged().resolve(top, Follow::Never).await?;
         let mut pending = vec![(found.node.ok_or(Errno::ENOENT)?.0, Vec::new())];
         let (mut paths, mut bytes) = (Vec::new(), 0);
@@ -128,14 +136,14 @@ impl View {
                 let path = path::join(&prefix, &entry.name);
                 bytes += entry_cost(&path);
                 self.afford(bytes)?;
-                match &dir {
-                    _ if !entry.metadata.is_dir() => {}
-                    Node::Mounted(inside) => {
-                        pending.push((Node::Mounted(inside.child(&entry.name)), path.clone()))
-                    }
-                    _ => pending.push((Node::Tree(entry.metadata.inode), path.clone())),
+                let node = match &dir {
+                    Node::Mounted(inside) => Node::Mounted(inside.child(&entry.name)),
+                    _ => Node::Tree(entry.metadata.inode),
+                };
+                if entry.metadata.is_dir() {
+                    pending.push((node.clone(), path.clone()));
                 }
-                paths.push(path);
+                paths.push((path, node, entry.metadata.kind));
             }
         }
         Ok(paths)

@@ -53,6 +53,7 @@ impl Inside {
     }
 }
 
+#[derive(Clone)]
 pub(super) enum Node {
     Tree(Ino),
     Mounted(Inside),
@@ -251,7 +252,14 @@ impl View {
             [b'/', ..] => Place::Tree(ROOT),
             _ => self.cwd.clone(),
         };
-        Ok(Walk { at, path: Cow::Borrowed(path), position: 0, follow, links: 0 })
+        let grafted = self.graft.as_ref().and_then(|graft| {
+            let whole = path::normalize(&graft.base, path);
+            let slash: &[u8] = if path.ends_with(b"/") { b"/" } else { b"" };
+            Some([&path::join(&graft.directory, path::strip(&whole, &graft.at)?), slash].concat())
+        });
+        let (at, path) =
+            grafted.map_or((at, Cow::Borrowed(path)), |path| (Place::Tree(ROOT), Cow::Owned(path)));
+        Ok(Walk { at, path, position: 0, follow, links: 0 })
     }
 
     /// The inode at a path, if the tree can tell with no load and no backend, and it is not a directory.

@@ -250,7 +250,8 @@ impl<'a> Finder<'a> {
                 p.fs().exact_size(file.metadata).await.map(|size| size == 0)
             }
             Test::Rights(rights) => {
-                let refused = *rights == 2 && p.fs().is_read_only(file.path).await;
+                let refused = *rights == 2 && p.fs().is_read_only(file.path).await
+                    || *rights == 4 && p.fs().withholds(file.path).await;
                 Ok(!refused && p.stat(file.path).await.is_ok_and(|target| target.permits(*rights)))
             }
             _ => Ok(false),

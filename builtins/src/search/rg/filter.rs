@@ -1,7 +1,7 @@
 //! Decides which of the files that ripgrep finds it searches: by `-g`, ignore files, types and hiddenness.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Fuel, Hold, Process, Result, Stop, path};
+use hermitsh_kernel::{Args, Fuel, Hold, OuterIgnores, Process, Result, Stop, Surroundings, path};
 
 use super::config::enabled;
 use super::os_error;
@@ -10,6 +10,7 @@ use super::types::Types;
 
 /// The ignore files of a directory, from the one that overrides the others down. The last two are git's.
 const IGNORE_FILES: [&str; 4] = [".rgignore", ".ignore", ".gitignore", ".git/info/exclude"];
+const EXCLUDE: usize = 3;
 
 pub struct Filter {
     globs: Rules,
@@ -34,9 +35,33 @@ pub struct Filter {
 struct Layer {
     /// The length of its absolute path, with a final slash.
     prefix_len: usize,
+    /// For a directory of the host above a mount: the way from it to the mount, whose length `prefix_len` then is.
+    lead: Vec<u8>,
+    /// Whether it lies outside a mount, and came with the next.
+    is_outer: bool,
     rules: [Rules; 4],
     is_repository: bool,
-    _hold: Hold,
+    hold: Hold,
+}
+
+impl Layer {
+    fn new(p: &Process, prefix_len: usize, is_repository: bool) -> Self {
+        let (lead, rules) = Default::default();
+        Self { prefix_len, lead, is_outer: false, rules, is_repository, hold: p.meter().hold() }
+    }
+
+    fn set(&mut self, index: usize, rules: Rules) -> Result<(), Stop> {
+        self.rules[index] = rules;
+        self.hold.set(self.rules.iter().map(Rules::len).sum::<usize>() * Rules::RULE_BYTES)
+    }
+}
+
+/// Where `info/exclude` is for a linked work tree, whose `.git` is a file.
+async fn linked_excludes(p: &mut Process, directory: &[u8]) -> Option<Vec<u8>> {
+    let link = p.read_file(&path::join(directory, b".git")).await.ok()?;
+    let dir = p.named_from(directory, link.strip_prefix(b"gitdir: ")?.trim_ascii_end());
+    let common = p.read_file(&path::join(&dir, b"commondir")).await.ok()?;
+    Some(path::join(&p.named_from(&dir, common.trim_ascii_end()), b"info/exclude"))
 }
 
 impl Filter {
@@ -69,7 +94,9 @@ impl Filter {
             && git
             && !args.has("no-ignore-global")
         {
-            filter.global = filter.read(p, &path::join(&config, b"git/ignore"), Rules::default()).await?;
+            let own = path::join(&config, b"git/ignore");
+            let file = if p.stat(&own).await.is_ok() { &own[..] } else { b"/etc/git/ignore" };
+            filter.global = filter.read(p, file, Rules::default()).await?;
         }
         for name in args.values("ignore-file").filter(|_| !args.has("no-ignore-files")) {
             if let Err(errno) = p.stat(name).await {
@@ -126,22 +153,67 @@ impl Filter {
         directory: &[u8],
         may_hold: impl Fn(&[u8]) -> bool,
     ) -> Result<()> {
-        let is_repository = may_hold(b".git") && p.stat(&path::join(directory, b".git")).await.is_ok();
-        let mut rules: [Rules; 4] = Default::default();
-        for (index, name) in IGNORE_FILES.iter().map(|name| name.as_bytes()).enumerate() {
-            if self.reads[index] && if name.contains(&b'/') { is_repository } else { may_hold(name) } {
-                rules[index] = self.read(p, &path::join(directory, name), Rules::default()).await?;
+        let git = if may_hold(b".git") { p.stat(&path::join(directory, b".git")).await.ok() } else { None };
+        let prefix_len = directory.len() + usize::from(directory != b"/");
+        let mut layer = Layer::new(p, prefix_len, git.is_some());
+        for (index, name) in IGNORE_FILES.iter().enumerate().filter(|(index, _)| self.reads[*index]) {
+            let file = match &git {
+                Some(git) if index == EXCLUDE && git.is_file() => linked_excludes(p, directory).await,
+                Some(_) if index == EXCLUDE => Some(path::join(directory, name.as_bytes())),
+                _ => may_hold(name.as_bytes()).then(|| path::join(directory, name.as_bytes())),
+            };
+            if let Some(file) = file {
+                layer.set(index, self.read(p, &file, Rules::default()).await?)?;
             }
         }
-        let mut hold = p.meter().hold();
-        hold.set(rules.iter().map(Rules::len).sum::<usize>() * Rules::RULE_BYTES)?;
-        let prefix_len = directory.len() + usize::from(directory != b"/");
-        self.layers.push(Layer { prefix_len, rules, is_repository, _hold: hold });
+        self.enter_mount(p, directory, &mut layer)?;
+        self.layers.push(layer);
         Ok(())
+    }
+
+    /// If a directory is a mount of the host's, takes on the files of the repository that it is part of there.
+    fn enter_mount(&mut self, p: &Process, directory: &[u8], own: &mut Layer) -> Result<()> {
+        let mount =
+            p.host_directory(directory).filter(|mount| mount.at == directory && self.reads.contains(&true));
+        let Some(Surroundings { top: Some(_), ignores }) =
+            mount.map(|mount| (mount.look_around)(&mount.path))
+        else {
+            return Ok(());
+        };
+        let outer = |lead, is_repository| Layer {
+            lead,
+            is_outer: true,
+            ..Layer::new(p, own.prefix_len, is_repository)
+        };
+        let mut layers = vec![outer(Vec::new(), true)];
+        let mut excludes = None;
+        for OuterIgnores { name, lead, text } in ignores.into_iter().filter(|_| self.reads_parents) {
+            let Some(index) =
+                IGNORE_FILES.iter().position(|known| *known == name).filter(|&it| self.reads[it])
+            else {
+                continue;
+            };
+            let mut rules = Rules::default();
+            for line in text.lines() {
+                // A line that is no glob is not shown, since it is outside what the script was granted.
+                rules
+                    .add(line, self.nocase, p.meter())
+                    .or_else(|it| if it.is_stop() { Err(it) } else { Ok(()) })?;
+            }
+            if lead.is_empty() {
+                excludes = Some(rules);
+            } else {
+                layers.push(outer(lead, false));
+                layers.last_mut().map_or(Ok(()), |layer| layer.set(index, rules))?;
+            }
+        }
+        self.layers.extend(layers);
+        Ok(excludes.map_or(Ok(()), |rules| own.set(EXCLUDE, rules))?)
     }
 
     pub fn leave(&mut self) {
         self.layers.pop();
+        while self.layers.pop_if(|layer| layer.is_outer).is_some() {}
     }
 
     /// `shown` is the path as it would be printed, and `absolute` the same from the root.
@@ -177,8 +249,10 @@ impl Filter {
         for (index, name) in IGNORE_FILES.iter().enumerate() {
             let top = if name.starts_with(".git") { repository.unwrap_or(self.layers.len()) } else { 0 };
             for layer in self.layers[top..].iter().rev().filter(|layer| layer.rules[index].len() > 0) {
+                let inner = &absolute[layer.prefix_len..];
+                let led = layer.is_outer.then(|| path::join(&layer.lead, inner));
                 if let verdict @ Some(_) =
-                    layer.rules[index].verdict(&absolute[layer.prefix_len..], is_dir, fuel)?
+                    layer.rules[index].verdict(led.as_deref().unwrap_or(inner), is_dir, fuel)?
                 {
                     return Ok(verdict);
                 }

@@ -65,6 +65,7 @@ async fn binary(g: &mut Git, patch: &Patch<'_>, old: &[u8]) -> Result<Result<Vec
     } else if g.has_object(after).await?
         && let Some((Kind::Blob, bytes)) = g.try_object(after).await?
     {
+        g.check_readable(&cat!(after), after, &bytes).await?;
         return Ok(Ok(bytes.to_vec()));
     }
     let Some([Some(block), _]) = &patch.blocks else {

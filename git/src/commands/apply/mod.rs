@@ -85,7 +85,7 @@ impl Draft {
             if self.in_work_tree && matches!(g.actual_state(path, entry).await?, State::Changed(_)) {
                 return Ok(Err(cat!(path, ": does not match index")));
             }
-            return Ok(Ok(Some((entry.item.mode, g.blob(entry.item.id).await?))));
+            return Ok(Ok(Some((entry.item.mode, g.readable_blob(path, entry.item.id).await?))));
         }
         let found = g.p.lstat(path).await.ok().filter(|found| self.index.is_none() && !found.is_dir());
         let Some(mode) = found.and_then(|found| g.mode_of(&found, 0)) else { return Ok(Ok(None)) };

@@ -249,7 +249,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     let tree = g.commit(start).await?.tree;
     let item = g.item_at(tree, &path).await?.filter(|item| item.kind() == Kind::Blob);
     let (commit, text) = match item {
-        Some(item) if tip.is_some() || g.top.is_none() => (start, g.blob(item.id).await?),
+        Some(item) if tip.is_some() || g.top.is_none() => (start, g.readable_blob(&path, item.id).await?),
         None if tip.is_some() => die!("no such path ", path, " in ", name),
         None if !g.index().await?.has(&path) => die!("no such path '", path, "' in HEAD"),
         _ => {

@@ -52,7 +52,7 @@ async fn check_all_saved(g: &mut Git, index: &Index, plan: &Plan, saved: &BTreeS
 }
 
 pub async fn run(g: &mut Git, line: &Line, message: Option<&[u8]>, words: &[Vec<u8>]) -> Result {
-    let (head, paths, mut index) = (g.head().await?, g.pathspec(words)?, g.index_to_edit().await?);
+    let (head, mut paths, mut index) = (g.head().await?, g.pathspec(words)?, g.index_to_edit().await?);
     let takes_untracked = line.has("u") || line.has("a");
     if !takes_untracked {
         // Git shows these paths in the form that it passes to its own subcommands.
@@ -85,9 +85,21 @@ pub async fn run(g: &mut Git, line: &Line, message: Option<&[u8]>, words: &[Vec<
         Default::default()
     };
     let repositories = Vec::from_iter(untracked.extract_if(.., |path| path.ends_with(b"/")));
-    let tree = g.tree_of(Some(base)).await?;
-    let (staged, unstaged) =
-        (g.diff_index(tree, &index, &paths).await?, g.diff_work(None, &index, &paths, false).await?);
+    let (tree, mut unstaged) =
+        (g.tree_of(Some(base)).await?, g.diff_work(None, &index, &paths, false).await?);
+    let mut staged = g.diff_index(tree, &index, &paths).await?;
+    // What may not be read cannot be put aside, and so must stay where it is.
+    let removed = staged.iter().filter(|change| change.status == 'D');
+    for path in removed.chain(&unstaged).map(|change| &change.new.path).chain(&untracked) {
+        if g.is_withheld(path).await {
+            g.tell_withheld(path);
+            paths.spared.insert(path.clone());
+        }
+    }
+    untracked.retain(|path| !paths.spared.contains(path));
+    for changes in [&mut staged, &mut unstaged] {
+        changes.retain(|change| !paths.spared.contains(&change.new.path));
+    }
     if staged.is_empty() && unstaged.is_empty() && untracked.is_empty() {
         say!(g, if line.has("q") { "" } else { "No local changes to save\n" });
         return Ok(0);

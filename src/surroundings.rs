@@ -1,0 +1,59 @@
+//! The repository that a mounted directory is part of on the host.
+//!
+//! Its ignore files are followed, so that a search leaves out what it would there. Scripts never see them.
+#![allow(clippy::disallowed_methods)]
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
+
+use hermitsh_kernel::{HostDirectory, OuterIgnores, Surroundings};
+use hermitsh_vfs::{Backend, HostDir};
+
+use crate::snapshot::patch::top_of;
+
+/// A larger file of rules, or of one path, is not one that git was given by a person.
+const LARGEST: u64 = 1 << 20;
+
+/// What the kernel knows of `dir`, which is mounted at `at`.
+pub fn of(at: &[u8], dir: &HostDir) -> HostDirectory {
+    HostDirectory { at: at.into(), path: dir.host_path().map(bytes).unwrap_or_default(), look_around }
+}
+
+fn bytes(path: &Path) -> Vec<u8> {
+    path.as_os_str().as_bytes().into()
+}
+
+fn read(file: &Path) -> Option<Vec<u8>> {
+    fs::metadata(file).ok().filter(|found| found.is_file() && found.len() <= LARGEST)?;
+    fs::read(file).ok()
+}
+
+/// The directory that a file of `dir` names after `start`.
+fn named(dir: &Path, file: &str, start: &str) -> Option<PathBuf> {
+    let text = read(&dir.join(file))?;
+    Some(dir.join(OsStr::from_bytes(text.strip_prefix(start.as_bytes())?.trim_ascii_end())))
+}
+
+fn look_around(path: &[u8]) -> Surroundings {
+    let mount = Path::new(OsStr::from_bytes(path));
+    let Some(top) = top_of(mount) else { return Surroundings::default() };
+    let rules = |dir: &Path, name, file: PathBuf| {
+        Some(OuterIgnores { name, lead: bytes(mount.strip_prefix(dir).ok()?), text: read(&file)? })
+    };
+    let mut ignores = Vec::new();
+    let linked = named(top, ".git", "gitdir: ").map(|dir| named(&dir, "commondir", "").unwrap_or(dir));
+    if let Some(common) = linked.or_else(|| (top != mount).then(|| top.join(".git"))) {
+        ignores.extend(rules(top, ".git/info/exclude", common.join("info/exclude")));
+    }
+    let above: Vec<_> = mount.ancestors().skip(1).take_while(|dir| dir.starts_with(top)).collect();
+    for dir in above.into_iter().rev() {
+        ignores.extend(
+            [".rgignore", ".ignore", ".gitignore"]
+                .into_iter()
+                .filter_map(|name| rules(dir, name, dir.join(name))),
+        );
+    }
+    Surroundings { top: Some(bytes(top)), ignores }
+}

@@ -1,0 +1,225 @@
+//! Which of the host's files plainly hold credentials. `docs/security.md` has the same list.
+
+use bstr::ByteSlice;
+
+use crate::path;
+
+/// Whole names, alone or after the directory that they need.
+const FILES: [&str; 14] = [
+    ".cargo/credentials",
+    ".cargo/credentials.toml",
+    ".dev.vars",
+    ".docker/config.json",
+    ".envrc",
+    ".git-credentials",
+    ".kube/config",
+    ".netrc",
+    ".pgpass",
+    ".pypirc",
+    ".vault-token",
+    "_netrc",
+    "credentials.json",
+    "gh/hosts.yml",
+];
+/// Directories in which every file counts.
+const DIRECTORIES: [&str; 4] = ["/.aws/", "/.config/gcloud/", "/.gnupg/", "/.ssh/"];
+const EXTENSIONS: [&str; 7] = ["env", "jks", "key", "keystore", "p12", "pfx", "ppk"];
+const SSH_KEYS: [&str; 4] = ["id_dsa", "id_ecdsa", "id_ed25519", "id_rsa"];
+/// Words in a name that mark a file as one for everybody to read.
+const PUBLIC: [&str; 10] =
+    ["default", "defaults", "dist", "example", "examples", "pub", "sample", "schema", "template", "tmpl"];
+/// How the names of settings end whose values are credentials.
+const SECRET_SETTINGS: [&str; 6] = ["_auth", "extraheader", "password", "secret", "smtppass", "token"];
+
+/// How much of a file is looked at to tell whether it is a key.
+const HEAD: usize = 32 << 10;
+
+/// What the path of a file says about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Suspicion {
+    /// It holds credentials, whatever it looks like.
+    Certain,
+    /// It does unless it has only certificates or public keys.
+    Pem,
+    /// It does if it has a private key.
+    Key,
+    /// It does if it is the key of a cloud's service account.
+    Json,
+    /// It does if a package manager is given a token in it.
+    Registry,
+    /// It may be one of git's configuration files, with credentials among other settings.
+    GitConfig,
+    /// It is one of git's records, which may quote a URL.
+    GitLog,
+}
+
+/// How much of a file a script may see.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exposure {
+    /// All of it.
+    Open,
+    /// All but its credentials, which read as stars.
+    Masked,
+    /// None of it.
+    Withheld,
+}
+
+/// Whether a name is that of an example or of a public key.
+pub(crate) fn is_public(name: &[u8]) -> bool {
+    name.split(|byte| b".-_".contains(byte))
+        .any(|word| PUBLIC.iter().any(|public| word.eq_ignore_ascii_case(public.as_bytes())))
+}
+
+impl Suspicion {
+    /// What there is to suspect of the file at a path. Case is ignored, as some filesystems ignore it.
+    pub fn of(at: &[u8]) -> Option<Self> {
+        let at = [b"/", at].concat().to_ascii_lowercase();
+        let name = path::basename(&at);
+        let extension = name.rsplit_once_str(".").map(|(_, extension)| extension);
+        let is_variant = |stem: &str| {
+            let rest = name.strip_prefix(stem.as_bytes());
+            rest.is_some_and(|rest| rest.first().is_none_or(|next| !next.is_ascii_alphanumeric()))
+        };
+        let is_listed = |file: &str| at.strip_suffix(file.as_bytes()).is_some_and(|dir| dir.ends_with(b"/"));
+        if let Some((_, inner)) = at.rsplit_once_str("/.git/") {
+            let is_log = inner.starts_with(b"logs/") || inner.contains_str("/logs/");
+            match name {
+                b"config" | b"config.worktree" => return Some(Self::GitConfig),
+                _ if is_log || name == b"fetch_head" => return Some(Self::GitLog),
+                // Objects and references are not worth a look, and a branch may have any name.
+                _ if inner.contains(&b'/') => return None,
+                _ => {}
+            }
+        }
+        let is_named = is_variant(".env")
+            || FILES.into_iter().any(is_listed)
+            || extension.is_some_and(|extension| EXTENSIONS.iter().any(|it| it.as_bytes() == extension))
+            || SSH_KEYS.into_iter().any(is_variant) && matches!(extension, None | Some(b"bak" | b"old"));
+        let is_inside = DIRECTORIES.iter().any(|dir| at.contains_str(dir));
+        match (name, extension) {
+            _ if is_named && !is_public(name) || is_inside && !name.ends_with(b".pub") => Some(Self::Certain),
+            (b"config" | b"config.worktree" | b".gitconfig" | b".gitmodules", _) => Some(Self::GitConfig),
+            (b".npmrc" | b".yarnrc.yml", _) => Some(Self::Registry),
+            (_, Some(b"pem")) => Some(Self::Pem),
+            (_, Some(b"json")) => Some(Self::Json),
+            (_, None | Some(b"asc" | b"bak" | b"key" | b"old" | b"p8" | b"priv")) => Some(Self::Key),
+            _ => None,
+        }
+    }
+
+    /// How many of a file's first bytes [`Suspicion::exposure`] needs.
+    pub(crate) fn needs(self) -> usize {
+        match self {
+            Self::Certain => 0,
+            Self::GitConfig | Self::GitLog => usize::MAX,
+            _ => HEAD,
+        }
+    }
+
+    /// How much may be seen of such a file, given its contents.
+    pub fn exposure(self, contents: &[u8]) -> Exposure {
+        let text = &contents[..contents.len().min(self.needs())];
+        let begins = |what: &str| {
+            let mut lines = text.lines().map(|line| line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line));
+            lines.any(|line| line.starts_with(b"-----BEGIN ") && line.contains_str(what))
+        };
+        let is_secret = match self {
+            Self::Certain => true,
+            Self::Pem => begins("PRIVATE KEY") || !begins("") && !text.is_empty(),
+            Self::Key => begins("PRIVATE KEY"),
+            Self::Json => text.contains_str("\"private_key\"") && text.contains_str("PRIVATE KEY-----"),
+            Self::Registry => !secrets(text).is_empty(),
+            Self::GitConfig if !is_git_config(text) => false,
+            Self::GitConfig | Self::GitLog => {
+                return if secrets(text).is_empty() { Exposure::Open } else { Exposure::Masked };
+            }
+        };
+        if is_secret { Exposure::Withheld } else { Exposure::Open }
+    }
+}
+
+fn is_git_config(text: &[u8]) -> bool {
+    let sections = ["[core", "[credential", "[http", "[remote", "[sendemail", "[submodule", "[url", "[user"];
+    text.lines().any(|line| {
+        let line = line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line).trim_ascii().to_ascii_lowercase();
+        sections.iter().any(|section| line.starts_with(section.as_bytes()))
+    })
+}
+
+/// Where the user and password of the URL are that goes on at `start`, after its `://`.
+fn credentials_of_url(text: &[u8], start: usize) -> Option<std::ops::Range<usize>> {
+    let authority = text[start..].split(|byte| b"/\"".contains(byte) || byte.is_ascii_whitespace()).next()?;
+    let user = &authority[..authority.rfind_byte(b'@')?];
+    // A token often stands where the user would. SSH has none.
+    let is_ssh = text[..start].ends_with(b"ssh://");
+    (!is_ssh || user.contains(&b':')).then_some(start..start + user.len())
+}
+
+/// Where the value is, if the setting whose `=` or `:` is at `sign` is a credential.
+fn value_of_setting(text: &[u8], sign: usize) -> Option<std::ops::Range<usize>> {
+    let name = text[..sign].trim_ascii_end();
+    let ends = |end: &&str| name[name.len().saturating_sub(end.len())..].eq_ignore_ascii_case(end.as_bytes());
+    let rest = SECRET_SETTINGS.iter().any(ends).then(|| text[sign + 1..].lines().next())??;
+    let value = rest.trim_ascii();
+    let start = sign + 1 + rest.len() - rest.trim_ascii_start().len();
+    // A reference to a variable is how a credential is kept out of a file.
+    let is_reference = value.trim_start_with(|c| c == '"' || c == '\'').starts_with(b"$");
+    (!value.is_empty() && !is_reference).then_some(start..start + value.len())
+}
+
+/// The places of the credentials in settings or a log.
+fn secrets(text: &[u8]) -> Vec<std::ops::Range<usize>> {
+    let (mut found, mut at) = (Vec::new(), 0);
+    for line in text.lines_with_terminator() {
+        let urls = line.find_iter("://").filter_map(|scheme| credentials_of_url(line, scheme + 3));
+        // The lines of a log have a tab before their message, which is free text.
+        let is_setting = !line.trim_ascii().contains(&b'\t') || line.contains_str("\t=");
+        let is_sign = |sign: &usize| line[*sign] == b'=' || line[*sign..].starts_with(b": ");
+        let value = (0..line.len()).filter(is_sign).find_map(|sign| value_of_setting(line, sign));
+        found.extend(urls.chain(value.filter(|_| is_setting)).map(|span| at + span.start..at + span.end));
+        at += line.len();
+    }
+    found.retain(|span| text[span.clone()].iter().any(|&byte| byte != b'*'));
+    found
+}
+
+/// Puts stars in place of credentials. The length stays, so the file's size is still true, and so does its syntax.
+pub fn mask(text: &mut [u8]) {
+    for span in secrets(text) {
+        let (mut is_escaped, last) = (false, span.end - 1);
+        for at in span {
+            let is_syntax = !is_escaped && (text[at] == b'"' || text[at] == b'\\' && at == last);
+            is_escaped = !is_escaped && text[at] == b'\\';
+            if !is_syntax {
+                text[at] = b'*';
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn masked(text: &str) -> String {
+        let mut bytes = text.as_bytes().to_vec();
+        mask(&mut bytes);
+        String::from_utf8(bytes).unwrap()
+    }
+
+    #[test]
+    fn masks_keep_the_length_and_the_syntax() {
+        assert_eq!(
+            masked("\turl = https://bot:p@ss@h.test/a@b\r\n"),
+            "\turl = https://********@h.test/a@b\r\n"
+        );
+        assert_eq!(masked("[url \"https://token@h.test/\"]"), "[url \"https://*****@h.test/\"]");
+        assert_eq!(masked("\textraHeader = \"Auth: \\\"x\\\"\"\n"), "\textraHeader = \"***********\"\n");
+        assert_eq!(masked("\thelper = \"!echo password=x\""), "\thelper = \"!echo password=*\"");
+        for plain in
+            ["url = ssh://git@h.test/r", "url = git@h.test:r", "token = ${T}", "0 1 A\tcommit: token=1"]
+        {
+            assert_eq!(masked(plain), plain);
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! Keeping files from being read: the host's credentials, and whatever the overseer denies.
+//!
+//! A file of a copy-on-write mount is judged by the name that it had on the host, wherever it is now. Since a new
+//! name may reach the host, such a file is also never given one under which it could be read.
+
+use std::io;
+use std::io::ErrorKind::{FileTooLarge, NotFound, PermissionDenied};
+
+use super::View;
+use super::resolve::{Follow, Found, Inside, Node};
+use crate::backend::Remote;
+use crate::credentials::{self, Exposure, Suspicion};
+use crate::inode::Body;
+use crate::{Draft, Errno, File, Kind, OpenOptions, path};
+
+const CHUNK: usize = 64 << 10;
+
+/// What was kept from a script, for the overseer to tell.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kept {
+    /// The file's contents.
+    Contents,
+    /// The credentials in it.
+    Credentials,
+    /// A new name, under which it could be read.
+    Name,
+    /// A change that would lay its credentials open, or put stars in their place.
+    Change,
+}
+
+/// What stands between a script and a file, before anything is read.
+#[derive(Clone, Copy, PartialEq)]
+enum Guard {
+    None,
+    Denied,
+    Suspected(Suspicion),
+}
+
+impl View {
+    /// The same view for git, which writes no mask back and says itself when it shows one.
+    pub fn aware_of_masks(self) -> Self {
+        Self { is_aware_of_masks: true, ..self }
+    }
+
+    /// Where an absolute path of the tree is on the host, if it lies in a copy-on-write view of a directory there.
+    fn place_in_overlay(&self, at: &[u8]) -> Option<Vec<u8>> {
+        let lower = self.fs.read().tree.lower_of(at).cloned()?;
+        lower.backend.place_on_host(lower.inner(at))
+    }
+
+    /// For a file whose contents are the host's: the path that it came from, and where that is on the host.
+    fn source(&self, node: &Node, at: impl FnOnce() -> Vec<u8>) -> (Option<Vec<u8>>, Option<Vec<u8>>) {
+        let ino = match node {
+            Node::Tree(ino) => *ino,
+            Node::Mounted(file) => return (None, file.mount.backend.place_on_host(&file.path)),
+            Node::Descriptor(_) => return (None, None),
+        };
+        let state = self.fs.read();
+        let Ok(inode) = state.tree.inode(ino) else { return (None, None) };
+        let (origin, is_from_history) = (inode.origin.as_deref().map(Vec::from), inode.marks.is_from_history);
+        let lower = origin.as_ref().and_then(|origin| state.tree.lower_of(origin)).cloned();
+        drop(state);
+        let place = match (&origin, lower) {
+            _ if is_from_history => Some(at()),
+            (Some(origin), Some(lower)) => lower.backend.place_on_host(lower.inner(origin)),
+            // A state can outlast the mount that a file came from.
+            (origin, _) => origin.clone(),
+        };
+        (origin, place)
+    }
+
+    fn guard_of(&self, names: &[&[u8]], on_host: Option<&[u8]>) -> Guard {
+        let rules = || names.iter().filter_map(|name| self.overseer.may_read(name));
+        match rules().min() {
+            Some(true) => Guard::None,
+            Some(false) => Guard::Denied,
+            None => on_host.and_then(Suspicion::of).map_or(Guard::None, Guard::Suspected),
+        }
+    }
+
+    fn guard(&self, node: &Node, at: impl Fn() -> Vec<u8>) -> Guard {
+        let (origin, on_host) = self.source(node, &at);
+        let at = self.overseer.has_read_rules().then(at);
+        let names: Vec<_> =
+            at.iter().flat_map(|at| [at].into_iter().chain(&origin)).map(|it| &it[..]).collect();
+        self.guard_of(&names, on_host.as_deref())
+    }
+
+    /// The guard of a regular file that was asked for as `typed`. A link named `.env` says what it leads to.
+    fn guard_found(&self, found: &Found, typed: &[u8]) -> Guard {
+        let Some((node, _)) = found.node.as_ref().filter(|(_, metadata)| metadata.is_file()) else {
+            return Guard::None;
+        };
+        let at = || self.path_of(found).unwrap_or_default();
+        let name = path::basename(typed);
+        if name != found.name
+            && Suspicion::of(name) == Some(Suspicion::Certain)
+            && !credentials::is_public(&found.name)
+            && self.source(node, at).1.is_some()
+        {
+            let link = path::normalize(&self.cwd().unwrap_or_default(), typed);
+            return self.guard_of(&[&at(), &link], Some(name));
+        }
+        self.guard(node, at)
+    }
+
+    /// The first bytes of a file. This is not the script's reading, so no version is noted.
+    async fn peek(&self, node: &Node, most: usize) -> io::Result<Vec<u8>> {
+        let mut bytes = Vec::new();
+        let remote = match node {
+            Node::Mounted(file) => Remote::open(&file.mount.backend, &file.path, false, false)?,
+            Node::Tree(ino) => {
+                let inode = self.fs.read().tree.inode(*ino)?.clone();
+                if let Body::File(data) = &inode.body {
+                    self.afford(data.size().min(most as u64) as usize)?;
+                    while bytes.len() < most && data.read(bytes.len() as u64, CHUNK, &mut bytes)? > 0 {}
+                }
+                let Some((at, ..)) = inode.hosted() else { return Ok(bytes) };
+                crate::file::open_hosted(self, at)?
+            }
+            Node::Descriptor(_) => return Ok(bytes),
+        };
+        while bytes.len() < most && remote.read(bytes.len() as u64, CHUNK.min(most), &mut bytes).await? > 0 {
+            self.overseer.proceed()?;
+            self.afford(bytes.len())?;
+        }
+        Ok(bytes)
+    }
+
+    async fn exposure_under(&self, guard: Guard, node: &Node) -> Result<Exposure, Errno> {
+        match guard {
+            Guard::None => Ok(Exposure::Open),
+            Guard::Denied | Guard::Suspected(Suspicion::Certain) => Ok(Exposure::Withheld),
+            Guard::Suspected(suspicion) => match Box::pin(self.peek(node, suspicion.needs())).await {
+                Ok(bytes) => Ok(suspicion.exposure(&bytes)),
+                // What the host has removed or will not show fails by itself, if it is read.
+                Err(error) if matches!(error.kind(), NotFound | PermissionDenied | FileTooLarge) => {
+                    Ok(Exposure::Open)
+                }
+                Err(error) => Err(error.into()),
+            },
+        }
+    }
+
+    /// How much a script may see of the file at a path, which is not followed if it is a link.
+    pub async fn exposure(&self, path: &[u8]) -> Result<Exposure, Errno> {
+        let found = self.resolve(path, Follow::IfSlash).await?;
+        self.exposure_under(self.guard_found(&found, path), &found.existing()?.0).await
+    }
+
+    /// How much a script could see of these contents of the host's, were they at the absolute path `at`.
+    /// With `is_hosts` false, they are the script's own.
+    pub fn exposure_at(&self, at: &[u8], contents: &[u8], is_hosts: bool) -> Exposure {
+        match self.guard_of(&[at], is_hosts.then_some(at)) {
+            Guard::None => Exposure::Open,
+            Guard::Denied => Exposure::Withheld,
+            Guard::Suspected(suspicion) => suspicion.exposure(contents),
+        }
+    }
+
+    /// Whether opening a path for reading would be refused for what the file holds. The overseer is told if so.
+    pub async fn withholds(&self, path: &[u8]) -> bool {
+        let Ok(found) = self.resolve(path, Follow::Always).await else { return false };
+        self.screen(&found, path, OpenOptions::READ).await.is_err()
+    }
+
+    /// Whether the contents of a file came from a directory of the host.
+    pub async fn is_from_host(&self, path: &[u8]) -> bool {
+        let Ok(found) = self.resolve(path, Follow::Always).await else { return false };
+        found.existing().is_ok_and(|(node, _)| self.source(node, Vec::new).1.is_some())
+    }
+
+    /// Notes that git has just written a file from the host's history, so that it is judged as the host's.
+    pub async fn mark_as_from_history(&self, path: &[u8]) -> Result<(), Errno> {
+        let found = self.resolve(path, Follow::Never).await?;
+        let (Node::Tree(ino), _) = found.existing()? else { return Ok(()) };
+        self.fs.write(|state| state.tree.inode_mut(*ino).map(|inode| inode.marks.is_from_history = true))
+    }
+
+    /// Tells the overseer what was kept from the script at an absolute path.
+    pub fn tell_kept(&self, at: &[u8], what: Kept) {
+        self.overseer.kept(at, what);
+    }
+
+    fn refuse<T>(&self, at: &[u8], what: Kept) -> Result<T, Errno> {
+        self.tell_kept(at, what);
+        Err(Errno::EACCES)
+    }
+
+    /// Checks that what was found may be opened so, and says how much of it may then be read.
+    pub(super) async fn screen(
+        &self,
+        found: &Found,
+        typed: &[u8],
+        how: OpenOptions,
+    ) -> Result<Exposure, Errno> {
+        let guard = if self.privileged { Guard::None } else { self.guard_found(found, typed) };
+        let is_key = matches!(
+            guard,
+            Guard::Suspected(Suspicion::Pem | Suspicion::Key | Suspicion::Json | Suspicion::Registry)
+        );
+        if guard == Guard::None || is_key && how.truncate {
+            return Ok(Exposure::Open);
+        }
+        let exposure = self.exposure_under(guard, &found.existing()?.0).await?;
+        let refuse = |what| self.refuse(&self.path_of(found)?, what);
+        let is_overwritten = how.write && !how.append;
+        match exposure {
+            Exposure::Withheld if how.read => refuse(Kept::Contents),
+            // One byte written over its first line would make a key look like any other file.
+            Exposure::Withheld if is_key && is_overwritten => refuse(Kept::Change),
+            Exposure::Masked if how.write && how.read => refuse(Kept::Change),
+            Exposure::Masked if is_overwritten && !self.is_aware_of_masks => refuse(Kept::Change),
+            _ => Ok(exposure),
+        }
+    }
+
+    /// Checks that another file may take the place of what was found.
+    pub(super) async fn screen_replacing(&self, found: &Found) -> Result<(), Errno> {
+        self.screen(found, &found.name, OpenOptions::WRITE).await.map(drop)
+    }
+
+    /// A file that reads as `file` does, but for its credentials.
+    pub(super) async fn masked(&self, found: &Found, file: File) -> Result<File, Errno> {
+        let mut bytes = Vec::new();
+        while file.read(self, bytes.len() as u64, CHUNK, &mut bytes).await? > 0 {
+            self.overseer.proceed()?;
+            self.afford(bytes.len())?;
+        }
+        credentials::mask(&mut bytes);
+        if !self.is_aware_of_masks {
+            self.tell_kept(&self.path_of(found)?, Kept::Credentials);
+        }
+        let mut copy = Draft::in_memory(self);
+        copy.append(self, &bytes)?;
+        Ok(File::copy_of(copy, file.metadata().await?))
+    }
+
+    /// Checks that the file at `old` may have the name `new`, which is at `inside` in a pass-through mount.
+    pub(super) async fn screen_naming(
+        &self,
+        (node, kind): (&Node, Kind),
+        [old, new]: [&[u8]; 2],
+        inside: Option<&Inside>,
+    ) -> Result<(), Errno> {
+        let on_host = || match inside {
+            Some(file) => file.mount.backend.place_on_host(&file.path),
+            None => self.place_in_overlay(new),
+        };
+        if let (Kind::Symlink, Node::Mounted(from), Some(to)) = (kind, node, inside) {
+            // The host's own programs would follow a link that has come to lead out of the directory.
+            let target = from.mount.backend.read_link(&from.path).await?;
+            let breaks_out =
+                path::stays_inside(&target, &from.path) && !path::stays_inside(&target, &to.path);
+            return if breaks_out && on_host().is_some() { Err(Errno::EPERM) } else { Ok(()) };
+        }
+        let guard =
+            if self.privileged || kind != Kind::File { Guard::None } else { self.guard(node, || old.into()) };
+        let is_as_safe = guard == Guard::None || {
+            let later = self.guard_of(&[new], on_host().as_deref());
+            later == guard
+                || later == Guard::Denied
+                || later == Guard::Suspected(Suspicion::Certain) && guard != Guard::Denied
+        };
+        if is_as_safe || self.exposure_under(guard, node).await? == Exposure::Open {
+            return Ok(());
+        }
+        self.refuse(old, Kept::Name)
+    }
+}
