@@ -79,6 +79,18 @@ test("temporary files and long output stay out of a directory of the host", asyn
   assert.deepEqual(readdirSync(root), ["a"]);
 });
 
+test("temporary files are not listed in a project in memory, until it makes a tmp of its own", async (t) => {
+  for (const kind of ["OverlayFs", "InMemoryFs"]) {
+    const bash = new Bash({ fs: KINDS[kind](t, { a: "a" }), cwd: "/" });
+    const before = await bash.snapshot();
+    await bash.exec("touch /tmp/t; false", { rollback: true });
+    assert.deepEqual(await (await bash.snapshot()).changes(before), []);
+    assert.equal(await output(bash, "mkdir -p /tmp/d; cp a /tmp/d; find .; ls /tmp/d"), ".\n./a\na\n");
+    assert.equal(await output(await bash.fork(), "mkdir tmp; ls"), "a\ntmp\n");
+    assert.equal(await output(bash, "mkdir -p tmp/own; rm -r /tmp/d; find ."), ".\n./a\n./tmp\n./tmp/own\n");
+  }
+});
+
 test("the starting directory is made on the host only for a file", async (t) => {
   const root = tempDir(t);
   const bash = new Bash({ fs: new ReadWriteFs({ root }) });
@@ -96,7 +108,7 @@ test("snapshots, forks and links hold the project's dev and keep the devices", a
     assert.deepEqual((await (await bash.snapshot()).changes(before)).map(({ path }) => path), ["/dev/a", "/sink", "/tmp/t"]);
     await other.restore(await (await bash.snapshot()).save());
     for (const copy of [other, await bash.fork()]) {
-      assert.equal(await output(copy, "echo gone >sink; cat sink dev/a /tmp/t; ls"), "new\nt\ndev\nsink\ntmp\n");
+      assert.equal(await output(copy, "echo gone >sink; cat sink dev/a /tmp/t"), "new\nt\n");
     }
     await bash.fs.writeFile("/bin/test", "mine\n");
     assert.equal(await output(bash, "cat bin/test; /usr/bin/test 1 && echo ours"), "mine\nours\n");

@@ -118,6 +118,10 @@ impl Snapshot {
         pairs.retain(
             |pair| !matches!((&pair.before, &pair.after), (Some((_, a)), Some((_, b))) if a.looks_like(b)),
         );
+        if self.tree.has_standby() {
+            let is_listed = |side: &Side| side.as_ref().is_some_and(|(_, inode)| !inode.is_unlisted_tmp());
+            pairs.retain(|pair| pair.path != b"/tmp" || is_listed(&pair.before) || is_listed(&pair.after));
+        }
         pairs.sort_unstable_by(|a, b| a.path.cmp(&b.path));
         let difference = |pair: Pair| Difference {
             before: describe(&pair.before),

@@ -78,6 +78,9 @@ impl View {
 
     /// Makes a directory. The umask applies to `mode`.
     pub async fn mkdir(&self, path: &[u8], mode: u32) -> Result<(), Errno> {
+        if self.claim_tmp(path) {
+            return Ok(());
+        }
         let (found, path) = self.vacancy(path, true).await?;
         let mode = mode & 0o1777 & !self.umask;
         let Some(new) = found.inside() else {

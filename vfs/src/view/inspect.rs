@@ -73,7 +73,8 @@ impl View {
         let describe = |(name, &ino): (&crate::inode::Name, _)| {
             Ok(DirEntry { name: name.to_vec(), metadata: tree.inode(ino)?.metadata(ino) })
         };
-        tree.dir(dir)?.entries.iter().map(describe).collect()
+        let hidden = tree.unlisted_tmp().filter(|_| !self.privileged);
+        tree.dir(dir)?.entries.iter().filter(|(_, ino)| Some(**ino) != hidden).map(describe).collect()
     }
 
     pub(super) async fn list(&self, node: &Node) -> Result<Vec<DirEntry>, Errno> {

@@ -5,16 +5,35 @@
 //!
 //! A standby directory is a placeholder: a file that is made in it goes into the project, along with the directory.
 //! One with the sticky bit, such as a `/tmp` in memory, keeps its files itself.
+//!
+//! Snapshots hold only what is beneath the root. So where the root is in the tree, temporary files go into a `tmp`
+//! there, which scripts do not list until they make it themselves.
 
 use std::borrow::Cow;
 
 use super::View;
 use super::resolve::{Follow, Found, Place, Walk};
-use crate::inode::{Body, ROOT, STANDBY, Source};
+use crate::inode::{Body, Ino, Inode, ROOT, STANDBY, Source};
 use crate::tree::Tree;
 use crate::{Errno, Reach, path};
 
 const STICKY: u32 = 0o1000;
+
+impl Inode {
+    /// Whether the root's `tmp` is there only since something was put in `/tmp`. Its sticky bit says so.
+    pub fn is_unlisted_tmp(&self) -> bool {
+        let is_ours =
+            self.as_dir().is_some_and(|dir| !matches!(dir.source, Source::Host { is_there: true, .. }));
+        is_ours && self.mode & STICKY != 0
+    }
+}
+
+impl Tree {
+    pub fn unlisted_tmp(&self) -> Option<Ino> {
+        let ino = self.inodes.get(STANDBY).and_then(|_| self.child(ROOT, b"tmp"))?;
+        self.inode(ino).ok()?.is_unlisted_tmp().then_some(ino)
+    }
+}
 
 impl View {
     /// Whether a path is among the devices and commands, which a project's file of the same name must not disable.
@@ -68,6 +87,7 @@ impl View {
     }
 
     async fn resolve_in_project(&self, path: &[u8], follow: Follow) -> Result<Box<Found>, Errno> {
+        self.claim_tmp(path);
         let mut found = self.resolve(path, Follow::Never).await?;
         let is_link = found.node.as_ref().is_some_and(|(_, old)| old.is_symlink());
         if is_link && follow == Follow::Always && self.place_in_project(&found).is_none() {
@@ -79,13 +99,14 @@ impl View {
         self.overseer.permit(&at, reach)?;
         let project = Self { cwd: Place::Tree(ROOT), ..self.clone() };
         for dir in path::ancestors(&at) {
+            let mode = if dir == b"/tmp" { STICKY | 0o777 } else { 0o755 };
             let dir = project.resolve(&dir[1..], Follow::Always).await?;
             let made = match (&dir.node, dir.inside()) {
                 (Some(_), _) => continue,
                 (None, Some(new)) => {
                     new.mount.backend.create_dir(&new.path, 0o755).await.map_err(Errno::from)
                 }
-                (None, None) => self.create(&dir, Body::dir(Source::Own), 0o755, false).map(drop),
+                (None, None) => self.create(&dir, Body::dir(Source::Own), mode, false).map(drop),
             };
             // Another process may have made it meanwhile.
             made.or_else(|errno| if errno == Errno::EEXIST { Ok(()) } else { Err(errno) })?;
@@ -93,6 +114,20 @@ impl View {
         let mut own = project.resolve(&at[1..], follow).await?;
         own.trailing_slash = found.trailing_slash;
         Ok(own)
+    }
+
+    /// Makes the unlisted `tmp` the project's own if something is being made at or beneath `./tmp`.
+    ///
+    /// It says whether `path` is that directory, which making has then as good as created.
+    pub(super) fn claim_tmp(&self, path: &[u8]) -> bool {
+        let mut names = path::components(path).filter(|&name| name != b".");
+        if path.starts_with(b"/") || !matches!(self.cwd, Place::Tree(ROOT)) || names.next() != Some(b"tmp") {
+            return false;
+        }
+        let tree = &mut self.fs.read().tree;
+        let Some(Ok(tmp)) = tree.unlisted_tmp().map(|ino| tree.inode_mut(ino)) else { return false };
+        tmp.mode = 0o755;
+        names.next().is_none()
     }
 
     /// The path of what was found, if it lies in a placeholder and a new file there would be the project's.
