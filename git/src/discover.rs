@@ -2,11 +2,16 @@
 
 use bstr::ByteSlice;
 use hermitsh_kernel::{Notice, NoticeKind, path};
-use hermitsh_text::quote::if_needed;
+use hermitsh_text::quote::shell_escape;
 
 use crate::bytes::trim_end;
 use crate::fail::Result;
 use crate::repo::Git;
+
+/// The options that make a directory of the host the root, and start in `inner`.
+fn rooted(top: &[u8], inner: &[u8]) -> String {
+    format!("--root {} --cwd {}", shell_escape(top), shell_escape(inner))
+}
 
 impl Git {
     /// The shared directory of `dir`, if that is a git directory.
@@ -50,9 +55,16 @@ impl Git {
             return;
         }
         // Where the sandbox has it does not matter, and its own path may be taken.
-        let option = if_needed(&cat!(needed, ":/mnt/git", needed, if is_written { ":cow" } else { "" }));
-        let writing = if is_written { "; with :rw in place of :cow, commits reach the host" } else { "" };
-        let message = format!("git: this repository needs {}, which is not granted", if_needed(&needed));
+        let option = shell_escape(&cat!(needed, ":/mnt/git", needed, if is_written { ":cow" } else { "" }));
+        // Only what is under the root is applied.
+        let here = self.p.path_on_host(dir).unwrap_or_default();
+        let top = cat!(needed, "/").rsplit_once_str("/.git/").map(|(top, _)| top.to_vec());
+        let writing = match top.as_ref().and_then(|top| Some((top, path::strip(&here, top)?))) {
+            _ if !is_written => String::new(),
+            Some((top, inner)) => format!("; to apply commits too, give {} instead", rooted(top, inner)),
+            None => "; with :rw in place of :cow, commits reach the host".into(),
+        };
+        let message = format!("git: this repository needs {}, which is not granted", shell_escape(&needed));
         let hint = format!("--mount {option} grants it{writing}");
         self.p.notice(Notice::new(NoticeKind::Denied, message).with_hint(hint));
     }
@@ -62,8 +74,8 @@ impl Git {
         let Some(mount) = self.p.host_directory(&self.cwd) else { return };
         let Some(top) = (mount.look_around)(&mount.path).top.filter(|top| *top != mount.path) else { return };
         let inner = path::strip(&mount.path, &top).unwrap_or_default();
-        let message = format!("git: this is a subdirectory of the repository {}", if_needed(&top));
-        let hint = format!("--root {} --cwd {} grants all of that", if_needed(&top), if_needed(inner));
+        let message = format!("git: this is a subdirectory of the repository {}", shell_escape(&top));
+        let hint = format!("{} grants all of that", rooted(&top, inner));
         self.p.notice(Notice::new(NoticeKind::Denied, message).with_hint(hint));
     }
 

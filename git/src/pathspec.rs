@@ -137,6 +137,9 @@ impl Git {
     pub fn tree_path(&self, typed: &[u8]) -> Result<Vec<u8>> {
         let top = self.top.as_deref().unwrap_or(&self.cwd);
         let whole = path::normalize(&path::join(top, &self.prefix), typed);
+        let grafted =
+            |(at, mount): &(Vec<u8>, Vec<u8>)| Some(path::normalize(at, path::strip(&whole, mount)?));
+        let whole = self.graft.as_ref().and_then(grafted).unwrap_or(whole);
         let Some(inner) = path::strip(&whole, top) else {
             die!(typed, ": '", typed, "' is outside repository at '", top, "'");
         };

@@ -207,7 +207,7 @@ impl Call {
             self.notice(self.explain(ending));
         }
         let [stdout, stderr] = self.standard.take_captured();
-        let notices = std::mem::take(&mut lock(&self.notices).0);
+        let notices = std::mem::take(&mut lock(&self.notices).all);
         Report { status, ending, stdout, stderr, changes: self.journal.changes(&self.system.fs), notices }
     }
 
@@ -317,7 +317,8 @@ impl Overseer for Call {
     }
 
     fn kept(&self, path: &[u8], what: Kept) {
-        self.notice(Notice::kept(path, what, self.may_read(path) == Some(false)));
+        let notice = Notice::kept(path, what, self.may_read(path) == Some(false));
+        lock(&self.notices).add_kept(notice);
     }
 
     fn journal(&self) -> Option<&Journal> {

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use hermitsh_text::quote::shell_escape;
+
 use crate::Kept;
 
 /// What a notice is about.
@@ -65,7 +67,7 @@ impl Notice {
     /// That one of git's settings was kept from the host.
     #[doc(hidden)]
     pub fn git_setting(path: &[u8]) -> Self {
-        let path = hermitsh_text::quote::shell_escape(path);
+        let path = shell_escape(path);
         Self::new(
             NoticeKind::Denied,
             format!("{path} was not changed on the host, since it can tell git to run programs"),
@@ -76,7 +78,7 @@ impl Notice {
     /// That something of a file was kept from the script, by a rule if `is_denied`, or else for its credentials.
     #[doc(hidden)]
     pub fn kept(path: &[u8], what: Kept, is_denied: bool) -> Self {
-        let (shown, mut glob) = (hermitsh_text::quote::if_needed(path), Vec::new());
+        let (shown, mut glob) = (shell_escape(path), Vec::new());
         hermitsh_text::glob::escape(path, &mut glob);
         let why = if is_denied { "reading it is denied" } else { "it holds credentials" };
         let message = match what {
@@ -90,7 +92,7 @@ impl Notice {
             true => "--deny-read covers it, or deny_read in Rust and denyRead in TypeScript".into(),
             false => format!(
                 "ask the user; --allow-read {} grants it, or allow_read in Rust and allowRead in TypeScript",
-                hermitsh_text::quote::if_needed(&glob)
+                shell_escape(&glob)
             ),
         };
         Self::new(NoticeKind::Denied, message).with_hint(hint)
@@ -110,24 +112,39 @@ impl fmt::Display for Notice {
 }
 
 const MOST_NOTICES: usize = 50;
+/// A project may have hundreds of keys for its tests, and one search meets them all.
+const MOST_KEPT: usize = 8;
 const LONGEST_MESSAGE: usize = 1000;
 
 /// The notices of one call: each once, and few enough that a loop cannot fill memory with them.
 #[derive(Default)]
-pub(crate) struct Notices(pub Vec<Notice>);
+pub(crate) struct Notices {
+    pub all: Vec<Notice>,
+    /// How many are about files that were kept from the script.
+    kept: usize,
+}
 
 impl Notices {
+    pub fn add_kept(&mut self, notice: Notice) {
+        if self.all.contains(&notice) {
+            return;
+        }
+        self.kept += 1;
+        let rest = || Notice::new(NoticeKind::Denied, "further files that may not be read are not named");
+        self.add(if self.kept > MOST_KEPT { rest() } else { notice });
+    }
+
     pub fn add(&mut self, mut notice: Notice) {
         // A dry run is there to show the exact request.
         let longest = if notice.kind == NoticeKind::DryRun { 64 * LONGEST_MESSAGE } else { LONGEST_MESSAGE };
         if notice.message.len() > longest {
             notice.message = format!("{}…", &notice.message[..notice.message.floor_char_boundary(longest)]);
         }
-        if self.0.iter().filter(|earlier| earlier.kind == notice.kind).count() >= MOST_NOTICES {
+        if self.all.iter().filter(|earlier| earlier.kind == notice.kind).count() >= MOST_NOTICES {
             notice = Notice::new(notice.kind, "further notices of this kind are left out");
         }
-        if !self.0.contains(&notice) {
-            self.0.push(notice);
+        if !self.all.contains(&notice) {
+            self.all.push(notice);
         }
     }
 }

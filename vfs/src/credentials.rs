@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use crate::path;
 
 /// Whole names, alone or after the directory that they need.
-const FILES: [&str; 14] = [
+const FILES: [&str; 15] = [
     ".cargo/credentials",
     ".cargo/credentials.toml",
     ".dev.vars",
@@ -19,6 +19,7 @@ const FILES: [&str; 14] = [
     ".vault-token",
     "_netrc",
     "credentials.json",
+    "etc/shadow",
     "gh/hosts.yml",
 ];
 /// Directories in which every file counts.
@@ -29,7 +30,8 @@ const SSH_KEYS: [&str; 4] = ["id_dsa", "id_ecdsa", "id_ed25519", "id_rsa"];
 const PUBLIC: [&str; 10] =
     ["default", "defaults", "dist", "example", "examples", "pub", "sample", "schema", "template", "tmpl"];
 /// How the names of settings end whose values are credentials.
-const SECRET_SETTINGS: [&str; 6] = ["_auth", "extraheader", "password", "secret", "smtppass", "token"];
+const SECRET_SETTINGS: [&str; 7] =
+    ["_auth", "authident", "extraheader", "password", "secret", "smtppass", "token"];
 
 /// How much of a file is looked at to tell whether it is a key.
 const HEAD: usize = 32 << 10;
@@ -82,12 +84,13 @@ impl Suspicion {
         };
         let is_listed = |file: &str| at.strip_suffix(file.as_bytes()).is_some_and(|dir| dir.ends_with(b"/"));
         if let Some((_, inner)) = at.rsplit_once_str("/.git/") {
-            let is_log = inner.starts_with(b"logs/") || inner.contains_str("/logs/");
+            let is_in = |dir: &str| path::components(inner).rev().skip(1).any(|part| part == dir.as_bytes());
             match name {
                 b"config" | b"config.worktree" => return Some(Self::GitConfig),
-                _ if is_log || name == b"fetch_head" => return Some(Self::GitLog),
+                _ if is_in("logs") || name == b"fetch_head" => return Some(Self::GitLog),
                 // Objects and references are not worth a look, and a branch may have any name.
-                _ if inner.contains(&b'/') => return None,
+                _ if is_in("objects") || is_in("refs") => return None,
+                _ if !inner.contains(&b'/') && extension.is_none() => return None,
                 _ => {}
             }
         }
@@ -95,7 +98,8 @@ impl Suspicion {
             || FILES.into_iter().any(is_listed)
             || extension.is_some_and(|extension| EXTENSIONS.iter().any(|it| it.as_bytes() == extension))
             || SSH_KEYS.into_iter().any(is_variant) && matches!(extension, None | Some(b"bak" | b"old"));
-        let is_inside = DIRECTORIES.iter().any(|dir| at.contains_str(dir));
+        let is_inside = DIRECTORIES.iter().any(|dir| at.contains_str(dir))
+            || at.starts_with(b"//proc/") && name == b"environ";
         match (name, extension) {
             _ if is_named && !is_public(name) || is_inside && !name.ends_with(b".pub") => Some(Self::Certain),
             (b"config" | b"config.worktree" | b".gitconfig" | b".gitmodules", _) => Some(Self::GitConfig),
@@ -172,8 +176,8 @@ fn secrets(text: &[u8]) -> Vec<std::ops::Range<usize>> {
     let (mut found, mut at) = (Vec::new(), 0);
     for line in text.lines_with_terminator() {
         let urls = line.find_iter("://").filter_map(|scheme| credentials_of_url(line, scheme + 3));
-        // The lines of a log have a tab before their message, which is free text.
-        let is_setting = !line.trim_ascii().contains(&b'\t') || line.contains_str("\t=");
+        // The line of a log starts with an object's name, and goes on as free text.
+        let is_setting = !line.get(..40).is_some_and(|start| start.iter().all(u8::is_ascii_hexdigit));
         let is_sign = |sign: &usize| line[*sign] == b'=' || line[*sign..].starts_with(b": ");
         let value = (0..line.len()).filter(is_sign).find_map(|sign| value_of_setting(line, sign));
         found.extend(urls.chain(value.filter(|_| is_setting)).map(|span| at + span.start..at + span.end));
@@ -216,9 +220,8 @@ mod tests {
         assert_eq!(masked("[url \"https://token@h.test/\"]"), "[url \"https://*****@h.test/\"]");
         assert_eq!(masked("\textraHeader = \"Auth: \\\"x\\\"\"\n"), "\textraHeader = \"***********\"\n");
         assert_eq!(masked("\thelper = \"!echo password=x\""), "\thelper = \"!echo password=*\"");
-        for plain in
-            ["url = ssh://git@h.test/r", "url = git@h.test:r", "token = ${T}", "0 1 A\tcommit: token=1"]
-        {
+        let log = "0".repeat(40) + " A\tcommit: token=1";
+        for plain in ["url = ssh://git@h.test/r", "url = git@h.test:r", "token = ${T}", &log] {
             assert_eq!(masked(plain), plain);
         }
     }

@@ -31,6 +31,11 @@ pub fn is_git_setting(path: &[u8], is_dir: bool, has_head: impl Fn(&[u8]) -> boo
     let Some(last) = parts.len().checked_sub(1) else { return false };
     // A file or link named .git leads to settings elsewhere, and a HEAD makes a repository of any directory.
     let is_head = parts[last] == b"HEAD" || cfg!(target_os = "macos") && names[last] == "head";
+    // A git directory under another name, such as one that is mounted alone, already has one and keeps a log of it.
+    let is_own_head = || {
+        let is_kept_in = |end: usize| end == last || matches!(&names[end][..], "logs" | "refs");
+        (0..=last).any(|end| is_kept_in(end) && has_head(&parts[..end].join(&b'/')))
+    };
     // In `modules`, only the repository of a submodule that is there already may be changed, settings aside.
     let is_submodule_setting = |modules: usize| {
         let innermost = names.iter().rposition(|name| name == "modules").unwrap_or(modules);
@@ -38,6 +43,6 @@ pub fn is_git_setting(path: &[u8], is_dir: bool, has_head: impl Fn(&[u8]) -> boo
             || names[modules..].iter().any(|name| SETTINGS.contains(&&name[..]))
     };
     (0..=last).any(|at| names[at] == "modules" && is_repository(at) && is_submodule_setting(at))
-        || !is_dir && (names[last] == ".git" || is_head && is_outside(last))
+        || !is_dir && (names[last] == ".git" || is_head && is_outside(last) && !is_own_head())
         || (0..=last).any(|at| SETTINGS.contains(&&names[at][..]) && is_repository(at))
 }

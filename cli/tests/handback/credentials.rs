@@ -139,6 +139,7 @@ fn rules_grant_and_deny() {
         |options: &str, script: &str| project.try_real(&format!("$H {options} -c '{script}' 2>/dev/null")).1;
     assert_eq!(reads("--allow-read .ssh", "cat .ssh/work .env"), "hush\n");
     assert_eq!(reads("--allow-read '.env*'", "mv .env e; cat e"), "A=hush\n");
+    assert_eq!(reads("--allow-read .env.x", "ln -s .ssh/work .env.x; cat .env.x"), "");
     assert!(reads("--allow-read .git/config", "git remote -v").contains("bot:hush@"));
     assert_eq!(reads("--allow-read '**' --deny-read .env", "cat .env .ssh/work"), "hush\n");
     assert_eq!(
@@ -155,6 +156,12 @@ fn rules_grant_and_deny() {
     sandbox.exec("mv .env .env.old").blocking();
     let patch = String::from_utf8(block_on(sandbox.snapshot().patch(&before, ".")).unwrap()).unwrap();
     assert!(patch.starts_with("# .env is left out") && !patch.contains("hush"), "{patch}");
+}
+
+#[test]
+fn many_keys_leave_few_notices() {
+    let project = Project::new("for n in $(seq 60); do echo hush > $n.key; done");
+    assert_eq!(project.sandbox().exec("grep -r . .").blocking().notices.len(), 9);
 }
 
 #[test]

@@ -51,9 +51,26 @@ fn a_root_whose_repository_is_elsewhere_says_how_to_grant_that() {
 }
 
 #[test]
+fn commits_in_a_linked_root_reach_the_host_as_the_notice_says() {
+    let project =
+        Project::new(&format!("{REPOSITORY}; git worktree add -q ../x -b x; git worktree add -q .w/y -b y"));
+    let commit = "--apply --yes -c 'echo 21 >> a; git commit -qam two'";
+    assert!(project.try_real("cd .w/y; $H -c 'git log'").1.contains("give --root ~/root --cwd .w/y instead"));
+    project.real(&format!("cd .w/y; $H --root ~/root --cwd .w/y {commit}"));
+    project
+        .real(&format!("cd ../x; $H {} {commit}", project.advice("../x", "git log").replace(":cow", ":rw")));
+    for dir in ["../x", ".w/y"] {
+        assert_eq!(
+            project.real(&format!("cd {dir}; git status -s; git log --format=%s; git fsck")),
+            "two\none\n"
+        );
+    }
+}
+
+#[test]
 fn a_subdirectory_is_joined_to_a_mount_of_its_repository() {
     let project = Project::new(REPOSITORY);
-    let script = "echo 1 > new; rm x; git add -A; git status -s; git checkout -q HEAD x; cat x; git rev-parse --show-prefix";
+    let script = "echo 1 > new; rm x; git add -A $PWD; git status -s; git checkout -q HEAD x; cat x; git rev-parse --show-prefix";
     let ours = project.real(&format!("cd d; $H --mount ..:/r:cow --state ~/s -c '{script}'"));
     assert_eq!(ours, "A  new\nD  x\nx\nd/\n");
 }

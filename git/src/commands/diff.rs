@@ -221,6 +221,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     let is_outside =
         g.dir.is_empty() || words.len() == 2 && words.iter().any(|word| g.tree_path(word).is_err());
     if g.dir.is_empty() && words.len() != 2 && !line.has("no-index") {
+        g.tell_of_repository_above();
         tell!(g, "warning: Not a git repository. Use --no-index to compare two paths outside a working tree");
     }
     options.exit_code |= is_outside || line.has("no-index");

@@ -92,16 +92,15 @@ impl View {
             return Guard::None;
         };
         let at = || self.path_of(found).unwrap_or_default();
-        let name = path::basename(typed);
-        if name != found.name
+        let (own, name) = (self.guard(node, at), path::basename(typed));
+        let is_alias = name != found.name
+            && own != Guard::Denied
             && Suspicion::of(name) == Some(Suspicion::Certain)
             && !credentials::is_public(&found.name)
-            && self.source(node, at).1.is_some()
-        {
-            let link = path::normalize(&self.cwd().unwrap_or_default(), typed);
-            return self.guard_of(&[&at(), &link], Some(name));
-        }
-        self.guard(node, at)
+            && self.source(node, at).1.is_some();
+        let link = || path::normalize(&self.cwd().unwrap_or_default(), typed);
+        let as_link = is_alias.then(|| self.guard_of(&[&at(), &link()], Some(name)));
+        as_link.filter(|guard| *guard != Guard::None).unwrap_or(own)
     }
 
     /// The first bytes of a file. This is not the script's reading, so no version is noted.
@@ -207,8 +206,11 @@ impl View {
         let is_overwritten = how.write && !how.append;
         match exposure {
             Exposure::Withheld if how.read => refuse(Kept::Contents),
-            // One byte written over its first line would make a key look like any other file.
-            Exposure::Withheld if is_key && is_overwritten => refuse(Kept::Change),
+            Exposure::Withheld if guard == Guard::Suspected(Suspicion::Registry) && how.append => {
+                Ok(exposure)
+            }
+            // One byte more or less could make a key look like any other file.
+            Exposure::Withheld if is_key => refuse(Kept::Change),
             Exposure::Masked if how.write && how.read => refuse(Kept::Change),
             Exposure::Masked if is_overwritten && !self.is_aware_of_masks => refuse(Kept::Change),
             _ => Ok(exposure),
