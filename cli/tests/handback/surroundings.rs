@@ -130,4 +130,5 @@ fn status_sees_an_edit_that_moved_only_the_change_time() {
     for mount in ["", "--no-root --mount .:/m --cwd /m"] {
         assert_eq!(project.real(&format!("$H {mount} -c 'git status -s'")), " M a\n");
     }
+    assert_eq!(project.real("$H -c ': >> a; git status -s'"), " M a\n");
 }

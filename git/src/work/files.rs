@@ -32,7 +32,8 @@ fn find<'a>(listing: &'a [DirEntry], name: &[u8]) -> Option<&'a Metadata> {
 
 /// Whether the times and size show that a file is untouched.
 ///
-/// A host's file in the sandbox's own tree has its times here, but not its inode number.
+/// A host's file in the sandbox's own tree has its times here, but not its inode number. A backend that keeps no
+/// change time gives the modification time for it.
 fn is_untouched(entry: &Entry, file: &Metadata) -> bool {
     let (stat, modified) = (&entry.stat, stamp(file.modified));
     // Some gits keep whole seconds only.
@@ -43,7 +44,7 @@ fn is_untouched(entry: &Entry, file: &Metadata) -> bool {
         && file.size_is_known()
         && stat.size == file.size as u32
         && (stat.size != 0 || entry.item.id == EMPTY_BLOB)
-        && is_same(stat.changed, stamp(file.changed))
+        && (file.changed == file.modified || is_same(stat.changed, stamp(file.changed)))
         && (file.device == TREE_DEVICE || stat.identity[1] == file.inode as u32)
 }
 

@@ -292,6 +292,7 @@ impl View {
                     let reference = || LazyFile::hosted(at.into(), base.version, true);
                     inode.body = base.contents.clone().map_or_else(reference, Body::File);
                     inode.touch(base.version.modified);
+                    inode.changed = base.version.changed.max(inode.changed);
                 })?;
             }
             state.tree.set_base(at, base.map(Arc::new));
