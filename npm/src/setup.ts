@@ -5,7 +5,7 @@ import { Dialogue, prepare } from "./commands.js";
 import type * as abi from "./engine/abi.js";
 import type { Machine } from "./engine/machine.js";
 import { refuseOthers } from "./errors.js";
-import { hostRoots } from "./fs/base.js";
+import { showsHost } from "./fs/base.js";
 import { normalize } from "./fs/paths.js";
 import { resolveLimits } from "./limits.js";
 import type { ExecutionLimits, Limits } from "./limits.js";
@@ -111,7 +111,7 @@ export function toSettings(setup: Setup, machine: Machine, foreign: api.IFileSys
   function start(invocation: abi.Invocation): object {
     const dialogue = new Dialogue(machine, invocation);
     // A command that was given the filesystem itself would get round the permissions, the audit and the host's guards.
-    const fs = foreign && !invocation.overseen && hostRoots(foreign).length === 0 ? foreign : dialogue.ownFs();
+    const fs = foreign && !invocation.overseen && !showsHost(foreign) ? foreign : dialogue.ownFs();
     void dialogue.start(setup.custom.get(invocation.name) as api.Command, { fs, fetch: setup.fetch });
     return machine.port(dialogue);
   }

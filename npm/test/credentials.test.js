@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import * as host from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
-import { Bash, MountableFs, OverlayFs, ReadWriteFs } from "hermitsh";
+import { Bash, MountableFs, OverlayFs, ReadWriteFs, defineCommand } from "hermitsh";
 import { tempDir } from "./support.js";
 
 const FILES = {
@@ -40,6 +40,16 @@ test("a Bash or a call grants and denies files", async (t) => {
     const bash = new Bash({ ...way(tempDir(t, FILES)), permissions: { allowRead: [".ssh"], denyRead: ["*.example"] } });
     assert.equal((await bash.exec("cat .env* .ssh/work")).stdout, "hush\n");
     assert.equal((await bash.exec("cat .env*", { permissions: { allowRead: [".env*"] } })).stdout, "A=hush\n");
+  }
+});
+
+test("a custom command reads no more than the script that runs it", async (t) => {
+  const show = defineCommand("show", async ([name], ctx) => {
+    return { stdout: await ctx.fs.readFile(ctx.fs.resolvePath(ctx.cwd, name)), stderr: "", exitCode: 0 };
+  });
+  for (const way of WAYS) {
+    const bash = new Bash({ ...way(tempDir(t, FILES)), customCommands: [show] });
+    assert.equal((await bash.exec("show .env; show .env.example")).stdout, "A=fill\n");
   }
 });
 

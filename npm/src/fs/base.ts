@@ -25,6 +25,11 @@ export function hostRoots(fs: api.IFileSystem): string[] {
   return fs instanceof BaseFs ? fs.hostRoots() : [];
 }
 
+/** Whether any of its files are the host's, changed in place or not. */
+export function showsHost(fs: api.IFileSystem): boolean {
+  return fs instanceof BaseFs && fs.showsHost();
+}
+
 /** Whether a directory of the host has a file named `HEAD`, and so may be a git repository. */
 export function hasHead(fs: api.IFileSystem, dir: string): boolean {
   return fs instanceof BaseFs && fs.hasHead(dir);
@@ -57,6 +62,11 @@ export abstract class BaseFs implements api.IFileSystem {
   /** @internal */
   hostRoots(): string[] {
     return [];
+  }
+
+  /** @internal */
+  showsHost(): boolean {
+    return this.hostRoots().length > 0;
   }
 
   /** @internal */

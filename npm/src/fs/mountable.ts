@@ -2,7 +2,7 @@
 
 import { codeOf, fsError, refuseOthers } from "../errors.js";
 import type * as api from "../types.js";
-import { BaseFs, hasHead, hostRoots, placeOnHost, unless } from "./base.js";
+import { BaseFs, hasHead, hostRoots, placeOnHost, showsHost, unless } from "./base.js";
 import { InMemoryFs } from "./memory.js";
 import { dirname, lineage, namesToward, normalize, relative, resolvePath, within } from "./paths.js";
 
@@ -73,6 +73,11 @@ export class MountableFs extends BaseFs {
   /** @internal */
   override hostRoots(): string[] {
     return [["", this.#base] as const, ...this.#mounts].flatMap(([at, fs]) => hostRoots(fs).map((root) => normalize(at + root)));
+  }
+
+  /** @internal */
+  override showsHost(): boolean {
+    return [this.#base, ...this.#mounts.values()].some(showsHost);
   }
 
   /** @internal */

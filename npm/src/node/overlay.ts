@@ -43,6 +43,11 @@ export class OverlayFs extends StoredFs {
   }
 
   /** @internal */
+  override showsHost(): boolean {
+    return true;
+  }
+
+  /** @internal */
   override placeOnHost(path: string): string | undefined {
     const inner = within(this.#mountPoint, path);
     return inner && this.#root.place(inner);
