@@ -179,3 +179,14 @@ fn the_readme_s_command_runs() {
     fs::write(dir.path().join("src/b.rs"), "a.unwrap();\nb.unwrap();\n").unwrap();
     assert_eq!(run(&dir, &arguments, ""), (0, "      2 src/b.rs\n".into(), String::new()));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_binary_can_be_loaded_at_any_address() {
+    /// The type of an ELF file that is position-independent.
+    const ET_DYN: u16 = 3;
+    let mut header = [0; 18];
+    std::io::Read::read_exact(&mut fs::File::open(env!("CARGO_BIN_EXE_hermitsh")).unwrap(), &mut header)
+        .unwrap();
+    assert_eq!((&header[..4], u16::from_ne_bytes([header[16], header[17]])), (&b"\x7fELF"[..], ET_DYN));
+}
