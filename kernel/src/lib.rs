@@ -37,6 +37,7 @@ mod scheduler;
 mod signal;
 mod system;
 mod worker;
+pub mod zlib;
 
 pub use call::{Call, CallOptions, Cancel, Ending, Report};
 pub use command::args::{Args, Given};

@@ -256,5 +256,6 @@ impl Drop for Scheduler<'_> {
             task.control.finish(Exit::Signal(Signal::KILL));
         }
         lock(&self.call.processes).clear();
+        crate::zlib::trim();
     }
 }

@@ -3,6 +3,7 @@
 use std::io::{self, Write};
 use std::sync::Arc;
 
+use hermitsh_kernel::zlib::{Deflater, Framing};
 use hermitsh_kernel::{Exposure, Metadata, path};
 use sha1::{Digest, Sha1};
 
@@ -62,9 +63,12 @@ fn label(side: &str, name: &[u8]) -> String {
 
 fn write_literal(out: &mut Vec<u8>, bytes: &[u8]) -> io::Result<()> {
     writeln!(out, "literal {}", bytes.len())?;
-    let mut packed = flate2::write::ZlibEncoder::new(Vec::new(), flate2::Compression::default());
-    packed.write_all(bytes)?;
-    for line in packed.finish()?.chunks(52) {
+    let (mut deflater, mut packed) = (Deflater::new(Framing::Zlib, 6), Vec::new());
+    deflater
+        .push(bytes, &mut packed)
+        .and_then(|()| deflater.finish(&mut packed))
+        .map_err(io::Error::other)?;
+    for line in packed.chunks(52) {
         // The line's length is a letter: A to Z for 1 to 26, then a to z.
         out.push(BASE85[9 + line.len()]);
         for group in line.chunks(4) {

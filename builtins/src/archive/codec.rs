@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use flate2::write::{DeflateEncoder, GzEncoder};
+use hermitsh_kernel::zlib::{self, Deflater, Framing, Inflater};
 use hermitsh_kernel::{Errno, Error, Hold, Meter, Stop};
 use lzma_rust2::{Action, XzOptions, XzStream, XzWriter};
 
@@ -79,16 +79,17 @@ impl From<Stop> for Fault {
     }
 }
 
-const DEFLATE_TABLES: usize = 400 * 1024;
-const INFLATE_TABLES: usize = 64 * 1024;
+/// These two include the buffers that the bytes pass through.
+const DEFLATE_TABLES: usize = 448 * 1024;
+const INFLATE_TABLES: usize = 128 * 1024;
 const BZIP2_TABLES_PER_LEVEL: usize = 850 * 1024;
 const BUNZIP2_TABLES: usize = 3700 * 1024;
 /// xz's presets go up to 64 MiB, for which the encoder would take ten times that from the budget.
 const XZ_DICTIONARY: u32 = 1 << 20;
 
 enum Packer {
-    Deflate(DeflateEncoder<Vec<u8>>),
-    Gzip(GzEncoder<Vec<u8>>),
+    /// With the bytes that are ready.
+    Deflate(Deflater, Vec<u8>),
     Bzip2(bzip2::write::BzEncoder<Vec<u8>>),
     Xz(Box<XzWriter<Vec<u8>>>),
 }
@@ -120,13 +121,9 @@ impl Encoder {
         let (tables, packer);
         match format {
             Format::Gzip => {
-                const UNIX: u8 = 3;
                 tables = held(meter, DEFLATE_TABLES)?;
-                let mut header = flate2::GzBuilder::new().operating_system(UNIX).mtime(origin.modified);
-                if !origin.name.is_empty() && !origin.name.contains(&0) {
-                    header = header.filename(&origin.name[..]);
-                }
-                packer = Packer::Gzip(header.write(Vec::new(), flate2::Compression::new(level)));
+                let header = zlib::header(level, &origin.name, origin.modified);
+                packer = Packer::Deflate(Deflater::new(Framing::Gzip, level), header);
             }
             Format::Bzip2 => {
                 tables = held(meter, BZIP2_TABLES_PER_LEVEL * (level as usize + 1))?;
@@ -146,15 +143,16 @@ impl Encoder {
     /// Bare deflate, as in a zip file.
     pub fn deflate(level: u32, meter: &Meter) -> Result<Self, Stop> {
         let tables = held(meter, DEFLATE_TABLES)?;
-        let packer = Packer::Deflate(DeflateEncoder::new(Vec::new(), flate2::Compression::new(level)));
+        let packer = Packer::Deflate(Deflater::new(Framing::Bare, level), Vec::new());
         Ok(Self { packer, _tables: tables })
     }
 
     /// Takes in `bytes`, and gives whatever is ready.
     pub fn push(&mut self, bytes: &[u8]) -> Result<Vec<u8>, Error> {
         let ready = match &mut self.packer {
-            Packer::Deflate(packer) => packer.write_all(bytes).map(|()| packer.get_mut()),
-            Packer::Gzip(packer) => packer.write_all(bytes).map(|()| packer.get_mut()),
+            Packer::Deflate(packer, ready) => {
+                packer.push(bytes, ready).map(|()| ready).map_err(io::Error::other)
+            }
             Packer::Bzip2(packer) => packer.write_all(bytes).map(|()| packer.get_mut()),
             Packer::Xz(packer) => packer.write_all(bytes).map(|()| packer.inner_mut()),
         };
@@ -164,8 +162,9 @@ impl Encoder {
     /// The rest of the stream.
     pub fn finish(self) -> Result<Vec<u8>, Error> {
         let rest = match self.packer {
-            Packer::Deflate(packer) => packer.finish(),
-            Packer::Gzip(packer) => packer.finish(),
+            Packer::Deflate(packer, mut rest) => {
+                packer.finish(&mut rest).map(|()| rest).map_err(io::Error::other)
+            }
             Packer::Bzip2(packer) => packer.finish(),
             Packer::Xz(packer) => packer.finish(),
         };
@@ -174,7 +173,7 @@ impl Encoder {
 }
 
 enum Unpacker {
-    Flate(flate2::Decompress),
+    Flate(Inflater),
     Bzip2(bzip2::Decompress),
     Xz(Box<XzStream>),
 }
@@ -196,7 +195,7 @@ pub struct Progress {
 impl Decoder {
     pub fn new(format: Format, meter: &Meter) -> Result<Self, Stop> {
         let (tables, unpacker) = match format {
-            Format::Gzip => (INFLATE_TABLES, Unpacker::Flate(flate2::Decompress::new_gzip(15))),
+            Format::Gzip => (INFLATE_TABLES, Unpacker::Flate(Inflater::new(Framing::Gzip))),
             Format::Bzip2 => (BUNZIP2_TABLES, Unpacker::Bzip2(bzip2::Decompress::new(false))),
             // With no allowance, the library stops at a block's header and says what it needs.
             Format::Xz => (0, Unpacker::Xz(Box::new(XzStream::new_mem_limit(true, 0)))),
@@ -206,13 +205,13 @@ impl Decoder {
 
     /// Bare deflate, as in a zip file.
     pub fn inflate(meter: &Meter) -> Result<Self, Stop> {
-        let unpacker = Unpacker::Flate(flate2::Decompress::new(false));
+        let unpacker = Unpacker::Flate(Inflater::new(Framing::Bare));
         Ok(Self { unpacker, tables: held(meter, INFLATE_TABLES)?, fault: None })
     }
 
     fn totals(&self) -> (u64, u64) {
         match &self.unpacker {
-            Unpacker::Flate(unpacker) => (unpacker.total_in(), unpacker.total_out()),
+            Unpacker::Flate(unpacker) => unpacker.totals(),
             Unpacker::Bzip2(unpacker) => (unpacker.total_in(), unpacker.total_out()),
             Unpacker::Xz(unpacker) => (unpacker.total_in(), unpacker.total_out()),
         }
@@ -234,15 +233,10 @@ impl Decoder {
 
     fn decode(&mut self, input: &[u8], output: &mut [u8]) -> Result<bool, Fault> {
         match &mut self.unpacker {
-            Unpacker::Flate(unpacker) => {
-                match unpacker.decompress(input, output, flate2::FlushDecompress::None) {
-                    Ok(status) => Ok(status == flate2::Status::StreamEnd),
-                    Err(error) if error.message().is_some_and(|text| text.ends_with("check")) => {
-                        Err(Fault::Checksum)
-                    }
-                    Err(_) => Err(Fault::Corrupt),
-                }
-            }
+            Unpacker::Flate(unpacker) => unpacker.step(input, output).map_err(|fault| match fault {
+                zlib::Fault::Checksum => Fault::Checksum,
+                zlib::Fault::Corrupt => Fault::Corrupt,
+            }),
             Unpacker::Bzip2(unpacker) => match unpacker.decompress(input, output) {
                 Ok(bzip2::Status::MemNeeded) | Err(_) => Err(Fault::Corrupt),
                 Ok(status) => Ok(status == bzip2::Status::StreamEnd),

@@ -161,6 +161,7 @@ impl<'a> Scanner<'a> {
         }
         self.hold.make_room(&mut self.buffer, CHUNK)?;
         let read = descriptor.read(p, &mut self.buffer, CHUNK, None).await;
+        self.hold.set(self.buffer.capacity())?;
         if !matches!(read, Ok(1..)) {
             (self.descriptor, self.error) = (None, read.err());
         }

@@ -80,6 +80,9 @@ impl Input {
                 p.meter().halt_if_stopped().await;
             }
             self.ended = self.descriptor.read(p, &mut self.buffer, CHUNK, self.until).await? == 0;
+            if self.hold.set(self.buffer.capacity()).is_err() {
+                p.meter().halt_if_stopped().await;
+            }
             Ok(!self.ended)
         })
         .await

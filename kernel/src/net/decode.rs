@@ -1,18 +1,21 @@
 //! Undoes `Content-Encoding` a little at a time, however far a chunk expands.
 
-use std::io::{self, Write};
-
 use bstr::ByteSlice;
-use flate2::write::{MultiGzDecoder, ZlibDecoder};
 
 use super::{FetchError, Header, values};
+use crate::zlib::{Framing, Inflater};
 
 /// What [`Decoder`] knows, as `Accept-Encoding` says it.
 pub const ACCEPTED: &str = "deflate, gzip";
 
-pub enum Decoder {
-    Gzip(MultiGzDecoder<Vec<u8>>),
-    Deflate(ZlibDecoder<Vec<u8>>),
+/// The most that one step makes.
+const OUTPUT: usize = 32 * 1024;
+
+pub struct Decoder {
+    framing: Framing,
+    /// There is none before a stream, or after one.
+    inflater: Option<Inflater>,
+    has_ended: bool,
 }
 
 impl Decoder {
@@ -23,10 +26,11 @@ impl Decoder {
             listed.flat_map(|list| list.split_str(",")).map(|name| name.trim_ascii().to_ascii_lowercase());
         let names: Vec<_> =
             names.filter(|name| !matches!(&name[..], b"" | b"identity" | b"none" | b"chunked")).collect();
+        let start = |framing| Self { framing, inflater: None, has_ended: false };
         match &names.join(&b',')[..] {
             b"" => Ok(None),
-            b"gzip" | b"x-gzip" => Ok(Some(Self::Gzip(MultiGzDecoder::new(Vec::new())))),
-            b"deflate" => Ok(Some(Self::Deflate(ZlibDecoder::new(Vec::new())))),
+            b"gzip" | b"x-gzip" => Ok(Some(start(Framing::Gzip))),
+            b"deflate" => Ok(Some(start(Framing::Zlib))),
             _ => Err(FetchError::Encoding(format!(
                 "Unrecognized content encoding type. libcurl understands {ACCEPTED} content encodings."
             ))),
@@ -35,25 +39,24 @@ impl Decoder {
 
     /// Decodes the start of `input`, or with `None` finishes. Gives how much it used, and what that made.
     pub fn step(&mut self, input: Option<&[u8]>) -> Result<(usize, Vec<u8>), FetchError> {
-        let (used, output) = match self {
-            Self::Gzip(gzip) => (feed(gzip, input, MultiGzDecoder::try_finish), gzip.get_mut()),
-            Self::Deflate(zlib) => (feed(zlib, input, ZlibDecoder::try_finish), zlib.get_mut()),
+        let failed = |error: &dyn std::fmt::Display| {
+            FetchError::Encoding(format!("Error while processing content unencoding: {error}"))
         };
-        let failed =
-            |error| FetchError::Encoding(format!("Error while processing content unencoding: {error}"));
-        Ok((used.map_err(failed)?, std::mem::take(output)))
+        // What follows the end of a zlib stream is dropped. After a gzip member comes another.
+        if self.has_ended && self.framing == Framing::Zlib || self.inflater.is_none() && input.is_none() {
+            return Ok((input.map_or(0, <[u8]>::len), Vec::new()));
+        }
+        let inflater = self.inflater.get_or_insert_with(|| Inflater::new(self.framing));
+        let (before, mut output) = (inflater.totals(), vec![0; OUTPUT]);
+        self.has_ended =
+            inflater.step(input.unwrap_or_default(), &mut output).map_err(|fault| failed(&fault))?;
+        let after = inflater.totals();
+        output.truncate((after.1 - before.1) as usize);
+        if self.has_ended {
+            self.inflater = None;
+        } else if input.is_none() && self.framing == Framing::Gzip {
+            return Err(failed(&"unexpected end of stream"));
+        }
+        Ok(((after.0 - before.0) as usize, output))
     }
-}
-
-/// One `write` makes at most one of flate2's buffers of output.
-fn feed<W: Write>(
-    decoder: &mut W,
-    input: Option<&[u8]>,
-    finish: fn(&mut W) -> io::Result<()>,
-) -> io::Result<usize> {
-    let Some(input) = input else { return finish(decoder).map(|()| 0) };
-    let used = decoder.write(input)?;
-    decoder.flush()?;
-    // What follows the end of the stream is dropped.
-    Ok(if used == 0 { input.len() } else { used })
 }

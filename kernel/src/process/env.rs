@@ -10,7 +10,8 @@ pub struct Env {
     pairs: Arc<Vec<(Vec<u8>, Vec<u8>)>>,
     /// The value of `_`, kept apart since the shell sets it for every command.
     program: Option<Arc<[u8]>>,
-    _charge: Option<Arc<Charge>>,
+    /// There is none for a copy that has not been charged yet.
+    charge: Option<Arc<Charge>>,
 }
 
 impl Env {
@@ -25,11 +26,16 @@ impl Env {
         if name == b"_" {
             return self.set_program(&value);
         }
-        let pairs = Arc::make_mut(&mut self.pairs);
+        let pairs = self.pairs_mut();
         match pairs.iter_mut().find(|(other, _)| *other == name) {
             Some(pair) => pair.1 = value,
             None => pairs.push((name, value)),
         }
+    }
+
+    fn pairs_mut(&mut self) -> &mut Vec<(Vec<u8>, Vec<u8>)> {
+        self.charge = None;
+        Arc::make_mut(&mut self.pairs)
     }
 
     /// Sets `_`.
@@ -40,7 +46,7 @@ impl Env {
     /// Removes a variable.
     pub fn remove(&mut self, name: impl AsRef<[u8]>) {
         self.program.take_if(|_| name.as_ref() == b"_");
-        Arc::make_mut(&mut self.pairs).retain(|(other, _)| other != name.as_ref());
+        self.pairs_mut().retain(|(other, _)| other != name.as_ref());
     }
 
     /// Each name and value.
@@ -49,11 +55,14 @@ impl Env {
         self.pairs.iter().map(|(name, value)| (&name[..], &value[..])).chain(program)
     }
 
-    /// Charges it to the memory budget until its last clone is dropped.
+    /// Charges it to the memory budget until its last clone is dropped, unless that has been done.
     pub fn charged(self, meter: &Meter) -> Result<Self, Stop> {
+        if self.charge.is_some() {
+            return Ok(self);
+        }
         let mut charge = meter.charge();
-        charge.set(self.iter().map(|(name, value)| name.len() + value.len() + 80).sum(), meter)?;
-        Ok(Self { _charge: Some(Arc::new(charge)), ..self })
+        charge.set(self.iter().map(|(name, value)| name.len() + value.len() + 96).sum(), meter)?;
+        Ok(Self { charge: Some(Arc::new(charge)), ..self })
     }
 }
 
@@ -62,6 +71,6 @@ impl FromIterator<(Vec<u8>, Vec<u8>)> for Env {
     fn from_iter<I: IntoIterator<Item = (Vec<u8>, Vec<u8>)>>(pairs: I) -> Self {
         let mut pairs: Vec<_> = pairs.into_iter().collect();
         let program = pairs.extract_if(.., |(name, _)| name == b"_").last().map(|(_, path)| path.into());
-        Self { pairs: Arc::new(pairs), program, _charge: None }
+        Self { pairs: Arc::new(pairs), program, charge: None }
     }
 }

@@ -8,7 +8,8 @@ use bstr::ByteSlice;
 use super::Process;
 use crate::command::STUB_PREFIX;
 use crate::{
-    Child, Command, Errno, Error, Exit, Notice, NoticeKind, OpenOptions, Result, Status, lock, nearest, path,
+    Child, Command, Errno, Error, Exit, Notice, NoticeKind, OpenOptions, Result, Status, Stop, lock, nearest,
+    path,
 };
 
 /// The PATH that a sandbox starts with, and that is searched when there is none.
@@ -172,8 +173,10 @@ impl Process {
     /// Becomes the program and runs it to its end.
     pub async fn exec(&mut self, Program { command, mut argv }: Program) -> Status {
         let mut hold = self.meter.hold();
-        if hold.set(argv.iter().map(|word| word.len() + 40).sum()).is_err() {
-            return Status::FAILURE;
+        let words = hold.set(argv.iter().map(|word| word.len() + 40).sum());
+        match words.and_then(|()| std::mem::take(&mut self.env).charged(&self.meter)) {
+            Ok(env) => self.env = env,
+            Err(Stop) => return Status::FAILURE,
         }
         self.meter.0.caught.store(0, Relaxed);
         let mut shown = Vec::with_capacity(64);
@@ -184,7 +187,14 @@ impl Process {
         shown.truncate(HEADER + 1);
         lock(&self.meter.0.details).command = shown.get(1..).unwrap_or_default().into();
         self.name = if argv.is_empty() { Vec::new() } else { argv.remove(0) };
-        let result = command.run(self, argv).await;
+        let running = command.run(self, argv);
+        let result = match hold.grow(size_of_val(&*running)) {
+            Ok(()) => running.await,
+            Err(stop) => {
+                drop(running);
+                Err(stop.into())
+            }
+        };
         self.conclude(result, command.spec()).await
     }
 

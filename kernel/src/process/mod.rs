@@ -15,15 +15,15 @@ use std::sync::atomic::Ordering::Relaxed;
 use control::Control;
 
 use crate::{
-    BoxFuture, Call, Child, Descriptor, Env, Errno, Exit, Fuel, Limit, Limits, Meter, Notice, Pid, Stop,
-    System, View, lock,
+    BoxFuture, Call, Child, Descriptor, Env, Errno, Exit, Fuel, Hold, Limit, Limits, Meter, Notice, Pid,
+    Stop, System, View, lock,
 };
 
 /// The highest descriptor number.
 pub const MAX_FD: u32 = 1023;
 
 /// What a process is charged before it allocates anything: its records, and the futures that it is made of.
-const PROCESS_COST: usize = 8 * 1024;
+const PROCESS_COST: usize = 12 * 1024;
 
 /// A command's one door to the outside: files, descriptors, environment, time and other processes.
 pub struct Process {
@@ -35,6 +35,8 @@ pub struct Process {
     name: Vec<u8>,
     /// Standard output that has not been written yet.
     out: Vec<u8>,
+    /// Pays for that buffer, once it is large.
+    out_hold: Option<Hold>,
     /// The failure of a flush that the command did not ask for.
     out_error: Option<Errno>,
 }
@@ -70,13 +72,14 @@ impl Process {
             env,
             name: b"bash".to_vec(),
             out: Vec::new(),
+            out_hold: None,
             out_error: None,
         }
     }
 
     fn copy(&self, meter: Meter, fds: Vec<(u32, Descriptor)>) -> Self {
         let (view, env) = (self.view.clone(), self.env.clone());
-        Self { meter, view, fds, env, name: Vec::new(), out: Vec::new(), out_error: None }
+        Self { meter, view, fds, env, name: Vec::new(), out: Vec::new(), out_hold: None, out_error: None }
     }
 
     /// A child with copies of the descriptors, environment and directory, to be set up and then started.

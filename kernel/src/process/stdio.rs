@@ -69,6 +69,10 @@ impl Process {
     /// Writes out what is buffered, and then `more`.
     pub fn flush_with<'a>(&'a mut self, more: &'a [u8]) -> crate::BoxFuture<'a, Result<(), Errno>> {
         Box::pin(async move {
+            if self.hold_out().is_err() {
+                // The output so far is kept, as far as that needs no waiting.
+                let _ = self.try_flush();
+            }
             let mut buffer = std::mem::take(&mut self.out);
             let mut result = self.out_error.take().map_or(Ok(()), Err);
             for bytes in [&buffer[..], more] {
@@ -79,8 +83,20 @@ impl Process {
             buffer.clear();
             buffer.shrink_to(4 * BUFFER);
             self.out = buffer;
+            // Holding less cannot fail.
+            let _ = self.hold_out();
             result
         })
+    }
+
+    /// Charges for the buffer of standard output, as is done whenever the process may be about to wait.
+    ///
+    /// A command that puts more there than a buffer keeps has charged for that itself.
+    fn hold_out(&mut self) -> Result<(), Stop> {
+        match &mut self.out_hold {
+            None if self.out.capacity() < 4096 => Ok(()),
+            hold => hold.get_or_insert_with(|| self.meter.hold()).set(self.out.capacity().min(4 * BUFFER)),
+        }
     }
 
     /// Flushes on the command's behalf, keeping a failure for its next write.

@@ -17,7 +17,7 @@ const NOT_FOUND: Status = Status(127);
 impl Shell {
     /// The job that `%…` or a process id names.
     fn find_job(&self, spec: &[u8]) -> Option<Job> {
-        let mut newest_first = self.jobs.table.iter().rev();
+        let mut newest_first = self.jobs.table.values().rev();
         let text = |job: &Job| print::chain(&job.chain, self.meter()).unwrap_or_default();
         match (spec.strip_prefix(b"%"), parse_number(spec.strip_prefix(b"%").unwrap_or(spec))) {
             (None, pid) => {
@@ -52,8 +52,8 @@ impl Shell {
     /// Waits for the first of some jobs to end, and takes it out of the table.
     async fn wait_for_any(&mut self, jobs: &[Job]) -> Result<(Pid, Status), Status> {
         let job = self.wait_until(|cx| jobs.iter().find(|job| job.poll_done(cx))).await?;
-        self.meter().is_due(self.jobs.table.len() / 16);
-        self.jobs.retire(|other| other.number == job.number);
+        self.meter().is_due(jobs.len() / 16);
+        self.jobs.retire_one(job.number);
         if let Some(exit @ Exit::Signal(signal)) = job.children.last().and_then(Child::exit)
             && signal != Signal::TERM
         {
@@ -89,9 +89,9 @@ impl Shell {
     }
 
     async fn wait_for_all(&mut self) -> Result<(Pid, Status), Status> {
-        while let Some(job) = self.jobs.own().front().cloned() {
+        while let Some(job) = self.jobs.own().values().next().cloned() {
             self.wait_until(|cx| job.poll_done(cx).then_some(())).await?;
-            self.jobs.own().pop_front();
+            self.jobs.own().remove_mut(&job.number);
         }
         if let Some(child) =
             self.jobs.last_substitution.clone().filter(|child| self.state.last_job == Some(child.pid()))
@@ -105,8 +105,13 @@ impl Shell {
 
 pub async fn wait(sh: &mut Shell, words: &Words) -> Run {
     let flags = flags!(sh, words, "fnp:");
-    let mut candidates: Vec<_> =
-        sh.jobs.own().iter().filter(|_| flags.has(b'n') && flags.operands.is_empty()).cloned().collect();
+    let mut candidates: Vec<_> = sh
+        .jobs
+        .own()
+        .values()
+        .take_while(|_| flags.has(b'n') && flags.operands.is_empty())
+        .cloned()
+        .collect();
     let mut result = Ok((0, NOT_FOUND));
     if flags.has(b'n') {
         for spec in flags.operands {
@@ -122,7 +127,7 @@ pub async fn wait(sh: &mut Shell, words: &Words) -> Run {
         result = sh.wait_for_all().await;
     } else {
         for spec in flags.operands {
-            sh.meter().tick(1 + sh.jobs.table.len() / 16).await;
+            sh.meter().tick(1 + sh.jobs.table.size() / 16).await;
             if result.is_ok() {
                 result = sh.wait_for_operand(spec).await;
             }
@@ -146,7 +151,8 @@ pub async fn jobs(sh: &mut Shell, words: &Words) -> Run {
     // A loop that polls `jobs` must let them run.
     futures_lite::future::yield_now().await;
     let mut status = Status::SUCCESS;
-    let mut chosen: Vec<_> = sh.jobs.table.iter().filter(|_| flags.operands.is_empty()).cloned().collect();
+    let mut chosen: Vec<_> =
+        sh.jobs.table.values().take_while(|_| flags.operands.is_empty()).cloned().collect();
     for spec in flags.operands {
         match sh.find_job(&[b"%", spec.strip_prefix(b"%").unwrap_or(spec)].concat()) {
             Some(job) => chosen.push(job),
@@ -163,7 +169,7 @@ pub async fn jobs(sh: &mut Shell, words: &Words) -> Run {
         let mark = sh
             .jobs
             .table
-            .iter()
+            .values()
             .rev()
             .zip(['+', '-'])
             .find(|(other, _)| other.number == job.number)

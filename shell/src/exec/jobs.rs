@@ -1,6 +1,6 @@
 //! The table of background jobs.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::task::Context;
 
@@ -44,9 +44,12 @@ impl Job {
     }
 }
 
+type Table = rpds::RedBlackTreeMapSync<usize, Job>;
+
 #[derive(Default)]
 pub struct Jobs {
-    pub table: Arc<VecDeque<Job>>,
+    /// By number. Each job holds the table as it was when the job started, so the versions must share their entries.
+    pub table: Table,
     /// The table is a parent's, which `jobs` lists in a pipeline or substitution and `wait` cannot wait for.
     borrowed: bool,
     pub ended: BTreeMap<Pid, Status>,
@@ -61,26 +64,29 @@ impl Jobs {
     }
 
     pub fn running(&self) -> usize {
-        self.table.iter().filter(|job| !job.is_done()).count()
+        self.table.values().filter(|job| !job.is_done()).count()
     }
 
     /// The shell's own jobs.
-    pub fn own(&mut self) -> &mut VecDeque<Job> {
+    pub fn own(&mut self) -> &mut Table {
         if std::mem::take(&mut self.borrowed) {
-            self.table = Arc::default();
+            self.table = Table::default();
         }
-        Arc::make_mut(&mut self.table)
+        &mut self.table
     }
 
     /// Takes jobs out of the table, keeping the statuses of those that have ended for `wait`.
     pub fn retire(&mut self, mut wanted: impl FnMut(&Job) -> bool) {
-        Arc::make_mut(&mut self.table).retain(|job| {
-            let retired = wanted(job);
-            if retired && job.is_done() {
-                self.ended.insert(job.pid(), job.status());
-            }
-            !retired
-        });
+        let numbers: Vec<_> = self.table.values().filter(|job| wanted(job)).map(|job| job.number).collect();
+        numbers.into_iter().for_each(|number| self.retire_one(number));
+    }
+
+    /// Retires the job with this number, if there is one.
+    pub fn retire_one(&mut self, number: usize) {
+        if let Some(job) = self.table.get(&number).filter(|job| job.is_done()) {
+            self.ended.insert(job.pid(), job.status());
+        }
+        self.table.remove_mut(&number);
         while self.ended.len() > REMEMBERED {
             self.ended.pop_first();
         }
@@ -89,14 +95,14 @@ impl Jobs {
 
 impl Shell {
     pub(super) fn add_job(&mut self, children: Vec<Child>, chain: Arc<AndOr>) {
-        if self.jobs.own().len() >= self.jobs.sweep_at.max(CROWDED) {
+        if self.jobs.own().size() >= self.jobs.sweep_at.max(CROWDED) {
             self.jobs.retire(Job::is_done);
-            self.jobs.sweep_at = 2 * self.jobs.table.len();
+            self.jobs.sweep_at = 2 * self.jobs.table.size();
         }
-        let number = self.jobs.table.back().map_or(1, |last| last.number + 1);
+        let number = self.jobs.table.last().map_or(1, |(last, _)| last + 1);
         let job =
             Job { number, children, chain, pipefail: self.has(Flag::PipeFail), _tree: self.cx.tree.clone() };
         self.state.last_job = Some(job.pid());
-        self.jobs.own().push_back(job);
+        self.jobs.own().insert_mut(number, job);
     }
 }

@@ -82,6 +82,7 @@ impl Shell {
             };
             let mut last = argv.last().cloned().unwrap_or_default();
             last.pop_if(|_| literals.last().is_some_and(|(at, _)| at + 1 == argv.len()));
+            let _last = self.meter().weigh(last.len())?;
             self.literals =
                 literals.into_iter().map(|(at, items)| (argv.len().saturating_sub(at), items)).collect();
             let result = self.dispatch(argv, Lookup::Anything, position).await;

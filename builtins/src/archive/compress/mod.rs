@@ -305,7 +305,6 @@ impl Run {
     ) -> Result<Sizes, Failure> {
         /// A gzip file's fixed header and its trailer.
         const FRAME: u64 = 18;
-        let overhead = |name: &[u8]| FRAME + if name.is_empty() { 0 } else { name.len() as u64 + 1 };
         let (config, mut sizes) = (&self.config, Sizes::default());
         let (mut reader, encoder);
         if config.mode == Mode::Compress {
@@ -314,14 +313,15 @@ impl Run {
                 origin.modified = metadata.modified.seconds.try_into().unwrap_or(0);
                 origin.name = if name == b"-" { Vec::new() } else { path::basename(name).to_vec() };
             }
-            sizes.overhead = overhead(&origin.name);
+            sizes.overhead = FRAME + if origin.name.is_empty() { 0 } else { origin.name.len() as u64 + 1 };
             encoder = Some(Encoder::new(config.format, config.level, &origin, p.meter())?);
             reader = Reader::new(input, None, false);
         } else {
             if config.verbose || config.mode == Mode::List {
-                let start = flate2::bufread::GzDecoder::new(peek(p, &mut input, 1024).await?);
-                sizes.overhead =
-                    overhead(start.header().and_then(flate2::GzHeader::filename).unwrap_or_default());
+                let mut header = hermitsh_kernel::zlib::Header::default();
+                // A header that is wrong is reported when the file is read.
+                let _ = header.read(peek(p, &mut input, 1024).await?);
+                sizes.overhead = FRAME + header.name_length as u64;
             }
             let copies = config.force
                 && match config.mode {

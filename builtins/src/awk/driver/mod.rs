@@ -15,6 +15,11 @@ use super::syntax::{is_identifier, is_reserved, unescape};
 use super::value::Value;
 use super::vm::{Fault, Machine, Pause, Result, fatal};
 
+/// The least that the machine may allocate between two measurements.
+const LEAST_ALLOWANCE: usize = 32 << 10;
+/// What every run is charged: that much, and a small program with the special variables.
+const BASE_COST: usize = LEAST_ALLOWANCE + (16 << 10);
+
 pub struct Driver<'a> {
     p: &'a mut Process,
     machine: Machine<'a>,
@@ -41,6 +46,7 @@ impl<'a> Driver<'a> {
     }
 
     pub async fn run(mut self, args: &Args) -> hermitsh_kernel::Result<Status> {
+        self.memory.set(BASE_COST)?;
         let outcome = match self.prepare(args).await {
             Ok(()) => self.execute().await,
             failed => failed,
@@ -149,9 +155,9 @@ impl<'a> Driver<'a> {
         if self.machine.meter.allocated >= self.allowance {
             // Measuring takes time in proportion to the values, so it waits for that much allocation.
             let (bytes, values) = self.machine.footprint()?;
-            self.memory.set(bytes + self.streams.footprint() + self.machine.output.len())?;
+            self.memory.set(BASE_COST + bytes + self.streams.footprint() + self.machine.output.len())?;
             self.machine.meter.allocated = 0;
-            self.allowance = (values * 32).max(1 << 20);
+            self.allowance = (values * 32).max((bytes / 2).clamp(LEAST_ALLOWANCE, 1 << 20));
         }
         self.p.work(work).await;
         Ok(())

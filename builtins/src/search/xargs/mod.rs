@@ -209,7 +209,8 @@ impl Builder {
                 bytes = fixed_bytes;
             }
             (bytes, lines) = (bytes + item.text.len() + 1, lines + usize::from(item.ends_line));
-            hold.set(bytes + command.len() * size_of::<Vec<u8>>())?;
+            // Each word is an allocation of its own, which takes 32 bytes at least.
+            hold.set(bytes + command.len() * 32 + command.capacity() * size_of::<Vec<u8>>())?;
             command.push(item.text);
             if self.batch == Batch::Items(command.len() - fixed) || self.batch == Batch::Lines(lines) {
                 runner.start(p, std::mem::replace(&mut command, self.words.clone())).await?;
