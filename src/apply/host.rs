@@ -206,6 +206,15 @@ impl Source {
         Ok(bytes)
     }
 
+    pub fn first_byte(&self) -> Result<Option<u8>, Failure> {
+        let mut first = None;
+        self.scan(|_, piece| {
+            first = piece.first().copied();
+            Ok(false)
+        })?;
+        Ok(first)
+    }
+
     pub fn digest(&self) -> Result<Digest, Failure> {
         let mut hasher = Sha256::new();
         self.scan(|_, piece| {

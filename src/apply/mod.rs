@@ -10,6 +10,7 @@
 //! A [`Review`] is the same plan, shown and not carried out. Paths here are relative to the directory.
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
+mod databases;
 mod git;
 mod host;
 mod patch;

@@ -107,6 +107,8 @@ pub async fn discarded(snapshot: &Snapshot, dir: &[u8], paths: Vec<Vec<u8>>) -> 
     let moved = paths.iter().filter_map(|at| path::strip(at, dir)).flat_map(|at| within(&items, at));
     let mut all: BTreeSet<_> =
         moved.filter_map(|(_, item)| item.origin().filter(is_vacant)).map(|at| path::join(dir, at)).collect();
+    let inside = paths.iter().filter_map(|at| path::strip(at, dir));
+    all.extend(inside.flat_map(|at| super::databases::companions(&items, at)).map(|at| path::join(dir, &at)));
     all.extend(paths);
     Ok(all.iter().filter(|at| !path::ancestors(at).any(|above| all.contains(above))).cloned().collect())
 }

@@ -30,6 +30,8 @@ mod table;
 mod tree;
 mod view;
 
+#[cfg(unix)]
+pub use backend::database::{DATABASE_MAGIC, HostDatabase};
 #[cfg(feature = "vfs")]
 pub use backend::foreign::Foreign;
 #[cfg(unix)]
@@ -49,7 +51,7 @@ pub use metadata::{Kind, Metadata, Timestamp, USER_ID};
 pub use overlay::{Base, CatchUp, Contents, Digest, Edit, Marks, Node, Version};
 pub use snapshot::{Difference, LoadError, Snapshot};
 pub use store::{Listed, Record, Store};
-pub use view::{Bookmark, DirEntry, Kept, OpenOptions, Opened, Overseer, Reach, View};
+pub use view::{Backing, Bookmark, DirEntry, Kept, OpenOptions, Opened, Overseer, Reach, View};
 
 /// A boxed future that may move between threads.
 pub type BoxFuture<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;

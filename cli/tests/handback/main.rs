@@ -3,6 +3,7 @@
 
 mod commands;
 mod credentials;
+mod databases;
 mod files;
 mod flags;
 mod interrupt;

@@ -5,6 +5,7 @@
 //! plan has two kinds of path: where an entry is on the host now, and where it will be.
 
 mod contents;
+mod databases;
 mod guard;
 mod place;
 mod remove;
@@ -15,6 +16,7 @@ use std::io;
 pub use guard::Guard;
 use hermitsh_kernel::path;
 
+use super::databases::companions;
 use super::host::{Host, Source};
 use super::select::{self, Items, within};
 use super::transaction::Failure;
@@ -99,6 +101,8 @@ pub struct Plan {
     pub puts: Vec<Put>,
     pub removals: Vec<Removal>,
     pub repositories: git::Repositories,
+    /// The host's SQLite databases that it changes a file of.
+    pub databases: Vec<Vec<u8>>,
     /// The conflicts that no side was chosen for, with their reasons. They are planned as if the sandbox's had been.
     pub conflicts: BTreeMap<Vec<u8>, String>,
     /// What cannot be written to the host at all.
@@ -196,7 +200,7 @@ impl Planner<'_> {
 
 /// Takes an edit out with all beneath it. A file that would have moved there stays where it is.
 fn exclude(items: &mut Items, kept: &mut BTreeMap<Vec<u8>, Exclusion>, top: &[u8], why: Exclusion) {
-    let mut paths = vec![top.to_vec()];
+    let mut paths = [vec![top.to_vec()], companions(items, top)].concat();
     for (at, item) in within(items, top) {
         let vacated =
             item.origin().filter(|origin| items.get(*origin).is_some_and(|item| item.node.is_none()));
@@ -237,6 +241,9 @@ impl Plan {
     ) -> Result<Self, Failure> {
         let mut items = select::items(snapshot, dir).await?;
         let mut notices = Vec::new();
+        let more = options.paths.iter().flat_map(|at| companions(&items, at));
+        let options =
+            &ApplyOptions { paths: options.paths.iter().cloned().chain(more).collect(), ..options.clone() };
         if options.paths.is_empty() {
             notices = other_mounts(snapshot, dir);
         } else {
@@ -250,7 +257,7 @@ impl Plan {
         repositories.survey(snapshot, dir).await;
 
         let (mut kept, mut settings) = (BTreeMap::new(), BTreeSet::new());
-        let (puts, removals, mut conflicts, unwritable) = loop {
+        let (puts, removals, databases, mut conflicts, unwritable) = loop {
             let guard = Guard::new(&host, &items, is_granted);
             let claims = claims(&items, &host, guard)?;
             let mut planner = Planner {
@@ -279,10 +286,11 @@ impl Plan {
             if planner.excluded.is_empty() {
                 planner.remove_unclaimed()?;
             }
+            let databases = if planner.excluded.is_empty() { planner.guard_databases()? } else { Vec::new() };
             let Planner { puts, removals, conflicts, unwritable, excluded, settings: more, .. } = planner;
             settings.extend(more);
             if excluded.is_empty() {
-                break (puts, removals, conflicts, unwritable);
+                break (puts, removals, databases, conflicts, unwritable);
             }
             excluded.iter().for_each(|(at, why)| exclude(&mut items, &mut kept, at, *why));
         };
@@ -291,7 +299,7 @@ impl Plan {
         let is_outermost = |at: &&Vec<u8>| !path::ancestors(at).any(|above| settings.contains(above));
         notices.extend(settings.iter().filter(is_outermost).map(|at| Notice::git_setting(at)));
         let settled = settled.into_iter().collect();
-        Ok(Self { host, puts, removals, repositories, conflicts, unwritable, notices, settled })
+        Ok(Self { host, puts, removals, repositories, databases, conflicts, unwritable, notices, settled })
     }
 
     /// Fails if it may not be carried out.

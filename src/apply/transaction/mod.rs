@@ -20,6 +20,7 @@ pub use journal::{Receipt, recover, recover_locked};
 pub use lock::Lock;
 use stage::Stage;
 
+use super::databases::Locked;
 use super::plan::Plan;
 use super::{ApplyError, ApplyOptions};
 use crate::{Notice, NoticeKind};
@@ -76,11 +77,17 @@ impl From<Failure> for io::Error {
 /// Asked before each change to the host.
 type Proceed<'a> = &'a dyn Fn() -> io::Result<()>;
 
-fn run(journal: &mut Journal, mut stage: Stage, proceed: Proceed) -> Result<Vec<Notice>, Failure> {
+fn run(
+    journal: &mut Journal,
+    mut stage: Stage,
+    databases: &Locked,
+    proceed: Proceed,
+) -> Result<Vec<Notice>, Failure> {
     stage.make_directories()?;
     stage.take_locks()?;
     let steps = stage.write_files()?;
     proceed()?;
+    databases.check()?;
     journal.set_steps(steps)?;
     while journal.has_steps_left() {
         proceed()?;
@@ -89,6 +96,7 @@ fn run(journal: &mut Journal, mut stage: Stage, proceed: Proceed) -> Result<Vec<
     journal.sync_steps()?;
     proceed()?;
     stage.check_set_aside()?;
+    databases.check()?;
     journal.commit()?;
     Ok(stage.notices)
 }
@@ -104,8 +112,9 @@ pub fn carry_out(
     let proceed = &|| options.before_step.as_ref().map_or(Ok(()), |check| check());
     let stage = Stage::new(plan, proceed)?;
     proceed()?;
+    let databases = Locked::take(&plan.host, &plan.databases)?;
     let mut journal = Journal::begin(&plan.host.root, stage.layout(), receipt)?;
-    let outcome = run(&mut journal, stage, proceed);
+    let outcome = run(&mut journal, stage, &databases, proceed);
     // From here on there is only one way to go, and nobody is asked.
     match (outcome, journal.end(&|| drop(proceed()))) {
         (Ok(notices), Ok(more)) => Ok([notices, more].concat()),

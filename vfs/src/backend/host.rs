@@ -296,4 +296,8 @@ impl Handle for HostFile {
     fn stat(&self) -> io::Result<Stat> {
         Ok(describe(&Metadata::from_file(&self.0)?))
     }
+
+    fn host_file(&self) -> Option<&std::fs::File> {
+        Some(&self.0)
+    }
 }

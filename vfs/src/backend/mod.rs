@@ -1,5 +1,7 @@
 //! What can be mounted.
 
+#[cfg(unix)]
+pub mod database;
 #[cfg(feature = "vfs")]
 pub mod foreign;
 #[cfg(unix)]
@@ -189,6 +191,12 @@ pub trait Handle: Send + Sync {
 
     /// Describes the file.
     fn stat(&self) -> io::Result<Stat>;
+
+    /// The host's own open file, if that is what this is, for taking locks on.
+    #[allow(clippy::disallowed_types)]
+    fn host_file(&self) -> Option<&std::fs::File> {
+        None
+    }
 }
 
 /// A backend that each operation is passed through to.

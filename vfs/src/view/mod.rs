@@ -1,5 +1,6 @@
 //! The filesystem as one process sees it. The operations are Linux's, with its errors.
 
+mod backing;
 mod change;
 mod guard;
 mod inspect;
@@ -11,6 +12,7 @@ mod standby;
 use std::io;
 use std::sync::Arc;
 
+pub use backing::Backing;
 pub use guard::Kept;
 pub use inspect::DirEntry;
 pub use open::{OpenOptions, Opened};

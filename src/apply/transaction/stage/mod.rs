@@ -11,6 +11,7 @@ use hermitsh_vfs::{APPLY_DIR, HostDir};
 use super::journal::{Layout, create_file, create_hidden_dir, sync};
 use super::steps::{Stamp, Step, look, rename};
 use super::{Failure, Proceed};
+use crate::apply::databases::database_of;
 use crate::apply::host::{is_absent, names_in};
 use crate::apply::plan::{Plan, Put};
 use crate::apply::{about, parent, shown};
@@ -225,7 +226,9 @@ impl<'a> Stage<'a> {
             .collect();
         for removal in &plan.removals {
             let is_in_the_way = targets.contains(&removal.path[..])
-                || path::ancestors(&removal.path).any(|dir| moved.contains(dir));
+                || path::ancestors(&removal.path).any(|dir| moved.contains(dir))
+                // A program that opens the new database must not find the old one's log.
+                || targets.contains(database_of(&removal.path));
             self.remove(removal, if is_in_the_way { Phase::TakeOut } else { Phase::Deletions })?;
         }
         let directories = self.layout().directories;
