@@ -34,6 +34,8 @@ pub struct Builder {
     pub(crate) secrets: Mask,
     allows_git_settings: bool,
     host_directories: Vec<HostDirectory>,
+    #[cfg(all(feature = "wasi", unix))]
+    runtimes: Vec<std::path::PathBuf>,
     #[cfg(all(feature = "git", unix))]
     takes_git_user: bool,
     /// The first thing that went wrong, which `build` reports.
@@ -58,6 +60,8 @@ impl Builder {
             secrets: Mask::default(),
             allows_git_settings: false,
             host_directories: Vec::new(),
+            #[cfg(all(feature = "wasi", unix))]
+            runtimes: Vec::new(),
             #[cfg(all(feature = "git", unix))]
             takes_git_user: false,
             error: None,
@@ -258,7 +262,8 @@ impl Builder {
 
     /// Adds programs that were compiled to WASI.
     #[cfg(all(feature = "wasi", unix))]
-    pub fn wasi(self, wasi: crate::Wasi) -> Self {
+    pub fn wasi(mut self, wasi: crate::Wasi) -> Self {
+        self.runtimes.extend(wasi.runtimes.clone());
         match wasi.into_commands() {
             Ok(commands) => commands.into_iter().fold(self, Self::register),
             Err(error) => self.failed(error),
@@ -309,6 +314,10 @@ impl Builder {
         network.iter().for_each(|gateway| self.secrets.merge(&gateway.rules.mask));
         (system.network, system.secrets) = (network, Arc::new(self.secrets));
         system.allows_git_settings = self.allows_git_settings;
+        #[cfg(all(feature = "wasi", unix))]
+        system
+            .runtime_paths
+            .extend(self.runtimes.iter().flat_map(|dir| crate::wasi::mounted(dir, &host_directories)));
         system.host_directories = host_directories;
         let system = Arc::new(system);
         Ok(Sandbox(Arc::new(Shared { system, env, cwd, limits, oversight })))

@@ -2,20 +2,23 @@
 #![allow(clippy::disallowed_methods)]
 
 use std::fmt;
+use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use hermitsh_kernel::Command;
-use hermitsh_wasi::{Library, Program, RUNNER, Source};
+use hermitsh_kernel::{Command, HostDirectory, path};
+use hermitsh_wasi::{Library, Outdated, Program, RUNNER, Source};
 
 use crate::Error;
 
-/// Each ready runtime's command, its module's name, and what it is.
-const RUNTIMES: [(&str, &str, &str); 4] = [
-    ("python3", "python3", "the Python interpreter"),
-    ("python", "python3", "the Python interpreter"),
-    ("sqlite3", "sqlite3", "query SQLite databases"),
-    ("js", "js", "run JavaScript, on QuickJS"),
+/// Each ready runtime's command, its module's name, what it is, and what is done about an earlier edition.
+///
+/// An earlier Python makes private files readable by everyone.
+const RUNTIMES: [(&str, &str, &str, Outdated); 4] = [
+    ("python3", "python3", "the Python interpreter", Outdated::Refused),
+    ("python", "python3", "the Python interpreter", Outdated::Refused),
+    ("sqlite3", "sqlite3", "query SQLite databases", Outdated::Reported),
+    ("js", "js", "run JavaScript, on QuickJS", Outdated::Reported),
 ];
 
 /// The WASI preview 1 programs that a sandbox has. Give it to [`Builder::wasi`](crate::Builder::wasi).
@@ -35,12 +38,16 @@ const RUNTIMES: [(&str, &str, &str); 4] = [
 #[must_use]
 pub struct Wasi {
     modules: Vec<(String, Source)>,
-    runtimes: Option<PathBuf>,
+    pub(crate) runtimes: Option<PathBuf>,
     cache: Option<PathBuf>,
     runs_files: bool,
 }
 
 impl Wasi {
+    /// The file that `hermitsh install` marks a runtime with. It is renamed when earlier ones must be installed again.
+    #[doc(hidden)]
+    pub const EDITION: &str = "edition-2";
+
     /// No programs, and no cache.
     pub fn new() -> Self {
         Self::default()
@@ -59,6 +66,8 @@ impl Wasi {
     }
 
     /// Adds those of `python3`, `python`, `sqlite3` and `js` that `hermitsh install` has put in `dir`.
+    ///
+    /// No script of this sandbox may change them, even if it has that directory mounted.
     pub fn runtimes(self, dir: impl Into<PathBuf>) -> Self {
         Self { runtimes: Some(dir.into()), ..self }
     }
@@ -80,16 +89,24 @@ impl Wasi {
 
     pub(crate) fn into_commands(self) -> Result<Vec<Arc<dyn Command>>, Error> {
         let mut commands: Vec<Arc<dyn Command>> = Vec::new();
-        let mut add = |name: &str, about, source, library| {
-            commands.push(Arc::new(Program::new(name.into(), about, source, library, self.cache.clone())));
+        let program = |name: &str, about, source, library| {
+            Program::new(name.into(), about, source, library, self.cache.clone())
         };
         if let Some(dir) = &self.runtimes {
-            for (name, module, about) in RUNTIMES {
-                let path = dir.join(module).join("main.wasm");
-                if path.is_file() {
+            for (name, module, about, treatment) in RUNTIMES {
+                let has = |file: &str| dir.join(module).join(file).is_file();
+                if has("main.wasm") {
                     let library = (module == "python3").then(|| python_library(dir));
                     let library = library.filter(|library| library.dir.is_dir());
-                    add(name, about, Source::File(path), library);
+                    let ready =
+                        program(name, about, Source::File(dir.join(module).join("main.wasm")), library);
+                    // A build of the user's own has no recipe.
+                    let is_outdated = !has(Self::EDITION) && has("recipe");
+                    commands.push(Arc::new(if is_outdated {
+                        ready.outdated(module, treatment)
+                    } else {
+                        ready
+                    }));
                 }
             }
         }
@@ -97,11 +114,27 @@ impl Wasi {
             if let Source::File(path) = &source {
                 std::fs::metadata(path).map_err(|source| Error::Module { path: path.clone(), source })?;
             }
-            add(&name, "a WASI program", source, None);
+            commands.push(Arc::new(program(&name, "a WASI program", source, None)));
         }
         commands.extend(self.runs_files.then(|| Arc::new(RUNNER) as _));
         Ok(commands)
     }
+}
+
+/// The paths of a sandbox where its mounts show the runtimes in `dir`, or would if they were installed.
+pub(crate) fn mounted(dir: &Path, mounts: &[HostDirectory]) -> Vec<Vec<u8>> {
+    let Some(dir) = mounts.first().and_then(|_| std::path::absolute(dir).ok()) else { return Vec::new() };
+    let real = dir
+        .ancestors()
+        .find_map(|there| Some(there.canonicalize().ok()?.join(dir.strip_prefix(there).ok()?)));
+    let places = RUNTIMES.iter().filter_map(|(_, module, ..)| Some(real.as_ref()?.join(module)));
+    let in_mounts = |place: PathBuf| {
+        mounts.iter().filter_map(move |mount| match path::strip(place.as_os_str().as_bytes(), &mount.path) {
+            Some(inner) => Some(path::normalize(&mount.at, inner)),
+            None => path::strip(&mount.path, place.as_os_str().as_bytes()).map(|_| mount.at.clone()),
+        })
+    };
+    places.flat_map(in_mounts).collect()
 }
 
 fn python_library(runtimes: &Path) -> Library {

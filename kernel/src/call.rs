@@ -285,6 +285,7 @@ impl Overseer for Call {
             return Err(Errno::EINTR);
         }
         let verdict = self.policy.as_ref().map_or(Ok(()), |policy| policy.change(path, reach));
+        let verdict = verdict.and_then(|()| self.system.guard_runtimes(path));
         if !self
             .judged(verdict, || crate::Effect::Change { path: String::from_utf8_lossy(path).into(), reach })
         {

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
+use bstr::ByteSlice;
 use hermitsh_vfs::Fs;
 
 use crate::io::pipe::Pipe;
 use crate::net::{Gateway, Mask};
-use crate::{Command, Commands, Host, HostDirectory, Pid, lock};
+use crate::{Command, Commands, Host, HostDirectory, Notice, NoticeKind, Pid, lock};
 
 const FIRST_PID: Pid = 1000;
 
@@ -26,6 +27,8 @@ pub struct System {
     pub allows_git_settings: bool,
     /// The directories of the host that are mounted.
     pub host_directories: Vec<HostDirectory>,
+    /// The paths where a mount shows an installed runtime, which later sandboxes will run.
+    pub runtime_paths: Vec<Vec<u8>>,
     /// Searched in order. The standard set is one table that every sandbox points to.
     commands: Vec<Arc<Commands>>,
     fifos: Mutex<BTreeMap<u64, Weak<Pipe>>>,
@@ -42,6 +45,7 @@ impl System {
             secrets: Arc::default(),
             allows_git_settings: false,
             host_directories: Vec::new(),
+            runtime_paths: Vec::new(),
             commands,
             fifos: Mutex::default(),
             pids: AtomicU32::new(0),
@@ -57,6 +61,7 @@ impl System {
             secrets,
             allows_git_settings,
             host_directories: self.host_directories.clone(),
+            runtime_paths: self.runtime_paths.clone(),
             ..Self::new(fs, self.host.clone(), self.commands.clone())
         }
     }
@@ -70,6 +75,21 @@ impl System {
     pub fn commands(&self) -> impl Iterator<Item = &Arc<dyn Command>> {
         let all = self.commands.iter().rev().flat_map(|table| table.iter());
         all.map(|command| (command.name(), command)).collect::<BTreeMap<_, _>>().into_values()
+    }
+
+    /// Refuses a change to a canonical path that lies in an installed runtime.
+    pub(crate) fn guard_runtimes(&self, at: &[u8]) -> Result<(), Notice> {
+        // Some filesystems ignore case.
+        let is_within = |dir: &Vec<u8>| {
+            at.split_at_checked(dir.len()).is_some_and(|(start, rest)| {
+                start.eq_ignore_ascii_case(dir) && matches!(rest, [] | [b'/', ..])
+            })
+        };
+        let Some(dir) = self.runtime_paths.iter().find(|dir| is_within(dir)) else { return Ok(()) };
+        let message =
+            format!("{} may not be changed, since later sandboxes run what is there", dir.as_bstr());
+        Err(Notice::new(NoticeKind::Denied, message)
+            .with_hint("on the host, `hermitsh install` updates a runtime"))
     }
 
     pub(crate) fn next_pid(&self) -> Pid {

@@ -7,7 +7,7 @@ pub const PATH_MAX: usize = 4096;
 const IOV_MAX: u32 = 1024;
 
 /// One of WASI's error numbers.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Fault(pub u16);
 
 pub type Answer<T = ()> = Result<T, Fault>;
@@ -50,6 +50,12 @@ impl From<Errno> for Fault {
             Errno::EXDEV => 75,
             _ => 29,
         })
+    }
+}
+
+impl From<std::io::Error> for Fault {
+    fn from(error: std::io::Error) -> Self {
+        Errno::from(error).into()
     }
 }
 

@@ -11,6 +11,15 @@ use crate::compile::{self, Code, Source, Turn};
 use crate::library::Library;
 use crate::run::run;
 
+/// What is done about a runtime that an earlier release installed.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Outdated {
+    /// It runs, with a notice.
+    Reported,
+    /// It would do harm, and does not run.
+    Refused,
+}
+
 /// A module as a command. Nothing is read until it first runs.
 pub struct Program {
     name: String,
@@ -18,6 +27,7 @@ pub struct Program {
     source: Source,
     library: Option<Library>,
     cache: Option<PathBuf>,
+    outdated: Option<(&'static str, Outdated)>,
     code: OnceLock<Code>,
     turn: Turn,
 }
@@ -31,7 +41,21 @@ impl Program {
         library: Option<Library>,
         cache: Option<PathBuf>,
     ) -> Self {
-        Self { name, about, source, library, cache, code: OnceLock::new(), turn: Turn::default() }
+        Self {
+            name,
+            about,
+            source,
+            library,
+            cache,
+            outdated: None,
+            code: OnceLock::new(),
+            turn: Turn::default(),
+        }
+    }
+
+    /// Marks it as an earlier release's build of `runtime`.
+    pub fn outdated(self, runtime: &'static str, treatment: Outdated) -> Self {
+        Self { outdated: Some((runtime, treatment)), ..self }
     }
 
     async fn code(&self, p: &Process) -> Result<&Code> {
@@ -68,6 +92,14 @@ impl Command for Program {
 
     fn run<'a>(&'a self, p: &'a mut Process, mut words: Vec<Vec<u8>>) -> BoxFuture<'a, Result<Status>> {
         Box::pin(async move {
+            if let Some((runtime, treatment)) = self.outdated {
+                let message = "it was installed by an earlier release of hermitsh";
+                let hint = format!("on the host, run `hermitsh install {runtime}` again");
+                p.notice(Notice::new(NoticeKind::Host, format!("{}: {message}", self.name)).with_hint(hint));
+                if treatment == Outdated::Refused {
+                    return Err(Error::new(message).with_status(126));
+                }
+            }
             let code = self.code(p).await?;
             words.insert(0, p.name().to_vec());
             run(p, code, words, self.library.as_ref()).await

@@ -11,7 +11,8 @@ use std::time::Duration;
 use hermitsh_kernel::{Charge, Descriptor, Errno, MAX_FD, Notice, NoticeKind, Process, path};
 
 use crate::abi::{Answer, Memory, PATH_MAX};
-use crate::calls::Lock;
+use crate::calls::{Described, Lock};
+use crate::database::Databases;
 use crate::library::Shelf;
 use crate::run::Footprint;
 
@@ -25,8 +26,12 @@ pub struct Guest {
     pub cwd: Option<(u32, Vec<u8>)>,
     /// The source of a `dup2` that is half done.
     pub marked: Option<Handle>,
+    pub described: Option<Described>,
+    /// The mode for whatever the next call that opens or makes something makes.
+    pub next_mode: Option<u32>,
     /// The locks that it took by name.
     pub locked: BTreeMap<Vec<u8>, Arc<Lock>>,
+    pub databases: Databases,
     handles: Vec<Option<Handle>>,
     shelf: Option<Shelf>,
 }
@@ -45,6 +50,10 @@ pub struct Stream {
     /// Its `fdflags`.
     pub flags: u16,
     pub lock: Option<Arc<Lock>>,
+    /// Whether it was opened as SQLite opens its files, which is without following a link.
+    pub may_be_sqlites: bool,
+    /// Whether the program opened it for writing, and we have put that off until it writes.
+    pub is_write_deferred: bool,
 }
 
 #[derive(Clone, Default)]
@@ -64,9 +73,15 @@ pub struct Listing {
     pub _charge: Option<Charge>,
 }
 
+impl Stream {
+    pub fn new(descriptor: Descriptor) -> Self {
+        Self { descriptor, path: None, flags: 0, lock: None, may_be_sqlites: false, is_write_deferred: false }
+    }
+}
+
 impl Handle {
     pub fn stream(descriptor: Descriptor) -> Self {
-        Self::Stream(Stream { descriptor, path: None, flags: 0, lock: None })
+        Self::Stream(Stream::new(descriptor))
     }
 }
 
@@ -79,7 +94,10 @@ impl Guest {
             started: p.monotonic(),
             cwd: None,
             marked: None,
+            described: None,
+            next_mode: None,
             locked: BTreeMap::new(),
+            databases: Databases::default(),
             handles: (0..3).map(|fd| p.fd(fd).ok().cloned().map(Handle::stream)).collect(),
             shelf,
             p,
@@ -147,7 +165,7 @@ impl Guest {
     pub fn replace(&mut self, fd: u32, handle: Option<Handle>) -> Answer {
         self.handle(fd)?;
         self.set(fd as usize, handle);
-        Ok(())
+        self.databases.follow_locks()
     }
 
     /// The process's standard streams follow the guest's, for `/dev/stdout` and so that closing one is seen.

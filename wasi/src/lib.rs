@@ -13,11 +13,12 @@ mod cache;
 mod calls;
 mod command;
 mod compile;
+mod database;
 mod engine;
 mod guest;
 mod library;
 mod run;
 
-pub use command::{Program, RUNNER};
+pub use command::{Outdated, Program, RUNNER};
 pub use compile::Source;
 pub use library::Library;

@@ -76,7 +76,9 @@ pub async fn run(
         Ok(UpdateDeadline::YieldCustom(1, Box::pin(async move { meter.tick(1).await })))
     });
     let outcome = start(&mut store, code).await;
-    *p = store.into_data().p;
+    let guest = store.into_data();
+    guest.databases.report(&guest.p);
+    *p = guest.p;
 
     let Err(error) = outcome else { return Ok(Status::SUCCESS) };
     match (error.downcast_ref(), error.downcast_ref::<Trap>()) {

@@ -67,6 +67,7 @@ static void put_number(sqlite3_stmt *row, int column) {
     if (sqlite3_column_type(row, column) == SQLITE_INTEGER) return put(text_of(row, column));
     double value = sqlite3_column_double(row, column);
     if (isinf(value)) return put(value > 0 ? "1e999" : "-1e999");
+    if (value == 0 && signbit(value)) return put("-0.0");
     char text[40];
     for (int digits = 15; digits <= 20; digits++) {
         if (strtod(sqlite3_snprintf(sizeof text, text, "%!.*g", digits, value), NULL) == value) break;

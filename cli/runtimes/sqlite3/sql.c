@@ -5,27 +5,13 @@
 
 #include "shell.h"
 
-/* The header's read version is 2 when the database keeps a write-ahead log. */
-static bool has_log(const char *path) {
-    char header[20] = {0};
-    FILE *file = path && path[0] ? fopen(path, "rb") : NULL;
-    if (file) {
-        fread(header, 1, sizeof header, file);
-        fclose(file);
-    }
-    return header[19] == 2;
-}
-
 sqlite3 *database(void) {
     if (shell.db) return shell.db;
     int flags = shell.read_only ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;
     if (sqlite3_open_v2(shell.path, &shell.db, flags, NULL)) {
         finish(complain("Error: unable to open database \"%s\": %s", shell.path, sqlite3_errmsg(shell.db)));
     }
-    /* Without shared memory, a log can be used by one connection at a time. */
-    if (has_log(sqlite3_db_filename(shell.db, "main"))) {
-        sqlite3_exec(shell.db, "PRAGMA main.locking_mode=EXCLUSIVE", NULL, NULL, NULL);
-    }
+    sqlite3_set_authorizer(shell.db, note_pragma, NULL);
     add_functions(shell.db);
     return shell.db;
 }
@@ -59,7 +45,7 @@ static void point(const char *sql, int offset) {
 }
 
 /* `unparsed` is the text that could not be prepared, if that was the failure. */
-static int report(int code, int line, const char *unparsed) {
+static int report(int code, const char *message, int line, const char *unparsed) {
     char place[64], number[16] = "";
     if (line) {
         snprintf(place, sizeof place, "%s error near line %d:", unparsed ? "Parse" : "Runtime", line);
@@ -67,7 +53,7 @@ static int report(int code, int line, const char *unparsed) {
         snprintf(place, sizeof place, "Error: %s,", unparsed ? "in prepare" : "stepping");
     }
     if (code > SQLITE_ERROR) snprintf(number, sizeof number, " (%d)", code);
-    complain("%s %s%s", place, sqlite3_errmsg(shell.db), number);
+    complain("%s %s%s", place, message, number);
     int offset = sqlite3_error_offset(shell.db);
     if (unparsed && offset >= 0 && offset <= (int)strlen(unparsed)) point(unparsed, offset);
     return code;
@@ -76,16 +62,21 @@ static int report(int code, int line, const char *unparsed) {
 static int run_statements(const char *sql, int line) {
     while (*sql) {
         sqlite3_stmt *statement;
-        const char *rest;
+        const char *rest, *why = NULL;
+        forget_pragma();
         int code = sqlite3_prepare_v2(database(), sql, -1, &statement, &rest);
-        if (code) return report(code, line, sql);
+        if (code) return report(code, sqlite3_errmsg(shell.db), line, sql);
+        if ((code = answer_pragma(&statement, &why))) {
+            sqlite3_finalize(statement);
+            return report(code, why ?: sqlite3_errstr(code), line, NULL);
+        }
         if (sqlite3_stmt_isexplain(statement) == 2) {
             print_plan(statement);
         } else if (statement) {
             print_rows(statement);
         }
         code = sqlite3_finalize(statement);
-        if (code) return report(code, line, NULL);
+        if (code) return report(code, sqlite3_errmsg(shell.db), line, NULL);
         for (sql = rest; isspace((unsigned char)*sql);) sql++;
     }
     return 0;

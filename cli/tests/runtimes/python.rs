@@ -107,6 +107,72 @@ E
 
 #[test]
 #[ignore = "run by tools/test-runtimes"]
+fn modes_are_seen_and_kept() {
+    const SETUP: &str = "mkdir -m 750 d; echo s > d/key; echo r > d/run; chmod 600 d/key; chmod 755 d/run";
+    let cases = [
+        ("shutil.copy('d/key', 'a'); shutil.copy2('d/run', 'b')", "a b", "600 755"),
+        ("shutil.copytree('d', 'c')", "c c/key c/run", "750 600 755"),
+        (
+            "os.replace(tempfile.mkstemp(dir='.')[1], 'd/key'); os.rename(tempfile.mkdtemp(dir='.'), 't')",
+            "d/key t",
+            "600 700",
+        ),
+        (
+            "f, n = tempfile.mkstemp(dir='.'); os.fchmod(f, os.stat('d/run').st_mode); os.replace(n, 'a')",
+            "a",
+            "755",
+        ),
+        (
+            "os.open('a', os.O_CREAT | os.O_WRONLY, 0o640); os.makedirs('m/n', 0o700); open('b', 'w')",
+            "a m m/n b",
+            "640 755 700 644",
+        ),
+        (
+            "pathlib.Path('a').touch(0o600); os.chmod('d/run', os.stat('d/run').st_mode & ~0o077)",
+            "a d/run",
+            "600 700",
+        ),
+        ("os.chmod('d/run', 0o044); os.chmod('d/key', 0)", "d/run d/key", "44 0"),
+        (
+            "shutil.unpack_archive(shutil.make_archive('a', 'gztar', '.', 'd'), 'x', filter='tar')",
+            "x/d x/d/key x/d/run",
+            "750 600 755",
+        ),
+    ];
+    for (code, paths, modes) in cases {
+        // Neither leaving out `site` nor a project's own `sitecustomize` may bring the fault back.
+        for python in ["python3", "python3 -S", "touch sitecustomize.py; PYTHONPATH=. python3"] {
+            let script = format!(
+                "{SETUP}; {python} -c \"import os, pathlib, shutil, tempfile; {code}\"; echo $(stat -c %a {paths})"
+            );
+            check(&[(&script, &format!("{modes}\n"))]);
+        }
+    }
+    check(&[
+        (
+            &format!(
+                "{SETUP}; python3 -m tarfile -c a.tar d; python3 -W ignore -m zipfile -c a.zip d; tar tvf a.tar | cut -d' ' -f1,2
+                unzip -qd x a.zip; stat -c %a x/d/key x/d/run"
+            ),
+            "drwxr-x--- 1000/1000\n-rw------- 1000/1000\n-rwxr-xr-x 1000/1000\n600\n755\n",
+        ),
+        (
+            &format!(
+                "{SETUP}; python3 -c 'import os
+print([os.access(p, m) for p in (\"d/key\", \"d/run\", \"/etc/passwd\", \"no\") for m in (os.W_OK, os.X_OK)])'"
+            ),
+            "[True, False, True, True, False, False, False, False]\n",
+        ),
+        (
+            "js -e 'os.open(\"f\", os.O_CREAT | os.O_WRONLY, 0o600); os.mkdir(\"d\", 0o700); std.writeFile(\"g\", \"g\")'
+            stat -c %a f d g",
+            "600\n700\n644\n",
+        ),
+    ]);
+}
+
+#[test]
+#[ignore = "run by tools/test-runtimes"]
 fn it_streams_waits_and_fails_as_python_does() {
     check(&[
         ("python3 -c 'while 1: print(1)' | head -1; echo ${PIPESTATUS[0]}", "1\n141\n"),

@@ -54,6 +54,24 @@ fn modes_commands_and_errors_are_the_real_ones() {
 
 #[test]
 #[ignore = "run by tools/test-runtimes"]
+fn real_numbers_come_back_from_a_dump_and_from_json_as_they_were() {
+    let script = "python3 -c '
+import random, sqlite3, struct
+random.seed(1)
+numbers = [x for x, in struct.iter_unpack(\"d\", random.randbytes(40000)) if x == x] + [random.random() for _ in range(5000)]
+with sqlite3.connect(\"db\") as db:
+    db.execute(\"create table t(x)\")
+    db.executemany(\"insert into t values(?)\", zip(numbers + [5e-324, 1.7976931348623157e308, 2.0 ** 63, -0.0]))'
+    sqlite3 db .dump | sqlite3 copy; sqlite3 -json db 'select x from t' > json; python3 <json -c '
+import json, sqlite3, sys
+db, copy = ([x.hex() for x, in sqlite3.connect(name).execute(\"select x from t\")] for name in (\"db\", \"copy\"))
+for other in copy, [row[\"x\"].hex() for row in json.load(sys.stdin)]:
+    print([pair for pair in zip(db, other, strict=True) if pair[0] != pair[1]])'";
+    check(&[(script, "[]\n[]\n")]);
+}
+
+#[test]
+#[ignore = "run by tools/test-runtimes"]
 fn writers_exclude_each_other_and_a_killed_one_leaves_no_lock() {
     check(&[
         (

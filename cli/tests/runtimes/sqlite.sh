@@ -42,3 +42,7 @@ sqlite3 db 'explain query plan select a from g union all select distinct c from 
 sqlite3 db "select sum(value), 'é1' regexp '^.\d$', sqrt(16), '{\"a\":2}' ->> 'a' from generate_series(1, 9, 2)" "select writefile('w', 'abc'), readfile('w'), readfile('none') is null"
 sqlite3 db 'select a, value from t, generate_series(1, a) order by 1, 2'
 for m in list csv line box html; do sqlite3 -$m db 'select 0.1 + 0.2 a, 1 / 3.0 b, 1e999 c, 1e15 d, 2.0 e, -1e-7 f'; done
+sqlite3 -header db 'pragma journal_mode=wal' 'pragma journal_mode'; sqlite3 db 'delete from g; vacuum; select * from pragma_journal_mode'; ls; od -An -j18 -N2 -tu1 db
+sqlite3 n 'pragma page_size=1024; pragma user_version=7; PRAGMA JOURNAL_MODE = "WAL"; create table t(a)' 'pragma journal_mode=truncate; pragma user_version; pragma page_size'; sqlite3 n 'pragma journal_mode'; sqlite3 :memory: 'pragma journal_mode=wal'
+sqlite3 db "attach 'o' as o; pragma o.journal_mode=wal; create table o.t(a); pragma journal_mode; pragma o.journal_mode=x" 'pragma o.wal_checkpoint(truncate); pragma main.wal_checkpoint' '.backup o c'; sqlite3 c 'pragma journal_mode'
+sqlite3 db 'begin; pragma journal_mode=wal'; sqlite3 -readonly db 'pragma journal_mode=wal'; sqlite3 db 'pragma journal_mode'

@@ -122,6 +122,42 @@ fn a_runtime_may_be_ones_own_build() {
 }
 
 #[test]
+fn no_script_replaces_a_runtime() {
+    let home = home();
+    let dir = home.path().join(".local/share/hermitsh");
+    fs::create_dir_all(dir.join("js")).unwrap();
+    fs::write(dir.join("js/main.wasm"), hello()).unwrap();
+    let attempts = r#"
+        for attempt in 'echo > hermitsh/js/main.wasm' 'rm -r hermitsh/js' 'mv hermitsh old' 'mkdir hermitsh/python3' \
+            'ln -s js hermitsh/sqlite3' 'ln hermitsh/js/main.wasm x && echo > x' 'echo > hermitsh/notes'; do
+            eval "$attempt" 2>/dev/null && echo "$attempt"
+        done"#;
+    for (grant, share) in
+        [(["--mount", ".:/real:rw"], "/real/.local/share"), (["--apply", "--yes"], ".local/share")]
+    {
+        let (_, text) = run(&home, &[grant[0], grant[1], "-c", &format!("cd {share}; {attempts}")]);
+        assert!(text.starts_with("echo > hermitsh/notes\nhermitsh: "), "{text}");
+        assert!(text.contains("later sandboxes run what is there"), "{text}");
+        assert_eq!(fs::read(dir.join("js/main.wasm")).unwrap(), hello());
+        assert_eq!(fs::read_dir(&dir).unwrap().count(), 2);
+    }
+}
+
+#[test]
+fn a_runtime_of_an_earlier_release_says_so_and_its_python_does_not_run() {
+    let home = home();
+    for (runtime, status) in [("python3", 126), ("sqlite3", 0), ("js", 0)] {
+        let dir = home.path().join(".local/share/hermitsh").join(runtime);
+        fs::create_dir_all(&dir).unwrap();
+        fs::write(dir.join("main.wasm"), hello()).unwrap();
+        fs::write(dir.join("recipe"), "0".repeat(64)).unwrap();
+        let (found, text) = run(&home, &["-c", &format!("{runtime} 2>/dev/null")]);
+        assert_eq!((found, text.contains("hello")), (status, status == 0), "{text}");
+        assert!(text.contains(&format!("run `hermitsh install {runtime}` again")), "{text}");
+    }
+}
+
+#[test]
 fn mistakes_are_refused_and_install_nothing() {
     let home = home();
     for (arguments, status, words) in [

@@ -4,7 +4,9 @@ use std::sync::Arc;
 
 use hermitsh_kernel::{Errno, Kind, Metadata, path};
 
+use super::Described;
 use crate::abi::{Answer, Memory, file_type, filestat, times};
+use crate::database::Part;
 use crate::guest::{Directory, Guest, Handle, Listing};
 
 pub const APPEND: u16 = 1;
@@ -24,13 +26,19 @@ impl Guest {
         })
     }
 
-    pub(super) async fn put_filestat(&self, m: &mut Memory<'_>, metadata: &Metadata, out: u32) -> Answer {
-        let size = self.p.fs().exact_size(metadata).await?;
-        m.put_words(out, filestat(metadata, size))
-    }
-
-    pub async fn fd_filestat_get(&self, m: &mut Memory<'_>, fd: u32, out: u32) -> Answer {
-        self.put_filestat(m, &self.metadata(fd).await?, out).await
+    pub async fn fd_filestat_get(&mut self, m: &mut Memory<'_>, fd: u32, out: u32) -> Answer {
+        let metadata = self.metadata(fd).await?;
+        let size = match self.database_of(fd) {
+            Some((database, Part::Main)) => database.size(&self.p).await?,
+            _ => self.p.fs().exact_size(&metadata).await?,
+        };
+        m.put_words(out, filestat(&metadata, size))?;
+        let path = match self.handle(fd)? {
+            Handle::Stream(stream) => stream.path.clone(),
+            Handle::Directory(directory) => Some(directory.path.clone()),
+        };
+        self.described = Some(Described { metadata, path });
+        Ok(())
     }
 
     /// Rights only describe a descriptor: what a program may do is up to the sandbox.
@@ -44,7 +52,7 @@ impl Guest {
         let lacks = [
             (RIGHT_READDIR, true),
             (RIGHT_READ, !stream.descriptor.can_read()),
-            (RIGHT_WRITE, !stream.descriptor.can_write()),
+            (RIGHT_WRITE, !stream.descriptor.can_write() && !stream.is_write_deferred),
             (RIGHTS_TO_SEEK, kind == Kind::Fifo),
         ];
         let rights = lacks.iter().filter(|lack| lack.1).fold(ALL_RIGHTS, |rights, lack| rights & !lack.0);
@@ -66,11 +74,12 @@ impl Guest {
         self.handle(fd).and(Err(Errno::ENOTSUP.into()))
     }
 
-    pub async fn fd_filestat_set_size(&self, _: &mut Memory<'_>, fd: u32, size: u64) -> Answer {
-        Ok(self.stream(fd)?.descriptor.set_len(&self.p, size).await?)
+    pub async fn fd_filestat_set_size(&mut self, _: &mut Memory<'_>, fd: u32, size: u64) -> Answer {
+        self.prepare_write(fd).await?;
+        Ok(self.file_of(fd)?.set_len(&self.p, size).await?)
     }
 
-    pub async fn fd_allocate(&self, m: &mut Memory<'_>, fd: u32, offset: u64, len: u64) -> Answer {
+    pub async fn fd_allocate(&mut self, m: &mut Memory<'_>, fd: u32, offset: u64, len: u64) -> Answer {
         let end = offset.checked_add(len).ok_or(Errno::EFBIG)?;
         let size = self.p.fs().exact_size(&self.metadata(fd).await?).await?;
         if end > size { self.fd_filestat_set_size(m, fd, end).await } else { Ok(()) }

@@ -1,4 +1,5 @@
 //! Advisory locks among the programs of one sandbox, for SQLite. One ends with its holder, however that ends.
+//! A lock begins a transaction on the [`database`](crate::database), which takes the host's locks too.
 //!
 //! Installed runtimes outlive the version that built them, so these rules can be added to and never changed.
 
@@ -13,8 +14,10 @@ use crate::guest::{Guest, Handle};
 /// The SQLite in CPython locks a file by making a directory whose name is the file's and this.
 pub const LOCK_SUFFIX: &[u8] = b"\x01lock";
 
-/// SQLite's highest level.
-const EXCLUSIVE: u32 = 4;
+/// SQLite's levels: for reading, for preparing a write while others read, and for writing.
+pub const SHARED: u32 = 1;
+pub const RESERVED: u32 = 2;
+pub const EXCLUSIVE: u32 = 4;
 
 pub struct Lock {
     /// The sandbox, the device and the inode.
@@ -35,8 +38,12 @@ impl Lock {
         new
     }
 
+    pub fn level(&self) -> u32 {
+        self.level.load(Relaxed)
+    }
+
     /// Moves to `level` if every other lock on the file is at a level under `below`, and says whether it did.
-    fn move_to(self: &Arc<Self>, level: u32, below: u32) -> bool {
+    pub fn move_to(self: &Arc<Self>, level: u32, below: u32) -> bool {
         let locks = lock(&LOCKS);
         let mut others = locks.iter().filter_map(Weak::upgrade).filter(|other| !Arc::ptr_eq(other, self));
         let is_free = others.all(|other| other.file != self.file || other.level.load(Relaxed) < below);
@@ -50,6 +57,7 @@ impl Lock {
 impl Guest {
     pub async fn fd_lock(&mut self, _: &mut Memory<'_>, fd: u32, level: u32, below: u32) -> Answer {
         let stream = self.stream(fd)?;
+        let path = stream.path.clone();
         let own = match &stream.lock {
             Some(own) => own.clone(),
             None => Lock::new(&self.p, &stream.descriptor.metadata(&self.p).await?),
@@ -57,7 +65,23 @@ impl Guest {
         if let Handle::Stream(stream) = self.handle_mut(fd)? {
             stream.lock = Some(own.clone());
         }
-        if own.move_to(level, below) { Ok(()) } else { Err(Fault::AGAIN) }
+        self.move_lock(&own, path.as_deref(), level, below).await
+    }
+
+    /// Moves a lock in the sandbox, and then does on the host what that level calls for.
+    async fn move_lock(&mut self, own: &Arc<Lock>, path: Option<&[u8]>, level: u32, below: u32) -> Answer {
+        let earlier = own.level();
+        if !own.move_to(level, below) {
+            return Err(Fault::AGAIN);
+        }
+        let mut answer = Ok(());
+        if let Some(path) = path.filter(|_| level > earlier) {
+            answer = self.databases.raise(&self.p, path, own, level).await;
+        }
+        if answer.is_err() {
+            own.level.store(earlier, Relaxed);
+        }
+        self.databases.follow_locks().and(answer)
     }
 
     /// Takes a file for this program alone, and fails as `mkdir` would if anyone has it.
@@ -65,14 +89,20 @@ impl Guest {
         let own = Lock::new(&self.p, &self.p.stat(path).await?);
         if self.locked.len() > hermitsh_kernel::MAX_FD as usize {
             return Err(Errno::EMFILE.into());
-        } else if !own.move_to(EXCLUSIVE, 1) {
+        } else if !own.move_to(EXCLUSIVE, SHARED) {
             return Err(Errno::EEXIST.into());
+        }
+        // This one lock stands for every level, so on the host it is a reader's until something is written.
+        match self.databases.raise(&self.p, path, &own, SHARED).await {
+            Err(Fault::AGAIN) => return Err(Errno::EEXIST.into()),
+            other => other?,
         }
         self.locked.insert(path.to_vec(), own);
         Ok(())
     }
 
     pub(super) fn unlock_path(&mut self, path: &[u8]) -> Answer {
-        Ok(self.locked.remove(path).map(drop).ok_or(Errno::ENOENT)?)
+        self.locked.remove(path).ok_or(Errno::ENOENT)?;
+        self.databases.follow_locks()
     }
 }

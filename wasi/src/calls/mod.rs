@@ -1,6 +1,7 @@
 //! The functions that a module may import. Each is a method of [`Guest`] with WASI's name and parameters.
 #![allow(clippy::too_many_arguments, reason = "WASI fixes the parameters")]
 
+mod databases;
 mod descriptors;
 mod locks;
 mod paths;
@@ -9,7 +10,8 @@ mod process;
 mod requests;
 mod transfer;
 
-pub use locks::Lock;
+pub use locks::{EXCLUSIVE, Lock, RESERVED, SHARED};
+pub use requests::Described;
 use wasmtime::{Caller, Engine, Linker};
 
 use crate::abi::{Fault, Memory};
@@ -99,6 +101,7 @@ pub fn link(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
     }
     define! { linker, "hermitsh";
         fd_lock(fd, level, below);
+        fd_set_wal(fd, is_wal);
     }
     linker.func_wrap(WASI, "proc_exit", |status: u32| -> wasmtime::Result<()> {
         Err(wasmtime::Error::new(Leave::Exit(status)))

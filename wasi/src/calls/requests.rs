@@ -1,14 +1,21 @@
-//! What CPython needs and preview 1 lacks. None of it reaches further than a script can.
+//! What CPython and QuickJS need and preview 1 lacks. None of it reaches further than a script can.
 //!
-//! Installed runtimes outlive the version that built them, so what is here can be added to and never changed.
+//! Installed runtimes outlive the version that built them, so changing what is here calls for a new edition of them.
 
-use hermitsh_kernel::{Descriptor, Errno};
+use hermitsh_kernel::{Descriptor, Errno, Metadata};
 
 use crate::abi::Answer;
 use crate::guest::{Guest, Handle};
 
 /// Opening a path that starts with this makes a request, since CPython's imports are fixed.
 pub const REQUEST: &[u8] = b"\x01hermitsh ";
+
+/// The file that a program last asked about. The answer had no room for its mode or its owner.
+pub struct Described {
+    pub metadata: Metadata,
+    /// What it was found by, unless that was a descriptor that the program inherited.
+    pub path: Option<Vec<u8>>,
+}
 
 fn octal(digits: &[u8]) -> Answer<u32> {
     Ok(str::from_utf8(digits).ok().and_then(|text| u32::from_str_radix(text, 8).ok()).ok_or(Errno::EINVAL)?)
@@ -18,6 +25,7 @@ impl Guest {
     /// Carries out a request about `fd`. Except for `dup`, the handle is a pipe that holds the reply.
     pub(super) async fn request(&mut self, fd: u32, request: &[u8]) -> Answer<Handle> {
         let mut reply = String::new();
+        let last = self.described.as_ref().ok_or(Errno::EINVAL);
         match request.splitn(3, |&byte| byte == b' ').collect::<Vec<_>>()[..] {
             [b"dup"] => return Ok(self.handle(fd)?.clone()),
             [b"dup2", b"from"] => self.marked = Some(self.handle(fd)?.clone()),
@@ -29,10 +37,29 @@ impl Guest {
                 reply = self.p.fs().umask().to_string();
                 self.p.fs_mut().set_umask(octal(mask)?);
             }
-            [b"mode", b"of", path] => reply = self.at(path).stat(path).await?.mode.to_string(),
-            [b"chmod", mode, path] => self.at(path).fs().chmod(path, octal(mode)?).await?,
+            [b"create", b"with", mode] => self.next_mode = Some(octal(mode)?),
+            [b"create"] => self.next_mode = None,
+            [b"last", b"stat"] => reply = format!("{} {}", last?.metadata.mode, last?.metadata.owner),
+            [b"last", b"rights"] => reply = self.rights(last?).await.to_string(),
+            [b"chmod", b"last", mode] => {
+                let path = last?.path.as_ref().ok_or(Errno::ENOTSUP)?;
+                // Modes are set by name, and the name of an open file may be another's by now.
+                if !self.at(path).stat(path).await?.is_same_file(&last?.metadata) {
+                    return Err(Errno::ESTALE.into());
+                }
+                self.at(path).fs().chmod(path, octal(mode)?).await?;
+            }
             _ => return Err(Errno::ENOTSUP.into()),
         }
         Ok(Handle::stream(Descriptor::from_bytes(reply.into(), self.p.meter())?))
+    }
+
+    /// The sum of 4 if a file may be read, 2 if it may be written, and 1 if it may be run or searched.
+    async fn rights(&self, Described { metadata, path }: &Described) -> u32 {
+        let is_read_only = match path {
+            Some(path) => self.at(path).fs().is_read_only(path).await,
+            None => false,
+        };
+        [4, 2, 1].into_iter().filter(|&right| metadata.permits(right) && !(right == 2 && is_read_only)).sum()
     }
 }

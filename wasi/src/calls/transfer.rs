@@ -14,7 +14,11 @@ const CHUNK: usize = 256 << 10;
 impl Guest {
     pub async fn fd_read(&self, m: &mut Memory<'_>, fd: u32, buffers: u32, count: u32, out: u32) -> Answer {
         let stream = self.stream(fd)?;
-        if stream.flags & NONBLOCK != 0 && !stream.descriptor.is_ready(&self.p) {
+        if let Some((database, part)) = self.database_of(fd) {
+            let total =
+                database.read(&self.p, part, &stream.descriptor, m, m.buffers(buffers, count)?).await?;
+            return m.put_u32(out, total);
+        } else if stream.flags & NONBLOCK != 0 && !stream.descriptor.is_ready(&self.p) {
             return Err(Fault::AGAIN);
         }
         let (mut total, mut bytes) = (0, Vec::new());
@@ -42,8 +46,24 @@ impl Guest {
         m.put_u32(out, total)
     }
 
-    pub async fn fd_write(&self, m: &mut Memory<'_>, fd: u32, buffers: u32, count: u32, out: u32) -> Answer {
+    pub async fn fd_write(
+        &mut self,
+        m: &mut Memory<'_>,
+        fd: u32,
+        buffers: u32,
+        count: u32,
+        out: u32,
+    ) -> Answer {
+        self.prepare_write(fd).await?;
+        self.write(m, fd, buffers, count, out).await
+    }
+
+    async fn write(&self, m: &mut Memory<'_>, fd: u32, buffers: u32, count: u32, out: u32) -> Answer {
         let descriptor = &self.stream(fd)?.descriptor;
+        if let Some((database, part)) = self.database_of(fd) {
+            let total = database.write(&self.p, part, descriptor, m, m.buffers(buffers, count)?).await?;
+            return m.put_u32(out, total);
+        }
         let (mut total, mut gathered) = (0, Vec::new());
         // Small buffers are joined, so that a line written in two parts stays whole in a pipe.
         for (at, len) in m.buffers(buffers, count)? {
@@ -86,7 +106,7 @@ impl Guest {
     }
 
     pub async fn fd_pwrite(
-        &self,
+        &mut self,
         m: &mut Memory<'_>,
         fd: u32,
         at: u32,
@@ -94,7 +114,8 @@ impl Guest {
         offset: u64,
         out: u32,
     ) -> Answer {
-        self.displaced(fd, offset, self.fd_write(m, fd, at, count, out)).await
+        self.prepare_write(fd).await?;
+        self.displaced(fd, offset, self.write(m, fd, at, count, out)).await
     }
 
     pub async fn fd_seek(&self, m: &mut Memory<'_>, fd: u32, offset: i64, whence: u32, out: u32) -> Answer {
