@@ -56,6 +56,11 @@ fn keeps_nested_repositories_and_untracked_files() {
 }
 
 #[test]
+fn sees_the_changes_inside_submodules() {
+    compare(include_str!("submodules.txt"));
+}
+
+#[test]
 fn refuses_ambiguous_names_and_branches_in_use() {
     compare(include_str!("names.txt"));
 }

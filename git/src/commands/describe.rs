@@ -8,6 +8,7 @@ use crate::options::{optional, value};
 use crate::pattern::any_matches;
 use crate::store::object::{Person, header_field};
 use crate::store::{Id, Kind};
+use crate::work::submodules::Ignoring;
 
 pub const SPEC: Spec = spec(
     "git describe",
@@ -111,7 +112,9 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     } else if line.has("dirty") {
         let (index, tree, all) = (g.index().await?, g.head_tree().await?, g.everything());
         let files = g.files(tree, &all).await?;
-        if !g.diff_work(Some(&files), &index, &all, false).await?.is_empty() {
+        let mut changes = g.diff_work(Some(&files), &index, &all, false).await?;
+        g.add_dirt(&mut changes, &index, &all, Ignoring::UNTRACKED).await?;
+        if !changes.is_empty() {
             mark = line.value("dirty").unwrap_or(b"-dirty");
         }
     }

@@ -14,6 +14,7 @@ use crate::pathspec::Pathspec;
 use crate::repo::Data;
 use crate::store::tree::{FILE, Item};
 use crate::store::{Id, Kind};
+use crate::work::submodules::Ignoring;
 
 pub const SPEC: Spec = spec(
     "git diff",
@@ -125,6 +126,7 @@ async fn blob_side(g: &mut Git, revision: &Revision) -> Result<Side> {
 async fn unstaged(g: &mut Git, paths: &Pathspec, options: &Options) -> Result<Vec<Change>> {
     let index = g.index().await?;
     let mut changes = g.diff_work(None, &index, paths, true).await?;
+    g.add_dirt(&mut changes, &index, paths, Ignoring::UNTRACKED).await?;
     for (path, [_, ours, theirs]) in &index.conflicts {
         if options.shows(PATCH) && ours.exists() && theirs.exists() && paths.matches(path)? {
             changes.retain(|change| change.new.path != *path);
@@ -154,7 +156,9 @@ async fn against_tree(g: &mut Git, tree: Id, cached: bool, paths: &Pathspec) -> 
     }
     g.need_work_tree()?;
     let files = g.files(tree, paths).await?;
-    g.diff_work(Some(&files), &index, paths, true).await
+    let mut changes = g.diff_work(Some(&files), &index, paths, true).await?;
+    g.add_dirt(&mut changes, &index, paths, Ignoring::UNTRACKED).await?;
+    Ok(changes)
 }
 
 async fn tree_of(g: &mut Git, revision: &Revision) -> Result<Id> {

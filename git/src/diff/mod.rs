@@ -21,6 +21,7 @@ use crate::store::tree::{Files, Item, SUBMODULE, TREE};
 use crate::store::{Id, NULL};
 use crate::work::files::State;
 use crate::work::index::{Entry, INTENDED, Index};
+use crate::work::submodules::Dirt;
 
 #[derive(Clone)]
 pub struct Side {
@@ -36,6 +37,8 @@ pub enum Source {
     /// In the work tree, where the index has this blob.
     Disk(Id),
     Memory(Data),
+    /// A submodule in the work tree.
+    Submodule(Dirt),
 }
 
 #[derive(Clone)]
@@ -65,6 +68,11 @@ impl Change {
         Self::new(path, Item::ABSENT, Item::ABSENT)
     }
 
+    /// What has happened inside it, if it is a submodule that was looked into.
+    pub fn dirt(&self) -> Option<Dirt> {
+        if let Source::Submodule(dirt) = self.new.source { Some(dirt) } else { None }
+    }
+
     pub fn is_move(&self) -> bool {
         matches!(self.status, 'R' | 'C')
     }
@@ -92,10 +100,14 @@ impl Git {
     pub async fn side_bytes(&mut self, side: &Side) -> Result<Data> {
         match &side.source {
             _ if !side.item.exists() => Ok(Data::default()),
-            _ if side.item.mode == SUBMODULE => {
-                Data::new(cat!("Subproject commit ", side.item.id, "\n"), &self.meter)
+            source if side.item.mode == SUBMODULE => {
+                let is_dirty = matches!(source, Source::Submodule(dirt) if dirt.is_dirty());
+                Data::new(
+                    cat!("Subproject commit ", side.item.id, if is_dirty { "-dirty\n" } else { "\n" }),
+                    &self.meter,
+                )
             }
-            Source::Store => self.blob(side.item.id).await,
+            Source::Store | Source::Submodule(_) => self.blob(side.item.id).await,
             Source::Disk(old) => Box::pin(self.true_contents(&side.path, side.item.mode, *old)).await,
             Source::Memory(bytes) => Ok(bytes.clone()),
         }

@@ -10,6 +10,7 @@ use super::{Change, Source};
 use crate::fail::Result;
 use crate::repo::Git;
 use crate::store::NULL;
+use crate::work::submodules::Dirt;
 
 impl Git {
     fn occurrences(&self, regex: &Regex, text: &[u8]) -> Result<usize> {
@@ -82,7 +83,10 @@ impl Git {
         if options.shows(RAW) {
             put!(line, format!(":{:06o} {:06o} ", change.old.item.mode, change.new.item.mode));
             for side in [&change.old, &change.new] {
-                let id = if let Source::Store = side.source { side.item.id } else { NULL };
+                let id = match side.source {
+                    Source::Store | Source::Submodule(Dirt { has_moved: false, .. }) => side.item.id,
+                    _ => NULL,
+                };
                 put!(line, self.abbreviate(id, options.abbrev).await?, " ");
             }
         }

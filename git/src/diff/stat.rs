@@ -7,6 +7,7 @@ use super::options::{NUMSTAT, Options, SHORTSTAT, STAT};
 use crate::bytes::{counted, number, padded, split_name, width};
 use crate::fail::Result;
 use crate::repo::Git;
+use crate::store::tree::SUBMODULE;
 use crate::store::tree::{FILE, LINK, PROGRAM};
 
 /// For a binary file, the numbers are its two sizes.
@@ -98,7 +99,9 @@ impl Git {
             let mut count = Count { change, added: 0, deleted: 0, is_binary };
             if is_binary && *old != *new {
                 (count.added, count.deleted) = (new.len(), old.len());
-            } else if *old != *new {
+            } else if *old != *new
+                && (change.old.item.id != change.new.item.id || change.old.item.mode != SUBMODULE)
+            {
                 let comparison = self.compare(&old, &new, options.method, options.context > 0).await?;
                 for edit in comparison.hunks(options).iter().flat_map(|hunk| hunk.edits) {
                     (count.added, count.deleted) =

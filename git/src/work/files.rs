@@ -186,10 +186,8 @@ impl Git {
             return Ok(match Box::pin(self.nested_head(path)).await? {
                 None if entry.item.mode != SUBMODULE => State::Missing,
                 None => State::Clean,
-                Some(id) => {
-                    self.inexact("changes inside submodules are not looked for");
-                    if (Item { mode, id }) == entry.item { State::Clean } else { State::Changed(mode) }
-                }
+                Some(id) if (Item { mode, id }) == entry.item => State::Clean,
+                Some(_) => State::Changed(mode),
             });
         }
         let is_resized = entry.stat.size != 0 && file.size_is_known() && entry.stat.size != file.size as u32;

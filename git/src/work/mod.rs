@@ -12,6 +12,7 @@ mod losses;
 pub mod merge;
 pub mod nested;
 pub mod sparse;
+pub mod submodules;
 pub mod untracked;
 mod write;
 

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::commands::prelude::*;
 use crate::commands::reset::move_branch;
 use crate::commands::restore::check_known;
+use crate::diff::Change;
 use crate::options::{QUIET, value};
 use crate::store::object::Person;
 use crate::store::tree::{Files, SUBMODULE};
@@ -100,7 +101,11 @@ pub async fn run(g: &mut Git, line: &Line, message: Option<&[u8]>, words: &[Vec<
     for changes in [&mut staged, &mut unstaged] {
         changes.retain(|change| !paths.spared.contains(&change.new.path));
     }
-    if staged.is_empty() && unstaged.is_empty() && untracked.is_empty() {
+    // A stash cannot take a submodule back to its commit.
+    let is_idle = |changes: &[Change]| {
+        changes.iter().all(|change| change.new.item.mode == SUBMODULE && change.status == 'M')
+    };
+    if is_idle(&staged) && is_idle(&unstaged) && untracked.is_empty() {
         say!(g, if line.has("q") { "" } else { "No local changes to save\n" });
         return Ok(0);
     }

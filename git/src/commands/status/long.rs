@@ -39,7 +39,15 @@ fn lines(g: &Git, changes: &[Change]) -> Vec<Vec<u8>> {
         };
         let from =
             if change.is_move() { cat!(g.quote_relative(&change.old.path), " -> ") } else { Vec::new() };
-        cat!(padded(label.as_bytes(), 12), from, g.quote_relative(&change.new.path))
+        let dirt = change.dirt().unwrap_or_default();
+        let notes = [
+            (dirt.has_moved, "new commits"),
+            (dirt.has_edits, "modified content"),
+            (dirt.has_untracked, "untracked content"),
+        ];
+        let notes = Vec::from_iter(notes.iter().filter(|note| note.0).map(|note| note.1)).join(", ");
+        let notes = if notes.is_empty() { notes } else { format!(" ({notes})") };
+        cat!(padded(label.as_bytes(), 12), from, g.quote_relative(&change.new.path), notes)
     };
     changes.iter().map(line).collect()
 }
@@ -146,7 +154,11 @@ pub async fn show(g: &mut Git, report: &Report, is_commit: bool, verbose: bool) 
     let verb = if report.unstaged.iter().any(|change| change.status == 'D') { "add/rm" } else { "add" };
     let update = format!("use \"git {verb} <file>...\" to update what will be committed");
     let discard = "use \"git restore <file>...\" to discard changes in working directory";
-    section(g, "Changes not staged for commit", &[&update, discard], lines(g, &report.unstaged)).await?;
+    let has_dirt = report.unstaged.iter().filter_map(Change::dirt).any(|dirt| dirt.is_dirty());
+    let inside =
+        if has_dirt { "commit or discard the untracked or modified content in submodules" } else { "" };
+    section(g, "Changes not staged for commit", &[&update, discard, inside], lines(g, &report.unstaged))
+        .await?;
 
     for (title, verb, paths) in [
         ("Untracked files", "add", report.untracked.as_ref()),

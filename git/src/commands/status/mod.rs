@@ -14,8 +14,9 @@ use crate::options::{NUL, optional};
 use crate::pathspec::Pathspec;
 use crate::refs::Resolved;
 use crate::store::Id;
-use crate::store::tree::Item;
+use crate::store::tree::{Item, SUBMODULE};
 use crate::work::index::{Index, SKIPPED};
+use crate::work::submodules::Ignoring;
 use crate::work::untracked::{Ignored, Search, collapse};
 
 pub const SPEC: Spec = spec(
@@ -30,7 +31,7 @@ pub const SPEC: Spec = spec(
         flag("v", "verbose", "add the staged changes"),
         optional("u", "untracked-files", "no, normal or all"),
         optional("", "ignored", "list ignored files too: traditional, matching or no"),
-        optional("", "ignore-submodules", "leave out submodules: all, or dirty or untracked as always"),
+        optional("", "ignore-submodules", "leave out changes of submodules: all, dirty, untracked or none"),
         flag("", "show-stash", "count the stashes"),
         flag("", "renames", "find renames (the default)"),
         flag("", "no-renames", "do not"),
@@ -51,6 +52,8 @@ pub struct Scope {
     pub untracked: Untracked,
     ignored: Ignored,
     renames: bool,
+    /// The value of `--ignore-submodules`.
+    submodules: Option<Vec<u8>>,
     /// The tree to compare with in place of HEAD's, when that commit is being amended.
     base: Option<Id>,
 }
@@ -64,7 +67,14 @@ impl Scope {
             other => die!("Invalid untracked files mode '", other, "'"),
         };
         let renames = g.config.flag("status.renames").or(g.config.flag("diff.renames")) != Some(false);
-        Ok(Self { paths: g.everything(), untracked, ignored: Ignored::Skip, renames, base: None })
+        Ok(Self {
+            paths: g.everything(),
+            untracked,
+            ignored: Ignored::Skip,
+            renames,
+            submodules: None,
+            base: None,
+        })
     }
 }
 
@@ -101,6 +111,12 @@ impl Report {
         let tree = scope.base.unwrap_or(g.tree_of(head.id).await?);
         let mut staged = g.diff_index(tree, index, paths).await?;
         let mut unstaged = g.diff_work(None, index, paths, false).await?;
+        let usual: &[u8] = if scope.untracked == Untracked::No { b"untracked" } else { b"none" };
+        g.add_dirt(&mut unstaged, index, paths, Ignoring { given: scope.submodules.as_deref(), usual })
+            .await?;
+        if scope.submodules.as_deref() == Some(b"all") {
+            staged.retain(|change| change.new.item.mode.max(change.old.item.mode) != SUBMODULE);
+        }
         let unmerged = staged
             .iter()
             .filter_map(|change| Some((change.new.path.clone(), *index.conflicts.get(&change.new.path)?)))
@@ -172,21 +188,20 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         Some(b"matching") => Ignored::Matching,
         Some(other) => die!("Invalid ignored mode '", other, "'"),
     };
+    scope.submodules = match line.value("ignore-submodules") {
+        None => line.has("ignore-submodules").then(|| cat!("all")),
+        Some(level @ (b"all" | b"dirty" | b"untracked" | b"none")) => Some(level.to_vec()),
+        Some(other) => die!("bad --ignore-submodules argument: ", other),
+    };
     let index = g.index().await?;
-    let mut report = Box::pin(Report::gather(g, &index, &scope)).await?;
-    if line.has("ignore-submodules") && matches!(line.value("ignore-submodules"), None | Some(b"all")) {
-        for list in [&mut report.staged, &mut report.unstaged] {
-            list.retain(|change| {
-                change.new.item.mode.max(change.old.item.mode) != crate::store::tree::SUBMODULE
-            });
-        }
-    }
+    let report = Box::pin(Report::gather(g, &index, &scope)).await?;
     let stashes = if line.has("show-stash") { g.reflog(b"refs/stash").await?.len() } else { 0 };
     let configured = (g.config.flag("status.short") == Some(true)).then_some("short");
     let format =
         line.last_of(&["short", "porcelain", "long"]).or(line.has("z").then_some("porcelain")).or(configured);
     let style = short::Style {
         nul: line.has("z"),
+        is_porcelain: format == Some("porcelain"),
         branch: line.has("b") || format == Some("short") && g.config.flag("status.branch") == Some(true),
     };
     if g.config.flag("status.relativepaths") == Some(false) {

@@ -13,6 +13,7 @@ use crate::work::index::Index;
 #[derive(Clone, Copy)]
 pub struct Style {
     pub nul: bool,
+    pub is_porcelain: bool,
     pub branch: bool,
 }
 
@@ -57,9 +58,15 @@ pub async fn show(g: &mut Git, report: &Report, style: Style) -> Result<()> {
         }
         say!(g, style.end());
     }
-    let mut lines = Vec::from_iter(
-        by_path(report).into_iter().map(|(path, changes)| (path, letters(changes, ' '), moved(changes))),
-    );
+    let mut lines = Vec::from_iter(by_path(report).into_iter().map(|(path, changes)| {
+        let mut letters = letters(changes, ' ');
+        if let Some(dirt) =
+            changes[1].and_then(Change::dirt).filter(|dirt| !dirt.has_moved && !style.is_porcelain)
+        {
+            letters.replace_range(1.., if dirt.has_edits { "m" } else { "?" });
+        }
+        (path, letters, moved(changes))
+    }));
     lines.extend(
         report.unmerged.iter().map(|(path, stages)| (&path[..], conflict_kind(stages).0.into(), None)),
     );
@@ -117,10 +124,13 @@ pub async fn show_v2(
             staged.map_or(middle, |change| change.old.item),
             unstaged.map_or(middle, |change| change.new.item),
         );
+        let dirt = unstaged.and_then(Change::dirt).unwrap_or_default();
+        let marks = [(dirt.has_moved, 'C'), (dirt.has_edits, 'M'), (dirt.has_untracked, 'U')];
         let kind = match [first.mode, middle.mode, last.mode].contains(&SUBMODULE) {
-            true if unstaged.is_some_and(|change| change.status == 'M') => "SC..",
-            true => "S...",
-            false => "N...",
+            true => {
+                format!("S{}", String::from_iter(marks.map(|(is_so, mark)| if is_so { mark } else { '.' })))
+            }
+            false => "N...".into(),
         };
         let fields = format!(
             "{} {kind} {:06o} {:06o} {:06o} {} {} ",
