@@ -64,7 +64,10 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     }
     kept.insert(g.prefix.clone());
     let mut status = 0;
-    for path in collapse(&doomed, &kept, &index, &paths)?.union(&mentioned) {
+    let mut doomed = collapse(&doomed, &kept, &index, &paths)?;
+    // A directory in a tracked file's place is not listed by `status`, and git leaves it.
+    doomed.retain(|path| !path.strip_suffix(b"/").is_some_and(|dir| index.has(dir)));
+    for path in doomed.union(&mentioned) {
         if mentioned.contains(path) {
             if !line.has("q") {
                 let verb = if line.has("n") { "Would skip" } else { "Skipping" };

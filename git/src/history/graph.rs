@@ -3,6 +3,8 @@
 //! Each column is a line of history that waits for a commit. A commit's rows are, in order: room made for
 //! an octopus, the commit, the fan of a merge's parents, and the rows that slide every line to its new column.
 
+use std::collections::HashMap;
+
 use crate::store::Id;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -26,6 +28,8 @@ pub struct Graph {
     /// The columns above the commit, and below it.
     before: Vec<Id>,
     after: Vec<Id>,
+    /// Where each commit is in `after`.
+    columns_after: HashMap<Id, usize>,
     /// For each position on the screen, the column below that the line there is heading for.
     heading: Vec<Option<usize>>,
     /// The same before the last slide.
@@ -46,6 +50,7 @@ impl Graph {
     pub fn advance(&mut self, commit: Id, parents: Vec<Id>, mark: u8) {
         (self.was_cut, self.parents, self.mark) = (!self.is_finished(), parents, mark);
         self.before = std::mem::take(&mut self.after);
+        self.columns_after.clear();
         self.heading = vec![None; 2 * (self.before.len() + self.parents.len())];
         (self.last_column, self.last_added) = (self.column, self.added);
         (self.added, self.width, self.widened, self.lean) = (0, 0, 0, None);
@@ -66,7 +71,7 @@ impl Graph {
 
     /// The work of advancing to a commit with this many parents.
     pub fn cost(&self, parents: usize) -> usize {
-        (self.after.len() + parents).saturating_pow(2) / 64
+        self.after.len() + parents
     }
 
     /// The columns of the commit's row, of which the commit may be a new one.
@@ -75,7 +80,7 @@ impl Graph {
     }
 
     fn place(&mut self, id: Id, child: Option<usize>) {
-        let target = self.after.iter().position(|&other| other == id).unwrap_or(self.after.len());
+        let target = *self.columns_after.entry(id).or_insert(self.after.len());
         self.after.extend((target == self.after.len()).then_some(id));
         let position = match child {
             Some(child) if self.parents.len() > 1 && self.lean.is_none() => {
