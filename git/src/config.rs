@@ -189,7 +189,7 @@ impl Git {
                 continue;
             };
             if let Some(target) = setting.value.as_ref().filter(|_| setting.key.starts_with(b"include")) {
-                let target = path::normalize(path::dirname(file), &self.expand_home(target));
+                let target = self.p.named_from(path::dirname(file), &self.expand_home(target));
                 if url_condition(&setting.key).is_some() {
                     self.deferred_includes.push(Deferred { at: self.config.0.len(), file: target });
                 } else if Box::pin(self.is_included(&setting.key, file)).await? {
@@ -270,7 +270,9 @@ impl Git {
 
     async fn write_config(&mut self, file: &[u8], text: &[u8]) -> Result<()> {
         let target = self.p.fs().canonicalize(file).await.unwrap_or(file.to_vec());
-        let written = self.p.fs().replace(&target, text, 0o644).await;
+        // A file that was kept private, as for a token in it, stays so.
+        let mode = self.p.stat(&target).await.map_or(0o644, |old| old.mode & 0o777);
+        let written = self.p.fs().replace(&target, text, mode).await;
         written.map_err(|errno| {
             exit!(255, "error: could not lock config file ", self.shown_path(file), ": ", errno)
         })

@@ -46,7 +46,10 @@ impl Git {
                     whole @ [b'/', ..] => whole.to_vec(),
                     rest => cat!("**/", rest),
                 };
-                self.meets(&pattern, kind == b"gitdir/i", &self.dir)
+                // A pattern that was written on the host means the directory's path there.
+                let (nocase, on_host) = (kind == b"gitdir/i", self.p.path_on_host(&self.dir));
+                Ok(self.meets(&pattern, nocase, &self.dir)?
+                    || on_host.map_or(Ok(false), |dir| self.meets(&pattern, nocase, &dir))?)
             }
             Some(_) => Ok(false),
         }

@@ -110,6 +110,7 @@ impl Git {
                 Source::Disk(_) => self.is_withheld(&inner).await,
                 // `--relative` has read it already, and `--no-index` has read what a script could.
                 Source::Memory(_) => !lead.is_empty() && self.is_withheld(&inner).await,
+                Source::Submodule(_) => false,
             };
             if is_hidden {
                 self.tell_withheld(&inner);

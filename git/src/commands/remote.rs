@@ -112,11 +112,12 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             }
         }
         [b"set-url", name, url] => {
-            g.set_config(
-                &cat!("remote.", name, if line.has("push") { ".pushurl" } else { ".url" }),
-                Some(url),
-            )
-            .await?
+            let key = cat!("remote.", name, if line.has("push") { ".pushurl" } else { ".url" });
+            if g.config.all(&key).filter(|setting| setting.scope == "local").count() > 1 {
+                tell!(g, "warning: ", key, " has multiple values");
+                die!("could not set '", key, "' to '", url, "'");
+            }
+            g.set_config(&key, Some(url)).await?
         }
         [b"remove" | b"rm", name] => remove(g, name).await?,
         [b"add" | b"get-url" | b"set-url" | b"remove" | b"rm", ..] => return Err(line.usage()),

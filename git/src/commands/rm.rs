@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use crate::options::QUIET;
+use crate::pathspec::Pathspec;
 use crate::store::tree::SUBMODULE;
 use crate::work::files::State;
 use crate::work::index::{INTENDED, Index};
@@ -22,12 +23,19 @@ pub const SPEC: Spec = spec(
 );
 
 /// Fails if removing these files would lose contents that are nowhere else.
-async fn check_nothing_lost(g: &mut Git, index: &Index, doomed: &[Vec<u8>], cached: bool) -> Result<()> {
+async fn check_nothing_lost(
+    g: &mut Git,
+    index: &Index,
+    paths: &Pathspec,
+    doomed: &[Vec<u8>],
+    cached: bool,
+) -> Result<()> {
     let (tree, mut lists) = (g.head_tree().await?, [const { Vec::new() }; 3]);
+    let committed = g.files(tree, paths).await?;
     for path in doomed {
         let Some(entry) = index.entries.get(path) else { continue };
         let state = g.actual_state(path, entry).await?;
-        match (g.item_at(tree, path).await? != Some(entry.item), state != State::Clean) {
+        match (committed.get(path) != Some(&entry.item), state != State::Clean) {
             _ if state == State::Missing => {}
             (true, true) if !cached || !entry.is(INTENDED) => lists[0].push(&path[..]),
             (true, _) if !cached => lists[1].push(path),
@@ -84,7 +92,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     } else if !cached && doomed.iter().any(|path| index.item(path).mode == SUBMODULE) {
         return Err(crate::fail::refuse_with("removing a submodule", "--cached takes it out of the index"));
     } else if !line.has("f") {
-        check_nothing_lost(g, &index, &doomed, cached).await?;
+        check_nothing_lost(g, &index, &paths, &doomed, cached).await?;
     }
     if !line.has("n") {
         doomed.iter().for_each(|path| index.remove(path));
