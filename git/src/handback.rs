@@ -115,10 +115,14 @@ impl Repository {
         Self { git, whole, kept, checked: HashSet::new() }
     }
 
-    /// Whether it has an object.
+    /// Whether it has a blob, or is a partial clone, whose git fetches the blobs that it lacks.
     pub async fn has(&mut self, id: &[u8]) -> bool {
         let Some(id) = parse_id(id) else { return false };
-        id == crate::store::EMPTY_BLOB || self.git.has_object(id).await.unwrap_or(false)
+        self.can_get_blob(id).await.unwrap_or(false)
+    }
+
+    async fn can_get_blob(&mut self, id: Id) -> Result<bool> {
+        Ok(id == crate::store::EMPTY_BLOB || self.git.has_object(id).await? || self.git.store.has_promises)
     }
 
     /// Checks that all is there that the tree `new` has and `old` lacks.
@@ -133,7 +137,7 @@ impl Repository {
                     continue;
                 } else if item.mode == TREE {
                     pending.push((was.unwrap_or(EMPTY_TREE), item.id));
-                } else if !self.git.has_object(item.id).await? {
+                } else if !self.can_get_blob(item.id).await? {
                     die!("unable to read blob (", item.id, ")");
                 }
             }

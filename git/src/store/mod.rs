@@ -42,6 +42,8 @@ pub struct Store {
     /// Recent objects by pack and offset, since they are often the bases of the next.
     bases: HashMap<(usize, u64), (Kind, Data)>,
     base_bytes: usize,
+    /// Whether a pack came from a remote that promises the objects which it leaves out.
+    pub has_promises: bool,
     pub substitutes: replace::Substitutes,
 }
 
@@ -102,6 +104,7 @@ impl Git {
                 }
             }
             let files = self.p.fs().read_dir(&cat!(dir, "/pack")).await.unwrap_or_default();
+            self.store.has_promises |= files.iter().any(|file| file.name.ends_with(b".promisor"));
             for stem in files.iter().filter_map(|file| file.name.strip_suffix(b".idx")) {
                 if files.binary_search_by(|file| file.name.cmp(&cat!(stem, ".pack"))).is_ok() {
                     self.store.packs.push(Pack::open(&self.p, &cat!(dir, "/pack/", stem)).await?);

@@ -25,6 +25,8 @@ pub enum Attribute {
 }
 
 type Assignments = Vec<(Vec<u8>, Attribute)>;
+/// All that one path has, by name.
+type Attributes = HashMap<Vec<u8>, Attribute>;
 
 /// One file of attributes.
 #[derive(Default)]
@@ -43,7 +45,7 @@ pub struct Cache {
     /// The files that a checkout goes by, in place of the work tree's.
     expected: HashMap<Vec<u8>, Item>,
     /// The path that was last asked about, and all its attributes.
-    recent: Option<(Vec<u8>, HashMap<Vec<u8>, Attribute>)>,
+    recent: Option<(Vec<u8>, Attributes)>,
 }
 
 fn assignment(word: &[u8]) -> (Vec<u8>, Attribute) {
@@ -130,7 +132,7 @@ impl Git {
         Ok(self.work.attributes.rules.entry(dir.to_vec()).or_insert(rules.into()).clone())
     }
 
-    async fn all_attributes(&mut self, path: &[u8]) -> Result<HashMap<Vec<u8>, Attribute>> {
+    async fn all_attributes(&mut self, path: &[u8]) -> Result<Attributes> {
         let mut files = Vec::new();
         for dir in
             [&b"/info"[..]].into_iter().chain(levels(path).rev()).chain([&b"/global"[..], b"/built-in"])
