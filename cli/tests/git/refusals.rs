@@ -191,6 +191,13 @@ fn a_file_in_place_of_a_submodule_is_kept() {
 }
 
 #[test]
+fn a_directory_in_the_way_leaves_no_patch_half_applied() {
+    let preparation = "git checkout -q HEAD~; mkdir b/new; echo u >b/new/u";
+    let output = refused(&home_with(&[SMALL]), preparation, "git diff HEAD main | git apply");
+    assert!(output.stderr_text().contains("Directory not empty"), "{output:?}");
+}
+
+#[test]
 fn a_locked_branch_is_not_deleted() {
     refused(&home_with(&[SMALL, "git branch x; touch .git/refs/heads/x.lock"]), "", "git branch -D x");
 }

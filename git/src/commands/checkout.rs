@@ -352,6 +352,8 @@ pub async fn switch(g: &mut Git, line: Line) -> Result {
     let typed = words.first().map(|word| &word[..]);
     if words.len() > 1 {
         die!("only one reference expected");
+    } else if typed.is_some() && line.has("orphan") {
+        die!("'--orphan' cannot take <start-point>");
     }
     for (file, doing, command) in UNFINISHED {
         if g.exists(&g.path(file)).await {

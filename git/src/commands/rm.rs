@@ -95,6 +95,10 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         check_nothing_lost(g, &index, &paths, &doomed, cached).await?;
     }
     if !line.has("n") {
+        // Git gives up only if the very first removal fails.
+        if !cached && g.file_at(&doomed[0]).await?.is_some_and(|found| found.is_dir()) {
+            die!("git rm: '", doomed[0], "': Is a directory");
+        }
         doomed.iter().for_each(|path| index.remove(path));
         if !cached {
             g.remove_files(&Vec::from_iter(doomed.iter().map(Vec::as_slice))).await?;

@@ -1,6 +1,6 @@
 //! Moving the index and the work tree to other contents.
 //!
-//! Every move is first a [`Plan`]. All that could stop it is found while that is made, so none is left half done.
+//! Every move is first a [`Plan`]. A missing object or a filter is found then, before any file is touched.
 
 use std::collections::{BTreeMap, BTreeSet};
 

@@ -183,7 +183,45 @@ impl Draft {
         !g.p.lstat(path).await.is_ok_and(|found| !found.is_dir())
     }
 
+    /// Whether a path is a directory that holds anything which no patch removes.
+    async fn is_occupied(&self, g: &mut Git, path: &[u8]) -> bool {
+        let is_dir = g.p.lstat(path).await.is_ok_and(|found| found.is_dir());
+        let mut pending = Vec::from_iter(is_dir.then(|| path.to_vec()));
+        while let Some(dir) = pending.pop() {
+            let entries = g.p.fs().read_dir(&dir).await.unwrap_or_default();
+            g.p.work(1 + entries.len()).await;
+            if entries.is_empty() && dir != path {
+                return true;
+            }
+            for entry in entries {
+                let inner = cat!(dir, "/", entry.name);
+                if entry.metadata.is_dir() {
+                    pending.push(inner);
+                } else if !matches!(self.files.get(&inner), Some(None)) {
+                    return true;
+                }
+            }
+        }
+        false
+    }
+
     async fn write(mut self, g: &mut Git) -> Result<()> {
+        for (path, file) in &self.files {
+            if let Some((mode, _)) = file
+                && self.in_work_tree
+                && self.is_occupied(g, path).await
+            {
+                let mode = format!("{mode:o}");
+                return Err(exit!(
+                    128,
+                    "error: unable to write file '",
+                    path,
+                    "' mode ",
+                    mode,
+                    ": Directory not empty"
+                ));
+            }
+        }
         let removed =
             Vec::from_iter(self.files.iter().filter(|(_, file)| file.is_none()).map(|(path, _)| &path[..]));
         if let Some(index) = &mut self.index {
@@ -195,18 +233,6 @@ impl Draft {
         for (path, file) in self.files {
             let Some((mode, bytes)) = file else { continue };
             if self.in_work_tree {
-                if g.p.lstat(&path).await.is_ok_and(|found| found.is_dir())
-                    && g.p.fs().rmdir(&path).await.is_err()
-                {
-                    return Err(exit!(
-                        128,
-                        "error: unable to write file '",
-                        path,
-                        "' mode ",
-                        format!("{mode:o}"),
-                        ": Directory not empty"
-                    ));
-                }
                 let converted =
                     if mode == LINK { bytes.clone() } else { g.smudge(&path, bytes.clone()).await? };
                 g.write_file(&path, mode, &converted).await?;
