@@ -4,11 +4,10 @@
 `posix`. Only modules that are built in can be imported so early.
 """
 
+import _frozen_importlib_external
 import gc
 import posix
 import sys
-
-import _frozen_importlib_external
 
 # __pycache__ would be in every list of changes.
 sys.dont_write_bytecode = True

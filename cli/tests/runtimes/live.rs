@@ -195,6 +195,23 @@ fn the_sandboxs_copy_of_a_live_database_is_its_own_and_is_not_applied() {
 
 #[test]
 #[ignore = "run by tools/test-runtimes"]
+fn a_log_that_the_host_starts_later_is_neither_read_nor_removed() {
+    let mut app = App::new(WAL);
+    app.quit();
+    let sandbox = app.sandbox(Access::CopyOnWrite);
+    let insert =
+        || sandbox.exec("sqlite3 db 'insert into t values(7); select sum(x) from t'").blocking().stdout;
+    assert_eq!(insert(), b"8\n");
+    let mut later = Command::new("sqlite3");
+    later.args(["db", ".dbconfig no_ckpt_on_close on", "insert into t values(2)"]).current_dir(&app.dir);
+    assert!(later.output().unwrap().status.success());
+    assert_eq!((insert(), app.files().len()), (b"15\n".into(), 3));
+    assert!(matches!(block_on(sandbox.snapshot().apply("/work", &app.dir)), Err(ApplyError::Conflicts(_))));
+    assert_eq!(app.rows(), "ok wal 1,2 ");
+}
+
+#[test]
+#[ignore = "run by tools/test-runtimes"]
 fn writers_on_both_sides_take_turns() {
     let mut app = App::new(&format!(".timeout 60000\n{ROLLBACK}"));
     let sandbox = app.sandbox(Access::ReadWrite);

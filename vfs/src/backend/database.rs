@@ -41,7 +41,15 @@ enum Mode {
 }
 
 fn request(mode: Mode, (l_start, l_len): Range) -> libc::flock {
-    libc::flock { l_type: mode as _, l_whence: libc::SEEK_SET as _, l_start, l_len, l_pid: 0 }
+    libc::flock {
+        l_type: mode as _,
+        l_whence: libc::SEEK_SET as _,
+        l_start,
+        l_len,
+        l_pid: 0,
+        #[cfg(target_os = "freebsd")]
+        l_sysid: 0,
+    }
 }
 
 fn file_of(handle: &dyn Handle) -> io::Result<&std::fs::File> {

@@ -26,6 +26,8 @@ pub struct Database {
     pub(super) host: Option<HostDatabase>,
     /// Whether writes reach the host's file.
     is_shared: bool,
+    /// Whether it has a log of its own. One that appears later, or is the host's beside our copy, is left alone.
+    has_log: bool,
     level: u32,
     holders: Vec<Weak<Lock>>,
 }
@@ -80,11 +82,6 @@ async fn open_beside(p: &Process, path: &[u8], part: Part) -> Answer<Option<Desc
     }
 }
 
-async fn read_log(p: &Process, path: &[u8], earlier: Option<Pending>) -> Answer<Option<Pending>> {
-    let Some(file) = open_beside(p, path, Part::Log).await? else { return Ok(None) };
-    Pending::of_log(p, file, earlier).await
-}
-
 impl Database {
     /// Begins to read it.
     pub(super) async fn begin(
@@ -115,14 +112,17 @@ impl Database {
             pending: None,
             host,
             is_shared,
+            has_log: false,
             level: SHARED,
             holders: Vec::new(),
         };
+        let log = open_beside(p, &database.path, Part::Log).await?;
+        database.has_log = log.is_some();
         // What lies beside an empty file was left by an earlier database.
         if database.size(p).await? > 0 {
-            database.pending = match database.read_journal(p, lock).await? {
-                Some(journal) => Some(journal),
-                None => read_log(p, &database.path, last_log).await?,
+            database.pending = match (database.read_journal(p, lock).await?, log) {
+                (None, Some(log)) => Pending::of_log(p, log, last_log).await?,
+                (journal, _) => journal,
             };
         }
         let mut header = [0; VERSIONS.end];
@@ -190,7 +190,7 @@ impl Database {
 
     async fn reserve(&mut self, p: &Process, lock: &Arc<Lock>) -> Result<(), Refusal> {
         // A program that uses the log heeds no lesser lock, and a reader may be reading the pending pages.
-        let (needs_all, asked) = (self.is_wal || self.pending.is_some(), lock.level());
+        let (needs_all, asked) = (self.is_wal || self.has_log || self.pending.is_some(), lock.level());
         if needs_all && !lock.move_to(EXCLUSIVE, SHARED) {
             return Err(Fault::AGAIN.into());
         }
@@ -225,7 +225,12 @@ impl Database {
         if self.is_wal {
             // A program may have come, committed and gone since we began to read.
             let seen = self.pending.as_ref().filter(|pending| pending.part == Part::Log);
-            let now = read_log(p, &self.path, None).await?;
+            let log = open_beside(p, &self.path, Part::Log).await?;
+            self.has_log = log.is_some();
+            let now = match log {
+                Some(log) => Pending::of_log(p, log, None).await?,
+                None => None,
+            };
             require(now.as_ref().map(Pending::position) == seen.map(Pending::position))?;
         }
         Ok(())
@@ -244,10 +249,10 @@ impl Database {
             self.file.set_len(p, pending.size).await?;
             self.shared().map_or(Ok(()), HostDatabase::sync)?;
         }
-        let stale = match self.pending.take() {
-            Some(Pending { part: Part::Journal, .. }) => &[Part::Journal, Part::Log, Part::LogIndex][..],
-            None if !self.is_wal && self.size(p).await? > 0 => &[],
-            _ => &[Part::Log, Part::LogIndex],
+        let stale: &[_] = match self.pending.take() {
+            Some(Pending { part: Part::Journal, .. }) => &[Part::Journal],
+            _ if std::mem::take(&mut self.has_log) => &[Part::Log, Part::LogIndex],
+            _ => &[],
         };
         for part in stale {
             match p.fs().unlink(&part.of(&self.path)).await {
