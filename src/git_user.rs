@@ -24,7 +24,7 @@ async fn read(dir: &[u8]) -> io::Result<User> {
     files.plant(b"/", Entry::mount(Arc::new(HostDir::open("/".as_ref())?), Access::ReadOnly), BUILT)?;
     let fs = Fs::new(files, Arc::new(Budget::new(MEMORY)));
     let system = Arc::new(System::new(fs, Arc::new(NativeHost::default()), Vec::new()));
-    let variable = |name: &&str| Some((name.as_bytes().into(), std::env::var_os(name)?.into_vec().into()));
+    let variable = |name: &&str| Some((name.as_bytes().into(), std::env::var_os(name)?.into_vec()));
     let env = user::VARIABLES.iter().filter_map(variable).collect();
     let result = Arc::new(Mutex::new(None));
     let (done, dir) = (result.clone(), dir.to_vec());
