@@ -113,11 +113,6 @@ pub fn split_name(path: &[u8]) -> (&[u8], &[u8]) {
     path.split_at(path.rfind_byte(b'/').map_or(0, |slash| slash + 1))
 }
 
-/// Each directory above a path, outermost first and without a final slash.
-pub fn ancestors(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
-    (1..path.len()).filter(|&at| path[at] == b'/').map(|at| &path[..at])
-}
-
 /// `path` as seen from the directory `prefix`, which is empty or ends in a slash.
 pub fn relative(path: &[u8], prefix: &[u8]) -> Vec<u8> {
     let shared = path.iter().zip(prefix).take_while(|(a, b)| a == b).count();
