@@ -103,3 +103,14 @@ fn more_jobs_than_fit_end_at_the_limit() {
     };
     check(&TempDir::new().unwrap(), 125, jobs.map(start));
 }
+
+#[test]
+fn git_stays_within_the_limit() {
+    let (dir, start) =
+        (TempDir::new().unwrap(), "export GIT_{AUTHOR,COMMITTER}_{NAME=a,EMAIL=a@b}; git init -q");
+    let octopus = "t=$(git write-tree); for i in {1..1500}; do p+=\" -p $(git commit-tree -m $i $t)\"; done
+                   git log --graph --oneline $(git commit-tree -m x $p $t) | wc";
+    check(&dir, 0, [format!("{start}; {octopus}")]);
+    let endless = "for ((i = 0; ; i++)); do mkdir d$i; for j in {1..2000}; do echo $i.$j > d$i/$j; done; git add d$i; done";
+    check(&dir, 125, [format!("{start}; {endless}")]);
+}

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use bstr::{BStr, ByteSlice};
+pub use hermitsh_kernel::path::ancestors;
 use unicode_width::UnicodeWidthStr;
 
 /// Something that can be appended to a byte string.

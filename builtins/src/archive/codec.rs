@@ -173,7 +173,7 @@ impl Encoder {
 }
 
 enum Unpacker {
-    Flate(Inflater),
+    Flate(Box<Inflater>),
     Bzip2(bzip2::Decompress),
     Xz(Box<XzStream>),
 }
@@ -195,7 +195,7 @@ pub struct Progress {
 impl Decoder {
     pub fn new(format: Format, meter: &Meter) -> Result<Self, Stop> {
         let (tables, unpacker) = match format {
-            Format::Gzip => (INFLATE_TABLES, Unpacker::Flate(Inflater::new(Framing::Gzip))),
+            Format::Gzip => (INFLATE_TABLES, Unpacker::Flate(Inflater::new(Framing::Gzip).into())),
             Format::Bzip2 => (BUNZIP2_TABLES, Unpacker::Bzip2(bzip2::Decompress::new(false))),
             // With no allowance, the library stops at a block's header and says what it needs.
             Format::Xz => (0, Unpacker::Xz(Box::new(XzStream::new_mem_limit(true, 0)))),
@@ -205,7 +205,7 @@ impl Decoder {
 
     /// Bare deflate, as in a zip file.
     pub fn inflate(meter: &Meter) -> Result<Self, Stop> {
-        let unpacker = Unpacker::Flate(Inflater::new(Framing::Bare));
+        let unpacker = Unpacker::Flate(Inflater::new(Framing::Bare).into());
         Ok(Self { unpacker, tables: held(meter, INFLATE_TABLES)?, fault: None })
     }
 

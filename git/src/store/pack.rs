@@ -3,11 +3,10 @@
 use std::collections::HashMap;
 use std::io::SeekFrom;
 
-use flate2::{FlushDecompress, Status};
+use hermitsh_kernel::zlib::{Framing, Inflater};
 use hermitsh_kernel::{Descriptor, Errno, Fuel, Hold, Meter, OpenOptions, Process};
 
 use super::Id;
-use super::zlib::Inflater;
 use crate::fail::{Fail, Result, refuse};
 
 const PAGE: u64 = 16 * 1024;
@@ -153,18 +152,16 @@ impl Pack {
         hold.set(size)?;
         // One byte more shows a stream that is longer than it claims.
         let mut out = vec![0; size + 1];
-        let mut inflater = Inflater::default();
-        let zlib = inflater.state();
+        let mut zlib = Inflater::new(Framing::Zlib);
         loop {
-            let (read, written) = (zlib.total_in(), zlib.total_out() as usize);
+            let (read, written) = zlib.totals();
             let input = self.data.at(p, entry.data_offset + read).await?;
-            let status = zlib.decompress(input, &mut out[written..], FlushDecompress::None);
-            p.meter()
-                .tick(4 + (zlib.total_out() as usize - written + (zlib.total_in() - read) as usize) / 32)
-                .await;
-            match status {
-                Ok(Status::StreamEnd) if zlib.total_out() == entry.decompressed_size => break,
-                Ok(Status::Ok) if zlib.total_in() > read => {}
+            let has_ended = zlib.step(input, &mut out[written as usize..]);
+            let now = zlib.totals();
+            p.meter().tick(4 + (now.0 - read + now.1 - written) as usize / 32).await;
+            match has_ended {
+                Ok(true) if now.1 == entry.decompressed_size => break,
+                Ok(false) if now.0 > read => {}
                 _ => return Err(self.damaged()),
             }
         }
