@@ -5,13 +5,14 @@ use bstr::ByteSlice;
 use crate::path;
 
 /// Whole names, alone or after the directory that they need.
-const FILES: [&str; 15] = [
+const FILES: [&str; 16] = [
     ".cargo/credentials",
     ".cargo/credentials.toml",
     ".dev.vars",
     ".docker/config.json",
     ".envrc",
     ".git-credentials",
+    ".htpasswd",
     ".kube/config",
     ".netrc",
     ".pgpass",
@@ -68,15 +69,19 @@ pub enum Exposure {
 
 /// Whether a name is that of an example or of a public key.
 pub(crate) fn is_public(name: &[u8]) -> bool {
-    name.split(|byte| b".-_".contains(byte))
-        .any(|word| PUBLIC.iter().any(|public| word.eq_ignore_ascii_case(public.as_bytes())))
+    let has = |wanted: &str| {
+        name.split(|byte| b".-_".contains(byte)).any(|word| word.eq_ignore_ascii_case(wanted.as_bytes()))
+    };
+    // `.env.example.local` is somebody's own copy of the example, and `.env.local.example` is not.
+    PUBLIC.into_iter().any(has) && !name.to_ascii_lowercase().ends_with(b".local")
 }
 
 impl Suspicion {
     /// What there is to suspect of the file at a path. Case is ignored, as some filesystems ignore it.
     pub fn of(at: &[u8]) -> Option<Self> {
         let at = [b"/", at].concat().to_ascii_lowercase();
-        let name = path::basename(&at);
+        // Emacs keeps unsaved text in `#NAME#`.
+        let name = path::basename(&at).trim_with(|c| c == '#');
         let extension = name.rsplit_once_str(".").map(|(_, extension)| extension);
         let is_variant = |stem: &str| {
             let rest = name.strip_prefix(stem.as_bytes());
@@ -102,11 +107,16 @@ impl Suspicion {
             || at.starts_with(b"//proc/") && name == b"environ";
         match (name, extension) {
             _ if is_named && !is_public(name) || is_inside && !name.ends_with(b".pub") => Some(Self::Certain),
-            (b"config" | b"config.worktree" | b".gitconfig" | b".gitmodules", _) => Some(Self::GitConfig),
+            (b"config" | b"config.worktree" | b".gitmodules", _) => Some(Self::GitConfig),
+            // These are how copies of the configuration are named, and the files that it includes.
+            (_, Some(_)) if name.contains_str("gitconfig") || path::dirname(&at).ends_with(b"/.git") => {
+                Some(Self::GitConfig)
+            }
             (b".npmrc" | b".yarnrc.yml", _) => Some(Self::Registry),
             (_, Some(b"pem")) => Some(Self::Pem),
             (_, Some(b"json")) => Some(Self::Json),
-            (_, None | Some(b"asc" | b"bak" | b"key" | b"old" | b"p8" | b"priv")) => Some(Self::Key),
+            (_, None | Some(b"asc" | b"bak" | b"crt" | b"key" | b"old" | b"p8" | b"priv")) => Some(Self::Key),
+            (_, Some(b"txt")) if name.contains_str("key") => Some(Self::Key),
             _ => None,
         }
     }

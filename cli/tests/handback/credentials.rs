@@ -18,9 +18,9 @@ fn project() -> Project {
 fn credentials_are_listed_and_not_read() {
     let project = Project::new(&format!(
         r#"mkdir -p a/.aws .env.d/x venv/.env .kube
-        for f in .env .ENV.local a/.env.production prod.env .envrc .netrc a/.aws/config id_rsa tls.key a.pem .kube/config
+        for f in .env .ENV.local a/.env.production prod.env '#.env#' .env.dist.local .envrc .netrc a/.aws/config id_rsa tls.key a.pem .kube/config
         do echo hush > $f; done
-        {KEY} > deploy; (echo '-----BEGIN CERTIFICATE-----'; {KEY}) > both.pem
+        {KEY} | tee key.txt > deploy; (echo '-----BEGIN CERTIFICATE-----'; {KEY}) > both.pem
         echo '{{"private_key": "-----BEGIN PRIVATE KEY-----hush"}}' > a-1.json; echo '//r/:_authToken=hush' > .npmrc
         echo hush > target; ln -s target .env.linked
         for f in .env.example .env.local.sample example.env id_rsa.pub venv/.env/python environment env.py
@@ -33,7 +33,7 @@ fn credentials_are_listed_and_not_read() {
             project.try_real(&format!("$H {mount} -c 'grep -rh . --exclude=target; cat .env.linked'"));
         assert!(!text.contains("hush"), "{text}");
         assert_eq!(text.lines().filter(|line| line.contains("open")).count(), 10, "{text}");
-        assert_eq!(text.matches("Permission denied").count(), 16, "{text}");
+        assert_eq!(text.matches("Permission denied").count(), 19, "{text}");
         assert_eq!(project.real(&format!("$H {mount} -c 'stat -c %s .env'")), "5\n");
     }
     let notice = format!("--allow-read {PROJECT}/.env grants it");
@@ -103,6 +103,15 @@ fn a_mask_is_never_written_back() {
 }
 
 #[test]
+fn included_settings_are_masked_too() {
+    let project = Project::new(&format!(
+        "{REPOSITORY}; git config -f .git/more.inc remote.o.url https://hush@example.com; git config include.path more.inc"
+    ));
+    let text = project.agent("git remote get-url o; cat .git/more.inc");
+    assert_eq!(text.matches("https://****@example.com").count(), 2, "{text}");
+}
+
+#[test]
 fn git_knows_whether_they_changed_and_shows_none_of_them() {
     let project = project();
     project
@@ -130,6 +139,7 @@ fn git_knows_whether_they_changed_and_shows_none_of_them() {
     );
     assert_eq!(project.real("h apply; git status -s; tail -1 .env"), " M .env\n?? d/.env\nC=hush\n");
     assert_eq!(project.try_real("h -c 'git add .env'").0, 128);
+    assert_eq!(project.agent("git rm -q --cached .env; git status -s .env"), "D  .env\n?? .env\n");
 }
 
 #[test]

@@ -105,7 +105,7 @@ pub async fn run(g: &mut Git, line: &Line, message: Option<&[u8]>, words: &[Vec<
     let is_idle = |changes: &[Change]| {
         changes.iter().all(|change| change.new.item.mode == SUBMODULE && change.status == 'M')
     };
-    if is_idle(&staged) && is_idle(&unstaged) && untracked.is_empty() {
+    if is_idle(&staged) && is_idle(&unstaged) && untracked.is_empty() && repositories.is_empty() {
         say!(g, if line.has("q") { "" } else { "No local changes to save\n" });
         return Ok(0);
     }
