@@ -1,22 +1,37 @@
-//! SQLite databases, with Python's `sqlite3` module as the host's program.
+//! SQLite databases, with these tests as the host's program.
+
+use rusqlite::Connection;
 
 use crate::Project;
 
-/// Defines `sql FILE SQL`, and `app SQL COMMAND`, which runs a command while it is connected to `d/db`.
-/// With `kill -9 $PPID` as the command, it crashes.
-const HOST: &str = "app() { python3 -c 'import os, sqlite3, subprocess, sys
-db = sqlite3.connect(\"d/db\", isolation_level=None); db.executescript(sys.argv[1])
-sys.exit(subprocess.call([\"bash\", \"-c\", sys.argv[2]]))' \"$@\"; }
-sql() { python3 -c 'import sqlite3, sys
-with sqlite3.connect(sys.argv[1]) as db: print(*(x for x, in db.execute(sys.argv[2])))' \"$@\"; }
-export -f h";
+impl Project {
+    /// A project with `d/db` and `new`, whose tables hold 1 and 7.
+    fn with_database(mode: &str) -> Self {
+        let project = Self::new("mkdir d");
+        project.connect("d/db", &format!("pragma journal_mode={mode}; create table t as select 1 x"));
+        project.connect("new", "create table t as select 7 x");
+        project
+    }
 
-/// A project with `d/db` and `new`, whose tables hold 1 and 7.
-fn project(mode: &str) -> Project {
-    Project::new(&format!(
-        "{HOST}; mkdir d; app 'pragma journal_mode={mode}; create table t as select 1 x' :
-        sql new 'create table t as select 7 x'"
-    ))
+    fn connect(&self, file: &str, sql: &str) -> Connection {
+        let connection = Connection::open(self.root().join(file)).unwrap();
+        connection.execute_batch(sql).unwrap();
+        connection
+    }
+
+    /// Adds a row, and leaves the files as a crash would before the checkpoint.
+    fn crash(&self) {
+        let connection = self.connect("d/db", "insert into t values(2)");
+        self.real("cp -a d ~/crashed");
+        drop(connection);
+        self.real("cp -p ~/crashed/* d");
+    }
+
+    fn rows(&self) -> String {
+        self.connect("d/db", "")
+            .query_row("select group_concat(x, ' ') from t", [], |row| row.get(0))
+            .unwrap()
+    }
 }
 
 #[test]
@@ -31,15 +46,16 @@ fn a_database_that_is_open_is_not_replaced_moved_or_removed() {
             "mv d/db old",
             "echo > d/db-journal",
         ] {
-            let project = project(mode);
+            let project = Project::with_database(mode);
             project.agent(script);
-            let text = project
-                .real(&format!("{HOST}; app 'select * from t' 'h status; h apply; h apply --ours; echo $?'"));
+            let connection = project.connect("d/db", "select * from t");
+            let text = project.real("set +e; h status; h apply; h apply --ours; echo $?");
             assert!(
                 text.matches("has the database open").count() == 3 && text.ends_with("\n75\n"),
                 "{script}\n{text}"
             );
-            assert_eq!(project.real(&format!("{HOST}; sql d/db 'select x from t'; ls d")), "1\ndb\n");
+            drop(connection);
+            assert_eq!((&*project.rows(), &*project.real("ls d")), ("1", "db\n"));
             project.real("h apply");
         }
     }
@@ -47,23 +63,23 @@ fn a_database_that_is_open_is_not_replaced_moved_or_removed() {
 
 #[test]
 fn a_log_is_not_left_beside_another_database() {
-    for (side, rows) in [("--ours", "7\n"), ("--theirs", "1 2\n")] {
-        let project = project("wal");
+    for (side, rows) in [("--ours", "7"), ("--theirs", "1 2")] {
+        let project = Project::with_database("wal");
         project.agent("cp new d/db");
-        project.real(&format!("{HOST}; ! app 'insert into t values(2)' 'kill -9 $PPID'"));
+        project.crash();
         assert!(project.refuses("h apply", 75).contains("d/db: the host has a log or journal beside it"));
         project.real(&format!("h apply {side} d/db"));
-        assert_eq!(project.real(&format!("{HOST}; sql d/db 'select x from t'")), rows);
+        assert_eq!(project.rows(), rows);
     }
 }
 
 #[test]
 fn a_database_and_its_log_are_applied_or_dropped_together() {
-    for (settle, rows) in [("h apply d/db-wal", "7\n"), ("h discard d/db; h apply", "1 2\n")] {
-        let project = project("wal");
-        project.real(&format!("{HOST}; ! app 'insert into t values(2)' 'kill -9 $PPID'"));
+    for (settle, rows) in [("h apply d/db-wal", "7"), ("h discard d/db; h apply", "1 2")] {
+        let project = Project::with_database("wal");
+        project.crash();
         project.agent("cp new d/db; rm d/db-*");
         project.real(settle);
-        assert_eq!(project.real(&format!("{HOST}; sql d/db 'select x from t'")), rows);
+        assert_eq!(project.rows(), rows);
     }
 }
