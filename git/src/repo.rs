@@ -230,6 +230,14 @@ impl Git {
         if !self.exists(&own).await && Box::pin(loads).await.is_ok() { given } else { own }
     }
 
+    /// The file that the setting `key` names, or else the user's file `name`.
+    pub async fn configured_file(&self, key: &str, name: &str) -> Vec<u8> {
+        match self.config.get(key) {
+            Some(file) => self.expand_home(file),
+            None => self.user_file(name).await,
+        }
+    }
+
     /// Reads the configuration that is not a repository's.
     pub async fn load_user_config(&mut self) -> Result<()> {
         if self.env("GIT_CONFIG_NOSYSTEM").is_none() {

@@ -42,7 +42,7 @@ impl Git {
 
     /// Whether a script may not see all of the file at a path.
     pub async fn is_withheld(&self, file: &[u8]) -> bool {
-        Box::pin(self.p.fs().exposure(file)).await.is_ok_and(|exposure| exposure != Exposure::Open)
+        Box::pin(self.p.fs().keeps_any_of(file)).await
     }
 
     /// A file as git would store it, whether or not a script may read it.

@@ -46,8 +46,8 @@ pub use command::{Command, Commands, Tool};
 pub use error::{Error, Result};
 pub use hermitsh_text::{Fuel, Stop};
 pub use hermitsh_vfs::{
-    BoxFuture, DirEntry, Draft, Errno, Exposure, Kept, Kind, Metadata, OpenOptions, Reach, Suspicion,
-    Timestamp, USER_ID, View, lock, path,
+    BoxFuture, DirEntry, Draft, Errno, Exposure, Kept, Kind, Metadata, OpenOptions, Reach, Timestamp,
+    USER_ID, View, lock, path,
 };
 pub use host::Host;
 pub use io::descriptor::Descriptor;

@@ -8,7 +8,7 @@ use super::about;
 use super::host::Source;
 use super::plan::{Plan, Put};
 use super::transaction::Failure;
-use crate::snapshot::patch::{Blob, Patch, is_kept};
+use crate::snapshot::patch::{Blob, Patch};
 use crate::{Files, Kind};
 
 /// A file or link on one side of the patch.
@@ -143,7 +143,7 @@ pub async fn write(
         };
         if part.is_read
             && (part.old.as_ref().zip(old.as_ref()).is_some_and(is_secret)
-                || new.is_some() && is_kept(files, &path::join(dir, &last.path)).await)
+                || new.is_some() && files.view().keeps_any_of(&path::join(dir, &last.path)).await)
         {
             patch.withhold(&last.path);
             continue;

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::Arc;
 
 use hermitsh_kernel::zlib::{Deflater, Framing};
-use hermitsh_kernel::{Exposure, Metadata, path};
+use hermitsh_kernel::{Metadata, path};
 use sha1::{Digest, Sha1};
 
 use super::Snapshot;
@@ -36,11 +36,6 @@ async fn blob(files: &Files, path: &[u8], metadata: Option<&Metadata>) -> io::Re
         _ => return Ok(None),
     };
     Ok(Some(Blob::new(*kind, *mode, bytes)))
-}
-
-/// Whether there is a file at a path, of which scripts may not see all.
-pub(crate) async fn is_kept(files: &Files, at: &[u8]) -> bool {
-    files.view().exposure(at).await.is_ok_and(|exposure| exposure != Exposure::Open)
 }
 
 fn object_id(blob: Option<&Blob>) -> String {
@@ -225,7 +220,9 @@ impl Snapshot {
         for (name, difference) in self.differences(base, dir.as_ref()).await? {
             if !Patch::can_hold(&name) {
                 continue;
-            } else if is_kept(&earlier, &difference.path).await || is_kept(&later, &difference.path).await {
+            } else if earlier.view().keeps_any_of(&difference.path).await
+                || later.view().keeps_any_of(&difference.path).await
+            {
                 patch.withhold(&name);
             } else {
                 let old = blob(&earlier, &difference.path, difference.before.as_ref()).await?;

@@ -38,7 +38,7 @@ pub use backend::foreign::Foreign;
 pub use backend::host::{APPLY_DIR, HostDir, SEALED_SUFFIX, is_reserved};
 pub use backend::{Answer, Backend, Handle, Stat};
 pub use budget::Budget;
-pub use credentials::{Exposure, Suspicion, mask};
+pub use credentials::Exposure;
 pub use data::Data;
 pub use entry::{Access, Entry};
 pub use errno::Errno;

@@ -7,8 +7,7 @@ use super::options::{NUMSTAT, Options, SHORTSTAT, STAT};
 use crate::bytes::{counted, number, padded, split_name, width};
 use crate::fail::Result;
 use crate::repo::Git;
-use crate::store::tree::SUBMODULE;
-use crate::store::tree::{FILE, LINK, PROGRAM};
+use crate::store::tree::{FILE, LINK, PROGRAM, SUBMODULE};
 
 /// For a binary file, the numbers are its two sizes.
 pub struct Count<'a> {

@@ -86,10 +86,7 @@ impl Git {
         let file = match dir {
             b"/built-in" => return Data::new(BUILT_IN.to_vec(), &self.meter),
             b"/info" => self.path("info/attributes"),
-            b"/global" => {
-                let named = self.config.get("core.attributesfile");
-                named.map_or(self.user_file("attributes").await, |file| self.expand_home(file))
-            }
+            b"/global" => self.configured_file("core.attributesfile", "attributes").await,
             _ => {
                 let (cache, file) = (&self.work.attributes, cat!(dir, FILE_NAME));
                 let item = match (cache.expected.get(dir), cache.staged.get(dir)) {

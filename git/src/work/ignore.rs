@@ -100,10 +100,7 @@ impl Git {
 
     /// The file of what the user ignores everywhere.
     pub async fn global_ignores(&self) -> Vec<u8> {
-        match self.config.get("core.excludesfile") {
-            Some(file) => self.expand_home(file),
-            None => self.user_file("ignore").await,
-        }
+        self.configured_file("core.excludesfile", "ignore").await
     }
 
     async fn load_ignores(&mut self, dir: &[u8]) -> Result<Arc<[Rule]>> {

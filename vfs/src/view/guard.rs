@@ -147,6 +147,11 @@ impl View {
         self.exposure_under(self.guard_found(&found, path), &found.existing()?.0).await
     }
 
+    /// Whether there is a file at a path, of which a script may not see all.
+    pub async fn keeps_any_of(&self, path: &[u8]) -> bool {
+        self.exposure(path).await.is_ok_and(|exposure| exposure != Exposure::Open)
+    }
+
     /// How much a script could see of these contents of the host's, were they at the absolute path `at`.
     /// With `is_hosts` false, they are the script's own.
     pub fn exposure_at(&self, at: &[u8], contents: &[u8], is_hosts: bool) -> Exposure {
