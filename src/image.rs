@@ -15,6 +15,17 @@ pub const PROJECT: &str = "/home/user/project";
 /// 2026-01-01T00:00:00Z. It is fixed so that a run with a fixed clock repeats.
 pub const BUILT: Timestamp = Timestamp { seconds: 1_767_225_600, nanos: 0 };
 
+/// Scripts read this to learn how the tools behave, and here they behave as Debian 12's do.
+const OS_RELEASE: &str = r#"PRETTY_NAME="Debian GNU/Linux 12 (bookworm), as imitated by hermitsh"
+NAME="Debian GNU/Linux"
+VERSION_ID="12"
+VERSION="12 (bookworm)"
+VERSION_CODENAME=bookworm
+ID=debian
+VARIANT="hermitsh sandbox"
+VARIANT_ID=hermitsh
+"#;
+
 pub struct Image {
     pub files: Snapshot,
     pub commands: Arc<Commands>,
@@ -39,6 +50,7 @@ pub fn standard_files() -> impl Iterator<Item = (String, Entry)> {
         ("/etc", Entry::dir()),
         ("/etc/group", Entry::file(b"root:x:0:\nuser:x:1000:\n")),
         ("/etc/hostname", Entry::file(b"sandbox\n")),
+        ("/etc/os-release", Entry::file(OS_RELEASE.as_bytes())),
         (
             "/etc/passwd",
             Entry::file(b"root:x:0:0:root:/root:/bin/bash\nuser:x:1000:1000::/home/user:/bin/bash\n"),

@@ -52,6 +52,7 @@ pub use hermitsh_vfs::{
 pub use host::Host;
 pub use io::descriptor::Descriptor;
 pub use io::input::{Contents, Input};
+pub use io::lock::LockKind;
 pub use io::output::Output;
 pub use io::standard::{Sink, Source, Stdin};
 pub use limits::{Limit, Limits};

@@ -19,7 +19,9 @@ impl Signal {
     pub const QUIT: Self = Self(3);
     pub const ABRT: Self = Self(6);
     pub const KILL: Self = Self(9);
+    pub const USR1: Self = Self(10);
     pub const PIPE: Self = Self(13);
+    pub const ALRM: Self = Self(14);
     pub const TERM: Self = Self(15);
     pub const CHLD: Self = Self(17);
     pub const CONT: Self = Self(18);

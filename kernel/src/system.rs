@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, Weak};
 use bstr::ByteSlice;
 use hermitsh_vfs::Fs;
 
+use crate::io::lock::Locks;
 use crate::io::pipe::Pipe;
 use crate::net::{Gateway, Mask};
 use crate::{Command, Commands, Host, HostDirectory, Notice, NoticeKind, Pid, lock};
@@ -32,6 +33,7 @@ pub struct System {
     /// Searched in order. The standard set is one table that every sandbox points to.
     commands: Vec<Arc<Commands>>,
     fifos: Mutex<BTreeMap<u64, Weak<Pipe>>>,
+    pub(crate) locks: Arc<Locks>,
     pids: AtomicU32,
 }
 
@@ -48,6 +50,7 @@ impl System {
             runtime_paths: Vec::new(),
             commands,
             fifos: Mutex::default(),
+            locks: Arc::default(),
             pids: AtomicU32::new(0),
         }
     }

@@ -142,3 +142,20 @@ fn damage_is_refused() {
     saved[8] = 3;
     assert!(matches!(reopened(&saved, builder(true)), Err(LoadError::Newer(3))));
 }
+
+#[test]
+fn a_saved_file_wins_over_a_standard_one_but_not_over_a_command() {
+    let own = Sandbox::builder().file("/etc/os-release", "ID=mine\n").file("/usr/bin/seq", "echo stand-in\n");
+    let saved = block_on(own.build().unwrap().snapshot().save()).unwrap();
+    let sandbox = reopened(&saved, Sandbox::builder()).unwrap();
+    assert_eq!(stdout(&sandbox, "cat /etc/os-release; seq 1"), "ID=mine\n1\n");
+}
+
+#[test]
+fn standard_files_are_neither_saved_nor_changes() {
+    let saved = block_on(Sandbox::new().snapshot().save()).unwrap();
+    assert!(!saved.windows(10).any(|bytes| bytes == b"os-release"));
+    let sandbox = reopened(&saved, Sandbox::builder()).unwrap();
+    assert_eq!(stdout(&sandbox, ". /etc/os-release; echo $ID"), "debian\n");
+    assert_eq!(block_on(sandbox.snapshot().changes(&Sandbox::new().snapshot())).unwrap(), []);
+}

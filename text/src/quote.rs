@@ -50,6 +50,33 @@ pub fn curly(text: &[u8]) -> String {
     format!("‘{}’", c_escaped(text, &['’']))
 }
 
+/// A message with each [`curly`] citation in it as the C locale has it: in apostrophes, and all in ASCII.
+pub fn straightened(mut message: &[u8]) -> Vec<u8> {
+    let mut out = Vec::with_capacity(message.len());
+    while let Some((before, mut rest)) = message.split_once_str("‘") {
+        let mut cited = String::from("'");
+        while !rest.starts_with("’".as_bytes()) {
+            // Inside a citation, a backslash comes before each closing quote and each other backslash.
+            let (piece, after) = match rest {
+                [] => return [&out[..], message].concat(),
+                [b'\\', escaped @ ..] if escaped.starts_with("’".as_bytes()) => escaped.split_at("’".len()),
+                [b'\\', b'\\', ..] => rest.split_at(2),
+                _ => rest.split_at(1),
+            };
+            match piece {
+                b"'" => cited.push_str("\\'"),
+                _ if piece.is_ascii() => cited.push_str(&piece.to_str_lossy()),
+                _ => push_escapes(piece, &mut cited),
+            }
+            rest = after;
+        }
+        out.extend([before, cited.as_bytes(), b"'"].concat());
+        message = &rest["’".len()..];
+    }
+    out.extend_from_slice(message);
+    out
+}
+
 /// `'text'`: how coreutils cites a file name within a sentence (`quoteaf`).
 pub fn always(text: &[u8]) -> String {
     let suits_double_quotes = |(index, piece)| match piece {
@@ -200,6 +227,8 @@ mod tests {
     #[test]
     fn coreutils_styles() {
         assert_eq!(curly(b"a\tb\xff\\"), r"‘a\tb\377\\’");
+        assert_eq!(straightened(curly("é'’\\".as_bytes()).as_bytes()), br"'\303\251\'\342\200\231\\'");
+        assert_eq!(straightened("‘a’ or ‘b".as_bytes()), "'a' or ‘b".as_bytes());
         assert_eq!(always(b"a b"), "'a b'");
         assert_eq!(always(b"it's"), "\"it's\"");
         assert_eq!(always(b"it's $x"), r"'it'\''s $x'");

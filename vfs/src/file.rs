@@ -82,6 +82,11 @@ impl File {
         Ok(())
     }
 
+    /// Its canonical path if it was opened for writing, and otherwise just its name.
+    pub fn path(&self) -> &[u8] {
+        &self.path
+    }
+
     /// Its attributes now.
     pub async fn metadata(&self) -> Result<Metadata, Errno> {
         match &self.inner {

@@ -160,6 +160,9 @@ impl State {
             }
         }
         for (name, edit, has_children, at) in edits {
+            if let Some(parent) = parent.filter(|_| edit.as_ref().is_some_and(|edit| edit.node.is_some())) {
+                tree.make_way(parent, &name)?;
+            }
             let present = parent.and_then(|parent| tree.child(parent, &name));
             match (edit, parent) {
                 _ if present.is_some_and(|ino| tree.inode(ino).is_ok_and(|inode| is_fixture(inode))) => {}

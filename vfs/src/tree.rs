@@ -178,6 +178,23 @@ impl Tree {
         if self.child(dir, name).is_some() { Err(Errno::EBUSY) } else { Ok(()) }
     }
 
+    /// Makes way for a saved file whose name a standard one has, and says whether that name is now free of fixtures.
+    ///
+    /// An embedder may have written `/etc/os-release` before sandboxes came with one, and its own file wins.
+    /// A command is never replaced.
+    pub fn make_way(&mut self, dir: Ino, name: &[u8]) -> Result<bool, Errno> {
+        let Some(ino) = self.child(dir, name) else { return Ok(true) };
+        let inode = self.inode(ino)?;
+        if !is_fixture(inode) {
+            return Ok(true);
+        } else if !matches!(inode.body, Body::File(_)) || inode.mode & 0o111 != 0 {
+            return Ok(false);
+        }
+        self.unlink(dir, name)?;
+        self.collect(ino);
+        Ok(true)
+    }
+
     /// Adds an inode in place of whatever has the name.
     pub fn put(&mut self, dir: Ino, name: &[u8], mut inode: Inode, lineage: &Lineage) -> Result<Ino, Errno> {
         self.vacate(dir, name)?;

@@ -102,7 +102,11 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
                 (_, _, true) => format!("after byte {position}, line {newlines}"),
                 _ => format!("after byte {position}, in line {}", newlines + 1),
             };
-            p.warn([b"EOF on ", names[usize::from(more.0)], b" ", place.as_bytes()].concat()).await;
+            // POSIX fixes this line, so it starts with `cmp` whatever name the command was run by.
+            p.write_stderr(
+                &[b"cmp: EOF on ", names[usize::from(more.0)], b" ", place.as_bytes(), b"\n"].concat(),
+            )
+            .await;
         }
         if more != (true, true) {
             return Ok(if more.0 == more.1 { status } else { Status::FAILURE });

@@ -4,8 +4,5 @@ use hermitsh_kernel::Process;
 
 /// False under `LC_ALL=C` and its like.
 pub fn is_utf8(p: &Process) -> bool {
-    let name = ["LC_ALL", "LC_CTYPE", "LANG"]
-        .iter()
-        .find_map(|name| p.env().get(name).filter(|value| !value.is_empty()));
-    !matches!(name, None | Some(b"C" | b"POSIX"))
+    p.is_utf8()
 }

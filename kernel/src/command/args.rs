@@ -1,5 +1,6 @@
 //! Reads a command's words by its option table, with `getopt_long`'s rules and error words.
 
+use std::fmt::Display;
 use std::str::FromStr;
 
 use bstr::ByteSlice;
@@ -20,6 +21,9 @@ pub struct Given {
     pub value: Option<Vec<u8>>,
     /// How many operands came before it.
     pub position: usize,
+    /// Whether it was written as a long name.
+    #[doc(hidden)]
+    pub is_long: bool,
 }
 
 impl Given {
@@ -105,7 +109,8 @@ pub(crate) enum Parsed {
 }
 
 impl Parsed {
-    pub fn from_words(spec: &'static Spec, mut words: Vec<Vec<u8>>) -> Result<Self> {
+    /// With `in_order`, the first operand ends the options, whatever the command's own way is.
+    pub fn from_words(spec: &'static Spec, mut words: Vec<Vec<u8>>, in_order: bool) -> Result<Self> {
         if let Some(rewrite) = spec.rewrite {
             rewrite(&mut words);
         }
@@ -133,7 +138,7 @@ impl Parsed {
                 [b'-', letters @ ..] if !letters.is_empty() => args.read_cluster(letters, &mut words)?,
                 _ => {
                     args.operands.push(word);
-                    if spec.parsing == Parsing::OptionsFirst {
+                    if in_order || spec.parsing == Parsing::OptionsFirst {
                         break;
                     }
                 }
@@ -145,12 +150,18 @@ impl Parsed {
 }
 
 impl Args {
-    fn push(&mut self, option: &Opt, written: impl FnOnce() -> String, value: Option<Vec<u8>>) -> Result<()> {
+    /// `written` is the dashes and the name that it was given by.
+    fn push(&mut self, option: &Opt, written: (&str, impl Display), value: Option<Vec<u8>>) -> Result<()> {
         if option.refused {
-            let error = Error::unsupported(format_args!("option '{}'", written()));
+            let error = Error::unsupported(format_args!("option '{}{}'", written.0, written.1));
             return Err(if option.help.is_empty() { error } else { error.with_hint(option.help) });
         }
-        self.options.push(Given { key: option.key(), value, position: self.operands.len() });
+        self.options.push(Given {
+            key: option.key(),
+            value,
+            position: self.operands.len(),
+            is_long: written.0 == "--",
+        });
         Ok(())
     }
 
@@ -175,7 +186,7 @@ impl Args {
                 ),
             };
             letters = if value.is_some() { &[] } else { tail };
-            self.push(option, || format!("-{shown}"), value)?;
+            self.push(option, ("-", shown), value)?;
         }
         Ok(())
     }
@@ -215,6 +226,6 @@ impl Args {
             ),
             _ => attached.map(<[u8]>::to_vec),
         };
-        self.push(option, || format!("--{long}"), value)
+        self.push(option, ("--", long), value)
     }
 }

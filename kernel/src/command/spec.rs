@@ -269,7 +269,9 @@ impl Spec {
         words: Vec<Vec<u8>>,
         run: impl FnOnce(&'a mut Process, Args) -> BoxFuture<'a, Result<Status>>,
     ) -> BoxFuture<'a, Result<Status>> {
-        match Parsed::from_words(self, words) {
+        // The coreutils, which are the commands without a version of their own, heed this variable.
+        let in_order = self.version.is_none() && p.env().get("POSIXLY_CORRECT").is_some();
+        match Parsed::from_words(self, words, in_order) {
             Ok(Parsed::Args(args)) => run(p, args),
             Ok(Parsed::Text(text)) => {
                 Box::pin(async move { p.write(text.as_bytes()).await.map(|()| Status::SUCCESS) })

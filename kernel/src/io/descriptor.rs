@@ -4,10 +4,11 @@ use std::future::poll_fn;
 use std::io::SeekFrom;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::task::Poll;
+use std::task::{Poll, Waker};
 
 use hermitsh_vfs::{Device, Draft, File, Opened};
 
+use super::lock::{Guard, LockKind};
 use super::pipe::{End, Pipe};
 use crate::{Errno, Kind, Metadata, Meter, OpenOptions, Process, Signal, Stop, lock};
 
@@ -21,6 +22,7 @@ pub struct Descriptor(Arc<Description>);
 struct Description {
     stream: Stream,
     options: OpenOptions,
+    lock: Mutex<Option<Guard>>,
 }
 
 enum Stream {
@@ -37,7 +39,7 @@ enum Stream {
 
 impl Descriptor {
     fn new(stream: Stream, options: OpenOptions) -> Self {
-        Self(Arc::new(Description { stream, options }))
+        Self(Arc::new(Description { stream, options, lock: Mutex::default() }))
     }
 
     fn end_of(pipe: Arc<Pipe>, options: OpenOptions) -> Self {
@@ -279,6 +281,39 @@ impl Descriptor {
             Stream::File { file, .. } if self.can_write() => file.set_len(p.fs(), len).await,
             _ => Err(Errno::EINVAL),
         }
+    }
+
+    /// The canonical path that a file was opened by, if that was for writing.
+    pub fn written_path(&self) -> Option<&[u8]> {
+        match &self.0.stream {
+            Stream::File { file, .. } if self.can_write() => Some(file.path()),
+            _ => None,
+        }
+    }
+
+    /// Takes an advisory lock on the file, and says whether it did. Only with `wait` does it wait for other holders.
+    ///
+    /// As on Linux, a lock of the other kind that this description holds is released first.
+    pub async fn lock(&self, p: &Process, kind: LockKind, wait: bool) -> Result<bool, Errno> {
+        let file = match &self.0.stream {
+            // Pipes have no numbers of their own.
+            Stream::Pipe(end) => (u64::MAX, Arc::as_ptr(&end.pipe).addr() as u64),
+            _ => self.metadata(p).await.map(|metadata| (metadata.device, metadata.inode))?,
+        };
+        Ok(poll_fn(|cx| {
+            let mut held = lock(&self.0.lock);
+            if held.as_ref().is_none_or(|guard| guard.kind != kind) {
+                *held = None;
+                *held = p.system().locks.take(file, kind, if wait { cx.waker() } else { Waker::noop() });
+            }
+            if held.is_none() && wait { Poll::Pending } else { Poll::Ready(held.is_some()) }
+        })
+        .await)
+    }
+
+    /// Releases the advisory lock that it holds, if any.
+    pub fn unlock(&self) {
+        *lock(&self.0.lock) = None;
     }
 
     /// What `fstat` says. The host's streams look like pipes, and nothing is a terminal.

@@ -2,6 +2,7 @@
 
 pub mod descriptor;
 pub mod input;
+pub mod lock;
 pub mod output;
 pub mod pipe;
 pub mod standard;

@@ -8,8 +8,7 @@ use bstr::ByteSlice;
 use super::Process;
 use crate::command::STUB_PREFIX;
 use crate::{
-    Child, Command, Errno, Error, Exit, Notice, NoticeKind, OpenOptions, Result, Status, Stop, lock, nearest,
-    path,
+    Child, Command, Errno, Error, Exit, Notice, NoticeKind, OpenOptions, Result, Status, Stop, lock, path,
 };
 
 /// The PATH that a sandbox starts with, and that is searched when there is none.
@@ -18,33 +17,6 @@ pub const DEFAULT_PATH: &[u8] = b"/usr/local/bin:/usr/bin:/bin";
 /// As on Linux: how much of a `#!` line counts, and how many scripts may interpret each other.
 const HEADER: usize = 256;
 const MAX_INTERPRETERS: usize = 5;
-
-/// What a program that is missing is usually wanted for, and what does that here.
-const ALTERNATIVES: &[(&[&str], &str)] = &[
-    #[cfg(unix)]
-    (&["python", "python3"], "use awk or jq; on the host, `hermitsh install python3` adds it"),
-    #[cfg(unix)]
-    (&["sqlite3"], "on the host, `hermitsh install sqlite3` adds it"),
-    #[cfg(unix)]
-    (
-        &["js", "node", "qjs"],
-        "js runs JavaScript without Node's modules; on the host, `hermitsh install js` adds it",
-    ),
-    (&["python", "python3", "node", "ruby", "php"], "awk and jq are the languages here, beside bash"),
-    (&["perl"], "use sed -E, awk or grep -P"),
-    (&["vi", "vim", "nano", "ed", "emacs"], "edit files with sed -i, patch or a here-document"),
-    (&["sudo", "su"], "there is one user; run the command without it"),
-    (
-        &["apt", "apt-get", "brew", "pip", "pip3", "npm", "npx"],
-        "nothing can be installed; `ls /usr/bin` lists the commands",
-    ),
-    (&["ag", "ack"], "use rg or grep -r"),
-    (&["fd", "fdfind", "locate"], "use find or rg --files"),
-    (&["bat"], "use cat -n"),
-    (&["rsync"], "use cp -a"),
-    (&["dos2unix"], "use sed -i 's/\\r$//'"),
-    (&["man", "info"], "use COMMAND --help, or help for a builtin"),
-];
 
 /// A command with its arguments, ready to run.
 pub struct Program {
@@ -152,24 +124,6 @@ impl Process {
         Ok(Program { command, argv })
     }
 
-    /// Leaves the notice for a command that does not exist, with the nearest thing that does.
-    pub fn notice_missing(&self, name: &[u8]) {
-        let name = name.to_str_lossy();
-        let known = ALTERNATIVES.iter().find(|(names, _)| names.contains(&&*name));
-        let hint = match known {
-            Some((_, hint)) => (*hint).to_owned(),
-            None => match nearest(&name, self.system().commands().map(|command| command.name())) {
-                Some(nearest) if nearest == name => format!("it is /usr/bin/{name}; check PATH"),
-                Some(nearest) => format!("the nearest is {nearest}; `ls /usr/bin` lists the commands"),
-                None => "`ls /usr/bin` lists the commands".to_owned(),
-            },
-        };
-        self.meter.is_due(512);
-        self.notice(
-            Notice::new(NoticeKind::Unsupported, format!("{name}: command not found")).with_hint(hint),
-        );
-    }
-
     /// Becomes the program and runs it to its end.
     pub async fn exec(&mut self, Program { command, mut argv }: Program) -> Status {
         let mut hold = self.meter.hold();
@@ -220,6 +174,8 @@ impl Process {
         let name = argv.first().ok_or(Errno::ENOENT)?;
         match self.search_path(name, self.env.get("PATH").unwrap_or(DEFAULT_PATH)).await {
             Some(path) => self.load(&path, argv).await,
+            // These are found in every directory of the PATH, and cannot be run.
+            None if matches!(&name[..], b"." | b"..") => Err(Errno::EACCES),
             None => {
                 self.notice_missing(name);
                 Err(Errno::ENOENT)

@@ -41,7 +41,10 @@ impl Process {
         self.meter.tick(PATH_WORK).await;
         let opened = Box::pin(Descriptor::open(self, path, options)).await;
         self.meter.halt_if_stopped().await;
-        opened
+        match opened {
+            Err(Errno::ENOENT) => self.open_absent(path, options),
+            opened => opened,
+        }
     }
 
     /// Opens a path for buffered reading; `-` is standard input. A directory opens, and fails when read.
@@ -75,15 +78,21 @@ impl Process {
 
     async fn look_up(&self, path: &[u8], follow: bool) -> Result<Metadata, Errno> {
         self.meter.tick(PATH_WORK).await;
-        if let Some(answer) = self.view.look_up_now(path, follow) {
-            return answer;
-        }
-        Box::pin(async {
-            match self.view.look_up(path, follow).await? {
-                Ok(metadata) => Ok(metadata),
-                Err(fd) => self.fd(fd).map_err(|_| Errno::ENOENT)?.metadata(self).await,
+        let answer = match self.view.look_up_now(path, follow) {
+            Some(answer) => answer,
+            None => {
+                Box::pin(async {
+                    match self.view.look_up(path, follow).await? {
+                        Ok(metadata) => Ok(metadata),
+                        Err(fd) => self.fd(fd).map_err(|_| Errno::ENOENT)?.metadata(self).await,
+                    }
+                })
+                .await
             }
-        })
-        .await
+        };
+        match answer {
+            Err(Errno::ENOENT) => self.describe_absent(path),
+            answer => answer,
+        }
     }
 }

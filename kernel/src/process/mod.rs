@@ -5,6 +5,8 @@ pub mod env;
 pub mod exec;
 mod files;
 pub mod host_paths;
+mod missing;
+mod procfs;
 mod signals;
 mod stdio;
 mod time;
@@ -33,6 +35,7 @@ pub struct Process {
     fds: Vec<(u32, Descriptor)>,
     env: Env,
     name: Vec<u8>,
+    niceness: u8,
     /// Standard output that has not been written yet.
     out: Vec<u8>,
     /// Pays for that buffer, once it is large.
@@ -71,6 +74,7 @@ impl Process {
             fds: (0..3).map(|fd| (fd, Descriptor::standard(fd as usize))).collect(),
             env,
             name: b"bash".to_vec(),
+            niceness: 0,
             out: Vec::new(),
             out_hold: None,
             out_error: None,
@@ -78,8 +82,18 @@ impl Process {
     }
 
     fn copy(&self, meter: Meter, fds: Vec<(u32, Descriptor)>) -> Self {
-        let (view, env) = (self.view.clone(), self.env.clone());
-        Self { meter, view, fds, env, name: Vec::new(), out: Vec::new(), out_hold: None, out_error: None }
+        let (view, env, niceness) = (self.view.clone(), self.env.clone(), self.niceness);
+        Self {
+            meter,
+            view,
+            fds,
+            env,
+            name: Vec::new(),
+            niceness,
+            out: Vec::new(),
+            out_hold: None,
+            out_error: None,
+        }
     }
 
     /// A child with copies of the descriptors, environment and directory, to be set up and then started.
@@ -165,6 +179,24 @@ impl Process {
     /// Its environment, which its later children inherit.
     pub fn env_mut(&mut self) -> &mut Env {
         &mut self.env
+    }
+
+    /// Its niceness, from 0 to 19. Children inherit it, and it has no effect on whose turn it is.
+    pub fn niceness(&self) -> u8 {
+        self.niceness
+    }
+
+    /// Raises its niceness, as far as there is room. Only root could lower it.
+    pub fn raise_niceness(&mut self, by: u8) {
+        self.niceness = self.niceness.saturating_add(by).min(19);
+    }
+
+    /// Whether its locale's characters are UTF-8. Under `LC_ALL=C` and its like they are bytes.
+    pub fn is_utf8(&self) -> bool {
+        let name = ["LC_ALL", "LC_CTYPE", "LANG"]
+            .iter()
+            .find_map(|name| self.env.get(name).filter(|value| !value.is_empty()));
+        !matches!(name, None | Some(b"C" | b"POSIX"))
     }
 
     /// Fills `bytes` with random ones.

@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use hermitsh_text::quote;
+
 use super::Process;
 use crate::io::output::BUFFER;
 use crate::{Errno, Error, Result, Signal, Status, Stop};
@@ -139,8 +141,11 @@ impl Process {
     }
 
     /// Prints `NAME: message` on standard error, and gives status 1.
+    ///
+    /// What the message cites as `‘text’` is shown as `'text'` where the locale is not UTF-8.
     pub async fn warn(&mut self, message: impl AsRef<[u8]>) -> Status {
-        let line = [&self.name[..], b": ", message.as_ref(), b"\n"].concat();
+        let plain = (!self.is_utf8()).then(|| quote::straightened(message.as_ref()));
+        let line = [&self.name[..], b": ", plain.as_deref().unwrap_or(message.as_ref()), b"\n"].concat();
         self.write_stderr(&line).await;
         Status::FAILURE
     }

@@ -9,7 +9,7 @@ use super::format::{DELTA, LoadError, Reader, WHOLE, tag};
 use super::older::Older;
 use crate::inode::{Body, Ino, Inode, ROOT, Source};
 use crate::lazy::LazyFile;
-use crate::path;
+use crate::{Errno, Kind, path};
 
 fn missing(at: &[u8]) -> LoadError {
     LoadError::Missing(String::from_utf8_lossy(at).into())
@@ -150,7 +150,10 @@ impl Snapshot {
         {
             Some(old) if is_fixture(self.tree.inode(old)?) => {}
             Some(old) => self.overlay(old, &inode)?,
-            None => _ = self.put(dir, name, inode)?,
+            None if self.tree.make_way(dir, name)? => _ = self.put(dir, name, inode)?,
+            // A command that was added since the snapshot was saved takes the place of a stand-in for it.
+            None if self.tree.at(at).is_some_and(|old| old.body.kind() == Kind::File) => {}
+            None => return Err(Errno::EBUSY.into()),
         }
         Ok(())
     }

@@ -125,6 +125,12 @@ impl View {
         found.ok().and_then(|found| found.inside()).is_some_and(|inside| !inside.mount.writable)
     }
 
+    /// Whether the file is on a mount that others can see and change.
+    pub async fn is_shared(&self, path: &[u8]) -> bool {
+        let found = self.resolve(path, Follow::Always).await;
+        found.ok().and_then(|found| found.inside()).is_some_and(|inside| inside.mount.writable)
+    }
+
     /// The canonical path of the working directory, unless that has been removed.
     pub fn cwd(&self) -> Result<Vec<u8>, Errno> {
         self.path_of_place(&self.cwd)
