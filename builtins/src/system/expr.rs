@@ -161,7 +161,7 @@ impl Evaluator<'_> {
 
     /// What the first group matches at the start of `text`; without a group, how long the match is.
     fn search(&self, text: &[u8], pattern: &[u8]) -> Result<Value> {
-        let options = regex::Options { utf8: self.utf8, ..regex::Options::new(Syntax::Basic) };
+        let options = regex::Options { utf8: self.utf8, ..regex::Options::new(Syntax::LenientBasic) };
         let regex = Regex::new(pattern, &options, self.meter).map_err(|error| match error {
             regex::Error::Invalid(message) => Error::new(message),
             regex::Error::Stop(stop) => stop.into(),

@@ -37,7 +37,7 @@ fn style(p: &Process, args: &Args, section: &str, default: &[u8]) -> Result<Styl
         [b't', ..] => Style::NonEmpty,
         [b'n', ..] => Style::None,
         [b'p', pattern @ ..] => {
-            Style::Matching(Box::new(super::compile(pattern, &regex::Options::new(Syntax::Basic), p)?))
+            Style::Matching(Box::new(super::compile(pattern, &regex::Options::new(Syntax::LenientBasic), p)?))
         }
         other => {
             return Err(Error::usage(format!("invalid {section} numbering style: {}", quote::curly(other))));

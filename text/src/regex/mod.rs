@@ -44,6 +44,8 @@ pub enum Syntax {
     Basic,
     /// POSIX extended, with the GNU extensions, as `regcomp` reads it for bash's `=~`.
     Extended,
+    /// `expr` and `nl`: [`Basic`](Self::Basic), but repetitions may be stacked, and a backward range is empty.
+    LenientBasic,
     /// `grep`: [`Basic`](Self::Basic), but tolerant of misplaced operators.
     GrepBasic,
     /// `grep -E`.
@@ -96,6 +98,8 @@ pub struct Options {
     pub utf8: bool,
     /// In Perl's syntax, `\w`, `\d`, `\s` and `\b` go beyond ASCII.
     pub unicode_classes: bool,
+    /// In the POSIX syntaxes, `\w`, `\b`, `\<` and their like are operators, as are `\+`, `\?` and `\|` in a basic one.
+    pub gnu_operators: bool,
 }
 
 impl Options {
@@ -113,6 +117,7 @@ impl Options {
             skip_empty: false,
             utf8: true,
             unicode_classes: !matches!(syntax, Syntax::Perl),
+            gnu_operators: true,
         }
     }
 }

@@ -53,6 +53,7 @@ impl Parser<'_> {
         match *self.rest {
             _ if emacs && symbol == b'{' => None,
             [first, ..] if bare => (first == symbol).then_some(1),
+            _ if !self.options.gnu_operators && b"+?|".contains(&symbol) => None,
             [b'\\', second, ..] => (second == symbol).then_some(2),
             _ => None,
         }
@@ -215,6 +216,7 @@ impl Parser<'_> {
         let unit = take_char(&mut self.rest, unicode).ok_or_else(|| Error::invalid("Trailing backslash"))?;
         let awk = self.options.syntax == Syntax::Awk;
         Ok(match unit {
+            Ok(c) if !self.options.gnu_operators && !c.is_ascii_digit() => Node::unit(unit, ignore_case),
             Ok(c @ ('w' | 'W')) => Node::predicate(class::is_word, c == 'w', unicode, unicode),
             Ok(c @ ('s' | 'S')) => Node::predicate(class::is_space, c == 's', unicode, unicode),
             Ok('b') => Node::Look(Look::Boundary { unicode }),
@@ -300,7 +302,8 @@ impl Parser<'_> {
             self.rest = &self.rest[1..];
             match (low, self.bracket_char()?) {
                 (Some(low), Some(high)) if low <= high => class.add_range(low, high),
-                (Some(_), Some(_)) if self.options.syntax == Syntax::Emacs => {}
+                (Some(_), Some(_)) if matches!(self.options.syntax, Syntax::Emacs | Syntax::LenientBasic) => {
+                }
                 (Some(_), Some(_)) => return Err(Error::invalid("Invalid range end")),
                 _ => return Err(Error::invalid("Invalid collation character")),
             }
