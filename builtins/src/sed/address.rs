@@ -1,9 +1,8 @@
 //! Decides which commands apply to a line, and remembers which ranges are open.
 
 use hermitsh_kernel::{Error, Fuel, Result};
-use hermitsh_text::regex::Regex;
 
-use super::script::{Address, RegexId, Script, Selector};
+use super::script::{Address, Pattern, RegexId, Script, Selector};
 
 pub struct Line<'a> {
     pub text: &'a [u8],
@@ -23,7 +22,7 @@ enum RangeState {
 pub struct Addresses<'a> {
     script: &'a Script,
     ranges: Vec<RangeState>,
-    last_regex: Option<&'a Regex>,
+    last_regex: Option<&'a Pattern>,
 }
 
 impl Selector {
@@ -93,7 +92,7 @@ impl<'a> Addresses<'a> {
         })
     }
 
-    pub fn regex(&mut self, id: RegexId) -> Result<&'a Regex> {
+    pub fn regex(&mut self, id: RegexId) -> Result<&'a Pattern> {
         self.last_regex = id.map(|id| &self.script.regexes[id]).or(self.last_regex);
         self.last_regex.ok_or_else(|| {
             Error::new("-e expression #1, char 0: no previous regular expression").with_status(1)

@@ -5,8 +5,9 @@ use hermitsh_kernel::{Descriptor, Fuel, Hold, Input, Meter, OpenOptions, Process
 use super::address::{Addresses, Line};
 use super::input::{Lines, read_error};
 use super::output::{Edit, Sink, Written};
+use super::parse::Conformance;
 use super::script::{Action, Condition, Script, Substitution};
-use super::substitute::{Occurrences, Scratch, extend, substitute};
+use super::substitute::{Occurrences, Pass, Scratch, extend};
 use super::{Config, escape};
 
 /// The pattern space or the hold space.
@@ -99,12 +100,10 @@ impl<'a> Machine<'a> {
 
     pub async fn run(&mut self, p: &mut Process) -> Result<Status> {
         let mut quit = None;
-        while quit.is_none()
-            && let Some(name) = self.lines.next_file(p).await?
-        {
+        while quit.is_none() && self.lines.next_file(p).await? {
             self.reset(p).await;
             if self.config.in_place.is_some() {
-                self.sink.start_edit(Edit::new(p, name, self.config).await?);
+                self.sink.start_edit(Edit::new(p, &self.lines.name).await?);
             }
             quit = self.cycles(p).await?;
             if let Some((edit, suffix)) = self.sink.edit.take().zip(self.config.in_place.as_deref()) {
@@ -295,7 +294,7 @@ impl<'a> Machine<'a> {
                 self.sink.line(p, &self.scratch.spare, true)?;
             }
             Action::LineNumber => self.sink.line(p, self.lines.number.to_string().as_bytes(), true)?,
-            Action::FileName => self.sink.line(p, self.lines.name, true)?,
+            Action::FileName => self.sink.line(p, &self.lines.name, true)?,
             Action::Get => self.pattern.copy(&self.hold, &self.meter)?,
             Action::GetAppend => self.pattern.append(&self.hold, terminator, &self.meter)?,
             Action::Hold => self.hold.copy(&self.pattern, &self.meter)?,
@@ -326,7 +325,9 @@ impl<'a> Machine<'a> {
     /// `n` and `N`.
     async fn next_line(&mut self, p: &mut Process, append: bool) -> Result<Option<Ending>> {
         if self.lines.at_end(p).await? {
-            return Ok(Some(Ending::Print));
+            // POSIX has `N` on the last line lose it.
+            let prints = !append || self.config.conformance == Conformance::Gnu;
+            return Ok(Some(if prints { Ending::Print } else { Ending::Discard }));
         }
         if !append {
             self.autoprint(p)?;
@@ -340,16 +341,16 @@ impl<'a> Machine<'a> {
 
     /// Returns whether [`Self::after_substitution`] has anything to do.
     fn substitute(&mut self, p: &mut Process, command: &Substitution) -> Result<bool> {
-        let regex = self.addresses.regex(command.regex)?;
-        if !substitute(
-            &command.replacement,
-            Occurrences { skip: command.skip, global: command.global },
-            regex,
-            &mut self.pattern.text,
-            &mut self.scratch,
-            self.config.utf8,
-            &self.meter,
-        )? {
+        let pattern = self.addresses.regex(command.regex)?;
+        let pass = Pass {
+            replacement: &command.replacement,
+            occurrences: Occurrences { skip: command.skip, global: command.global },
+            regex: &pattern.regex,
+            is_by_record: pattern.is_by_record,
+            utf8: self.config.utf8,
+            fuel: &self.meter,
+        };
+        if !pass.run(&mut self.pattern.text, &mut self.scratch)? {
             return Ok(false);
         }
         self.replaced = true;
@@ -395,6 +396,8 @@ impl<'a> Machine<'a> {
             Action::Execute(command) if command.is_empty() => {
                 self.pattern.text = shell_output(p, &self.pattern.text).await?;
                 self.pattern.text.pop_if(|last| *last == terminator);
+                // In GNU sed the output takes the line's place with a terminator, unless `s` has made that line.
+                self.pattern.terminated |= !self.replaced;
             }
             Action::Execute(command) => {
                 let output = shell_output(p, command).await?;

@@ -1,7 +1,7 @@
 //! The files that sed reads, as one stream of lines that knows when it is at its last.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Errno, Error, Input, OpenOptions, Process, Result, Status};
+use hermitsh_kernel::{Errno, Error, Input, OpenOptions, Process, Result, Status, path};
 
 use super::Config;
 
@@ -10,7 +10,7 @@ pub struct Lines<'a> {
     names: std::vec::IntoIter<&'a [u8]>,
     open: Option<Input>,
     /// The name of the open file. After looking ahead for `$`, that may not be the file of the current line.
-    pub name: &'a [u8],
+    pub name: Vec<u8>,
     pub number: u64,
     /// 2 once a file could not be read.
     pub status: Status,
@@ -18,13 +18,22 @@ pub struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     pub fn new(config: &'a Config, names: Vec<&'a [u8]>) -> Self {
-        Self { config, names: names.into_iter(), open: None, name: b"-", number: 0, status: Status::SUCCESS }
+        Self {
+            config,
+            names: names.into_iter(),
+            open: None,
+            name: b"-".to_vec(),
+            number: 0,
+            status: Status::SUCCESS,
+        }
     }
 
-    /// Opens the next file that can be read, and gives its name.
-    pub async fn next_file(&mut self, p: &mut Process) -> Result<Option<&'a [u8]>> {
+    /// Opens the next file that can be read, and says whether there was one.
+    pub async fn next_file(&mut self, p: &mut Process) -> Result<bool> {
         self.open = None;
         for name in self.names.by_ref() {
+            let follows = self.config.follow_symlinks && (name != b"-" || self.config.in_place.is_some());
+            let target = if follows { final_target(p, name).await? } else { name.to_vec() };
             let opened = match self.config.in_place {
                 Some(_) => p.open(name, OpenOptions::READ).await.map(|file| Input::new(p, file)),
                 None => p.open_input(name).await,
@@ -34,8 +43,8 @@ impl<'a> Lines<'a> {
                     if self.config.unbuffered {
                         input.stop_at(self.config.terminator);
                     }
-                    (self.open, self.name) = (Some(input), name);
-                    return Ok(Some(name));
+                    (self.open, self.name) = (Some(input), target);
+                    return Ok(true);
                 }
                 Err(errno) => {
                     // Sed does not flush its output before it complains.
@@ -49,7 +58,7 @@ impl<'a> Lines<'a> {
                 }
             }
         }
-        Ok(None)
+        Ok(false)
     }
 
     /// Whether no line is left: in this file if they are separate, and otherwise in any.
@@ -62,7 +71,7 @@ impl<'a> Lines<'a> {
 
     async fn read_ahead(&mut self, p: &mut Process) -> Result<bool> {
         while let Some(input) = &mut self.open {
-            if !input.at_end(p).await.map_err(|errno| read_error(self.name, errno))? {
+            if !input.at_end(p).await.map_err(|errno| read_error(&self.name, errno))? {
                 return Ok(false);
             }
             if self.config.separate {
@@ -84,7 +93,7 @@ impl<'a> Lines<'a> {
             Some(len) => Ok(Some(input.consume(len + 1))),
             None => Box::pin(input.next_record(p, self.config.terminator))
                 .await
-                .map_err(|errno| read_error(self.name, errno)),
+                .map_err(|errno| read_error(&self.name, errno)),
         }
     }
 
@@ -94,6 +103,22 @@ impl<'a> Lines<'a> {
             input.give_back(p).await;
         }
     }
+}
+
+/// The name that a chain of symbolic links ends in, relative if they all are.
+async fn final_target(p: &Process, name: &[u8]) -> Result<Vec<u8>> {
+    let mut current = name.to_vec();
+    for _ in 0..40 {
+        current = match p.fs().read_link(&current).await {
+            Ok(target) if target.starts_with(b"/") || !current.contains(&b'/') => target,
+            Ok(target) => path::join(path::dirname(&current), &target),
+            Err(Errno::EINVAL) => return Ok(current),
+            Err(errno) => {
+                return Err(Error::new(format!("couldn't readlink {}: {errno}", current.as_bstr())));
+            }
+        };
+    }
+    Err(Error::new(format!("couldn't follow symlink {}: {}", name.as_bstr(), Errno::ELOOP)))
 }
 
 pub fn read_error(name: &[u8], errno: Errno) -> Error {

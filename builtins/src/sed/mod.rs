@@ -15,7 +15,7 @@ use hermitsh_kernel::{Args, Error, Opt, Process, Result, Spec, Status, Tool, too
 use hermitsh_text::regex::{self, Syntax};
 
 use self::execute::Machine;
-use self::parse::{Dialect, Origin, Source};
+use self::parse::{Conformance, Dialect, Origin, Source};
 use crate::common::locale;
 
 pub const TOOLS: &[Tool] = &[tool!(SPEC, run)];
@@ -32,7 +32,7 @@ const SPEC: Spec = Spec::new("sed", "edit a stream of lines with a script")
             "SUFFIX",
             "replace each file with its output, keeping a copy if SUFFIX is given",
         ),
-        Opt::flag("", "follow-symlinks", "with -i, edit the file that a link leads to"),
+        Opt::flag("", "follow-symlinks", "read, and with -i edit, the file that a link leads to"),
         Opt::value("l", "line-length", "N", "fold the output of the l command at N columns"),
         Opt::flag("Er", "regexp-extended", "use extended regular expressions"),
         Opt::flag("s", "separate", "take each file as a stream of its own"),
@@ -40,7 +40,7 @@ const SPEC: Spec = Spec::new("sed", "edit a stream of lines with a script")
         Opt::flag("u", "unbuffered", "read no further than needed, and flush each line"),
         Opt::flag("z", "null-data", "lines end in NUL").aliases(&["zero-terminated"]),
         Opt::flag("b", "binary", "keep carriage returns, as is always done"),
-        Opt::refused("", "posix", "leave it out: POSIX scripts run as they are"),
+        Opt::flag("", "posix", "turn the GNU extensions off"),
         Opt::refused("", "debug", "the l command shows the pattern space"),
     ])
     .version("sed (GNU sed) 4.9")
@@ -59,13 +59,26 @@ struct Config {
     terminator: u8,
     line_length: usize,
     utf8: bool,
+    conformance: Conformance,
 }
 
 async fn run(p: &mut Process, mut args: Args) -> Result<Status> {
     let utf8 = locale::is_utf8(p);
-    let syntax = if args.has("regexp-extended") { Syntax::SedExtended } else { Syntax::SedBasic };
+    let conformance = match p.env().get("POSIXLY_CORRECT") {
+        _ if args.has("posix") => Conformance::Strict,
+        Some(_) => Conformance::Posix,
+        None => Conformance::Gnu,
+    };
+    let syntax = match (args.has("regexp-extended"), conformance) {
+        (true, Conformance::Gnu) => Syntax::SedExtended,
+        (false, Conformance::Gnu) => Syntax::SedBasic,
+        (true, _) => Syntax::Extended,
+        (false, _) => Syntax::Basic,
+    };
+    let gnu_operators = conformance != Conformance::Strict;
     let dialect = Dialect {
-        regex: regex::Options { utf8, ..regex::Options::new(syntax) },
+        regex: regex::Options { utf8, gnu_operators, ..regex::Options::new(syntax) },
+        conformance,
         sandbox: args.has("sandbox"),
         terminator: if args.has("null-data") { 0 } else { b'\n' },
     };
@@ -81,10 +94,17 @@ async fn run(p: &mut Process, mut args: Args) -> Result<Status> {
         follow_symlinks: args.has("follow-symlinks"),
         unbuffered: args.has("unbuffered"),
         terminator: dialect.terminator,
-        line_length: args.number("line-length", "line length")?.unwrap_or(70),
+        line_length: args.number("line-length", "line length")?.unwrap_or_else(|| default_line_length(p)),
         utf8,
+        conformance,
     };
     Machine::new(p, &script, &config, args.operands_or_stdin()).await?.run(p).await
+}
+
+/// One less than the width of the terminal, if `COLS` gives that.
+fn default_line_length(p: &Process) -> usize {
+    let columns = p.env().get("COLS").and_then(|text| text.to_str().ok()?.parse::<usize>().ok());
+    columns.filter(|columns| *columns > 1).map_or(70, |columns| columns - 1)
 }
 
 /// Takes the script out of the operands, if that is where it is.

@@ -5,8 +5,8 @@
 use bstr::ByteSlice;
 use hermitsh_kernel::{Descriptor, Draft, Errno, Error, Meter, OpenOptions, Process, Result, Stop, path};
 
+use super::cannot_open;
 use super::substitute::extend;
-use super::{Config, cannot_open};
 
 /// The main output.
 pub struct Sink {
@@ -53,15 +53,13 @@ pub struct Edit {
 }
 
 impl Edit {
-    pub async fn new(p: &Process, name: &[u8], config: &Config) -> Result<Self> {
+    pub async fn new(p: &Process, name: &[u8]) -> Result<Self> {
         let failure = |errno| Error::new(format!("cannot stat {}: {errno}", name.as_bstr()));
         let metadata = p.stat(name).await.map_err(failure)?;
         if !metadata.is_file() {
             return Err(Error::new(format!("couldn't edit {}: not a regular file", name.as_bstr())));
         }
-        let follow = config.follow_symlinks && p.lstat(name).await.is_ok_and(|link| link.is_symlink());
-        let path = if follow { p.fs().canonicalize(name).await.map_err(failure)? } else { name.to_vec() };
-        Ok(Self { path, mode: metadata.mode, contents: Vec::new(), draft: Draft::new(p.fs()) })
+        Ok(Self { path: name.to_vec(), mode: metadata.mode, contents: Vec::new(), draft: Draft::new(p.fs()) })
     }
 
     /// Empties the buffer into the draft, which may lie on disk.

@@ -1,6 +1,7 @@
 //! A compiled sed script: a flat list of commands in which blocks and branches are jumps.
 
 use hermitsh_text::regex::Regex;
+use hermitsh_text::{Fuel, Stop};
 
 use super::substitute::Replacement;
 use super::transliterate::Transliteration;
@@ -8,13 +9,33 @@ use super::transliterate::Transliteration;
 #[derive(Default)]
 pub struct Script {
     pub commands: Vec<Command>,
-    pub regexes: Vec<Regex>,
+    pub regexes: Vec<Pattern>,
     /// The files of `w` and `W`, each named once.
     pub written: Vec<Vec<u8>>,
     /// The files of `R`, each named once.
     pub read: Vec<Vec<u8>>,
     /// The script starts with `#n`.
     pub quiet: bool,
+}
+
+pub struct Pattern {
+    pub regex: Regex,
+    /// With `-z` and the `M` flag, each stretch between NULs is searched by itself, so `^` and `$` match at its ends.
+    pub is_by_record: bool,
+}
+
+impl Pattern {
+    pub fn is_match(&self, text: &[u8], fuel: &dyn Fuel) -> Result<bool, Stop> {
+        if !self.is_by_record {
+            return self.regex.is_match(text, fuel);
+        }
+        for record in text.split(|byte| *byte == 0) {
+            if self.regex.is_match(record, fuel)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
 }
 
 /// An index into [`Script::regexes`], or `None` for `//`, the one last used.

@@ -36,7 +36,12 @@ pub struct Scratch {
 }
 
 impl Replacement {
-    pub fn parse(mut source: &[u8]) -> Self {
+    pub fn parse(source: &[u8]) -> Self {
+        Self::parse_with(source, true)
+    }
+
+    /// Unless it `converts_case`, `\U` and its like are plain letters.
+    pub fn parse_with(mut source: &[u8], converts_case: bool) -> Self {
         let mut replacement = Self::default();
         while let Some(&byte) = source.split_off_first() {
             let piece = match byte {
@@ -44,6 +49,7 @@ impl Replacement {
                 b'\\' if let Some(byte) = take_escape(&mut source) => Piece::Text(vec![byte]),
                 b'\\' => match source.split_off_first().copied().unwrap_or(byte) {
                     digit @ b'0'..=b'9' => Piece::Group(usize::from(digit - b'0')),
+                    other if !converts_case => Piece::Text(vec![other]),
                     b'U' => Piece::Convert(Some(Case::Upper)),
                     b'L' => Piece::Convert(Some(Case::Lower)),
                     b'E' => Piece::Convert(None),
@@ -122,45 +128,71 @@ pub struct Occurrences {
 /// Replaces matches in `text`, and says whether there were any.
 pub fn substitute(
     replacement: &Replacement,
-    Occurrences { skip, global }: Occurrences,
+    occurrences: Occurrences,
     regex: &Regex,
     text: &mut Vec<u8>,
     scratch: &mut Scratch,
     utf8: bool,
     fuel: &dyn Fuel,
 ) -> Result<bool, Stop> {
-    scratch.spare.clear();
-    let (mut at, mut copied, mut seen, mut last_end) = (0, 0, 0u64, None);
-    loop {
-        let found = if replacement.highest_group > 0 {
-            regex.captures_at(text, at, &mut scratch.captures, fuel)?
-        } else {
-            regex.find_at(text, at, fuel)?
-        };
-        let Some(found) = found else { break };
-        at = if found.is_empty() { found.end + char_len(&text[found.end..], utf8) } else { found.end };
-        // An empty match does not count straight after another match: `s/b*/X/g` turns `abc` into `XaXcX`.
-        if last_end.replace(found.end) == Some(found.end) {
-            continue;
-        }
-        seen += 1;
-        if seen.is_multiple_of(16) {
-            fuel.spend(16 * replacement.pieces.len().max(1))?;
+    Pass { replacement, occurrences, regex, is_by_record: false, utf8, fuel }.run(text, scratch)
+}
+
+/// One run of an `s` command over a text.
+pub struct Pass<'a> {
+    pub replacement: &'a Replacement,
+    pub occurrences: Occurrences,
+    pub regex: &'a Regex,
+    /// Each stretch between NULs is searched by itself.
+    pub is_by_record: bool,
+    pub utf8: bool,
+    pub fuel: &'a dyn Fuel,
+}
+
+impl Pass<'_> {
+    /// Says whether anything was replaced.
+    pub fn run(&self, text: &mut Vec<u8>, scratch: &mut Scratch) -> Result<bool, Stop> {
+        let Self { replacement, occurrences: Occurrences { skip, global }, regex, utf8, fuel, .. } = *self;
+        scratch.spare.clear();
+        let (mut start, mut copied, mut seen) = (0, 0, 0u64);
+        while start <= text.len() && (global || seen <= skip) {
+            let length = self.is_by_record.then(|| memchr::memchr(0, &text[start..])).flatten();
+            let record = &text[start..length.map_or(text.len(), |length| start + length)];
+            let (mut at, mut last_end) = (0, None);
+            while global || seen <= skip {
+                let found = if replacement.highest_group > 0 {
+                    regex.captures_at(record, at, &mut scratch.captures, fuel)?
+                } else {
+                    regex.find_at(record, at, fuel)?
+                };
+                let Some(found) = found else { break };
+                at = if found.is_empty() {
+                    found.end + char_len(&record[found.end..], utf8)
+                } else {
+                    found.end
+                };
+                // An empty match does not count straight after another match: `s/b*/X/g` turns `abc` into `XaXcX`.
+                if last_end.replace(found.end) == Some(found.end) {
+                    continue;
+                }
+                seen += 1;
+                if seen.is_multiple_of(16) {
+                    fuel.spend(16 * replacement.pieces.len().max(1))?;
+                }
+                if seen > skip {
+                    extend(&mut scratch.spare, &text[copied..start + found.start], fuel)?;
+                    copied = start + found.end;
+                    replacement.expand(record, found, scratch, utf8, fuel)?;
+                }
+            }
+            start += record.len() + 1;
         }
         if seen > skip {
-            extend(&mut scratch.spare, &text[copied..found.start], fuel)?;
-            copied = found.end;
-            replacement.expand(text, found, scratch, utf8, fuel)?;
-            if !global {
-                break;
-            }
+            extend(&mut scratch.spare, &text[copied..], fuel)?;
+            std::mem::swap(text, &mut scratch.spare);
         }
+        Ok(seen > skip)
     }
-    if seen > skip {
-        extend(&mut scratch.spare, &text[copied..], fuel)?;
-        std::mem::swap(text, &mut scratch.spare);
-    }
-    Ok(seen > skip)
 }
 
 /// The length of the first character, which is 1 if there is none.

@@ -8,8 +8,8 @@ use bstr::ByteSlice;
 use hermitsh_kernel::{Error, Fuel, Result};
 use hermitsh_text::regex::{self, Regex};
 
-use super::escape::{decode_pattern, unescape};
-use super::script::{Action, Address, Command, Condition, RegexId, Script, Selector};
+use super::escape::{bracket_length, decode_pattern, has_nested_escape, unescape};
+use super::script::{Action, Address, Command, Condition, Pattern, RegexId, Script, Selector};
 
 use super::transliterate::Transliteration;
 
@@ -25,8 +25,18 @@ pub enum Origin {
     File(Vec<u8>),
 }
 
+#[derive(Clone, Copy, PartialEq)]
+pub enum Conformance {
+    Gnu,
+    /// `POSIXLY_CORRECT`: the extensions stay, except those that contradict POSIX.
+    Posix,
+    /// `--posix`: no extensions.
+    Strict,
+}
+
 #[derive(Clone, Copy)]
 pub struct Dialect {
+    pub conformance: Conformance,
     pub regex: regex::Options,
     /// `e`, `r` and `w` are refused.
     pub sandbox: bool,
@@ -36,7 +46,8 @@ pub struct Dialect {
 pub fn parse(sources: &[Source], dialect: Dialect, fuel: &dyn Fuel) -> Result<Script> {
     let mut script = Script::default();
     let Some(first) = sources.first() else { return Ok(script) };
-    script.quiet = matches!(first.text[..], [b'#', b'n'] | [b'#', b'n', b'\n', ..]);
+    // GNU sed looks no further than these two bytes, so even `#note` turns printing off.
+    script.quiet = first.text.starts_with(b"#n");
     let mut parser = Parser {
         source: first,
         at: 0,
@@ -81,6 +92,20 @@ impl<'a> Parser<'a> {
         Err(Error::about(place, message).with_status(1))
     }
 
+    fn has_extensions(&self) -> bool {
+        self.dialect.conformance != Conformance::Strict
+    }
+
+    /// Consumes `byte` if it comes next, and the extension that it starts is allowed.
+    fn eat_extension(&mut self, byte: u8) -> bool {
+        self.has_extensions() && self.eat(byte)
+    }
+
+    /// The number that may follow `l` or `q`, as an extension.
+    fn argument(&mut self) -> Option<u64> {
+        if self.has_extensions() { self.skip_blanks().number() } else { None }
+    }
+
     fn peek(&self) -> Option<u8> {
         self.source.text.get(self.at).copied()
     }
@@ -121,7 +146,8 @@ impl<'a> Parser<'a> {
                 .admit(self.script.commands.len().saturating_mul(256) + self.script.regexes.len() * 1024)?;
             self.take_while(|byte| byte == b';' || byte.is_ascii_whitespace() || byte == 11);
             if self.peek().is_none() {
-                return Ok(());
+                let is_incomplete = self.unfinished_text.is_some() && !self.has_extensions();
+                return if is_incomplete { self.fail("incomplete command") } else { Ok(()) };
             }
             let selector = self.selector()?;
             let negated = self.skip_blanks().eat(b'!');
@@ -168,7 +194,7 @@ impl<'a> Parser<'a> {
         };
         let starts_before_input = matches!(selector, Selector::Range(_, Address::Match(_)))
             || matches!(selector, Selector::One(_)) && self.skip_blanks().peek() == Some(b'r');
-        if first == Address::Line(0) && !starts_before_input {
+        if first == Address::Line(0) && !(starts_before_input && self.has_extensions()) {
             self.skip_blanks().next();
             return self.fail("invalid usage of line address 0");
         }
@@ -177,19 +203,22 @@ impl<'a> Parser<'a> {
 
     fn address(&mut self) -> Result<Option<Address>> {
         Ok(Some(if let Some(line) = self.number() {
-            let step = if self.skip_blanks().eat(b'~') { self.skip_blanks().number() } else { None };
+            let step =
+                if self.skip_blanks().eat_extension(b'~') { self.skip_blanks().number() } else { None };
             step.filter(|&step| step > 0).map_or(Address::Line(line), |step| Address::Step(line, step))
         } else if self.eat(b'$') {
             Address::Last
-        } else if self.eat(b'+') {
+        } else if self.eat_extension(b'+') {
             Address::Following(self.skip_blanks().number().unwrap_or(0))
-        } else if self.eat(b'~') {
+        } else if self.eat_extension(b'~') {
             Address::Multiple(self.skip_blanks().number().unwrap_or(0))
         } else if self.peek() == Some(b'/') || self.eat(b'\\') {
             let pattern = self.next().and_then(|delimiter| self.delimited(delimiter, true));
             let Some(pattern) = pattern else { return self.fail("unterminated address regex") };
             let mut options = self.dialect.regex;
-            while let Some(flag @ (b'I' | b'M')) = self.skip_blanks().peek() {
+            while let Some(flag @ (b'I' | b'M')) = self.skip_blanks().peek()
+                && self.has_extensions()
+            {
                 self.next();
                 modify(&mut options, flag);
             }
@@ -219,18 +248,14 @@ impl<'a> Parser<'a> {
 
     /// Copies a bracket expression, in which the delimiter is an ordinary character.
     fn bracket(&mut self, text: &mut Vec<u8>) -> Option<()> {
-        let start = self.at - 1;
-        self.eat(b'^');
-        self.eat(b']');
-        while !self.eat(b']') {
-            let byte = self.peek().filter(|&byte| byte != b'\n').and_then(|_| self.next())?;
-            if let (b'[', Some(mark @ (b':' | b'.' | b'='))) = (byte, self.peek()) {
-                let rest = &self.source.text[self.at + 1..];
-                self.at += 1 + rest.find([mark, b']']).map_or(rest.len(), |len| len + 2);
-            }
-        }
+        let (start, length) = (self.at - 1, bracket_length(&self.source.text[self.at..]));
+        self.at += length.unwrap_or_else(|length| length);
         text.extend_from_slice(&self.source.text[start..self.at]);
-        Some(())
+        length.ok().map(drop)
+    }
+
+    fn check_escapes(&self, text: &[u8]) -> Result<()> {
+        if has_nested_escape(text) { self.fail("recursive escaping after \\c not allowed") } else { Ok(()) }
     }
 
     fn regex(&mut self, pattern: &[u8], options: regex::Options) -> Result<RegexId> {
@@ -241,13 +266,16 @@ impl<'a> Parser<'a> {
                 self.fail("cannot specify modifiers on empty regexp")
             };
         }
+        self.check_escapes(pattern)?;
         let multiline = options.multiline && self.dialect.terminator == b'\n';
         match Regex::new(
-            &decode_pattern(pattern),
+            &decode_pattern(pattern, self.dialect.conformance == Conformance::Gnu),
             &regex::Options { multiline, dot_all: !options.multiline, ..options },
             self.fuel,
         ) {
-            Ok(regex) => self.script.regexes.push(regex),
+            Ok(regex) => {
+                self.script.regexes.push(Pattern { regex, is_by_record: options.multiline && !multiline })
+            }
             Err(regex::Error::Invalid(message)) if message.starts_with("character class syntax") => {
                 return Err(Error::new(message));
             }
@@ -260,13 +288,20 @@ impl<'a> Parser<'a> {
     fn command(&mut self, selector: Selector, negated: bool) -> Result<()> {
         let index = self.script.commands.len();
         let addressed = !matches!(selector, Selector::Always);
+        let is_range = matches!(selector, Selector::Range(..));
         let Some(letter) = self.next() else { return self.fail("missing command") };
         let action = match letter {
+            b'e' | b'F' | b'v' | b'z' | b'Q' | b'T' | b'R' | b'W' if !self.has_extensions() => {
+                return self.unknown_command(letter);
+            }
+            b'a' | b'i' | b'l' | b'=' | b'r' if is_range && !self.has_extensions() => {
+                return self.fail("command only uses one address");
+            }
             b'#' if addressed => return self.fail("comments don't accept any addresses"),
             b':' if addressed => return self.fail(": doesn't want any addresses"),
             b'}' if self.blocks.is_empty() => return self.fail("unexpected `}'"),
             b'}' if addressed => return self.fail("`}' doesn't want any addresses"),
-            b'q' | b'Q' if matches!(selector, Selector::Range(..)) => {
+            b'q' | b'Q' if is_range => {
                 return self.fail("command only uses one address");
             }
             b'#' | b':' | b'}' | b'v' => return self.directive(letter),
@@ -346,21 +381,18 @@ impl<'a> Parser<'a> {
             b'G' => Action::GetAppend,
             b'h' => Action::Hold,
             b'H' => Action::HoldAppend,
-            b'l' => Action::List(
-                self.skip_blanks().number().map(|length| length.try_into().unwrap_or(usize::MAX)),
-            ),
+            b'l' => Action::List(self.argument().map(|length| length.try_into().unwrap_or(usize::MAX))),
             b'n' => Action::Next,
             b'N' => Action::AppendNext,
             b'p' => Action::Print,
             b'P' => Action::PrintFirstLine,
-            b'q' | b'Q' => {
-                Action::Quit { status: self.skip_blanks().number().unwrap_or(0) as u8, print: letter == b'q' }
-            }
+            b'q' | b'Q' => Action::Quit { status: self.argument().unwrap_or(0) as u8, print: letter == b'q' },
             b'x' => Action::Exchange,
             b'y' => {
                 let Some((from, to)) = self.two_parts(false) else {
                     return self.fail("unterminated `y' command");
                 };
+                self.check_escapes(&from).and(self.check_escapes(&to))?;
                 self.fuel.admit(from.len().saturating_mul(128))?;
                 match Transliteration::new(&from, &to, self.dialect.regex.utf8) {
                     Some(table) => Action::Transliterate(table),
@@ -368,8 +400,12 @@ impl<'a> Parser<'a> {
                 }
             }
             b'z' => Action::Clear,
-            _ => return self.fail(&format!("unknown command: `{}'", [letter].as_bstr())),
+            _ => return self.unknown_command(letter),
         })
+    }
+
+    fn unknown_command<T>(&self, letter: u8) -> Result<T> {
+        self.fail(&format!("unknown command: `{}'", [letter].as_bstr()))
     }
 
     fn end_of_command(&mut self, complaint: &str) -> Result<()> {

@@ -3,7 +3,7 @@
 use hermitsh_kernel::Result;
 use hermitsh_text::regex;
 
-use super::{Parser, intern, modify};
+use super::{Conformance, Parser, intern, modify};
 use crate::sed::escape::unescape;
 use crate::sed::script::{Action, Command, Substitution};
 use crate::sed::substitute::Replacement;
@@ -31,7 +31,9 @@ impl<'a> Parser<'a> {
 
     /// The text of `a`, `i` or `c`: on the same line, or after a backslash and a newline.
     pub(super) fn text_operand(&mut self) -> Result<()> {
-        if self.skip_blanks().peek().is_none() {
+        let next = self.skip_blanks().peek();
+        if next.is_none() || (next != Some(b'\\') && !self.has_extensions()) {
+            self.next();
             return self.fail("expected \\ after `a', `c' or `i'");
         }
         let mut start = Vec::new();
@@ -89,12 +91,15 @@ impl<'a> Parser<'a> {
             return self.fail("unterminated `s' command");
         };
         self.fuel.admit(replacement.len().saturating_mul(32))?;
-        let mut command =
-            Substitution { replacement: Replacement::parse(&replacement), ..Substitution::default() };
+        self.check_escapes(&replacement)?;
+        let replacement = Replacement::parse_with(&replacement, self.has_extensions());
+        let mut command = Substitution { replacement, ..Substitution::default() };
         let options = self.substitution_flags(&mut command)?;
         command.regex = self.regex(&pattern, options)?;
         let wanted = command.replacement.highest_group;
-        if command.regex.is_some_and(|id| self.script.regexes[id].group_count() < wanted) {
+        if self.dialect.conformance == Conformance::Gnu
+            && command.regex.is_some_and(|id| self.script.regexes[id].regex.group_count() < wanted)
+        {
             return self.fail(&format!("invalid reference \\{wanted} on `s' command's RHS"));
         }
         Ok(command)
@@ -122,6 +127,9 @@ impl<'a> Parser<'a> {
                 b'g' => command.global = true,
                 b'p' if command.print => return self.fail("multiple `p' options to `s' command"),
                 b'p' => command.print = true,
+                b'e' | b'i' | b'I' | b'm' | b'M' if !self.has_extensions() => {
+                    return self.fail("unknown option to `s'");
+                }
                 b'e' if self.dialect.sandbox => return self.fail("e/r/w commands disabled in sandbox mode"),
                 b'e' => (command.execute, command.print_command) = (true, std::mem::take(&mut command.print)),
                 flag @ (b'i' | b'I' | b'm' | b'M') => modify(&mut options, flag.to_ascii_uppercase()),
