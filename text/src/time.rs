@@ -55,23 +55,58 @@ pub fn epoch(time: &ZonedDateTime) -> (i64, u32) {
     (stamp.as_second() - i64::from(stamp.subsec_nanosecond() < 0), time.subsec_nanosecond().unsigned_abs())
 }
 
-/// Appends `time` in `format`, with the flags (`-_0^#+`), widths and conversions of GNU `date`.
-pub fn strftime(out: &mut Vec<u8>, format: &[u8], time: &ZonedDateTime, fuel: &dyn Fuel) -> Result<(), Stop> {
-    let mut rest = format;
-    while let Some(percent) = memchr::memchr(b'%', rest) {
-        out.extend_from_slice(&rest[..percent]);
-        let (directive, length) = Directive::parse(&rest[percent..]);
-        let source;
-        (source, rest) = rest[percent..].split_at(length);
-        fuel.spend(1 + directive.width.unwrap_or(0) / 64)?;
-        fuel.admit(out.len().saturating_add(directive.width.unwrap_or(0)))?;
-        if !directive.write(out, time, fuel)? {
-            directive.pad(out, source.len(), b' ');
-            out.extend_from_slice(source);
-        }
+/// The calendar, weekdays included, repeats after this many years and seconds.
+pub const CYCLE_YEARS: i64 = 400;
+pub const CYCLE_SECONDS: i64 = 146_097 * 86_400;
+
+/// How many cycles of the calendar to take off `year` to leave one that jiff can hold in any zone.
+pub fn excess_cycles(year: i64) -> i64 {
+    year.signum() * ((year.saturating_abs() - 9000).max(0) / CYCLE_YEARS)
+}
+
+/// A moment in any year that C's `struct tm` can hold. Jiff's own range ends a day before the year 10000.
+pub struct Moment {
+    time: ZonedDateTime,
+    /// How many cycles of the calendar later than `time` it is.
+    cycles: i64,
+}
+
+impl Moment {
+    /// The moment `seconds` and `nanos` after the epoch.
+    pub fn at(seconds: i64, nanos: u32, zone: &TimeZone) -> Option<Self> {
+        let cycles = excess_cycles(1970 + seconds / (CYCLE_SECONDS / CYCLE_YEARS));
+        let moment = Self { time: at(seconds - cycles * CYCLE_SECONDS, nanos, zone)?, cycles };
+        i32::try_from(moment.year(moment.time.year()) - 1900).is_ok().then_some(moment)
     }
-    out.extend_from_slice(rest);
-    Ok(())
+
+    /// The real year, for one on the calendar of `time`.
+    fn year(&self, year: i16) -> i64 {
+        i64::from(year) + self.cycles * CYCLE_YEARS
+    }
+
+    /// Appends it in `format`, with the flags (`-_0^#+`), widths and conversions of GNU `date`.
+    pub fn format(&self, out: &mut Vec<u8>, format: &[u8], fuel: &dyn Fuel) -> Result<(), Stop> {
+        let mut rest = format;
+        while let Some(percent) = memchr::memchr(b'%', rest) {
+            out.extend_from_slice(&rest[..percent]);
+            let (directive, length) = Directive::parse(&rest[percent..]);
+            let source;
+            (source, rest) = rest[percent..].split_at(length);
+            fuel.spend(1 + directive.width.unwrap_or(0) / 64)?;
+            fuel.admit(out.len().saturating_add(directive.width.unwrap_or(0)))?;
+            if !directive.write(out, self, fuel)? {
+                directive.pad(out, source.len(), b' ');
+                out.extend_from_slice(source);
+            }
+        }
+        out.extend_from_slice(rest);
+        Ok(())
+    }
+}
+
+/// Appends `time` in `format`, as [`Moment::format`] does.
+pub fn strftime(out: &mut Vec<u8>, format: &[u8], time: &ZonedDateTime, fuel: &dyn Fuel) -> Result<(), Stop> {
+    Moment { time: time.clone(), cycles: 0 }.format(out, format, fuel)
 }
 
 #[derive(Clone, Copy, Default)]
@@ -118,10 +153,13 @@ impl Directive {
     }
 
     /// Answers false for a conversion that does not exist.
-    fn write(self, out: &mut Vec<u8>, time: &ZonedDateTime, fuel: &dyn Fuel) -> Result<bool, Stop> {
-        if let Some((value, digits, fill)) = numeric(self.conversion, time) {
+    fn write(self, out: &mut Vec<u8>, moment: &Moment, fuel: &dyn Fuel) -> Result<bool, Stop> {
+        let time = &moment.time;
+        if let Some((value, digits, fill)) = numeric(self.conversion, moment) {
             let year = matches!(self.conversion, b'Y' | b'G' | b'C');
-            let plus = year && self.padding == Some(b'+') && self.width > Some(digits);
+            let plus = year
+                && self.padding == Some(b'+')
+                && (self.width > Some(digits) || value >= 10_i64.pow(digits as u32));
             let sign = if value < 0 {
                 "-"
             } else if plus {
@@ -152,13 +190,15 @@ impl Directive {
             b'N' => self.fraction(out, time.subsec_nanosecond()),
             b'F' => {
                 let width = self.width.map(|width| width.saturating_sub(6));
-                Self { width, conversion: b'Y', ..self }.write(out, time, fuel)?;
-                strftime(out, b"-%m-%d", time, fuel)?;
+                // Without flags, a year of more than four digits gets a plus sign.
+                let padding = self.padding.or(width.is_none().then_some(b'+'));
+                Self { width, padding, conversion: b'Y', ..self }.write(out, moment, fuel)?;
+                moment.format(out, b"-%m-%d", fuel)?;
             }
             conversion => {
                 let Some(format) = composite(conversion) else { return Ok(false) };
                 let mut text = Vec::new();
-                strftime(&mut text, format.as_bytes(), time, fuel)?;
+                moment.format(&mut text, format.as_bytes(), fuel)?;
                 Self { swap_case: false, ..self }.text(out, &text);
             }
         }
@@ -221,14 +261,15 @@ impl Directive {
 }
 
 /// The value of a numeric conversion, with its usual width and padding.
-fn numeric(conversion: u8, time: &ZonedDateTime) -> Option<(i64, usize, u8)> {
+fn numeric(conversion: u8, moment: &Moment) -> Option<(i64, usize, u8)> {
+    let time = &moment.time;
     let week_from = |weekday: i8| (i64::from(time.day_of_year()) + 6 - i64::from(weekday)) / 7;
     let hour12 = i64::from((time.hour() + 11) % 12 + 1);
     Some(match conversion {
-        b'Y' => (time.year().into(), 4, b'0'),
-        b'C' => (i64::from(time.year()) / 100, 2, b'0'),
+        b'Y' => (moment.year(time.year()), 4, b'0'),
+        b'C' => (moment.year(time.year()) / 100, 2, b'0'),
         b'y' => (i64::from(time.year()).abs() % 100, 2, b'0'),
-        b'G' => (time.date().iso_week_date().year().into(), 4, b'0'),
+        b'G' => (moment.year(time.date().iso_week_date().year()), 4, b'0'),
         b'g' => (i64::from(time.date().iso_week_date().year()).abs() % 100, 2, b'0'),
         b'V' => (time.date().iso_week_date().week().into(), 2, b'0'),
         b'U' => (week_from(time.weekday().to_sunday_zero_offset()), 2, b'0'),
@@ -246,7 +287,7 @@ fn numeric(conversion: u8, time: &ZonedDateTime) -> Option<(i64, usize, u8)> {
         b'l' => (hour12, 2, b' '),
         b'M' => (time.minute().into(), 2, b'0'),
         b'S' => (time.second().into(), 2, b'0'),
-        b's' => (epoch(time).0, 1, b'0'),
+        b's' => (epoch(time).0 + moment.cycles * CYCLE_SECONDS, 1, b'0'),
         _ => return None,
     })
 }

@@ -2,7 +2,8 @@
 
 use bstr::ByteSlice;
 use hermitsh_kernel::{Process, Stop, Timestamp};
-use hermitsh_text::time::{self, TimeZone, ZonedDateTime};
+use hermitsh_text::time::{self, Moment, TimeZone, ZonedDateTime};
+use parse_datetime::ParsedDateTime;
 
 /// The zone that `TZ` names.
 pub fn zone(p: &Process) -> TimeZone {
@@ -16,9 +17,11 @@ pub fn civil(stamp: Timestamp, zone: &TimeZone) -> Option<ZonedDateTime> {
 
 /// `stamp` in a `strftime` format or, as `ls` shows one that is out of range, in seconds.
 pub fn format(p: &Process, stamp: Timestamp, zone: &TimeZone, format: &[u8]) -> Result<Vec<u8>, Stop> {
-    let Some(moment) = civil(stamp, zone) else { return Ok(stamp.seconds.to_string().into_bytes()) };
+    let Some(moment) = Moment::at(stamp.seconds, stamp.nanos, zone) else {
+        return Ok(stamp.seconds.to_string().into_bytes());
+    };
     let mut text = Vec::new();
-    time::strftime(&mut text, format, &moment, p.meter())?;
+    moment.format(&mut text, format, p.meter())?;
     Ok(text)
 }
 
@@ -37,7 +40,53 @@ pub fn parse(text: &[u8], base: Timestamp, zone: &TimeZone) -> Option<Timestamp>
     if text.contains("TZ=") {
         return None;
     }
-    let parsed = parse_datetime::parse_datetime_at_date(civil(base, &zone)?, text).ok()?;
-    let (seconds, nanos) = time::epoch(parsed.as_zoned()?);
+    // The library reads no count of seconds beyond the year 9999, so it is given only the sign and the fraction.
+    if let Some(count) = text.strip_prefix('@')
+        && let (whole, fraction) = count.trim().split_once(['.', ',']).unwrap_or((count.trim(), "0"))
+        && let Ok(seconds) = whole.parse::<i64>()
+    {
+        let sign = if whole.starts_with('-') { "-" } else { "" };
+        let rest = read(&format!("@{sign}0.{fraction}"), base, &zone)?;
+        return Some(Timestamp { seconds: seconds.checked_add(rest.seconds)?, ..rest });
+    }
+    // The library would take this `T` for the military name of a zone.
+    if let Some((date, hour)) = text.trim_end().rsplit_once(['T', 't'])
+        && date.ends_with(|last: char| last.is_ascii_digit())
+        && hour.len() == 2
+        && hour.parse::<u8>().is_ok()
+    {
+        return None;
+    }
+    let as_written = read(text, base, &zone)?;
+    months_first(text, base).and_then(|text| read(&text, base, &zone)).or(Some(as_written))
+}
+
+/// Rewrites a date so that its years and months are added as one sum, before its days, if it has any.
+///
+/// GNU does that, so `2024-03-01 -1 day +1 month` is 31 March. The library adds each item in turn, and gives the 29th.
+/// It does not expose the items either, so they are counted by giving them other units and seeing how far the date moves.
+fn months_first(text: &str, base: Timestamp) -> Option<String> {
+    let text = text.to_ascii_lowercase().replace("years", "year").replace("months", "month");
+    if !text.contains("year") && !text.contains("month") {
+        return None;
+    }
+    let with_units = |year: &str, month: &str| text.replace("year", year).replace("month", month);
+    let moment = |year, month| Some(read(&with_units(year, month), base, &TimeZone::UTC)?.seconds);
+    let least = moment("seconds", "seconds")?;
+    let years = (moment("minutes", "seconds")? - least) / 59;
+    let months = (moment("seconds", "minutes")? - least) / 59;
+    Some(format!(
+        "{} months {} seconds {}",
+        years * 12 + months,
+        -years - months,
+        with_units("seconds", "seconds")
+    ))
+}
+
+fn read(text: &str, base: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+    let (seconds, nanos) = match parse_datetime::parse_datetime_at_date(civil(base, zone)?, text).ok()? {
+        ParsedDateTime::InRange(time) => time::epoch(&time),
+        ParsedDateTime::Extended(time) => (time.unix_seconds(), time.nanosecond),
+    };
     Some(Timestamp { seconds, nanos })
 }

@@ -2,7 +2,7 @@
 
 use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status, Timestamp};
 use hermitsh_text::quote;
-use hermitsh_text::time::{self as calendar, TimeZone};
+use hermitsh_text::time::{Moment, TimeZone};
 
 use crate::common::choice::choose;
 use crate::common::time;
@@ -58,13 +58,14 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
 
 fn format(args: &Args) -> Result<&[u8]> {
     const ISO: &[(&str, &str)] = &[
-        ("hours", "%FT%H%:z"),
-        ("minutes", "%FT%R%:z"),
-        ("date", "%F"),
-        ("seconds", "%FT%T%:z"),
-        ("ns", "%FT%T,%N%:z"),
+        ("hours", "%Y-%m-%dT%H%:z"),
+        ("minutes", "%Y-%m-%dT%R%:z"),
+        ("date", "%Y-%m-%d"),
+        ("seconds", "%Y-%m-%dT%T%:z"),
+        ("ns", "%Y-%m-%dT%T,%N%:z"),
     ];
-    const RFC_3339: &[(&str, &str)] = &[("date", "%F"), ("seconds", "%F %T%:z"), ("ns", "%F %T.%N%:z")];
+    const RFC_3339: &[(&str, &str)] =
+        &[("date", "%Y-%m-%d"), ("seconds", "%Y-%m-%d %T%:z"), ("ns", "%Y-%m-%d %T.%N%:z")];
     let mut formats = Vec::new();
     for given in &args.options {
         let format = match given.key {
@@ -99,9 +100,9 @@ fn format(args: &Args) -> Result<&[u8]> {
 }
 
 async fn show(p: &mut Process, stamp: Timestamp, zone: &TimeZone, format: &[u8]) -> Result<()> {
-    let moment = time::civil(stamp, zone)
+    let moment = Moment::at(stamp.seconds, stamp.nanos, zone)
         .ok_or_else(|| Error::new(format!("time ‘{}’ is out of range", stamp.seconds)))?;
     let fuel = p.meter().clone();
-    calendar::strftime(p.out(), format, &moment, &fuel)?;
+    moment.format(p.out(), format, &fuel)?;
     p.write(b"\n").await
 }

@@ -30,8 +30,8 @@ impl Driver<'_> {
                     None => self.element(Special::Procinfo, "strftime")?,
                 };
                 let mut text = Vec::new();
-                if let Some(moment) = time::at(seconds, 0, &self.zone(arguments.get(2))?) {
-                    time::strftime(&mut text, &format, &moment, self.p.meter())?;
+                if let Some(moment) = time::Moment::at(seconds, 0, &self.zone(arguments.get(2))?) {
+                    moment.format(&mut text, &format, self.p.meter())?;
                 }
                 self.machine.meter.allocate(text.len())?;
                 Value::String(text.into())
@@ -63,12 +63,18 @@ fn mktime(text: &[u8], zone: &TimeZone, heeds_summer: bool) -> Option<i64> {
         .map(|word| word.to_str().ok()?.split('.').next()?.parse::<i32>().ok());
     let mut next = || numbers.next().flatten().map(i64::from);
     let months = next()? * 12 + next()? - 1;
-    let first = Date::new(months.div_euclid(12).try_into().ok()?, months.rem_euclid(12) as i8 + 1, 1).ok()?;
+    let cycles = time::excess_cycles(months.div_euclid(12));
+    let year = months.div_euclid(12) - cycles * time::CYCLE_YEARS;
+    let first = Date::new(year.try_into().ok()?, months.rem_euclid(12) as i8 + 1, 1).ok()?;
     let seconds = (((next()? - 1) * 24 + next()?) * 60 + next()?) * 60 + next()?;
     let civil = first.at(0, 0, 0, 0).checked_add(jiff::SignedDuration::from_secs(seconds)).ok()?;
     let moment = zone.to_timestamp(civil).ok()?;
     // Whether the time was meant as summer time, whatever the zone says. Negative leaves it to the zone.
     let claimed = next().filter(|&summer| summer >= 0 && heeds_summer);
     let actual = i64::from(zone.to_offset_info(moment).dst().is_dst());
-    Some(moment.as_second() + claimed.map_or(0, |summer| (actual - summer.min(1)) * 3600))
+    Some(
+        moment.as_second()
+            + cycles * time::CYCLE_SECONDS
+            + claimed.map_or(0, |summer| (actual - summer.min(1)) * 3600),
+    )
 }
