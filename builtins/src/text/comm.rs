@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 
 use hermitsh_kernel::{Args, Error, Hold, Input, Opt, Process, Result, Spec, Status};
 
-use super::inputs::{ZERO_TERMINATED, exactly_two, failure, terminator, without_terminator};
+use super::inputs::{ZERO_TERMINATED, exactly_two, failure, sole_value, terminator, without_terminator};
 
 pub const SPEC: Spec =
     Spec::new("comm", "compare two sorted files line by line").operands("FILE1 FILE2").options(&[
@@ -78,8 +78,8 @@ impl<'a> Side<'a> {
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let [first, second] = exactly_two(&args)?;
     let (terminator, check) = (terminator(&args), OrderCheck::from_args(&args));
-    let delimiter =
-        args.value("output-delimiter").map_or(&b"\t"[..], |text| if text.is_empty() { b"\0" } else { text });
+    let delimiter = sole_value(&args, "output-delimiter", "multiple output delimiters specified")?
+        .map_or(&b"\t"[..], |text| if text.is_empty() { b"\0" } else { text });
     let shown = ["1", "2", "3"].map(|column| !args.has(column));
     let indents = [0, 1, 2].map(|column| delimiter.repeat(shown[..column].iter().filter(|on| **on).count()));
     let mut sides = [Side::open(p, first, terminator).await?, Side::open(p, second, terminator).await?];

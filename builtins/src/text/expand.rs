@@ -3,7 +3,8 @@
 use hermitsh_kernel::{Args, Error, Opt, Process, Result, Spec, Status};
 
 use super::emit::repeat;
-use super::inputs::{Inputs, spell_out_number};
+use super::inputs::Inputs;
+use super::old_forms::spell_out_number;
 use super::tab_stops::TabStops;
 
 pub const SPEC: Spec = Spec::new("expand", "turn tabs into spaces")
@@ -12,7 +13,7 @@ pub const SPEC: Spec = Spec::new("expand", "turn tabs into spaces")
         Opt::flag("i", "initial", "leave the tabs after the first other character"),
         Opt::value("t", "tabs", "LIST", "the distance between tab stops, or their columns"),
     ])
-    .rewrite(|words| spell_out_number(words, "-t", &["-t", "--tabs"]));
+    .rewrite(|words| spell_out_number(&SPEC, words, "-t"));
 
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let stops = TabStops::parse(args.values("tabs")).map_err(Error::new)?;

@@ -2,7 +2,8 @@
 
 use hermitsh_kernel::{Args, Opt, Process, Result, Spec, Status};
 
-use super::inputs::{Inputs, bounded, clamp, spell_out_number};
+use super::inputs::{Inputs, bounded, clamp};
+use super::old_forms::spell_out_number;
 
 pub const SPEC: Spec = Spec::new("fold", "break lines to fit a width")
     .operands("[FILE]...")
@@ -11,7 +12,7 @@ pub const SPEC: Spec = Spec::new("fold", "break lines to fit a width")
         Opt::flag("s", "spaces", "break after blanks"),
         Opt::value("w", "width", "WIDTH", "use WIDTH columns, not 80"),
     ])
-    .rewrite(|words| spell_out_number(words, "-w", &["-w", "--width"]));
+    .rewrite(|words| spell_out_number(&SPEC, words, "-w"));
 
 /// As in GNU fold 9.1, each byte of a multibyte character is a column.
 struct Folder {

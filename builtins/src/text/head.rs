@@ -1,6 +1,6 @@
 //! `head`: print the beginning of each file.
 
-use hermitsh_kernel::{Args, Errno, Input, Opt, Process, Result, Spec, Status};
+use hermitsh_kernel::{Args, Errno, Error, Input, Opt, Process, Result, Spec, Status};
 use hermitsh_text::quote;
 
 use super::inputs::ZERO_TERMINATED;
@@ -69,7 +69,7 @@ async fn copy(p: &mut Process, input: &mut Input, mut portion: Portion) -> Resul
                 match descriptor.read(p, &mut bytes, count.min(1 << 16) as usize, None).await {
                     Ok(length) => {
                         portion.count -= length as u64;
-                        p.write(&bytes).await?;
+                        write(p, &bytes).await?;
                         Ok((0, length == 0))
                     }
                     Err(errno) => Err(errno),
@@ -78,10 +78,18 @@ async fn copy(p: &mut Process, input: &mut Input, mut portion: Portion) -> Resul
             _ => input.at_end(p).await.map(|ended| (portion.take_front(input.buffered()), ended)),
         };
         let Ok((length, ended)) = step else { return Ok(step.map(drop)) };
-        p.write(input.consume(length)).await?;
+        write(p, input.consume(length)).await?;
         if ended {
             break;
         }
     }
     Ok(Ok(()))
+}
+
+/// GNU head has words of its own for a write that fails before the end, when its buffer has filled.
+async fn write(p: &mut Process, bytes: &[u8]) -> Result<()> {
+    if p.out().len() + bytes.len() < 4096 {
+        return p.write(bytes).await;
+    }
+    p.flush_with(bytes).await.map_err(|errno| Error::about("error writing 'standard output'", errno))
 }

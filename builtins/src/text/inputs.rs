@@ -39,6 +39,12 @@ pub fn at_most(args: &Args, most: usize) -> Result<()> {
         .map_or(Ok(()), |extra| Err(Error::usage(format!("extra operand {}", quote::curly(extra)))))
 }
 
+/// The value of an option that may be repeated, but only with the same value. `complaint` is the error otherwise.
+pub fn sole_value<'a>(args: &'a Args, option: &str, complaint: &str) -> Result<Option<&'a [u8]>> {
+    let last = args.value(option);
+    if args.values(option).all(|value| Some(value) == last) { Ok(last) } else { Err(Error::new(complaint)) }
+}
+
 pub fn exactly_two(args: &Args) -> Result<[&[u8]; 2]> {
     at_most(args, 2)?;
     match &args.operands[..] {
@@ -47,6 +53,8 @@ pub fn exactly_two(args: &Args) -> Result<[&[u8]; 2]> {
         _ => Err(Error::usage("missing operand")),
     }
 }
+
+pub const STDIN_LISTS_ITSELF: &str = "when reading file names from stdin, no file name of '-' allowed";
 
 /// The operands, or with `--files0-from` the names in that file.
 pub async fn listed_names(p: &mut Process, args: &Args) -> Result<(Vec<Vec<u8>>, hermitsh_kernel::Hold)> {
@@ -202,15 +210,4 @@ pub fn bounded(args: &Args, option: &str, what: &str, range: RangeInclusive<i64>
         "invalid {what}: {}{reason}",
         quote::curly(args.value(option).unwrap_or_default())
     )))
-}
-
-/// Rewrites the old form `-8` as `{option}8`, unless it is the value of one of `valued`.
-pub fn spell_out_number(words: &mut [Vec<u8>], option: &str, valued: &[&str]) {
-    let mut is_value = false;
-    for word in words.iter_mut().take_while(|word| *word != b"--") {
-        if !is_value && matches!(word[..], [b'-', b'0'..=b'9', ..]) {
-            word.splice(..1, option.bytes());
-        }
-        is_value = !is_value && valued.iter().any(|name| name.as_bytes() == *word);
-    }
 }

@@ -6,9 +6,11 @@ mod checksum;
 mod column;
 mod comm;
 mod cut;
+mod dos2unix;
 mod emit;
 mod envsubst;
 mod expand;
+mod factor;
 mod fmt;
 mod fold;
 mod head;
@@ -19,8 +21,10 @@ mod join;
 mod nl;
 mod numfmt;
 mod od;
+mod old_forms;
 mod paste;
 mod portion;
+mod pr;
 mod ranges;
 mod rev;
 mod seq;
@@ -48,8 +52,10 @@ pub const TOOLS: &[Tool] = &[
     tool!(column),
     tool!(comm),
     tool!(cut),
+    tool!(dos2unix),
     tool!(envsubst),
     tool!(expand),
+    tool!(factor),
     tool!(fmt),
     tool!(fold),
     tool!(head),
@@ -60,6 +66,7 @@ pub const TOOLS: &[Tool] = &[
     tool!(numfmt),
     tool!(od),
     tool!(paste),
+    tool!(pr),
     tool!(rev),
     tool!(seq),
     tool!(shuf),
@@ -76,6 +83,8 @@ pub const TOOLS: &[Tool] = &[
     tool!(xxd),
     tool!(yes),
     tool!(base::BASE32_SPEC, base::run),
+    tool!(base::BASENC_SPEC, base::run),
+    tool!(dos2unix::UNIX2DOS, dos2unix::run),
     tool!(hexdump::HD, hexdump::run),
     tool!(checksum::B2SUM, checksum::run),
     tool!(checksum::CKSUM, checksum::run),
@@ -85,6 +94,7 @@ pub const TOOLS: &[Tool] = &[
     tool!(checksum::SHA256SUM, checksum::run),
     tool!(checksum::SHA384SUM, checksum::run),
     tool!(checksum::SHA512SUM, checksum::run),
+    tool!(checksum::SUM, checksum::run_sum),
 ];
 
 fn compile(pattern: &[u8], options: &regex::Options, p: &Process) -> Result<Regex> {

@@ -1,11 +1,13 @@
 //! `seq`: print a sequence of numbers.
 //!
-//! Decimal operands are counted exactly, as integers scaled by a power of ten. Only what does not fit in 38 digits,
-//! or is not decimal, is counted in floating point.
+//! Numbers are counted exactly, as integers of any size scaled by a power of ten. Floating point is used only for a
+//! hexadecimal fraction, or to start from or step by infinity.
 
 use bstr::ByteSlice;
 use hermitsh_kernel::{Args, Error, Opt, Parsing, Process, Result, Spec, Status};
 use hermitsh_text::{printf, quote};
+use num_bigint::{BigInt, Sign};
+use num_integer::Integer;
 
 use super::emit::repeat;
 use super::inputs::at_most;
@@ -19,6 +21,9 @@ pub const SPEC: Spec = Spec::new("seq", "print a sequence of numbers")
     ])
     .parsing(Parsing::OptionsFirst)
     .rewrite(protect_negative_numbers);
+
+/// One operation on a big number cannot be interrupted, so their size is bounded.
+const MOST_DIGITS: usize = 20_000;
 
 fn protect_negative_numbers(words: &mut Vec<Vec<u8>>) {
     let mut index = 0;
@@ -40,8 +45,8 @@ fn protect_negative_numbers(words: &mut Vec<Vec<u8>>) {
 
 struct Operand {
     value: f64,
-    /// Its digits without the point, if it is decimal and they fit.
-    digits: Option<i128>,
+    /// Its digits without the point, unless it is infinite or a hexadecimal fraction.
+    digits: Option<BigInt>,
     /// The power of ten that multiplies them.
     exponent: i64,
     /// How many characters were written before the point.
@@ -53,27 +58,35 @@ impl Operand {
     fn parse(text: &[u8]) -> Result<Self> {
         let number = printf::parse_float(text);
         let value = number.value.to_f64();
-        if number.len < text.len() || text.is_empty() || number.out_of_range {
+        let is_zero = number.value.rank() == Some(0);
+        if number.len < text.len() || text.is_empty() || (number.out_of_range && !is_zero) {
             return Err(Error::usage(format!("invalid floating point argument: {}", quote::curly(text))));
         } else if value.is_nan() {
             return Err(Error::usage(format!("invalid ‘not-a-number’ argument: {}", quote::curly(text))));
         }
+        let too_long = || Error::unsupported(format_args!("a number of more than {MOST_DIGITS} digits"));
+        if text.len() > MOST_DIGITS {
+            return Err(too_long());
+        }
         let text = text.to_str_lossy().trim_start().trim_start_matches('+').to_ascii_lowercase();
-        if text.contains(['x', 'n']) {
-            let is_hexadecimal_fraction = text.contains(['.', 'p']);
-            let digits = (!is_hexadecimal_fraction && value.abs() < 1e38).then_some(value as i128);
-            return Ok(Self { value, digits, exponent: 0, whole_width: 0, is_hexadecimal_fraction });
+        let plain = Self { value, digits: None, exponent: 0, whole_width: 0, is_hexadecimal_fraction: false };
+        if text.contains('x') && text.contains(['.', 'p']) {
+            return Ok(Self { is_hexadecimal_fraction: true, ..plain });
+        } else if text.contains(['x', 'n']) {
+            return Ok(Self { digits: BigInt::parse_bytes(text.replace("0x", "").as_bytes(), 16), ..plain });
+        } else if number.out_of_range {
+            return Ok(Self { digits: Some(BigInt::ZERO), ..plain });
         }
         let (mantissa, power) = text.split_once('e').unwrap_or((&text, "0"));
         let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-        let power = i64::from(power.parse::<i32>().unwrap_or(0));
+        let power = power.parse::<i64>().ok().filter(|power| power.unsigned_abs() <= MOST_DIGITS as u64);
+        let power = power.ok_or_else(too_long)?;
         let whole_width = whole.len() + usize::from(matches!(whole, "" | "-"));
         Ok(Self {
-            value,
             digits: [whole, fraction].concat().parse().ok(),
             exponent: power - fraction.len() as i64,
             whole_width: whole_width.saturating_add_signed(power.max(0) as isize),
-            is_hexadecimal_fraction: false,
+            ..plain
         })
     }
 
@@ -82,15 +95,14 @@ impl Operand {
     }
 
     /// Its value in units of the last of `decimals` places, rounded down or up if it has more.
-    fn scaled(&self, decimals: usize, rounds_down: bool) -> Option<i128> {
-        let shift = self.exponent + decimals as i64;
-        let factor = 10_i128.checked_pow(shift.unsigned_abs().try_into().ok()?)?;
-        match self.digits {
-            _ if self.value.is_infinite() => Some(if self.value > 0.0 { i128::MAX } else { i128::MIN }),
-            Some(digits) if shift >= 0 => digits.checked_mul(factor),
-            Some(digits) if rounds_down => Some(digits.div_euclid(factor)),
-            digits => Some(-digits?.checked_neg()?.div_euclid(factor)),
-        }
+    fn scaled(&self, decimals: usize, rounds_down: bool) -> Option<BigInt> {
+        let (digits, shift) = (self.digits.as_ref()?, self.exponent + decimals as i64);
+        let factor = BigInt::from(10).pow(shift.unsigned_abs().try_into().ok()?);
+        Some(match shift {
+            0.. => digits * factor,
+            _ if rounds_down => digits.div_floor(&factor),
+            _ => digits.div_ceil(&factor),
+        })
     }
 }
 
@@ -153,6 +165,8 @@ struct Style<'a> {
     format: Option<Format>,
     decimals: usize,
     width: usize,
+    /// The first number keeps its sign even if it is zero.
+    starts_negative: bool,
 }
 
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
@@ -168,18 +182,21 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         return Err(Error::usage("format string may not be specified when printing equal width strings"));
     }
     let operands = [Operand::parse(first)?, Operand::parse(step)?, Operand::parse(last)?];
-    if operands[1].value == 0.0 {
+    if operands[1].digits.as_ref().map_or(operands[1].value == 0.0, |digits| digits.bits() == 0) {
         return Err(Error::usage(format!("invalid Zero increment value: {}", quote::curly(step))));
     }
     let [first, step, last] = &operands;
     let decimals = first.decimals().max(step.decimals());
     let width = first.whole_width.max(last.whole_width) + decimals + usize::from(decimals > 0);
     let width = if args.has("equal-width") { width } else { 0 };
-    let style = Style { separator: args.value("separator").unwrap_or(b"\n"), format, decimals, width };
-    let exact = operands.each_ref().map(|operand| operand.scaled(decimals, step.value > 0.0));
-    let has_printed = match exact {
-        [Some(from), Some(by), Some(to)] if first.value.is_finite() && step.value.is_finite() => {
-            count_exactly(p, [from, by, to], &style).await?
+    let (separator, starts_negative) =
+        (args.value("separator").unwrap_or(b"\n"), first.value.is_sign_negative());
+    let style = Style { separator, format, decimals, width, starts_negative };
+    let ascends = step.value.is_sign_positive();
+    let is_endless = last.value == if ascends { f64::INFINITY } else { f64::NEG_INFINITY };
+    let has_printed = match operands.each_ref().map(|operand| operand.scaled(decimals, ascends)) {
+        [Some(from), Some(by), to] if to.is_some() || is_endless => {
+            count_exactly(p, from, &by, to, &style).await?
         }
         _ => count_in_floats(p, &operands, style).await?,
     };
@@ -188,46 +205,59 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
 }
 
 /// Says whether there was any number.
-async fn count_exactly(p: &mut Process, [first, step, last]: [i128; 3], style: &Style<'_>) -> Result<bool> {
-    let in_range = |value: &i128| if step > 0 { *value <= last } else { *value >= last };
-    if step == 1 && first >= 0 && style.decimals == 0 && style.format.is_none() && first <= last {
-        count_up(p, first, last, style).await?;
-        return Ok(true);
+async fn count_exactly(
+    p: &mut Process,
+    mut value: BigInt,
+    step: &BigInt,
+    last: Option<BigInt>,
+    style: &Style<'_>,
+) -> Result<bool> {
+    // No call lasts long enough to tell the largest count from an endless one.
+    let steps = last.map_or(u128::MAX.into(), |last| (last - &value).div_floor(step));
+    if steps.sign() == Sign::Minus {
+        return Ok(false);
     }
-    let mut next = Some(first).filter(in_range);
-    while let Some(value) = next {
-        if value != first {
+    let steps = u128::try_from(steps).unwrap_or(u128::MAX);
+    if *step == 1.into() && !style.starts_negative && style.decimals == 0 && style.format.is_none() {
+        return count_up(p, &value, steps, style).await.map(|()| true);
+    }
+    for index in 0..=steps {
+        if index > 0 {
             p.write(style.separator).await?;
         }
-        let mut digits = value.unsigned_abs().to_string();
+        let sign =
+            if value.sign() == Sign::Minus || (index == 0 && style.starts_negative) { "-" } else { "" };
+        let mut digits = match u64::try_from(value.magnitude()) {
+            Ok(small) => small.to_string(),
+            Err(_) => value.magnitude().to_string(),
+        };
+        p.work(digits.len() / 4).await;
         if let Some(format) = &style.format {
-            format
-                .write(p, printf::parse_float(format!("{value}e-{}", style.decimals).as_bytes()).value)
-                .await?;
+            let text = format!("{sign}{digits}e-{}", style.decimals);
+            format.write(p, printf::parse_float(text.as_bytes()).value).await?;
         } else {
             if style.decimals > 0 {
                 digits.insert_str(0, &"0".repeat((style.decimals + 1).saturating_sub(digits.len())));
                 digits.insert(digits.len() - style.decimals, '.');
             }
-            p.out().extend((value < 0).then_some(b'-'));
-            repeat(p, b'0', style.width.saturating_sub(digits.len() + usize::from(value < 0))).await?;
+            p.out().extend(sign.bytes());
+            repeat(p, b'0', style.width.saturating_sub(digits.len() + sign.len())).await?;
             p.write(digits.as_bytes()).await?;
         }
-        next = value.checked_add(step).filter(in_range);
+        value += step;
     }
-    Ok(in_range(&first))
+    Ok(true)
 }
 
 /// The usual case adds one to the digits themselves, which is several times faster than formatting each number.
-async fn count_up(p: &mut Process, first: i128, last: i128, style: &Style<'_>) -> Result<()> {
+async fn count_up(p: &mut Process, first: &BigInt, mut left: u128, style: &Style<'_>) -> Result<()> {
     let digits = first.to_string();
     let padding = b"0".repeat(style.width.saturating_sub(digits.len()));
     let mut text = [style.separator, &padding, digits.as_bytes()].concat();
     let start = style.separator.len();
     p.write(&text[start..]).await?;
-    let mut left = last - first;
     while left > 0 {
-        let batch = left.min(1 + (4096 / text.len()) as i128);
+        let batch = left.min(1 + (4096 / text.len()) as u128);
         let out = p.out();
         for _ in 0..batch as usize {
             increment(&mut text, start);

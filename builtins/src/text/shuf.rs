@@ -6,8 +6,9 @@ use bstr::ByteSlice;
 use hermitsh_kernel::{Args, Error, Input, Opt, Process, Result, Spec, Status};
 use hermitsh_text::quote;
 
-use super::inputs::{ZERO_TERMINATED, at_most, failure, lines, terminator};
+use super::inputs::{ZERO_TERMINATED, at_most, failure, lines, sole_value, terminator};
 use crate::common::rewrite::Rewrite;
+use crate::common::size;
 
 pub const SPEC: Spec = Spec::new("shuf", "print lines in random order").operands("[FILE]").options(&[
     Opt::flag("e", "echo", "shuffle the operands"),
@@ -69,6 +70,14 @@ fn range(text: &[u8]) -> Result<(u64, u64)> {
     parse().ok_or_else(|| Error::new(format!("invalid input range: {}", quote::curly(text))))
 }
 
+/// A count that is too large to hold means all the lines.
+fn head_count(text: &[u8]) -> Result<u64> {
+    match size::split_number(text) {
+        (digits @ [_, ..], []) => Ok(size::parse(digits).unwrap_or(u64::MAX)),
+        _ => Err(Error::new(format!("invalid line count: {}", quote::curly(text)))),
+    }
+}
+
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let mut rewrite = None;
     let written = shuffle(p, &args, &mut rewrite).await;
@@ -77,7 +86,13 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
 
 async fn shuffle(p: &mut Process, args: &Args, rewrite: &mut Option<Rewrite>) -> Result<()> {
     let (terminator, repeats) = (terminator(args), args.has("repeat"));
-    let wanted = args.number::<u64>("head-count", "line count")?.unwrap_or(u64::MAX);
+    let wanted =
+        args.values("head-count").try_fold(u64::MAX, |least, text| head_count(text).map(|n| n.min(least)))?;
+    if args.count("input-range") > 1 {
+        return Err(Error::new("multiple -i options specified"));
+    }
+    let output = sole_value(args, "output", "multiple output files specified")?;
+    let source = sole_value(args, "random-source", "multiple random sources specified")?;
     let numbers = args.value("input-range").map(range).transpose()?;
     let (mut hold, contents) = (p.meter().hold(), read(p, args, wanted).await?);
     let mut items: Vec<&[u8]> = match &contents {
@@ -89,10 +104,10 @@ async fn shuffle(p: &mut Process, args: &Args, rewrite: &mut Option<Rewrite>) ->
     };
     let count = numbers.map_or(items.len() as u64, |(_, count)| count);
     let mut dice = Dice { source: None, pool: Vec::new(), value: 0, range: 1 };
-    if let Some(name) = args.value("random-source") {
+    if let Some(name) = source {
         dice.source = Some((name, p.open_input(name).await.map_err(failure(name))?));
     }
-    if let Some(name) = args.value("output") {
+    if let Some(name) = output {
         let inputs = if contents.is_some() { args.operands_or_stdin() } else { Vec::new() };
         *rewrite = Rewrite::redirect(p, name, &inputs).await.map_err(failure(name))?;
     }

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 use hermitsh_kernel::{Args, Errno, Error, Input, Opt, Process, Result, Spec, Status};
 
 use super::emit::append;
-use super::inputs::spell_out_number;
+use super::old_forms::spell_out_number;
 
 pub const SPEC: Spec = Spec::new("strings", "print the printable text in files")
     .operands("[FILE]...")
@@ -22,7 +22,7 @@ pub const SPEC: Spec = Spec::new("strings", "print the printable text in files")
         Opt::refused("U", "unicode", "-e S keeps UTF-8 text"),
     ])
     .version("GNU strings (GNU Binutils) 2.40")
-    .rewrite(|words| spell_out_number(words, "-n", &["-n", "-s"]));
+    .rewrite(|words| spell_out_number(&SPEC, words, "-n"));
 
 struct Scanner<'a> {
     least: usize,

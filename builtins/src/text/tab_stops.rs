@@ -14,9 +14,14 @@ impl TabStops {
     pub fn parse<'a>(lists: impl IntoIterator<Item = &'a [u8]>) -> Result<Self, String> {
         let mut tabs = Self::default();
         for list in lists {
-            for item in list.split(|byte| matches!(byte, b',' | b' ' | b'\t')).filter(|item| !item.is_empty())
-            {
-                tabs.add(item)?;
+            // A marker holds for the next number, even across a comma.
+            let mut marker = None;
+            for item in list.split(|byte| matches!(byte, b',' | b' ' | b'\t')) {
+                let (markers, digits) = item.split_at(item.find_not_byteset(b"/+").unwrap_or(item.len()));
+                marker = markers.last().copied().or(marker);
+                if !digits.is_empty() {
+                    tabs.add(marker.take(), digits)?;
+                }
             }
         }
         match (&tabs.stops[..], tabs.beyond) {
@@ -27,9 +32,7 @@ impl TabStops {
         Ok(tabs)
     }
 
-    fn add(&mut self, item: &[u8]) -> Result<(), String> {
-        let marker = Some(item[0]).filter(|first| matches!(first, b'/' | b'+'));
-        let digits = &item[usize::from(marker.is_some())..];
+    fn add(&mut self, marker: Option<u8>, digits: &[u8]) -> Result<(), String> {
         if let Some(stray) = digits.find_not_byteset(b"0123456789") {
             return Err(format!(
                 "tab size contains invalid character(s): {}",

@@ -3,7 +3,8 @@
 use bstr::ByteSlice;
 use hermitsh_kernel::{Args, Error, Opt, Process, Result, Spec, Status};
 
-use super::inputs::{Inputs, spell_out_number};
+use super::inputs::Inputs;
+use super::old_forms::spell_out_number;
 use super::tab_stops::TabStops;
 
 pub const SPEC: Spec = Spec::new("unexpand", "turn spaces into tabs")
@@ -14,7 +15,7 @@ pub const SPEC: Spec = Spec::new("unexpand", "turn spaces into tabs")
         Opt::value("t", "tabs", "LIST", "the distance between tab stops, or their columns; implies -a"),
         Opt::value("", "stops", "LIST", "the same without -a, also written -LIST"),
     ])
-    .rewrite(|words| spell_out_number(words, "--stops=", &["-t", "--tabs"]));
+    .rewrite(|words| spell_out_number(&SPEC, words, "--stops="));
 
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let stops = TabStops::parse(args.values("stops").chain(args.values("tabs"))).map_err(Error::new)?;

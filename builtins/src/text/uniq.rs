@@ -7,10 +7,12 @@ use hermitsh_kernel::{Args, Error, OpenOptions, Opt, Process, Result, Spec, Stat
 use hermitsh_text::quote;
 
 use super::inputs::{ZERO_TERMINATED, at_most, clamp, failure, lines, terminator};
+use super::old_forms::{free_words, split_digits};
 use crate::common::choice::choose;
 
-pub const SPEC: Spec =
-    Spec::new("uniq", "drop adjacent lines that repeat").operands("[INPUT [OUTPUT]]").options(&[
+pub const SPEC: Spec = Spec::new("uniq", "drop adjacent lines that repeat")
+    .operands("[INPUT [OUTPUT]]")
+    .options(&[
         Opt::flag("c", "count", "put before each line how often it came"),
         Opt::flag("d", "repeated", "print only lines that repeat, once each"),
         Opt::flag("D", "", "print every line that repeats"),
@@ -22,7 +24,19 @@ pub const SPEC: Spec =
         Opt::flag("u", "unique", "print only lines that do not repeat"),
         Opt::value("w", "check-chars", "N", "compare at most N bytes"),
         ZERO_TERMINATED,
-    ]);
+    ])
+    .rewrite(|words| modernize(words));
+
+/// `-2` skips fields, and `+3` bytes.
+fn modernize(words: &mut [Vec<u8>]) {
+    for index in free_words(&SPEC, words) {
+        if let [sign @ (b'-' | b'+'), digits @ ..] = &words[index][..]
+            && matches!(split_digits(digits), ([_, ..], []))
+        {
+            words[index] = [if *sign == b'-' { b"-f" } else { b"-s" }, digits].concat();
+        }
+    }
+}
 
 /// Where empty lines go: before the first group, between groups, after the last.
 type Gaps = [bool; 3];

@@ -5,7 +5,7 @@ use hermitsh_kernel::{Args, Errno, Input, Metadata, Opt, Process, Result, Spec, 
 use hermitsh_text::quote;
 use unicode_width::UnicodeWidthChar;
 
-use super::inputs::listed_names;
+use super::inputs::{STDIN_LISTS_ITSELF, listed_names};
 use crate::common::locale;
 
 pub const SPEC: Spec = Spec::new("wc", "count lines, words and bytes").operands("[FILE]...").options(&[
@@ -45,6 +45,10 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let utf8 = locale::is_utf8(p);
     let (mut total, mut status) = (Counts::default(), Status::SUCCESS);
     for name in &names {
+        if name == b"-" && args.value("files0-from") == Some(b"-") {
+            status = p.warn(STDIN_LISTS_ITSELF).await;
+            continue;
+        }
         let mut input = match p.open_input(name).await {
             Ok(input) => input,
             Err(_) if name.is_empty() => {

@@ -30,6 +30,19 @@ pub enum Magnitude {
 }
 
 impl LongDouble {
+    /// The number that x86 keeps in the low 80 of these bits.
+    pub fn from_bits(bits: u128) -> Self {
+        let mantissa = bits as u64;
+        let magnitude = match (bits >> 64) as i32 & 0x7fff {
+            0 => Magnitude::Finite(mantissa, -16445),
+            0x7fff if mantissa == 1 << 63 => Magnitude::Infinite,
+            // The leading bit is stored, and no number with an exponent lacks it.
+            biased if biased == 0x7fff || mantissa >> 63 == 0 => Magnitude::Nan,
+            biased => Magnitude::Finite(mantissa, biased - 16446),
+        };
+        Self { negative: bits >> 79 & 1 == 1, magnitude }
+    }
+
     /// An integer that compares as the number does, with both zeros equal. NaN has none.
     pub fn rank(self) -> Option<i128> {
         let size = match self.magnitude {

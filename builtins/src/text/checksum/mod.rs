@@ -1,4 +1,4 @@
-//! `cksum`, `md5sum`, `b2sum` and the SHA sums.
+//! `cksum`, `sum`, `md5sum`, `b2sum` and the SHA sums.
 
 mod algorithm;
 mod verify;
@@ -7,15 +7,14 @@ use bstr::ByteSlice;
 use hermitsh_kernel::{Args, Error, Opt, Process, Result, Spec, Status};
 use hermitsh_text::quote;
 
-use self::algorithm::Algorithm;
-use crate::common::choice::choose;
+use self::algorithm::{Algorithm, Legacy};
 
 const OPTIONS: &[Opt] = &[
     Opt::value(
         "a",
         "algorithm",
         "TYPE",
-        "crc (default), md5, sha1, sha224, sha256, sha384, sha512 or blake2b",
+        "crc (default), bsd, sysv, md5, sha1, sha224, sha256, sha384, sha512, blake2b or sm3",
     ),
     Opt::flag("", "untagged", "write `digest  file`"),
     Opt::value("l", "length", "BITS", "the length of a BLAKE2b digest"),
@@ -43,43 +42,60 @@ pub const SHA224SUM: Spec = spec("sha224sum", "print or verify SHA-224 sums", 3)
 pub const SHA256SUM: Spec = spec("sha256sum", "print or verify SHA-256 sums", 3);
 pub const SHA384SUM: Spec = spec("sha384sum", "print or verify SHA-384 sums", 3);
 pub const SHA512SUM: Spec = spec("sha512sum", "print or verify SHA-512 sums", 3);
+pub const SUM: Spec =
+    Spec::new("sum", "print 16-bit checksums and sizes in blocks").operands("[FILE]...").options(&[
+        Opt::flag("r", "", "the BSD checksum, with blocks of 1024 bytes, which is the default"),
+        Opt::flag("s", "sysv", "the System V checksum, with blocks of 512 bytes"),
+    ]);
 
-/// `None` is the CRC.
-const ALGORITHMS: [(&str, Option<Algorithm>); 8] = [
-    ("crc", None),
-    ("md5", Some(Algorithm::Md5)),
-    ("sha1", Some(Algorithm::Sha1)),
-    ("sha224", Some(Algorithm::Sha224)),
-    ("sha256", Some(Algorithm::Sha256)),
-    ("sha384", Some(Algorithm::Sha384)),
-    ("sha512", Some(Algorithm::Sha512)),
-    ("blake2b", Some(Algorithm::Blake2b(64))),
+#[derive(Clone, Copy, PartialEq)]
+enum Method {
+    Legacy(Legacy),
+    Digest(Algorithm),
+}
+
+const METHODS: [(&str, Method); 11] = [
+    ("bsd", Method::Legacy(Legacy::Bsd)),
+    ("sysv", Method::Legacy(Legacy::SystemV)),
+    ("crc", Method::Legacy(Legacy::Crc)),
+    ("md5", Method::Digest(Algorithm::Md5)),
+    ("sha1", Method::Digest(Algorithm::Sha1)),
+    ("sha224", Method::Digest(Algorithm::Sha224)),
+    ("sha256", Method::Digest(Algorithm::Sha256)),
+    ("sha384", Method::Digest(Algorithm::Sha384)),
+    ("sha512", Method::Digest(Algorithm::Sha512)),
+    ("blake2b", Method::Digest(Algorithm::Blake2b(64))),
+    ("sm3", Method::Digest(Algorithm::Sm3)),
 ];
 
-fn algorithm(args: &Args) -> Result<Option<Algorithm>> {
+fn method(args: &Args) -> Result<Method> {
     let name = match args.spec().name {
         "cksum" => args.value("algorithm").unwrap_or(b"crc"),
         "b2sum" => b"blake2b",
         command => command.trim_end_matches("sum").as_bytes(),
     };
-    if matches!(name, b"sysv" | b"bsd" | b"sm3") {
-        return Err(Error::unsupported(format_args!("the algorithm {}", quote::curly(name))));
-    }
-    let algorithm = choose("algorithm", name, &ALGORITHMS)?;
+    // Unlike other option values, the name may not be shortened.
+    let Some(&(_, method)) = METHODS.iter().find(|(known, _)| known.as_bytes() == name) else {
+        let list = METHODS.map(|(known, _)| format!("\n  - {}", quote::curly(known.as_bytes()))).concat();
+        let (name, option) = (quote::curly(name), quote::curly(b"--algorithm"));
+        return Err(Error::usage(format!(
+            "invalid argument {name} for {option}\nValid arguments are:{list}"
+        )));
+    };
     if args.last_of(&["length"]).is_none() {
-        return Ok(algorithm);
+        return Ok(method);
     }
     let invalid = |reason: &str| {
         let length = quote::curly(args.value("length").unwrap_or_default());
         Err(Error::new(format!("invalid length: {length}\n{}: {reason}", args.spec().name)))
     };
     match args.number::<usize>("length", "length")?.unwrap_or(0) {
-        0 => Ok(algorithm),
+        0 => Ok(method),
         bits if bits % 8 != 0 => invalid("length is not a multiple of 8"),
-        _ if algorithm != Some(Algorithm::Blake2b(64)) => {
+        _ if method != Method::Digest(Algorithm::Blake2b(64)) => {
             Err(Error::new("--length is only supported with --algorithm=blake2b"))
         }
-        bits @ ..=512 => Ok(Some(Algorithm::Blake2b(bits / 8))),
+        bits @ ..=512 => Ok(Method::Digest(Algorithm::Blake2b(bits / 8))),
         _ => invalid("maximum digest length for ‘BLAKE2b’ is 512 bits"),
     }
 }
@@ -108,31 +124,49 @@ fn escaped(name: &[u8]) -> (&'static [u8], Vec<u8>) {
 }
 
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
-    let algorithm = algorithm(&args)?;
+    let method = method(&args)?;
     check_usage(&args)?;
-    if args.has("check") {
-        return verify::run(p, &args, algorithm).await;
-    }
+    let terminator = if args.has("zero") { b"\0" } else { b"\n" };
+    let algorithm = match method {
+        Method::Digest(algorithm) if args.has("check") => {
+            return verify::run(p, &args, Some(algorithm)).await;
+        }
+        Method::Digest(algorithm) => algorithm,
+        Method::Legacy(_) if args.has("check") && args.has("algorithm") => {
+            return Err(Error::new("--check is not supported with --algorithm={bsd,sysv,crc}"));
+        }
+        Method::Legacy(_) if args.has("check") => return verify::run(p, &args, None).await,
+        Method::Legacy(legacy) => return summarize(p, &args, legacy, terminator).await,
+    };
     let is_tagged =
         args.last_of(&["tag", "untagged"]).map_or(args.spec().name == "cksum", |key| key == "tag");
     let mark: &[u8] = if args.last_of(&["binary", "text"]) == Some("binary") { b" *" } else { b"  " };
     let mut status = Status::SUCCESS;
     for name in args.operands_or_stdin() {
         let (prefix, shown) = if args.has("zero") { (&b""[..], name.to_vec()) } else { escaped(name) };
-        let line = match algorithm {
-            Some(algorithm) => algorithm.digest(p, name).await.map(|digest| match is_tagged {
-                true => {
-                    [prefix, algorithm.tag().as_bytes(), b" (", &shown, b") = ", digest.as_bytes()].concat()
-                }
-                false => [prefix, digest.as_bytes(), mark, &shown].concat(),
-            }),
-            None => algorithm::crc(p, name).await.map(|(sum, length)| {
-                let label = if args.operands.is_empty() { Vec::new() } else { [b" ", name].concat() };
-                [format!("{sum} {length}").into_bytes(), label].concat()
-            }),
-        };
+        let line = algorithm.digest(p, name).await.map(|digest| match is_tagged {
+            true => [prefix, algorithm.tag().as_bytes(), b" (", &shown, b") = ", digest.as_bytes()].concat(),
+            false => [prefix, digest.as_bytes(), mark, &shown].concat(),
+        });
         match line {
-            Ok(line) => p.write(&[&line[..], if args.has("zero") { b"\0" } else { b"\n" }].concat()).await?,
+            Ok(line) => p.write(&[&line[..], terminator].concat()).await?,
+            Err(errno) => status = p.complain(quote::if_needed(name), errno).await,
+        }
+    }
+    Ok(status)
+}
+
+pub async fn run_sum(p: &mut Process, args: Args) -> Result<Status> {
+    let legacy = if args.last_of(&["r", "sysv"]) == Some("sysv") { Legacy::SystemV } else { Legacy::Bsd };
+    summarize(p, &args, legacy, b"\n").await
+}
+
+async fn summarize(p: &mut Process, args: &Args, legacy: Legacy, terminator: &[u8]) -> Result<Status> {
+    let mut status = Status::SUCCESS;
+    for name in args.operands_or_stdin() {
+        let label = if args.operands.is_empty() { Vec::new() } else { [b" ", name].concat() };
+        match legacy.summary(p, name).await {
+            Ok(summary) => p.write(&[summary.as_bytes(), &label, terminator].concat()).await?,
             Err(errno) => status = p.complain(quote::if_needed(name), errno).await,
         }
     }

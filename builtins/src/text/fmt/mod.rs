@@ -8,7 +8,8 @@ use hermitsh_text::quote;
 
 use self::fill::{Shape, Word};
 use super::emit::repeat;
-use super::inputs::{Inputs, bounded, spell_out_number, without_terminator};
+use super::inputs::{Inputs, bounded, without_terminator};
+use super::old_forms::spell_out_number;
 
 pub const SPEC: Spec = Spec::new("fmt", "refill paragraphs")
     .operands("[FILE]...")
@@ -21,7 +22,7 @@ pub const SPEC: Spec = Spec::new("fmt", "refill paragraphs")
         Opt::value("w", "width", "WIDTH", "the longest line (default 75)"),
         Opt::value("g", "goal", "WIDTH", "the length to aim for (default 93% of the width)"),
     ])
-    .rewrite(|words| spell_out_number(words.get_mut(..1).unwrap_or_default(), "-w", &[]));
+    .rewrite(|words| spell_out_number(&SPEC, words.get_mut(..1).unwrap_or_default(), "-w"));
 
 /// Which lines make up a paragraph.
 #[derive(Clone, Copy, PartialEq)]

@@ -7,8 +7,9 @@ use bstr::ByteSlice;
 use hermitsh_kernel::{Args, Error, Process, Result, Stop};
 use hermitsh_text::quote;
 
+use crate::common::size;
 use crate::text::emit::append;
-use crate::text::inputs::terminator;
+use crate::text::inputs::{clamp, sole_value, terminator};
 
 #[derive(Default)]
 pub struct Line {
@@ -41,8 +42,12 @@ pub struct Layout {
 }
 
 pub fn field_number(text: &[u8], most: usize) -> Result<usize> {
-    let number = text.to_str_lossy().parse::<usize>().ok().filter(|number| (1..=most).contains(number));
-    number
+    let number = match size::split_number(text) {
+        (digits @ [_, ..], []) => size::parse(digits).map_or(usize::MAX, clamp),
+        _ => 0,
+    };
+    Some(number)
+        .filter(|number| (1..=most).contains(number))
         .map(|number| number - 1)
         .ok_or_else(|| Error::new(format!("invalid field number: {}", quote::curly(text))))
 }
@@ -75,7 +80,7 @@ impl Layout {
         let specs = lists.flat_map(|list| list.split(|byte| matches!(byte, b',' | b' ' | b'\t')));
         Ok(Self {
             keys: [key_field(args, "1")?, key_field(args, "2")?],
-            separator: match args.value("t") {
+            separator: match sole_value(args, "t", "incompatible tabs")? {
                 None => None,
                 Some(b"") => Some(b'\n'),
                 Some(b"\\0") => Some(0),
@@ -84,7 +89,9 @@ impl Layout {
             },
             terminator: terminator(args),
             ignore_case: args.has("ignore-case"),
-            filler: args.value("e").unwrap_or_default().to_vec(),
+            filler: sole_value(args, "e", "conflicting empty-field replacement strings")?
+                .unwrap_or_default()
+                .to_vec(),
             columns: specs.map(column).collect::<Result<_>>()?,
             field_counts: args.values("o").any(|list| list == b"auto").then_some([0, 0]),
         })
@@ -102,8 +109,12 @@ impl Layout {
         std::iter::from_fn(move || {
             let start = next?;
             let rest = &text[start..];
-            let length =
-                separator.map_or_else(|| rest.find_byteset(BLANKS), |separator| rest.find_byte(separator));
+            let length = match separator {
+                None => rest.find_byteset(BLANKS),
+                // This makes the whole line one field, even with `-z`.
+                Some(b'\n') => None,
+                Some(separator) => rest.find_byte(separator),
+            };
             next = length.map(|length| skip_blanks(start + length + 1));
             Some(start..start + length.unwrap_or(rest.len()))
         })

@@ -29,7 +29,7 @@ pub const SPEC: Spec = Spec::new("numfmt", "convert numbers to and from human-re
         Opt::value("", "suffix", "SUFFIX", "accept SUFFIX in the input, and add it to the output"),
         Opt::value("", "to", "UNIT", "use suffixes: none, si, iec or iec-i"),
         Opt::value("", "to-unit", "N", "the output counts units of N"),
-        Opt::refused("", "debug", ""),
+        Opt::flag("", "debug", "warn about options that have no effect"),
         ZERO_TERMINATED,
     ]);
 
@@ -65,20 +65,24 @@ struct Format {
     padding: i64,
     zero_padding: usize,
     precision: Option<u32>,
+    /// It has the `'` flag, or `--grouping` was given.
+    groups: bool,
 }
 
 impl Format {
     fn from_args(args: &Args) -> Result<Self> {
         let padding = args.value("padding").map_or(Ok(0), |text| {
-            let number = text.to_str_lossy().parse().ok().filter(|number| *number != 0);
+            let number = text.to_str_lossy().parse().ok().filter(|number| ![0, i64::MIN].contains(number));
             number.ok_or_else(|| Error::new(format!("invalid padding value {}", quote::curly(text))))
         })?;
-        let Some(text) = args.value("format") else { return Ok(Self { padding, ..Self::default() }) };
+        let Some(text) = args.value("format") else {
+            return Ok(Self { padding, groups: args.has("grouping"), ..Self::default() });
+        };
         let quoted = quote::curly(text);
         let (before, directive) = literal_prefix(text);
         let directive = directive.ok_or_else(|| Error::new(format!("format {quoted} has no % directive")))?;
         let (spec, length) = printf::Spec::parse(directive);
-        let (after, another) = literal_prefix(&directive[length..]);
+        let (_, another) = literal_prefix(&directive[length..]);
         if spec.conversion == 0 {
             return Err(Error::new(format!("format {quoted} ends in %")));
         } else if spec.conversion != b'f' || spec.star_width || spec.star_precision || spec.alternate {
@@ -88,7 +92,8 @@ impl Format {
         } else if another.is_some() {
             return Err(Error::new(format!("format {quoted} has too many % directives")));
         }
-        let width = i64::try_from(spec.width).unwrap_or(i64::MAX);
+        let width = i64::try_from(spec.width).ok().filter(|width| *width < i64::MAX);
+        let width = width.ok_or_else(|| Error::new(format!("invalid format {quoted} (width overflow)")))?;
         let (padding, zero_padding) = match (spec.left, spec.zero) {
             _ if width == 0 => (padding, 0),
             (true, _) => (-width, 0),
@@ -96,7 +101,16 @@ impl Format {
             (false, false) => (width, 0),
         };
         let precision = spec.precision.map(|precision| precision.try_into().unwrap_or(u32::MAX));
-        Ok(Self { before, after, padding, zero_padding, precision })
+        // GNU numfmt counts `%%` as one byte, but then copies the text around the directive as it was written.
+        let (before, after) = (text[..before.len()].to_vec(), directive[length..].to_vec());
+        Ok(Self {
+            before,
+            after,
+            padding,
+            zero_padding,
+            precision,
+            groups: directive[..length].contains(&b'\''),
+        })
     }
 }
 
@@ -116,23 +130,25 @@ struct Converter<'a> {
     delimiter: Option<u8>,
     suffix: &'a [u8],
     on_invalid: OnInvalid,
-    status: Status,
+    has_failed: bool,
 }
 
 impl<'a> Converter<'a> {
     fn from_args(args: &'a Args) -> Result<Self> {
         use OnInvalid::*;
         let value = |option: &str, default: &'static str| args.value(option).unwrap_or(default.as_bytes());
-        if args.has("grouping") && (args.has("format") || value("to", "none") != b"none") {
-            let message = if args.has("format") {
-                "--grouping cannot be combined with --format"
-            } else {
-                "grouping cannot be combined with --to"
-            };
-            return Err(Error::new(message));
+        if args.has("grouping") && args.has("format") {
+            return Err(Error::new("--grouping cannot be combined with --format"));
+        } else if args.count("field") > 1 {
+            return Err(Error::new("multiple field specifications"));
         }
         let format = Format::from_args(args)?;
-        let fields = Some(value("field", "1")).filter(|list| *list != b"-").unwrap_or(b"1-");
+        if format.groups && value("to", "none") != b"none" {
+            return Err(Error::new("grouping cannot be combined with --to"));
+        }
+        // A lone dash in the list is every field.
+        let items = value("field", "1").split_str(",").map(|item| if item == b"-" { b"1-" } else { item });
+        let fields = bstr::join(",", items);
         Ok(Self {
             conversion: Conversion {
                 from: choose("from", value("from", "none"), &SCALES)?,
@@ -143,7 +159,7 @@ impl<'a> Converter<'a> {
                 precision: format.precision,
             },
             format,
-            fields: Ranges::parse(fields, Unit::Fields).map_err(Error::usage)?,
+            fields: Ranges::parse(&fields, Unit::Fields).map_err(Error::usage)?,
             delimiter: match args.value("delimiter") {
                 Some([_, _, ..]) => return Err(Error::new("the delimiter must be a single character")),
                 text => text.map(|text| text.first().copied().unwrap_or(0)),
@@ -154,7 +170,7 @@ impl<'a> Converter<'a> {
                 value("invalid", "abort"),
                 &[("abort", Abort), ("fail", Fail), ("warn", Warn), ("ignore", Ignore)],
             )?,
-            status: Status::SUCCESS,
+            has_failed: false,
         })
     }
 
@@ -191,7 +207,7 @@ impl<'a> Converter<'a> {
                 if self.on_invalid != OnInvalid::Ignore {
                     p.warn(message).await;
                 }
-                self.status = Status(if self.on_invalid == OnInvalid::Fail { 2 } else { 0 });
+                self.has_failed = true;
                 return p.write(bare).await;
             }
         };
@@ -220,6 +236,20 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         let number = text.to_str_lossy().parse().ok().filter(|number| *number != 0);
         number.ok_or_else(|| Error::new(format!("invalid header value {}", quote::curly(text))))
     })?;
+    if args.has("debug") {
+        let Converter { conversion, format, .. } = &converter;
+        let converts = conversion.from != Scale::None
+            || conversion.to != Scale::None
+            || ["grouping", "padding", "format"].iter().any(|option| args.has(option));
+        let warnings = [
+            (!converts, "no conversion option specified"),
+            (format.groups, "grouping has no effect in this locale"),
+            (headers > 0 && !args.operands.is_empty(), "--header ignored with command-line input"),
+        ];
+        for (_, warning) in warnings.into_iter().filter(|(applies, _)| *applies) {
+            p.warn(warning).await;
+        }
+    }
     for operand in &args.operands {
         converter.line(p, operand).await?;
         p.write(&[terminator]).await?;
@@ -236,5 +266,8 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
             p.write(&line[converted.len()..]).await?;
         }
     }
-    Ok(converter.status)
+    if converter.has_failed && args.has("debug") {
+        p.warn("failed to convert some of the input numbers").await;
+    }
+    Ok(Status(if converter.has_failed && converter.on_invalid == OnInvalid::Fail { 2 } else { 0 }))
 }

@@ -2,6 +2,7 @@
 
 use bstr::ByteSlice;
 use hermitsh_text::quote;
+use num_integer::Integer;
 
 const SUFFIXES: &[u8] = b"KMGTPEZY";
 
@@ -76,14 +77,7 @@ impl Conversion {
             _ => self.scaled(number).ok_or_else(too_large)?,
         };
         let is_zero = digits.bytes().all(|digit| matches!(digit, b'0' | b'.'));
-        Ok((
-            if number.negative && (!is_zero || number.numerator == 0) {
-                format!("-{digits}")
-            } else {
-                digits
-            },
-            suffix,
-        ))
+        Ok((if number.negative && !is_zero { format!("-{digits}") } else { digits }, suffix))
     }
 
     /// `None` if the number is too large.
@@ -102,10 +96,13 @@ impl Conversion {
             let mut digits = whole.iter().chain(fraction).map(|digit| u128::from(digit - b'0'));
             let value = digits.try_fold(0_u128, |sum, digit| sum.checked_mul(10)?.checked_add(digit))?;
             let decimals = u32::try_from(fraction.len()).ok()?;
+            // Cancelling first lets a long fraction have a large suffix.
+            let denominator = 10_u128.checked_pow(decimals)?;
+            let common = denominator.gcd(&multiplier);
             Some(Number {
                 negative,
-                numerator: value.checked_mul(multiplier)?,
-                denominator: 10_u128.checked_pow(decimals)?,
+                numerator: value.checked_mul(multiplier / common)?,
+                denominator: denominator / common,
                 decimals: if multiplier == 1 { decimals } else { 0 },
             })
         };

@@ -3,8 +3,8 @@
 use std::io::Write;
 
 use bstr::ByteSlice;
-use hermitsh_text::printf::Spec;
-use hermitsh_text::{Unmetered, quote};
+use hermitsh_text::printf::{self, LongDouble, Spec};
+use hermitsh_text::{Fuel, Stop, quote};
 
 pub const CONTROL_NAMES: [&str; 33] = [
     "nul", "soh", "stx", "etx", "eot", "enq", "ack", "bel", "bs", "ht", "nl", "vt", "ff", "cr", "so", "si",
@@ -46,7 +46,7 @@ impl Format {
                     ));
                 }
             };
-            if !matches!((letter == b'f', size), (_, 4 | 8) | (false, 1 | 2)) {
+            if !matches!((letter == b'f', size), (_, 4 | 8) | (false, 1 | 2) | (true, 16)) {
                 let (types, kind) =
                     (quote::curly(types), if letter == b'f' { "floating point" } else { "integral" });
                 return Err(format!(
@@ -67,6 +67,7 @@ impl Format {
             b'd' => by_size([4, 6, 11, 20]),
             b'u' => by_size([3, 5, 10, 20]),
             b'o' => by_size([3, 6, 11, 22]),
+            b'f' if self.size == 16 => 29,
             b'f' => by_size([0, 0, 15, 24]),
             b'x' => 2 * self.size,
             _ => 3,
@@ -74,7 +75,16 @@ impl Format {
     }
 
     /// Appends the datum, unpadded.
-    pub fn show(&self, value: u64, out: &mut Vec<u8>) {
+    pub fn show(&self, bits: u128, out: &mut Vec<u8>, fuel: &dyn Fuel) -> Result<(), Stop> {
+        match (self.letter, self.size) {
+            (b'f', 16) => return shortest_long_double(bits, out, fuel),
+            (b'f', size) => return shortest_float(bits as u64, size, out, fuel),
+            _ => self.show_integer(bits as u64, out),
+        }
+        Ok(())
+    }
+
+    fn show_integer(&self, value: u64, out: &mut Vec<u8>) {
         let (width, unused_bits) = (self.width(), 64 - 8 * self.size);
         // Writing to a vector cannot fail.
         let _ = match self.letter {
@@ -82,7 +92,6 @@ impl Format {
             b'u' => write!(out, "{value}"),
             b'o' => write!(out, "{value:0width$o}"),
             b'x' => write!(out, "{value:0width$x}"),
-            b'f' => return shortest_float(value, self.size, out),
             b'c' => return escaped_character(value as u8, out),
             _ => match value as u8 & 0x7f {
                 0x7f => write!(out, "del"),
@@ -104,7 +113,7 @@ pub fn escaped_character(byte: u8, out: &mut Vec<u8>) {
 }
 
 /// `%g` with the fewest digits that read back as the same number, but no fewer than the type always holds.
-fn shortest_float(bits: u64, size: usize, out: &mut Vec<u8>) {
+fn shortest_float(bits: u64, size: usize, out: &mut Vec<u8>, fuel: &dyn Fuel) -> Result<(), Stop> {
     let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits));
     let (value, shortest, least) = match size {
         4 => (single.into(), format!("{single:e}"), if single.is_normal() { 6 } else { 1 }),
@@ -112,6 +121,20 @@ fn shortest_float(bits: u64, size: usize, out: &mut Vec<u8>) {
     };
     let digits = shortest.bytes().take_while(|byte| *byte != b'e').filter(u8::is_ascii_digit).count();
     let spec = Spec { conversion: b'g', precision: Some(digits.max(least)), ..Spec::default() };
-    // Unmetered fuel never stops.
-    let _ = spec.float(value, out, &Unmetered);
+    spec.float(value, out, fuel)
+}
+
+/// Like [`shortest_float`]. Rust cannot print this type, so each number of digits is tried in turn.
+fn shortest_long_double(bits: u128, out: &mut Vec<u8>, fuel: &dyn Fuel) -> Result<(), Stop> {
+    let (value, start) = (LongDouble::from_bits(bits), out.len());
+    let is_normal = bits >> 64 & 0x7fff != 0;
+    for digits in if is_normal { 18 } else { 1 }..=21 {
+        out.truncate(start);
+        Spec { conversion: b'g', precision: Some(digits), ..Spec::default() }
+            .long_double(value, out, fuel)?;
+        if printf::parse_float(&out[start..]).value.rank() == value.rank() {
+            break;
+        }
+    }
+    Ok(())
 }

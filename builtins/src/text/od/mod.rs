@@ -3,8 +3,7 @@
 pub mod format;
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Error, Opt, Process, Result, Spec, Status};
-use hermitsh_text::quote;
+use hermitsh_kernel::{Args, Error, Fuel, Opt, Process, Result, Spec, Status, Stop};
 
 use self::format::Format;
 use super::emit::append;
@@ -101,12 +100,6 @@ impl Layout {
             } else {
                 help.strip_prefix("-t ").unwrap_or("").as_bytes()
             };
-            if types.contains_str("fL") || types.contains_str("f16") {
-                return Err(Error::unsupported(format_args!(
-                    "the long double of type {}",
-                    quote::curly(types)
-                )));
-            }
             formats.extend(Format::parse_all(types).map_err(Error::new)?);
         }
         if !formats.is_empty() && (args.has("S") || args.has("strings")) {
@@ -143,7 +136,7 @@ impl Layout {
         }
     }
 
-    fn row(&self, format: Format, block: &[u8], out: &mut Vec<u8>) {
+    fn row(&self, format: Format, block: &[u8], out: &mut Vec<u8>, fuel: &dyn Fuel) -> Result<(), Stop> {
         let fields = self.width / format.size;
         let spare = (self.columns - format.width() * fields) as u64;
         // Where the field with this index ends, with the spare columns dealt out evenly.
@@ -153,13 +146,13 @@ impl Layout {
         };
         let (start, mut text) = (out.len(), Vec::new());
         for (index, datum) in block.chunks(format.size).enumerate() {
-            let mut bytes = [0; 8];
+            let mut bytes = [0; 16];
             bytes[..datum.len()].copy_from_slice(datum);
             if self.big_endian {
                 bytes[..format.size].reverse();
             }
             text.clear();
-            format.show(u64::from_le_bytes(bytes), &mut text);
+            format.show(u128::from_le_bytes(bytes), &mut text, fuel)?;
             out.resize(start + end(index) - text.len(), b' ');
             out.extend_from_slice(&text);
         }
@@ -174,6 +167,7 @@ impl Layout {
             out.push(b'<');
         }
         out.push(b'\n');
+        Ok(())
     }
 }
 
@@ -184,7 +178,7 @@ async fn dump(
     mut range: std::ops::Range<u64>,
     all: bool,
 ) -> Result<()> {
-    let mut hold = p.meter().hold();
+    let (mut hold, meter) = (p.meter().hold(), p.meter().clone());
     hold.set(layout.columns.saturating_add(layout.width).saturating_mul(3))?;
     let (mut block, mut previous, mut starred) = (Vec::new(), Vec::new(), false);
     loop {
@@ -197,7 +191,7 @@ async fn dump(
             let mut margin = layout.address(range.start);
             for format in &layout.formats {
                 append(p, margin.as_bytes())?;
-                layout.row(*format, &block, p.out());
+                layout.row(*format, &block, p.out(), &meter)?;
                 margin = " ".repeat(layout.address(0).len());
                 p.drain().await?;
             }

@@ -11,6 +11,7 @@ use hermitsh_kernel::{Fuel, Meter, Stop};
 use hermitsh_text::printf;
 
 use super::key::{Key, Modifiers, is_blank, skip_blanks};
+use crate::text::old_forms::split_digits;
 
 /// The most that one byte of a key can take once encoded, which a version like `1.1.1` reaches.
 const EXPANSION: usize = 8;
@@ -87,10 +88,6 @@ fn plain(mut text: &[u8], out: &mut Vec<u8>) {
     out.push(0);
 }
 
-fn leading_digits(text: &[u8]) -> (&[u8], &[u8]) {
-    text.split_at(text.iter().take_while(|byte| byte.is_ascii_digit()).count())
-}
-
 /// A natural number of any size: more digits is larger.
 fn natural(digits: &[u8], out: &mut Vec<u8>) {
     let digits = &digits[digits.iter().take_while(|digit| **digit == b'0').count()..];
@@ -116,8 +113,8 @@ impl<'a> Decimal<'a> {
     fn parse(text: &'a [u8]) -> Self {
         let text = &text[skip_blanks(text, 0)..];
         let negative = text.starts_with(b"-");
-        let (whole, rest) = leading_digits(&text[usize::from(negative)..]);
-        let (fraction, rest) = rest.strip_prefix(b".").map_or((&[][..], rest), leading_digits);
+        let (whole, rest) = split_digits(&text[usize::from(negative)..]);
+        let (fraction, rest) = rest.strip_prefix(b".").map_or((&[][..], rest), split_digits);
         let fraction =
             &fraction[..fraction.iter().rposition(|digit| *digit != b'0').map_or(0, |last| last + 1)];
         let is_zero = fraction.is_empty() && whole.iter().all(|digit| *digit == b'0');
@@ -146,12 +143,12 @@ fn human(text: &[u8], out: &mut Vec<u8>) {
     number.encode(out);
 }
 
-/// Text that is no number comes first, then NaN, then numbers.
+/// Text that is no number comes first, then NaN, then -NaN, then numbers.
 fn general(text: &[u8], out: &mut Vec<u8>) {
     let number = printf::parse_float(text);
     match (number.len > 0).then(|| number.value.rank()) {
         None => out.push(0),
-        Some(None) => out.push(1),
+        Some(None) => out.extend([1, number.value.to_f64().is_sign_negative().into()]),
         Some(Some(rank)) => {
             out.push(2);
             out.extend((rank ^ i128::MIN).to_be_bytes());
@@ -201,7 +198,7 @@ fn version(mut text: &[u8], out: &mut Vec<u8>) {
             }
         }
         out.push(END);
-        let (digits, rest) = leading_digits(rest);
+        let (digits, rest) = split_digits(rest);
         natural(digits, out);
         text = rest;
         if text.is_empty() {

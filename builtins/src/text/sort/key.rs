@@ -2,6 +2,8 @@
 
 use hermitsh_text::quote;
 
+use crate::text::old_forms::free_words;
+
 /// The ordering letters of a key, or the global ones that keys without any inherit.
 #[derive(Clone, Copy, Default, PartialEq)]
 pub struct Modifiers {
@@ -113,6 +115,29 @@ impl Key {
         };
         &line[start..end.max(start)]
     }
+}
+
+/// Rewrites each key of the old form `+1 -3`, which counts from 0 and ends before its second position, as `-k2,3`.
+pub fn modernize(words: &mut Vec<Vec<u8>>) {
+    for index in free_words(&super::SPEC, words).into_iter().rev() {
+        let Some((field, offset, letters)) = old_position(&words[index], b'+') else { continue };
+        let start = format!("-k{}.{}{letters}", field.saturating_add(1), offset.saturating_add(1));
+        let end = words.get(index + 1).and_then(|word| old_position(word, b'-')).map(|end| match end {
+            (field, 0, letters) => format!(",{}{letters}", field.max(1)),
+            (field, offset, letters) => format!(",{}.{offset}{letters}", field.saturating_add(1)),
+        });
+        words.splice(index..=index + usize::from(end.is_some()), [(start + &end.unwrap_or_default()).into()]);
+    }
+}
+
+/// The field, the offset and the ordering letters of a word such as `+1.2n`.
+fn old_position(word: &[u8], sign: u8) -> Option<(usize, usize, String)> {
+    let mut rest = word.strip_prefix(&[sign])?;
+    let field = count(&mut rest, "").ok()?;
+    let offset = if eat(&mut rest, b'.') { count(&mut rest, "").ok()? } else { 0 };
+    let letters = String::from_utf8_lossy(rest).into_owned();
+    Key::default().letters(&mut rest);
+    rest.is_empty().then_some((field, offset, letters))
 }
 
 fn eat(rest: &mut &[u8], byte: u8) -> bool {

@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
-use hermitsh_kernel::{Hold, Input, Process, Result};
+use hermitsh_kernel::{Child, Hold, Input, Process, Result};
 
 use super::encode::Encoder;
 use super::radix::Tiebreak;
@@ -14,6 +14,8 @@ use crate::text::inputs::without_terminator;
 pub struct Source {
     pub name: Vec<u8>,
     pub input: Input,
+    /// The `--compress-program` that feeds it.
+    pub unpacker: Option<Child>,
 }
 
 /// The next line of a source. The greatest is the one to write first.
@@ -68,7 +70,7 @@ impl PartialEq for Head {
 impl Eq for Head {}
 
 /// Writes the least first line of the sources each time, whether or not they are really sorted.
-pub async fn merge(p: &mut Process, mut sources: Vec<Source>, encoder: &Encoder, rules: Rules) -> Result<()> {
+pub async fn merge(p: &mut Process, sources: &mut [Source], encoder: &Encoder, rules: Rules) -> Result<()> {
     let Rules { tiebreak, unique, terminator } = rules;
     let mut heads = BinaryHeap::new();
     for (source, input) in sources.iter_mut().enumerate() {

@@ -21,7 +21,7 @@ use self::merge::Source;
 use self::radix::Tiebreak;
 use self::runs::Runs;
 use self::table::Table;
-use super::inputs::{ZERO_TERMINATED, lines, listed_names, terminator};
+use super::inputs::{STDIN_LISTS_ITSELF, ZERO_TERMINATED, lines, listed_names, sole_value, terminator};
 use crate::common::choice::choose;
 use crate::common::rewrite::Rewrite;
 
@@ -64,11 +64,17 @@ pub const SPEC: Spec = Spec::new("sort", "sort the lines of files")
         ),
         Opt::value("T", "temporary-directory", "DIR", "keep the sorted parts in DIR, not $TMPDIR or /tmp"),
         Opt::value("", "parallel", "N", "use at most N threads; one is always enough"),
-        Opt::refused("", "batch-size", "16 files are merged at a time; leave it out"),
-        Opt::refused("", "compress-program", "leave it out"),
+        Opt::value("", "batch-size", "N", "merge at most N files at a time (default 16)"),
+        Opt::value(
+            "",
+            "compress-program",
+            "PROG",
+            "pack temporary files with PROG, and unpack them with PROG -d",
+        ),
         Opt::refused("", "debug", ""),
         ZERO_TERMINATED,
     ])
+    .rewrite(key::modernize)
     .statuses(2, 2);
 
 const ORDERINGS: [(&str, u8); 6] = [
@@ -90,6 +96,8 @@ struct Rules {
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let buffer_size = resources::buffer_size(p, &args)?;
     resources::check_threads(&args)?;
+    sole_value(&args, "output", "multiple output files specified")?;
+    sole_value(&args, "random-source", "multiple random sources specified")?;
     let global = global_modifiers(&args)?;
     let keys = keys(&args, global)?;
     let unique = args.has("unique");
@@ -103,6 +111,9 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     if let Some(list) = args.value("files0-from").filter(|_| names.is_empty()) {
         return Err(Error::new(format!("no input from {}", quote::always(list))));
     }
+    if args.value("files0-from") == Some(b"-") && names.iter().any(|name| name == b"-") {
+        return Err(Error::new(STDIN_LISTS_ITSELF));
+    }
     if let Some(letter) = check_letter(&args)? {
         return match &names[..] {
             _ if args.has("output") => Err(Error::new(format!("options '-{letter}o' are incompatible"))),
@@ -114,13 +125,13 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         };
     }
 
-    let mut runs = Runs::new(p, &args, rules);
+    let mut runs = Runs::new(p, &args, rules)?;
     let output = if args.has("merge") { output_file(p, &args).await } else { None };
     for name in &names {
         let mut input = open(p, name, "cannot read").await?;
         if args.has("merge") {
             let input = safe_from_output(p, input, output.as_ref()).await.map_err(unreadable(name))?;
-            runs.add(p, Source { name: name.clone(), input }, table.encoder()).await?;
+            runs.add(p, Source { name: name.clone(), input, unpacker: None }, table.encoder()).await?;
             continue;
         }
         while let Some(block) = next_block(p, &mut input, name, rules).await? {

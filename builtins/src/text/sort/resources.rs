@@ -1,6 +1,7 @@
-//! The options that bound what `sort` may use: `-S` and `--parallel`.
+//! The options that bound what `sort` may use: `-S`, `--batch-size` and `--parallel`.
 
 use hermitsh_kernel::{Args, Error, Process, Result};
+use hermitsh_text::quote;
 
 use crate::common::size::{self, split_number};
 use crate::text::inputs::clamp;
@@ -40,6 +41,25 @@ pub fn check_threads(args: &Args) -> Result<()> {
         (digits, _) if size::parse(digits) == Ok(0) => Err(Error::new("number in parallel must be nonzero")),
         _ => Ok(()),
     })
+}
+
+/// How many runs are merged at a time.
+pub fn batch_size(args: &Args) -> Result<usize> {
+    let Some(text) = args.value("batch-size") else { return Ok(16) };
+    match split_number(text) {
+        ([], _) => Err(complaint("invalid --batch-size argument", text, "")),
+        (_, [_, ..]) => Err(complaint("invalid suffix in --batch-size argument", text, "")),
+        (digits, _) => match size::parse(digits).ok().filter(|size| u32::try_from(*size).is_ok()) {
+            None => Err(complaint("--batch-size argument", text, " too large")),
+            Some(size @ 2..) => Ok(clamp(size)),
+            Some(_) => {
+                let (text, least) = (quote::curly(text), quote::curly(b"2"));
+                Err(Error::new(format!(
+                    "invalid --batch-size argument {text}\nsort: minimum --batch-size argument is {least}"
+                )))
+            }
+        },
+    }
 }
 
 fn complaint(before: &str, text: &[u8], after: &str) -> Error {

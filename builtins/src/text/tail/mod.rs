@@ -7,8 +7,9 @@ use std::io::SeekFrom;
 use hermitsh_kernel::{Args, Errno, Error, Input, Opt, Process, Result, Spec, Status};
 use hermitsh_text::quote;
 
-use self::follow::{Follow, Watched};
+use self::follow::Follow;
 use super::inputs::ZERO_TERMINATED;
+use super::old_forms::{free_words, split_digits};
 use super::portion::{Headers, Portion, display_name};
 
 pub const SPEC: Spec = Spec::new("tail", "print the last lines of files")
@@ -21,8 +22,18 @@ pub const SPEC: Spec = Spec::new("tail", "print the last lines of files")
         Opt::flag("F", "", "the same as --follow=name --retry"),
         Opt::flag("", "retry", "keep trying to open a file that is not there"),
         Opt::value("", "pid", "PID", "stop following when this process has ended"),
-        Opt::value("s", "sleep-interval", "SECONDS", "how often to look for more"),
-        Opt::refused("", "max-unchanged-stats", "names are checked on every round"),
+        Opt::value(
+            "s",
+            "sleep-interval",
+            "SECONDS",
+            "the longest wait for more; files are looked at every 10 ms",
+        ),
+        Opt::value(
+            "",
+            "max-unchanged-stats",
+            "N",
+            "look a name up again within N rounds; it is on every one",
+        ),
         Opt::flag("q", "quiet", "never print file names").aliases(&["silent"]),
         Opt::flag("v", "verbose", "always print file names"),
         ZERO_TERMINATED,
@@ -31,11 +42,17 @@ pub const SPEC: Spec = Spec::new("tail", "print the last lines of files")
     .notes("NUM may end in b (512), kB, K, MB, M, GB, G and so on.")
     .rewrite(modernize);
 
-/// `-5`, `+3`, `-20c` and `-5f`, before at most one file.
+/// `-5`, `+3`, `-20c` and `-5f`, before at most one file. Without a number the count is 10.
 fn modernize(words: &mut Vec<Vec<u8>>) {
+    // GNU's hidden option for filesystems without inotify asks for polling, which is all that is done here.
+    for index in free_words(&SPEC, words).into_iter().rev() {
+        if words[index].len() > 3 && b"---disable-inotify".starts_with(&words[index]) {
+            words.remove(index);
+        }
+    }
     let [first, others @ ..] = &words[..] else { return };
     let [sign @ (b'-' | b'+'), old @ ..] = &first[..] else { return };
-    let (digits, letters) = old.split_at(old.iter().take_while(|byte| byte.is_ascii_digit()).count());
+    let (digits, letters) = split_digits(old);
     let (unit, follows) = letters.strip_suffix(b"f").map_or((letters, false), |unit| (unit, true));
     let has_one_file = match others {
         [] => true,
@@ -43,8 +60,11 @@ fn modernize(words: &mut Vec<Vec<u8>>) {
         [dashes, _] => dashes == b"--",
         _ => false,
     };
+    if matches!(&first[..], b"-" | b"-c") || (!has_one_file && (digits.is_empty() || *sign == b'+')) {
+        return;
+    }
+    let digits = if digits.is_empty() { b"10" } else { digits };
     let count = match unit {
-        _ if digits.is_empty() || (!has_one_file && *sign == b'+') => return,
         _ if !has_one_file => return words[0].insert(1, b'0'),
         b"" | b"l" => [b"-n", &[*sign][..], digits].concat(),
         b"c" => [b"-c", &[*sign][..], digits].concat(),
@@ -82,8 +102,8 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
                 status = p.complain(format!("cannot open {} for reading", quote::always(name)), errno).await
             }
         }
-        if follow.is_some() {
-            watched.push(Watched { index, name, input: opened.ok() });
+        if let Some(follow) = &follow {
+            watched.extend(follow.watch(p, index, name, opened).await);
         }
     }
     if let Some(follow) = follow {
