@@ -75,12 +75,10 @@ fn months_first(text: &str, base: Timestamp) -> Option<String> {
     let least = moment("seconds", "seconds")?;
     let years = (moment("minutes", "seconds")? - least) / 59;
     let months = (moment("seconds", "minutes")? - least) / 59;
-    Some(format!(
-        "{} months {} seconds {}",
-        years * 12 + months,
-        -years - months,
-        with_units("seconds", "seconds")
-    ))
+    // The library reads a date such as 20240301 only if no space comes before it.
+    let gap = if text.starts_with(|first: char| first.is_ascii_digit()) { "" } else { " " };
+    let (total, rest) = (years * 12 + months, with_units("seconds", "seconds"));
+    Some(format!("{total} months {} seconds{gap}{rest}", -years - months))
 }
 
 fn read(text: &str, base: Timestamp, zone: &TimeZone) -> Option<Timestamp> {

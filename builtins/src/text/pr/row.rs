@@ -23,8 +23,10 @@ struct Pen<'a> {
 pub async fn write(p: &mut Process, layout: &Layout, cells: &[Cell<'_>]) -> Result<()> {
     let mut pen = Pen { p, layout, column: 0, spaces: 0 };
     let shared_number = layout.numbering.filter(|_| layout.flow == Flow::Merged);
-    pen.spaces = layout.indent;
-    pen.settle().await?;
+    pen.blank(layout.indent).await?;
+    if layout.columns > 1 {
+        pen.settle().await?;
+    }
     let mut end = layout.indent.saturating_add(shared_number.map_or(0, |numbering| numbering.width));
     for (index, cell) in cells.iter().enumerate() {
         if index > 0 {
