@@ -111,7 +111,8 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     }
     if args.has("total") {
         p.out().extend(bstr::join(
-            delimiter,
+            // An empty delimiter is a NUL between the columns, but nothing between the totals.
+            args.value("output-delimiter").unwrap_or(delimiter),
             totals.map(|total| total.to_string()).iter().chain([&"total".into()]),
         ));
         p.write(&[terminator]).await?;

@@ -48,7 +48,8 @@ impl Info {
         }
         counts.finish(&mut Vec::new());
         let convertible = match direction {
-            Direction::DosToUnix | Direction::MacToUnix => counts.dos,
+            Direction::DosToUnix => counts.dos,
+            Direction::MacToUnix => counts.mac,
             Direction::UnixToDos | Direction::UnixToMac => counts.unix,
         };
         if self.only_convertible && (convertible == 0 || (counts.binary.is_some() && !forces)) {
