@@ -43,6 +43,11 @@ impl Walk {
         Self { follow, start: Some(start.into()), unread: None, open: Vec::new() }
     }
 
+    /// A walk that names `dir///` as `dir/`, as the coreutils do.
+    pub fn tidy(start: &[u8], follow: Follow) -> Self {
+        Self::new(&start[..start.len().min(path::trim_slashes(start).len() + 1)], follow)
+    }
+
     /// Passes over the directory that was just entered. It is not left either.
     pub fn skip(&mut self) {
         self.unread = None;
@@ -71,7 +76,12 @@ impl Walk {
         };
         let path = path::join(&directory.path, &name);
         let metadata = match self.follow {
-            _ if !directory.metadata.permits(1) => Err(Errno::EACCES),
+            // The directory may have been opened up since it was entered, as by `chmod -R u+x`.
+            _ if !directory.metadata.permits(1)
+                && let Err(errno) = p.lstat(&path).await =>
+            {
+                Err(errno)
+            }
             Follow::Always if metadata.is_symlink() => p.stat(&path).await,
             _ => Ok(metadata),
         };

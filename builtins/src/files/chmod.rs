@@ -4,7 +4,7 @@ use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status};
 use hermitsh_text::mode::{self, ModeSpec};
 use hermitsh_text::quote;
 
-use super::report::{Tally, failed, operands, say};
+use super::report::{Tally, failed, operands, preserve_root, say};
 use crate::common::walk::{Follow, Node, Step, Walk};
 
 pub const SPEC: Spec = Spec::new("chmod", "change the modes of files")
@@ -17,7 +17,7 @@ pub const SPEC: Spec = Spec::new("chmod", "change the modes of files")
         Opt::value("", "reference", "FILE", "use the mode of FILE"),
         Opt::value("", "mode", "MODE", "use MODE; this is how a mode such as -x is read"),
         Opt::flag("", "no-preserve-root", "do not treat / specially (the default)"),
-        Opt::refused("", "preserve-root", ""),
+        Opt::flag("", "preserve-root", "with -R, refuse to change /"),
     ])
     .notes("MODE is octal, or [ugoa]*([-+=]([rwxXst]*|[ugo]))+")
     .rewrite(|words| mark_modes(words));
@@ -44,11 +44,18 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     };
     let spec = ModeSpec::parse(&text)
         .ok_or_else(|| Error::usage(format!("invalid mode: {}", quote::curly(&text))))?;
+    let guards_root =
+        args.has("R") && args.last_of(&["preserve-root", "no-preserve-root"]) == Some("preserve-root");
     let mut tally = Tally::default();
     for name in names {
-        let mut walk = Walk::new(name, Follow::Operands);
+        let mut walk = Walk::tidy(name, Follow::Operands);
         while let Some(step) = walk.next(p).await? {
             let outcome = match step {
+                Step::Enter(node) if guards_root && let Err(refusal) = preserve_root(p, &node).await => {
+                    walk.skip();
+                    tally.fail(p, refusal).await?;
+                    continue;
+                }
                 Step::Enter(node) => {
                     let changed = change(p, &node, &spec, &args).await;
                     // The change to its directory may have put it out of reach, as in `chmod -R 644 dir`.

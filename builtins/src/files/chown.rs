@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status, USER_ID};
 use hermitsh_text::quote;
 
-use super::report::{Tally, failed, operands, say};
+use super::report::{Tally, failed, operands, preserve_root, say};
 use crate::common::account;
 use crate::common::walk::{Follow, Step, Walk};
 
@@ -21,7 +21,9 @@ pub const SPEC: Spec = Spec::new("chown", "change the owners of files, as far as
         Opt::flag("v", "verbose", "name each file"),
         Opt::flag("f", "silent", "print few errors").aliases(&["quiet"]),
         Opt::value("", "reference", "FILE", "use the owner of FILE"),
-        Opt::refused("", "from", ""),
+        Opt::value("", "from", "OWNER[:GROUP]", "change only files that have this owner and group"),
+        Opt::flag("", "preserve-root", "with -R, refuse to change /"),
+        Opt::flag("", "no-preserve-root", "do not treat / specially (the default)"),
     ]);
 
 pub const CHGRP: Spec = SPEC
@@ -36,7 +38,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
             (((!only_group).then_some(id), Some(id)), names)
         }
         (None, [only]) => return Err(Error::usage(format!("missing operand after {}", quote::curly(only)))),
-        (None, words) => (parse(&words[0], only_group)?, &words[1..]),
+        (None, words) => (parse(p, &words[0], only_group).await?, &words[1..]),
     };
     let follow = match args.last_of(&["H", "L", "P"]).filter(|_| args.has("R")) {
         Some("L") => Follow::Always,
@@ -46,17 +48,30 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         }
         _ => Follow::Operands,
     };
-    let subject = if owner.is_some() { "ownership" } else { "group" };
+    let required = match args.value("from") {
+        Some(text) => parse(p, text, false).await?,
+        None => (None, None),
+    };
+    let is_chosen = |id| [required.0, required.1].iter().flatten().all(|&required| required == id);
+    let guards_root =
+        args.has("R") && args.last_of(&["preserve-root", "no-preserve-root"]) == Some("preserve-root");
+    let subject = if owner.is_none() && group.is_some() { "group" } else { "ownership" };
     let mut tally = Tally::default();
     for name in names {
-        let mut walk = Walk::new(name, follow);
+        let mut walk = Walk::tidy(name, follow);
         while let Some(step) = walk.next(p).await? {
             let outcome = match step {
+                Step::Enter(node) if guards_root && let Err(refusal) = preserve_root(p, &node).await => {
+                    walk.skip();
+                    tally.fail(p, refusal).await?;
+                    continue;
+                }
                 Step::Enter(node)
-                    if [owner, group]
-                        .iter()
-                        .flatten()
-                        .any(|&id| id != USER_ID || id != node.metadata.owner) =>
+                    if is_chosen(node.metadata.owner)
+                        && [owner, group]
+                            .iter()
+                            .flatten()
+                            .any(|&id| id != USER_ID || id != node.metadata.owner) =>
                 {
                     Err(failed(&format!("changing {subject} of"), &node.path)(Errno::EPERM))
                 }
@@ -64,12 +79,16 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
                     let kept = [owner, group]
                         .iter()
                         .flatten()
-                        .map(|&id| account::name(id))
+                        .map(|_| account::name(node.metadata.owner))
                         .collect::<Vec<_>>()
                         .join(":");
-                    say(p, format!("{subject} of {} retained as {kept}", quote::always(&node.path))).await
+                    let kept = if kept.is_empty() { kept } else { format!(" as {kept}") };
+                    say(p, format!("{subject} of {} retained{kept}", quote::always(&node.path))).await
                 }
                 Step::Leave(node, read) => read.map_err(failed("cannot read directory", &node.path)),
+                Step::Missing(path, errno) if p.lstat(&path).await.is_ok() => {
+                    Err(failed("cannot dereference", &path)(errno))
+                }
                 Step::Missing(path, errno) => Err(failed("cannot access", &path)(errno)),
                 Step::Enter(_) | Step::Cycle(_) => Ok(()),
             };
@@ -89,9 +108,14 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     Ok(tally.status())
 }
 
-fn parse(text: &[u8], only_group: bool) -> Result<(Option<u32>, Option<u32>)> {
-    let (owner, group) = match text.split_once_str(":") {
+/// Reads `OWNER[:GROUP]`. `OWNER:` means the owner's own group, and an old spelling has a dot for the colon.
+async fn parse(p: &mut Process, text: &[u8], only_group: bool) -> Result<(Option<u32>, Option<u32>)> {
+    let separator = if text.contains(&b':') { ":" } else { "." };
+    let (owner, group) = match text.split_once_str(separator) {
         _ if only_group => (&b""[..], text),
+        Some(([b'0'..=b'9', ..], b"")) => {
+            return Err(Error::new(format!("invalid spec: {}", quote::curly(text))));
+        }
         Some((owner, b"")) => (owner, owner),
         both => both.unwrap_or((text, b"")),
     };
@@ -101,5 +125,10 @@ fn parse(text: &[u8], only_group: bool) -> Result<(Option<u32>, Option<u32>)> {
             .map(Some)
             .ok_or_else(|| Error::new(format!("invalid {kind}: {}", quote::curly(text)))),
     };
-    Ok((id(owner, "user")?, id(group, "group")?))
+    let is_dotted = !only_group && separator == "." && text.contains(&b'.');
+    let ids = (id(owner, "user")?, id(group, if is_dotted { "user" } else { "group" })?);
+    if is_dotted {
+        p.warn(format!("warning: '.' should be ':': {}", quote::curly(text))).await;
+    }
+    Ok(ids)
 }

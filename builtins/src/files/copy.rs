@@ -1,31 +1,24 @@
 //! Copying files and trees, for `cp`, `install`, and `mv` between filesystems.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::io::SeekFrom;
 
 use hermitsh_kernel::{Descriptor, Errno, Error, Kind, Metadata, OpenOptions, Process, Result, path};
 use hermitsh_text::quote;
 
-use super::report::{Tally, confirm, failed, say};
+use super::replace::{Clobber, Link, Method, Replacing, Verdict, same_file};
+use super::report::{Tally, failed, say};
 use super::target::{Backups, arrow};
 use crate::common::walk::{Follow, Node, Step, Walk};
 
-/// What to do about a file that is in the way.
+/// When runs of zeros become holes, which take no memory.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Clobber {
+pub enum Sparse {
+    /// If the source has holes.
     #[default]
+    Auto,
     Always,
-    Ask,
     Never,
-}
-
-/// What is made of a source that is not a directory.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub enum Method {
-    #[default]
-    Contents,
-    AttributesOnly,
-    HardLink,
-    SymbolicLink,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -39,65 +32,17 @@ impl Preserve {
     pub const ALL: Self = Self { mode: true, times: true, links: true };
 }
 
-/// The rules for replacing a file, which `mv` has too.
-#[derive(Default)]
-pub struct Replacing {
-    pub clobber: Clobber,
-    pub only_older: bool,
-    /// With a backup, `mv` puts a directory in place of a file, or the reverse.
-    pub moves: bool,
-    pub backups: Backups,
-    /// The files made so far, which a later operand must not replace.
-    pub made: BTreeSet<Vec<u8>>,
-}
-
-impl Replacing {
-    /// Whether `source` is to take the place of `existing`, which is at `to`.
-    pub async fn allows(
-        &self,
-        p: &mut Process,
-        source: &Node,
-        to: &[u8],
-        existing: &Metadata,
-    ) -> Result<bool> {
-        let (from, onto) = (quote::always(&source.path), quote::always(to));
-        if self.clobber == Clobber::Never
-            || self.only_older && !source.metadata.is_dir() && existing.modified >= source.metadata.modified
-        {
-            return Ok(false);
-        }
-        if self.clobber == Clobber::Ask && !confirm(p, &format!("overwrite {onto}")).await {
-            return Ok(false);
-        }
-        Err(Error::new(match (source.metadata.is_dir(), existing.is_dir()) {
-            _ if self.moves && self.backups.are_made() => return Ok(true),
-            (true, false) => format!("cannot overwrite non-directory {onto} with directory {from}"),
-            (false, true) => format!("cannot overwrite directory {onto} with non-directory"),
-            (false, false) if self.made.contains(to) && !self.backups.are_made() => {
-                format!("will not overwrite just-created {onto} with {from}")
-            }
-            _ => return Ok(true),
-        }))
-    }
-}
-
-pub fn same_file(from: &[u8], to: &[u8]) -> Error {
-    Error::new(format!("{} and {} are the same file", quote::always(from), quote::always(to)))
-}
-
 #[derive(Default)]
 pub struct Copier {
     pub recursive: bool,
     pub verbose: bool,
-    pub method: Method,
     pub preserve: Preserve,
     /// New files get the usual mode, not that of their source.
     pub default_mode: bool,
     pub replacing: Replacing,
-    /// Remove a destination that cannot be opened.
-    pub force: bool,
-    /// Remove a destination before trying.
-    pub remove_first: bool,
+    pub sparse: Sparse,
+    /// Read pipes and devices even in a recursive copy, which otherwise makes others like them.
+    pub reads_special_files: bool,
     pub one_file_system: bool,
     /// Where each file with several names was copied to.
     pub linked: BTreeMap<(u64, u64), Vec<u8>>,
@@ -157,7 +102,7 @@ impl Copier {
                         }
                         entered.map(|directory| open.extend((!is_foreign).then_some(directory)))
                     } else {
-                        self.file(p, &node, &to).await
+                        self.file(p, &node, &to, follow).await
                     }
                 }
             };
@@ -186,7 +131,7 @@ impl Copier {
             }
             Err(_) => {
                 let failure = failed("cannot create directory", &to);
-                p.fs().mkdir(&to, 0o777).await.map_err(failure)?;
+                self.make_directory(p, &to).await.map_err(failure)?;
                 if self.verbose {
                     say(p, arrow(&source.path, &to, None)).await?;
                 }
@@ -196,8 +141,19 @@ impl Copier {
         Ok(Open { to, made, source_device: source.metadata.device })
     }
 
+    /// Makes a directory that is private until it is finished, since its source may be.
+    pub async fn make_directory(&self, p: &Process, name: &[u8]) -> Result<(), Errno> {
+        p.fs().mkdir(name, if self.default_mode { 0o777 } else { 0o700 }).await
+    }
+
     /// Gives a finished copy its times and mode.
-    async fn finish(&self, p: &Process, source: &Metadata, to: &[u8], is_new_directory: bool) -> Result<()> {
+    pub async fn finish(
+        &self,
+        p: &Process,
+        source: &Metadata,
+        to: &[u8],
+        is_new_directory: bool,
+    ) -> Result<()> {
         if self.preserve.times {
             let kept = p
                 .fs()
@@ -212,94 +168,110 @@ impl Copier {
         Ok(())
     }
 
-    async fn file(&mut self, p: &mut Process, source: &Node, to: &[u8]) -> Result<()> {
+    async fn file(&mut self, p: &mut Process, source: &Node, to: &[u8], follow: Follow) -> Result<()> {
         let identity = (source.metadata.device, source.metadata.inode);
         let earlier = self.linked.get(&identity).cloned();
-        let is_special = source.metadata.is_symlink() || self.recursive && !source.metadata.is_file();
-        let writes_through = earlier.is_none()
-            && !is_special
-            && matches!(self.method, Method::Contents | Method::AttributesOnly);
         let mut backup = None;
-        let existing = match p.lstat(to).await {
-            Ok(existing) => Some(existing),
-            Err(Errno::ENOENT) => None,
-            Err(errno) => return Err(failed("cannot stat", to)(errno)),
-        };
-        if let Some(link) = existing {
-            let through = writes_through && !self.remove_first;
-            let existing = if through { p.stat(to).await } else { Ok(link.clone()) };
-            let shown = existing.as_ref().unwrap_or(&link);
-            let is_same = shown.is_same_file(&source.metadata)
-                || p.stat(&source.path).await.is_ok_and(|real| real.is_same_file(&link));
-            if is_same && self.replacing.clobber != Clobber::Never {
-                return if self.method == Method::HardLink {
-                    Ok(())
-                } else {
-                    Err(same_file(&source.path, to))
-                };
-            }
-            if !self.replacing.allows(p, source, to, shown).await? {
-                return Ok(());
-            }
-            if let Some(name) = self.replacing.backups.name_for(p, to).await
-                && p.lstat(&name).await.is_ok_and(|there| there.is_same_file(&source.metadata))
-            {
-                let (to, from) = (quote::always(to), quote::always(&source.path));
-                return Err(Error::new(format!("backing up {to} might destroy source;  {from} not copied")));
-            }
-            backup = self.replacing.backups.make(p, to).await?;
-            let is_link = matches!(self.method, Method::HardLink | Method::SymbolicLink);
-            if backup.is_none() && !through && (!is_link || self.force || self.remove_first) {
-                p.fs().unlink(to).await.map_err(failed("cannot remove", to))?;
-                if self.verbose && !is_link {
-                    say(p, format!("removed {}", quote::always(to))).await?;
+        let verdict = match self.destination(p, source, to).await? {
+            Some(existing) => {
+                let verdict = self.replacing.judge(p, source, to, &existing).await?;
+                if verdict == Verdict::Replace {
+                    backup = self.clear(p, source, to, &existing).await?;
                 }
-            } else if backup.is_none() && existing.is_err() {
-                return Err(Error::new(format!(
-                    "not writing through dangling symlink {}",
-                    quote::always(to)
-                )));
+                verdict
+            }
+            None => Verdict::Replace,
+        };
+        match (verdict, &earlier) {
+            (Verdict::Keep, _) => return Ok(()),
+            (Verdict::UpToDate, None) => {}
+            (Verdict::UpToDate, Some(_)) if self.replacing.clobber != Clobber::Always => return Ok(()),
+            // Under -u too, the names of one file end up as the names of one copy.
+            (Verdict::UpToDate, Some(earlier)) => hard_link(p, source, earlier, to, true).await?,
+            (Verdict::Replace, _) => {
+                if self.verbose {
+                    say(p, arrow(&source.path, to, backup.as_deref())).await?;
+                }
+                let created = match &earlier {
+                    Some(earlier) => hard_link(p, source, earlier, to, true).await,
+                    None => self.create(p, source, to).await,
+                };
+                Backups::restore_unless(created, p, backup.as_deref(), to).await?;
+                if source.depth == 0 {
+                    self.replacing.made.insert(to.into());
+                }
             }
         }
-        if self.verbose {
-            say(p, arrow(&source.path, to, backup.as_deref())).await?;
-        }
-        self.create(p, source, to, earlier.as_deref(), is_special).await?;
-        if source.depth == 0 {
-            self.replacing.made.insert(to.into());
-        }
-        if self.preserve.links && source.metadata.links > 1 {
-            self.linked.insert(identity, to.into());
+        // A followed link is another way to meet a file twice.
+        if self.preserve.links && (source.metadata.links > 1 || follow != Follow::Never) {
+            self.linked.entry(identity).or_insert_with(|| to.into());
         }
         Ok(())
     }
 
-    /// `earlier` is a copy that has been made of the same file.
-    async fn create(
+    /// Whether the copy is another file like `source`, and not a regular file with what can be read from it.
+    fn is_special(&self, source: &Metadata) -> bool {
+        source.is_symlink() || self.recursive && !self.reads_special_files && !source.is_file()
+    }
+
+    /// What a copy to `to` would replace or write to, if anything.
+    async fn destination(&self, p: &Process, source: &Node, to: &[u8]) -> Result<Option<Metadata>> {
+        let Replacing { method, force, remove_first, backups, .. } = &self.replacing;
+        let entry = match p.lstat(to).await {
+            Ok(entry) => entry,
+            Err(Errno::ENOENT) => return Ok(None),
+            Err(errno) => return Err(failed("cannot stat", to)(errno)),
+        };
+        let writes_through = matches!(method, Method::Contents | Method::AttributesOnly)
+            && !(self.is_special(&source.metadata) || *remove_first || backups.are_made());
+        if !entry.is_symlink() || !writes_through {
+            return Ok(Some(entry));
+        }
+        let name = || quote::always(to);
+        match p.stat(to).await {
+            _ if self.replacing.made.contains(to) && self.replacing.clobber != Clobber::Never => {
+                let from = quote::always(&source.path);
+                Err(Error::new(format!("will not copy {from} through just-created symlink {}", name())))
+            }
+            Ok(target) => Ok(Some(target)),
+            Err(Errno::ENOENT) if p.env().get("POSIXLY_CORRECT").is_some() => Ok(None),
+            Err(Errno::ENOENT) => Err(Error::new(format!("not writing through dangling symlink {}", name()))),
+            Err(Errno::ELOOP) if *force => Ok(Some(entry)),
+            Err(errno) => Err(failed("cannot stat", to)(errno)),
+        }
+    }
+
+    /// Moves `existing` aside or removes it, unless the copy is to be written into it. Gives the name of its backup.
+    async fn clear(
         &self,
         p: &mut Process,
         source: &Node,
         to: &[u8],
-        earlier: Option<&[u8]>,
-        is_special: bool,
-    ) -> Result<()> {
-        let link_failure = |kind: &str, from: &[u8], errno| {
-            Error::about(
-                format!("cannot create {kind} link {} to {}", quote::always(to), quote::always(from)),
-                errno,
-            )
-        };
-        if let Some(from) = earlier.or((self.method == Method::HardLink).then_some(&source.path)) {
-            let real = if source.metadata.is_symlink() {
-                Ok(from.to_vec())
-            } else {
-                p.fs().canonicalize(from).await
-            };
-            return p.fs().link(&real?, to).await.map_err(|errno| link_failure("hard", from, errno));
+        existing: &Metadata,
+    ) -> Result<Option<Vec<u8>>> {
+        let backup = self.replacing.backups.make(p, to).await?;
+        // Writing into a file with several names would change the others too.
+        let splits_links =
+            self.preserve.links && existing.links > 1 && !p.lstat(to).await.is_ok_and(|it| it.is_symlink());
+        let is_remade =
+            self.replacing.method == Method::Contents && (self.is_special(&source.metadata) || splits_links);
+        if backup.is_none() && (self.replacing.remove_first || is_remade) {
+            p.fs().unlink(to).await.map_err(failed("cannot remove", to))?;
+            if self.verbose {
+                say(p, format!("removed {}", quote::always(to))).await?;
+            }
         }
-        match source.metadata.kind {
-            _ if self.method == Method::SymbolicLink => {
-                if !source.path.starts_with(b"/")
+        Ok(backup)
+    }
+
+    async fn create(&self, p: &mut Process, source: &Node, to: &[u8]) -> Result<()> {
+        let (from, force) = (&source.path[..], self.replacing.force);
+        match (self.replacing.method, source.metadata.kind) {
+            (Method::HardLink, _) => {
+                return hard_link(p, source, from, to, force || self.replacing.clobber == Clobber::Ask).await;
+            }
+            (Method::SymbolicLink, _) => {
+                if !from.starts_with(b"/")
                     && !p.stat(path::dirname(to)).await?.is_same_file(&p.stat(b".").await?)
                 {
                     return Err(Error::about(
@@ -307,25 +279,22 @@ impl Copier {
                         "can make relative symbolic links only in current directory",
                     ));
                 }
-                return p
-                    .fs()
-                    .symlink(&source.path, to)
+                return Link::Symbolic(from)
+                    .make(p, to, force)
                     .await
-                    .map_err(|errno| link_failure("symbolic", &source.path, errno));
+                    .map_err(link_failure("symbolic", from, to));
             }
-            Kind::Symlink => {
-                let target = p
-                    .fs()
-                    .read_link(&source.path)
-                    .await
-                    .map_err(failed("cannot read symbolic link", &source.path))?;
-                p.fs().symlink(&target, to).await.map_err(failed("cannot create symbolic link", to))?;
+            (_, Kind::Symlink) => {
+                let target =
+                    p.fs().read_link(from).await.map_err(failed("cannot read symbolic link", from))?;
+                let made = Link::Symbolic(&target).make(p, to, force).await;
+                made.map_err(failed("cannot create symbolic link", to))?;
             }
-            Kind::Fifo if is_special => {
+            _ if !self.is_special(&source.metadata) => self.contents(p, source, to).await?,
+            (_, Kind::Fifo) => {
                 p.fs().mkfifo(to, source.metadata.mode).await.map_err(failed("cannot create fifo", to))?
             }
-            _ if is_special => return Err(failed("cannot create special file", to)(Errno::EPERM)),
-            _ => self.contents(p, source, to).await?,
+            _ => return Err(failed("cannot create special file", to)(Errno::EPERM)),
         }
         self.finish(p, &source.metadata, to, false).await
     }
@@ -335,10 +304,16 @@ impl Copier {
         let input = input.map_err(|errno| {
             Error::about(format!("cannot open {} for reading", quote::always(&source.path)), errno)
         })?;
-        let mode = if self.default_mode { 0o666 } else { source.metadata.mode & 0o777 };
-        let options = OpenOptions { mode, truncate: self.method == Method::Contents, ..OpenOptions::WRITE };
+        let mode = match () {
+            // It gets its mode when it is finished, and is private until then.
+            () if self.preserve.mode => source.metadata.mode & 0o700,
+            () if self.default_mode => 0o666,
+            () => source.metadata.mode & 0o777,
+        };
+        let copies_data = self.replacing.method == Method::Contents;
+        let options = OpenOptions { mode, truncate: copies_data, ..OpenOptions::WRITE };
         let mut output = p.open(to, options).await;
-        if output.is_err() && self.force && p.fs().unlink(to).await.is_ok() {
+        if output.is_err() && self.replacing.force && copies_data && p.fs().unlink(to).await.is_ok() {
             output = p.open(to, options).await;
         }
         let output =
@@ -346,22 +321,57 @@ impl Copier {
                 |errno| if errno == Errno::EISDIR && to.ends_with(b"/") { Errno::ENOTDIR } else { errno },
             );
         let output = output.map_err(failed("cannot create regular file", to))?;
-        if self.method == Method::Contents {
-            transfer(p, (&input, &source.path), (&output, to)).await?;
+        if copies_data {
+            let has_holes = source.metadata.blocks.saturating_mul(512) < source.metadata.size;
+            let makes_holes = (self.sparse == Sparse::Always || self.sparse == Sparse::Auto && has_holes)
+                && output.metadata(p).await?.is_file();
+            transfer(p, (&input, &source.path), (&output, to), makes_holes).await?;
         }
         Ok(())
     }
+}
+
+fn link_failure<'a>(kind: &'a str, from: &'a [u8], to: &'a [u8]) -> impl Fn(Errno) -> Error + Copy + 'a {
+    move |errno| {
+        Error::about(
+            format!("cannot create {kind} link {} to {}", quote::always(to), quote::always(from)),
+            errno,
+        )
+    }
+}
+
+/// Links `to` to `from`, which is `source` or a copy of it.
+async fn hard_link(p: &Process, source: &Node, from: &[u8], to: &[u8], replace: bool) -> Result<()> {
+    let failure = link_failure("hard", from, to);
+    let is_followed = !source.metadata.is_symlink() && p.lstat(from).await.is_ok_and(|it| it.is_symlink());
+    let real = if is_followed { p.fs().canonicalize(from).await.map_err(failure)? } else { from.to_vec() };
+    Link::Hard(&real).make(p, to, replace).await.map_err(failure)
 }
 
 async fn transfer(
     p: &Process,
     (input, from): (&Descriptor, &[u8]),
     (output, to): (&Descriptor, &[u8]),
+    makes_holes: bool,
 ) -> Result<()> {
-    let mut buffer = Vec::new();
+    const ZEROS: &[u8] = &[0; 4096];
+    let (mut buffer, mut length, write_failure) = (Vec::new(), 0, failed("error writing", to));
     while input.read(p, &mut buffer, 64 << 10, None).await.map_err(failed("error reading", from))? > 0 {
-        output.write(p, &buffer).await.map_err(failed("error writing", to))?;
+        length += buffer.len() as u64;
+        let mut data = &buffer[..];
+        for block in
+            buffer.chunks(ZEROS.len()).rev().take_while(|block| makes_holes && ZEROS.starts_with(block))
+        {
+            data = &data[..data.len() - block.len()];
+        }
+        output.write(p, data).await.map_err(write_failure)?;
+        if data.len() < buffer.len() {
+            output.seek(p, SeekFrom::Start(length)).await.map_err(write_failure)?;
+        }
         buffer.clear();
+    }
+    if makes_holes {
+        output.set_len(p, length).await.map_err(write_failure)?;
     }
     Ok(())
 }

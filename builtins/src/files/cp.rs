@@ -1,11 +1,11 @@
 //! `cp`: copy files and trees.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Error, Opt, Process, Result, Spec, Status, path};
-use hermitsh_text::quote;
+use hermitsh_kernel::{Args, Errno, Error, Metadata, Opt, Process, Result, Spec, Status, path};
 
-use super::copy::{Clobber, Copier, Method, Preserve, Replacing};
+use super::copy::{Copier, Preserve, Sparse};
 use super::mkdir::is_dir;
+use super::replace::{Clobber, Method, Replacing, Seen};
 use super::report::{Tally, failed, say};
 use super::target::{self, Backups, Target};
 use crate::common::choice::choose;
@@ -34,8 +34,13 @@ pub const SPEC: Spec = Spec::new("cp", "copy files and directories").operands("S
     Opt::flag("x", "one-file-system", "stay on one filesystem"),
     Opt::flag("v", "verbose", "name each copy"),
     Opt::optional("", "reflink", "WHEN", "auto or never: both make an ordinary copy"),
-    Opt::value("", "sparse", "WHEN", "auto or never: both fill holes with zeros"),
-    Opt::refused("", "copy-contents", ""),
+    Opt::value(
+        "",
+        "sparse",
+        "WHEN",
+        "leave holes for runs of zeros: auto (if the source has holes), always or never",
+    ),
+    Opt::flag("", "copy-contents", "with -R, read pipes and devices"),
     target::DIRECTORY,
     target::NO_DIRECTORY,
     target::SHORT_BACKUP,
@@ -48,32 +53,48 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let follow = match args.last_of(&["archive", "d", "no-dereference", "dereference", "H"]) {
         Some("dereference") => Follow::Always,
         Some("H") => Follow::Operands,
-        None if !copier.recursive || copier.method == Method::HardLink => Follow::Always,
+        None if !copier.recursive || copier.replacing.method == Method::HardLink => Follow::Always,
         _ => Follow::Never,
     };
     if copier.replacing.clobber == Clobber::Never {
         Backups::forbid(&args)?;
     }
     let (sources, target) = Target::split(p, &args, true).await?;
-    let mut tally = Tally::default();
-    for (index, source) in sources.iter().enumerate() {
+    let (mut tally, mut seen) = (Tally::default(), Seen::default());
+    for source in sources {
         let source = if args.has("strip-trailing-slashes") { path::trim_slashes(source) } else { source };
-        let to = match &target {
+        let found = if follow == Follow::Never { p.lstat(source).await } else { p.stat(source).await };
+        let (to, parents) = match &target {
             Target::Name(_) if args.has("parents") => {
                 return Err(Error::usage("with --parents, the destination must be a directory"));
             }
             Target::Directory(directory) if args.has("parents") => {
                 let made = make_parents(p, source, directory, &copier).await;
-                let Some(to) = tally.note(p, made).await? else { continue };
-                to
+                let Some(parents) = tally.note(p, made).await? else { continue };
+                (under(directory, source), parents)
             }
-            _ => target.path_for(source),
+            // `cp --force --backup file file` is the manual's way to make a backup.
+            Target::Name(name)
+                if *name == source && args.has("f") && p.stat(name).await.is_ok_and(|it| it.is_file()) =>
+            {
+                let backup = std::mem::take(&mut copier.replacing.backups).name_for(p, name).await;
+                (backup.unwrap_or_else(|| name.to_vec()), Vec::new())
+            }
+            _ => (target.path_for(source), Vec::new()),
         };
-        if copier.replacing.made.contains(&to) && sources[..index].iter().any(|earlier| earlier == source) {
-            p.warn(format!("warning: source file {} specified more than once", quote::always(source))).await;
-            continue;
+        // With backups, copying a file twice is not the same as copying it once.
+        let is_repeat = match found {
+            Ok(found) if found.is_dir() => copier.recursive && seen.is_repeat(p, source, true).await,
+            Ok(_) => !copier.replacing.backups.are_made() && seen.is_repeat(p, source, false).await,
+            Err(_) => false,
+        };
+        if !is_repeat {
+            copier.copy(p, source, &to, follow, &mut tally).await?;
         }
-        copier.copy(p, source, &to, follow, &mut tally).await?;
+        for Parent { original, copy, is_new } in parents.iter().rev() {
+            let finished = copier.finish(p, original, copy, *is_new).await;
+            tally.note(p, finished).await?;
+        }
     }
     Ok(tally.status())
 }
@@ -94,18 +115,20 @@ fn configure(p: &Process, args: &Args) -> Result<Copier> {
     let mut copier = Copier {
         recursive: args.has("recursive") || args.has("a"),
         verbose: args.has("v"),
-        method,
         replacing: Replacing {
+            method,
+            force: args.has("f"),
+            remove_first: args.has("remove-destination"),
             clobber,
             only_older: args.has("u"),
             backups: Backups::from_args(p, args)?,
             ..Replacing::default()
         },
-        force: args.has("f"),
-        remove_first: args.has("remove-destination"),
+        reads_special_files: args.has("copy-contents"),
         one_file_system: args.has("x"),
         ..Copier::default()
     };
+    let mut must_clone = false;
     for given in &args.options {
         match (given.key, &given.value) {
             ("archive", _) => copier.preserve = Preserve::ALL,
@@ -113,14 +136,21 @@ fn configure(p: &Process, args: &Args) -> Result<Copier> {
             ("p" | "preserve", None) => (copier.preserve.mode, copier.preserve.times) = (true, true),
             ("preserve", Some(list)) => select(&mut copier, "preserve", list, true)?,
             ("no-preserve", Some(list)) => select(&mut copier, "no-preserve", list, false)?,
-            (key @ ("reflink" | "sparse"), _) if !matches!(given.bytes(), b"auto" | b"never") => {
-                return Err(Error::unsupported(format_args!(
-                    "--{key}={}",
-                    given.value.as_deref().unwrap_or(b"always").as_bstr()
-                )));
+            ("sparse", Some(when)) => {
+                let choices = [("never", Sparse::Never), ("auto", Sparse::Auto), ("always", Sparse::Always)];
+                copier.sparse = choose("sparse", when, &choices)?;
+            }
+            ("reflink", when) => {
+                let choices = ["auto", "always", "never"].map(|word| (word, word));
+                must_clone = choose("reflink", when.as_deref().unwrap_or(b"always"), &choices)? == "always";
             }
             _ => {}
         }
+    }
+    if must_clone && copier.sparse != Sparse::Auto {
+        return Err(Error::usage("--reflink can be used only with --sparse=auto"));
+    } else if must_clone && method == Method::Contents {
+        return Err(Error::unsupported("--reflink=always").with_hint("use --reflink=auto"));
     }
     Ok(copier)
 }
@@ -147,18 +177,43 @@ fn select(copier: &mut Copier, option: &str, list: &[u8], keep: bool) -> Result<
     Ok(())
 }
 
-/// Makes the directories that lead to `source` under `directory`, and gives the name of its copy.
-async fn make_parents(p: &mut Process, source: &[u8], directory: &[u8], copier: &Copier) -> Result<Vec<u8>> {
-    let under = |name: &[u8]| path::join(directory, name.trim_start_with(|letter| letter == '/'));
+/// A directory on the way to a source, which gets its attributes once the source has been copied.
+struct Parent {
+    original: Metadata,
+    copy: Vec<u8>,
+    is_new: bool,
+}
+
+fn under(directory: &[u8], name: &[u8]) -> Vec<u8> {
+    path::join(directory, name.trim_start_with(|letter| letter == '/'))
+}
+
+/// Makes the directories that lead to `source` under `directory`.
+async fn make_parents(
+    p: &mut Process,
+    source: &[u8],
+    directory: &[u8],
+    copier: &Copier,
+) -> Result<Vec<Parent>> {
+    let mut parents = Vec::new();
+    // They are all looked at first, so that a bad source leaves nothing behind.
     for end in path::trim_slashes(source).find_iter("/").filter(|&end| end > 0) {
-        let (from, to) = (&source[..end], under(&source[..end]));
-        let metadata = p.stat(from).await.map_err(failed("failed to get attributes of", from))?;
-        if !is_dir(p, &to).await {
-            p.fs().mkdir(&to, metadata.mode | 0o700).await.map_err(failed("cannot make directory", &to))?;
+        let from = &source[..end];
+        let original =
+            p.stat(from).await.and_then(|it| if it.is_dir() { Ok(it) } else { Err(Errno::ENOTDIR) });
+        let original = original.map_err(failed("failed to get attributes of", from))?;
+        parents.push((from, Parent { original, copy: under(directory, from), is_new: false }));
+    }
+    for (from, Parent { copy, is_new, .. }) in &mut parents {
+        *is_new = !is_dir(p, copy).await;
+        if *is_new {
+            copier.make_directory(p, copy).await.map_err(failed("cannot make directory", copy))?;
             if copier.verbose {
-                say(p, format!("{} -> {}", from.as_bstr(), to.as_bstr())).await?;
+                say(p, format!("{} -> {}", from.as_bstr(), copy.as_bstr())).await?;
             }
         }
     }
-    Ok(under(source))
+    // `./` and `../` name no copy, so their attributes stay as they are.
+    let is_copy = |from: &[u8]| !matches!(path::basename(from), b"." | b"..");
+    Ok(parents.into_iter().filter(|(from, _)| is_copy(from)).map(|(_, parent)| parent).collect())
 }

@@ -33,7 +33,7 @@ struct Pattern<'a> {
     repeats: Option<usize>,
 }
 
-fn parse<'a>(p: &Process, words: &'a [Vec<u8>]) -> Result<Vec<Pattern<'a>>> {
+async fn parse<'a>(p: &mut Process, words: &'a [Vec<u8>]) -> Result<Vec<Pattern<'a>>> {
     let (mut patterns, mut last_line) = (Vec::<Pattern<'_>>::new(), 0);
     for text in words {
         let invalid = |problem| Error::about(quote::curly(text), problem);
@@ -57,6 +57,11 @@ fn parse<'a>(p: &Process, words: &'a [Vec<u8>]) -> Result<Vec<Pattern<'a>>> {
                     )));
                 }
                 line => {
+                    if line == last_line {
+                        let text = quote::curly(text);
+                        p.warn(format!("warning: line number {text} is the same as preceding line number"))
+                            .await;
+                    }
                     last_line = line;
                     Cut::Line(line)
                 }
@@ -131,7 +136,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         [only] => return Err(Error::usage(format!("missing operand after {}", quote::curly(only)))),
         words => (&words[0], &words[1..]),
     };
-    let (format, patterns) = (name_format(&args)?, parse(p, words)?);
+    let (format, patterns) = (name_format(&args)?, parse(p, words).await?);
     let mut contents = p
         .read_file(name)
         .await

@@ -21,6 +21,8 @@ pub const SPEC: Spec =
         Opt::flag("", "total", "add a row of totals"),
         Opt::flag("a", "all", "list every filesystem (there is one)"),
         Opt::flag("l", "local", "list local filesystems (it is one)"),
+        Opt::flag("", "sync", "finish all writes first; here they are never delayed"),
+        Opt::flag("", "no-sync", "do not (the default)"),
         Opt::value("t", "type", "TYPE", "list only filesystems of TYPE"),
         Opt::value("x", "exclude-type", "TYPE", "list none of TYPE"),
     ]);
@@ -67,8 +69,18 @@ impl Space {
 
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let units = Units::chosen(p, &args, "DF_BLOCK_SIZE", &[("k", 1 << 10), ("m", 1 << 20)])?
-        .unwrap_or(Units::KIBIBYTES);
+        // POSIX's format has its own blocks, which only an option changes.
+        .filter(|_| {
+            !args.has("P") || args.last_of(&["human-readable", "si", "block-size", "k", "m"]).is_some()
+        })
+        .unwrap_or_else(|| Units::default_blocks(p));
     let fields = fields(&args)?;
+    if let Some(both) = args.values("t").find(|&name| args.values("x").any(|other| other == name)) {
+        return Err(Error::new(format!(
+            "file system type {} both selected and excluded",
+            quote::curly(both)
+        )));
+    }
     let is_ours = |name: &[u8]| name == Space::TYPE.as_bytes();
     if args.values("x").any(is_ours) || args.has("t") && !args.values("t").any(is_ours) {
         return Err(Error::new("no file systems processed"));
@@ -89,6 +101,15 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
             fields.iter().map(|field| space.cell(field, file, count, &units)).collect()
         }),
     );
+    // The row of totals is named in the first of these columns that there is.
+    if let (true, false, Some(column), Some(last)) = (
+        args.has("total"),
+        fields.contains(&"source"),
+        fields.iter().position(|&field| field == "target"),
+        rows.last_mut(),
+    ) {
+        last[column] = "total".into();
+    }
     let widths: Vec<usize> =
         (0..fields.len()).map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0)).collect();
     for row in rows {
@@ -121,7 +142,21 @@ fn fields(args: &Args) -> Result<Vec<&'static str>> {
         let unknown = || Error::usage(format!("option --output: field {} unknown", quote::curly(name)));
         FIELDS.split(',').find(|field| field.as_bytes() == name).ok_or_else(unknown)
     };
-    args.value("output").unwrap_or(FIELDS.as_bytes()).split_str(",").map(known).collect()
+    if let Some(letter) = ["i", "P", "T"].iter().find(|letter| args.has(letter)) {
+        return Err(Error::usage(format!("options -{letter} and --output are mutually exclusive")));
+    }
+    let mut fields = Vec::new();
+    for name in args.values("output").flat_map(|list| list.split_str(",")) {
+        let field = known(name)?;
+        if fields.contains(&field) {
+            return Err(Error::usage(format!(
+                "option --output: field {} used more than once",
+                quote::curly(name)
+            )));
+        }
+        fields.push(field);
+    }
+    Ok(if fields.is_empty() { FIELDS.split(',').collect() } else { fields })
 }
 
 fn heading(field: &str, units: &Units, args: &Args) -> String {

@@ -8,7 +8,8 @@ use hermitsh_text::glob::Glob;
 use hermitsh_text::quote;
 
 use super::report::{Tally, about, failed};
-use super::units::Units;
+use super::units::{Units, bad_size};
+use crate::common::choice::choose;
 use crate::common::walk::{Follow, Node, Step, Walk};
 use crate::common::{size, time};
 
@@ -36,10 +37,18 @@ pub const SPEC: Spec =
         Opt::flag("DH", "dereference-args", "follow those that are operands"),
         Opt::flag("P", "no-dereference", "follow none (the default)"),
         Opt::flag("x", "one-file-system", "skip directories on another filesystem"),
-        Opt::flag("", "time", "print the latest modification time too"),
+        Opt::optional(
+            "",
+            "time",
+            "WORD",
+            "print the latest modification time too, or with WORD the atime or ctime",
+        ),
         Opt::value("", "time-style", "STYLE", "full-iso, long-iso, iso or +FORMAT"),
         Opt::flag("0", "null", "end each line with NUL"),
     ]);
+
+const CLOCKS: &[(&str, &str)] =
+    &[("atime", "atime"), ("access", "atime"), ("use", "atime"), ("ctime", "ctime"), ("status", "ctime")];
 
 #[derive(Clone, Copy, Default)]
 struct Usage {
@@ -67,6 +76,7 @@ struct Du<'a> {
     units: Units,
     max_depth: usize,
     shown: std::ops::RangeInclusive<u64>,
+    time_of: fn(&Metadata) -> Timestamp,
     time_format: Option<&'a [u8]>,
     excluded: Vec<Glob>,
     /// What has been counted, if it could be met again.
@@ -79,11 +89,25 @@ struct Du<'a> {
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let mut du = Du::new(p, &args).await?;
     let list = match args.value("files0-from") {
-        Some(name) => Some(p.read_file(name).await.map_err(about(name))?),
+        Some(_) if let Some(extra) = args.operands.first() => {
+            let extra = quote::curly(extra);
+            return Err(Error::usage(format!(
+                "extra operand {extra}\nfile operands cannot be combined with --files0-from"
+            )));
+        }
+        Some(name) => {
+            let unopened =
+                |errno| Error::about(format!("cannot open {} for reading", quote::always(name)), errno);
+            let unread = |errno| Error::about(format!("{}: read error", quote::if_needed(name)), errno);
+            Some(p.open_input(name).await.map_err(unopened)?.read_to_end(p).await.map_err(unread)?)
+        }
         None => None,
     };
     let names: Vec<&[u8]> = match &list {
-        Some(list) => list.split_str("\0").filter(|name| !name.is_empty()).collect(),
+        Some(list) => list
+            .split_inclusive(|&byte| byte == 0)
+            .map(|name| name.strip_suffix(b"\0").unwrap_or(name))
+            .collect(),
         None if args.operands.is_empty() => vec![b"."],
         None => args.operands.iter().map(Vec::as_slice).collect(),
     };
@@ -93,8 +117,19 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         _ => Follow::Never,
     };
     du.remembers_all = names.len() > 1 || follow == Follow::Always;
-    for name in names {
-        du.walk(p, Walk::new(name, follow)).await?;
+    for (index, name) in names.into_iter().enumerate() {
+        let problem = match (name, args.value("files0-from")) {
+            (b"", Some(list)) => {
+                format!("{}:{}: invalid zero-length file name", quote::if_needed(list), index + 1)
+            }
+            (b"", None) => "invalid zero-length file name".into(),
+            (b"-", Some(b"-")) => "when reading file names from stdin, no file name of '-' allowed".into(),
+            _ => {
+                du.walk(p, Walk::tidy(name, follow)).await?;
+                continue;
+            }
+        };
+        du.tally.fail(p, Error::new(problem)).await?;
     }
     if args.has("c") {
         du.print(p, du.total, b"total").await?;
@@ -117,16 +152,27 @@ impl<'a> Du<'a> {
             (true, Some(depth @ 1..)) => {
                 return Err(Error::usage(format!("warning: summarizing conflicts with --max-depth={depth}")));
             }
+            (true, Some(0)) => _ = p.warn("warning: summarizing is the same as using --max-depth=0").await,
             _ => {}
         }
-        let measure = match args.has("apparent-size") || args.has("b") {
+        let is_apparent = args.has("apparent-size") || args.has("b");
+        if is_apparent && args.has("inodes") {
+            p.warn("warning: options --apparent-size and -b are ineffective with --inodes").await;
+        }
+        let measure = match is_apparent {
             _ if args.has("inodes") => Measure::Inodes,
             true => Measure::Length,
             false => Measure::Blocks,
         };
         let units = Units::chosen(p, args, "DU_BLOCK_SIZE", &[("k", 1 << 10), ("m", 1 << 20), ("bytes", 1)])?;
-        let threshold = |text| {
-            size::parse(text).map_err(|_| Error::new(format!("invalid -t argument {}", quote::always(text))))
+        let shown = match args.options.iter().rfind(|given| given.key == "threshold") {
+            None => 0..=u64::MAX,
+            Some(given) => match given.bytes() {
+                b"-0" => return Err(Error::new("invalid --threshold argument '-0'")),
+                [b'-', most @ ..] => size::parse(most).ok().filter(|&most| most > 0).map(|most| 0..=most),
+                least => size::parse(least).ok().map(|least| least..=u64::MAX),
+            }
+            .ok_or_else(|| bad_size(given, 't'))?,
         };
         let mut excluded = Vec::new();
         for pattern in args.values("exclude") {
@@ -142,12 +188,14 @@ impl<'a> Du<'a> {
             measure,
             units: match units {
                 Some(Units::Blocks(..)) | None if measure == Measure::Inodes => Units::BYTES,
-                units => units.unwrap_or(Units::KIBIBYTES),
+                units => units.unwrap_or_else(|| Units::default_blocks(p)),
             },
             max_depth: if args.has("s") { 0 } else { depth.unwrap_or(usize::MAX) },
-            shown: match args.value("t").unwrap_or(b"0") {
-                [b'-', most @ ..] => 0..=threshold(most)?,
-                least => threshold(least)?..=u64::MAX,
+            shown,
+            time_of: match args.value("time").map(|word| choose("time", word, CLOCKS)).transpose()? {
+                Some("atime") => |metadata| metadata.accessed,
+                Some(_) => |metadata| metadata.changed,
+                None => |metadata| metadata.modified,
             },
             time_format: match args.value("time-style").unwrap_or(b"long-iso") {
                 _ if !args.has("time") => None,
@@ -234,7 +282,7 @@ impl<'a> Du<'a> {
             Measure::Blocks if metadata.size_is_known() => metadata.blocks.saturating_mul(512),
             Measure::Blocks => length().await.div_ceil(4096).saturating_mul(4096),
         };
-        Usage { amount, latest: metadata.modified }
+        Usage { amount, latest: (self.time_of)(metadata) }
     }
 
     async fn print(&self, p: &mut Process, usage: Usage, name: &[u8]) -> Result<()> {

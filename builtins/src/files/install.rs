@@ -3,8 +3,9 @@
 use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status, USER_ID, path};
 use hermitsh_text::quote;
 
-use super::copy::{Copier, Preserve, Replacing};
+use super::copy::{Copier, Preserve};
 use super::mkdir::{Maker, parse_mode};
+use super::replace::Replacing;
 use super::report::{Tally, failed, operands};
 use super::target::{self, Backups, Target};
 use crate::common::account;
@@ -60,9 +61,12 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let (sources, target) = Target::split(p, &args, true).await?;
     let mut copier = Copier {
         verbose: args.has("v"),
-        remove_first: true,
         preserve: Preserve { times: args.has("p"), ..Preserve::default() },
-        replacing: Replacing { backups: Backups::from_args(p, &args)?, ..Replacing::default() },
+        replacing: Replacing {
+            remove_first: true,
+            backups: Backups::from_args(p, &args)?,
+            ..Replacing::default()
+        },
         ..Copier::default()
     };
     for source in sources {

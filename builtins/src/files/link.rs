@@ -1,6 +1,6 @@
 //! `link`, `unlink` and `sync`: one system call each.
 
-use hermitsh_kernel::{Args, Error, Opt, Process, Result, Spec, Status};
+use hermitsh_kernel::{Args, Errno, Error, Kind, Opt, Process, Result, Spec, Status};
 use hermitsh_text::quote;
 
 use super::report::{Tally, extra_operand, failed, operands};
@@ -35,10 +35,24 @@ pub async fn unlink(p: &mut Process, args: Args) -> Result<Status> {
 }
 
 pub async fn sync(p: &mut Process, args: Args) -> Result<Status> {
+    if args.has("d") && args.has("f") {
+        return Err(Error::new("cannot specify both --data and --file-system"));
+    } else if args.has("d") && args.operands.is_empty() {
+        return Err(Error::new("--data needs at least one argument"));
+    }
     let mut tally = Tally::default();
     for name in &args.operands {
-        let found = p.stat(name).await.map_err(failed("error opening", name));
-        tally.note(p, found).await?;
+        let outcome = match p.stat(name).await {
+            Err(errno) => Err(failed("error opening", name)(errno)),
+            Ok(found) if !found.permits(4) && (found.is_dir() || !found.permits(2)) => {
+                Err(failed("error opening", name)(Errno::EACCES))
+            }
+            Ok(found) if matches!(found.kind, Kind::Fifo | Kind::Device) && !args.has("f") => {
+                Err(failed("error syncing", name)(Errno::EINVAL))
+            }
+            Ok(_) => Ok(()),
+        };
+        tally.note(p, outcome).await?;
     }
     Ok(tally.status())
 }

@@ -1,9 +1,11 @@
 //! `ln`: make hard and symbolic links.
 
+use std::collections::BTreeSet;
+
 use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status, path};
 use hermitsh_text::quote;
 
-use super::copy::same_file;
+use super::replace::{Link, is_same_name, same_file};
 use super::report::{Tally, confirm, failed, say};
 use super::resolve::{Existence, relative, resolve};
 use super::target::{self, Backups, Target};
@@ -34,10 +36,21 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     if args.has("r") && !args.has("s") {
         return Err(Error::new("cannot do --relative without --symbolic"));
     }
-    let mut tally = Tally::default();
+    // Replacing a hard link that was just made would leave the earlier operand without one.
+    let guards_own =
+        args.last_of(&["force", "interactive"]) == Some("force") && !args.has("s") && !backups.are_numbered();
+    let (mut tally, mut made) = (Tally::default(), BTreeSet::new());
     for source in sources {
-        let linked = link(p, source, &target.path_for(source), &args, &backups).await;
-        tally.note(p, linked).await?;
+        let name = target.path_for(source);
+        let linked = if made.contains(&name) {
+            let (name, source) = (quote::always(&name), quote::always(source));
+            Err(Error::new(format!("will not overwrite just-created {name} with {source}")))
+        } else {
+            link(p, source, &name, &args, &backups).await
+        };
+        if tally.note(p, linked).await?.is_some() && guards_own {
+            made.insert(name);
+        }
     }
     Ok(tally.status())
 }
@@ -70,7 +83,7 @@ async fn link(p: &mut Process, source: &[u8], name: &[u8], args: &Args, backups:
             return Err(Error::about(quote::if_needed(name), "cannot overwrite directory"));
         }
         let is_itself = if existing.is_symlink() {
-            !symbolic && referent == name
+            !symbolic && is_same_name(p, &referent, name).await
         } else {
             !(symbolic && backups.are_made())
                 && p.fs().canonicalize(source).await == p.fs().canonicalize(name).await
@@ -82,9 +95,6 @@ async fn link(p: &mut Process, source: &[u8], name: &[u8], args: &Args, backups:
             return Ok(());
         }
         backup = backups.make(p, name).await?;
-        if backup.is_none() {
-            p.fs().unlink(name).await.map_err(failed("cannot remove", name))?;
-        }
     }
     let (kind, sign) = if symbolic { ("symbolic", "->") } else { ("hard", "=>") };
     let both = format!(
@@ -92,14 +102,17 @@ async fn link(p: &mut Process, source: &[u8], name: &[u8], args: &Args, backups:
         quote::always(name),
         quote::always(if symbolic { &referent } else { source })
     );
-    match if symbolic { p.fs().symlink(&referent, name).await } else { p.fs().link(&referent, name).await } {
-        Ok(()) if args.has("v") => {
-            say(p, backup.map_or(String::new(), |backup| quote::always(&backup) + " ~ ") + &both).await
+    let link = if symbolic { Link::Symbolic(&referent) } else { Link::Hard(&referent) };
+    let made = link.make(p, name, replace.is_some()).await.map_err(|errno| {
+        if symbolic && !source.is_empty() || matches!(errno, Errno::EEXIST | Errno::EROFS) {
+            failed(&format!("failed to create {kind} link"), name)(errno)
+        } else {
+            Error::about(format!("failed to create {kind} link {both}"), errno)
         }
-        Ok(()) => Ok(()),
-        Err(errno) if symbolic && !source.is_empty() || matches!(errno, Errno::EEXIST | Errno::EROFS) => {
-            Err(failed(&format!("failed to create {kind} link"), name)(errno))
-        }
-        Err(errno) => Err(Error::about(format!("failed to create {kind} link {both}"), errno)),
+    });
+    Backups::restore_unless(made, p, backup.as_deref(), name).await?;
+    if args.has("v") {
+        say(p, backup.map_or(String::new(), |backup| quote::always(&backup) + " ~ ") + &both).await?;
     }
+    Ok(())
 }

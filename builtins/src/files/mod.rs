@@ -20,8 +20,10 @@ mod mkdir;
 mod mkfifo;
 pub(crate) mod mktemp;
 mod mv;
+mod quoting;
 mod readlink;
 mod realpath;
+mod replace;
 mod report;
 mod resolve;
 mod rm;
@@ -56,6 +58,7 @@ pub const TOOLS: &[Tool] = &[
     tool!(ls),
     tool!(mkdir),
     tool!(mkfifo),
+    tool!(mkfifo::MKNOD, mkfifo::mknod),
     tool!(mktemp),
     tool!(mv),
     tool!(readlink),

@@ -3,7 +3,8 @@
 use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status, path};
 use hermitsh_text::quote;
 
-use super::copy::{Clobber, Copier, Preserve, Replacing, same_file};
+use super::copy::{Copier, Preserve};
+use super::replace::{Clobber, Method, Replacing, Seen, Verdict, staging_name};
 use super::report::{Tally, failed, say};
 use super::rm::Remover;
 use super::target::{self, Backups, Target, arrow};
@@ -33,12 +34,20 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         Backups::forbid(&args)?;
     }
     let backups = Backups::from_args(p, &args)?;
-    let mut replacing =
-        Replacing { clobber, only_older: args.has("u"), moves: true, backups, ..Replacing::default() };
+    let mut replacing = Replacing {
+        clobber,
+        only_older: args.has("u"),
+        method: Method::Move,
+        backups,
+        ..Replacing::default()
+    };
     let (sources, target) = Target::split(p, &args, true).await?;
-    let mut tally = Tally::default();
+    let (mut tally, mut seen) = (Tally::default(), Seen::default());
     for source in sources {
         let source = if args.has("strip-trailing-slashes") { path::trim_slashes(source) } else { source };
+        if p.lstat(source).await.is_ok_and(|found| found.is_dir()) && seen.is_repeat(p, source, true).await {
+            continue;
+        }
         let moved = move_one(p, source, &target.path_for(source), &mut replacing, args.has("v")).await;
         tally.note(p, moved).await?;
     }
@@ -60,12 +69,7 @@ async fn move_one(
     let mut backup = None;
     match p.lstat(to).await {
         Ok(existing) => {
-            let is_same = existing.is_same_file(&source.metadata)
-                || p.stat(from).await.is_ok_and(|real| real.is_same_file(&existing));
-            if is_same && replacing.clobber != Clobber::Never {
-                return Err(same_file(from, to));
-            }
-            if !replacing.allows(p, &source, to, &existing).await? {
+            if replacing.judge(p, &source, to, &existing).await? != Verdict::Replace {
                 return Ok(());
             }
             backup = replacing.backups.make(p, to).await?;
@@ -75,18 +79,16 @@ async fn move_one(
     }
     let cannot_move =
         |errno| Error::about(format!("cannot move {} to {}", quote::always(from), quote::always(to)), errno);
-    match p.fs().rename(from, to).await {
-        Ok(()) => {}
-        Err(Errno::EXDEV) => move_across(p, from, to, cannot_move).await?,
-        Err(Errno::EINVAL) => {
-            return Err(Error::new(format!(
-                "cannot move {} to a subdirectory of itself, {}",
-                quote::always(from),
-                quote::always(to)
-            )));
-        }
-        Err(errno) => return Err(cannot_move(errno)),
-    }
+    let moved = match p.fs().rename(from, to).await {
+        Err(Errno::EXDEV) => move_across(p, from, to, cannot_move).await,
+        Err(Errno::EINVAL) => Err(Error::new(format!(
+            "cannot move {} to a subdirectory of itself, {}",
+            quote::always(from),
+            quote::always(to)
+        ))),
+        renamed => renamed.map_err(cannot_move),
+    };
+    Backups::restore_unless(moved, p, backup.as_deref(), to).await?;
     replacing.made.insert(to.into());
     if verbose {
         say(p, format!("renamed {}", arrow(from, to, backup.as_deref()))).await?;
@@ -102,11 +104,7 @@ async fn move_across(
     cannot_move: impl Fn(Errno) -> Error,
 ) -> Result<()> {
     let is_new = p.lstat(to).await.is_err();
-    let staged = if is_new {
-        to.to_vec()
-    } else {
-        path::join(path::dirname(to), &[&b".mv"[..], &super::mktemp::random_letters(p, 8)].concat())
-    };
+    let staged = if is_new { to.to_vec() } else { staging_name(p, to) };
     let (mut copier, mut tally) =
         (Copier { recursive: true, preserve: Preserve::ALL, ..Copier::default() }, Tally::default());
     let remover = Remover { recursive: true, force: true, ..Remover::default() };

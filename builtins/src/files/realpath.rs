@@ -2,6 +2,7 @@
 
 use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status, path};
 
+use super::mkdir::is_dir;
 use super::report::{Tally, about, operands};
 use super::resolve::{Existence, relative, resolve};
 
@@ -26,7 +27,13 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         directories.iter_mut().zip([args.value("relative-to"), args.value("relative-base")])
     {
         if let Some(name) = name {
-            *directory = Some(resolve_as_asked(p, name, &args).await.map_err(about(name))?);
+            let resolved = resolve_as_asked(p, name, &args).await.map_err(about(name))?;
+            let must_exist = args.last_of(&["canonicalize-existing", "canonicalize-missing"])
+                == Some("canonicalize-existing");
+            if must_exist && !is_dir(p, &resolved).await {
+                return Err(about(name)(Errno::ENOTDIR));
+            }
+            *directory = Some(resolved);
         }
     }
     let [origin, base] = directories;

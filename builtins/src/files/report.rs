@@ -3,6 +3,8 @@
 use hermitsh_kernel::{Args, Errno, Error, Process, Result, Status};
 use hermitsh_text::quote;
 
+use crate::common::walk::Node;
+
 /// `what 'path': reason`, as in `cannot remove 'x': Is a directory`.
 pub fn failed<'a>(what: &'a str, path: &'a [u8]) -> impl Fn(Errno) -> Error + Copy + Send + 'a {
     move |errno| Error::about(format!("{what} {}", quote::always(path)), errno)
@@ -52,6 +54,16 @@ pub fn extra_operand(operand: &[u8]) -> Error {
     Error::usage(format!("extra operand {}", quote::curly(operand)))
 }
 
+/// Refuses to let a recursive command into the root directory.
+pub async fn preserve_root(p: &mut Process, node: &Node) -> Result<()> {
+    if !node.metadata.is_dir() || !p.stat(b"/").await?.is_same_file(&node.metadata) {
+        return Ok(());
+    }
+    let alias = if node.path == b"/" { "" } else { " (same as '/')" };
+    p.warn(format!("it is dangerous to operate recursively on {}{alias}", quote::always(&node.path))).await;
+    Err(Error::new("use --no-preserve-root to override this failsafe"))
+}
+
 /// Prints a line on standard output.
 pub async fn say(p: &mut Process, line: String) -> Result<()> {
     p.write((line + "\n").as_bytes()).await
@@ -60,7 +72,8 @@ pub async fn say(p: &mut Process, line: String) -> Result<()> {
 /// Writes `NAME: text` to standard error, ahead of any standard output that is still buffered.
 pub async fn interject(p: &Process, text: &str) {
     if let Ok(stderr) = p.fd(2) {
-        _ = stderr.write(p, &[p.name(), b": ", text.as_bytes()].concat()).await;
+        let text = if p.is_utf8() { text.into() } else { quote::straightened(text.as_bytes()) };
+        _ = stderr.write(p, &[p.name(), b": ", &text].concat()).await;
     }
 }
 

@@ -4,7 +4,7 @@ use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status, pa
 use hermitsh_text::quote;
 
 use super::describe::kind_name;
-use super::report::{Tally, confirm, failed, operands, say};
+use super::report::{Tally, confirm, failed, operands, preserve_root, say};
 use crate::common::choice::choose;
 use crate::common::walk::{Follow, Node, Step, Walk};
 
@@ -86,7 +86,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
 
 impl Remover {
     pub async fn remove(&self, p: &mut Process, name: &[u8], tally: &mut Tally) -> Result<()> {
-        let mut walk = Walk::new(name, Follow::Never);
+        let mut walk = Walk::tidy(name, Follow::Never);
         // For each directory that the walk is in: its device, and whether something in it was kept.
         let mut open: Vec<(u64, bool)> = Vec::new();
         while let Some(step) = walk.next(p).await? {
@@ -126,10 +126,8 @@ impl Remover {
         if node.depth == 0 && matches!(path::basename(&node.path), b"." | b"..") {
             return Err(Error::new(format!("refusing to remove '.' or '..' directory: skipping {}", name())));
         }
-        if node.depth == 0 && !self.allow_root && p.stat(b"/").await?.is_same_file(&node.metadata) {
-            let alias = if node.path == b"/" { "" } else { " (same as '/')" };
-            p.warn(format!("it is dangerous to operate recursively on {}{alias}", name())).await;
-            return Err(Error::new("use --no-preserve-root to override this failsafe"));
+        if node.depth == 0 && !self.allow_root {
+            preserve_root(p, node).await?;
         }
         if self.one_file_system && device.is_some_and(|device| device != node.metadata.device) {
             return Err(Error::new(format!("skipping {}, since it's on a different device", name())));

@@ -1,6 +1,6 @@
 //! `rmdir`: remove empty directories.
 
-use hermitsh_kernel::{Args, Errno, Opt, Process, Result, Spec, Status, path};
+use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status, path};
 use hermitsh_text::quote;
 
 use super::report::{Tally, failed, operands, say};
@@ -27,7 +27,16 @@ async fn remove(p: &mut Process, mut name: &[u8], args: &Args) -> Result<()> {
             say(p, format!("rmdir: removing directory, {}", quote::always(name))).await?;
         }
         match p.fs().rmdir(name).await {
-            Err(Errno::ENOTEMPTY) if args.has("ignore-fail-on-non-empty") => return Ok(()),
+            Err(errno) if args.has("ignore-fail-on-non-empty") && is_for_contents(p, name, errno).await => {
+                return Ok(());
+            }
+            Err(Errno::ENOTDIR) if is_link_with_slash(p, name).await => {
+                return Err(Error::about(
+                    format!("{what} {}", quote::always(name)),
+                    "Symbolic link not followed",
+                ));
+            }
+            Err(errno @ Errno::ENOTDIR) => return Err(failed("failed to remove", name)(errno)),
             removed => removed.map_err(failed(what, name))?,
         }
         if !args.has("p") || !path::trim_slashes(name).contains(&b'/') {
@@ -35,4 +44,18 @@ async fn remove(p: &mut Process, mut name: &[u8], args: &Args) -> Result<()> {
         }
         (name, what) = (path::dirname(name), "failed to remove directory");
     }
+}
+
+/// Whether a directory could not have been removed anyway for what it holds, although `errno` may say something else.
+async fn is_for_contents(p: &Process, name: &[u8], errno: Errno) -> bool {
+    errno == Errno::ENOTEMPTY
+        || matches!(errno, Errno::EACCES | Errno::EPERM | Errno::EROFS | Errno::EBUSY)
+            && p.fs().read_dir(name).await.is_ok_and(|entries| !entries.is_empty())
+}
+
+/// Whether `name` is `link/`, where "Not a directory" would mislead.
+async fn is_link_with_slash(p: &Process, name: &[u8]) -> bool {
+    name.ends_with(b"/")
+        && p.lstat(path::trim_slashes(name)).await.is_ok_and(|found| found.is_symlink())
+        && !matches!(p.stat(name).await, Err(Errno::ENOTDIR))
 }

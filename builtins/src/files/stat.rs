@@ -1,11 +1,14 @@
 //! `stat`: print the attributes of files.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Errno, Error, Kind, Metadata, Opt, Process, Result, Spec, Status, Timestamp};
+use hermitsh_kernel::{
+    Args, Errno, Error, Fuel, Kind, Metadata, Opt, Process, Result, Spec, Status, Timestamp,
+};
 use hermitsh_text::{escape, printf, quote};
 
 use super::describe::{device_numbers, kind_name, mode_letters};
 use super::df::Space;
+use super::quoting::Quoting;
 use super::report::{Tally, failed, operands};
 use crate::common::{account, time};
 
@@ -55,13 +58,25 @@ struct Subject<'a> {
     metadata: Metadata,
     /// Set when the filesystem is asked about.
     space: Option<Space>,
-    quotes_names: bool,
+    quoting: Quoting,
 }
 
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let custom = args.options.iter().rfind(|given| matches!(given.key, "format" | "printf"));
+    let quoting = match custom {
+        Some(given) if given.bytes().contains_str("%N") => {
+            Quoting::from_env(p).await.unwrap_or(Quoting::ShellEscapeAlways)
+        }
+        _ => Quoting::Literal,
+    };
     let mut tally = Tally::default();
     for name in operands(&args, "operand")? {
+        if name == b"-" && args.has("f") {
+            tally
+                .fail(p, Error::new("using '-' to denote standard input does not work in file system mode"))
+                .await?;
+            continue;
+        }
         let found = match p.fd(0) {
             Ok(stdin) if name == b"-" => stdin.metadata(p).await,
             _ if args.has("L") || args.has("f") => p.stat(name).await,
@@ -75,12 +90,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
             (None, false, true) => TERSE.into(),
             (None, false, false) => default_format(metadata.kind).into(),
         };
-        let subject = Subject {
-            name,
-            metadata,
-            space: args.has("f").then(|| Space::of(p)),
-            quotes_names: custom.is_some(),
-        };
+        let subject = Subject { name, metadata, space: args.has("f").then(|| Space::of(p)), quoting };
         subject.print(p, &format, custom.is_some_and(|given| given.key == "printf")).await?;
     }
     Ok(tally.status())
@@ -90,17 +100,23 @@ impl Subject<'_> {
     async fn print(&self, p: &mut Process, mut format: &[u8], escapes: bool) -> Result<()> {
         while let Some(&byte) = format.split_off_first() {
             match byte {
-                b'\\' if escapes => _ = escape::decode_one(&mut format, escape::Dialect::GnuFormat, p.out()),
+                b'\\' if escapes => print_escape(p, &mut format).await,
                 b'%' if format.is_empty() || format == b"\n" => p.out().push(b'%'),
                 b'%' => {
-                    let length = format.iter().take_while(|byte| b"-+ #0123456789.'".contains(byte)).count();
+                    let length = format.iter().take_while(|byte| b"-+ #0123456789.'I".contains(byte)).count();
                     let (modifiers, rest) = format.split_at(length);
+                    if !modifiers.is_empty() && matches!(rest, [] | b"\n" | [b'%', ..]) {
+                        let directive =
+                            [b"%", modifiers, &rest[..usize::from(rest.starts_with(b"%"))]].concat();
+                        return Err(Error::about(quote::curly(&directive), "invalid directive"));
+                    }
                     let letters =
                         if matches!(rest, [b'H' | b'L', b'd' | b'r', ..]) { 2 } else { rest.len().min(1) };
                     format = &rest[letters..];
                     let field =
                         self.field(p, &rest[..letters]).await.map_err(failed("cannot statx", self.name))?;
-                    write_field(p, modifiers, field)?;
+                    // `I` asks for the locale's digits, which are the usual ones.
+                    write_field(p, &modifiers.replace("I", ""), field)?;
                 }
                 _ => p.out().push(byte),
             }
@@ -119,9 +135,7 @@ impl Subject<'_> {
             b"n" => Field::Text(self.name.into()),
             _ if let Some(space) = &self.space => space_field(space, directive),
             b"N" => {
-                let show = |name: &[u8]| {
-                    if self.quotes_names { quote::always(name).into_bytes() } else { name.into() }
-                };
+                let show = |name: &[u8]| self.quoting.apply(name, &[], p.is_utf8());
                 let target =
                     if metadata.is_symlink() { Some(p.fs().read_link(self.name).await?) } else { None };
                 Field::Text(
@@ -166,6 +180,25 @@ impl Subject<'_> {
     }
 }
 
+/// Prints the escape whose backslash has just been taken from `format`.
+async fn print_escape(p: &mut Process, format: &mut &[u8]) {
+    match **format {
+        [] => {
+            p.warn("warning: backslash at end of format").await;
+            p.out().push(b'\\');
+        }
+        [b'x', b'0'..=b'9' | b'a'..=b'f' | b'A'..=b'F', ..]
+        | [b'0'..=b'7' | b'a' | b'b' | b'e' | b'f' | b'n' | b'r' | b't' | b'v' | b'"' | b'\\', ..] => {
+            escape::decode_one(format, escape::Dialect::GnuFormat, p.out());
+        }
+        [letter, ..] => {
+            p.warn([b"warning: unrecognized escape '\\", &[letter][..], b"'"].concat()).await;
+            p.out().push(letter);
+            *format = &format[1..];
+        }
+    }
+}
+
 fn space_field(space: &Space, directive: &[u8]) -> Field {
     let count = match directive {
         b"T" => return Space::TYPE.into(),
@@ -200,9 +233,24 @@ fn write_field(p: &mut Process, modifiers: &[u8], field: Field) -> Result<(), Er
             printf::Spec { conversion, ..spec }.unsigned(value, p.out(), &fuel)
         }
         Field::Seconds(stamp) => {
-            let digits = if modifiers.ends_with_str(".") { 9 } else { spec.precision.unwrap_or(0).min(9) };
-            let fraction = format!(".{:09}", stamp.nanos);
-            let text = format!("{}{}", stamp.seconds, &fraction[..digits + usize::from(digits > 0)]);
+            let digits = if modifiers.ends_with_str(".") { 9 } else { spec.precision.unwrap_or(0) };
+            fuel.admit(digits)?;
+            let mut text = stamp.seconds.to_string();
+            if digits > 0 {
+                // Before 1970 the nanoseconds count forwards from a second that is further back.
+                let total = i128::from(stamp.seconds) * 1_000_000_000 + i128::from(stamp.nanos);
+                let (sign, size) = (if total < 0 { "-" } else { "" }, total.unsigned_abs());
+                text = format!("{sign}{}.{:09}", size / 1_000_000_000, size % 1_000_000_000);
+                text.truncate(text.len() - 9_usize.saturating_sub(digits));
+                text += &"0".repeat(digits.saturating_sub(9));
+            }
+            if spec.zero && !spec.left {
+                fuel.admit(spec.width)?;
+                text.insert_str(
+                    usize::from(stamp.seconds < 0),
+                    &"0".repeat(spec.width.saturating_sub(text.len())),
+                );
+            }
             printf::Spec { precision: None, ..spec }.bytes(text.as_bytes(), p.out(), &fuel)
         }
     }?)

@@ -118,6 +118,11 @@ impl Backups {
         self.naming.is_some()
     }
 
+    /// Whether every backup gets a name of its own, so that none replaces another.
+    pub fn are_numbered(&self) -> bool {
+        self.naming == Some(Naming::Numbered)
+    }
+
     /// The name for a backup of `file`, if one is to be made.
     pub async fn name_for(&self, p: &Process, file: &[u8]) -> Option<Vec<u8>> {
         let (naming, file) = (self.naming?, path::trim_slashes(file));
@@ -130,7 +135,10 @@ impl Backups {
                 .parse()
                 .ok()
         };
-        let siblings = p.fs().read_dir(path::dirname(file)).await.unwrap_or_default();
+        let siblings = match naming {
+            Naming::Simple => Vec::new(),
+            _ => p.fs().read_dir(path::dirname(file)).await.unwrap_or_default(),
+        };
         Some(match (naming, siblings.iter().filter_map(|entry| number(&entry.name)).max()) {
             (Naming::Simple, _) | (Naming::Existing, None) => [file, &self.suffix].concat(),
             (_, highest) => {
@@ -143,7 +151,27 @@ impl Backups {
     pub async fn make(&self, p: &Process, file: &[u8]) -> Result<Option<Vec<u8>>> {
         let Some(backup) = self.name_for(p, file).await else { return Ok(None) };
         p.fs().rename(file, &backup).await.map_err(failed("cannot backup", file))?;
+        // Renaming does nothing if the old backup is a hard link to the file.
+        if p.lstat(file).await.is_ok() {
+            p.fs().unlink(file).await.map_err(failed("cannot backup", file))?;
+        }
         Ok(Some(backup))
+    }
+
+    /// Passes on `outcome`. If it is a failure that left nothing at `file`, the `backup` gets that name back.
+    pub async fn restore_unless(
+        outcome: Result<()>,
+        p: &mut Process,
+        backup: Option<&[u8]>,
+        file: &[u8],
+    ) -> Result<()> {
+        if let (Err(_), Some(backup)) = (&outcome, backup)
+            && p.lstat(file).await.is_err()
+            && let Err(errno) = p.fs().rename(backup, file).await
+        {
+            p.warn(failed("cannot un-backup", file)(errno).message()).await;
+        }
+        outcome
     }
 }
 

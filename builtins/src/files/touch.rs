@@ -30,7 +30,12 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         ((access || !modify).then_some(accessed), (modify || !access).then_some(modified));
     let (follow, create) = (!args.has("h"), !args.has("h") && !args.has("c"));
     let mut tally = Tally::default();
-    for name in operands(&args, "file operand")?.iter().filter(|name| *name != b"-") {
+    for name in operands(&args, "file operand")? {
+        if name == b"-" {
+            let outcome = touch_stdout(p, accessed, modified, &args).await;
+            tally.note(p, outcome).await?;
+            continue;
+        }
         let mut outcome = p.fs().set_times(name, accessed, modified, follow).await;
         if outcome == Err(Errno::ENOENT) && create && !name.ends_with(b"/") {
             outcome = match p.open(name, OpenOptions::APPEND).await {
@@ -49,6 +54,30 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         tally.note(p, outcome.map_err(failed(what, name))).await?;
     }
     Ok(tally.status())
+}
+
+/// Sets the times of the file that standard output goes to. Those of a pipe or a device are not kept.
+async fn touch_stdout(
+    p: &Process,
+    accessed: Option<Timestamp>,
+    modified: Option<Timestamp>,
+    args: &Args,
+) -> Result<()> {
+    let failure = failed("setting times of", b"-");
+    let stdout = match p.fd(1) {
+        Err(_) if args.has("c") => return Ok(()),
+        stdout => stdout.map_err(failure)?,
+    };
+    let open = stdout.metadata(p).await.map_err(failure)?;
+    match stdout.written_path() {
+        Some(path) if p.stat(path).await.is_ok_and(|found| found.is_same_file(&open)) => {
+            p.fs().set_times(path, accessed, modified, true).await.map_err(failure)
+        }
+        _ if open.is_file() => {
+            Err(Error::unsupported("'-' for a file that was moved, or opened only for reading,"))
+        }
+        _ => Ok(()),
+    }
 }
 
 /// The access and modification times that the options ask for.
@@ -88,6 +117,9 @@ fn parse_stamp(p: &Process, stamp: &[u8]) -> Option<Timestamp> {
         (4, Ok(year)) => year,
         _ => return None,
     };
+    // A leap second is the first of the next minute.
+    let (second, leap) = if second == "60" { ("59", 1) } else { (second, 0) };
     let date = format!("{year:04}-{}-{} {}:{}:{second}", &rest[..2], &rest[2..4], &rest[4..6], &rest[6..]);
     time::parse(date.as_bytes(), p.now(), &zone)
+        .map(|stamp| Timestamp { seconds: stamp.seconds + leap, ..stamp })
 }

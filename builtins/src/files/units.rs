@@ -1,9 +1,9 @@
 //! How `ls`, `du` and `df` scale sizes: `-h`, `--si` and `--block-size`.
 
-use hermitsh_kernel::{Args, Error, Process, Result};
+use hermitsh_kernel::{Args, Error, Given, Process, Result};
 use hermitsh_text::quote;
 
-use crate::common::size;
+use crate::common::size::{self, BadSize};
 
 #[derive(Clone, PartialEq, Eq)]
 pub enum Units {
@@ -15,20 +15,23 @@ pub enum Units {
 
 impl Units {
     pub const BYTES: Self = Self::Blocks(1, String::new());
-    pub const KIBIBYTES: Self = Self::Blocks(1024, String::new());
+
+    /// The blocks that space is counted in when nothing names a unit.
+    pub fn default_blocks(p: &Process) -> Self {
+        Self::Blocks(if p.env().get("POSIXLY_CORRECT").is_some() { 512 } else { 1024 }, String::new())
+    }
 
     /// The last unit that the options name, or else the one in the environment.
     ///
     /// `flags` are the command's own options that stand for a size.
     pub fn chosen(p: &Process, args: &Args, variable: &str, flags: &[(&str, u64)]) -> Result<Option<Self>> {
-        let mut units = [variable, "BLOCK_SIZE"].iter().find_map(|name| Self::parse(p.env().get(name)?));
+        let mut units =
+            [variable, "BLOCK_SIZE", "BLOCKSIZE"].iter().find_map(|name| Self::parse(p.env().get(name)?));
         for given in &args.options {
             units = Some(match given.key {
                 "human-readable" => Self::Human(1024),
                 "si" => Self::Human(1000),
-                "block-size" => Self::parse(given.bytes()).ok_or_else(|| {
-                    Error::new(format!("invalid --block-size argument {}", quote::always(given.bytes())))
-                })?,
+                "block-size" => Self::parse(given.bytes()).ok_or_else(|| bad_size(given, 'B'))?,
                 key if let Some(&(_, size)) = flags.iter().find(|(flag, _)| *flag == key) => {
                     Self::Blocks(size, String::new())
                 }
@@ -73,4 +76,18 @@ impl Units {
             _ => format!("{}{letter}", bytes.div_ceil(scale)),
         }
     }
+}
+
+/// The error for an option whose value is no usable size. It names the option as it was written.
+pub fn bad_size(given: &Given, letter: char) -> Error {
+    let option = if given.is_long { format!("--{}", given.key) } else { format!("-{letter}") };
+    let (text, digits) =
+        (quote::always(given.bytes()), given.bytes().strip_prefix(b"-").unwrap_or(given.bytes()));
+    Error::new(match size::parse(digits) {
+        Err(BadSize::TooLarge) => format!("{option} argument {text} too large"),
+        Err(_) if digits.first().is_some_and(u8::is_ascii_digit) => {
+            format!("invalid suffix in {option} argument {text}")
+        }
+        _ => format!("invalid {option} argument {text}"),
+    })
 }

@@ -39,6 +39,23 @@ pub fn identify(head: &[u8], tail: &[u8]) -> Option<Finding> {
         [0, b'a', b's', b'm', 1, 0, 0, 0, ..] => {
             ("WebAssembly (wasm) binary module version 0x1 (MVP)".into(), "application/wasm")
         }
+        // A universal binary of Apple's starts alike, with a small count where the version would be.
+        [0xca, 0xfe, 0xba, 0xbe, _, _, 0, major @ 45..=255, ..] => {
+            let release = match major {
+                46..=52 => format!(" (Java 1.{})", major - 44),
+                53..=64 => format!(" (Java SE {})", major - 44),
+                _ => String::new(),
+            };
+            let minor = bytes.big(4, 2)?;
+            (
+                format!("compiled Java class data, version {major}.{minor}{release}"),
+                "application/x-java-applet",
+            )
+        }
+        _ if starts(b"!<arch>\ndebian-binary") => {
+            ("Debian binary package".into(), "application/vnd.debian.binary-package")
+        }
+        _ if starts(b"!<arch>\n") => ("current ar archive".into(), "application/x-archive"),
         _ if starts(b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR") => (png(bytes)?, "image/png"),
         _ if starts(b"GIF87a") || starts(b"GIF89a") => {
             let (width, height) = (bytes.little(6, 2)?, bytes.little(8, 2)?);

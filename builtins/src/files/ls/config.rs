@@ -1,11 +1,15 @@
 //! The options of `ls`, and what they add up to.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Error, Given, Metadata, Opt, Process, Result, Spec, Timestamp};
+use hermitsh_kernel::{
+    Args, Error, Given, Metadata, Notice, NoticeKind, Opt, Process, Result, Spec, Timestamp,
+};
 use hermitsh_text::glob::{self, Glob};
-use hermitsh_text::quote;
+use hermitsh_text::{printf, quote};
 
+use super::color::Palette;
 use crate::common::choice::choose;
+use crate::files::quoting::{self, Quoting};
 use crate::files::units::Units;
 
 pub const SPEC: Spec = Spec::new("ls", "list files")
@@ -59,7 +63,8 @@ pub const SPEC: Spec = Spec::new("ls", "list files")
         Opt::flag("c", "", "use the times of the last change of status"),
         Opt::value("", "time", "WORD", "use atime or ctime"),
         Opt::value("", "time-style", "STYLE", "full-iso, long-iso, iso, locale or +FORMAT"),
-        Opt::flag("N", "literal", "print names as they are (the default)").aliases(&["show-control-chars"]),
+        Opt::flag("N", "literal", "print names as they are (the default)"),
+        Opt::flag("", "show-control-chars", "undo -q"),
         Opt::flag("b", "escape", "print C escapes for unusual characters"),
         Opt::flag("Q", "quote-name", "put names in double quotes"),
         Opt::flag("q", "hide-control-chars", "print ? for unprintable characters"),
@@ -67,12 +72,17 @@ pub const SPEC: Spec = Spec::new("ls", "list files")
             "",
             "quoting-style",
             "WORD",
-            "literal, shell, shell-always, shell-escape, c, escape or locale",
+            "literal, shell, shell-always, shell-escape, shell-escape-always, c, c-maybe, escape or locale",
         ),
-        Opt::optional("", "color", "WHEN", "never or auto; output is not a terminal, so there is no color"),
+        Opt::optional(
+            "",
+            "color",
+            "WHEN",
+            "color names by LS_COLORS: always, never or auto, which is never without a terminal",
+        ),
         Opt::refused("", "hyperlink", ""),
         Opt::refused("D", "dired", ""),
-        Opt::refused("Z", "context", ""),
+        Opt::flag("Z", "context", "print security contexts, which files here do not have"),
     ])
     .statuses(2, 2);
 
@@ -105,17 +115,6 @@ pub enum Marks {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Quoting {
-    Literal,
-    Printable,
-    Shell,
-    ShellAlways,
-    C,
-    Escape,
-    Locale,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Hidden {
     None,
     AlmostAll,
@@ -127,6 +126,7 @@ enum Clock {
     Modified,
     Accessed,
     Changed,
+    Birth,
 }
 
 pub struct Config {
@@ -142,6 +142,11 @@ pub struct Config {
     pub follow_all: bool,
     pub marks: Marks,
     pub quoting: Quoting,
+    pub hides_controls: bool,
+    pub is_utf8: bool,
+    wants_color: bool,
+    pub palette: Option<Palette>,
+    pub contexts: bool,
     pub inodes: bool,
     pub blocks: bool,
     /// How many of owner, group and author are shown. They are all the same.
@@ -158,9 +163,15 @@ pub struct Config {
 }
 
 impl Config {
-    pub fn new(p: &Process, args: &Args) -> Result<Self> {
+    pub async fn new(p: &mut Process, args: &Args) -> Result<Self> {
+        let quoting = Quoting::from_env(p).await.unwrap_or(Quoting::Literal);
         let units = Units::chosen(p, args, "LS_BLOCK_SIZE", &[])?;
-        let columns = p.env().get("COLUMNS").and_then(|text| text.to_str().ok()?.parse().ok());
+        let measure = |option, what, variable| match args.value(option) {
+            Some(text) => columns(text)
+                .map(Some)
+                .ok_or_else(|| Error::new(format!("invalid {what}: {}", quote::curly(text)))),
+            None => Ok(p.env().get(variable).and_then(columns)),
+        };
         let style = args
             .value("time-style")
             .or(args.has("full-time").then_some(b"full-iso"))
@@ -177,7 +188,12 @@ impl Config {
             follow_operands: args.has("L") || args.has("H"),
             follow_all: args.has("L"),
             marks: Marks::None,
-            quoting: Quoting::Literal,
+            quoting,
+            hides_controls: false,
+            is_utf8: p.is_utf8(),
+            wants_color: false,
+            palette: None,
+            contexts: args.has("Z"),
             inodes: args.has("i"),
             blocks: args.has("s"),
             owners: [!args.has("g"), !args.has("o") && !args.has("G"), args.has("author")]
@@ -186,17 +202,28 @@ impl Config {
                 .sum(),
             numeric: args.has("n"),
             size_units: units.clone().unwrap_or(Units::BYTES),
-            block_units: units.unwrap_or(Units::KIBIBYTES),
+            block_units: units.unwrap_or_else(|| Units::default_blocks(p)),
             clock: Clock::Modified,
             time_formats: time_formats(style.unwrap_or(b"locale"))?,
-            width: Some(args.number("w", "line width")?.or(columns).unwrap_or(80))
+            width: Some(measure("w", "line width", "COLUMNS")?.unwrap_or(80))
                 .filter(|&width| width > 0)
                 .unwrap_or(usize::MAX),
-            tab: args.number("T", "tab size")?.unwrap_or(8),
+            tab: measure("T", "tab size", "TABSIZE")?.unwrap_or(8),
             line_end: if args.has("zero") { 0 } else { b'\n' },
         };
         for given in &args.options {
-            config.apply(p, given).map_err(|error| error.with_status(1))?;
+            config.apply(given).map_err(|error| error.with_status(1))?;
+        }
+        if config.wants_color {
+            config.palette = Palette::from_env(p).await?;
+        }
+        if config.palette.is_some() {
+            // Some terminals get the columns wrong when tabs and colors are mixed.
+            config.tab = 0;
+        }
+        if config.clock == Clock::Birth {
+            let message = "ls: birth times are not known, so they show as ? and do not order files";
+            p.notice(Notice::new(NoticeKind::Inexact, message).with_hint("use --time=ctime"));
         }
 
         if config.order == Order::Name && config.clock != Clock::Modified && config.layout != Layout::Long {
@@ -215,7 +242,7 @@ impl Config {
     }
 
     /// Takes in one of the options that override each other.
-    fn apply(&mut self, p: &Process, given: &Given) -> Result<()> {
+    fn apply(&mut self, given: &Given) -> Result<()> {
         let word = given.bytes();
         match given.key {
             "all" => self.hidden = Hidden::All,
@@ -244,22 +271,44 @@ impl Config {
             "literal" => self.quoting = Quoting::Literal,
             "escape" => self.quoting = Quoting::Escape,
             "quote-name" => self.quoting = Quoting::C,
-            "hide-control-chars" if self.quoting == Quoting::Literal => self.quoting = Quoting::Printable,
-            "quoting-style" => self.quoting = choose("quoting-style", word, QUOTINGS)?,
-            "color" if is_always("color", given)? && has_palette(p) => {
-                return Err(Error::unsupported("--color=always"));
+            "hide-control-chars" => self.hides_controls = true,
+            "show-control-chars" => self.hides_controls = false,
+            "quoting-style" => self.quoting = choose("quoting-style", word, quoting::STYLES)?,
+            "color" => self.wants_color = is_always("color", given)?,
+            "zero" => {
+                (self.quoting, self.hides_controls, self.wants_color) = (Quoting::Literal, false, false);
+                self.layout = if self.layout == Layout::Long { Layout::Long } else { Layout::Lines };
             }
             _ => {}
         }
         Ok(())
     }
 
-    pub fn time_of(&self, metadata: &Metadata) -> Timestamp {
+    /// The time that is shown and sorted by, if it is known.
+    pub fn time_of(&self, metadata: &Metadata) -> Option<Timestamp> {
         match self.clock {
-            Clock::Modified => metadata.modified,
-            Clock::Accessed => metadata.accessed,
-            Clock::Changed => metadata.changed,
+            Clock::Modified => Some(metadata.modified),
+            Clock::Accessed => Some(metadata.accessed),
+            Clock::Changed => Some(metadata.changed),
+            Clock::Birth => None,
         }
+    }
+
+    /// Whether the listing needs more of each file than its directory entry tells.
+    pub fn needs_details(&self) -> bool {
+        self.layout == Layout::Long
+            || self.blocks
+            || self.contexts
+            || matches!(self.order, Order::Time | Order::Size)
+    }
+
+    /// Whether it needs to know what kind of file each one is.
+    pub fn needs_kinds(&self) -> bool {
+        self.recursive
+            || self.inodes
+            || self.directories_first
+            || self.marks != Marks::None
+            || self.palette.is_some()
     }
 }
 
@@ -292,18 +341,9 @@ const CLOCKS: &[(&str, Clock)] = &[
     ("use", Clock::Accessed),
     ("ctime", Clock::Changed),
     ("status", Clock::Changed),
+    ("birth", Clock::Birth),
+    ("creation", Clock::Birth),
 ];
-const QUOTINGS: &[(&str, Quoting)] = &[
-    ("literal", Quoting::Literal),
-    ("shell", Quoting::Shell),
-    ("shell-always", Quoting::ShellAlways),
-    ("shell-escape", Quoting::Shell),
-    ("shell-escape-always", Quoting::ShellAlways),
-    ("c", Quoting::C),
-    ("escape", Quoting::Escape),
-    ("locale", Quoting::Locale),
-];
-
 /// Output is never a terminal, so `auto` is `never`.
 fn is_always(option: &str, given: &Given) -> Result<bool> {
     let words = [
@@ -320,11 +360,11 @@ fn is_always(option: &str, given: &Given) -> Result<bool> {
     Ok(choose(option, given.value.as_deref().unwrap_or(b"always"), &words)? == 0)
 }
 
-/// Without one, GNU's `--color=always` prints no color either.
-fn has_palette(p: &Process) -> bool {
-    ["LS_COLORS", "COLORTERM", "TERM"]
-        .iter()
-        .any(|name| !matches!(p.env().get(name), None | Some(b"" | b"dumb")))
+/// A width or a tab size, in any radix. One that is too large is as good as endless.
+fn columns(text: &[u8]) -> Option<usize> {
+    let number = printf::parse_integer(text);
+    (number.len > 0 && number.len == text.len() && number.value >= 0)
+        .then(|| usize::try_from(number.value).unwrap_or(usize::MAX))
 }
 
 fn time_formats(style: &[u8]) -> Result<[Vec<u8>; 2]> {

@@ -1,5 +1,6 @@
 //! `ls`: list files. It loads a lazy file only for a size that it must show or sort by.
 
+mod color;
 mod config;
 mod layout;
 
@@ -16,6 +17,8 @@ struct File {
     metadata: Metadata,
     /// For a symbolic link: its target and, unless it dangles, what is there.
     link: Option<(Vec<u8>, Option<Metadata>)>,
+    /// Whether it could not be examined, so that only its name and kind may be shown.
+    is_unknown: bool,
 }
 
 impl File {
@@ -32,10 +35,12 @@ struct Lister<'a> {
     p: &'a mut Process,
     config: Config,
     status: u8,
+    /// Whether any name has been colored yet.
+    has_colored: bool,
 }
 
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
-    let mut lister = Lister { config: Config::new(p, &args)?, p, status: 0 };
+    let mut lister = Lister { config: Config::new(p, &args).await?, p, status: 0, has_colored: false };
     let names = if args.operands.is_empty() { vec![b".".to_vec()] } else { args.operands };
     let has_headings = names.len() > 1 || lister.config.recursive;
     let mut files = Vec::new();
@@ -48,7 +53,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     lister.sort(&mut files);
     let (directories, files): (Vec<_>, Vec<_>) =
         files.into_iter().partition(|file| file.metadata.is_dir() && lister.config.open_directories);
-    layout::print(lister.p, &lister.config, &files, &directories).await?;
+    layout::print(lister.p, &lister.config, &files, &directories, &mut lister.has_colored).await?;
     if !files.is_empty() && !directories.is_empty() {
         lister.p.write(b"\n").await?;
     }
@@ -78,26 +83,38 @@ impl Lister<'_> {
         self.p.tick().await;
         if !metadata.is_symlink() {
             let metadata = self.measure(directory, &name, metadata).await;
-            return File { name, metadata, link: None };
+            return File { name, metadata, link: None, is_unknown: false };
         }
         let path = path::join(directory, &name);
         match self.p.stat(&path).await {
-            Ok(metadata) if self.config.follow_all => {
-                File { metadata: self.measure(directory, &name, metadata).await, name, link: None }
+            Ok(metadata) if self.config.follow_all => File {
+                metadata: self.measure(directory, &name, metadata).await,
+                name,
+                link: None,
+                is_unknown: false,
+            },
+            Err(errno)
+                if self.config.follow_all && (self.config.needs_details() || self.config.needs_kinds()) =>
+            {
+                self.unknown(directory, DirEntry { name, metadata }, errno).await
             }
             found => {
-                if let (Err(errno), true) =
-                    (&found, self.config.follow_all && self.config.layout == Layout::Long)
-                {
-                    self.complain("cannot access", &path, *errno, false).await;
-                }
-                File {
-                    name,
-                    metadata,
-                    link: Some((self.p.fs().read_link(&path).await.unwrap_or_default(), found.ok())),
-                }
+                let link = Some((self.p.fs().read_link(&path).await.unwrap_or_default(), found.ok()));
+                File { name, metadata, link, is_unknown: false }
             }
         }
+    }
+
+    async fn unknown(
+        &mut self,
+        directory: &[u8],
+        DirEntry { name, mut metadata }: DirEntry,
+        errno: Errno,
+    ) -> File {
+        let path = if directory == b"." { name.clone() } else { path::join(directory, &name) };
+        self.complain("cannot access", &path, errno, false).await;
+        (metadata.mode, metadata.size, metadata.blocks) = (0, 0, 0);
+        File { name, metadata, link: None, is_unknown: true }
     }
 
     /// Finds the size of a lazy file, if the listing needs it.
@@ -160,11 +177,11 @@ impl Lister<'_> {
             hold.set((entries.len() + pending.len()) * 2 * size_of::<File>())?;
             if has_headings {
                 let gap: &[u8] = if std::mem::take(&mut is_first) { b"" } else { b"\n" };
-                self.p.write(&[gap, &layout::quoted(&self.config, &directory), b":\n"].concat()).await?;
+                self.p.write(&[gap, &layout::heading(&self.config, &directory), b":\n"].concat()).await?;
             }
             let files = self.contents(&directory, entries).await?;
             layout::print_total(self.p, &self.config, &files);
-            layout::print(self.p, &self.config, &files, &[]).await?;
+            layout::print(self.p, &self.config, &files, &[], &mut self.has_colored).await?;
             let is_below = |file: &File| {
                 self.config.recursive && file.metadata.is_dir() && !matches!(&file.name[..], b"." | b"..")
             };
@@ -180,13 +197,18 @@ impl Lister<'_> {
                 entries.insert(0, DirEntry { name: name.into(), metadata });
             }
         }
+        let is_searchable = self.p.stat(directory).await.is_ok_and(|found| found.permits(1));
         let mut files = Vec::with_capacity(entries.len());
         for entry in entries {
             let mut is_ignored = self.config.hidden == Hidden::None && entry.name.starts_with(b".");
             for pattern in &self.config.ignored {
                 is_ignored |= pattern.matches(&entry.name, self.p.meter())?;
             }
-            if !is_ignored {
+            if is_ignored {
+                continue;
+            } else if !is_searchable && self.config.needs_details() {
+                files.push(self.unknown(directory, entry, Errno::EACCES).await);
+            } else {
                 files.push(self.file(directory, entry).await);
             }
         }

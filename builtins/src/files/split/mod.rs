@@ -1,11 +1,12 @@
 //! `split`: cut a file into pieces of a size, or into a number of pieces.
 
+mod chunks;
 mod pieces;
 
-use bstr::ByteSlice;
 use hermitsh_kernel::{Args, Error, Input, Opt, Process, Result, Spec, Status};
 use hermitsh_text::quote;
 
+use self::chunks::Chunks;
 use self::pieces::Pieces;
 use super::report::{about, extra_operand};
 use crate::common::size;
@@ -31,6 +32,7 @@ pub const SPEC: Spec = Spec::new("split", "cut a file into pieces named xaa, xab
         Opt::value("", "additional-suffix", "SUFFIX", "end each name with SUFFIX"),
         Opt::flag("e", "elide-empty-files", "make no empty pieces with -n"),
         Opt::value("", "filter", "COMMAND", "pipe each piece to COMMAND, with its name in $FILE"),
+        Opt::flag("u", "unbuffered", "with -n r/N, pass each line on at once"),
         Opt::flag("", "verbose", "name each piece"),
     ])
     .rewrite(|words| {
@@ -49,6 +51,9 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     if ways.next().is_some() {
         return Err(Error::usage("cannot split in more than one way"));
     }
+    if args.values("t").any(|separator| Some(separator) != args.value("t")) {
+        return Err(Error::new("multiple separator characters specified"));
+    }
     let separator = match args.value("t").unwrap_or(b"\n") {
         b"\\0" => 0,
         &[byte] => byte,
@@ -56,10 +61,13 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         other => return Err(Error::new(format!("multi-character separator {}", quote::curly(other)))),
     };
     let chunks = (way == "number").then(|| Chunks::parse(text)).transpose()?;
-    let limit = if chunks.is_some() {
-        0
-    } else {
-        positive(text, if way == "lines" { "number of lines" } else { "number of bytes" })?
+    if args.has("filter") && chunks.as_ref().is_some_and(|chunks| chunks.only.is_some()) {
+        return Err(Error::usage("--filter does not process a chunk extracted to stdout"));
+    }
+    let limit = match way {
+        "number" => 0,
+        "lines" => plain_number(text, "number of lines")?,
+        _ => positive(text, "number of bytes")?,
     };
     let name = args.operands_or_stdin()[0];
     let input = p
@@ -71,13 +79,21 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         chunks.as_ref().map(|chunks| chunks.count),
         input.descriptor().metadata(p).await?,
     )?;
-    let mut splitter = Splitter { name, input, pieces, separator };
+    let mut splitter = Splitter { name, input, pieces, separator, is_unbuffered: args.has("u") };
     match chunks {
         Some(chunks) => splitter.by_chunks(p, &chunks, args.has("e")).await?,
         None if way == "line-bytes" => splitter.by_fitting_lines(p, limit).await?,
         None => splitter.by_count(p, limit, way == "lines").await?,
     }
     Ok(Status::SUCCESS)
+}
+
+/// A positive number without a multiplier.
+fn plain_number(text: &[u8], what: &str) -> Result<u64> {
+    match size::split_number(text) {
+        (_, []) => positive(text, what),
+        _ => Err(Error::new(format!("invalid {what}: {}", quote::curly(text)))),
+    }
 }
 
 fn positive(text: &[u8], what: &str) -> Result<u64> {
@@ -89,46 +105,12 @@ fn positive(text: &[u8], what: &str) -> Result<u64> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Cut {
-    Bytes,
-    Lines,
-    RoundRobin,
-}
-
-struct Chunks {
-    cut: Cut,
-    count: u64,
-    /// The one to print, from 1.
-    only: Option<u64>,
-}
-
-impl Chunks {
-    fn parse(text: &[u8]) -> Result<Self> {
-        let (cut, text) = match text {
-            [b'l', b'/', rest @ ..] => (Cut::Lines, rest),
-            [b'r', b'/', rest @ ..] => (Cut::RoundRobin, rest),
-            _ => (Cut::Bytes, text),
-        };
-        let (only, count) =
-            text.split_once_str("/").map_or((None, text), |(only, count)| (Some(only), count));
-        let count = positive(count, "number of chunks")?;
-        let only = only.map(|text| match positive(text, "chunk number")? {
-            number if number > count => Err(Error::new(format!(
-                "invalid chunk number: {}: Numerical result out of range",
-                quote::curly(text)
-            ))),
-            number => Ok(number),
-        });
-        Ok(Self { cut, count, only: only.transpose()? })
-    }
-}
-
 struct Splitter<'a> {
     name: &'a [u8],
     input: Input,
     pieces: Pieces<'a>,
     separator: u8,
+    is_unbuffered: bool,
 }
 
 impl Splitter<'_> {
@@ -169,42 +151,5 @@ impl Splitter<'_> {
             }
         }
         self.pieces.close(p).await
-    }
-
-    async fn by_chunks(mut self, p: &mut Process, chunks: &Chunks, elides_empty: bool) -> Result<()> {
-        let contents = self.input.read_to_end(p).await.map_err(about(self.name))?;
-        let (length, count, mut start) =
-            (contents.len(), usize::try_from(chunks.count).unwrap_or(usize::MAX), 0);
-        for number in 1..=count {
-            p.work(if chunks.cut == Cut::RoundRobin { 1 + length / 16 } else { 1 }).await;
-            let even = if number == count {
-                length
-            } else {
-                (length / count).max(1).saturating_mul(number).min(length)
-            };
-            let end = match chunks.cut {
-                Cut::Lines if even > start => {
-                    contents[even - 1..].find_byte(self.separator).map_or(length, |rest| even + rest)
-                }
-                _ => even.max(start),
-            };
-            let mut parts: Box<dyn Iterator<Item = &[u8]> + Send> = match chunks.cut {
-                Cut::RoundRobin => Box::new(
-                    contents.split_inclusive(|&byte| byte == self.separator).skip(number - 1).step_by(count),
-                ),
-                _ => Box::new([&contents[start..end]].into_iter()),
-            };
-            start = end;
-            if chunks.only.is_none() && !elides_empty {
-                self.pieces.open(p).await?;
-            }
-            while let Some(part) =
-                parts.next().filter(|_| chunks.only.is_none_or(|only| only == number as u64))
-            {
-                if chunks.only.is_some() { p.write(part).await? } else { self.pieces.write(p, part).await? }
-            }
-            self.pieces.close(p).await?;
-        }
-        Ok(())
     }
 }

@@ -1,7 +1,8 @@
 //! Where `split` puts its pieces: their names, and the files or commands behind them.
 
 use hermitsh_kernel::{
-    Args, Child, Descriptor, Errno, Error, Exit, Metadata, OpenOptions, Output, Process, Result,
+    Args, Child, Descriptor, Disposition, Errno, Error, Exit, Metadata, OpenOptions, Output, Process, Result,
+    Signal,
 };
 use hermitsh_text::quote;
 
@@ -35,8 +36,14 @@ impl Names {
                 quote::curly(start.unwrap_or_default())
             ))
         })?;
+        let base = alphabet.len() as u64;
+        let offset =
+            first.iter().fold(0_u64, |value, &digit| value.saturating_mul(base).saturating_add(digit as u64));
+        // A start beyond the count would make suffixes longer than those of an earlier run, and spoil their order.
         let needed = count
-            .and_then(|count| (count - 1).checked_ilog(alphabet.len() as u64))
+            .and_then(|count| {
+                (count - 1).saturating_add(if offset < count { offset } else { 0 }).checked_ilog(base)
+            })
             .map_or(1, |power| power as usize + 1);
         let fixed = args.number::<u8>("a", "suffix length")?.map(usize::from).filter(|&length| length > 0);
         let length = fixed.unwrap_or(needed.max(2));
@@ -87,7 +94,16 @@ pub struct Pieces<'a> {
     args: &'a Args,
     names: Names,
     source: Metadata,
-    current: Option<(Vec<u8>, Output, Option<Child>)>,
+    current: Option<Piece<'a>>,
+}
+
+/// A file that is being written, or a filter that is being fed.
+pub struct Piece<'a> {
+    name: Vec<u8>,
+    output: Output,
+    filter: Option<(&'a [u8], Child)>,
+    /// Whether its filter has stopped reading, as it may.
+    pub is_unread: bool,
 }
 
 impl<'a> Pieces<'a> {
@@ -95,20 +111,17 @@ impl<'a> Pieces<'a> {
         Ok(Self { args, names: Names::new(args, count)?, source, current: None })
     }
 
-    /// Starts a piece, unless one is open.
-    pub async fn open(&mut self, p: &mut Process) -> Result<()> {
-        if self.current.is_some() {
-            return Ok(());
-        }
+    /// Starts the piece with the next name.
+    pub async fn start(&mut self, p: &mut Process) -> Result<Piece<'a>> {
         let name = self.names.next().ok_or_else(|| Error::new("output file suffixes exhausted"))?;
-        let (descriptor, child) = if let Some(command) = self.args.value("filter") {
+        let (descriptor, filter) = if let Some(command) = self.args.value("filter") {
             self.announce(p, format!("executing with FILE={}", quote::if_needed(&name))).await?;
             let ((reading, writing), mut child) = (Descriptor::pipe(p.meter()), p.fork()?);
             child.set_fd(0, Some(reading));
             child.env_mut().set("FILE", name.clone());
             let child = p.spawn_shell(child, command).await?;
-            p.set_disposition(hermitsh_kernel::Signal::PIPE, hermitsh_kernel::Disposition::Catch);
-            (writing, Some(child))
+            p.set_disposition(Signal::PIPE, Disposition::Catch);
+            (writing, Some((command, child)))
         } else if self.source.is_file()
             && p.stat(&name).await.is_ok_and(|there| there.is_same_file(&self.source))
         {
@@ -117,12 +130,19 @@ impl<'a> Pieces<'a> {
             self.announce(p, format!("creating file {}", quote::always(&name))).await?;
             (p.open(&name, OpenOptions::WRITE).await.map_err(about(&name))?, None)
         };
-        self.current = Some((name, Output::new(p, descriptor), child));
-        Ok(())
+        Ok(Piece { name, output: Output::new(p, descriptor), filter, is_unread: false })
     }
 
     async fn announce(&self, p: &mut Process, line: String) -> Result<()> {
         if self.args.has("verbose") { say(p, line).await } else { Ok(()) }
+    }
+
+    /// Starts a piece, unless one is open.
+    pub async fn open(&mut self, p: &mut Process) -> Result<()> {
+        if self.current.is_none() {
+            self.current = Some(self.start(p).await?);
+        }
+        Ok(())
     }
 
     /// Adds to the open piece, or to a new one.
@@ -130,31 +150,53 @@ impl<'a> Pieces<'a> {
         if !bytes.is_empty() {
             self.open(p).await?;
         }
-        let Some((name, output, _)) = &mut self.current else { return Ok(()) };
-        unless_unread(output.write(p, bytes).await).map_err(about(name))
+        match &mut self.current {
+            Some(piece) => piece.write(p, bytes).await,
+            None => Ok(()),
+        }
+    }
+
+    /// Whether the rest of the open piece would be thrown away.
+    pub fn is_unread(&self) -> bool {
+        self.current.as_ref().is_some_and(|piece| piece.is_unread)
     }
 
     pub async fn close(&mut self, p: &mut Process) -> Result<()> {
-        let Some((name, mut output, child)) = self.current.take() else { return Ok(()) };
-        unless_unread(output.flush(p).await).map_err(about(&name))?;
-        drop(output);
-        let Some(child) = child else { return Ok(()) };
-        match p.wait(&child).await {
-            Exit::Status(status) if !status.is_success() => {
-                let command = String::from_utf8_lossy(self.args.value("filter").unwrap_or_default());
-                let message = format!(
-                    "with FILE={}, exit {} from command: {command}",
-                    quote::if_needed(&name),
-                    status.0
-                );
-                Err(Error::new(message).with_status(status.0))
-            }
-            _ => Ok(()),
+        match self.current.take() {
+            Some(piece) => piece.close(p).await,
+            None => Ok(()),
         }
     }
 }
 
-/// A filter need not read all of its piece.
-fn unless_unread(written: Result<(), Errno>) -> Result<(), Errno> {
-    if written == Err(Errno::EPIPE) { Ok(()) } else { written }
+impl Piece<'_> {
+    pub async fn write(&mut self, p: &Process, bytes: &[u8]) -> Result<()> {
+        let written = if self.is_unread { Ok(()) } else { self.output.write(p, bytes).await };
+        self.check(written)
+    }
+
+    pub async fn flush(&mut self, p: &Process) -> Result<()> {
+        let written = self.output.flush(p).await;
+        self.check(written)
+    }
+
+    fn check(&mut self, written: Result<(), Errno>) -> Result<()> {
+        self.is_unread |= written == Err(Errno::EPIPE) && self.filter.is_some();
+        if self.is_unread { Ok(()) } else { written.map_err(about(&self.name)) }
+    }
+
+    pub async fn close(mut self, p: &mut Process) -> Result<()> {
+        self.flush(p).await?;
+        drop(self.output);
+        let Some((command, child)) = self.filter else { return Ok(()) };
+        let exit = p.wait(&child).await;
+        let how = match exit {
+            Exit::Status(status) if !status.is_success() => format!("exit {}", status.0),
+            Exit::Signal(signal) if signal != Signal::PIPE => format!("signal {}", signal.name()),
+            _ => return Ok(()),
+        };
+        let (name, command) = (quote::if_needed(&self.name), String::from_utf8_lossy(command));
+        Err(Error::new(format!("with FILE={name}, {how} from command: {command}"))
+            .with_status(exit.status().0))
+    }
 }
