@@ -25,7 +25,12 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         2.. => return Err(Error::new("cannot print \"only\" of more than one choice")),
         count => count == 1,
     };
-    let end = if args.has("z") { '\0' } else { '\n' };
+    let end = match args.has("z") {
+        // A NUL also parts one user's groups, so it takes two to part the users.
+        true if args.has("G") && args.operands.len() > 1 => "\0\0",
+        true => "\0",
+        false => "\n",
+    };
     for_each_user(p, &args, |id, name| match (is_single, args.has("n")) {
         (false, _) => format!("uid={id}({name}) gid={id}({name}) groups={id}({name})\n"),
         (true, false) => format!("{id}{end}"),

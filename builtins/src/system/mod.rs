@@ -3,16 +3,23 @@
 mod date;
 mod env;
 mod expr;
+mod flock;
+mod getconf;
+mod getent;
 mod getopt;
 mod id;
+mod locale;
 mod pager;
 mod pgrep;
 mod printenv;
 mod ps;
+mod setsid;
 mod sleep;
 mod time;
 mod timeout;
+mod tput;
 mod uname;
+mod uuidgen;
 mod which;
 mod wrappers;
 
@@ -23,24 +30,32 @@ pub const TOOLS: &[Tool] = &[
     tool!(date),
     tool!(env),
     tool!(expr),
+    tool!(flock),
+    tool!(getconf),
+    tool!(getent),
     tool!(getopt),
     tool!(id),
     tool!(id::GROUPS, id::groups),
     tool!(id::WHOAMI, id::whoami),
+    tool!(locale),
     tool!(pager::LESS, pager::run),
     tool!(pager::MORE, pager::run),
     tool!(pgrep),
     tool!(pgrep::PKILL, pgrep::pkill),
     tool!(printenv),
     tool!(ps),
+    tool!(setsid),
     tool!(sleep),
     tool!(time),
     tool!(timeout),
+    tool!(tput),
+    tool!(tput::CLEAR, tput::clear),
     tool!(uname),
     tool!(uname::ARCH, uname::arch),
     tool!(uname::HOSTNAME, uname::hostname),
     tool!(uname::NPROC, uname::nproc),
     tool!(uname::TTY, uname::tty),
+    tool!(uuidgen),
     tool!(which),
     tool!(wrappers::NICE, wrappers::nice),
     tool!(wrappers::NOHUP, wrappers::nohup),

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use hermitsh_kernel::{Args, Error, Process, Result, Spec, Status};
-use hermitsh_text::quote;
+use hermitsh_text::{printf, quote};
 
 pub const SPEC: Spec =
     Spec::new("sleep", "wait for the sum of some intervals").operands("NUMBER[s|m|h|d]...");
@@ -17,7 +17,8 @@ pub fn interval(text: &[u8]) -> Result<Duration> {
         [digits @ .., b'd'] => (digits, 86400.0),
         _ => (text, 1.0),
     };
-    match str::from_utf8(digits).ok().and_then(|digits| digits.trim_start().parse::<f64>().ok()) {
+    let parsed = printf::parse_float(digits);
+    match (parsed.len > 0 && parsed.len == digits.len()).then(|| parsed.value.to_f64()) {
         Some(number) if number >= 0.0 => {
             Ok(Duration::try_from_secs_f64(number * unit).unwrap_or(Duration::MAX))
         }

@@ -24,14 +24,16 @@ pub const SPEC: Spec =
 enum Event {
     Ended(Exit),
     Due,
-    Signalled,
+    Signalled(Signal),
 }
 
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let invalid = |name| Error::usage(format!("{}: invalid signal", quote::curly(name)));
-    let mut signal = args
-        .value("signal")
-        .map_or(Ok(Signal::TERM), |name| Signal::parse(name).ok_or_else(|| invalid(name)))?;
+    // Signal 0 does nothing, which leaves the command to --kill-after.
+    let mut signal = match args.value("signal").unwrap_or(b"TERM") {
+        b"0" | b"EXIT" => None,
+        name => Some(Signal::parse(name).ok_or_else(|| invalid(name))?),
+    };
     let mut kill_after = args.value("kill-after").map(interval).transpose()?.unwrap_or_default();
     let [duration, name, ..] = &args.operands[..] else { return Err(Error::usage("")) };
     let after = |p: &Process, wait: Duration| {
@@ -40,13 +42,23 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let mut due = after(p, interval(duration)?);
 
     let command = p.fork()?;
-    command.lead_group();
-    command.set_alarm(due, signal);
+    if !args.has("foreground") {
+        command.lead_group();
+    }
+    match signal {
+        Some(signal) => command.set_alarm(due, signal),
+        None if !kill_after.is_zero() => command.set_alarm(due.saturating_add(kill_after), Signal::KILL),
+        None => {}
+    }
+    // What is passed on must reach the command, even in a background job, which starts with some of it ignored.
+    for caught in
+        [Signal::HUP, Signal::INT, Signal::QUIT, Signal::TERM, Signal::ALRM].into_iter().chain(signal)
+    {
+        p.set_disposition(caught, Disposition::Catch);
+        command.set_disposition(caught, Disposition::Default);
+    }
     let spawned = p.spawn(command, args.operands[1..].to_vec()).await;
     let child = spawned.map_err(|errno| super::cannot_run("failed to run command ", name, errno))?;
-    for passed_on in [Signal::HUP, Signal::INT, Signal::QUIT, Signal::TERM] {
-        p.set_disposition(passed_on, Disposition::Catch);
-    }
 
     let mut timed_out = false;
     let exit = loop {
@@ -58,21 +70,27 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         let ended = future::poll_fn(|cx| child.poll_exit(cx).map(Event::Ended));
         let signalled = async {
             p.signalled().await;
-            Event::Signalled
+            // The real one's timer is SIGALRM, so sending that ends the wait early.
+            p.take_signal().filter(|&taken| taken != Signal::ALRM).map_or(Event::Due, Event::Signalled)
         };
         let event = future::or(timer, future::or(ended, signalled)).await;
         let sent = match event {
             Event::Ended(exit) => break exit,
-            Event::Signalled => p.take_signal().unwrap_or(signal),
+            Event::Signalled(taken) => Some(taken),
             Event::Due => {
                 (timed_out, due) = (true, after(p, std::mem::take(&mut kill_after)));
-                std::mem::replace(&mut signal, Signal::KILL)
+                signal.replace(Signal::KILL)
             }
         };
         if args.has("verbose") {
-            p.warn(format!("sending signal {} to command {}", sent.name(), quote::curly(name))).await;
+            p.warn(format!(
+                "sending signal {} to command {}",
+                sent.map_or("EXIT".into(), Signal::name),
+                quote::curly(name)
+            ))
+            .await;
         }
-        for signal in [sent, Signal::CONT] {
+        for signal in sent.into_iter().chain([Signal::CONT]) {
             if args.has("foreground") || p.kill_group(child.pid(), Some(signal)).await.is_err() {
                 child.signal(signal);
             }

@@ -1,6 +1,9 @@
 //! `uname`, `arch`, `hostname`, `nproc` and `tty`: the machine that a script sees, which is the same on every host.
 
 use hermitsh_kernel::{Args, Error, Opt, Process, Result, Spec, Status};
+use hermitsh_text::quote;
+
+use crate::common::size;
 
 const HOST: &str = "sandbox";
 const MACHINE: &str = "x86_64";
@@ -27,7 +30,7 @@ pub const HOSTNAME: Spec = Spec::new("hostname", "print the host name")
     .version("hostname 3.23");
 pub const NPROC: Spec = Spec::new("nproc", "print the number of processors, which is one for each sandbox")
     .options(&[
-        Opt::flag("", "all", "disregard OMP_NUM_THREADS"),
+        Opt::flag("", "all", "disregard OMP_NUM_THREADS and OMP_THREAD_LIMIT"),
         Opt::value("", "ignore", "N", "leave out N, as long as one is left"),
     ]);
 pub const TTY: Spec = Spec::new("tty", "say that standard input is not a terminal")
@@ -68,13 +71,24 @@ pub async fn hostname(p: &mut Process, args: Args) -> Result<Status> {
 }
 
 pub async fn nproc(p: &mut Process, args: Args) -> Result<Status> {
-    let asked = p.env().get("OMP_NUM_THREADS").filter(|_| !args.has("all"));
-    let count: u64 = asked.and_then(|text| std::str::from_utf8(text).ok()?.parse().ok()).unwrap_or(1);
-    answer(p, &args, &count.saturating_sub(args.number("ignore", "number")?.unwrap_or(0)).max(1).to_string())
-        .await
+    let number = |text: &[u8]| match size::split_number(text) {
+        (digits @ [_, ..], []) => Some(size::parse(digits).unwrap_or(u64::MAX)),
+        _ => None,
+    };
+    // OpenMP's variables may list a number for each level of nesting, and 0 means that none was chosen.
+    let openmp = |name| {
+        let first = p.env().get(name).filter(|_| !args.has("all"))?.split(|&byte| byte == b',').next()?;
+        number(first.trim_ascii()).filter(|&count| count > 0)
+    };
+    let count = openmp("OMP_NUM_THREADS").unwrap_or(1).min(openmp("OMP_THREAD_LIMIT").unwrap_or(u64::MAX));
+    let ignored = args.value("ignore").unwrap_or(b"0");
+    let ignored =
+        number(ignored).ok_or_else(|| Error::new(format!("invalid number: {}", quote::curly(ignored))))?;
+    answer(p, &args, &count.saturating_sub(ignored).max(1).to_string()).await
 }
 
 pub async fn tty(p: &mut Process, args: Args) -> Result<Status> {
+    super::no_operands(&args)?;
     if !args.has("s") {
         answer(p, &args, "not a tty").await?;
     }

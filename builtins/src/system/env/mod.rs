@@ -20,6 +20,7 @@ pub const SPEC: Spec = Spec::new("env", "run a command in a changed environment,
         Opt::optional("", "ignore-signal", "SIGNALS", "have the command ignore these signals, or all"),
         Opt::optional("", "default-signal", "SIGNALS", "restore what these signals, or all, do by default"),
         Opt::refused("", "block-signal", "use --ignore-signal"),
+        Opt::refused("", "list-signal-handling", "use trap -p in the command"),
         Opt::refused("v", "debug", ""),
     ])
     .parsing(Parsing::OptionsFirst)

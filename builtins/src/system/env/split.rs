@@ -16,7 +16,7 @@ pub fn split(p: &Process, mut text: &[u8]) -> Result<Vec<Vec<u8>>> {
                 continue;
             }
             (b'#', None) if word.is_none() => break,
-            (_, None) if byte.is_ascii_whitespace() => None,
+            (_, None) if byte.is_ascii_whitespace() || byte == 11 => None,
             (b'\\', Some(b'\'')) if !matches!(text.first(), Some(b'\\' | b'\'')) => Some(byte),
             (b'\\', _) => match text.split_off_first() {
                 Some(b'c') => break,
@@ -25,8 +25,11 @@ pub fn split(p: &Process, mut text: &[u8]) -> Result<Vec<Vec<u8>>> {
             },
             (b'$', None | Some(b'"')) => {
                 let name;
-                (name, text) =
-                    text.strip_prefix(b"{").and_then(|rest| rest.split_once_str("}")).ok_or_else(|| {
+                (name, text) = text
+                    .strip_prefix(b"{")
+                    .and_then(|rest| rest.split_once_str("}"))
+                    .filter(|(name, _)| is_name(name))
+                    .ok_or_else(|| {
                         Error::new(format!(
                             "only ${{VARNAME}} expansion is supported, error at: ${}",
                             text.as_bstr()
@@ -51,6 +54,11 @@ pub fn split(p: &Process, mut text: &[u8]) -> Result<Vec<Vec<u8>>> {
     }
     words.extend(word);
     Ok(words)
+}
+
+fn is_name(text: &[u8]) -> bool {
+    text.first().is_some_and(|first| !first.is_ascii_digit())
+        && text.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
 fn unescape(escaped: Option<&u8>) -> Result<u8> {
