@@ -19,8 +19,8 @@ pub const SPEC: Spec = Spec::new("bash", "run a script in a new shell")
         Opt::flag("", "noprofile", "do not read those"),
         Opt::flag("", "norc", "do not read ~/.bashrc, which only an interactive shell would"),
         Opt::flag("", "posix", "follow POSIX where bash differs"),
+        Opt::flag("r", "restricted", "forbid cd, writing by redirection, and commands named by a path"),
         Opt::refused("i", "", ""),
-        Opt::refused("r", "restricted", ""),
     ])
     .parsing(Parsing::Raw)
     .version(
@@ -35,6 +35,7 @@ struct Invocation {
     stdin: bool,
     login: bool,
     no_profile: bool,
+    restricted: bool,
     operands: Vec<Vec<u8>>,
 }
 
@@ -74,7 +75,7 @@ impl Shell {
                 b"--rcfile" | b"--init-file" => drop(words.next()),
                 b"--posix" => self.state.options.set(Flag::Posix, true),
                 b"--verbose" => self.state.options.set(Flag::Verbose, true),
-                b"--restricted" => return Err(Flow::Exit(self.unsupported("--restricted"))),
+                b"--restricted" => invocation.restricted = true,
                 [b'-', b'-', ..] => return self.bad_usage(&word, "invalid option"),
                 _ => {
                     for &letter in &word[1..] {
@@ -98,7 +99,8 @@ impl Shell {
             b'c' => invocation.inline = true,
             b's' => invocation.stdin = true,
             b'l' => invocation.login = true,
-            b'i' | b'r' | b'D' => {
+            b'r' => invocation.restricted = on,
+            b'i' | b'D' => {
                 return Err(Flow::Exit(self.unsupported(&String::from_utf8_lossy(&option))));
             }
             letter @ (b'o' | b'O') => {
@@ -106,7 +108,7 @@ impl Shell {
                 match rest.next() {
                     None => self.list_options(family, !on),
                     Some(name) => match family.find(&name) {
-                        Some(flag) if self.switch(flag, on).is_success() => {}
+                        Some(flag) if self.switch(flag, on)?.is_success() => {}
                         Some(_) => return Err(Flow::Exit(Status(2))),
                         None => return self.bad_usage(&name, "invalid option name"),
                     },
@@ -122,7 +124,7 @@ impl Shell {
 
     async fn run_invocation(&mut self, args: Args) -> Run {
         let is_sh = args.spec().name == "sh" || path::basename(&self.state.zero) == b"sh";
-        let Invocation { inline, stdin, login, no_profile, mut operands } =
+        let Invocation { inline, stdin, login, no_profile, restricted, mut operands } =
             self.read_invocation(args.operands)?;
         self.initialize().await?;
         if is_sh {
@@ -151,6 +153,10 @@ impl Shell {
         }
         if let Some(file) = self.setting("BASH_ENV").filter(|_| !self.has(Flag::Posix)).map(<[u8]>::to_vec) {
             self.run_startup_file(&file).await?;
+        }
+        if restricted {
+            self.state.options.set(Flag::RestrictedShell, true);
+            self.restrict()?;
         }
         self.run_script(text, Reading::Script).await
     }

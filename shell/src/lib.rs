@@ -14,6 +14,7 @@ mod invocation;
 mod options;
 mod programs;
 mod report;
+mod restricted;
 mod script;
 mod shell;
 pub mod syntax;

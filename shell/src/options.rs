@@ -165,9 +165,9 @@ impl Options {
     }
 
     /// The letters of `$-`, but for those that say how the shell was started.
-    pub fn letters(self) -> Vec<u8> {
-        let on = |letter: &u8| Flag::from_letter(*letter).is_some_and(|flag| self.has(flag));
-        b"abefhkmnptuvxBCEHPT".iter().copied().filter(on).collect()
+    pub fn letters(self, restricted: bool) -> Vec<u8> {
+        let on = |letter: &u8| Flag::from_letter(*letter).map_or(restricted, |flag| self.has(flag));
+        b"abefhkmnprtuvxBCEHPT".iter().copied().filter(on).collect()
     }
 
     /// The value of SHELLOPTS or BASHOPTS.

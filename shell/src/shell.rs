@@ -134,6 +134,8 @@ pub struct State {
     pub last_job: Option<Pid>,
     pub generators: Generators,
     pub getopts: GetoptsCursor,
+    /// After `set -r`, which cannot be undone.
+    pub restricted: bool,
 }
 
 /// Where in the script the shell is. A subshell starts from a copy.
@@ -155,6 +157,10 @@ pub struct Context {
     pub indirection: u32,
     /// In a condition, where failure neither exits nor runs the ERR trap.
     pub tested: bool,
+    /// Within `command`, where the errors that would end a POSIX shell do not.
+    pub shielded: bool,
+    /// The shell is ending because a command failed under `set -e`.
+    pub failed: bool,
     /// Loops and the like have had their standard input redirected, so jobs keep it.
     pub stdin_redirected: bool,
     pub command: Option<Arc<ast::Command>>,
@@ -178,6 +184,9 @@ pub struct Shell {
     pub builtin: &'static str,
     /// The array literals among a declaration's arguments, by their distance from the last argument.
     pub literals: Vec<(usize, Vec<ArrayItem>)>,
+    /// The running command's arguments that the script wrote as `name[subscript]` or `name[subscript]=value`
+    /// with unquoted brackets, as they are after expansion.
+    pub written_elements: Vec<Vec<u8>>,
     /// The descriptors of process substitutions, which close when their command ends.
     pub substitution_fds: Vec<u32>,
     /// The status of the last command substitution of the command that is being expanded.
@@ -201,6 +210,7 @@ impl Shell {
             outbox: Outbox::default(),
             builtin: "",
             literals: Vec::new(),
+            written_elements: Vec::new(),
             substitution_fds: Vec::new(),
             substitution_status: None,
             keep_redirections: false,
@@ -219,6 +229,11 @@ impl Shell {
     #[inline]
     pub fn has(&self, flag: Flag) -> bool {
         self.state.options.has(flag)
+    }
+
+    /// Whether an error in a special builtin or an assignment ends the shell, as POSIX has it.
+    pub fn is_strict(&self) -> bool {
+        self.has(Flag::Posix) && !self.cx.shielded
     }
 
     pub fn held<T>(&self, value: T, bytes: usize) -> Result<Arc<Held<T>>, Stop> {

@@ -87,9 +87,18 @@ pub fn always(text: &[u8]) -> String {
     if text.contains(&b'\'') && pieces(text).enumerate().all(suits_double_quotes) {
         return format!("\"{}\"", text.as_bstr());
     }
+    in_apostrophes(pieces(text))
+}
+
+/// [`always`] in the C locale, for text that is not all ASCII.
+pub fn always_bytes(text: &[u8]) -> String {
+    in_apostrophes(text.chunks(1).flat_map(pieces))
+}
+
+fn in_apostrophes<'a>(pieces: impl Iterator<Item = Result<char, &'a [u8]>>) -> String {
     let mut out = String::from("'");
     let mut escaping = false;
-    for piece in pieces(text) {
+    for piece in pieces {
         match piece {
             Ok('\'') => out.push_str("'\\''"),
             Ok(c) if escaping => out.extend(['\'', '\'', c]),
@@ -119,8 +128,17 @@ pub fn shell_escape(text: &[u8]) -> String {
 
 /// Bash's `$'text'`.
 pub fn ansi_c(text: &[u8]) -> Vec<u8> {
+    ansi_c_of(pieces(text))
+}
+
+/// Bash's `$'text'` in the C locale, where nothing beyond ASCII can be printed.
+pub fn ansi_c_bytes(text: &[u8]) -> Vec<u8> {
+    ansi_c_of(text.chunks(1).flat_map(pieces))
+}
+
+fn ansi_c_of<'a>(pieces: impl Iterator<Item = Result<char, &'a [u8]>>) -> Vec<u8> {
     let mut out = String::from("$'");
-    for piece in pieces(text) {
+    for piece in pieces {
         match piece {
             Ok(c @ ('\\' | '\'')) => out.extend(['\\', c]),
             Ok(c) => out.push(c),

@@ -143,6 +143,20 @@ impl Descriptor {
         }
     }
 
+    /// Whether a read would not wait, having first given the host a moment to supply standard input.
+    ///
+    /// The host is asked for input only on demand, so until then [`Self::is_ready`] cannot know.
+    #[doc(hidden)]
+    pub async fn probe(&self, p: &Process) -> bool {
+        const MOMENT: std::time::Duration = std::time::Duration::from_millis(50);
+        let standard = &p.call().standard;
+        if matches!(self.0.stream, Stream::Standard(0)) && standard.is_idle() {
+            let fetch = async { _ = standard.read(&mut Vec::new(), 0, None).await };
+            futures_lite::future::or(fetch, p.sleep_until(p.monotonic().saturating_add(MOMENT))).await;
+        }
+        self.is_ready(p)
+    }
+
     /// Appends up to `max` bytes to `out`, and says how many; none means the end.
     ///
     /// With `until`, nothing after that byte is consumed, so the next reader gets it.

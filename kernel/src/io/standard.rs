@@ -49,6 +49,11 @@ impl Standard {
         Self { stdin: stdin.into(), sinks, captured: Mutex::new((Default::default(), Charge::new(budget))) }
     }
 
+    /// Whether no request for input is waiting for the host.
+    pub fn is_idle(&self) -> bool {
+        self.stdin.try_lock().is_some_and(|stdin| stdin.request.is_none())
+    }
+
     pub fn is_readable(&self) -> bool {
         self.stdin.try_lock().is_some_and(|stdin| stdin.start < stdin.buffer.len() || stdin.source.is_none())
     }

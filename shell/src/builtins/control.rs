@@ -87,7 +87,8 @@ pub async fn eval(sh: &mut Shell, words: &Words) -> Run {
 pub async fn evaluate(sh: &mut Shell, words: &Words) -> Run {
     let mut value = None;
     for expression in without_dashes(words) {
-        value = recover(sh.evaluate(expression).await)?;
+        let escaped = sh.has(Flag::AssocExpandOnce).then(|| sh.escape_keys(expression));
+        value = recover(sh.evaluate(escaped.as_ref().unwrap_or(expression)).await)?;
         if value.is_none() {
             return Ok(Status::FAILURE);
         }
@@ -99,6 +100,9 @@ pub async fn source(sh: &mut Shell, words: &Words) -> Run {
     let [name, arguments @ ..] = flags!(sh, words, "").operands else {
         return Ok(sh.misuse(&[b"filename argument required"]));
     };
+    if sh.forbids_path(name, ": restricted") {
+        return Ok(Status::FAILURE);
+    }
     let mut file = name.clone();
     if !name.contains(&b'/') && sh.has(Flag::SourcePath) {
         for dir in sh.setting("PATH").unwrap_or_default().split(|&byte| byte == b':') {
@@ -114,7 +118,7 @@ pub async fn source(sh: &mut Shell, words: &Words) -> Run {
         Err(Errno::EISDIR) => drop(sh.fail(&[name, b": is a directory"])),
         Err(errno) => sh.complain(&[name, b": ", errno.message().as_bytes()]),
     }
-    if sh.has(Flag::Posix) { Err(Flow::Exit(Status::FAILURE)) } else { Ok(Status::FAILURE) }
+    if sh.is_strict() { Err(Flow::Exit(Status::FAILURE)) } else { Ok(Status::FAILURE) }
 }
 
 pub async fn exec(sh: &mut Shell, words: &Words) -> Run {
@@ -123,6 +127,9 @@ pub async fn exec(sh: &mut Shell, words: &Words) -> Run {
         sh.keep_redirections = true;
         return Ok(Status::SUCCESS);
     };
+    if sh.forbids(&[b"restricted"]) {
+        return Ok(Status::FAILURE);
+    }
     let mut argv = flags.operands.to_vec();
     argv[0] = [if flags.has(b'l') { &b"-"[..] } else { b"" }, flags.value(b'a').unwrap_or(name)].concat();
     let loaded = match sh.locate_command(name).await? {

@@ -29,6 +29,15 @@ impl Shell {
         Ok(())
     }
 
+    /// Carries out `DIRSTACK[position]=dir`, which changes only a directory that `pushd` saved.
+    pub fn replace_saved_directory(&mut self, position: i64, dir: &[u8]) -> Run<()> {
+        let mut stack = self.directory_stack();
+        if let Some(slot) = usize::try_from(position).ok().and_then(|position| stack.get_mut(position)) {
+            *slot = dir.to_vec();
+        }
+        self.save_directories(&stack[1..])
+    }
+
     /// The logical path of `dir`, if each `..` in it is taken from a directory that exists.
     async fn logical_path(&self, dir: &[u8]) -> Option<Vec<u8>> {
         let mut current = if dir.starts_with(b"/") { b"/".to_vec() } else { self.state.cwd.to_vec() };
@@ -63,6 +72,9 @@ impl Shell {
 
     /// Changes directory as `cd` does, by CDPATH too, complaining if it cannot.
     async fn enter(&mut self, dir: &[u8], physical: bool) -> Run {
+        if self.forbids(&[b"restricted"]) {
+            return Ok(Status::FAILURE);
+        }
         let (mut dir, mut announces) = (dir.to_vec(), dir == b"-");
         if announces {
             let Some(previous) = self.setting("OLDPWD") else { return Ok(self.fail(&[b"OLDPWD not set"])) };
@@ -154,9 +166,14 @@ pub async fn pushd(sh: &mut Shell, words: &Words) -> Run {
     let (stays, operands) = stack_arguments(words);
     let mut stack = sh.directory_stack();
     match operands[..] {
+        [] if stays => return Ok(Status::SUCCESS),
         [] if stack.len() < 2 => return Ok(sh.fail(&[b"no other directory"])),
         [] => stack.swap(0, 1),
         [text @ [b'+' | b'-', _, ..]] if words[0] != b"--" => match stack_position(text, stack.len()) {
+            Some(Some(position)) if stays => {
+                stack.rotate_left(position);
+                return sh.save_directories(&stack[1..]).map(|()| Status::SUCCESS);
+            }
             Some(Some(position)) => stack.rotate_left(position),
             Some(None) => return Ok(sh.out_of_stack(text)),
             None => return Ok(sh.misuse(&[text, b": invalid number"])),

@@ -12,6 +12,12 @@ use crate::vars::{Target, is_identifier};
 #[derive(Clone, Copy, Default)]
 pub struct GetoptsCursor(usize);
 
+impl GetoptsCursor {
+    pub fn is_within_word(self) -> bool {
+        self.0 > 0
+    }
+}
+
 enum Found {
     Option(u8, Option<Vec<u8>>),
     Unknown(u8),

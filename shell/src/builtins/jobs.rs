@@ -45,7 +45,7 @@ impl Shell {
             _ => Poll::Pending,
         })
         .await;
-        self.child_ended().await;
+        self.children_ended(0).await;
         result
     }
 
@@ -133,6 +133,7 @@ pub async fn wait(sh: &mut Shell, words: &Words) -> Run {
             }
         }
     }
+    sh.reap_coproc()?;
     match (flags.value(b'p'), result) {
         (Some(name), Ok((pid @ 1.., _))) => {
             sh.assign_reference(name, pid.to_string().into_bytes()).await?;
@@ -213,7 +214,29 @@ pub fn disown(sh: &mut Shell, words: &Words) -> Run {
     Ok(status)
 }
 
-/// `fg`, `bg` and `suspend`.
+/// `fg`. With no terminal to hand over, it names the job and waits for it.
+pub async fn foreground(sh: &mut Shell, words: &Words) -> Run {
+    if !sh.has(crate::options::Flag::Monitor) {
+        return job_control(sh, words);
+    }
+    let spec = flags!(sh, words, "").operands.first().map(|spec| spec.strip_prefix(b"%").unwrap_or(spec));
+    let Some(job) = sh.find_job(&[b"%", spec.unwrap_or_default()].concat()).filter(|_| !sh.jobs.borrowed)
+    else {
+        return Ok(sh.no_such_job(words.last().map_or(b"current", Vec::as_slice)));
+    };
+    if !job.monitored {
+        return Ok(sh.fail(&[format!("job {} started without job control", job.number).as_bytes()]));
+    }
+    sh.println(print::chain(&job.chain, sh.meter())?);
+    sh.settle().await;
+    sh.jobs.retire_one(job.number);
+    for child in &job.children {
+        sh.wait_for(child).await?;
+    }
+    Ok(job.status())
+}
+
+/// `bg` and `suspend`.
 pub fn job_control(sh: &mut Shell, _: &Words) -> Run {
     if sh.has(crate::options::Flag::Monitor) {
         return Ok(sh.unsupported("job control"));
@@ -254,6 +277,13 @@ pub async fn kill(sh: &mut Shell, words: &Words) -> Run {
             return Ok(sh.fail(&[first, b": option requires an argument"]));
         }
         [first, name, rest @ ..] if matches!(&first[..], b"-s" | b"-n") => (name, rest),
+        [first, rest @ ..]
+            if let [b'-', b's' | b'n', name @ ..] = &first[..]
+                && (name == b"0" || Signal::parse(name).is_some())
+                && Signal::parse(&first[1..]).is_none() =>
+        {
+            (name, rest)
+        }
         [first, rest @ ..] if first != b"--" && first.starts_with(b"-") => (&first[1..], rest),
         all => (b"TERM", all),
     };

@@ -11,6 +11,7 @@ use crate::flow::Run;
 use crate::options::Flag;
 use crate::shell::{Hashed, Shell};
 use crate::syntax::print;
+use crate::vars::{COMMAND_BUCKETS, bash_hash};
 
 pub const KEYWORDS: &str =
     "if then else elif fi case esac for select while until do done in function time { } ! [[ ]] coproc";
@@ -73,6 +74,17 @@ impl Shell {
         Ok(meanings.into_iter().flatten().collect())
     }
 
+    /// Makes `name` run `path`, as `hash -p` does. A restricted shell takes only what PATH would find.
+    pub async fn pin_command(&mut self, name: &[u8], path: &[u8]) -> Run {
+        if self.forbids_path(path, ": restricted") {
+            return Ok(Status::FAILURE);
+        } else if self.state.restricted && self.search_path(path).await.is_none() {
+            return Ok(self.fail(&[path, b": not found"]));
+        }
+        self.remember_command(name, Hashed { path: path.to_vec(), hits: 0.into() })?;
+        Ok(Status::SUCCESS)
+    }
+
     async fn is_executable(&self, path: &[u8]) -> bool {
         self.p.stat(path).await.is_ok_and(|found| !found.is_dir() && found.permits(1))
     }
@@ -88,6 +100,7 @@ impl Shell {
                 files.extend(self.is_executable(&candidate).await.then_some(candidate));
             }
         } else if let Some(hashed) = self.state.hashed.get(name) {
+            hashed.hits.fetch_add(1, Relaxed);
             return vec![Meaning::Hashed(hashed.path.clone())];
         } else {
             files.extend(self.p.search_path(name, path_list).await);
@@ -122,13 +135,15 @@ pub async fn describe(sh: &mut Shell, words: &Words) -> Run {
 
 pub async fn command(sh: &mut Shell, words: &Words) -> Run {
     let flags = flags!(sh, words, "pvV");
+    if flags.has(b'p') && !flags.operands.is_empty() && sh.forbids(&[b"-p: restricted"]) {
+        return Ok(Status::FAILURE);
+    }
     let Some(form) = flags.last_of(b"vV").filter(|_| !flags.operands.is_empty()) else {
-        return run(
-            sh,
-            flags.operands,
-            if flags.has(b'p') { Lookup::DefaultPath } else { Lookup::NoFunctions },
-        )
-        .await;
+        let lookup = if flags.has(b'p') { Lookup::DefaultPath } else { Lookup::NoFunctions };
+        let shielded = std::mem::replace(&mut sh.cx.shielded, true);
+        let result = run(sh, flags.operands, lookup).await;
+        sh.cx.shielded = shielded;
+        return result;
     };
     let mut status = Status::FAILURE;
     for name in flags.operands {
@@ -175,7 +190,10 @@ pub async fn hash(sh: &mut Shell, words: &Words) -> Run {
             (false, false) => sh.println("hits\tcommand"),
             _ => {}
         }
-        for (name, hashed) in sh.state.hashed.clone().iter() {
+        let table = sh.state.hashed.clone();
+        let mut entries: Vec<_> = table.iter().collect();
+        entries.sort_by_cached_key(|(name, _)| bash_hash(name) % COMMAND_BUCKETS);
+        for (name, hashed) in entries {
             match flags.has(b'l') {
                 true => sh.print(&[b"builtin hash -p ", &hashed.path, b" ", name, b"\n"]),
                 false => {
@@ -192,20 +210,18 @@ pub async fn hash(sh: &mut Shell, words: &Words) -> Run {
                 .hashed
                 .get(name)
                 .cloned()
+                .inspect(|hashed| _ = hashed.hits.fetch_add(1, Relaxed))
                 .map(|hashed| sh.print(&[&label, &hashed.path, b"\n"]))
                 .is_some()
         } else if flags.has(b'd') {
             sh.state.hashed.remove_mut(name)
-        } else if !flags.has(b'p')
-            && (sh.state.functions.contains_key(name) || sh.find_builtin(name).is_some())
-        {
+        } else if let Some(path) = flags.value(b'p') {
+            status = status.max(sh.pin_command(name, path).await?);
+            true
+        } else if sh.state.functions.contains_key(name) || sh.find_builtin(name).is_some() {
             true
         } else {
-            let path = if let Some(path) = flags.value(b'p') {
-                Some(path.to_vec())
-            } else {
-                sh.search_path(name).await
-            };
+            let path = sh.search_path(name).await;
             path.map(|path| sh.remember_command(name, Hashed { path, hits: 0.into() })).transpose()?.is_some()
         };
         if !found {
@@ -233,6 +249,9 @@ pub fn enable(sh: &mut Shell, words: &Words) -> Run {
         match (builtin_named(name), flags.has(b'n')) {
             (None, _) => status = sh.fail(&[name, b": not a shell builtin"]),
             (Some(_), true) => sh.state.disabled.insert_mut(name.clone(), sh.held((), 0)?),
+            (Some(_), false) if sh.find_builtin(name).is_none() && sh.forbids(&[b"restricted"]) => {
+                status = Status::FAILURE
+            }
             (Some(_), false) => drop(sh.state.disabled.remove_mut(name)),
         }
     }

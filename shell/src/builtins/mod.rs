@@ -16,13 +16,14 @@ mod settings;
 mod table;
 mod test;
 mod trap;
+mod unset;
 
 pub use directories::stack_position;
 pub use getopts::GetoptsCursor;
 use hermitsh_kernel::{BoxFuture, Status};
-pub use output::echo_text;
+pub use output::{echo_text, echo_words, is_echo_option};
 use table::BUILTINS;
-pub use test::compare_numbers;
+pub use test::{compare_numbers, test_binary, test_file};
 
 use crate::exec::Lookup;
 use crate::flow::{Flow, Run};

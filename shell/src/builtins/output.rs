@@ -9,29 +9,37 @@ use super::{MISUSE, Words};
 use crate::flow::Run;
 use crate::options::Flag;
 use crate::shell::Shell;
-use crate::vars::split_reference;
+
+/// Whether `echo` takes a leading word as options.
+pub fn is_echo_option(word: &[u8]) -> bool {
+    matches!(word, [b'-', letters @ ..] if !letters.is_empty() && letters.iter().all(|letter| b"neE".contains(letter)))
+}
 
 /// What `echo` prints for these arguments.
 pub fn echo_text(mut words: &Words, mut escapes: bool, dialect: Dialect) -> Vec<u8> {
     let mut newline = true;
     while let [word, rest @ ..] = words
-        && let [b'-', letters @ ..] = &word[..]
-        && !letters.is_empty()
-        && letters.iter().all(|letter| b"neE".contains(letter))
+        && is_echo_option(word)
     {
+        let letters = &word[1..];
         newline &= !letters.contains(&b'n');
         escapes = letters.iter().rfind(|&&letter| letter != b'n').map_or(escapes, |&letter| letter == b'e');
         words = rest;
     }
+    echo_words(words, escapes.then_some(dialect), newline)
+}
+
+/// What `echo` prints for the words that follow its options.
+pub fn echo_words(words: &Words, escapes: Option<Dialect>, newline: bool) -> Vec<u8> {
     let mut text = Vec::with_capacity(words.iter().map(|word| word.len() + 1).sum());
     for (index, word) in words.iter().enumerate() {
         if index > 0 {
             text.push(b' ');
         }
-        if !escapes {
-            text.extend_from_slice(word);
-        } else if !escape::decode(word, dialect, &mut text) {
-            return text;
+        match escapes {
+            None => text.extend_from_slice(word),
+            Some(dialect) if escape::decode(word, dialect, &mut text) => {}
+            Some(_) => return text,
         }
     }
     text.extend(newline.then_some(b'\n'));
@@ -45,7 +53,7 @@ pub fn echo(sh: &mut Shell, words: &Words) -> Run {
 
 pub async fn printf(sh: &mut Shell, words: &Words) -> Run {
     let flags = flags!(sh, words, "v:");
-    if let Some(name) = flags.value(b'v').filter(|name| split_reference(name).is_none()) {
+    if let Some(name) = flags.value(b'v').filter(|name| sh.split_operand(name).is_none()) {
         sh.not_an_identifier(name);
         return Ok(MISUSE);
     }
@@ -55,7 +63,8 @@ pub async fn printf(sh: &mut Shell, words: &Words) -> Run {
         -2 => sh.format_time(format, sh.state.generators.started),
         _ => sh.format_time(format, seconds),
     };
-    let mut outcome = printf::run(format, arguments, printf::Dialect::Bash(&time), sh.meter())?;
+    let is_utf8 = || !sh.in_c_locale();
+    let mut outcome = printf::run(format, arguments, printf::Dialect::Bash(&time), &is_utf8, sh.meter())?;
     let mut written = 0;
     for diagnostic in &outcome.diagnostics {
         if !flags.has(b'v') {

@@ -13,7 +13,7 @@ use crate::expand::{ArrayItem, Ifs};
 use crate::flow::Run;
 use crate::shell::Shell;
 use crate::syntax::Parser;
-use crate::vars::{Subscript, Target, is_identifier, split_reference};
+use crate::vars::{Subscript, Target, is_identifier};
 
 /// 128 and SIGALRM.
 const TIMED_OUT: Status = Status(142);
@@ -64,7 +64,8 @@ impl Line {
     fn remainder(&self, at: usize, ifs: &Ifs) -> &[u8] {
         let mut after = at;
         let field = self.field(&mut after, ifs);
-        let end = (at..self.text.len()).rfind(|&at| !self.is_space(at, ifs)).map_or(at, |last| last + 1);
+        // Trailing white space goes even if it is escaped.
+        let end = (at..self.text.len()).rfind(|&at| !ifs.is_space(self.text[at])).map_or(at, |last| last + 1);
         if after == self.text.len() { field } else { &self.text[at..end] }
     }
 }
@@ -224,8 +225,8 @@ pub async fn read(sh: &mut Shell, words: &Words) -> Run {
     sh.settle().await;
     if flags.value(b't').is_some_and(|text| text.iter().all(|byte| b"0.".contains(byte)) && !text.is_empty())
     {
-        return Ok(Status::from_success(request.input.is_ready(&sh.p)));
-    } else if let Some(name) = flags.operands.first().filter(|name| split_reference(name).is_none()) {
+        return Ok(Status::from_success(Box::pin(request.input.probe(&sh.p)).await));
+    } else if let Some(name) = flags.operands.first().filter(|name| sh.split_operand(name).is_none()) {
         return Ok(sh.not_an_identifier(name));
     }
     let (line, status) = sh.read_line(&request).await?;

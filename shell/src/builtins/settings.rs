@@ -9,17 +9,25 @@ use crate::flow::Run;
 use crate::options::{Family, Flag};
 use crate::shell::{Parameters, Shell};
 use crate::syntax::print;
-use crate::vars::is_identifier;
+use crate::vars::{Target, is_identifier};
 
 impl Shell {
     /// Turns an option on or off, unless this shell would not follow it.
-    pub fn switch(&mut self, flag: Flag, on: bool) -> Status {
+    pub fn switch(&mut self, flag: Flag, on: bool) -> Run {
         if on && flag.is_unsupported() {
-            return self.unsupported(flag.name());
-        } else if !matches!(flag, Flag::LoginShell | Flag::RestrictedShell) {
-            self.state.options.set(flag, on);
+            return Ok(self.unsupported(flag.name()));
         }
-        Status::SUCCESS
+        // Two options are each the same thing as a variable being set.
+        match (flag, on) {
+            (Flag::LoginShell | Flag::RestrictedShell, _) => return Ok(Status::SUCCESS),
+            (Flag::IgnoreEof, true) => self.set_text("IGNOREEOF", "10")?,
+            (Flag::IgnoreEof, false) => _ = self.unset(&Target::whole(b"IGNOREEOF"))?,
+            (Flag::Posix, true) if !self.has(flag) => self.set_text("POSIXLY_CORRECT", "y")?,
+            (Flag::Posix, false) => _ = self.unset(&Target::whole(b"POSIXLY_CORRECT"))?,
+            _ => {}
+        }
+        self.state.options.set(flag, on);
+        Ok(Status::SUCCESS)
     }
 
     fn show_option(&mut self, flag: Flag, family: Family, as_command: bool) {
@@ -69,8 +77,17 @@ pub fn set(sh: &mut Shell, mut words: &Words) -> Run {
             break;
         }
         for &letter in letters {
+            match (*sign, letter) {
+                (b'-', b'r') => sh.restrict()?,
+                (_, b'r') if sh.state.restricted => {
+                    sh.misuse(&[b"+r: invalid option"]);
+                    return Ok(Status::FAILURE);
+                }
+                _ => {}
+            }
             let flag =
                 match (letter, words.first().filter(|name| !matches!(name[..], [] | [b'-' | b'+', ..]))) {
+                    (b'r', _) => continue,
                     (b'o', None) => {
                         sh.list_options(Family::Set, *sign == b'+');
                         continue;
@@ -83,7 +100,7 @@ pub fn set(sh: &mut Shell, mut words: &Words) -> Run {
                         .ok_or_else(|| sh.misuse(&[&[*sign, letter], b": invalid option"])),
                 };
             let Ok(flag) = flag else { return Ok(MISUSE) };
-            sh.switch(flag, *sign == b'-');
+            sh.switch(flag, *sign == b'-')?;
         }
     }
     if replaces || !words.is_empty() {
@@ -116,7 +133,7 @@ pub fn shopt(sh: &mut Shell, words: &Words) -> Run {
         status = status.max(match (family.find(name), wanted) {
             (None, _) if family == Family::Set => sh.fail(&[name, b": invalid option name"]),
             (None, _) => sh.fail(&[name, b": invalid shell option name"]),
-            (Some(flag), Some(on)) => sh.switch(flag, on),
+            (Some(flag), Some(on)) => sh.switch(flag, on)?,
             (Some(flag), None) => {
                 show(sh, flag);
                 Status::from_success(sh.has(flag))

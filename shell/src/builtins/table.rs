@@ -5,7 +5,7 @@ use hermitsh_kernel::Status;
 use super::Body::{self, Interactive, Plain};
 use super::{
     Builtin, aliases, completion, control, declare, directories, getopts, jobs, lookup, output, read,
-    resources, settings, test, trap,
+    resources, settings, test, trap, unset,
 };
 
 macro_rules! waiting {
@@ -58,7 +58,7 @@ pub static BUILTINS: &[Builtin] = &[
     regular("false", Plain(|_, _| Ok(Status::FAILURE)), "Fail.", ""),
     regular("fc", Interactive, "Needs a terminal.",
         " [-e ename] [-lnr] [first] [last] or fc -s [pat=rep] [command]"),
-    regular("fg", Plain(jobs::job_control), "Needs job control, which there is not.", " [job_spec]"),
+    regular("fg", waiting!(jobs::foreground), "Wait for a job that was started under set -m.", " [job_spec]"),
     regular("getopts", waiting!(getopts::getopts), "Read the next option.", " optstring name [arg ...]"),
     regular("hash", waiting!(lookup::hash), "Remember or show where commands are.",
         " [-lr] [-p pathname] [-dt] [name ...]"),
@@ -105,7 +105,7 @@ pub static BUILTINS: &[Builtin] = &[
         " [-SHabcdefiklmnpqrstuvxPRT] [limit]"),
     regular("umask", Plain(resources::umask), "Set or show the mask for new files.", " [-p] [-S] [mode]"),
     regular("unalias", Plain(aliases::unalias), "Remove aliases.", " [-a] name [name ...]"),
-    special("unset", waiting!(declare::unset), "Remove variables or functions.",
+    special("unset", waiting!(unset::unset), "Remove variables or functions.",
         " [-f] [-v] [-n] [name ...]"),
     regular("wait", waiting!(jobs::wait), "Wait for jobs.", " [-fn] [-p var] [id ...]"),
 ];

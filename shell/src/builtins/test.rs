@@ -1,12 +1,12 @@
 //! `test` and `[`, whose primaries `[[ ]]` shares.
 
-use hermitsh_kernel::{BoxFuture, Fuel, Kind, Status, USER_ID};
+use hermitsh_kernel::{BoxFuture, Fuel, Kind, Process, Status, USER_ID};
 
 use super::{MISUSE, Words, parse_number};
 use crate::flow::{Flow, Run};
-use crate::options::Family;
+use crate::options::{Family, Flag};
 use crate::shell::Shell;
-use crate::vars::{Attributes, split_reference};
+use crate::vars::{Attributes, Subscript, split_reference};
 
 fn unary(word: &[u8]) -> Option<u8> {
     if let [b'-', letter] = word {
@@ -45,64 +45,74 @@ impl Shell {
             b't' => false,
             b'o' => Family::Set.find(operand).is_some_and(|flag| self.has(flag)),
             b'R' => self.var(operand).is_some_and(|var| var.is(Attributes::NAMEREF) && var.is_set),
-            b'v' => Box::pin(self.is_set(operand)).await?,
-            _ => Box::pin(self.test_file(operator, operand)).await,
+            b'v' if self.has(Flag::AssocExpandOnce) => {
+                Box::pin(self.is_set(operand, Subscript::Verbatim)).await?
+            }
+            b'v' => Box::pin(self.is_set(operand, Subscript::Text)).await?,
+            _ => Box::pin(test_file(&self.p, operator, operand)).await,
         })
     }
 
-    async fn is_set(&mut self, reference: &[u8]) -> Run<bool> {
-        if split_reference(reference).is_none() {
+    /// The test `-v`. `reading` says how a subscript is to be read.
+    pub async fn is_set<'a>(
+        &mut self,
+        reference: &'a [u8],
+        reading: fn(&'a [u8]) -> Subscript<'a>,
+    ) -> Run<bool> {
+        let Some((name, subscript)) = split_reference(reference) else {
             return Ok(parse_number(reference)
                 .is_some_and(|at| (0..=self.state.parameters.len() as i64).contains(&at)));
-        }
-        let Some(target) = self.target_named(reference).await? else { return Ok(false) };
+        };
+        let Some(mut target) = self.target(name, subscript.map(reading)).await? else { return Ok(false) };
         if target.is_bad() {
             self.complain(&[&target.name, b": bad array subscript"]);
         }
-        Ok(self.var_of(&target).is_some_and(|var| match target.all() {
+        let Some(var) = self.var_of(&target) else { return Ok(false) };
+        target.narrow_in(&var);
+        Ok(match target.all() {
             Some(_) => var.value().is_some_and(|value| value.len() > 0),
             None => target.read(&var).is_some(),
-        }))
+        })
     }
+}
 
-    async fn test_file(&self, operator: u8, path: &[u8]) -> bool {
-        let found =
-            if let b'h' | b'L' = operator { self.p.lstat(path).await } else { self.p.stat(path).await };
-        let Ok(file) = found else { return false };
-        match operator {
-            b'b' => false,
-            b'c' => file.kind == Kind::Device,
-            b'd' => file.is_dir(),
-            b'f' => file.is_file(),
-            b'h' | b'L' => file.is_symlink(),
-            b'p' => file.kind == Kind::Fifo,
-            b'S' => file.kind == Kind::Socket,
-            b's' => self.p.fs().exact_size(&file).await.is_ok_and(|size| size > 0),
-            b'r' => file.permits(4) && !Box::pin(self.p.fs().withholds(path)).await,
-            b'w' => file.permits(2) && !self.p.fs().is_read_only(path).await,
-            b'x' => file.permits(1),
-            b'u' => file.mode & 0o4000 != 0,
-            b'g' => file.mode & 0o2000 != 0,
-            b'k' => file.mode & 0o1000 != 0,
-            b'O' | b'G' => file.owner == USER_ID,
-            b'N' => file.modified > file.accessed,
-            _ => true,
-        }
+/// The tests of one file, by their letter.
+pub async fn test_file(p: &Process, operator: u8, path: &[u8]) -> bool {
+    let found = if let b'h' | b'L' = operator { p.lstat(path).await } else { p.stat(path).await };
+    let Ok(file) = found else { return false };
+    match operator {
+        b'b' => false,
+        b'c' => file.kind == Kind::Device,
+        b'd' => file.is_dir(),
+        b'f' => file.is_file(),
+        b'h' | b'L' => file.is_symlink(),
+        b'p' => file.kind == Kind::Fifo,
+        b'S' => file.kind == Kind::Socket,
+        b's' => p.fs().exact_size(&file).await.is_ok_and(|size| size > 0),
+        b'r' => file.permits(4) && !Box::pin(p.fs().withholds(path)).await,
+        b'w' => file.permits(2) && !p.fs().is_read_only(path).await,
+        b'x' => file.permits(1),
+        b'u' => file.mode & 0o4000 != 0,
+        b'g' => file.mode & 0o2000 != 0,
+        b'k' => file.mode & 0o1000 != 0,
+        b'O' | b'G' => file.owner == USER_ID,
+        b'N' => file.modified > file.accessed,
+        _ => true,
     }
+}
 
-    /// The comparisons of strings and of files.
-    pub async fn test_binary(&self, left: &[u8], operator: &[u8], right: &[u8]) -> bool {
-        let files = || Box::pin(async { (self.p.stat(left).await.ok(), self.p.stat(right).await.ok()) });
-        match operator {
-            b"=" | b"==" => left == right,
-            b"!=" => left != right,
-            b"<" => left < right,
-            b">" => left > right,
-            b"-ef" => matches!(files().await, (Some(left), Some(right)) if left.is_same_file(&right)),
-            _ => {
-                let [left, right] = <[_; 2]>::from(files().await).map(|file| file.map(|file| file.modified));
-                if operator == b"-nt" { left > right } else { left < right }
-            }
+/// The comparisons of strings and of files.
+pub async fn test_binary(p: &Process, left: &[u8], operator: &[u8], right: &[u8]) -> bool {
+    let files = || Box::pin(async { (p.stat(left).await.ok(), p.stat(right).await.ok()) });
+    match operator {
+        b"=" | b"==" => left == right,
+        b"!=" => left != right,
+        b"<" => left < right,
+        b">" => left > right,
+        b"-ef" => matches!(files().await, (Some(left), Some(right)) if left.is_same_file(&right)),
+        _ => {
+            let [left, right] = <[_; 2]>::from(files().await).map(|file| file.map(|file| file.modified));
+            if operator == b"-nt" { left > right } else { left < right }
         }
     }
 }
@@ -121,7 +131,7 @@ impl Test<'_> {
 
     async fn binary(&mut self, left: &[u8], operator: &[u8], right: &[u8]) -> Run<bool> {
         if !is_numeric(operator) {
-            return Ok(self.sh.test_binary(left, operator, right).await);
+            return Ok(test_binary(&self.sh.p, left, operator, right).await);
         }
         let mut number = |text| {
             parse_number(text).map_or_else(|| self.mistake(&[text, b": integer expression expected"]), Ok)

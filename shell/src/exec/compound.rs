@@ -10,7 +10,7 @@ use crate::flow::{Flow, Run, recover};
 use crate::options::Flag;
 use crate::shell::Shell;
 use crate::syntax::ast::{AfterArm, Arithmetic, ArithmeticFor, Case, Command, CommandKind, For, If, While};
-use crate::vars::{Attributes, Scope, Value, is_identifier};
+use crate::vars::{Attributes, Scope, Value, is_identifier, split_reference};
 
 /// What a loop does after one pass of its body or condition.
 pub(super) enum Pass<T> {
@@ -166,6 +166,9 @@ impl Shell {
             self.announce(command).await?;
             // A nameref is pointed at each word in turn.
             if self.state.vars.get(&each.name).is_some_and(|var| var.is(Attributes::NAMEREF)) {
+                if split_reference(&word).is_none() {
+                    return Ok(self.not_an_identifier(&word));
+                }
                 self.edit(&each.name, Scope::Visible, |var| {
                     (var.value, var.is_set) = (Value::Scalar(word), true)
                 })?;

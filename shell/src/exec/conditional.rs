@@ -10,7 +10,7 @@ use crate::flow::{Run, recover};
 use crate::options::Flag;
 use crate::shell::Shell;
 use crate::syntax::ast::{Comparison, Condition, Word};
-use crate::vars::{Scope, Value};
+use crate::vars::{Scope, Subscript, Value};
 
 /// The status of a test that could not be made, such as with a malformed regular expression.
 const BROKEN: Status = Status(2);
@@ -66,14 +66,17 @@ impl Shell {
                 Condition::Group(inner) => self.run_conditional(inner).await,
                 Condition::Unary(operator, word) => {
                     let operand = match operator {
-                        b'v' => Box::pin(self.expand_arithmetic(word)).await?,
+                        b'v' => Box::pin(self.expand_operand(word)).await?,
                         _ => self.expand_string(word).await?,
                     };
                     if self.has(Flag::XTrace) {
                         let shown = if operand.is_empty() { b"''" } else { &operand[..] };
                         Box::pin(self.trace(&[opening, b"-", &[*operator], b" ", shown, b" ]]"])).await?;
                     }
-                    Ok(Status::from_success(self.test_unary(*operator, &operand).await?))
+                    Ok(Status::from_success(match operator {
+                        b'v' => Box::pin(self.is_set(&operand, Subscript::Text)).await?,
+                        _ => self.test_unary(*operator, &operand).await?,
+                    }))
                 }
                 Condition::Binary(left, comparison, right) => {
                     self.compare(left, *comparison, right, opening).await
@@ -85,14 +88,20 @@ impl Shell {
     async fn compare(&mut self, left: &Word, comparison: Comparison, right: &Word, opening: &[u8]) -> Run {
         use Comparison::*;
         let is_numeric = matches!(comparison, Eq | Ne | Lt | Le | Gt | Ge);
-        let left = self.expand_marked(left).await?;
-        let right = self.expand_marked(right).await?;
-        let right = match comparison {
-            Matches | MatchesPosix | Differs => right.escaped(glob::escape),
-            Regex => escaped_regex(&right.stretches()),
-            _ => right.text,
+        let (left, right) = if is_numeric {
+            Box::pin(async { Run::Ok((self.expand_operand(left).await?, self.expand_operand(right).await?)) })
+                .await?
+        } else {
+            let (left, right) = (self.expand_marked(left).await?, self.expand_marked(right).await?);
+            let right = match comparison {
+                Matches | MatchesPosix | Differs => right.escaped(glob::escape),
+                Regex => escaped_regex(&right.stretches()),
+                _ => right.text,
+            };
+            (left.text, right)
         };
-        let left = &left.text;
+        let _left = self.meter().weigh(left.len())?;
+        let left = &left;
         if self.has(Flag::XTrace) {
             let [left, right] = [left, &right].map(|side| if side.is_empty() { b"''" } else { &side[..] });
             Box::pin(self.trace(&[opening, left, b" ", symbol(comparison), b" ", right, b" ]]"])).await?;
@@ -112,7 +121,7 @@ impl Shell {
                     crate::builtins::compare_numbers(left, symbol(comparison), right)
                 })
             }
-            _ => Box::pin(self.test_binary(left, symbol(comparison), &right)).await,
+            _ => Box::pin(crate::builtins::test_binary(&self.p, left, symbol(comparison), &right)).await,
         }))
     }
 

@@ -11,6 +11,7 @@ use crate::flow::{Flow, Run};
 use crate::options::Flag;
 use crate::shell::{Frame, Function, Held, Name, Origin, Parameters, Shell};
 use crate::syntax::ast;
+use crate::vars::Scope;
 
 impl Shell {
     pub(super) fn run_definition(&mut self, definition: &Arc<ast::Function>, line: u32) -> Run {
@@ -86,28 +87,38 @@ impl Shell {
         let hidden = self.hide_traps(function.traced);
 
         let body = &function.definition.body;
-        let mut result =
-            if self.has_trap(Event::Debug) { Box::pin(self.announce(body)).await.map(drop) } else { Ok(()) }
-                .map(|()| Status::SUCCESS);
+        let getopts = self.state.getopts;
+        let mut result = Ok(Status::SUCCESS);
+        if self.has_trap(Event::Debug) {
+            self.cx.line = function.definition.body_line;
+            result = Box::pin(self.run_trap(Event::Debug)).await.and(result);
+        }
         if result.is_ok() {
             result = self.run_command(body, Position::Inner).await;
         }
         if let Err(Flow::Return(status)) = result {
             result = Ok(status);
+        } else if result.is_ok() {
+            self.cx.line = function.definition.body_line;
         }
         if result.is_ok() && self.has_trap(Event::Return) {
             result = Box::pin(self.run_trap(Event::Return)).await.and(result);
         }
-        // The EXIT trap sees the locals of the function that called `exit`.
-        if let Err(Flow::Exit(status)) = result {
-            result = Err(Flow::Exit(Box::pin(self.run_exit_trap(status)).await?));
+        if let Err(flow) = result {
+            result = Err(Box::pin(self.leave_frame(flow)).await);
         }
 
         self.restore_traps(hidden);
         if let Some(saved) = self.state.vars.get(b"-").filter(|var| var.level == level).cloned() {
-            self.restore_set_options(saved.text().unwrap_or_default());
+            self.restore_set_options(saved.text().unwrap_or_default())?;
         }
+        // With `local OPTIND`, the caller's `getopts` goes on from where it was within a word such as `-abc`.
+        let resumes =
+            getopts.is_within_word() && self.state.vars.get_in(b"OPTIND", Scope::At(level)).is_some();
         self.close_scope()?;
+        if resumes {
+            self.state.getopts = getopts;
+        }
         (self.state.vars.function_level, self.cx.loops, self.cx.line) = (function_level, loops, call_line);
         self.state.parameters = parameters;
         self.cx.frames.drop_first_mut();
@@ -116,11 +127,13 @@ impl Shell {
     }
 
     /// Undoes what `set` did since `local -`.
-    fn restore_set_options(&mut self, list: &[u8]) {
+    fn restore_set_options(&mut self, list: &[u8]) -> Run<()> {
         for flag in crate::options::Family::Set.flags() {
-            self.state
-                .options
-                .set(flag, list.split(|&byte| byte == b':').any(|name| name == flag.name().as_bytes()));
+            let on = list.split(|&byte| byte == b':').any(|name| name == flag.name().as_bytes());
+            if on != self.has(flag) {
+                self.switch(flag, on)?;
+            }
         }
+        Ok(())
     }
 }

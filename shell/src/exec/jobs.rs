@@ -1,6 +1,6 @@
 //! The table of background jobs.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::task::Context;
 
@@ -21,6 +21,8 @@ pub struct Job {
     pub number: usize,
     pub children: Vec<Child>,
     pub chain: Arc<AndOr>,
+    /// It was started under `set -m`.
+    pub monitored: bool,
     pipefail: bool,
     _tree: Option<Arc<Held<()>>>,
 }
@@ -51,9 +53,14 @@ pub struct Jobs {
     /// By number. Each job holds the table as it was when the job started, so the versions must share their entries.
     pub table: Table,
     /// The table is a parent's, which `jobs` lists in a pipeline or substitution and `wait` cannot wait for.
-    borrowed: bool,
+    pub borrowed: bool,
     pub ended: BTreeMap<Pid, Status>,
     pub last_substitution: Option<Child>,
+    pub coproc: Option<super::coproc::Coprocess>,
+    /// How many children have ended for which the CHLD trap has yet to run.
+    pub unsignalled: usize,
+    /// The processes of jobs that have been counted in that.
+    counted: BTreeSet<Pid>,
     sweep_at: usize,
 }
 
@@ -65,6 +72,15 @@ impl Jobs {
 
     pub fn running(&self) -> usize {
         self.table.values().filter(|job| !job.is_done()).count()
+    }
+
+    /// How many processes of the shell's own jobs have ended since this was last asked.
+    pub fn newly_ended(&mut self) -> usize {
+        let children = self.table.values().filter(|_| !self.borrowed).flat_map(|job| &job.children);
+        let ended: BTreeSet<_> = children.filter(|child| child.exit().is_some()).map(Child::pid).collect();
+        let count = ended.difference(&self.counted).count();
+        self.counted = ended;
+        count
     }
 
     /// The shell's own jobs.
@@ -100,8 +116,14 @@ impl Shell {
             self.jobs.sweep_at = 2 * self.jobs.table.size();
         }
         let number = self.jobs.table.last().map_or(1, |(last, _)| last + 1);
-        let job =
-            Job { number, children, chain, pipefail: self.has(Flag::PipeFail), _tree: self.cx.tree.clone() };
+        let job = Job {
+            number,
+            children,
+            chain,
+            monitored: self.has(Flag::Monitor),
+            pipefail: self.has(Flag::PipeFail),
+            _tree: self.cx.tree.clone(),
+        };
         self.state.last_job = Some(job.pid());
         self.jobs.own().insert_mut(number, job);
     }

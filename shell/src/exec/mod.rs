@@ -2,9 +2,12 @@
 
 mod compound;
 mod conditional;
+mod coproc;
 mod function;
+
 pub mod jobs;
 mod pipeline;
+mod prefix;
 mod quick;
 mod redirect;
 mod select;
@@ -183,7 +186,8 @@ impl Shell {
             self.cx.line = line;
             self.run_trap(Event::Err).await?;
         }
-        if self.has(Flag::ErrExit) { Err(Flow::Exit(status)) } else { Ok(()) }
+        self.cx.failed = self.has(Flag::ErrExit);
+        if self.cx.failed { Err(Flow::Exit(status)) } else { Ok(()) }
     }
 }
 

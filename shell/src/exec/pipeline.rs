@@ -1,4 +1,4 @@
-//! Pipelines, background jobs, coprocesses and `time`.
+//! Pipelines, background jobs and `time`.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -10,8 +10,7 @@ use super::{Body, Position};
 use crate::flow::Run;
 use crate::options::Flag;
 use crate::shell::Shell;
-use crate::syntax::ast::{AndOr, Command, CommandKind, Coproc, Pipeline, TimeFormat};
-use crate::vars::{Value, is_identifier};
+use crate::syntax::ast::{AndOr, Command, CommandKind, Pipeline, TimeFormat};
 
 /// The status of a pipeline: the last stage's, or with pipefail the last failure.
 pub fn pipeline_status(statuses: impl DoubleEndedIterator<Item = Status>, pipefail: bool) -> Status {
@@ -85,6 +84,9 @@ impl Shell {
                 (child.cx.subshells, child.cx.is_stage) = (self.cx.subshells, true);
                 child.cx.loops = self.cx.loops;
                 child.forget_traps(&[Event::Debug, Event::Err]);
+            } else if matches!(stage.kind, CommandKind::Subshell(_)) {
+                // The stage and its parentheses are one subshell.
+                child.cx.subshells = self.cx.subshells;
             }
             if let Some(reader) = input.take() {
                 child.p.set_fd(0, Some(reader));
@@ -101,7 +103,7 @@ impl Shell {
     }
 
     /// A subshell as `&` makes it without job control: deaf to the keyboard, and reading nothing.
-    async fn background_shell(&mut self) -> Run<Box<Self>> {
+    pub(super) async fn background_shell(&mut self) -> Run<Box<Self>> {
         let mut child = self.subshell()?;
         if self.has(Flag::Monitor) {
             child.p.lead_group();
@@ -130,37 +132,6 @@ impl Shell {
         };
         self.add_job(children, chain.clone());
         self.state.status = Status::SUCCESS;
-        Ok(Status::SUCCESS)
-    }
-
-    pub(super) async fn start_coproc(&mut self, coproc: &Coproc) -> Run {
-        let name = match &coproc.name {
-            Some(word) => self.expand_string(word).await?,
-            None => b"COPROC".to_vec(),
-        };
-        if !is_identifier(&name) {
-            return Ok(self.not_an_identifier(&name));
-        }
-        self.settle().await;
-        let ((from_child, its_output), (its_input, to_child)) =
-            (Descriptor::pipe(self.meter()), Descriptor::pipe(self.meter()));
-        let mut child = self.background_shell().await?;
-        child.p.set_fd(0, Some(its_input));
-        child.p.set_fd(1, Some(its_output));
-        let child = child.start(Body::Command(coproc.body.clone()));
-        let mut numbers = Vec::new();
-        for (top, end) in [(63, from_child), (60, to_child)] {
-            let Some(fd) = self.free_fd_below(top) else {
-                return Ok(self.fail(&[b"coproc: Too many open files"]));
-            };
-            self.p.set_fd(fd, Some(end));
-            numbers.push(fd.to_string().into_bytes());
-        }
-        let name = String::from_utf8_lossy(&name);
-        self.set(&name, Value::list(numbers))?;
-        self.set_text(&format!("{name}_PID"), child.pid().to_string())?;
-        let first = Pipeline { negated: false, timed: None, stages: vec![coproc.body.clone()] };
-        self.add_job(vec![child], Arc::new(AndOr { first, rest: Vec::new() }));
         Ok(Status::SUCCESS)
     }
 

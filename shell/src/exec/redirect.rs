@@ -162,6 +162,9 @@ impl Shell {
             }
             both = true;
         }
+        if options.write && self.forbids(&[&path, b": restricted: cannot redirect output"]) {
+            return Ok(None);
+        }
         let guarded = options.truncate
             && self.has(Flag::NoClobber)
             && !matches!(redirect.operator, Operator::Clobber(_));

@@ -8,13 +8,13 @@ use hermitsh_kernel::{BoxFuture, Env, Errno, Exit, Meter, Pid, Program, Signal, 
 use hermitsh_text::quote;
 
 use super::Position;
-use crate::expand::{ArrayItem, Fields, Mode};
+use crate::expand::{ArrayItem, Fields, Mode, is_element};
 use crate::flow::{Flow, Run};
 use crate::options::Flag;
 use crate::shell::{Hashed, Shell};
 use crate::syntax::ast::{AssignedValue, Assignment, Command, Simple, Word};
 use crate::syntax::{Alternative, print};
-use crate::vars::{Attributes, Lifetime, Scope, Subscript, Value, is_identifier};
+use crate::vars::{Scope, Subscript};
 
 /// What a command name may turn out to be.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -39,6 +39,9 @@ impl Shell {
             return Ok(Status::SUCCESS);
         }
         (self.substitution_status, self.builtin) = (None, "");
+        let rearranged = self.has(Flag::Keyword).then(|| self.move_keywords(simple)).transpose()?;
+        let simple = rearranged.as_deref().unwrap_or(simple);
+        let mut elements = Vec::new();
         let mut fields = Fields::new(Mode::Split);
         let mut literals = Vec::new();
         fields.done.reserve_exact(simple.words.len().min(64));
@@ -46,6 +49,10 @@ impl Shell {
             match word.assignment {
                 Some(_) => Box::pin(self.expand_declared(word, &mut fields, &mut literals)).await?,
                 None => self.expand_word(word, &mut fields).await?,
+            }
+            if !word.plain && is_element(word) {
+                fields.reserve(fields.done.last().map_or(0, Vec::len), self.meter())?;
+                elements.extend(fields.done.last().cloned());
             }
         }
         let mut argv = std::mem::take(&mut fields.done);
@@ -55,8 +62,8 @@ impl Shell {
         if let Some(extras) = self.cx.extras.take() {
             argv.append(&mut hermitsh_kernel::lock(&extras.appended));
         }
-        let keywords = if self.has(Flag::Keyword) { take_keywords(&mut argv) } else { Vec::new() };
-        let scoped = !simple.assignments.is_empty() || !keywords.is_empty();
+        let scoped = !simple.assignments.is_empty();
+        let options = self.state.options;
         let is_special =
             self.has(Flag::Posix) && self.find_builtin(&argv[0]).is_some_and(|builtin| builtin.special);
         if scoped {
@@ -64,17 +71,15 @@ impl Shell {
         }
         let result = async {
             if scoped {
-                let lifetime = match self.state.functions.contains_key(&argv[0]) {
-                    true => Lifetime::Call,
-                    false => Lifetime::Command,
-                };
-                Box::pin(self.bind_temporaries(simple, keywords, lifetime)).await?;
+                let lifetime = self.lifetime_before(&argv);
+                Box::pin(self.bind_temporaries(simple, lifetime)).await?;
             }
             if self.has(Flag::XTrace) {
                 Box::pin(self.trace_words(&argv, &literals)).await?;
             }
             let undo = match &command.redirects[..] {
                 [] => Some(Default::default()),
+                redirects if scoped => Box::pin(self.redirect_outside_scope(redirects)).await?,
                 redirects => Box::pin(self.redirect(redirects)).await?,
             };
             let Some(undo) = undo else {
@@ -85,10 +90,13 @@ impl Shell {
             let _last = self.meter().weigh(last.len())?;
             self.literals =
                 literals.into_iter().map(|(at, items)| (argv.len().saturating_sub(at), items)).collect();
+            self.written_elements = elements;
             let result = self.dispatch(argv, Lookup::Anything, position).await;
             self.cx.last_argument = last;
             if !std::mem::take(&mut self.keep_redirections) {
                 self.undo(undo);
+            } else {
+                self.note_closed_coproc_ends()?;
             }
             result
         }
@@ -97,8 +105,16 @@ impl Shell {
             // POSIX has the assignments before a special builtin last.
             for assignment in simple.assignments.iter().filter(|_| is_special) {
                 self.keep_temporary(&assignment.name, Scope::Visible)?;
+                self.prolong_temporary(&assignment.name)?;
             }
+            let was_posix = self.has(Flag::Posix);
             self.close_scope()?;
+            if was_posix && !self.has(Flag::Posix) {
+                // After `POSIXLY_CORRECT=1 command`, the options that go with POSIX mode are as they were.
+                for flag in [Flag::ExpandAliases, Flag::ShiftVerbose, Flag::InheritErrExit] {
+                    self.state.options.set(flag, options.has(flag));
+                }
+            }
         }
         result
     }
@@ -200,70 +216,13 @@ impl Shell {
         }
     }
 
-    async fn trace_assignment(&mut self, assignment: &Assignment, text: &[u8]) -> Run<()> {
+    pub(super) async fn trace_assignment(&mut self, assignment: &Assignment, text: &[u8]) -> Run<()> {
         if !self.has(Flag::XTrace) {
             return Ok(());
         }
         let subscript = assignment.subscript.as_ref().map(|index| [b"[", &index.word.raw[..], b"]"].concat());
         let (operator, value) = (if assignment.append { "+=" } else { "=" }, quote::listed(text));
         self.trace(&[&assignment.name, &subscript.unwrap_or_default(), operator.as_bytes(), &value]).await
-    }
-
-    /// Binds the assignments before a command in the scope that was opened for them.
-    async fn bind_temporaries(
-        &mut self,
-        simple: &Simple,
-        keywords: Vec<Vec<u8>>,
-        lifetime: Lifetime,
-    ) -> Run<()> {
-        for assignment in &simple.assignments {
-            if let Some(index) = &assignment.subscript {
-                self.not_an_identifier(&[&assignment.name[..], b"[", &index.word.raw, b"]"].concat());
-                continue;
-            }
-            let text = match &assignment.value {
-                AssignedValue::Scalar(word) => self.expand_string(word).await?,
-                AssignedValue::Array(elements) => {
-                    let items =
-                        self.expand_array(elements, true).await?.into_iter().map(|item| item.into_text());
-                    [b"(", &items.collect::<Vec<_>>().join(&b' ')[..], b")"].concat()
-                }
-            };
-            self.trace_assignment(assignment, &text).await?;
-            self.bind_temporary(&assignment.name, text, assignment.append, lifetime).await?;
-        }
-        for mut word in keywords {
-            let text = word.split_off(word.iter().position(|&byte| byte == b'=').unwrap_or(0));
-            self.bind_temporary(&word, text[1..].to_vec(), false, lifetime).await?;
-        }
-        Ok(())
-    }
-
-    async fn bind_temporary(
-        &mut self,
-        name: &[u8],
-        mut text: Vec<u8>,
-        append: bool,
-        lifetime: Lifetime,
-    ) -> Run<()> {
-        let followed = self.follow(name).map(|(name, _)| name).filter(|name| is_identifier(name));
-        let name = followed.as_deref().unwrap_or(name);
-        match self.var(name) {
-            Some(old) if old.is(Attributes::READONLY) => {
-                self.refuse_readonly(name);
-                return if self.has(Flag::Posix) { Err(Flow::Abort) } else { Ok(()) };
-            }
-            Some(old) if append && old.is(Attributes::INTEGER) => {
-                let base = self.evaluate(old.text().unwrap_or_default()).await?;
-                text = self.evaluate(&text).await?.wrapping_add(base).to_string().into_bytes();
-            }
-            Some(old) if append => text = [old.text().unwrap_or_default(), &text].concat(),
-            _ => {}
-        }
-        Ok(self.edit(name, Scope::At(self.state.vars.level), |var| {
-            (var.value, var.is_set, var.lifetime) = (Value::Scalar(text), true, lifetime);
-            var.attributes = var.attributes.with(Attributes::EXPORT);
-        })?)
     }
 
     /// Runs an expanded command.
@@ -323,6 +282,9 @@ impl Shell {
     }
 
     async fn run_external(&mut self, mut argv: Vec<Vec<u8>>, lookup: Lookup, position: Position) -> Run {
+        if self.forbids_path(&argv[0], ": restricted: cannot specify `/' in command names") {
+            return Ok(Status::FAILURE);
+        }
         let is_replaced = position == Position::Last && !self.state.traps.any_active();
         let path = match lookup {
             Lookup::DefaultPath => self.p.search_path(&argv[0], hermitsh_kernel::DEFAULT_PATH).await,
@@ -337,7 +299,7 @@ impl Shell {
                 argv.insert(0, HANDLER.to_vec());
                 return Box::pin(self.run_subshell(super::Body::Words(argv))).await;
             }
-            let printable = argv[0].iter().all(|byte| !byte.is_ascii_control());
+            let printable = str::from_utf8(&argv[0]).is_ok_and(|name| name.chars().all(quote::is_printable));
             self.complain(&[
                 &if printable { argv[0].clone() } else { quote::ansi_c(&argv[0]) },
                 b": command not found",
@@ -395,12 +357,4 @@ impl Shell {
             }
         }
     }
-}
-
-/// For `set -k`: takes out the arguments that are assignments.
-fn take_keywords(argv: &mut Vec<Vec<u8>>) -> Vec<Vec<u8>> {
-    let is_assignment = |word: &mut Vec<u8>| {
-        word.iter().position(|&byte| byte == b'=').is_some_and(|at| is_identifier(&word[..at]))
-    };
-    argv.extract_if(1.., is_assignment).collect()
 }

@@ -75,13 +75,18 @@ impl Shell {
                     status = Status(error.status);
                     match error.kind {
                         ErrorKind::Array if !self.has(Flag::Posix) => self.state.status = status,
+                        ErrorKind::Substitution
+                            if reading == Reading::Script && self.cx.origin != Origin::String =>
+                        {
+                            return Ok(status);
+                        }
                         ErrorKind::Substitution => return Err(Flow::Fatal),
                         ErrorKind::Conditional
                             if reading == Reading::Script && self.cx.origin != Origin::File =>
                         {
                             return Ok(self.state.status);
                         }
-                        _ if self.has(Flag::Posix) && reading == Reading::Eval => {
+                        _ if self.is_strict() && reading == Reading::Eval => {
                             return Err(Flow::Exit(status));
                         }
                         _ => return Ok(status),
@@ -90,6 +95,19 @@ impl Shell {
                 }
                 Err(other) => return self.parsed(Err(other)),
             };
+            if self.has(Flag::HistExpand)
+                && self.has(Flag::History)
+                && matches!(reading, Reading::Script | Reading::Session)
+                && parser.refers_to_history()
+            {
+                self.cx.line = parser.line().saturating_sub(1).max(1);
+                status = self.unsupported("history expansion");
+                self.state.status = status;
+                if self.has(Flag::ErrExit) {
+                    return Err(Flow::Exit(status));
+                }
+                continue;
+            }
             self.cx.tree = Some(self.held((), parser.tree_size())?);
             let is_last =
                 reading == Reading::Script && self.cx.origin == Origin::String && parser.rest().is_empty();
@@ -157,6 +175,7 @@ impl Shell {
         let hidden = if self.has(Flag::FuncTrace) { None } else { self.hide_trap(Event::Debug) };
         let mut result = match self.run_source(Parser::of(text, 1), Reading::File).await {
             Err(Flow::Return(status)) => Ok(status),
+            Err(flow) => Err(Box::pin(self.leave_frame(flow)).await),
             other => other,
         };
         self.cx.frames.drop_first_mut();

@@ -77,7 +77,7 @@ impl Shell {
             _ => child.poll_exit(cx).map(Ok),
         })
         .await?;
-        self.child_ended().await;
+        self.children_ended(1).await;
         Ok(exit)
     }
 

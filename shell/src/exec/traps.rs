@@ -56,6 +56,8 @@ pub struct Traps {
     /// The events that have an action to run in this shell, and those whose action is running.
     active: u128,
     running: u128,
+    /// The signals that were ignored when the shell started, which `trap` cannot change.
+    fixed: u128,
     /// `$?` before the running trap, which a bare `exit` gives.
     pub interrupted_status: Option<Status>,
 }
@@ -81,7 +83,10 @@ impl Shell {
 
     /// Sets an action, which is empty to ignore the event, or with `None` restores the default.
     pub fn set_trap(&mut self, event: Event, action: Option<Action>) {
-        let Traps { actions, active, .. } = &mut self.state.traps;
+        let Traps { actions, active, fixed, .. } = &mut self.state.traps;
+        if *fixed & event.bit() != 0 {
+            return;
+        }
         let actions = Arc::make_mut(actions);
         actions.retain(|event, action| *active & event.bit() != 0 || action.is_empty());
         *active &= !event.bit();
@@ -98,6 +103,18 @@ impl Shell {
         if let Event::Exit | Event::Signal(_) = event {
             self.apply_traps();
         }
+    }
+
+    /// Notes the signals that a new shell finds ignored, as under `nohup`.
+    pub fn inherit_ignored_signals(&mut self) -> Run<()> {
+        for signal in Signal::all() {
+            if self.p.disposition(signal) == Disposition::Ignore {
+                let (event, action) = (Event::Signal(signal), self.held(Vec::new(), 0)?);
+                Arc::make_mut(&mut self.state.traps.actions).insert(event, action);
+                self.state.traps.fixed |= event.bit();
+            }
+        }
+        Ok(())
     }
 
     /// Tells the kernel which signals to catch: those with an action, and with an EXIT trap all that are fatal.
@@ -164,7 +181,9 @@ impl Shell {
     /// Runs a trap's action, which leaves `$?` and its like as they were, and gives the action's own status.
     pub(super) async fn run_trap(&mut self, event: Event) -> Run {
         let traps = &self.state.traps;
-        let runnable = self.has_trap(event) && traps.running & event.bit() == 0;
+        // The functions that the DEBUG trap calls do not set off the RETURN trap.
+        let blockers = event.bit() | if event == Event::Return { Event::Debug.bit() } else { 0 };
+        let runnable = self.has_trap(event) && traps.running & blockers == 0;
         let Some(action) = traps.actions.get(&event).filter(|_| runnable).cloned() else {
             return Ok(Status::SUCCESS);
         };
@@ -189,14 +208,43 @@ impl Shell {
             if self.is_dying_of(signal) {
                 return Err(Flow::Killed(signal));
             }
-            self.run_trap(Event::Signal(signal)).await?;
+            let times = if signal == Signal::CHLD { std::mem::take(&mut self.jobs.unsignalled) } else { 1 };
+            for _ in 0..times.max(1) {
+                self.run_trap(Event::Signal(signal)).await?;
+            }
         }
         Ok(())
     }
 
-    pub async fn child_ended(&mut self) {
+    /// Arranges one run of the CHLD trap for each of `foreground` children, and for each job's that has ended.
+    pub async fn children_ended(&mut self, foreground: usize) {
         if self.has_trap(Event::Signal(Signal::CHLD)) && !self.state.traps.is_running() {
-            let _ = self.p.kill(self.p.pid(), Some(Signal::CHLD)).await;
+            self.meter().is_due(self.jobs.table.size());
+            self.jobs.unsignalled += foreground + self.jobs.newly_ended();
+            if self.jobs.unsignalled > 0 {
+                let _ = self.p.kill(self.p.pid(), Some(Signal::CHLD)).await;
+            }
+        }
+    }
+
+    /// Called as `flow` unwinds out of a function or sourced file. If the shell is ending, the EXIT trap runs
+    /// now, so that it sees the call stack.
+    pub(super) async fn leave_frame(&mut self, flow: Flow) -> Flow {
+        let lives_on = self.cx.is_session && !self.cx.in_subshell;
+        let is_ending = matches!(flow, Flow::Exit(_) | Flow::Killed(_))
+            || flow == Flow::Fatal && self.has(Flag::ErrExit) && !lives_on;
+        if !is_ending || !self.has_trap(Event::Exit) || self.state.traps.running & Event::Exit.bit() != 0 {
+            return flow;
+        }
+        // After a failure under `set -e`, bash has discarded the locals, except within `( … )`. Dash keeps them.
+        let discards = self.cx.failed && (self.cx.is_stage || !self.cx.in_subshell) && !self.has(Flag::Posix);
+        if discards && self.state.vars.drop_locals(self.p.meter()).is_err() {
+            return Flow::Stop;
+        }
+        match (self.run_exit_trap(self.final_status(Err(flow))).await, flow) {
+            (Err(stop), _) => stop,
+            (Ok(_), Flow::Killed(_)) => flow,
+            (Ok(status), _) => Flow::Exit(status),
         }
     }
 

@@ -9,6 +9,7 @@ mod parameter;
 mod pathname;
 mod prompt;
 mod quick;
+mod subscripts;
 mod substitution;
 mod transform;
 
@@ -16,6 +17,7 @@ pub use fields::{Fields, Ifs, Mode};
 use hermitsh_kernel::{BoxFuture, Fuel, Stop};
 use hermitsh_text::glob::{self, Glob};
 pub use operators::change_case;
+pub use subscripts::is_element;
 
 use crate::flow::{Flow, Run};
 use crate::options::Flag;
@@ -217,7 +219,7 @@ impl Shell {
 
     /// POSIX has an expansion error end the shell.
     pub fn fatal_in_posix(&self, flow: Flow) -> Flow {
-        if flow == Flow::Abort && self.has(Flag::Posix) { Flow::Fatal } else { flow }
+        if flow == Flow::Abort && self.is_strict() { Flow::Fatal } else { flow }
     }
 
     fn bad_substitution<T>(&mut self, text: &[u8]) -> Run<T> {
@@ -253,30 +255,6 @@ impl Shell {
         let mut fields = Fields::new(Mode::Join);
         fields.ifs = Some(Ifs::new(Some(b" ")));
         self.expand_parts(&word.parts, Quoting::Double, &mut fields).await?;
-        Ok(fields.text)
-    }
-
-    /// Expands the text of an arithmetic expression.
-    ///
-    /// What is put into a subscript is escaped, so `(( m[$key]++ ))` works whatever the key holds.
-    pub async fn expand_arithmetic(&mut self, word: &Word) -> Run<Vec<u8>> {
-        let mut fields = Fields::new(Mode::Join);
-        let mut brackets = 0_usize;
-        for part in &word.parts {
-            let start = fields.text.len();
-            self.expand_parts(std::slice::from_ref(part), Quoting::Double, &mut fields).await?;
-            let added = &fields.text[start..];
-            if let Part::Literal(_) | Part::Quoted(_) = part {
-                let count = |bracket| added.iter().filter(|&&byte| byte == bracket).count();
-                brackets = (brackets + count(b'[')).saturating_sub(count(b']'));
-            } else if brackets > 0 && added.iter().any(|byte| b"[]$`\\'\"~".contains(byte)) {
-                for byte in fields.text.split_off(start) {
-                    fields
-                        .text
-                        .extend(b"[]$`\\'\"~".contains(&byte).then_some(b'\\').into_iter().chain([byte]));
-                }
-            }
-        }
         Ok(fields.text)
     }
 

@@ -9,7 +9,7 @@ use crate::flow::{Flow, Run};
 use crate::options::Flag;
 use crate::shell::{Origin, Shell};
 use crate::syntax;
-use crate::syntax::ast::{self, DefaultAction, Expansion, Operator, Parameter, Word};
+use crate::syntax::ast::{self, DefaultAction, Expansion, Operator, Parameter, Transform, Word};
 use crate::vars::{Attributes, Subscript, Target, Value, Var};
 
 /// The value of a parameter, or of an operator on it.
@@ -136,7 +136,14 @@ impl Shell {
                     .find(|pair| pair.0 == self.cx.origin);
                 special(
                     "-",
-                    Some(self.state.options.letters().into_iter().chain(origin.map(|pair| pair.1)).collect()),
+                    Some(
+                        self.state
+                            .options
+                            .letters(self.state.restricted)
+                            .into_iter()
+                            .chain(origin.map(|pair| pair.1))
+                            .collect(),
+                    ),
                 )
             }
         })
@@ -251,6 +258,11 @@ impl Shell {
             (Subject::Variable(target, var), Operator::Length) if !target.is_whole() => {
                 !var.as_ref().is_some_and(|var| var.is_set && var.value.is_array())
             }
+            // These describe the variable, so an array needs some element but not the one at 0.
+            (
+                Subject::Variable(target, Some(var)),
+                Operator::Transform(Transform::Attributes | Transform::Declaration),
+            ) if target.is_whole() => var.value().is_none_or(|value| value.len() == 0),
             _ => subject.list().is_none() && subject.scalar().is_none(),
         }
     }
@@ -293,14 +305,19 @@ impl Shell {
                 self.complain(&[&written(expansion, &subject), b": ", &message]);
                 Err(Flow::Fatal)
             }
-            (DefaultAction::Assign, Subject::Variable(target, var)) => {
-                drop(var);
+            (DefaultAction::Assign, Subject::Variable(mut target, var)) => {
+                if let Some(var) = var {
+                    target.narrow_in(&var);
+                }
                 let text = self.expand_string(word).await?;
                 if !self.assign(&target, text, false).await? {
                     return Err(self.fatal_in_posix(Flow::Abort));
                 }
-                let var = self.var_of(&target);
-                Ok(self.emit(Subject::Variable(target, var).scalar().unwrap_or_default(), quoting, fields)?)
+                let (var, is_ifs) = (self.var_of(&target), *target.name == *b"IFS");
+                self.emit(Subject::Variable(target, var).scalar().unwrap_or_default(), quoting, fields)?;
+                // The rest of the word sees a new IFS.
+                fields.ifs.take_if(|_| is_ifs);
+                Ok(())
             }
             (DefaultAction::Assign, other) => {
                 self.abort(&[b"$", &other.shown(), b": cannot assign in this way"])
@@ -332,6 +349,14 @@ impl Shell {
         };
         let ifs = fields.ifs.clone().unwrap_or_else(|| self.ifs());
         let makes_fields = fields.mode == Mode::Split;
+        if makes_fields && quoting == Quoting::Operand && !star && !matches!(ifs.joiner(), b"" | b" ") {
+            // Here bash quotes the elements and puts spaces between them, so with `IFS=:` `${x-$@}` is one field.
+            for (index, item) in items.iter().enumerate() {
+                self.emit(if index == 0 { b"" } else { b" " }, quoting, fields)?;
+                fields.push_quoted(item, self.meter())?;
+            }
+            return Ok(());
+        }
         let separate = makes_fields && quoting == Quoting::Double && !star;
         let joiner = if star || makes_fields { ifs.joiner() } else { b" " };
         fields.saw_empty_list |= separate && items.is_empty();

@@ -83,9 +83,12 @@ impl Shell {
         let mut components =
             split_pattern(pattern, b'/', if self.has(Flag::ExtGlob) { b"()" } else { b"\0\0" });
         let is_deep = |component: &[u8]| self.has(Flag::GlobStar) && component == b"**";
+        // `dir/**` lists `dir/` with its slash, unless an earlier component is a pattern, as in `dir/**/**`.
+        let mut seen_magic =
+            matches!(&components[..], [.., before, last] if is_deep(before) && is_deep(last));
         components.dedup_by(|a, b| is_deep(a) && is_deep(b));
         let mut prefixes = Matches { paths: vec![Vec::new()], hold: self.meter().hold() };
-        let mut seen_magic = false;
+
         for (index, component) in components.iter().enumerate() {
             let last = index + 1 == components.len();
             let mut found = Matches { paths: Vec::new(), hold: self.meter().hold() };
@@ -139,7 +142,10 @@ impl Shell {
         found: &mut Matches,
     ) -> Run<()> {
         let slash: &[u8] = if last { b"" } else { b"/" };
-        if !self.has(Flag::GlobSkipDots) && text.starts_with(b".") {
+        if !self.has(Flag::GlobSkipDots) {
+            // Only a period in the pattern matches these two, even with `dotglob`.
+            let glob =
+                Glob::new(text, glob::Options { leading_period: true, ..self.glob_options() }, self.meter())?;
             for dots in [&b"."[..], b".."] {
                 if glob.matches(dots, self.meter())? {
                     found.push(&[prefix, dots, slash])?;

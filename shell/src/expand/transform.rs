@@ -28,6 +28,9 @@ impl Shell {
                 return Ok(Expanded::Many { items, star });
             }
             (Transform::QuotedPairs, Some(array)) => return Ok(Expanded::One(quoted_pairs(array))),
+            (Transform::Quote, _) if self.in_c_locale() => {
+                |text| if text.is_ascii() { quote::reusable(text) } else { quote::ansi_c_bytes(text) }
+            }
             (Transform::Quote | Transform::Pairs | Transform::QuotedPairs, _) => quote::reusable,
             (Transform::Attributes, _) => {
                 let letters =

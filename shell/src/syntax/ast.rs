@@ -149,6 +149,8 @@ pub enum AfterArm {
 pub struct Function {
     /// As written: a name with quotes or `$` is rejected only when the definition runs.
     pub name: BString,
+    /// The line on which the body starts, which is where the DEBUG and RETURN traps say that a call is.
+    pub body_line: u32,
     /// A compound command, with the redirections that apply to each call.
     pub body: Arc<Command>,
 }

@@ -7,7 +7,7 @@ use std::ops::Range;
 use bstr::{BString, ByteSlice};
 use hermitsh_text::{Fuel, Stop};
 
-use super::ast::Word;
+use super::ast::{Part, Word};
 use super::lexer::{Lexer, Parts, Position};
 use super::{Error, MAX_DEPTH, Options, parse_word};
 
@@ -42,6 +42,10 @@ pub fn expand_braces(word: &Word, options: Options, fuel: &dyn Fuel) -> Result<V
             Some(_) => Lexer::new(&text, 1, options, fuel).word(Position::Declaration)?,
             None => parse_word(&text, options, fuel)?,
         };
+        if let (Some(Part::Unparsable(_)), Some(head)) = (result.parts.last(), text.strip_suffix(b"`")) {
+            // The backquote that `{Z..a}` gives stands for itself when nothing follows it.
+            result = parse_word(&[head, b"\\`"].concat(), options, fuel)?;
+        }
         result.braces = false;
         alternatives.push(Alternative::Word(result));
     }
@@ -163,7 +167,12 @@ impl Expander<'_> {
         let mut value = i128::from(first);
         for _ in 0..count {
             self.fuel.spend(1 + width / 64)?;
-            values.push(if letters { vec![value as u8] } else { padded(value as i64, width) });
+            values.push(match (letters, value as u8) {
+                // A backslash lies between `Z` and `a`, and bash removes it as if it were a quote.
+                (true, b'\\') => b"''".to_vec(),
+                (true, letter) => vec![letter],
+                (false, _) => padded(value as i64, width),
+            });
             value += step;
         }
         Ok(values)

@@ -2,8 +2,8 @@
 
 use hermitsh_text::Fuel;
 
-use super::ast::{Element, Parameter, Subscript, Word};
-use super::lexer::{Lexer, Until};
+use super::ast::{Assignment, Element, Parameter, Subscript, Word};
+use super::lexer::{Lexer, Position, Until};
 use super::{Error, Options};
 
 /// Text as in a heredoc: `PS4`, `${x@P}`, a subscript that is to be evaluated as arithmetic.
@@ -14,6 +14,11 @@ pub fn parse_text(text: &[u8], options: Options, fuel: &dyn Fuel) -> Result<Word
 /// The whole text as one word under the unquoted rules, in which blanks and operators are literal.
 pub fn parse_word(text: &[u8], options: Options, fuel: &dyn Fuel) -> Result<Word, Error> {
     Lexer::new(text, 1, options, fuel).deferred_word(Until::EndOfUnquotedText)
+}
+
+/// What is between the brackets of `name[subscript]`, where that is an operand or within arithmetic.
+pub fn parse_subscript(text: &[u8], options: Options, fuel: &dyn Fuel) -> Result<Word, Error> {
+    Lexer::new(text, 1, options, fuel).deferred_word(Until::EndOfSubscript)
 }
 
 /// `name`, `name[subscript]`, `1` or `@`, as `${!ref}`, `unset`, `read` and namerefs take. Else `None`.
@@ -32,4 +37,10 @@ pub fn parse_reference(
 /// What is between the parentheses of an array literal.
 pub fn parse_array(text: &[u8], options: Options, fuel: &dyn Fuel) -> Result<Vec<Element>, Error> {
     Lexer::new(text, 1, options, fuel).elements(None)
+}
+
+/// The assignment that a word would be if it came before the command's name.
+pub fn parse_assignment(text: &[u8], options: Options, fuel: &dyn Fuel) -> Result<Option<Assignment>, Error> {
+    let word = Lexer::new(text, 1, options, fuel).word(Position::Declaration)?;
+    Ok(word.assignment.map(|assignment| *assignment))
 }

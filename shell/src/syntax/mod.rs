@@ -18,7 +18,9 @@ use bstr::BString;
 use hermitsh_text::Stop;
 
 pub use braces::{Alternative, expand_braces};
-pub use fragments::{parse_array, parse_reference, parse_text, parse_word};
+pub use fragments::{
+    parse_array, parse_assignment, parse_reference, parse_subscript, parse_text, parse_word,
+};
 pub use parser::{Next, Parser};
 
 /// How deeply commands, substitutions and quotes may nest.

@@ -28,6 +28,7 @@ pub struct Parser {
     finished: bool,
     warnings: Vec<Diagnostic>,
     tree_size: usize,
+    saw_event: bool,
 }
 
 impl Parser {
@@ -41,6 +42,7 @@ impl Parser {
             finished: false,
             warnings: Vec::new(),
             tree_size: 0,
+            saw_event: false,
         }
     }
 
@@ -95,7 +97,7 @@ impl Parser {
                 lexer.abandon_line();
             }
             self.warnings.append(&mut lexer.warnings);
-            self.tree_size = lexer.allocated;
+            (self.tree_size, self.saw_event) = (lexer.allocated, lexer.saw_event);
             self.advance(lexer.consumed());
             return Ok(outcome?.map_or(Next::End, Next::Command));
         }
@@ -114,6 +116,11 @@ impl Parser {
     /// The text that the latest `next_command` consumed, for `set -v` and history.
     pub fn consumed(&self) -> &[u8] {
         &self.buffer[self.previous..self.next]
+    }
+
+    /// Whether history expansion would rewrite the latest command, as it does `!!` and `^old^new`.
+    pub fn refers_to_history(&self) -> bool {
+        self.saw_event || self.consumed().lines().any(|line| line.starts_with(b"^"))
     }
 
     /// About how much memory the latest command's tree holds.

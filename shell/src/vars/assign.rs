@@ -7,7 +7,7 @@ use hermitsh_kernel::{BoxFuture, Stop};
 use super::target::Part;
 use super::{Attributes, Key, Lifetime, Scope, Target, Value, Var, split_reference};
 use crate::expand::{ArrayItem, change_case};
-use crate::flow::{Flow, Run};
+use crate::flow::Run;
 use crate::options::Flag;
 use crate::shell::Shell;
 use crate::syntax::ast::CaseChange;
@@ -18,7 +18,7 @@ const SPECIAL: Attributes = Attributes(!(Attributes::INTEGER.0 | Attributes::TRA
 /// Whether the shell must hear of a change to the variable.
 #[inline]
 fn is_watched(name: &[u8]) -> bool {
-    matches!(name, b"PATH" | b"OPTIND" | b"POSIXLY_CORRECT" | b"GLOBIGNORE")
+    matches!(name, b"PATH" | b"OPTIND" | b"POSIXLY_CORRECT" | b"GLOBIGNORE" | b"IGNOREEOF")
 }
 
 fn cased(text: Vec<u8>, attributes: Attributes) -> Vec<u8> {
@@ -51,6 +51,7 @@ impl Shell {
             b"POSIXLY_CORRECT" => {
                 self.state.options.set(Flag::Posix, self.setting("POSIXLY_CORRECT").is_some())
             }
+            b"IGNOREEOF" => self.state.options.set(Flag::IgnoreEof, self.setting("IGNOREEOF").is_some()),
             b"GLOBIGNORE" if self.setting("GLOBIGNORE") != Some(b"") => {
                 self.state.options.set(Flag::DotGlob, self.setting("GLOBIGNORE").is_some());
             }
@@ -120,8 +121,13 @@ impl Shell {
     ) -> BoxFuture<'a, Run<bool>> {
         Box::pin(async move {
             let name = &target.name[..];
+            let seconds_read = self.state.generators.seconds_read;
             let var = self.var_of(target);
-            let attributes = var.as_ref().map_or(Attributes::NONE, |var| var.attributes);
+            let mut attributes = var.as_ref().map_or(Attributes::NONE, |var| var.attributes);
+            if self.state.generators.seconds_read != seconds_read {
+                // Looking at SECONDS in order to assign to it does not count as reading it.
+                (self.state.generators.seconds_read, attributes) = (false, Attributes::NONE);
+            }
             let is_assoc = var.as_ref().is_some_and(|var| var.value.is_assoc());
             let key = match &target.part {
                 Part::Whole => None,
@@ -134,10 +140,14 @@ impl Shell {
             };
             if attributes.has(Attributes::READONLY) {
                 return Ok(self.refuse_readonly(name));
-            } else if attributes.has(Attributes::NAMEREF) && key.is_none() && split_reference(&text).is_none()
-            {
-                self.not_an_identifier(&text);
-                return Ok(false);
+            } else if attributes.has(Attributes::NAMEREF) {
+                let old = var.as_ref().and_then(|var| var.text()).map(<[u8]>::to_vec);
+                if key.is_none() {
+                    return self.point_reference(target, old.filter(|_| append), text, attributes).await;
+                } else if old.is_none() {
+                    return Ok(self.not_an_identifier(b"").is_success());
+                }
+                self.demote_reference(target)?;
             }
             let needs_old = append && attributes.has(Attributes::INTEGER.with(Attributes::CASES));
             let old = var
@@ -157,14 +167,14 @@ impl Shell {
                 text = [old, text].concat();
             }
             append &= !needs_old;
-            if self.state.vars.get(name).is_none() && self.assign_dynamic(name, key.as_ref(), &text)? {
+            if self.is_dynamic(name) {
+                Box::pin(self.assign_dynamic(name, key.as_ref(), &text)).await?;
                 return Ok(true);
             }
             let export = self.has(Flag::AllExport) && key.is_none();
             self.edit(name, target.scope, |var| {
                 if key.is_some() {
                     var.make_array(false);
-                    var.attributes = var.attributes.without(Attributes::NAMEREF);
                 } else if export {
                     var.attributes = var.attributes.with(Attributes::EXPORT);
                 }
@@ -177,6 +187,37 @@ impl Shell {
             })?;
             Ok(true)
         })
+    }
+
+    /// Gives a nameref itself a value, which must name a variable or an element. `old` is what `+=` adds to.
+    async fn point_reference(
+        &mut self,
+        target: &Target<'_>,
+        old: Option<Vec<u8>>,
+        added: Vec<u8>,
+        attributes: Attributes,
+    ) -> Run<bool> {
+        let text = cased([old.unwrap_or_default(), added.clone()].concat(), attributes);
+        if split_reference(&text).is_none() {
+            return Ok(self.not_an_identifier(&added).is_success());
+        } else if attributes.has(Attributes::INTEGER) {
+            // The value would be a number, and no variable has a number for a name.
+            return self.evaluate(&text).await.map(|_| false);
+        } else if text == *target.name && !matches!(target.scope, Scope::At(1..)) {
+            self.complain(&[&text, b": nameref variable self references not allowed"]);
+            return Ok(false);
+        }
+        self.edit(&target.name, target.scope, |var| (var.value, var.is_set) = (Value::Scalar(text), true))?;
+        Ok(true)
+    }
+
+    /// Makes a nameref an ordinary variable with no value, since it is about to become an array.
+    pub fn demote_reference(&mut self, target: &Target) -> Run<()> {
+        self.complain(&[b"warning: ", &target.name, b": removing nameref attribute"]);
+        Ok(self.edit(&target.name, target.scope, |var| {
+            (var.value, var.is_set) = (Value::default(), false);
+            var.attributes = var.attributes.without(Attributes::NAMEREF);
+        })?)
     }
 
     /// Carries out `name=(…)` or `name+=(…)`.
@@ -240,7 +281,7 @@ impl Shell {
             }
             let Some(key) = element.key() else {
                 self.complain(&[&item.into_text(), b": bad array subscript"]);
-                return if in_pairs { Ok(true) } else { Err(Flow::Abort) };
+                continue;
             };
             if let Key::Index(index) = key {
                 next = index.wrapping_add(1);
@@ -263,6 +304,7 @@ impl Shell {
             return Ok(false);
         }
         let (level, is_array, is_assoc) = (var.level, var.value.is_array(), var.value.is_assoc());
+        let kept = if var.lifetime == Lifetime::Adopted { Attributes::EXPORT } else { Attributes::NONE };
         drop(var);
         if self.state.vars.get(name).is_none() {
             self.unset_dynamic(name, target.key());
@@ -285,7 +327,7 @@ impl Shell {
             }
         }
         if level > 0 && (level == self.state.vars.function_level || self.has(Flag::LocalVarUnset)) {
-            self.edit(name, target.scope, |var| *var = Var { level, ..Var::default() })?;
+            self.edit(name, target.scope, |var| *var = Var { level, attributes: kept, ..Var::default() })?;
         } else {
             self.state.vars.remove(name, level, self.p.meter())?;
             self.after_change(name);
@@ -296,12 +338,9 @@ impl Shell {
     /// Makes the assignment in `x=1 export x` last.
     pub fn keep_temporary(&mut self, name: &[u8], scope: Scope) -> Run<()> {
         let level = self.state.vars.level;
-        if self
-            .state
-            .vars
-            .get(name)
-            .is_some_and(|var| var.lifetime == Lifetime::Command && var.level == level)
-            && let Some(temporary) = self.state.vars.remove(name, level, self.p.meter())?
+        if self.state.vars.get(name).is_some_and(|var| {
+            matches!(var.lifetime, Lifetime::Command | Lifetime::Text) && var.level == level
+        }) && let Some(temporary) = self.state.vars.remove(name, level, self.p.meter())?
         {
             self.edit(name, scope, |var| {
                 (var.value, var.is_set) = (temporary.value.clone(), true);
@@ -311,10 +350,29 @@ impl Shell {
         Ok(())
     }
 
+    /// If the visible binding was assigned before a function call, makes it outlive that call.
+    pub fn prolong_temporary(&mut self, name: &[u8]) -> Run<()> {
+        if self.state.vars.get(name).is_some_and(|var| var.lifetime == Lifetime::Call) {
+            self.edit(name, Scope::Visible, |var| var.lifetime = Lifetime::Lasting)?;
+        }
+        Ok(())
+    }
+
     /// Leaves the innermost scope.
     pub fn close_scope(&mut self) -> Result<(), Stop> {
-        for name in self.state.vars.close_scope(self.p.meter())? {
-            self.after_change(&name);
+        let level = self.state.vars.level;
+        for name in self.state.vars.pop_scope() {
+            let removed = self.state.vars.remove(&name, level, self.p.meter())?;
+            match removed.filter(|var| var.lifetime == Lifetime::Lasting) {
+                None => self.after_change(&name),
+                Some(lasting) => self.edit(&name, Scope::Visible, |var| {
+                    (var.value, var.is_set) = (lasting.value.clone(), lasting.is_set);
+                    var.attributes = var.attributes.with(lasting.attributes);
+                    if var.level > 0 {
+                        var.lifetime = Lifetime::Lasting;
+                    }
+                })?,
+            }
         }
         Ok(())
     }

@@ -1,9 +1,10 @@
 //! Variables whose values are worked out when they are read. They are in no table, so a binding hides one.
 
+use super::value::{ALIAS_BUCKETS, COMMAND_BUCKETS};
 use super::{Attributes, Key, Value, Var};
 use crate::flow::Run;
 use crate::options::Family;
-use crate::shell::{Frame, Hashed, Origin, Shell};
+use crate::shell::{Frame, Origin, Shell};
 use crate::syntax::print;
 
 const NAMES: [&str; 24] = [
@@ -42,6 +43,8 @@ pub struct Generators {
     /// When the shell started, and when SECONDS was 0, in seconds since the epoch.
     pub started: i64,
     pub seconds_base: i64,
+    /// Whether SECONDS has been read, which is when bash makes it an integer variable.
+    pub(super) seconds_read: bool,
     /// A bit for each of `NAMES` that has been unset, and one for each that has been exported.
     unset: u32,
     exported: u32,
@@ -55,8 +58,8 @@ fn number(value: impl ToString) -> Vec<u8> {
     value.to_string().into_bytes()
 }
 
-fn assoc<'a>(pairs: impl Iterator<Item = (&'a Vec<u8>, &'a Vec<u8>)>) -> Value {
-    let mut value = Value::Assoc(Box::default());
+fn assoc<'a>(buckets: usize, pairs: impl Iterator<Item = (&'a Vec<u8>, &'a Vec<u8>)>) -> Value {
+    let mut value = Value::assoc(buckets);
     pairs.for_each(|(key, text)| value.put(&Key::Name(key.clone()), text.clone(), false));
     value
 }
@@ -113,11 +116,16 @@ impl Shell {
             b"BASHOPTS" => (Value::Scalar(self.state.options.list(Family::Shopt)), Attributes::READONLY),
             b"SHELLOPTS" => (Value::Scalar(self.state.options.list(Family::Set)), Attributes::READONLY),
             b"BASHPID" => integer(number(self.p.pid())),
-            b"BASH_ALIASES" => array(assoc(self.state.aliases.iter().map(|(name, text)| (name, &***text)))),
+            b"BASH_ALIASES" => {
+                array(assoc(ALIAS_BUCKETS, self.state.aliases.iter().map(|(name, text)| (name, &***text))))
+            }
             b"BASH_ARGC" => array(Value::list(arguments.map(|words| number(words.len())))),
             b"BASH_ARGV" => array(Value::list(arguments.flat_map(|words| words.iter().rev().cloned()))),
             b"BASH_ARGV0" => scalar(self.state.zero.to_vec()),
-            b"BASH_CMDS" => array(assoc(self.state.hashed.iter().map(|(name, hashed)| (name, &hashed.path)))),
+            b"BASH_CMDS" => array(assoc(
+                COMMAND_BUCKETS,
+                self.state.hashed.iter().map(|(name, hashed)| (name, &hashed.path)),
+            )),
             b"BASH_COMMAND" => {
                 let text =
                     self.cx.command.as_ref().and_then(|command| print::heading(command, self.meter()).ok());
@@ -145,6 +153,7 @@ impl Shell {
             b"PIPESTATUS" => array(Value::list(self.cx.pipe_status.iter().map(|status| number(status.0)))),
             b"RANDOM" => integer(number(self.next_random())),
             b"SECONDS" => {
+                self.state.generators.seconds_read = true;
                 integer(number(self.p.now().seconds.wrapping_sub(self.state.generators.seconds_base)))
             }
             b"SRANDOM" => integer(number(self.random_word())),
@@ -173,11 +182,8 @@ impl Shell {
         }
     }
 
-    /// Takes an assignment if the name is dynamic. As in bash, most of them discard it.
-    pub(super) fn assign_dynamic(&mut self, name: &[u8], key: Option<&Key>, text: &[u8]) -> Run<bool> {
-        if self.live_bit(name).is_none() {
-            return Ok(false);
-        }
+    /// Takes an assignment to a dynamic variable. As in bash, most of them discard it.
+    pub(super) async fn assign_dynamic(&mut self, name: &[u8], key: Option<&Key>, text: &[u8]) -> Run<()> {
         let value = crate::builtins::parse_number(text).unwrap_or(0);
         let generators = &mut self.state.generators;
         match (name, key) {
@@ -186,12 +192,11 @@ impl Shell {
             (b"BASH_ARGV0", _) => self.state.zero = text.into(),
             (b"BASH_SUBSHELL", _) => self.cx.subshells = value as u32,
             (b"BASH_ALIASES", Some(Key::Name(alias))) => self.define_alias(alias, text)?,
-            (b"BASH_CMDS", Some(Key::Name(command))) => {
-                self.remember_command(command, Hashed { path: text.to_vec(), hits: 0.into() })?;
-            }
+            (b"BASH_CMDS", Some(Key::Name(command))) => _ = self.pin_command(command, text).await?,
+            (b"DIRSTACK", Some(&Key::Index(position))) => self.replace_saved_directory(position, text)?,
             _ => {}
         }
-        Ok(true)
+        Ok(())
     }
 
     pub(super) fn unset_dynamic(&mut self, name: &[u8], key: Option<&Key>) {

@@ -116,6 +116,7 @@ impl Shell {
         self.declare_global(b"OLDPWD", previous, Attributes::EXPORT)?;
 
         self.state.shell_pid = self.p.pid();
+        self.inherit_ignored_signals()?;
         let now = self.p.now().seconds;
         (self.state.generators.started, self.state.generators.seconds_base) = (now, now);
         if env.get("POSIXLY_CORRECT").is_some() {

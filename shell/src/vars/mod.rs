@@ -16,8 +16,8 @@ use std::sync::{Arc, OnceLock};
 pub use dynamic::Generators;
 use foldhash::fast::FixedState;
 use hermitsh_kernel::{Charge, Env, Meter, Stop};
-pub use target::{Subscript, Target, is_identifier, split_reference};
-pub use value::{Key, Value};
+pub use target::{MAX_REFERENCES, Subscript, Target, is_identifier, split_reference};
+pub use value::{COMMAND_BUCKETS, Key, Value, bash_hash};
 
 use crate::shell::Name;
 
@@ -77,15 +77,21 @@ pub struct Var {
     charge: Option<Charge>,
 }
 
-/// How a binding came about, which decides what `local` makes of it.
+/// How a binding came about, which decides what `local` and `export` make of it.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Lifetime {
     #[default]
     Ordinary,
     /// Assigned before a command. A local of the same name starts with its value.
     Command,
+    /// Assigned before `eval` or `source`. A declaration in the text that they run changes this binding.
+    Text,
     /// Assigned before a function call. That function's local also takes its place.
     Call,
+    /// A local that took the place of a `Call` binding. It stays exported even if it is unset.
+    Adopted,
+    /// Passes its value outwards when its scope closes: `f() { export v; }; v=1 f` leaves `v` set.
+    Lasting,
 }
 
 impl Var {
@@ -113,7 +119,11 @@ impl Var {
     pub fn make_array(&mut self, assoc: bool) {
         if let Value::Scalar(text) = &mut self.value {
             let text = std::mem::take(text);
-            self.value = if assoc { Value::Assoc(Box::default()) } else { Value::list([]) };
+            self.value = match (assoc, self.is_set) {
+                (true, true) => Value::assoc(value::CONVERTED_BUCKETS),
+                (true, false) => Value::assoc(value::BUCKETS),
+                (false, _) => Value::list([]),
+            };
             if self.is_set {
                 self.value.put(&Key::Index(0), text, false);
             }
@@ -284,13 +294,33 @@ impl Variables {
         self.scopes.push(Vec::new());
     }
 
-    /// Removes the innermost scope's bindings, and gives their names.
-    pub fn close_scope(&mut self, meter: &Meter) -> Result<Vec<Name>, Stop> {
-        let names = self.scopes.pop().unwrap_or_default();
+    /// Leaves the innermost scope, and gives the names that it bound. The caller removes their bindings.
+    fn pop_scope(&mut self) -> Vec<Name> {
         self.level -= 1;
-        for name in &names {
-            self.remove(name, self.level + 1, meter)?;
+        self.scopes.pop().unwrap_or_default()
+    }
+
+    /// Takes the innermost scope's bindings out of sight, until they are given to [`Self::reveal`].
+    pub fn conceal(&mut self, meter: &Meter) -> Result<Vec<(Name, Arc<Var>)>, Stop> {
+        let mut concealed = Vec::new();
+        for name in self.scopes.last().cloned().unwrap_or_default() {
+            concealed.extend(self.remove(&name, self.level, meter)?.map(|var| (name, var)));
         }
-        Ok(names)
+        Ok(concealed)
+    }
+
+    pub fn reveal(&mut self, concealed: Vec<(Name, Arc<Var>)>, meter: &Meter) -> Result<(), Stop> {
+        for (name, var) in concealed {
+            self.table_mut(meter)?.entry(name).or_default().push(var);
+        }
+        self.forget_environment();
+        Ok(())
+    }
+
+    /// Removes every binding but the global ones.
+    pub fn drop_locals(&mut self, meter: &Meter) -> Result<(), Stop> {
+        self.table_mut(meter)?.values_mut().for_each(|stack| stack.retain(|var| var.level == 0));
+        self.forget_environment();
+        Ok(())
     }
 }

@@ -11,20 +11,27 @@ use crate::shell::Shell;
 use crate::syntax::{self, arith, ast};
 
 /// How many namerefs bash follows.
-const MAX_REFERENCES: usize = 8;
+pub const MAX_REFERENCES: usize = 8;
 
 pub fn is_identifier(text: &[u8]) -> bool {
     text.first().is_some_and(|first| !first.is_ascii_digit())
         && text.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
-/// Splits `name` or `name[subscript]`.
+/// Splits `name` or `name[subscript]`. The quotes and brackets of the subscript must balance.
 pub fn split_reference(text: &[u8]) -> Option<(&[u8], Option<&[u8]>)> {
+    split_closed_by(text, |rest| arith::closing_bracket(rest, 0))
+}
+
+/// Splits a reference, given a function that finds the `]` for the `[` that its argument starts with.
+fn split_closed_by(text: &[u8], close: impl Fn(&[u8]) -> Option<usize>) -> Option<(&[u8], Option<&[u8]>)> {
     let (name, rest) = text.split_at(text.iter().position(|&byte| byte == b'[').unwrap_or(text.len()));
     match rest {
         _ if !is_identifier(name) => None,
         [] => Some((name, None)),
-        [b'[', inner @ .., b']'] if !inner.is_empty() => Some((name, Some(inner))),
+        [b'[', inner @ .., b']'] if !inner.is_empty() && close(rest) == Some(rest.len() - 1) => {
+            Some((name, Some(inner)))
+        }
         _ => None,
     }
 }
@@ -36,6 +43,8 @@ pub enum Subscript<'a> {
     Word(&'a ast::Arithmetic),
     /// From a value, such as an argument of `unset`. It is expanded.
     Text(&'a [u8]),
+    /// From a value, as `Text` is, but an associative array takes it as the key without expanding it.
+    Verbatim(&'a [u8]),
     /// From within arithmetic.
     Compiled(&'a arith::Subscript),
     /// Expanded already.
@@ -86,6 +95,14 @@ impl<'a> Target<'a> {
         self.part = Part::All { star };
     }
 
+    /// Makes `a[@]` or `a[*]` mean the element of that name, as it does where an associative array is assigned
+    /// to or tested.
+    pub fn narrow_in(&mut self, var: &Var) {
+        if let Some(star) = self.all().filter(|_| var.value.is_assoc()) {
+            self.part = Part::Element(Key::Name(vec![if star { b'*' } else { b'@' }]));
+        }
+    }
+
     pub fn key(&self) -> Option<&Key> {
         if let Part::Element(key) = &self.part { Some(key) } else { None }
     }
@@ -126,10 +143,16 @@ impl Shell {
 
     /// The value of a variable that steers the shell, such as IFS or HOME.
     pub fn setting(&self, name: &str) -> Option<&[u8]> {
-        let mut var = self.state.vars.get(name.as_bytes())?;
+        self.resolved(name.as_bytes())?.text()
+    }
+
+    /// The whole variable that a name leads to through namerefs. A circle gives `None` without a warning.
+    #[inline]
+    fn resolved(&self, name: &[u8]) -> Option<&Var> {
+        let mut var = self.state.vars.get(name)?;
         for _ in 0..MAX_REFERENCES {
             if !var.is(Attributes::NAMEREF) {
-                return var.text();
+                return Some(var);
             }
             var = self.state.vars.get(var.text()?)?;
         }
@@ -171,7 +194,16 @@ impl Shell {
                 if subscript.is_some() {
                     return Ok(None);
                 }
-                let Some((array, scope)) = self.follow(array) else { return Ok(None) };
+                let (array, scope) = match self.follow(array) {
+                    None => return Ok(None),
+                    Some((followed, scope)) if is_identifier(&followed) => (followed, scope),
+                    // The references lead back to an element of one of themselves, as in `local -n a='a[0]'`.
+                    Some(_) if self.state.vars.get(array).is_some_and(|var| var.level > 0) => {
+                        self.not_an_identifier(text);
+                        return Ok(None);
+                    }
+                    Some(_) => (array.into(), Scope::Visible),
+                };
                 let mut target = Target { name: array.into_owned().into(), part: Part::Whole, scope };
                 self.select(&mut target, Subscript::Text(inner)).await?;
                 return Ok(Some(target));
@@ -184,14 +216,38 @@ impl Shell {
         })
     }
 
+    /// Splits a builtin's operand into a name and a subscript, and decides whether a key is expanded again.
+    ///
+    /// Bash expands it again by default, except in `unset a[$key]`, where the script wrote the brackets
+    /// unquoted. With `assoc_expand_once` it does not.
+    pub fn split_operand<'t>(&self, text: &'t [u8]) -> Option<(&'t [u8], Option<Subscript<'t>>)> {
+        let once = self.has(crate::options::Flag::AssocExpandOnce);
+        let is_written = self.written_elements.iter().any(|word| word == text);
+        let verbatim = match split_closed_by(text, |rest| Some(rest.len() - 1))? {
+            whole if is_written && (once || self.builtin == "unset") => Some(whole),
+            (name, Some(_)) if once && self.is_assoc(name) => {
+                Some(split_closed_by(text, |rest| memchr::memchr(b']', rest))?)
+            }
+            _ => None,
+        };
+        match verbatim {
+            Some((name, key)) => Some((name, key.map(Subscript::Verbatim))),
+            None => split_reference(text).map(|(name, subscript)| (name, subscript.map(Subscript::Text))),
+        }
+    }
+
+    /// Whether the name, or what it refers to, is an associative array.
+    pub fn is_assoc(&self, name: &[u8]) -> bool {
+        self.resolved(name).is_some_and(|var| var.value.is_assoc())
+    }
+
     /// Resolves `name` or `name[subscript]` given as data. Anything else is complained of.
     pub async fn target_named<'n>(&mut self, text: &'n [u8]) -> Run<Option<Target<'n>>> {
-        let Some((name, subscript)) = split_reference(text) else {
+        let Some((name, subscript)) = self.split_operand(text) else {
             self.not_an_identifier(text);
             return Ok(None);
         };
-        let once = self.has(crate::options::Flag::AssocExpandOnce);
-        self.target(name, subscript.map(if once { Subscript::Expanded } else { Subscript::Text })).await
+        self.target(name, subscript).await
     }
 
     /// Narrows a target to the element that a subscript names.
@@ -199,7 +255,7 @@ impl Shell {
         let raw = match subscript {
             Subscript::Word(word) => &word.word.raw[..],
             Subscript::Compiled(compiled) => &compiled.text,
-            Subscript::Text(text) | Subscript::Expanded(text) => text,
+            Subscript::Text(text) | Subscript::Verbatim(text) | Subscript::Expanded(text) => text,
         };
         let is_assoc = self.var_of(target).is_some_and(|var| var.value.is_assoc());
         target.part = match raw {
@@ -233,15 +289,17 @@ impl Shell {
     async fn key_text(&mut self, subscript: Subscript<'_>, raw: &[u8]) -> Run<Vec<u8>> {
         match subscript {
             Subscript::Word(word) => self.expand_string(&word.word).await,
-            Subscript::Expanded(_) | Subscript::Compiled(arith::Subscript { program: Some(_), .. }) => {
-                Ok(raw.to_vec())
-            }
-            _ => {
-                let word = syntax::parse_word(raw, self.syntax_options(), self.meter());
-                let word = self.parsed(word)?;
-                self.expand_string(&word).await
-            }
+            Subscript::Verbatim(_)
+            | Subscript::Expanded(_)
+            | Subscript::Compiled(arith::Subscript { program: Some(_), .. }) => Ok(raw.to_vec()),
+            _ => self.expand_subscript(raw).await,
         }
+    }
+
+    async fn expand_subscript(&mut self, text: &[u8]) -> Run<Vec<u8>> {
+        let word = syntax::parse_subscript(text, self.syntax_options(), self.meter());
+        let word = self.parsed(word)?;
+        self.expand_string(&word).await
     }
 
     async fn index(&mut self, subscript: Subscript<'_>, raw: &[u8]) -> Run<i64> {
@@ -258,12 +316,7 @@ impl Shell {
                 }
                 Subscript::Expanded(_) => self.evaluate(raw).await,
                 _ => {
-                    let word = syntax::parse_word(raw, self.syntax_options(), self.meter());
-                    let word = self.parsed(word)?;
-                    if word.parts.iter().any(|part| matches!(part, ast::Part::Process(..))) {
-                        return self.evaluate(raw).await;
-                    }
-                    let text = self.expand_string(&word).await?;
+                    let text = self.expand_subscript(raw).await?;
                     self.evaluate(&text).await
                 }
             }

@@ -35,16 +35,21 @@ pub struct Indexed {
 
 /// Scripts print these in iteration order and people compare the output, so the order is bash's: by bucket
 /// of its hash table, and the newest first within one.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Assoc {
     items: HashMap<Vec<u8>, (i64, Vec<u8>), FixedState>,
     insertions: i64,
-    /// How many times bash would have made its table four times larger.
-    growths: u32,
+    /// The size that bash's table would have.
+    buckets: usize,
     bytes: usize,
 }
 
+/// The sizes that bash's hash tables start with: of variables and of a new associative array, of an array that
+/// was a scalar, of remembered commands, and of aliases.
 pub const BUCKETS: usize = 1024;
+pub const CONVERTED_BUCKETS: usize = 128;
+pub const COMMAND_BUCKETS: usize = 256;
+pub const ALIAS_BUCKETS: usize = 64;
 
 /// 32-bit FNV-1 over signed bytes, as bash hashes a key.
 pub fn bash_hash(key: &[u8]) -> usize {
@@ -53,16 +58,12 @@ pub fn bash_hash(key: &[u8]) -> usize {
 }
 
 impl Assoc {
-    fn buckets(&self) -> usize {
-        BUCKETS << (2 * self.growths)
-    }
-
     fn slot(&mut self, key: &[u8]) -> &mut Vec<u8> {
         if !self.items.contains_key(key) {
-            if self.items.len() >= 2 * self.buckets() {
+            if self.items.len() >= 2 * self.buckets {
                 // Rehashing reverses each chain.
                 self.items.values_mut().for_each(|(rank, _)| *rank = -*rank);
-                self.growths += 1;
+                self.buckets *= 4;
             }
             self.insertions += 1;
             self.bytes += key.len() + 2 * ELEMENT;
@@ -72,7 +73,7 @@ impl Assoc {
 
     fn ordered(&self) -> Vec<(&[u8], &[u8])> {
         let mut all: Vec<_> = self.items.iter().collect();
-        all.sort_by_cached_key(|(key, (rank, _))| (bash_hash(key) % self.buckets(), -rank));
+        all.sort_by_cached_key(|(key, (rank, _))| (bash_hash(key) % self.buckets, -rank));
         all.into_iter().map(|(key, (_, value))| (&key[..], &value[..])).collect()
     }
 }
@@ -90,6 +91,11 @@ impl Value {
     pub fn list(items: impl IntoIterator<Item = Vec<u8>>) -> Self {
         let items: BTreeMap<_, _> = (0..).zip(items).collect();
         Self::Indexed(Indexed { bytes: items.values().map(|item| item.len() + ELEMENT).sum(), items })
+    }
+
+    /// An empty associative array, which lists its keys as a table of this many buckets does in bash.
+    pub fn assoc(buckets: usize) -> Self {
+        Self::Assoc(Box::new(Assoc { items: HashMap::default(), insertions: 0, buckets, bytes: 0 }))
     }
 
     pub fn is_array(&self) -> bool {
@@ -190,7 +196,7 @@ impl Value {
         match self {
             Self::Scalar(_) => Self::default(),
             Self::Indexed(_) => Self::Indexed(Indexed::default()),
-            Self::Assoc(_) => Self::Assoc(Box::default()),
+            Self::Assoc(array) => Self::assoc(array.buckets),
         }
     }
 

@@ -10,6 +10,7 @@
 //! assert_eq!(glob.prefix(b"a/b/c", Greed::Longest, &Unmetered), Ok(Some(4)));
 //! ```
 
+mod collating;
 mod extended;
 mod parse;
 mod plain;

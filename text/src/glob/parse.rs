@@ -170,6 +170,8 @@ fn bracket<'a>(text: &'a [u8], nocase: bool, fuel: &dyn Fuel) -> Parsed<'a, Toke
             rest = &rest[1..];
             high = bracket_unit(&mut rest).unwrap_or(low);
         }
+        // An unknown collating symbol matches nothing, and neither does a range that it bounds.
+        let (Some(low), Some(high)) = (low, high) else { continue };
         match (low, high) {
             (Ok(low), Ok(high)) => members.add_range(low, high),
             (low, high) => {
@@ -189,15 +191,20 @@ fn delimited(text: &[u8], mark: u8) -> Option<(&[u8], &[u8])> {
     Some((&text[..len], &text[len + 2..]))
 }
 
-fn bracket_unit(rest: &mut &[u8]) -> Option<Result<char, u8>> {
-    if let Some((name, after)) = delimited(rest, b'.').or_else(|| delimited(rest, b'='))
-        && let Some((unit, _)) = first_unit(name).filter(|&(_, len)| len == name.len())
+/// Takes one member of a bracket expression. The inner `None` is a collating symbol that names no character.
+fn bracket_unit(rest: &mut &[u8]) -> Option<Option<Result<char, u8>>> {
+    let single = |name: &[u8]| first_unit(name).filter(|&(_, len)| len == name.len()).map(|(unit, _)| unit);
+    if let Some((name, after)) = delimited(rest, b'.') {
+        *rest = after;
+        return Some(single(name).or_else(|| super::collating::named(name).map(Ok)));
+    } else if let Some((name, after)) = delimited(rest, b'=')
+        && let Some(unit) = single(name)
     {
         *rest = after;
-        return Some(unit);
+        return Some(Some(unit));
     }
     let text = rest.strip_prefix(b"\\").unwrap_or(rest);
     let (unit, len) = first_unit(text)?;
     *rest = &text[len..];
-    Some(unit)
+    Some(Some(unit))
 }

@@ -34,10 +34,13 @@ pub struct Outcome {
 }
 
 /// Applies `format` to `arguments`, as many times as it takes to use them up.
+///
+/// `is_utf8` says whether the locale's characters are UTF-8. It is asked only about text beyond ASCII.
 pub fn run(
     format: &[u8],
     arguments: &[impl AsRef<[u8]>],
     dialect: Dialect<'_>,
+    is_utf8: &dyn Fn() -> bool,
     fuel: &dyn Fuel,
 ) -> Result<Outcome, Stop> {
     let mut arguments = arguments.iter().map(AsRef::as_ref);
@@ -45,6 +48,7 @@ pub fn run(
         arguments: &mut arguments,
         dialect,
         bash: matches!(dialect, Dialect::Bash(_)),
+        is_utf8,
         outcome: Outcome::default(),
         pass_start: 0,
         lines_searched: 0,
@@ -73,6 +77,7 @@ struct Printer<'a> {
     arguments: &'a mut dyn ExactSizeIterator<Item = &'a [u8]>,
     dialect: Dialect<'a>,
     bash: bool,
+    is_utf8: &'a dyn Fn() -> bool,
     outcome: Outcome,
     pass_start: usize,
     /// How much of the output has been searched for the last complete line.
@@ -114,13 +119,32 @@ impl<'a> Printer<'a> {
                 [b'%', ..] => self.conversion(&mut format)?,
                 [_, after @ ..] => {
                     format = after;
-                    let escape = escape::decode_one(&mut format, escapes, &mut self.outcome.output);
+                    let mut output = std::mem::take(&mut self.outcome.output);
+                    let escape = self.decode(&mut format, escapes, &mut output);
+                    self.outcome.output = output;
                     self.check_escape(escape)?;
                 }
                 [] => {}
             }
         }
         Ok(())
+    }
+
+    /// Decodes one escape. A character that the locale lacks is written as an escape again.
+    fn decode(&self, rest: &mut &[u8], dialect: escape::Dialect, out: &mut Vec<u8>) -> Escape {
+        let (is_unicode, start) = (matches!(rest, [b'u' | b'U', ..]), out.len());
+        let escape = escape::decode_one(rest, dialect, out);
+        if is_unicode
+            && let (Some(c), 2..) = bstr::decode_utf8(&out[start..])
+            && !(self.is_utf8)()
+        {
+            let code = u32::from(c);
+            out.truncate(start);
+            out.extend(
+                if code > 0xffff { format!("\\U{code:08X}") } else { format!("\\u{code:04X}") }.bytes(),
+            );
+        }
+        escape
     }
 
     fn warn(&mut self, message: impl Into<Vec<u8>>) -> Result<(), Halt> {
@@ -223,7 +247,7 @@ impl<'a> Printer<'a> {
                 rest.split_once_str("\\").map_or((rest, None), |(plain, after)| (plain, Some(after)));
             decoded.extend_from_slice(plain);
             rest = after.unwrap_or_default();
-            match after.map(|_| escape::decode_one(&mut rest, dialect, &mut decoded)) {
+            match after.map(|_| self.decode(&mut rest, dialect, &mut decoded)) {
                 Some(warning @ Escape::MissingDigits(_)) if self.bash => self.check_escape(warning)?,
                 escape => ending = escape.unwrap_or(Escape::Text),
             }
@@ -238,8 +262,12 @@ impl<'a> Printer<'a> {
             text = &text[..text.len().min(spec.precision.take().unwrap_or(usize::MAX))];
         }
         self.fuel.admit(text.len().saturating_mul(4))?;
-        let quoted =
-            if self.bash { quote::backslashed(text) } else { quote::shell_escape(text).into_bytes() };
+        let quoted = match (self.bash, text.is_ascii() || (self.is_utf8)()) {
+            (true, true) => quote::backslashed(text),
+            (true, false) => quote::ansi_c_bytes(text),
+            (false, true) => quote::shell_escape(text).into_bytes(),
+            (false, false) => quote::always_bytes(text).into_bytes(),
+        };
         Ok(spec.bytes(&quoted, &mut self.outcome.output, self.fuel)?)
     }
 
@@ -287,7 +315,8 @@ impl<'a> Printer<'a> {
     fn star(&mut self, what: &str) -> Result<i64, Halt> {
         let value = self.signed()?;
         let clamped = value.clamp(i32::MIN.into(), i32::MAX.into());
-        if clamped != value && !self.bash {
+        // Any negative precision is as good as none.
+        if clamped != value && !self.bash && (value > 0 || what != "precision") {
             self.fatal(format!("invalid {what}: ‘{value}’"))?;
         }
         Ok(clamped)
@@ -320,7 +349,7 @@ impl<'a> Printer<'a> {
             && (self.bash || !rest.is_empty())
         {
             let (code, len) = match bstr::decode_utf8(rest) {
-                (Some(c), len) => (c.into(), len),
+                (Some(c), len @ 2..) if (self.is_utf8)() => (c.into(), len),
                 _ => (rest.first().map_or(0, |&byte| byte.into()), 1),
             };
             if !self.bash && rest.len() > len {
@@ -372,7 +401,7 @@ mod tests {
 
     fn printed(format: &str, arguments: &str, dialect: Dialect) -> (String, Vec<String>) {
         let arguments: Vec<&str> = arguments.split_terminator(',').collect();
-        let outcome = run(format.as_bytes(), &arguments, dialect, &Unmetered).unwrap();
+        let outcome = run(format.as_bytes(), &arguments, dialect, &|| true, &Unmetered).unwrap();
         let messages = outcome.diagnostics.iter().map(|diagnostic| diagnostic.message.as_bstr().to_string());
         (outcome.output.as_bstr().to_string(), messages.collect())
     }
@@ -418,7 +447,7 @@ mod tests {
     #[test]
     fn huge_widths_are_not_admitted() {
         for format in ["%2000000000s", "%.2000000000f", "%.99999999999999999999e", "%02000000000d"] {
-            assert_eq!(run(format.as_bytes(), &["1"], BASH, &Allowance::new(1 << 30)), Err(Stop));
+            assert_eq!(run(format.as_bytes(), &["1"], BASH, &|| true, &Allowance::new(1 << 30)), Err(Stop));
         }
     }
 }

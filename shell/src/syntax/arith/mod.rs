@@ -11,6 +11,7 @@ use std::ops::Range;
 use bstr::BString;
 
 pub use compile::compile;
+pub use scan::closing_bracket;
 
 /// Running `ops` from the first leaves one value on the stack, unless it reaches an [`Op::Fail`].
 #[derive(Clone, Debug)]

@@ -103,7 +103,8 @@ fn name(text: &[u8], start: usize) -> Result<(Token, usize), Malformed> {
     Ok((Token::Name { name: start..end, subscript: Some(end + 1..close) }, close + 1))
 }
 
-fn closing_bracket(text: &[u8], open: usize) -> Option<usize> {
+/// Where the `]` is that balances the `[` at `open`, skipping what is quoted.
+pub fn closing_bracket(text: &[u8], open: usize) -> Option<usize> {
     let (mut at, mut depth, mut quote) = (open, 0_usize, None);
     loop {
         match (*text.get(at)?, quote) {

@@ -172,7 +172,11 @@ impl Lexer<'_> {
         if !opens_compound(&first) {
             return Err(self.unexpected(first.span));
         }
-        let function = Function { name: name.raw, body: Arc::new(self.redirected_compound(first)?) };
+        let function = Function {
+            name: name.raw,
+            body_line: first.span.line,
+            body: Arc::new(self.redirected_compound(first)?),
+        };
         Ok(Command { kind: CommandKind::Function(Arc::new(function)), redirects: Vec::new(), line })
     }
 

@@ -61,6 +61,8 @@ pub(super) struct Lexer<'a> {
     ended_last_line: bool,
     /// The result depends on there being no more text.
     pub saw_end: bool,
+    /// A `!` was read that history expansion would take to name an earlier command.
+    pub saw_event: bool,
     pub warnings: Vec<Diagnostic>,
     /// Collected only for the printer.
     pub respellings: Option<Vec<(Range<usize>, Respelling)>>,
@@ -86,6 +88,7 @@ impl<'a> Lexer<'a> {
             in_substitution: false,
             ended_last_line: false,
             saw_end: false,
+            saw_event: false,
             warnings: Vec::new(),
             respellings: None,
         }
@@ -197,6 +200,16 @@ impl<'a> Lexer<'a> {
         if let Some(respellings) = &mut self.respellings {
             respellings.truncate(respellings.partition_point(|(earlier, _)| earlier.start < range.start));
             respellings.push((range, respelling()));
+        }
+    }
+
+    /// Notes whether the cursor is at a `!` that starts a history event.
+    fn note_event(&mut self, in_double_quotes: bool) {
+        if let [b'!', next, ..] = *self.rest() {
+            let is_inert = b" \t\r\n=(".contains(&next)
+                || in_double_quotes && next == b'"'
+                || self.text[..self.at].ends_with(b"[");
+            self.saw_event |= !is_inert;
         }
     }
 

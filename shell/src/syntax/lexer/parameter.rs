@@ -138,7 +138,14 @@ impl Lexer<'_> {
         // `#` and `!` are parameters themselves unless another follows: `${#-}` is a length, `${#-1}` a default.
         let length =
             self.eat_prefix(b'#', |lexer, next| special(next).is_some() && lexer.looking_at(&[next, b'}']));
-        let indirect = !length && self.eat_prefix(b'!', |_, next| b"#?@*".contains(&next));
+        let indirect = !length
+            && self.eat_prefix(b'!', |lexer, next| {
+                b"@*".contains(&next) || b"#?".contains(&next) && !lexer.options.posix
+            });
+        if !length && !indirect && b"%/=+^,~".iter().any(|&operator| self.looking_at(&[b'#', operator, b'}']))
+        {
+            return Ok(None);
+        }
         let Some((parameter, subscript)) = self.reference(Until::BracketOrBrace)? else { return Ok(None) };
         let mut expansion =
             Expansion { parameter, subscript, indirect, braced: true, operator: Operator::Value };

@@ -73,7 +73,11 @@ pub(in crate::syntax) enum Until {
     EndOfText,
     /// The end of text that follows the unquoted rules.
     EndOfUnquotedText,
+    /// The end of a subscript given as data, which has neither tildes nor process substitutions.
+    EndOfSubscript,
     DoubleQuote,
+    /// The end of the inner quotes of `"${x:-"…"}"`.
+    NestedDoubleQuote,
     Brace,
     BraceOrSlash,
     /// The `:` or `}` after a substring's offset.
@@ -99,7 +103,7 @@ impl Balance {
     fn ends(&mut self, until: Until, byte: u8) -> bool {
         use Until::*;
         match (until, byte) {
-            (DoubleQuote, b'"')
+            (DoubleQuote | NestedDoubleQuote, b'"')
             | (Brace | BraceOrSlash | BraceOrColon | BracketOrBrace, b'}')
             | (BraceOrSlash, b'/')
             | (ParenthesisOrSemicolon, b';') => return true,
@@ -131,6 +135,15 @@ fn is_inert(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.' | b',' | b'=' | b'%' | 0x80..)
 }
 
+/// The length of the `\x` or `'…'` that `text` starts with, if it is complete.
+fn quotation_length(text: &[u8]) -> Option<usize> {
+    match text {
+        [b'\\', _, ..] => Some(2),
+        [b'\'', rest @ ..] => Some(rest.find_byte(b'\'')? + 2),
+        _ => None,
+    }
+}
+
 /// The length of the inside of `$'…'`.
 pub(super) fn ansi_c_length(text: &[u8]) -> Option<usize> {
     let mut length = 0;
@@ -151,10 +164,15 @@ impl Lexer<'_> {
             if is_inert(byte) {
                 let run = self.take_run()?;
                 parts.literal(&self.text[run]);
+            } else if until == Until::EndOfSubscript && matches!(byte, b'<' | b'>') {
+                self.charge(2)?;
+                self.at += 1;
+                parts.literal(&[byte]);
             } else if !self.quote_or_expansion(parts)? && !self.pattern_group(parts, byte, until)? {
                 if balance.ends(until, byte) {
                     break;
                 }
+                self.note_event(false);
                 self.charge(2)?;
                 self.at += 1;
                 parts.literal(&[byte]);
@@ -189,7 +207,7 @@ impl Lexer<'_> {
                 parts.quoted(&self.rest()[1..=length]);
                 self.at += length + 2;
             }
-            Some(b'"') => parts.push(self.double_quoted()?),
+            Some(b'"') => parts.push(self.double_quoted(Until::DoubleQuote)?),
             Some(b'`') => parts.push(self.backquoted(Quoting::None)?),
             Some(b'$') if self.dollar_quote(parts, Quoting::None)? => {}
             Some(b'$') => self.dollar(parts, Quoting::None)?,
@@ -248,7 +266,7 @@ impl Lexer<'_> {
         if self.looking_at(b"$\"") {
             self.eat(b'$');
             self.respell(start..self.at, || Respelling::Text(Vec::new()));
-            parts.push(self.double_quoted()?);
+            parts.push(self.double_quoted(Until::DoubleQuote)?);
         } else if self.eat_all(b"$'") {
             let Some(length) = ansi_c_length(self.rest()) else { return Err(self.unclosed('\'', start)) };
             self.charge(length)?;
@@ -263,11 +281,11 @@ impl Lexer<'_> {
         Ok(self.at > start)
     }
 
-    fn double_quoted(&mut self) -> Result<Part> {
+    fn double_quoted(&mut self, until: Until) -> Result<Part> {
         let start = self.at;
         self.eat(b'"');
         let mut parts = Parts::default();
-        self.nested(|lexer| lexer.quoted(&mut parts, Until::DoubleQuote, Quoting::Double))?;
+        self.nested(|lexer| lexer.quoted(&mut parts, until, Quoting::Double))?;
         self.close(b'"', start)?;
         Ok(Part::DoubleQuoted(parts.parts))
     }
@@ -277,7 +295,9 @@ impl Lexer<'_> {
     /// Inside `"${x:-…}"` or arithmetic, double quotes nest. Single quotes there stay in the text and do not
     /// stop expansion, yet they hide a closer: `"${x:-'}'}"` gives `'}'`.
     pub(super) fn quoted(&mut self, parts: &mut Parts, until: Until, quoting: Quoting) -> Result<()> {
-        let enclosed = !matches!(until, Until::DoubleQuote | Until::EndOfText);
+        let enclosed = !matches!(until, Until::DoubleQuote | Until::NestedDoubleQuote | Until::EndOfText);
+        let is_arithmetic = enclosed && until != Until::Brace;
+        let mut subscripts = 0_usize;
         let single_quotes_pair = enclosed && !(self.options.posix && until == Until::Brace);
         let mut balance = Balance::default();
         let mut single_quote = None;
@@ -288,17 +308,37 @@ impl Lexer<'_> {
                     let run = self.take_run()?;
                     parts.quoted(&self.text[run]);
                 }
+                // A subscript in arithmetic is read again as a word, so what it quotes is kept as it is written.
+                b'\\' | b'\''
+                    if subscripts > 0
+                        && let Some(length) = quotation_length(self.rest()) =>
+                {
+                    self.charge(length)?;
+                    parts.quoted(&self.rest()[..length]);
+                    self.at += length;
+                }
                 b'\\' => self.quoted_backslash(parts, until),
                 b'`' => parts.push(self.backquoted(if enclosed { Quoting::None } else { quoting })?),
                 b'$' if quotes_nest && quoting == Quoting::Double && self.dollar_quote(parts, quoting)? => {}
                 b'$' => self.dollar(parts, quoting)?,
-                b'"' if quotes_nest => parts.push(self.double_quoted()?),
+                b'"' if quotes_nest => {
+                    let nested = until == Until::Brace && !self.options.posix;
+                    parts.push(self.double_quoted(if nested {
+                        Until::NestedDoubleQuote
+                    } else {
+                        Until::DoubleQuote
+                    })?)
+                }
                 b'"' if enclosed => self.at += 1,
                 _ if single_quote.is_none() && balance.ends(until, byte) => break,
                 _ => {
                     if byte == b'\'' && single_quotes_pair {
                         single_quote = single_quote.xor(Some(self.at));
+                    } else if is_arithmetic && single_quote.is_none() {
+                        subscripts = (subscripts + usize::from(byte == b'['))
+                            .saturating_sub(usize::from(byte == b']'));
                     }
+                    self.note_event(true);
                     self.at += 1;
                     parts.quoted(&[byte]);
                 }
@@ -312,6 +352,8 @@ impl Lexer<'_> {
         let escape = &self.rest()[..self.rest().len().min(2)];
         let is_removed = match escape.get(1) {
             Some(b'$' | b'`' | b'\\') => true,
+            // `"${x:-"\n"}"` gives `n`.
+            Some(_) if until == Until::NestedDoubleQuote => true,
             Some(b'"') => until != Until::EndOfText,
             Some(b'}') => until == Until::Brace,
             _ => false,

@@ -104,6 +104,7 @@ impl Lexer<'_> {
         loop {
             self.charge(1)?;
             self.peek();
+            self.note_event(quoting == Quoting::Double);
             let (kept, length) = match self.rest() {
                 [] => return Err(self.unclosed('`', start)),
                 [b'`', ..] => break,

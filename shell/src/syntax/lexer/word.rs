@@ -33,7 +33,9 @@ impl Lexer<'_> {
         let outcome = if until == Until::EndOfText {
             self.quoted(&mut parts, until, Quoting::Heredoc)
         } else {
-            self.tilde_prefix(&mut parts, until);
+            if until != Until::EndOfSubscript {
+                self.tilde_prefix(&mut parts, until);
+            }
             self.unquoted(&mut parts, until)
         };
         match outcome {

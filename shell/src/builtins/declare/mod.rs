@@ -1,17 +1,21 @@
-//! `declare`, `typeset`, `local`, `export`, `readonly` and `unset`.
+//! `declare`, `typeset`, `local`, `export` and `readonly`.
+
+mod binding;
+mod functions;
 
 use hermitsh_kernel::Status;
 
+use self::binding::{check_reference, detach, locate, referent};
+use self::functions::functions;
 use super::Words;
 use super::flags::{Flags, flags};
 use crate::expand::ArrayItem;
-use crate::flow::{Flow, Run, recover};
+use crate::flow::{Flow, Run};
 use crate::options::{Family, Flag};
-use crate::shell::{Function, Shell};
-use crate::syntax::{self, print};
-use crate::vars::{
-    Attributes, Lifetime, Scope, Subscript, Target, Value, Var, is_identifier, split_reference,
-};
+use crate::shell::Shell;
+use crate::syntax;
+use crate::syntax::arith::closing_bracket;
+use crate::vars::{Attributes, Lifetime, Scope, Subscript, Target, Value, Var, is_identifier};
 
 /// What the options ask for.
 struct Request {
@@ -74,22 +78,32 @@ impl Request {
 /// One operand: `name`, `name[subscript]+=text` or the like.
 struct Operand<'a> {
     name: &'a [u8],
-    subscript: Option<&'a [u8]>,
+    subscript: Option<Subscript<'a>>,
     append: bool,
     text: Option<&'a [u8]>,
 }
 
 impl<'a> Operand<'a> {
-    fn parse(word: &'a [u8]) -> Option<Self> {
-        let mut depth = 0_usize;
-        let equals = word.iter().position(|&byte| {
-            depth = (depth + usize::from(byte == b'[')).saturating_sub(usize::from(byte == b']'));
-            byte == b'=' && depth == 0
-        });
-        let left = &word[..equals.unwrap_or(word.len())];
-        let appended = left.strip_suffix(b"+").filter(|_| equals.is_some());
-        let (name, subscript) = split_reference(appended.unwrap_or(left))?;
-        Some(Self { name, subscript, append: appended.is_some(), text: equals.map(|at| &word[at + 1..]) })
+    fn parse(sh: &Shell, word: &'a [u8]) -> Option<Self> {
+        let length = word.iter().position(|byte| b"[+=".contains(byte)).unwrap_or(word.len());
+        let (name, mut rest) = word.split_at(length);
+        let mut subscript = None;
+        if rest.starts_with(b"[") {
+            let is_verbatim = sh.has(Flag::AssocExpandOnce)
+                && sh.written_elements.iter().any(|written| written == word)
+                && sh.is_assoc(name);
+            let close = if is_verbatim { memchr::memchr(b']', rest) } else { closing_bracket(rest, 0) };
+            let inner = &rest[1..close.filter(|&close| close > 1)?];
+            subscript = Some(if is_verbatim { Subscript::Verbatim(inner) } else { Subscript::Text(inner) });
+            rest = &rest[inner.len() + 2..];
+        }
+        let (append, text) = match rest {
+            [] => (false, None),
+            [b'=', text @ ..] => (false, Some(text)),
+            [b'+', b'=', text @ ..] => (true, Some(text)),
+            _ => return None,
+        };
+        is_identifier(name).then_some(Self { name, subscript, append, text })
     }
 }
 
@@ -116,7 +130,7 @@ pub async fn declare(sh: &mut Shell, words: &Words) -> Run {
             .next_if(|(from_end, _)| *from_end == flags.operands.len() - index)
             .map(|(_, items)| items);
         let succeeded =
-            match Operand::parse(word).filter(|operand| operand.subscript.is_none() || !request.marks) {
+            match Operand::parse(sh, word).filter(|operand| operand.subscript.is_none() || !request.marks) {
                 _ if flags.has(b'p') && !request.marks => show(sh, word),
                 _ if word == b"-" && sh.builtin == "local" => {
                     let saved = Value::Scalar(sh.state.options.list(Family::Set));
@@ -152,9 +166,14 @@ fn list(sh: &mut Shell, flags: &Flags, request: &Request) -> Status {
     for name in sh.variable_names().iter().filter(|name| is_identifier(name)) {
         let Some(var) = sh.var(name).filter(|var| request.selects(var) && sh.can_show(var)) else { continue };
         if request.marks && sh.has(Flag::Posix) {
+            let kind: &[u8] = match var.value {
+                Value::Scalar(_) => b" ",
+                Value::Indexed(_) => b" -a ",
+                Value::Assoc(_) => b" -A ",
+            };
             sh.print(&[
                 sh.builtin.as_bytes(),
-                b" ",
+                kind,
                 name,
                 &var.assignment(hermitsh_text::quote::double),
                 b"\n",
@@ -164,36 +183,6 @@ fn list(sh: &mut Shell, flags: &Flags, request: &Request) -> Status {
         }
     }
     Status::SUCCESS
-}
-
-/// Finds the variable that an operand means, making it if it is to be a new local.
-async fn locate<'a>(sh: &mut Shell, request: &Request, name: &'a [u8]) -> Run<Option<Target<'a>>> {
-    let own = Target { scope: request.scope, ..Target::whole(name) };
-    let existing = sh.state.vars.get_in(name, request.scope).map(|var| var.attributes);
-    if let (None, Scope::At(level @ 1..)) = (existing, request.scope) {
-        let outer = sh.state.vars.get(name).cloned();
-        if outer.as_ref().is_some_and(|outer| outer.is(Attributes::READONLY) && outer.level == 0) {
-            sh.fail(&[name, b": readonly variable"]);
-            return Ok(None);
-        }
-        if outer.as_ref().is_some_and(|outer| outer.lifetime == Lifetime::Call && outer.level + 1 == level) {
-            sh.state.vars.remove(name, level - 1, sh.p.meter())?;
-        }
-        sh.edit(name, request.scope, |var| match outer {
-            Some(outer) if request.inherits || outer.lifetime != Lifetime::Ordinary => {
-                (var.value, var.is_set) = (outer.value.clone(), outer.is_set);
-                var.attributes = outer.attributes.without(Attributes::NAMEREF);
-            }
-            Some(outer) => var.attributes = outer.attributes.only(Attributes::EXPORT),
-            None => {}
-        })?;
-    }
-    let follows = existing.is_some_and(|existing| existing.has(Attributes::NAMEREF));
-    if follows && !request.on.with(request.off).has(Attributes::NAMEREF) {
-        sh.target(name, None).await
-    } else {
-        Ok(Some(own))
-    }
 }
 
 /// Why the request cannot be applied to a variable as it is.
@@ -214,40 +203,48 @@ fn obstacle(request: &Request, var: &Var, assigns: bool) -> Option<&'static [u8]
     })
 }
 
-fn check_reference(sh: &mut Shell, request: &Request, operand: &Operand, current: Option<&[u8]>) -> bool {
-    match operand.text.or(current).filter(|_| !operand.append) {
-        Some(text) if split_reference(text).is_none() => {
-            sh.fail(&[b"`", text, b"': invalid variable name for name reference"])
-        }
-        Some(text) if text == operand.name && !matches!(request.scope, Scope::At(1..)) => {
-            sh.fail(&[text, b": nameref variable self references not allowed"])
-        }
-        Some(text) if text == operand.name => {
-            sh.fail(&[b"warning: ", text, b": circular name reference"]);
-            sh.complain(&[b"warning: ", text, b": circular name reference"]);
-            Status::SUCCESS
-        }
-        _ => Status::SUCCESS,
-    }
-    .is_success()
-}
-
 async fn declare_one(
     sh: &mut Shell,
     request: &Request,
     operand: Operand<'_>,
     literal: Option<Vec<ArrayItem>>,
 ) -> Run<bool> {
-    if request.on.has(Attributes::NAMEREF) {
+    let makes_reference = request.on.has(Attributes::NAMEREF) && request.kind.is_none();
+    if makes_reference && let Some(Subscript::Text(inner) | Subscript::Verbatim(inner)) = operand.subscript {
+        return Ok(sh
+            .fail(&[operand.name, b"[", inner, b"]: reference variable cannot be an array"])
+            .is_success());
+    } else if makes_reference && literal.is_none() {
         let current = sh.state.vars.get_in(operand.name, request.scope).cloned();
         if !check_reference(sh, request, &operand, current.as_ref().and_then(|var| var.text())) {
             return Ok(false);
         }
     }
     if request.on.has(Attributes::EXPORT.with(Attributes::READONLY)) {
-        sh.keep_temporary(operand.name, request.scope)?;
+        if request.marks {
+            sh.prolong_temporary(operand.name)?;
+        }
+        let is_own = sh.state.vars.get(operand.name).is_some_and(|var| var.lifetime == Lifetime::Command);
+        if is_own || !request.marks && request.scope == Scope::Visible {
+            sh.keep_temporary(operand.name, request.scope)?;
+        }
     }
-    let Some(mut target) = locate(sh, request, operand.name).await? else { return Ok(false) };
+    let detaches =
+        request.off.has(Attributes::NAMEREF) && referent(sh, operand.name, request.scope).is_some();
+    if detaches
+        && operand.text.is_none()
+        && request.on.with(request.off) == Attributes::NAMEREF
+        && request.kind.is_none()
+    {
+        return detach(sh, request, operand.name);
+    }
+    let Some(mut target) = locate(sh, request, &operand).await? else { return Ok(false) };
+    if detaches && !detach(sh, request, operand.name)? {
+        return Ok(false);
+    } else if request.marks && !target.is_whole() {
+        sh.not_an_identifier(&target.shown());
+        return Ok(true);
+    }
     let name = target.name.clone();
     if let Some(problem) = sh.var_of(&target).and_then(|var| obstacle(request, &var, operand.text.is_some()))
     {
@@ -256,7 +253,8 @@ async fn declare_one(
         } else {
             sh.fail(&[&name, b": ", problem]);
         }
-        return if literal.is_some() { Err(Flow::Abort) } else { Ok(false) };
+        let is_survived = problem.starts_with(b"cannot convert") && matches!(target.scope, Scope::At(1..));
+        return if literal.is_some() && !is_survived { Err(Flow::Abort) } else { Ok(false) };
     }
     if sh.is_dynamic(&name) && !matches!(target.scope, Scope::At(1..)) {
         if request.on.with(request.off).has(Attributes::EXPORT) {
@@ -271,14 +269,22 @@ async fn declare_one(
     {
         return Ok(true);
     }
-    let makes_array =
-        request.kind.is_some() && (!request.marks || operand.text.is_some()) || operand.subscript.is_some();
-    let (is_array, is_assoc) = sh.edit(&name, target.scope, |var| {
-        if makes_array {
-            var.make_array(request.kind == Some(b'A'));
+    let makes_array = request.kind.is_some() && (!request.marks || operand.text.is_some())
+        || operand.subscript.is_some()
+        || !target.is_whole();
+    if makes_array && referent(sh, &name, target.scope).is_some() {
+        sh.demote_reference(&target)?;
+    }
+    let (is_array, is_assoc, is_blank_reference) = sh.edit(&name, target.scope, |var| {
+        if request.on.has(Attributes::NAMEREF) {
+            var.attributes = var.attributes.without(Attributes::INTEGER.with(Attributes::CASES));
         }
         var.attributes = var.attributes.with(request.on.without(Attributes::READONLY)).without(request.off);
-        (var.value.is_array(), var.value.is_assoc())
+        if makes_array {
+            var.make_array(request.kind == Some(b'A'));
+            var.attributes = var.attributes.without(Attributes::NAMEREF);
+        }
+        (var.value.is_array(), var.value.is_assoc(), var.is(Attributes::NAMEREF) && !var.is_set)
     })?;
     let in_parentheses = operand.text.and_then(|text| text.strip_prefix(b"(")?.strip_suffix(b")"));
     let literal = match in_parentheses.filter(|_| is_array && (makes_array || !request.marks)) {
@@ -290,10 +296,14 @@ async fn declare_one(
         _ => literal,
     };
     let assigned = match (literal, operand.text) {
-        (Some(items), _) => Box::pin(sh.assign_array(&target, items, operand.append)).await?,
+        (Some(items), _) => {
+            Box::pin(sh.assign_array(&target, items, operand.append)).await?
+                && (!makes_reference
+                    || sh.fail(&[&name, b": reference variable cannot be an array"]).is_success())
+        }
         (None, Some(text)) => {
             if let Some(subscript) = operand.subscript {
-                Box::pin(sh.select(&mut target, Subscript::Text(subscript))).await?;
+                Box::pin(sh.select(&mut target, subscript)).await?;
             }
             if request.marks && sh.has(Flag::XTrace) {
                 Box::pin(sh.trace(&[operand.name, b"=", &hermitsh_text::quote::listed(text)])).await?;
@@ -302,103 +312,12 @@ async fn declare_one(
         }
         (None, None) => true,
     };
-    if request.on.has(Attributes::READONLY) {
+    if !assigned && is_blank_reference && sh.var_of(&target).is_some_and(|var| !var.is_set && var.level == 0)
+    {
+        // A global nameref whose first value is refused is not left behind.
+        sh.unset(&target)?;
+    } else if request.on.has(Attributes::READONLY) {
         sh.edit(&name, target.scope, |var| var.attributes = var.attributes.with(Attributes::READONLY))?;
     }
     Ok(assigned)
-}
-
-fn functions(sh: &mut Shell, flags: &Flags, request: &Request) -> Run {
-    let attributes =
-        |function: &Function| [(function.readonly, b'r'), (function.traced, b't'), (function.exported, b'x')];
-    let letters = |function: &Function| {
-        attributes(function).into_iter().filter(|pair| pair.0).map(|pair| pair.1).collect::<Vec<_>>()
-    };
-    let show = |sh: &mut Shell, function: &Function, in_full: bool| -> Run<()> {
-        let (name, letters) = (&function.definition.name[..], letters(function));
-        if !flags.has(b'F') {
-            sh.println(print::function(&function.definition, sh.meter())?);
-        }
-        match flags.has(b'F') {
-            is_name_only if in_full && (is_name_only || !letters.is_empty()) => {
-                sh.print(&[b"declare -f", &letters, b" ", name, b"\n"])
-            }
-            true if sh.has(Flag::ExtDebug) => {
-                sh.print(&[name, format!(" {} ", function.line).as_bytes(), &function.source, b"\n"])
-            }
-            true => sh.println(name),
-            false => {}
-        }
-        Ok(())
-    };
-    if flags.operands.is_empty() {
-        for function in sh.state.functions.clone().values() {
-            if request.on == Attributes::NONE
-                || letters(function).iter().any(|&letter| request.on.has(Attributes::from_letter(letter)))
-            {
-                show(sh, function, true)?;
-            }
-        }
-    }
-    let mut status = Status::SUCCESS;
-    for name in flags.operands {
-        match sh.state.functions.get(name).map(|function| Function::clone(function)) {
-            None if request.marks => status = sh.fail(&[name, b": not a function"]),
-            None if name.contains(&b'=') => status = sh.fail(&[b"cannot use `-f' to make functions"]),
-            None if flags.has(b'p') => status = sh.fail(&[name, b": not found"]),
-            None => status = Status::FAILURE,
-            Some(function) if request.on.with(request.off) == Attributes::NONE => {
-                show(sh, &function, flags.has(b'p'))?
-            }
-            Some(function) => {
-                let set =
-                    |old: bool, attribute| (old || request.on.has(attribute)) && !request.off.has(attribute);
-                sh.store_function(Function {
-                    exported: set(function.exported, Attributes::EXPORT),
-                    traced: set(function.traced, Attributes::TRACE),
-                    readonly: function.readonly || request.on.has(Attributes::READONLY),
-                    ..function
-                })?;
-            }
-        }
-    }
-    Ok(status)
-}
-
-fn unset_function(sh: &mut Shell, name: &[u8]) -> bool {
-    if sh.state.functions.get(name).is_some_and(|function| function.readonly) {
-        return sh.fail(&[name, b": cannot unset: readonly function"]).is_success();
-    } else if sh.state.functions.remove_mut(name) {
-        sh.state.vars.forget_environment();
-    }
-    true
-}
-
-pub async fn unset(sh: &mut Shell, words: &Words) -> Run {
-    let flags = flags!(sh, words, "fnv");
-    if flags.has(b'f') && flags.has(b'v') {
-        return Ok(sh.fail(&[b"cannot simultaneously unset a function and a variable"]));
-    }
-    let mut status = Status::SUCCESS;
-    for word in flags.operands {
-        sh.meter().tick(2).await;
-        let succeeded = match split_reference(word) {
-            None if flags.has(b'v') => sh.not_an_identifier(word).is_success(),
-            Some((name, _)) if flags.has(b'n') => {
-                !sh.var(name).is_some_and(|var| var.is(Attributes::NAMEREF))
-                    || sh.unset(&Target::whole(name))?
-            }
-            Some((name, subscript))
-                if !flags.has(b'f') && (flags.has(b'v') || subscript.is_some() || sh.var(name).is_some()) =>
-            {
-                match recover(sh.target_named(word).await)? {
-                    Some(Some(target)) => sh.unset(&target)?,
-                    _ => false,
-                }
-            }
-            _ => unset_function(sh, word),
-        };
-        status = status.max(Status::from_success(succeeded));
-    }
-    Ok(status)
 }
