@@ -161,6 +161,8 @@ pub struct Context {
     pub shielded: bool,
     /// The shell is ending because a command failed under `set -e`.
     pub failed: bool,
+    /// How many of the functions and builtins that are running were called with redirections.
+    pub redirected_calls: u32,
     /// Loops and the like have had their standard input redirected, so jobs keep it.
     pub stdin_redirected: bool,
     pub command: Option<Arc<ast::Command>>,

@@ -5,6 +5,7 @@ use hermitsh_kernel::{Env, Errno, Status, path};
 use super::flags::flags;
 use super::{MISUSE, Words, parse_number};
 use crate::exec::Reading;
+use crate::exec::traps::Event;
 use crate::flow::{Flow, Run, recover};
 use crate::options::Flag;
 use crate::shell::{Origin, Shell};
@@ -35,12 +36,17 @@ pub fn exit(sh: &mut Shell, words: &Words) -> Run {
     if sh.builtin == "logout" && !sh.has(Flag::LoginShell) {
         return Ok(sh.fail(&[b"not login shell: use `exit'"]));
     }
-    let default = sh.state.traps.interrupted_status.unwrap_or(sh.state.status);
+    // POSIX has every trap leave the status alone. In bash only the EXIT trap does: `trap 'echo; exit' ERR` gives 0.
+    let is_kept = sh.state.traps.is_running_for(Event::Exit) || sh.has(Flag::Posix);
+    let default = sh.state.traps.interrupted_status.filter(|_| is_kept).unwrap_or(sh.state.status);
     Err(Flow::Exit(status_argument(sh, words, default)?))
 }
 
 pub fn leave_function(sh: &mut Shell, words: &Words) -> Run {
-    let status = status_argument(sh, words, sh.state.status)?;
+    // While a trap runs, bash's bare `return` gives the status from before the trap, in any function. Dash's does not.
+    let is_kept = !sh.state.traps.is_running_for(Event::Debug) && !sh.has(Flag::Posix);
+    let interrupted = sh.state.traps.interrupted_status.filter(|_| is_kept);
+    let status = status_argument(sh, words, interrupted.unwrap_or(sh.state.status))?;
     if sh.cx.frames.is_empty() {
         sh.fail(&[b"can only `return' from a function or sourced script"]);
         return Ok(MISUSE);

@@ -98,7 +98,7 @@ impl Shell {
             Some(text) => {
                 Some(wait(text).ok_or_else(|| self.fail(&[text, b": invalid timeout specification"]))?)
             }
-            None => None,
+            None => self.setting("TMOUT").and_then(wait).filter(|wait| !wait.is_zero()),
         };
         Ok(Request {
             characters: exact.or(self.count_option(flags, b'n', "invalid number")?),

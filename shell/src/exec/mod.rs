@@ -173,7 +173,10 @@ impl Shell {
         };
         let was_redirected = self.cx.stdin_redirected;
         self.cx.stdin_redirected |= stdin.zip(self.p.fd(0).ok()).is_none_or(|(old, new)| !old.is_same(new));
-        let outcome = self.run_compound(command, position).await;
+        let mut outcome = self.run_compound(command, position).await;
+        if let Err(flow) = outcome {
+            outcome = Err(Box::pin(self.leave_frame(flow)).await);
+        }
         self.cx.stdin_redirected = was_redirected;
         self.undo(undo);
         outcome

@@ -91,7 +91,13 @@ impl Shell {
             self.literals =
                 literals.into_iter().map(|(at, items)| (argv.len().saturating_sub(at), items)).collect();
             self.written_elements = elements;
-            let result = self.dispatch(argv, Lookup::Anything, position).await;
+            let outer_calls = self.cx.redirected_calls;
+            self.cx.redirected_calls += u32::from(!undo.is_empty());
+            let mut result = self.dispatch(argv, Lookup::Anything, position).await;
+            if let (Err(flow), true) = (result, scoped || !undo.is_empty()) {
+                result = Err(Box::pin(self.leave_frame(flow)).await);
+            }
+            self.cx.redirected_calls = if self.cx.failed && !undo.is_empty() { 0 } else { outer_calls };
             self.cx.last_argument = last;
             if !std::mem::take(&mut self.keep_redirections) {
                 self.undo(undo);

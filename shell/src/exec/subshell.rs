@@ -36,6 +36,8 @@ impl Shell {
             loops: 0,
             in_subshell: true,
             is_stage: false,
+            failed: false,
+            redirected_calls: 0,
             subshells: self.cx.subshells.saturating_add(1),
             ..self.cx.clone()
         };

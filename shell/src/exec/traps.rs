@@ -8,7 +8,7 @@ use hermitsh_kernel::{Disposition, Signal, Status};
 use super::source::Reading;
 use crate::flow::{Flow, Run};
 use crate::options::Flag;
-use crate::shell::{Held, Shell};
+use crate::shell::{Held, Origin, Shell};
 use crate::syntax::Parser;
 
 /// In the order that `trap` lists them.
@@ -58,7 +58,7 @@ pub struct Traps {
     running: u128,
     /// The signals that were ignored when the shell started, which `trap` cannot change.
     fixed: u128,
-    /// `$?` before the running trap, which a bare `exit` gives.
+    /// `$?` before the running trap, which a bare `exit` or `return` may give.
     pub interrupted_status: Option<Status>,
 }
 
@@ -69,6 +69,10 @@ impl Traps {
 
     pub fn is_running(&self) -> bool {
         self.running != 0
+    }
+
+    pub fn is_running_for(&self, event: Event) -> bool {
+        self.running & event.bit() != 0
     }
 }
 
@@ -227,13 +231,20 @@ impl Shell {
         }
     }
 
-    /// Called as `flow` unwinds out of a function or sourced file. If the shell is ending, the EXIT trap runs
-    /// now, so that it sees the call stack.
+    /// Called as `flow` unwinds out of a function, a sourced file or redirections. Where bash would end the
+    /// shell without leaving them, the EXIT trap runs now, so that it sees the call stack and descriptors.
     pub(super) async fn leave_frame(&mut self, flow: Flow) -> Flow {
-        let lives_on = self.cx.is_session && !self.cx.in_subshell;
-        let is_ending = matches!(flow, Flow::Exit(_) | Flow::Killed(_))
-            || flow == Flow::Fatal && self.has(Flag::ErrExit) && !lives_on;
-        if !is_ending || !self.has_trap(Event::Exit) || self.state.traps.running & Event::Exit.bit() != 0 {
+        let is_top_string = self.cx.origin == Origin::String && !self.cx.in_subshell;
+        let ends_here = match flow {
+            // If `f >log` fails under `set -e`, the trap runs outside that call and does not write to the log.
+            Flow::Exit(_) if self.cx.failed => self.cx.redirected_calls == 0,
+            Flow::Exit(_) => !is_top_string || self.state.vars.function_level > 0,
+            Flow::Fatal if self.cx.in_subshell => true,
+            Flow::Fatal => self.has(Flag::ErrExit) && !self.cx.is_session,
+            Flow::Killed(_) => true,
+            _ => false,
+        };
+        if !ends_here || !self.has_trap(Event::Exit) || self.state.traps.is_running_for(Event::Exit) {
             return flow;
         }
         // After a failure under `set -e`, bash has discarded the locals, except within `( … )`. Dash keeps them.
@@ -250,7 +261,7 @@ impl Shell {
 
     /// Runs the EXIT trap, once, and gives the status to exit with.
     pub(super) async fn run_exit_trap(&mut self, status: Status) -> Run {
-        if !self.has_trap(Event::Exit) || self.state.traps.running & Event::Exit.bit() != 0 {
+        if !self.has_trap(Event::Exit) || self.state.traps.is_running_for(Event::Exit) {
             return Ok(status);
         }
         self.state.status = status;

@@ -226,7 +226,13 @@ impl Shell {
                 return Ok(());
             }
         } else if self.has(Flag::NoUnset) && self.is_unbound(&subject, &expansion.operator) {
-            return self.unbound(&written(expansion, &subject));
+            return match (&subject, &expansion.operator) {
+                // The length of an array that is not there gives up the command, and the shell goes on.
+                (Subject::Variable(target, _), Operator::Length) if !target.is_whole() => self
+                    .abort(&[&target.name, b": unbound variable"])
+                    .map_err(|flow| self.fatal_in_posix(flow)),
+                _ => self.unbound(&written(expansion, &subject)),
+            };
         }
         let value = match &expansion.operator {
             Operator::Value | Operator::Default { .. } | Operator::Names { .. } => match subject.scalar() {

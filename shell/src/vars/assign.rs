@@ -2,7 +2,7 @@
 //!
 //! These answer false, having complained, where bash refuses: the caller decides what that ends.
 
-use hermitsh_kernel::{BoxFuture, Stop};
+use hermitsh_kernel::{BoxFuture, Notice, NoticeKind, Stop};
 
 use super::target::Part;
 use super::{Attributes, Key, Lifetime, Scope, Target, Value, Var, split_reference};
@@ -18,7 +18,16 @@ const SPECIAL: Attributes = Attributes(!(Attributes::INTEGER.0 | Attributes::TRA
 /// Whether the shell must hear of a change to the variable.
 #[inline]
 fn is_watched(name: &[u8]) -> bool {
-    matches!(name, b"PATH" | b"OPTIND" | b"POSIXLY_CORRECT" | b"GLOBIGNORE" | b"IGNOREEOF")
+    matches!(
+        name,
+        b"PATH"
+            | b"OPTIND"
+            | b"POSIXLY_CORRECT"
+            | b"GLOBIGNORE"
+            | b"IGNOREEOF"
+            | b"BASH_COMPAT"
+            | b"EXECIGNORE"
+    )
 }
 
 fn cased(text: Vec<u8>, attributes: Attributes) -> Vec<u8> {
@@ -50,6 +59,18 @@ impl Shell {
             b"OPTIND" => self.state.getopts = Default::default(),
             b"POSIXLY_CORRECT" => {
                 self.state.options.set(Flag::Posix, self.setting("POSIXLY_CORRECT").is_some())
+            }
+            b"BASH_COMPAT" if !matches!(self.setting("BASH_COMPAT"), None | Some(b"" | b"5.2" | b"52")) => {
+                self.p.notice(Notice::new(
+                    NoticeKind::Unsupported,
+                    "bash: BASH_COMPAT is not supported, so this is still bash 5.2",
+                ));
+            }
+            b"EXECIGNORE" if self.setting("EXECIGNORE").is_some_and(|list| !list.is_empty()) => {
+                self.p.notice(Notice::new(
+                    NoticeKind::Unsupported,
+                    "bash: EXECIGNORE is not supported, so it hides no command",
+                ));
             }
             b"IGNOREEOF" => self.state.options.set(Flag::IgnoreEof, self.setting("IGNOREEOF").is_some()),
             b"GLOBIGNORE" if self.setting("GLOBIGNORE") != Some(b"") => {
