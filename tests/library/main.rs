@@ -16,6 +16,7 @@ mod rewriting;
 mod sessions;
 mod snapshots;
 mod tools;
+mod yq;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};

@@ -45,12 +45,12 @@ pub enum Question {
     /// The directory of the program.
     Origin,
     LineNumber,
-    /// What is in a file: a module's metadata for jq, and the text for yq.
+    /// What is in a file. For a module, that is its metadata.
     File(Text),
     /// Saves a value to start again from, if there is more input to come. Otherwise the answer is the value.
     Checkpoint(Value),
-    #[cfg(feature = "yq")]
-    Yq(crate::yq::Request),
+    /// What a native of an extension to the library asks, in a form that its command chooses.
+    Extension(Value),
 }
 
 /// How an evaluation ended.

@@ -2,7 +2,7 @@
 //!
 //! jaq-core compiles and evaluates filters. Around it are our own `syntax`, a lowering that gives it
 //! jq's semantics (`compile`), the `value` type, the `library` of builtins and the `json` reader and
-//! writer, all metered through `budget`. `session` joins them to a process. yq uses the same parts.
+//! writer, all metered through `budget`. `session` joins them to a process.
 
 pub(crate) mod budget;
 mod checkpoint;
@@ -27,7 +27,6 @@ use self::json::Palette;
 use self::modules::Finder;
 use self::options::{Argument, Options, Origin};
 use self::session::Session;
-use self::syntax::Dialect;
 use self::value::{Fault, List, Object, Text, Value};
 
 pub const TOOLS: &[Tool] = &[tool!(options::SPEC, run)];
@@ -51,7 +50,7 @@ async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let (source, origin) = source(p, account, &options).await?;
     let finder = Finder::new(std::mem::take(&mut options.library_path), origin);
     let compiled = async {
-        let mut main = account.run(|| Unit::parse("<top-level>".into(), source, Dialect::Jq))??;
+        let mut main = account.run(|| Unit::parse("<top-level>".into(), source))??;
         let may_checkpoint = options.null_input && !options.reading.slurp;
         let state = account.run(|| may_checkpoint.then(|| checkpoint::rewrite(&mut main)).flatten())?;
         let units = finder.load(p, account, main).await?;

@@ -6,7 +6,7 @@ use hermitsh_kernel::{Kind, Process, path};
 use super::budget::Account;
 use super::compile::{Errors, Imported, Unit};
 use super::json;
-use super::syntax::{Dialect, Import};
+use super::syntax::Import;
 use super::value::{Fault, Object, Text, Value};
 
 const DEFAULT_SEARCH: [&str; 3] = ["~/.jq", "$ORIGIN/../lib/jq", "$ORIGIN/../lib"];
@@ -169,7 +169,7 @@ async fn read(p: &mut Process, file: &str) -> Result<hermitsh_kernel::Contents, 
 
 async fn parse(p: &mut Process, account: &mut Account, file: String) -> Result<Unit, Errors> {
     let contents = read(p, &file).await?;
-    account.run(|| Unit::parse(file, Text::lossy(&contents)?, Dialect::Jq))?
+    account.run(|| Unit::parse(file, Text::lossy(&contents)?))?
 }
 
 fn describe(unit: &Unit) -> Result<Value, Fault> {

@@ -356,13 +356,11 @@ impl Host for Attempt<'_> {
             Question::Filename => session.inputs.location().map(|(name, _)| name.clone()).into(),
             Question::LineNumber => session.inputs.location().map_or(0, |(_, line)| line).into(),
             Question::SearchList => session.finder.search_list(),
-            #[cfg(feature = "yq")]
-            Question::Yq(_) => Value::Null,
             Question::Checkpoint(state) if self.evaluation.ran_dry => {
                 *self.evaluation = Evaluation { input: state, ..Evaluation::default() };
                 return Err(self.suspend(Need::Input));
             }
-            Question::Checkpoint(state) => state,
+            Question::Checkpoint(state) | Question::Extension(state) => state,
             Question::Origin => session.finder.origin(),
             Question::File(name) => match session.modules.iter().find(|(known, _)| *known == name) {
                 Some((_, metadata)) => return Ok(metadata.clone().map_err(Fault)),

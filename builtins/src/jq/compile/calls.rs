@@ -158,10 +158,7 @@ impl<'s> Lowering<'s> {
 
     /// Calls the native behind a piece of syntax, which the program cannot redefine.
     pub(super) fn operator(&mut self, name: &str, operands: Vec<Term<'s>>) -> Term<'s> {
-        let mut libraries =
-            self.libraries().filter(|(layer, _)| *layer < self.layer || *layer == Layer::Standard);
-        let builtin = libraries.find_map(|(_, library)| library.native(name, operands.len()));
-        builtin.map_or(Term::Id, |builtin| self.native(builtin, operands))
+        STANDARD.native(name, operands.len()).map_or(Term::Id, |builtin| self.native(builtin, operands))
     }
 
     fn resolve(&mut self, name: &Text, arity: usize) -> Result<Option<Callee<'s>>, Stop> {

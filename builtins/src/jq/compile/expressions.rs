@@ -4,8 +4,8 @@ use hermitsh_text::Stop;
 use jaq_core::load::parse::BinaryOp;
 use jaq_core::path::{Opt, Part, Path};
 
+use super::Lowering;
 use super::terms::{Term, array, balance, binary, bind, comma, pipe};
-use super::{Layer, Lowering};
 use crate::jq::library::intrinsics;
 use crate::jq::syntax::{Access, Expr, Operator, Step};
 
@@ -127,7 +127,7 @@ impl<'s> Lowering<'s> {
                 }
                 Access::Slice(from, to) => Part::Range(Some(key(self, from)?), Some(key(self, to)?)),
                 Access::Iterate => {
-                    if tracked && (self.may_stray || self.is_yq()) {
+                    if tracked && self.may_stray {
                         term = pipe(term, self.operator("_iterable", Vec::new()));
                     }
                     Part::Range(None, None)
@@ -137,9 +137,7 @@ impl<'s> Lowering<'s> {
                     continue;
                 }
             };
-            // In yq, looking inside a scalar finds nothing, which `.. | select(.name == "a")` relies on.
-            let optional = step.optional || self.is_yq() && !tracked;
-            let part = (part, if optional { Opt::Optional } else { Opt::Essential });
+            let part = (part, if step.optional { Opt::Optional } else { Opt::Essential });
             match &mut term {
                 Term::Path(_, Path(parts)) => parts.push(part),
                 _ => term = Term::Path(Box::new(term), Path(vec![part])),
@@ -162,7 +160,7 @@ impl<'s> Lowering<'s> {
         for (position, (operator, operand)) in rest.iter().enumerate() {
             let right = self.lower(operand, tracked && *operator == Operator::Alternative)?;
             let has_scalar = is_scalar(operand) || position == 0 && is_scalar(first);
-            left = self.operation(left, *operator, right, has_scalar && !self.is_yq());
+            left = self.operation(left, *operator, right, has_scalar);
             if *operator != Operator::Alternative {
                 left = self.untracked(left, wants_paths(position + 1));
             }
@@ -198,9 +196,5 @@ impl<'s> Lowering<'s> {
                 bind(right, name, self.native(&intrinsics::UPDATE, vec![left, change]))
             }
         }
-    }
-
-    pub(super) fn is_yq(&self) -> bool {
-        self.layer == Layer::User && self.extension.is_some()
     }
 }

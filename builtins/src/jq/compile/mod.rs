@@ -23,7 +23,7 @@ use super::budget;
 use super::engine::{Jq, Program};
 use super::library::Library;
 use super::library::direct::Direct;
-use super::syntax::{self, Dialect, Expr, Module, Problem, Span};
+use super::syntax::{self, Expr, Module, Problem, Span};
 use super::value::{Object, Text, Value};
 
 /// A program or library, parsed.
@@ -52,8 +52,8 @@ impl From<Stop> for Errors {
 }
 
 impl Unit {
-    pub fn parse(file: String, source: Text, dialect: Dialect) -> Result<Self, Errors> {
-        match syntax::parse(&file, source.as_str(), dialect) {
+    pub fn parse(file: String, source: Text) -> Result<Self, Errors> {
+        match syntax::parse(&file, source.as_str()) {
             Ok(module) => Ok(Self { file, source, module, imports: Vec::new() }),
             Err(rejection) => {
                 Err(Errors(rejection.0.iter().map(|p| p.render(&file, source.as_str())).collect()))
@@ -224,7 +224,7 @@ impl<'s> Lowering<'s> {
         budget::descend()?;
         let (outer, scope) = (self.depth, self.scope.len());
         self.deepen(1)?;
-        let direct = if tracked || self.is_yq() { None } else { self.direct(expr) };
+        let direct = if tracked { None } else { self.direct(expr) };
         let term = direct.map_or_else(|| self.expression(expr, tracked), Ok)?;
         self.scope.truncate(scope);
         let inner = std::mem::replace(&mut self.depth, outer);

@@ -10,7 +10,7 @@ mod math;
 mod paths;
 mod regex;
 mod strings;
-mod world;
+pub mod world;
 
 use hermitsh_text::Stop;
 use jaq_core::box_iter::box_once;
@@ -18,11 +18,9 @@ use jaq_core::{Bind, Cv, Exn, PathsPtr, RunPtr, ValXs};
 
 pub use self::paths::detach;
 pub use self::regex::RegexCache;
-#[cfg(feature = "yq")]
-pub use self::world::ask;
 use super::budget;
 use super::engine::{INTERRUPTED, Jq};
-use super::syntax::{self, Definition, Dialect};
+use super::syntax::{self, Definition};
 use super::value::{Fallible, Fault, List, Value};
 
 /// A native's arguments and input.
@@ -185,7 +183,7 @@ impl Library {
         let Some((.., text)) = self.definitions().find(|found| (found.0, found.1) == (name, arity)) else {
             return Ok(None);
         };
-        let module = syntax::parse("<builtin>", &format!("def {text}"), Dialect::Jq);
+        let module = syntax::parse("<builtin>", &format!("def {text}"));
         budget::check().map(|()| module.ok().and_then(|mut module| module.definitions.pop()))
     }
 
@@ -209,7 +207,7 @@ mod tests {
             let arguments =
                 if arity == 0 { String::new() } else { format!("({})", vec!["."; arity].join(";")) };
             let source = format!("{name}{arguments}");
-            let unit = compile::Unit::parse(String::new(), source.as_str().into(), Dialect::Jq);
+            let unit = compile::Unit::parse(String::new(), source.as_str().into());
             let errors = unit.and_then(|unit| compile::compile(&[unit], &Object::default(), None)).err();
             assert_eq!(errors.map(|errors| errors.0), None, "{source}");
         }

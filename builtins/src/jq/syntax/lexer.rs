@@ -2,7 +2,7 @@
 
 use hermitsh_text::Stop;
 
-use super::{Dialect, Span};
+use super::Span;
 use crate::jq::budget;
 use crate::jq::value::List;
 
@@ -52,18 +52,17 @@ enum Open {
 }
 
 /// The tokens of `source`. The last is `End`, at the place of whatever came just before the end.
-pub fn tokens(source: &str, dialect: Dialect) -> Result<List<Token>, Stop> {
-    let mut lexer = Lexer { open: Vec::new(), dialect };
+pub fn tokens(source: &str) -> Result<List<Token>, Stop> {
+    let mut lexer = Lexer { open: Vec::new() };
     let mut tokens = List::<Token>::new();
     let mut span = 0..0;
     while span.end < source.len() {
         budget::spend(1)?;
         let rest = &source.as_bytes()[span.end..];
-        let after_term = tokens.last().is_some_and(|last| last.kind == Kind::Field && last.span == span);
         let (kind, len) = if lexer.open.last() == Some(&Open::String) {
             lexer.in_string(rest)
         } else {
-            lexer.in_code(rest, after_term)
+            lexer.in_code(rest)
         };
         span = span.end..source.ceil_char_boundary(span.end + len);
         if let Some(kind) = kind {
@@ -76,7 +75,6 @@ pub fn tokens(source: &str, dialect: Dialect) -> Result<List<Token>, Stop> {
 
 struct Lexer {
     open: Vec<Open>,
-    dialect: Dialect,
 }
 
 impl Lexer {
@@ -98,16 +96,13 @@ impl Lexer {
     }
 
     /// The kind and length of the next token. Blanks and comments have no kind.
-    fn in_code(&mut self, rest: &[u8], after_field: bool) -> (Option<Kind>, usize) {
-        let yq = self.dialect == Dialect::Yq;
+    fn in_code(&mut self, rest: &[u8]) -> (Option<Kind>, usize) {
         let (kind, len) = match *rest {
             [b' ' | b'\t' | b'\r' | b'\n', ..] => {
                 return (None, run(rest, |byte| byte.is_ascii_whitespace()));
             }
             [b'#', ..] => return (None, comment_len(rest)),
-            [b'.', next, ..] if starts_name(next) || yq && after_field && next.is_ascii_digit() => {
-                (Kind::Field, 1 + run(&rest[1..], |byte| in_name(byte) || yq && byte == b'-'))
-            }
+            [b'.', next, ..] if starts_name(next) => (Kind::Field, 1 + run(&rest[1..], in_name)),
             [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => (Kind::Number, number_len(rest)),
             [b'@', next, ..] if in_name(next) => (Kind::Format, 1 + run(&rest[1..], in_name)),
             [b'$', next, ..] if starts_name(next) => (Kind::Binding, 1 + name_len(&rest[1..])),

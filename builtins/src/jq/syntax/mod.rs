@@ -18,14 +18,6 @@ use super::value::{Text, Value};
 
 pub type Span = Range<usize>;
 
-/// The language of a filter.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Dialect {
-    Jq,
-    /// jq, plus `.a-b`, `.a.0`, `env(NAME)` and `sub("a", "b")`.
-    Yq,
-}
-
 /// A program or a library.
 #[derive(Default)]
 pub struct Module {

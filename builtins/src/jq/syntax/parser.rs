@@ -4,7 +4,7 @@ use hermitsh_text::Stop;
 use jaq_core::ops::{Cmp, Math};
 
 use super::lexer::{self, Kind, Token};
-use super::{Binder, Definition, Dialect, Expr, Import, Module, Operator, Parameter, Pattern, Problem, Span};
+use super::{Binder, Definition, Expr, Import, Module, Operator, Parameter, Pattern, Problem, Span};
 use crate::jq::budget;
 use crate::jq::value::{List, Text, Value};
 
@@ -31,16 +31,15 @@ impl Rejection {
 pub(super) type Parsed<T = Expr> = Result<T, Rejection>;
 
 /// Parses a program or a library. `file` is what `$__loc__` reports.
-pub fn parse(file: &str, source: &str, dialect: Dialect) -> Parsed<Module> {
-    let tokens = lexer::tokens(source, dialect)?;
+pub fn parse(file: &str, source: &str) -> Parsed<Module> {
+    let tokens = lexer::tokens(source)?;
     budget::admit(tokens.len().saturating_mul(BYTES_PER_TOKEN))?;
-    Parser { file, source, dialect, tokens, next: 0 }.module()
+    Parser { file, source, tokens, next: 0 }.module()
 }
 
 pub(super) struct Parser<'s> {
     pub file: &'s str,
     pub source: &'s str,
-    pub dialect: Dialect,
     pub tokens: List<Token>,
     pub next: usize,
 }
@@ -241,10 +240,6 @@ impl<'s> Parser<'s> {
             return Ok(source);
         }
         let binder = self.binder(source)?;
-        if self.dialect == Dialect::Yq && self.source[self.span()] == *"ireduce" {
-            self.take();
-            return self.fold_arguments(binder, false);
-        }
         self.expect("|", "'|'")?;
         Ok(Expr::Bind(Box::new(binder), Box::new(self.query()?)))
     }

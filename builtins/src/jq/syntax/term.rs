@@ -2,7 +2,7 @@
 
 use super::lexer::{Kind, Token};
 use super::parser::{Parsed, Parser, Rejection};
-use super::{Access, Binder, Dialect, Expr, Fold, Span, Step, line_number};
+use super::{Access, Binder, Expr, Fold, Span, Step, line_number};
 use crate::jq::value::{List, Number, Object, Text, Value};
 use crate::jq::{budget, json};
 
@@ -109,19 +109,10 @@ impl Parser<'_> {
 
     fn call(&mut self) -> Parsed {
         let (span, name) = (self.span(), self.take());
-        let yq = self.dialect == Dialect::Yq;
         let mut arguments = Vec::new();
         if self.eat("(") {
-            if yq && matches!(name, "env" | "strenv") && self.kind() == Kind::Identifier {
-                arguments.push(Expr::text(self.take()));
-            }
             while arguments.is_empty() || self.eat(";") {
-                match self.query()? {
-                    Expr::Comma(items) if yq && matches!(name, "sub" | "match" | "test") => {
-                        arguments.extend(items)
-                    }
-                    argument => arguments.push(argument),
-                }
+                arguments.push(self.query()?);
             }
             self.expect(")", "';' or ')'")?;
         }
@@ -181,7 +172,7 @@ impl Parser<'_> {
         if rejection.0.len() == 1 { rejection.with(message, start..self.span().end) } else { rejection }
     }
 
-    pub fn fold_arguments(&mut self, binder: Binder, is_foreach: bool) -> Parsed {
+    fn fold_arguments(&mut self, binder: Binder, is_foreach: bool) -> Parsed {
         self.expect("(", "'('")?;
         let start = self.query()?;
         self.expect(";", "'|' or ',' or ';'")?;

@@ -1,0 +1,236 @@
+//! The formats that yq reads and writes.
+
+mod hcl;
+pub mod json;
+mod kyaml;
+mod properties;
+mod shell;
+mod strings;
+mod table;
+pub mod toml;
+mod xml;
+pub mod yaml;
+
+use bstr::ByteSlice;
+use hermitsh_kernel::Error;
+
+use super::document::{Buffer, Heap, Kind, Merging, Node, STR};
+use super::failure::{Attempt, Failure, rejected};
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Yaml,
+    /// Kubernetes' subset of YAML: flow style, with every string in double quotes.
+    Kyaml,
+    Json,
+    Toml,
+    Xml,
+    Csv,
+    Tsv,
+    Properties,
+    Shell,
+    Hcl,
+    Base64,
+    Uri,
+}
+
+/// How documents are read and results are written.
+#[derive(Clone)]
+pub struct Settings {
+    /// The format of the results.
+    pub format: Format,
+    pub indent: usize,
+    /// Whether a result that is a scalar is written bare.
+    pub unwraps: bool,
+    pub has_separators: bool,
+    pub compacts_lists: bool,
+    /// Whether a file is written back in its own format, and so must lose nothing.
+    pub is_edit: bool,
+    /// Whether an alias is written out in full if its anchor is not in the same result.
+    pub mends_aliases: bool,
+    /// Whether the comments that open a file are kept apart, on the root, rather than on its first entry.
+    pub takes_leading: bool,
+    pub merges_as_specified: bool,
+    pub csv_separator: u8,
+    /// Whether a field of CSV that is a collection in YAML's syntax is read as one.
+    pub parses_fields: bool,
+    pub properties_separator: String,
+    pub has_index_brackets: bool,
+    pub shell_separator: String,
+    pub xml: XmlSettings,
+}
+
+/// The keys under which XML's other parts stand beside its elements, and which of those parts are read.
+#[derive(Clone)]
+pub struct XmlSettings {
+    pub attribute: String,
+    pub content: String,
+    pub instruction: String,
+    pub directive: String,
+    pub skips_instructions: bool,
+    pub skips_directives: bool,
+    pub keeps_namespaces: bool,
+    /// Whether an unknown entity is an error.
+    pub is_strict: bool,
+}
+
+/// What a file has that writing its documents would not give back, in words that follow "would lose".
+pub type Loss = Option<&'static str>;
+
+#[derive(Default)]
+pub struct Documents {
+    pub roots: Vec<Node>,
+    pub loss: Loss,
+}
+
+impl From<Node> for Documents {
+    fn from(root: Node) -> Self {
+        Self { roots: vec![root], loss: None }
+    }
+}
+
+fn text(bytes: &[u8]) -> Attempt<&str> {
+    let text = str::from_utf8(bytes).map_err(|error| Failure::Final(error.to_string()))?;
+    Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
+}
+
+impl Format {
+    pub fn named(name: &[u8]) -> hermitsh_kernel::Result<Self> {
+        Ok(match name {
+            b"yaml" | b"yml" | b"y" => Self::Yaml,
+            b"kyaml" | b"ky" => Self::Kyaml,
+            b"json" | b"j" => Self::Json,
+            b"toml" => Self::Toml,
+            b"xml" | b"x" => Self::Xml,
+            b"csv" | b"c" => Self::Csv,
+            b"tsv" | b"t" => Self::Tsv,
+            b"props" | b"properties" | b"p" => Self::Properties,
+            b"shell" | b"sh" | b"s" => Self::Shell,
+            b"hcl" | b"tf" | b"h" => Self::Hcl,
+            b"base64" => Self::Base64,
+            b"uri" => Self::Uri,
+            b"lua" | b"l" | b"ini" | b"i" => {
+                return Err(Error::unsupported(format_args!("the format '{}'", name.as_bstr())));
+            }
+            _ => return Err(Error::usage(format!("unknown format '{}'", name.as_bstr()))),
+        })
+    }
+
+    /// The format that a file's extension names, or else YAML.
+    pub fn of_file(name: &[u8]) -> hermitsh_kernel::Result<Self> {
+        let extension = name.rsplit_once_str(".").map(|(_, extension)| extension.to_ascii_lowercase());
+        match extension.as_deref().unwrap_or_default() {
+            known @ (b"lua" | b"ini") => Self::named(known),
+            [] | [_] | b"sh" | b"shell" => Ok(Self::Yaml),
+            other => Ok(Self::named(other).unwrap_or(Self::Yaml)),
+        }
+    }
+
+    pub fn is_yaml(self) -> bool {
+        matches!(self, Self::Yaml | Self::Kyaml)
+    }
+
+    /// Reads the documents in `bytes`, which come after so many lines of their file.
+    pub fn read(
+        self,
+        bytes: &[u8],
+        lines_before: usize,
+        settings: &Settings,
+        heap: &Heap,
+    ) -> Attempt<Documents> {
+        match self {
+            Self::Yaml | Self::Kyaml => {
+                let mut reader = yaml::Reader::new(text(bytes)?, lines_before, settings, heap)?;
+                while reader.step()? {}
+                Ok(reader.finish())
+            }
+            Self::Json => json::read(bytes, settings, heap),
+            Self::Toml => toml::read(text(bytes)?, heap),
+            Self::Xml => xml::read(text(bytes)?, &settings.xml, heap),
+            Self::Csv => table::read(bytes, settings.csv_separator, settings, heap),
+            Self::Tsv => table::read(bytes, b'\t', settings, heap),
+            Self::Properties => properties::read(text(bytes)?, settings, heap),
+            Self::Hcl => hcl::read(text(bytes)?, heap).map(Documents::from),
+            Self::Base64 => Ok(heap.string(strings::from_base64(text(bytes)?)?).into()),
+            Self::Uri => Ok(heap.string(strings::from_uri(text(bytes)?)).into()),
+            Self::Shell => Err(Failure::Final("shell variables can only be written".into())),
+        }
+    }
+
+    /// Like [`read`](Self::read), but lets other jobs have their turns during a long YAML document.
+    pub async fn read_in_turns(
+        self,
+        bytes: &[u8],
+        lines_before: usize,
+        settings: &Settings,
+        heap: &Heap,
+    ) -> Attempt<Documents> {
+        if !self.is_yaml() {
+            return self.read(bytes, lines_before, settings, heap);
+        }
+        let mut reader = yaml::Reader::new(text(bytes)?, lines_before, settings, heap)?;
+        while reader.step()? {
+            heap.meter().tick(1).await;
+        }
+        Ok(reader.finish())
+    }
+
+    /// The first document in a string, or null.
+    pub fn read_one(self, text: &str, settings: &Settings, heap: &Heap) -> Attempt<Node> {
+        let documents = self.read(text.as_bytes(), 0, &settings.inside_filter(self, 0), heap)?;
+        Ok(documents.roots.into_iter().next().unwrap_or_else(|| heap.null()))
+    }
+}
+
+impl Settings {
+    /// yq's own rule for merge keys in some operation, unless the option asks for YAML's.
+    pub fn merging(&self, usual: Merging) -> Merging {
+        if self.merges_as_specified { Merging::Specified } else { usual }
+    }
+
+    /// The settings for an operator such as `to_json`.
+    pub fn inside_filter(&self, format: Format, indent: usize) -> Self {
+        Self {
+            format,
+            indent,
+            unwraps: format != Format::Json,
+            has_separators: true,
+            is_edit: false,
+            ..self.clone()
+        }
+    }
+
+    /// Appends a result.
+    pub fn write(&self, node: &Node, out: &mut Buffer, heap: &Heap) -> Attempt<()> {
+        if self.format == Format::Yaml {
+            return yaml::write(node, self, out, heap);
+        }
+        let node = &node.without_aliases(self.merging(Merging::Exploding), heap)?;
+        let is_scalar = node.kind() == Kind::Scalar;
+        heap.admit(node.read().text.len().saturating_mul(4))?;
+        match self.format {
+            Format::Base64 | Format::Uri if node.read().standard_tag() != STR => {
+                return Err(rejected!("cannot encode {}, can only operate on strings", node.tag()));
+            }
+            Format::Base64 => out.push(&strings::to_base64(&node.text())),
+            Format::Uri => out.push(&strings::to_uri(&node.text())),
+            Format::Shell => shell::write(node, &self.shell_separator, out, heap)?,
+            Format::Xml => xml::write(node, self, out, heap)?,
+            Format::Json if !(is_scalar && self.unwraps) => json::write(node, self, out, heap)?,
+            Format::Kyaml if !(is_scalar && self.unwraps) => kyaml::write(node, self, out, heap)?,
+            _ if is_scalar => out.push(&(node.text() + "\n")),
+            Format::Toml => toml::write(node, out, heap)?,
+            Format::Csv => table::write(node, self.csv_separator, out, heap)?,
+            Format::Tsv => table::write(node, b'\t', out, heap)?,
+            Format::Properties => properties::write(node, self, out, heap)?,
+            Format::Hcl | Format::Yaml | Format::Kyaml | Format::Json => {
+                let message = "writing HCL is not supported".into();
+                return Err(Failure::Unsupported {
+                    message,
+                    hint: "add -oy or -oj to read it, and edit it with sed or patch",
+                });
+            }
+        }
+        Ok(heap.spend(0)?)
+    }
+}
