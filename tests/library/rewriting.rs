@@ -2,7 +2,7 @@
 
 use std::io;
 
-use hermitsh::{Access, Entry, Limits, NoticeKind, Permissions, Sandbox};
+use hermitsh::{Access, Entry, Limits, Permissions, Sandbox};
 
 use crate::stdout;
 

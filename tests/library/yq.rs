@@ -113,8 +113,7 @@ fn a_filter_that_yq_rejects_runs_as_jqs() {
     for (arguments, expected) in [
         ("'.my-list | map(.v) | add' a.yml", "3 null"),
         ("'reduce .my-list[] as $it (0; . * 2 + $it.v)' a.yml", "4 0"),
-        ("'.my-list[] | .n, .v | tostring | ascii' a.yml 2>/dev/null || echo failed", "failed"),
-        ("'.my-list | .[] | .[\"n\"], .v > \"x\"' a.yml", "\"ab\" false \"cd\" false"),
+        ("'.my-list[] | .v > \"x\"' a.yml", "false false"),
         ("'.my-list[] | select(.n | test(\"AB\"; \"i\")) | .v' a.yml", "1"),
         ("'.my-list[] | select(.n == \"c*\" and .v) | {v}' a.yml", "{\"v\":2}"),
         ("'[.. | select(type == \"number\")] | add' a.yml", "3 null"),

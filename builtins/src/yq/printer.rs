@@ -61,7 +61,7 @@ impl<'p> Printer<'p> {
         if let Some(splitter) = &self.splitter {
             let index = Place::detached(self.heap.integer(self.count - 1), self.heap);
             let names = evaluator
-                .eval(splitter, std::slice::from_ref(result), &Scope::default().with("index", index))
+                .eval(splitter, std::slice::from_ref(result), &Scope::default().with("index", Some(index)))
                 .await?;
             let name = names.first().map(|name| name.node.resolved().text()).unwrap_or_default();
             write_part(evaluator.p, name, settings.format, &out).await

@@ -69,9 +69,9 @@ fn appended(list: &Node, more: &Node, heap: &Heap) -> Attempt<Node> {
     unflow_if_empty(&result);
     let added =
         if more.kind() == Kind::Seq { heap.copies(&more.read().children)? } else { heap.copies([more])? };
-    if let (Some(first), Kind::Scalar) = (list.read().children.first(), more.kind()) {
+    if let (Some(first), Kind::Scalar | Kind::Map) = (list.read().children.first(), more.kind()) {
         let first = first.read();
-        if first.tag == more.tag() {
+        if first.tag == more.tag() && first.style != Style::Plain {
             added[0].edit(|item| item.style = first.style);
         }
     }
@@ -152,7 +152,7 @@ fn numbers(operator: Arithmetic, left: Number, right: Number) -> Attempt<Number>
 /// The parts of a string as a list. An empty separator gives its characters.
 pub fn split(text: &str, separator: &str, heap: &Heap) -> Attempt<Node> {
     let parts =
-        text.split(separator).filter(|part| !text.is_empty() && !(separator.is_empty() && part.is_empty()));
+        text.split(separator).filter(|part| !(text.is_empty() || separator.is_empty() && part.is_empty()));
     let parts = parts.map(|part| heap.spend(part.len() / 64).map(|()| heap.string(part)));
     Ok(heap.seq(parts.collect::<Result<_, _>>()?))
 }

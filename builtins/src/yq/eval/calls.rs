@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::assign::update;
 use super::{Evaluator, Found, Scope};
-use crate::yq::document::{Kind, Node, Place};
+use crate::yq::document::{Kind, NULL, Node, Place};
 use crate::yq::failure::{Attempt, Failure, rejected};
 use crate::yq::format::{Format, Settings};
 use crate::yq::operators::{Call, Control, Operator, Run, from_entries, to_entries};
@@ -58,10 +58,10 @@ impl Evaluator<'_> {
         Ok(found)
     }
 
-    /// The first result of an argument, or null.
+    /// The first result of an argument, or a null with no text.
     async fn first(&mut self, argument: &Expr, at: &Place, scope: &Scope) -> Attempt<Place> {
         let first = self.eval_one(argument, at, &scope.read_only()).await?.into_iter().next();
-        Ok(first.unwrap_or_else(|| self.detached(self.heap.null())))
+        Ok(first.unwrap_or_else(|| self.detached(self.heap.scalar(NULL, ""))))
     }
 
     async fn control(

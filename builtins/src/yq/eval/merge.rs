@@ -67,7 +67,7 @@ fn take_attributes(data: &mut Data, from: &Data, flags: MergeFlags) {
     if flags.only_new {
         return;
     }
-    if data.style == Style::Plain && (data.children.is_empty() || from.style != Style::Flow) {
+    if data.style == Style::Plain {
         data.style = from.style;
     }
     if flags.replaces_tags || from.has_custom_tag() && !data.has_custom_tag() {

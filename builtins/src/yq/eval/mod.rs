@@ -29,7 +29,8 @@ pub struct Evaluator<'e> {
 
 struct Variable {
     name: String,
-    value: Place,
+    /// None if the source of `as` found nothing.
+    value: Option<Place>,
     outer: Option<Arc<Variable>>,
 }
 
@@ -43,7 +44,7 @@ pub struct Scope {
 }
 
 impl Scope {
-    pub fn with(&self, name: &str, value: Place) -> Self {
+    pub fn with(&self, name: &str, value: Option<Place>) -> Self {
         let variable = Variable { name: name.into(), value, outer: self.variables.clone() };
         Self { variables: Some(Arc::new(variable)), ..self.clone() }
     }
@@ -136,9 +137,12 @@ impl Evaluator<'_> {
                     let mut variables =
                         std::iter::successors(scope.variables.as_deref(), |it| it.outer.as_deref());
                     let variable = variables.find(|variable| variable.name == *name);
-                    return Ok(vec![
-                        variable.ok_or_else(|| rejected!("${name} is not defined"))?.value.clone(),
-                    ]);
+                    return Ok(variable
+                        .ok_or_else(|| rejected!("${name} is not defined"))?
+                        .value
+                        .iter()
+                        .cloned()
+                        .collect());
                 }
                 (_, []) => {}
                 (Expr::Key { name, is_optional }, [at, ..]) => {
@@ -154,11 +158,11 @@ impl Evaluator<'_> {
     }
 
     async fn template(&mut self, parts: &[Expr], input: &[Place], scope: &Scope) -> Attempt<Found> {
-        let (mut found, scope) = (Vec::new(), scope.read_only());
+        let mut found = Vec::new();
         for turn in each(input) {
             let mut text = self.heap.buffer();
             for part in parts {
-                if let Some(first) = self.eval(part, turn, &scope).await?.first() {
+                if let Some(first) = self.eval(part, turn, scope).await?.first() {
                     text.push(&as_text(&first.node, &self.options.settings, self.heap)?);
                 }
             }
@@ -322,13 +326,13 @@ impl Evaluator<'_> {
     ) -> Attempt<Found> {
         let mut found = Vec::new();
         for group in groups(input) {
-            let mut values = self.eval(source, group, &scope.read_only()).await?;
+            let values = self.eval(source, group, &scope.read_only()).await?;
             if values.is_empty() && !group.is_empty() {
-                values.push(self.detached(self.heap.null()));
+                found.extend(self.eval(body, group, &scope.with(name, None)).await?);
             }
             for value in values {
                 let value = if is_reference { value } else { value.with(value.node.copy(self.heap)?) };
-                found.extend(self.eval(body, group, &scope.with(name, value)).await?);
+                found.extend(self.eval(body, group, &scope.with(name, Some(value))).await?);
             }
         }
         Ok(found)
@@ -345,7 +349,7 @@ impl Evaluator<'_> {
         // The source sees all the inputs, and there is one reduction for them all.
         let mut result = self.eval(start, &input[..input.len().min(1)], scope).await?;
         for value in values {
-            result = self.eval(step, &result, &scope.with(name, value)).await?;
+            result = self.eval(step, &result, &scope.with(name, Some(value))).await?;
         }
         Ok(result)
     }

@@ -26,7 +26,7 @@ impl Walker<'_> {
     /// The collection at a place. Null becomes an empty one of `kind`, where children may be created.
     fn enter(&self, at: &Place, kind: Kind) -> Arc<Place> {
         let at = at.resolved();
-        if self.creates && at.node.tag() == NULL {
+        if self.creates && at.node.kind() == Kind::Scalar && at.node.tag() == NULL {
             let tag = if kind == Kind::Map { MAP } else { SEQ };
             at.node.edit(|data| (data.kind, data.tag, data.text) = (kind, tag.into(), String::new()));
         }

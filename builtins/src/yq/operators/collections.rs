@@ -147,7 +147,7 @@ pub fn pick(c: &Call) -> Attempt<Found> {
 }
 
 pub fn omit(c: &Call) -> Attempt<Found> {
-    if c.input().kind() == Kind::Scalar {
+    if c.input().kind() == Kind::Scalar || c.argument(0).is_null() {
         return Ok(vec![c.at.clone()]);
     }
     let (pairs, keys) = chosen(c, "omit")?;

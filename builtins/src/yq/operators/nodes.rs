@@ -21,12 +21,17 @@ const STYLES: [(&str, Style); 6] = [
     ("flow", Style::Flow),
 ];
 
-/// Removes each target from its parent. Deleting the input itself leaves no result.
+/// Removes each target from its parent. Deleting a whole document leaves no result.
 pub fn delete(c: &Call, targets: &[Place]) -> Attempt<Found> {
     let mut doomed = HashMap::<usize, (Node, HashSet<usize>)>::new();
     for target in targets {
         c.heap.spend(1)?;
-        let Some(Place { node: parent, .. }) = target.parent() else { return Ok(Vec::new()) };
+        let Some(Place { node: parent, .. }) = target.parent() else {
+            if target.node.is(&c.at.node) {
+                return Ok(Vec::new());
+            }
+            continue;
+        };
         let (_, children) =
             doomed.entry(parent.identity()).or_insert_with(|| (parent.clone(), HashSet::new()));
         match &target.slot {
