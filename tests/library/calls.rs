@@ -109,6 +109,23 @@ async fn dropping_a_call_ends_it() {
 }
 
 #[test]
+fn what_differs_from_the_real_system_is_named() {
+    for (script, words) in [
+        ("cat /proc/cpuinfo", "there is no /proc"),
+        ("getent hosts localhost", "the database hosts is not supported"),
+        ("getconf LEVEL1_ICACHE_SIZE", "the variable 'LEVEL1_ICACHE_SIZE' is not supported"),
+        ("tput -Tvt52 bold", "the terminal \"vt52\" is not supported"),
+        ("tput -Txterm kf1", "the capability 'kf1' is not supported"),
+        ("locale LC_PAPER", "the name \"LC_PAPER\" is not supported"),
+        ("ls -l --time=birth", "birth times are not known"),
+        ("LS_COLORS=no=33 ls --color=always", "'no=33' in LS_COLORS is not supported"),
+    ] {
+        let output = Sandbox::new().exec(format!("{script} 2>/dev/null")).blocking();
+        assert!(output.notices.iter().any(|notice| notice.message.contains(words)), "{script}: {output:?}");
+    }
+}
+
+#[test]
 fn what_is_missing_leaves_a_notice_that_redirection_cannot_hide() {
     let output = Sandbox::new().exec("{ gerp x; sort --revrese; } 2>/dev/null; true").blocking();
     let hints: Vec<_> = output.notices.iter().map(|notice| notice.hint.as_deref().unwrap()).collect();

@@ -103,6 +103,25 @@ fn a_script_cannot_leave_the_host_a_link_out() {
 }
 
 #[test]
+fn a_link_that_is_refused_leaves_the_file_that_it_was_to_replace() {
+    let (_top, sandbox) = mounted(Access::ReadWrite);
+    let script = "mkdir t; cd t; echo keep > f; echo other > g; echo far > /tmp/far
+                  ln -sf /etc f 2>/dev/null; ln -f /tmp/far f 2>/dev/null; cat f
+                  ln -f g f; ln -f g f; cat f; ln -sf g f; readlink f; ls -A";
+    assert_eq!(stdout(&sandbox, script), "keep\nother\ng\nf\ng\n");
+}
+
+#[test]
+fn flock_says_that_it_does_not_keep_the_host_out() {
+    for (access, notices) in [(Access::ReadWrite, 1), (Access::CopyOnWrite, 0)] {
+        let (_top, sandbox) = mounted(access);
+        let output = sandbox.exec("flock lock flock -n lock true").blocking();
+        let inexact = output.notices.iter().filter(|notice| notice.kind == hermitsh::NoticeKind::Inexact);
+        assert_eq!((output.exit_code, inexact.count()), (1, notices));
+    }
+}
+
+#[test]
 fn a_directory_swapped_for_a_link_leads_nowhere() {
     for access in ALL {
         let (top, sandbox) = mounted(access);

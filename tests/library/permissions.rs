@@ -33,6 +33,13 @@ fn a_protected_file_cannot_be_changed_by_any_route() {
 }
 
 #[test]
+fn replacing_a_link_needs_no_other_path() {
+    let sandbox = project().permissions(Permissions::default().allow_write("current")).build().unwrap();
+    let output = sandbox.exec("ln -s a current && ln -sf b current && readlink current").blocking();
+    assert_eq!((&*output.stdout_text(), &output.notices[..]), ("b\n", &[][..]));
+}
+
+#[test]
 fn a_call_narrows_and_never_widens() {
     let sandbox = project().permissions(Permissions::default().allow_write("out/*")).build().unwrap();
     let narrower = Permissions::read_only().allow_write("**/*.md");

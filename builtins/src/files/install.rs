@@ -47,8 +47,11 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         return Err(Error::new("target directory not allowed when installing a directory"));
     } else if args.has("d") {
         for name in words {
-            let made =
-                async { maker.make(p, name).await.and(set_attributes(p, name, mode, may_own).await) }.await;
+            let made = async {
+                maker.make(p, name).await?;
+                set_attributes(p, name, mode, may_own).await
+            }
+            .await;
             tally.note(p, made).await?;
         }
         return Ok(tally.status());

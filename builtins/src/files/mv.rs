@@ -4,7 +4,8 @@ use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status, pa
 use hermitsh_text::quote;
 
 use super::copy::{Copier, Preserve};
-use super::replace::{Clobber, Method, Replacing, Seen, Verdict, staging_name};
+use super::mktemp::random_letters;
+use super::replace::{Clobber, Method, Replacing, Seen, Verdict};
 use super::report::{Tally, failed, say};
 use super::rm::Remover;
 use super::target::{self, Backups, Target, arrow};
@@ -104,7 +105,11 @@ async fn move_across(
     cannot_move: impl Fn(Errno) -> Error,
 ) -> Result<()> {
     let is_new = p.lstat(to).await.is_err();
-    let staged = if is_new { to.to_vec() } else { staging_name(p, to) };
+    let staged = if is_new {
+        to.to_vec()
+    } else {
+        path::join(path::dirname(to), &[&b".mv"[..], &random_letters(p, 8)].concat())
+    };
     let (mut copier, mut tally) =
         (Copier { recursive: true, preserve: Preserve::ALL, ..Copier::default() }, Tally::default());
     let remover = Remover { recursive: true, force: true, ..Remover::default() };

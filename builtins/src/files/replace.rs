@@ -8,7 +8,6 @@ use std::collections::BTreeSet;
 use hermitsh_kernel::{Errno, Error, Metadata, Process, Result, path};
 use hermitsh_text::{mode, quote};
 
-use super::mktemp::random_letters;
 use super::report::confirm;
 use super::target::Backups;
 use crate::common::walk::Node;
@@ -187,31 +186,13 @@ pub enum Link<'a> {
 }
 
 impl Link<'_> {
-    /// Makes the link at `name`. With `replace`, a file there loses the name, but only once the link exists.
+    /// Makes the link at `name`. With `replace`, a file there loses the name, but only if that succeeds.
     pub async fn make(self, p: &Process, name: &[u8], replace: bool) -> Result<(), Errno> {
-        match self.make_new(p, name).await {
-            Err(Errno::EEXIST) if replace => {}
-            made => return made,
-        }
-        let staged = staging_name(p, name);
-        self.make_new(p, &staged).await?;
-        let renamed = p.fs().rename(&staged, name).await;
-        // The staged name is left after a failure, and also if both names were links to one file.
-        if p.lstat(&staged).await.is_ok() {
-            p.fs().unlink(&staged).await?;
-        }
-        renamed
-    }
-
-    async fn make_new(self, p: &Process, name: &[u8]) -> Result<(), Errno> {
         match self {
+            Self::Hard(from) if replace => p.fs().replace_with_link(from, name).await,
             Self::Hard(from) => p.fs().link(from, name).await,
+            Self::Symbolic(target) if replace => p.fs().replace_with_symlink(target, name).await,
             Self::Symbolic(target) => p.fs().symlink(target, name).await,
         }
     }
-}
-
-/// A fresh name beside `name`, for a file that is to be renamed to it.
-pub fn staging_name(p: &Process, name: &[u8]) -> Vec<u8> {
-    path::join(path::dirname(name), &[&b".new"[..], &random_letters(p, 8)].concat())
 }

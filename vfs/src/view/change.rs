@@ -26,7 +26,7 @@ impl View {
     }
 
     /// Resolves a path that must be free, and asks leave to take it.
-    async fn vacancy(&self, path: &[u8], for_dir: bool) -> Result<(Box<Found>, Vec<u8>), Errno> {
+    pub(super) async fn vacancy(&self, path: &[u8], for_dir: bool) -> Result<(Box<Found>, Vec<u8>), Errno> {
         let found = self.resolve_to_create(path, Follow::Never).await?;
         if found.node.is_some() {
             return Err(Errno::EEXIST);
@@ -38,7 +38,7 @@ impl View {
         Ok((found, path))
     }
 
-    fn add_name(&self, state: &mut State, found: &Found, ino: Ino) -> Result<(), Errno> {
+    pub(super) fn add_name(&self, state: &mut State, found: &Found, ino: Ino) -> Result<(), Errno> {
         let Place::Tree(dir) = found.dir else { return Err(Errno::EXDEV) };
         if state.tree.dir(dir)?.entries.contains_key(&found.name[..]) {
             return Err(Errno::EEXIST);
@@ -112,52 +112,6 @@ impl View {
             return Err(Errno::EPERM);
         }
         self.create(&found, Body::Fifo, mode & 0o777 & !self.umask, false).map(drop)
-    }
-
-    /// Makes a symbolic link at `path`.
-    pub async fn symlink(&self, target: &[u8], path: &[u8]) -> Result<(), Errno> {
-        match target.len() {
-            0 => return Err(Errno::ENOENT),
-            4096.. => return Err(Errno::ENAMETOOLONG),
-            _ => {}
-        }
-        let (found, path) = self.vacancy(path, false).await?;
-        let Some(new) = found.inside() else {
-            return self.create(&found, Body::Symlink(target.into()), 0o777, false).map(drop);
-        };
-        new.mount.backend.symlink(target, &new.path).await?;
-        self.changed_mounted(&path, false, true);
-        Ok(())
-    }
-
-    /// Gives the file at `from`, which is not followed, the further name `to`.
-    pub async fn link(&self, from: &[u8], to: &[u8]) -> Result<(), Errno> {
-        let source = self.resolve(from, Follow::IfSlash).await?;
-        let (node, metadata) = source.existing()?;
-        let (found, path) = self.vacancy(to, false).await?;
-        if metadata.is_dir() || metadata.owner != USER_ID {
-            return Err(Errno::EPERM);
-        }
-        self.screen_naming((node, metadata.kind), [&self.path_of(&source)?, &path], found.inside().as_ref())
-            .await?;
-        match (node, found.inside()) {
-            (Node::Tree(ino), None) => {
-                // The new name could be used to write the file, so its old name must be writable too.
-                self.intend(&source, Intent::Keep)?;
-                self.afford(entry_cost(&found.name))?;
-                self.fs.write(|state| {
-                    state.tree.inode_mut(*ino)?.changed = self.overseer.now();
-                    self.add_name(state, &found, *ino)
-                })
-            }
-            (Node::Mounted(old), Some(new)) if old.root == new.root => {
-                self.intend(&source, Intent::Keep)?;
-                new.mount.backend.hard_link(&old.path, &new.path).await?;
-                self.changed_mounted(&path, false, true);
-                Ok(())
-            }
-            _ => Err(Errno::EXDEV),
-        }
     }
 
     /// Removes a name of anything but a directory. An open file lives on until it is closed.
@@ -298,13 +252,15 @@ impl View {
         Ok(())
     }
 
+    /// A fresh name in a mount, for a file that is to be renamed to `at`.
+    pub(super) fn scratch_beside(&self, at: &[u8]) -> Vec<u8> {
+        let name = format!(".hermitsh-{}-{}", self.overseer.now().nanos, self.fs.next_ino());
+        path::join(&at[..at.len() - path::basename(at).len()], name.as_bytes())
+    }
+
     async fn replace_mounted(&self, file: &Inside, data: &Data, mode: u32) -> Result<(), Errno> {
         let backend = &file.mount.backend;
-        let dir = &file.path[..file.path.len() - path::basename(&file.path).len()];
-        let scratch = path::join(
-            dir,
-            format!(".hermitsh-{}-{}", self.overseer.now().nanos, self.fs.next_ino()).as_bytes(),
-        );
+        let scratch = self.scratch_beside(&file.path);
         backend.create_file(&scratch, 0o600).await?;
         let fill = async {
             let (remote, mut chunk, mut offset) =

@@ -4,6 +4,7 @@ mod backing;
 mod change;
 mod guard;
 mod inspect;
+mod link;
 mod open;
 mod rename;
 mod resolve;

@@ -210,13 +210,13 @@ async fn flow(
     for (index, item) in items.iter().enumerate() {
         if index > 0 {
             let fits = column + item.width + 2 < config.width;
-            p.out().extend([separator, if fits { b" " } else { b"\n" }].concat());
+            p.out().extend([separator, &[if fits { b' ' } else { config.line_end }]].concat());
             column = if fits { column + 2 } else { 0 };
         }
         column += item.width;
         item.print(p, has_colored).await?;
     }
-    p.write(b"\n").await
+    p.write(&[config.line_end]).await
 }
 
 /// Uses as many columns as fit, each as wide as its widest item.
@@ -249,7 +249,7 @@ async fn grid(p: &mut Process, config: &Config, items: &[Item], has_colored: &mu
             item.print(p, has_colored).await?;
             (position, start) = (start + widths[index], start + column_width);
         }
-        p.write(b"\n").await?;
+        p.write(&[config.line_end]).await?;
     }
     Ok(())
 }
