@@ -66,7 +66,8 @@ impl Node {
             return Ok(data.pairs().iter().map(own).collect());
         }
         let name = |key: &Self| key.resolved().text();
-        let own_names: HashSet<String> = data.pairs().iter().map(|[key, _]| name(key)).collect();
+        let own_names = data.pairs().iter().map(|[key, _]| heap.spend(1).map(|()| name(key)));
+        let own_names = own_names.collect::<Result<HashSet<_>, _>>()?;
         let (mut entries, mut positions) = (Vec::new(), HashMap::new());
         let mut add = |entry: Entry, is_merged: bool, gives_way: bool| {
             let name = name(&entry.key);
@@ -81,6 +82,7 @@ impl Node {
             }
         };
         for pair in data.pairs() {
+            heap.spend(1)?;
             let Some(maps) = Self::merged_maps(pair) else {
                 add(own(pair), false, false);
                 continue;

@@ -17,7 +17,7 @@ const SLACK: usize = 32 * 1024;
 /// Allocating never fails. It adds to a count, which the next [`spend`](Self::spend) takes to the budget,
 /// so every loop that allocates must spend, and a single large allocation must be [admitted](Self::admit).
 pub struct Heap {
-    used: Arc<AtomicUsize>,
+    ledger: Arc<Ledger>,
     held: AtomicUsize,
     hold: Mutex<Hold>,
     meter: Meter,
@@ -25,23 +25,35 @@ pub struct Heap {
     anchored: Mutex<Vec<Node>>,
 }
 
+/// What has happened that the meter may not have been told of.
+#[derive(Default)]
+struct Ledger {
+    used: AtomicUsize,
+    work: AtomicUsize,
+}
+
 /// Bytes that count as used until this is dropped.
 pub struct Weight {
-    used: Arc<AtomicUsize>,
+    ledger: Arc<Ledger>,
     bytes: usize,
 }
 
 impl Weight {
+    /// Counts work for the next [`Heap::spend`] to pay.
+    pub fn note_work(&self, work: usize) {
+        self.ledger.work.fetch_add(work, Relaxed);
+    }
+
     pub fn set(&mut self, bytes: usize) {
-        self.used.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
+        self.ledger.used.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
         self.bytes = bytes;
     }
 }
 
 impl Clone for Weight {
     fn clone(&self) -> Self {
-        self.used.fetch_add(self.bytes, Relaxed);
-        Self { used: self.used.clone(), bytes: self.bytes }
+        self.ledger.used.fetch_add(self.bytes, Relaxed);
+        Self { ledger: self.ledger.clone(), bytes: self.bytes }
     }
 }
 
@@ -53,8 +65,8 @@ impl Drop for Weight {
 
 impl Heap {
     pub fn new(meter: &Meter) -> Self {
-        let (used, held, anchored) = Default::default();
-        Self { used, held, hold: meter.hold().into(), meter: meter.clone(), anchored }
+        let (ledger, held, anchored) = Default::default();
+        Self { ledger, held, hold: meter.hold().into(), meter: meter.clone(), anchored }
     }
 
     pub fn meter(&self) -> &Meter {
@@ -62,19 +74,20 @@ impl Heap {
     }
 
     pub fn weigh(&self, bytes: usize) -> Weight {
-        self.used.fetch_add(bytes, Relaxed);
-        Weight { used: self.used.clone(), bytes }
+        self.ledger.used.fetch_add(bytes, Relaxed);
+        Weight { ledger: self.ledger.clone(), bytes }
     }
 
     /// Accounts for `work`, and for the memory that has been allocated or freed since the last time.
     pub fn spend(&self, work: usize) -> Result<(), Stop> {
-        let (used, held) = (self.used.load(Relaxed), self.held.load(Relaxed));
+        let (used, held) = (self.ledger.used.load(Relaxed), self.held.load(Relaxed));
         if used > held || held - used > 2 * SLACK {
             self.meter.spend(used.saturating_sub(held) / 64)?;
             lock(&self.hold).set(used.saturating_add(SLACK))?;
             self.held.store(used + SLACK, Relaxed);
         }
-        self.meter.spend(work + 1)
+        let noted = if self.ledger.work.load(Relaxed) > 0 { self.ledger.work.swap(0, Relaxed) } else { 0 };
+        self.meter.spend(work.saturating_add(noted + 1))
     }
 
     /// Checks that `bytes` more would fit, and accounts for the work of filling them.

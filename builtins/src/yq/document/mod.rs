@@ -250,8 +250,14 @@ impl Node {
         self.read().tag.clone()
     }
 
+    /// A copy of the text. Aliases let a short file name a long one many times, so copying counts as work.
     pub fn text(&self) -> String {
-        self.read().text.clone()
+        let data = self.read();
+        data.weight
+            .iter()
+            .filter(|_| data.text.len() >= 64)
+            .for_each(|weight| weight.note_work(data.text.len() / 64));
+        data.text.clone()
     }
 
     pub fn children(&self) -> Vec<Self> {
@@ -280,7 +286,7 @@ impl Node {
     /// The last entry that a map itself has under `name`.
     pub fn entry(&self, name: &str, heap: &Heap) -> Result<Option<[Self; 2]>, Stop> {
         let data = self.read();
-        heap.spend(data.children.len() / 8)?;
+        heap.spend((data.children.len() / 8).saturating_mul(1 + name.len() / 256))?;
         Ok(data.pairs().iter().rfind(|[key, _]| key.is_named(name)).cloned())
     }
 

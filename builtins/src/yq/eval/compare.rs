@@ -91,7 +91,7 @@ impl Rank {
             STR if layout != time::RFC3339 || data.text.as_bytes().get(4) == Some(&b'-') => date(),
             _ => Number::of(&data).map(Self::Number),
         };
-        rank.unwrap_or_else(|| Self::Text(data.text.clone()))
+        rank.unwrap_or_else(|| Self::Text(node.text()))
     }
 
     pub fn compare(&self, other: &Self) -> Ordering {

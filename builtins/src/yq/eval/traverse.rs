@@ -54,6 +54,7 @@ impl Walker<'_> {
         if is_pattern || name != "<<" && map.has_merge_key() {
             for child in parent.children(self.merging, self.heap)? {
                 let Slot::Value(key) = &child.slot else { continue };
+                self.heap.spend(1)?;
                 let text = key.resolved().text();
                 if text == name || is_pattern && is_wildcard_match(&text, &name, self.heap)? {
                     found.push(child);

@@ -202,6 +202,7 @@ impl<'g> Graft<'g> {
     fn map(&mut self, object: &Object, old: Option<&Node>) -> Result<Node, Stop> {
         let (mut own, mut inherited, mut children) = (HashMap::new(), Object::default(), Vec::new());
         for pair in old.map(|old| old.read().pairs().to_vec()).unwrap_or_default() {
+            self.heap.spend(1)?;
             let Some(maps) = Node::merged_maps(&pair) else {
                 own.insert(pair[0].resolved().text(), pair);
                 continue;

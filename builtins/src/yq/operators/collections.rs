@@ -120,18 +120,24 @@ pub fn array_to_map(c: &Call) -> Attempt<Found> {
     c.result(c.heap.map(c.heap.copies(pairs.iter().filter(|[_, value]| !value.is_null()).flatten())?))
 }
 
-/// The input's entries, and the keys that `pick` or `omit` was given.
-fn chosen(c: &Call, operator: &str) -> Attempt<(Vec<[Node; 2]>, Vec<String>)> {
+/// The input's entries, and the positions among them of the keys that `pick` or `omit` was given.
+fn chosen(c: &Call, operator: &str) -> Attempt<(Vec<[Node; 2]>, Vec<usize>)> {
     let (input, keys) = (c.input(), c.argument(0));
-    let is_index = |key: &Node| input.kind() == Kind::Map || scalar::integer(&key.text()).is_some();
-    if keys.kind() != Kind::Seq
-        || !keys.read().children.iter().all(|key| key.resolved().kind() == Kind::Scalar && is_index(key))
-    {
-        return Err(rejected!("{operator} takes a list of the keys or indexes of its input"));
+    let misuse = || rejected!("{operator} takes a list of the keys or indexes of its input");
+    let pairs = pairs(&input, c.heap)?.filter(|_| keys.kind() == Kind::Seq).ok_or_else(misuse)?;
+    let name = |key: &Node| c.heap.spend(1).map(|()| key.resolved().text());
+    let positions = pairs.iter().enumerate().map(|(position, [key, _])| Ok((name(key)?, position)));
+    let (positions, mut chosen) = (positions.collect::<Attempt<HashMap<_, _>>>()?, Vec::new());
+    for key in keys.children() {
+        let name = name(&key)?;
+        if key.resolved().kind() != Kind::Scalar
+            || input.kind() == Kind::Seq && scalar::integer(&name).is_none()
+        {
+            return Err(misuse());
+        }
+        chosen.extend(positions.get(&name));
     }
-    let pairs = pairs(&input, c.heap)?
-        .ok_or_else(|| rejected!("cannot {operator} indices from type {}", input.tag()))?;
-    Ok((pairs, keys.children().iter().map(|key| key.resolved().text()).collect()))
+    Ok((pairs, chosen))
 }
 
 /// Gives the input with only these entries.
@@ -141,18 +147,20 @@ fn with_pairs<'n>(c: &Call, pairs: impl Iterator<Item = &'n [Node; 2]>) -> Attem
 }
 
 pub fn pick(c: &Call) -> Attempt<Found> {
-    let (pairs, keys) = chosen(c, "pick")?;
-    let by_key: HashMap<_, _> = pairs.iter().map(|pair| (pair[0].resolved().text(), pair)).collect();
-    with_pairs(c, keys.iter().filter_map(|key| by_key.get(key).copied()))
+    let (pairs, positions) = chosen(c, "pick")?;
+    with_pairs(c, positions.iter().map(|position| &pairs[*position]))
 }
 
 pub fn omit(c: &Call) -> Attempt<Found> {
     if c.input().kind() == Kind::Scalar || c.argument(0).is_null() {
         return Ok(vec![c.at.clone()]);
     }
-    let (pairs, keys) = chosen(c, "omit")?;
-    let keys: HashSet<_> = keys.into_iter().collect();
-    with_pairs(c, pairs.iter().filter(|[key, _]| !keys.contains(&key.resolved().text())))
+    let (pairs, positions) = chosen(c, "omit")?;
+    let omitted: HashSet<_> = positions.into_iter().collect();
+    with_pairs(
+        c,
+        (0..pairs.len()).filter(|position| !omitted.contains(position)).map(|position| &pairs[position]),
+    )
 }
 
 pub fn flatten(c: &Call) -> Attempt<Found> {
