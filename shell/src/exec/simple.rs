@@ -39,8 +39,13 @@ impl Shell {
             return Ok(Status::SUCCESS);
         }
         (self.substitution_status, self.builtin) = (None, "");
-        let rearranged = self.has(Flag::Keyword).then(|| self.move_keywords(simple)).transpose()?;
-        let simple = rearranged.as_deref().unwrap_or(simple);
+        let rearranged;
+        let simple = if self.has(Flag::Keyword) {
+            rearranged = self.move_keywords(simple)?;
+            &*rearranged
+        } else {
+            simple
+        };
         let mut elements = Vec::new();
         let mut fields = Fields::new(Mode::Split);
         let mut literals = Vec::new();

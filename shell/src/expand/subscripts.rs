@@ -125,7 +125,13 @@ impl Shell {
 }
 
 /// Whether a word is written as `name[subscript]`, alone or as the left side of an assignment.
+#[inline]
 pub fn is_element(word: &Word) -> bool {
+    // Most words that are not plain start with a quote or `$`, and every argument comes through here.
+    matches!(word.parts[..], [Part::Literal(_), ..]) && has_subscript(word)
+}
+
+fn has_subscript(word: &Word) -> bool {
     let Some(open) = memchr::memchr(b'[', &word.raw) else { return false };
     crate::vars::is_identifier(&word.raw[..open])
         && (word.assignment.is_some() || arith::closing_bracket(&word.raw, open) == Some(word.raw.len() - 1))
