@@ -63,6 +63,15 @@ impl Key {
     }
 }
 
+/// How an array has been used. One that stands in for an unset argument can go either way, once.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub enum Usage {
+    #[default]
+    Undecided,
+    Array,
+    Scalar,
+}
+
 #[derive(Default)]
 pub struct Array {
     /// Elements 0, 1, 2… of an array that is filled in that order. A key below its length is never in `map`.
@@ -71,8 +80,7 @@ pub struct Array {
     map: IndexMap<Key, Value, FixedState>,
     /// Whether the first key was a natural number. If so, gawk lists such keys in order.
     is_indexed: bool,
-    /// False while this only stands in for an unset argument, which may yet be used as a scalar.
-    pub is_real: bool,
+    pub usage: Usage,
     references: usize,
 }
 
@@ -207,7 +215,7 @@ impl Arrays {
             self.all.push(Array::default());
             ArrayId(self.all.len() - 1)
         });
-        (self[id].references, self[id].is_real) = (1, false);
+        (self[id].references, self[id].usage) = (1, Usage::Undecided);
         id
     }
 
@@ -264,7 +272,7 @@ impl Arrays {
         self.substitute_new(&mut value, &mut pending);
         while let Some((from, to)) = pending.pop() {
             admit(self[from].footprint())?;
-            self[to].is_real = self[from].is_real;
+            self[to].usage = self[from].usage;
             for key in self[from].keys() {
                 let mut element = self[from].get(&key).cloned().unwrap_or_default();
                 self.substitute_new(&mut element, &mut pending);

@@ -75,7 +75,7 @@ pub enum Op {
     Number(f64),
     String(u32),
     Regex(u32),
-    Unset,
+    Unassigned,
     Pop,
     Duplicate,
     Variable(Var),
@@ -92,11 +92,15 @@ pub enum Op {
     /// The key is under the array's own subscripts.
     Contains(Cell),
     Delete(Cell),
+    /// `name in SYMTAB`
+    HasVariable,
+    /// `name in FUNCTAB` or, with `true`, `FUNCTAB[name]`.
+    FindFunction(bool),
 
     Assign(Place, Keep),
     Update(Place, Arithmetic, Keep),
     Increment(Place, i8, Keep),
-    /// Assigns the record that `getline` read, or leaves the place alone if that is unset.
+    /// Assigns the record that `getline` read, or leaves the place alone if there was none.
     Receive(Place),
     /// `s = s x`, in place.
     Append(Cell),

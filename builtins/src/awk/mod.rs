@@ -25,6 +25,7 @@ use hermitsh_kernel::{Args, Opt, Parsing, Process, Result, Spec, Status};
 
 use self::charset::Charset;
 use self::driver::Driver;
+use self::number::Notation;
 use self::pattern::Patterns;
 use self::sources::Sources;
 use self::vm::{Machine, Meter};
@@ -46,13 +47,17 @@ pub const SPEC: Spec = Spec::new("awk", "scan and process text with an AWK progr
         Opt::flag("r", "re-interval", "allow {n,m} in regexes (the default)"),
         Opt::flag("O", "optimize", "optimize the program (the default)"),
         Opt::flag("N", "use-lc-numeric", "use the locale's decimal point, which is always '.'"),
+        Opt::flag("n", "non-decimal-data", "read 0x1f and 017 in the input as hexadecimal and octal"),
+        Opt::flag("s", "no-optimize", "changes nothing"),
         Opt::refused("E", "exec", "use -f FILE --"),
         Opt::refused("c", "traditional", ""),
         Opt::refused("P", "posix", ""),
         Opt::refused("M", "bignum", "use bc"),
-        Opt::refused("n", "non-decimal-data", "use strtonum()"),
         Opt::refused("l", "load", ""),
         Opt::refused("L", "lint", ""),
+        Opt::refused("t", "lint-old", ""),
+        Opt::refused("g", "gen-pot", ""),
+        Opt::refused("I", "trace", ""),
         Opt::refused("S", "sandbox", ""),
         Opt::refused("d", "dump-variables", ""),
         Opt::refused("D", "debug", ""),
@@ -80,8 +85,13 @@ pub async fn run(p: &mut Process, mut args: Args) -> Result<Status> {
     let mut sources = Sources::gather(p, &mut args).await?;
     let is_bytes = args.has("b") || !crate::common::locale::is_utf8(p);
     let mut patterns = Patterns::new(if is_bytes { Charset::Bytes } else { Charset::Utf8 });
-    let Some(program) = sources.compile(p, &mut patterns).await? else { return Ok(Status::FAILURE) };
+    let mut program = match sources.compile(p, &mut patterns).await? {
+        Ok(program) => program,
+        Err(status) => return Ok(status),
+    };
+    driver::declare_assigned(&mut program.globals, &args);
+    let notation = if args.has("non-decimal-data") { Notation::Prefixed } else { Notation::Decimal };
     let meter = p.meter().clone();
-    let machine = Machine::new(&program, patterns, Meter::new(&meter));
+    let machine = Machine::new(&program, patterns, notation, Meter::new(&meter));
     Driver::new(p, machine, &sources).run(&args).await
 }

@@ -48,10 +48,15 @@ specials! {
     Nf "NF" Fs "FS" FieldWidths "FIELDWIDTHS" Fpat "FPAT" Rs "RS" Ofs "OFS" Ors "ORS" Ofmt "OFMT"
     Convfmt "CONVFMT" IgnoreCase "IGNORECASE" Subsep "SUBSEP" Nr "NR" Fnr "FNR" Filename "FILENAME" Rt "RT"
     Rstart "RSTART" Rlength "RLENGTH" Errno "ERRNO" Argc "ARGC" Argind "ARGIND" Argv "ARGV"
-    Environ "ENVIRON" Procinfo "PROCINFO"
+    Environ "ENVIRON" Procinfo "PROCINFO" Symtab "SYMTAB" Functab "FUNCTAB" Binmode "BINMODE"
+    Lint "LINT" Prec "PREC" RoundMode "ROUNDMODE" TextDomain "TEXTDOMAIN"
 }
 
 impl Special {
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.iter().find(|(known, _)| *known == name).map(|&(_, special)| special)
+    }
+
     /// The variable in `slot`, if assigning to it changes how the machine works.
     pub fn setting(slot: u32) -> Option<Self> {
         Self::ALL[..=Self::Subsep as usize].get(slot as usize).map(|&(_, special)| special)
@@ -65,6 +70,8 @@ macro_rules! builtins {
         pub enum Builtin { $($variant),* }
 
         impl Builtin {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
             pub fn named(name: &str) -> Option<Self> {
                 match name { $($name => Some(Self::$variant),)* _ => None }
             }
@@ -85,9 +92,12 @@ builtins! {
     Asort "asort" 1..=3;
     Asorti "asorti" 1..=3;
     Atan2 "atan2" 2..=2;
+    Bindtextdomain "bindtextdomain" 1..=2;
     Close "close" 1..=2;
     Compl "compl" 1..=1;
     Cos "cos" 1..=1;
+    Dcgettext "dcgettext" 1..=3;
+    Dcngettext "dcngettext" 3..=5;
     Exp "exp" 1..=1;
     Fflush "fflush" 0..=1;
     Gensub "gensub" 3..=4;
@@ -99,6 +109,7 @@ builtins! {
     Log "log" 1..=1;
     Lshift "lshift" 2..=2;
     Match "match" 2..=3;
+    Mkbool "mkbool" 1..=1;
     Mktime "mktime" 1..=2;
     Or "or" 2..=usize::MAX;
     Patsplit "patsplit" 2..=4;
@@ -117,6 +128,28 @@ builtins! {
     Systime "systime" 0..=0;
     Tolower "tolower" 1..=1;
     Toupper "toupper" 1..=1;
-    Typeof "typeof" 1..=1;
+    Typeof "typeof" 1..=2;
     Xor "xor" 2..=usize::MAX;
+}
+
+impl Builtin {
+    /// Whether POSIX awk has it. The names of the others are free for parameters and in other namespaces.
+    pub fn is_standard(self) -> bool {
+        use Builtin::*;
+        matches!(self, Atan2 | Cos | Exp | Int | Log | Rand | Sin | Sqrt | Srand | Close | Fflush | System)
+            || matches!(
+                self,
+                Gsub | Index | Length | Match | Split | Sprintf | Sub | Substr | Tolower | Toupper
+            )
+    }
+
+    /// The name of the function that stands for it in an indirect call with `count` arguments.
+    pub fn stand_in(self, count: u32) -> String {
+        format!("<{} {count}>", self.name())
+    }
+}
+
+/// A name as the program's tables have it: `awk` is the namespace of those that show none.
+pub fn without_default_namespace(name: &[u8]) -> &[u8] {
+    name.strip_prefix(b"awk::").unwrap_or(name)
 }

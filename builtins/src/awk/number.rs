@@ -46,20 +46,42 @@ fn non_finite(text: &[u8]) -> Option<f64> {
         .map(|(_, value)| value.copysign(sign))
 }
 
-/// The value of a string in arithmetic: that of its leading number.
-pub fn leading(text: &[u8]) -> f64 {
-    match decimal(text.trim_ascii_start()) {
-        (_, 0) => non_finite(text.trim_ascii()).unwrap_or(0.0),
-        (value, _) => value,
-    }
+/// How text is read as a number.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Notation {
+    Decimal,
+    /// With `--non-decimal-data`, `0x1f` and `017` mean what they do in a program.
+    Prefixed,
 }
 
-/// The value of a text that is a number and nothing else, blanks aside.
-pub fn whole(text: &[u8]) -> Option<f64> {
-    let text = text.trim_ascii();
-    match decimal(text) {
-        (_, 0) => non_finite(text),
-        (value, length) => (length == text.len()).then_some(value),
+impl Notation {
+    #[inline]
+    fn read(self, text: &[u8]) -> (f64, usize) {
+        match (self, text) {
+            (Self::Prefixed, [b'0', ..]) => literal(text),
+            (Self::Prefixed, [sign @ (b'+' | b'-'), b'0', b'x' | b'X', ..]) => {
+                let (value, length) = literal(&text[1..]);
+                (if *sign == b'-' { -value } else { value }, length + 1)
+            }
+            _ => decimal(text),
+        }
+    }
+
+    /// The value of a string in arithmetic: that of its leading number.
+    pub fn leading(self, text: &[u8]) -> f64 {
+        match self.read(text.trim_ascii_start()) {
+            (_, 0) => non_finite(text.trim_ascii()).unwrap_or(0.0),
+            (value, _) => value,
+        }
+    }
+
+    /// The value of a text that is a number and nothing else, blanks aside.
+    pub fn whole(self, text: &[u8]) -> Option<f64> {
+        let text = text.trim_ascii();
+        match self.read(text) {
+            (_, 0) => non_finite(text),
+            (value, length) => (length == text.len()).then_some(value),
+        }
     }
 }
 

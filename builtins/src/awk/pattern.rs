@@ -15,6 +15,11 @@ use super::string::Str;
 /// The cache is emptied when its sources, counted as at least 64 bytes each, pass this size.
 const CACHE_BYTES: usize = 32 << 10;
 
+/// A generous estimate of the memory that a regex takes.
+pub fn compiled_size(source: &[u8]) -> usize {
+    4096 + source.len().saturating_mul(64)
+}
+
 pub enum PatternError {
     Invalid(String),
     Stop,
@@ -34,7 +39,7 @@ impl Pattern {
         fuel: &dyn Fuel,
     ) -> Result<Self, PatternError> {
         match Regex::new(
-            source,
+            &expand_numeric_escapes(source),
             &Options { ignore_case, utf8: charset == Charset::Utf8, ..Options::new(Syntax::Awk) },
             fuel,
         ) {
@@ -82,12 +87,33 @@ impl Pattern {
     }
 }
 
+/// gawk turns `\056` and `\x2e` into their character before it reads a regex, so both match any character.
+fn expand_numeric_escapes(mut source: &[u8]) -> Vec<u8> {
+    let mut out = Vec::with_capacity(source.len());
+    while let Some((before, after)) = source.split_once_str("\\") {
+        let (radix, skipped, most) = if after.starts_with(b"x") { (16, 1, 2) } else { (8, 0, 3) };
+        let digits = after[skipped..].iter().take(most).map_while(|&byte| char::from(byte).to_digit(radix));
+        let (code, count) = digits.fold((0, 0), |(code, count), digit| (code * radix + digit, count + 1));
+        out.extend_from_slice(before);
+        let length = if count > 0 { skipped + count } else { after.len().min(1) };
+        match u8::try_from(code) {
+            Ok(byte) if count > 0 && byte.is_ascii_punctuation() && byte != b'\\' => out.push(byte),
+            _ => out.extend_from_slice(&source[before.len()..][..1 + length]),
+        }
+        source = &after[length..];
+    }
+    out.extend_from_slice(source);
+    out
+}
+
 #[derive(Default)]
 pub struct Patterns {
     /// Each as written, then as `IGNORECASE` reads it.
     constants: Vec<(Str, [Option<Pattern>; 2])>,
     cache: IndexMap<(Str, bool), Pattern, FixedState>,
     cached_bytes: usize,
+    /// What the regexes from [`Self::add`] take.
+    pub added_bytes: usize,
     ignore_case: bool,
     pub charset: Charset,
     /// The unknown escapes that were met, and how many of them have been reported.
@@ -104,6 +130,12 @@ impl Patterns {
         self.note_escapes(source);
         self.constants.push((source.into(), [Some(Pattern::new(source, false, self.charset, fuel)?), None]));
         Ok(self.constants.len() as u32 - 1)
+    }
+
+    /// Numbers a regex that the program has made while it runs. It lasts as long as the constants do.
+    pub fn add(&mut self, source: &[u8], fuel: &dyn Fuel) -> Result<u32, PatternError> {
+        self.added_bytes += compiled_size(source);
+        self.constant(source, fuel)
     }
 
     pub fn source(&self, number: u32) -> &Str {

@@ -9,8 +9,8 @@ use super::value::Value;
 #[derive(Default)]
 pub struct Record {
     line: Str,
-    /// Whether `$0` was assigned a string, and so does not compare as a number.
-    is_string: bool,
+    /// Whether `$0` may compare as a number, which it does not once it has been assigned a string.
+    is_input: bool,
     splitter: Splitter,
     spans: Vec<Span>,
     /// Every field, once one of them has been assigned.
@@ -31,7 +31,7 @@ enum State {
 
 impl Record {
     fn reset(&mut self, is_string: bool) {
-        self.is_string = is_string;
+        self.is_input = !is_string;
         self.spans.clear();
         self.fields.clear();
         self.state = State::PartlySplit;
@@ -53,7 +53,7 @@ impl Record {
     }
 
     pub fn whole(&self) -> Value {
-        if self.is_string { Value::String(self.line.clone()) } else { Value::Input(self.line.clone()) }
+        if self.is_input { Value::Input(self.line.clone()) } else { Value::String(self.line.clone()) }
     }
 
     /// The fields, if `$0` has to be rebuilt from them.
@@ -63,7 +63,7 @@ impl Record {
 
     pub fn set_rebuilt(&mut self, line: &[u8]) {
         self.line.overwrite(line);
-        (self.state, self.is_string) = (State::Rebuilt, true);
+        (self.state, self.is_input) = (State::Rebuilt, false);
     }
 
     /// The new splitter applies from the next record on.

@@ -1,7 +1,7 @@
 //! The program's text: collecting it from options and files, compiling it, and pointing at its mistakes.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Error, Hold, Process, Result, Stop, path};
+use hermitsh_kernel::{Args, Errno, Error, Hold, Process, Result, Status, Stop, path};
 
 use super::code::Program;
 use super::compile::compile;
@@ -9,6 +9,11 @@ use super::pattern::Patterns;
 use super::syntax::{self, Line, Source};
 
 const COMMAND_LINE: &str = "cmd. line";
+
+/// The libraries that are installed with gawk, of which only `inplace` is here.
+const GAWK_LIBRARIES: &str = "assert bits2str cliff_rand ctime ftrans getopt gettime group have_mpfr intdiv0 isnumeric \
+    join libintl noassign ns_passwd ord passwd processarray quicksort readable readfile rewind round shellquote \
+    strtonum walkarray zerofile";
 
 pub struct Sources {
     all: Vec<Source>,
@@ -24,9 +29,10 @@ impl Sources {
         let mut sources =
             Self { all: Vec::new(), libraries: Vec::new(), in_place: false, hold: p.meter().hold() };
         for given in &args.options {
+            let fatal = |errno| Error::new(format!("fatal: {}", cannot_open(given.bytes(), errno)));
             match given.key {
-                "file" => sources.read(p, given.bytes()).await?,
-                "include" => sources.include(p, given.bytes()).await?,
+                "file" => sources.read(p, given.bytes()).await?.map_err(fatal)?,
+                "include" => sources.include(p, given.bytes()).await?.map_err(fatal)?,
                 "source" => {
                     sources.all.push(Source { name: COMMAND_LINE.into(), text: given.bytes().into() })
                 }
@@ -42,43 +48,54 @@ impl Sources {
         Ok(sources)
     }
 
-    async fn read(&mut self, p: &mut Process, name: &[u8]) -> Result<()> {
-        let with_suffix = [name, b".awk"].concat();
-        let name = if p.stat(name).await.is_err() && p.stat(&with_suffix).await.is_ok() {
-            &with_suffix
-        } else {
-            name
+    /// Adds a file's text, or gives the reason why it cannot be read.
+    async fn read(&mut self, p: &mut Process, name: &[u8]) -> Result<Result<(), Errno>> {
+        let path = find(p, name).await;
+        let stem = name.strip_suffix(b".awk").unwrap_or(name);
+        let contents = match p.read_file(&path).await {
+            Ok(contents) => contents,
+            Err(Errno::ENOENT) if GAWK_LIBRARIES.split(' ').any(|library| library.as_bytes() == stem) => {
+                let refusal =
+                    Error::unsupported(format_args!("the standard library file `{}'", name.as_bstr()));
+                return Err(refusal.with_hint("there is no such file here").with_status(2));
+            }
+            Err(errno) => return Ok(Err(errno)),
         };
-        let contents = p.read_file(name).await.map_err(|errno| {
-            Error::new(format!("fatal: cannot open source file `{}' for reading: {errno}", name.as_bstr()))
-        })?;
         self.hold.grow(contents.len())?;
-        self.all.push(Source { name: name.as_bstr().to_string(), text: contents.bytes });
-        Ok(())
+        self.all.push(Source { name: path.as_bstr().to_string(), text: contents.bytes });
+        Ok(Ok(()))
     }
 
-    async fn include(&mut self, p: &mut Process, name: &[u8]) -> Result<()> {
-        if self.libraries.iter().any(|library| library == name) {
-            return Ok(());
+    async fn include(&mut self, p: &mut Process, name: &[u8]) -> Result<Result<(), Errno>> {
+        let stem = name.strip_suffix(b".awk").unwrap_or(name);
+        if self.libraries.iter().any(|library| library == stem) {
+            return Ok(Ok(()));
         }
-        self.libraries.push(name.into());
-        if matches!(name, b"inplace" | b"inplace.awk") {
+        self.libraries.push(stem.into());
+        if stem == b"inplace" {
             self.in_place = true;
-            return Ok(());
+            return Ok(Ok(()));
         }
         self.read(p, name).await
     }
 
-    /// Gives `None` after reporting a mistake in the program.
-    pub async fn compile(&mut self, p: &mut Process, patterns: &mut Patterns) -> Result<Option<Program>> {
+    /// Gives a status after reporting a mistake in the program.
+    pub async fn compile(
+        &mut self,
+        p: &mut Process,
+        patterns: &mut Patterns,
+    ) -> Result<Result<Program, Status>> {
         let mut tree = loop {
             let tree = match syntax::parse(&self.all, p.meter()) {
                 Ok(tree) => tree,
-                Err(error) => return self.report(p, error).await.map(|()| None),
+                Err(error) => return self.report(p, error).await.map(Err),
             };
             let known = self.all.len();
-            for name in &tree.includes {
-                self.include(p, name).await?;
+            for (line, name) in &tree.includes {
+                if let Err(errno) = self.include(p, name).await? {
+                    let message = format!("error: {}", cannot_open(name, errno));
+                    return self.report(p, syntax::Error::Plain { line: *line, message }).await.map(Err);
+                }
             }
             match self.all.len() - known {
                 0 => break tree,
@@ -91,8 +108,8 @@ impl Sources {
             complain(p, format!("{} warning: {warning}", self.locate(*line))).await;
         }
         match compiled {
-            Ok(program) => Ok(Some(program)),
-            Err(error) => self.report(p, error).await.map(|()| None),
+            Ok(program) => Ok(Ok(program)),
+            Err(error) => self.report(p, error).await.map(Err),
         }
     }
 
@@ -105,10 +122,14 @@ impl Sources {
         )
     }
 
-    async fn report(&self, p: &mut Process, error: syntax::Error) -> Result<()> {
+    async fn report(&self, p: &mut Process, error: syntax::Error) -> Result<Status> {
         match error {
             syntax::Error::Stop => return Err(Stop.into()),
             syntax::Error::Unsupported(what) => return Err(Error::unsupported(what)),
+            syntax::Error::Fatal { line, message } => {
+                complain(p, format!("{} fatal: {message}", self.locate(line))).await;
+                return Ok(Status(2));
+            }
             syntax::Error::Plain { line, message } => {
                 complain(p, format!("{} {message}", self.locate(line))).await
             }
@@ -122,8 +143,27 @@ impl Sources {
                 complain(p, format!("{place} {indent}^ {message}")).await
             }
         }
-        Ok(())
+        Ok(Status::FAILURE)
     }
+}
+
+fn cannot_open(name: &[u8], errno: Errno) -> String {
+    format!("cannot open source file `{}' for reading: {errno}", name.as_bstr())
+}
+
+/// The path of a source file: in the directories of `AWKPATH` unless it has a slash, and if need be with `.awk`.
+async fn find(p: &Process, name: &[u8]) -> Vec<u8> {
+    let directories = p.env().get("AWKPATH").filter(|_| !name.contains(&b'/')).unwrap_or_default();
+    for suffix in ["", ".awk"] {
+        for directory in directories.split_str(":") {
+            let directory = if directory == b"." { b"" } else { directory };
+            let path = [&path::join(directory, name), suffix.as_bytes()].concat();
+            if p.stat(&path).await.is_ok() {
+                return path;
+            }
+        }
+    }
+    name.into()
 }
 
 /// Unlike coreutils, gawk goes by the last component of its name.

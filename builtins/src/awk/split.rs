@@ -25,17 +25,21 @@ pub enum Splitter {
 
 impl Splitter {
     /// Parses a value of `FIELDWIDTHS`, such as `2 1:3 *`.
-    pub fn widths(text: &[u8], charset: Charset) -> Option<Self> {
+    pub fn widths(text: &[u8], charset: Charset) -> Result<Self, String> {
         let width = |word: &str| {
             let (skip, take) = word.split_once(':').unwrap_or(("0", word));
             Some((skip.parse().ok()?, if take == "*" { usize::MAX } else { take.parse().ok()? }))
         };
-        text.to_str()
-            .ok()?
-            .split_ascii_whitespace()
-            .map(width)
-            .collect::<Option<_>>()
-            .map(|widths| Self::Widths(widths, charset))
+        let mut widths = Vec::new();
+        for word in text.to_str_lossy().split_ascii_whitespace() {
+            if let Some((_, usize::MAX)) = widths.last() {
+                return Err("`*' must be the last designator in FIELDWIDTHS".into());
+            }
+            let invalid =
+                || format!("invalid FIELDWIDTHS value, for field {}, near `{word}'", widths.len() + 1);
+            widths.push(width(word).ok_or_else(invalid)?);
+        }
+        Ok(Self::Widths(widths, charset))
     }
 
     /// Carries on from the fields in `spans` until there are `wanted`. Answers whether it found them all.

@@ -1,15 +1,19 @@
 //! What a variable, an element or the stack holds.
 
 use super::array::ArrayId;
-use super::number;
+use super::number::Notation;
 use super::string::Str;
 
 #[derive(Clone, Default)]
 pub enum Value {
-    /// Never assigned: both 0 and "".
+    /// A variable or an element that may still become an array. It reads as [`Self::Unassigned`].
     #[default]
     Unset,
+    /// A scalar that was never given a value: both 0 and "".
+    Unassigned,
     Number(f64),
+    /// From `mkbool`: 1 or 0 to all but `typeof`.
+    Bool(bool),
     String(Str),
     /// Text from outside the program, which compares as a number if it looks like one.
     Input(Str),
@@ -21,28 +25,30 @@ pub enum Value {
 
 impl Value {
     #[inline]
-    pub fn number(&self) -> f64 {
+    pub fn number(&self, notation: Notation) -> f64 {
         match self {
             Self::Number(value) => *value,
-            Self::String(text) | Self::Input(text) => number::leading(text),
-            Self::Unset | Self::Regex(_) | Self::Array(_) => 0.0,
+            Self::String(text) | Self::Input(text) => notation.leading(text),
+            Self::Bool(truth) => u8::from(*truth).into(),
+            Self::Unset | Self::Unassigned | Self::Regex(_) | Self::Array(_) => 0.0,
         }
     }
 
     /// The number that the value is compared as, unless it is compared as a string.
     #[inline]
-    pub fn numeric(&self) -> Option<f64> {
+    pub fn numeric(&self, notation: Notation) -> Option<f64> {
         match self {
             Self::Number(value) => Some(*value),
-            Self::Input(text) => number::whole(text),
-            Self::Unset => Some(0.0),
+            Self::Input(text) => notation.whole(text),
+            Self::Bool(truth) => Some(u8::from(*truth).into()),
+            Self::Unset | Self::Unassigned => Some(0.0),
             Self::String(_) | Self::Regex(_) | Self::Array(_) => None,
         }
     }
 
     #[inline]
-    pub fn is_true(&self) -> bool {
-        match self.numeric() {
+    pub fn is_true(&self, notation: Notation) -> bool {
+        match self.numeric(notation) {
             Some(value) => value != 0.0,
             None => self.string().is_none_or(|text| !text.is_empty()),
         }

@@ -284,7 +284,15 @@ impl Parser<'_> {
     }
 
     fn bracket_item(&mut self, class: &mut Class) -> Result<(), Error> {
-        let starts_range = |rest: &[u8]| matches!(rest, [b'-', next, ..] if *next != b']');
+        // gawk reads `---` as one hyphen, wherever it stands.
+        let awk = self.options.syntax == Syntax::Awk;
+        let starts_range = |rest: &[u8]| {
+            matches!(rest, [b'-', next, ..] if *next != b']') && !(awk && rest.starts_with(b"---"))
+        };
+        if awk && eat(&mut self.rest, b"---") {
+            class.add_range('-', '-');
+            return Ok(());
+        }
         if self.options.syntax != Syntax::Emacs && eat(&mut self.rest, b"[:") {
             let name = match self.until(b":]")? {
                 b"upper" | b"lower" if self.options.ignore_case => b"alpha",

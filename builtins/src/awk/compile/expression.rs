@@ -1,5 +1,6 @@
 //! Code for expressions. Each pushes one value.
 
+use super::tables::{self, FUNCTAB};
 use super::{Compiler, Context};
 use crate::awk::code::{Address, Cell, Io, Keep, Listing, Op, Place};
 use crate::awk::names::{Builtin, Special};
@@ -44,6 +45,7 @@ impl Compiler<'_> {
             Expr::CallIndirect(variable, arguments) => {
                 arguments.iter().try_for_each(|argument| self.argument(argument, true))?;
                 self.emit(Op::Variable(*variable));
+                self.indirect_calls.entry(arguments.len() as u32).or_insert(self.line);
                 Op::CallIndirect { arguments: arguments.len() as u32 }
             }
             Expr::Builtin(builtin, arguments) => self.builtin(*builtin, arguments)?,
@@ -147,7 +149,7 @@ impl Compiler<'_> {
                     self.emit(Op::Match);
                     Op::Not
                 }
-                Link::In(array) => Op::Contains(self.cell(array)?),
+                Link::In(array) => self.contains(array)?,
                 Link::Getline(redirect, target) => {
                     self.getline(*redirect, target.as_ref())?;
                     continue;
@@ -186,6 +188,7 @@ impl Compiler<'_> {
 
     /// Pushes the subscripts of `path`.
     pub(super) fn cell(&mut self, path: &Path) -> Result<Cell> {
+        tables::check(path)?;
         path.subscripts.iter().try_for_each(|parts| self.subscript(parts))?;
         Ok(Cell { variable: path.variable, depth: path.subscripts.len() as u32 })
     }
@@ -193,7 +196,11 @@ impl Compiler<'_> {
     /// Pushes whatever locates `target`.
     fn place(&mut self, target: &Target) -> Result<Place> {
         match target {
+            Target::Path(Path { variable: FUNCTAB, .. }) => {
+                Err(self.fatal("cannot assign to elements of FUNCTAB"))
+            }
             Target::Path(path) if path.subscripts.is_empty() => {
+                tables::check(path)?;
                 self.loop_keys.retain(|key| *key != path.variable);
                 Ok(Place::of(path.variable))
             }
@@ -208,9 +215,12 @@ impl Compiler<'_> {
 
     fn load(&mut self, target: &Target) -> Result<Op> {
         Ok(match target {
+            Target::Path(Path { variable: FUNCTAB, subscripts }) if let [name] = &subscripts[..] => {
+                self.subscript(name).map(|()| Op::FindFunction(true))?
+            }
             Target::Path(path) if !path.subscripts.is_empty() => Op::Element(self.cell(path)?),
             Target::Path(Path { variable: NF, .. }) => Op::FieldCount,
-            Target::Path(path) => Op::Variable(path.variable),
+            Target::Path(path) => tables::check(path).map(|()| Op::Variable(path.variable))?,
             Target::Field(index) => match **index {
                 Expr::Number(index @ 0.0..1e9) => Op::FieldAt(index as u32),
                 _ => self.operand(index).map(|()| Op::Field)?,
@@ -238,7 +248,7 @@ impl Compiler<'_> {
     /// Pushes something that may be a whole array.
     fn argument(&mut self, expr: &Expr, may_become_array: bool) -> Result<()> {
         match expr {
-            Expr::Target(Target::Path(path)) if path.variable != NF => {
+            Expr::Target(Target::Path(path)) if !matches!(path.variable, NF | FUNCTAB) => {
                 let cell = self.cell(path)?;
                 self.emit(Op::Argument(cell, may_become_array));
                 Ok(())
@@ -248,13 +258,15 @@ impl Compiler<'_> {
     }
 
     fn call(&mut self, function: u32, arguments: &[Expr]) -> Result<Op> {
-        if self.program.functions[function as usize]
-            .as_ref()
-            .is_some_and(|callee| arguments.len() > callee.parameters.len())
-        {
-            let name = self.program.function_names.name(function);
-            self.warnings
-                .push((self.line, format!("function `{name}' called with more arguments than declared")));
+        let name = self.program.function_names.name(function);
+        match &self.program.functions[function as usize] {
+            Some(callee) if arguments.len() > callee.parameters.len() => self
+                .warnings
+                .push((self.line, format!("function `{name}' called with more arguments than declared"))),
+            None if self.program.globals.find(name).is_some() => {
+                return Err(self.error(format!("attempt to use non-function `{name}' in function call")));
+            }
+            _ => {}
         }
         arguments.iter().try_for_each(|argument| self.argument(argument, true))?;
         Ok(Op::Call { function, arguments: arguments.len() as u32 })
@@ -265,6 +277,15 @@ impl Compiler<'_> {
         match builtin {
             Sub | Gsub => return self.substitution(builtin, arguments),
             Asort | Asorti => return self.sort(builtin, arguments),
+            Sprintf => {
+                return self
+                    .format_arguments(arguments)
+                    .map(|()| Op::Builtin(builtin, arguments.len() as u32));
+            }
+            Typeof if arguments.len() > 1 => {
+                return Err(Error::Unsupported("typeof's second argument".into()));
+            }
+            Bindtextdomain => return Err(Error::Unsupported("bindtextdomain".into())),
             _ => {}
         }
         for (position, argument) in arguments.iter().enumerate() {
@@ -273,7 +294,10 @@ impl Compiler<'_> {
                 (Match, 2) | (Split | Patsplit, 1 | 3) => self.argument(argument, true)?,
                 (Length | IsArray | Typeof, _) => {
                     self.settle_key(argument);
-                    self.argument(argument, false)?;
+                    // `length` makes an unset variable a scalar, as it would for a caller's.
+                    let is_variable =
+                        matches!(argument, Expr::Target(Target::Path(path)) if path.subscripts.is_empty());
+                    self.argument(argument, builtin == Length && is_variable)?;
                 }
                 _ => self.expression(argument)?,
             }
@@ -343,7 +367,7 @@ impl Compiler<'_> {
         let done = self.emit(Op::Jump(0));
         self.retry_in_next_file(read);
         self.emit(Op::Not);
-        self.emit(Op::Unset);
+        self.emit(Op::Unassigned);
         self.land([done]);
         self.receive(target)
     }

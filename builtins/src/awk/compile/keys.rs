@@ -30,6 +30,24 @@ impl Compiler<'_> {
         Ok(())
     }
 
+    /// Pushes a format and its arguments. A key that is known to be printed as a number stays one.
+    pub(super) fn format_arguments(&mut self, exprs: &[Expr]) -> Result<()> {
+        let format = match exprs.first() {
+            Some(Expr::String(format)) if !format.contains(&b'*') && !format.contains(&b'$') => &format[..],
+            _ => b"",
+        };
+        let mut bytes = format.iter();
+        let directives = std::iter::from_fn(|| {
+            bytes.find(|&&byte| byte == b'%')?;
+            bytes.find(|byte| !b"-+ #'.0123456789hlL".contains(byte))
+        });
+        let mut conversions = [&b's'].into_iter().chain(directives.filter(|&&letter| letter != b'%'));
+        exprs.iter().try_for_each(|expr| match conversions.next() {
+            None | Some(b's' | b'c') => self.expression(expr),
+            Some(_) => self.operand(expr),
+        })
+    }
+
     /// Pushes each expression as it is, and only then settles the keys among them.
     pub(super) fn operands_then_settle(&mut self, exprs: &[Expr]) -> Result<()> {
         exprs.iter().try_for_each(|expr| self.operand(expr))?;

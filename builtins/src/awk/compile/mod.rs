@@ -4,8 +4,12 @@
 //! also does it, `ENDFILE` and `BEGINFILE` rules included.
 
 mod expression;
+mod indirect;
 mod keys;
 mod statement;
+mod tables;
+
+use std::collections::BTreeMap;
 
 use hermitsh_text::Fuel;
 
@@ -31,6 +35,7 @@ pub fn compile(tree: &mut Tree, patterns: &mut Patterns, fuel: &dyn Fuel) -> Res
         loops: Vec::new(),
         loop_keys: Vec::new(),
         next_file,
+        indirect_calls: BTreeMap::new(),
     };
     let outcome = compiler.program(tree);
     tree.warnings = compiler.warnings;
@@ -49,6 +54,8 @@ struct Compiler<'a> {
     loop_keys: Vec<Var>,
     /// The function that moves to the next file.
     next_file: u32,
+    /// Each number of arguments that an indirect call has, and the line of the first such call.
+    indirect_calls: BTreeMap<u32, Line>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -103,6 +110,10 @@ impl Compiler<'_> {
         Error::Plain { line: self.line, message: format!("error: {message}") }
     }
 
+    fn fatal(&self, message: &str) -> Error {
+        Error::Fatal { line: self.line, message: message.into() }
+    }
+
     /// A variable that no program can name.
     fn hidden_variable(&mut self) -> Var {
         Var::Global(self.program.globals.intern(&format!("<{}>", self.program.globals.len())))
@@ -132,10 +143,10 @@ impl Compiler<'_> {
                 .iter_mut()
                 .for_each(|declared| declared.start = start);
             self.statements(&function.body)?;
-            self.emit(Op::Unset);
+            self.emit(Op::Unassigned);
             self.emit(Op::Return);
         }
-        Ok(())
+        self.builtin_stand_ins()
     }
 
     fn declare(&mut self, function: &ast::Function) -> Result<()> {

@@ -27,7 +27,7 @@ impl Compiler<'_> {
             Kind::Switch { subject, cases } => return self.switch(subject, cases),
             Kind::Break => return self.leave(true),
             Kind::Continue => return self.leave(false),
-            Kind::Delete(path) => Op::Delete(self.cell(path)?),
+            Kind::Delete(path) => self.delete(path)?,
             Kind::Next => self.forbid_outside_rules("next").map(|()| Op::Next)?,
             Kind::NextFile if self.context == Context::BeginFile => Op::NextFile,
             Kind::NextFile => self.forbid_outside_rules("nextfile").map(|()| Op::NextFile)?,
@@ -37,7 +37,7 @@ impl Compiler<'_> {
             }
             Kind::Return(Some(value)) => self.expression(value).map(|()| Op::Return)?,
             Kind::Return(None) => {
-                self.emit(Op::Unset);
+                self.emit(Op::Unassigned);
                 Op::Return
             }
         };
@@ -62,7 +62,11 @@ impl Compiler<'_> {
         values: &[Expr],
         redirect: Option<&(Redirect, Expr)>,
     ) -> Result<()> {
-        self.operands_then_settle(values)?;
+        if formatted {
+            self.format_arguments(values)?;
+        } else {
+            self.operands_then_settle(values)?;
+        }
         let mut arguments = values.len() as u32;
         if values.is_empty() && !formatted {
             self.emit(Op::FieldAt(0));

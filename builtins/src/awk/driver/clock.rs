@@ -14,13 +14,13 @@ pub const DEFAULT_FORMAT: &str = "%a %b %e %H:%M:%S %Z %Y";
 
 impl Driver<'_> {
     pub(super) fn clock(&mut self, builtin: Builtin, arguments: &[Value]) -> Result<Value> {
-        let time_or_now =
-            |argument: Option<&Value>| argument.map_or_else(|| self.p.now().seconds as f64, Value::number);
+        let (now, notation) = (self.p.now().seconds as f64, self.machine.notation);
+        let time_or_now = |argument: Option<&Value>| argument.map_or(now, |given| given.number(notation));
         Ok(match builtin {
             Builtin::Srand => Value::Number(self.machine.random.reseed(time_or_now(arguments.first()))),
             Builtin::Mktime => {
                 let (text, zone) = (self.machine.text(&arguments[0])?, self.zone(arguments.get(1))?);
-                let is_local = arguments.get(1).is_none_or(|utc| utc.number() == 0.0);
+                let is_local = arguments.get(1).is_none_or(|utc| utc.number(self.machine.notation) == 0.0);
                 Value::Number(mktime(&text, &zone, is_local).unwrap_or(-1) as f64)
             }
             Builtin::Strftime => {
@@ -47,7 +47,7 @@ impl Driver<'_> {
 
     /// gawk's name for the zone that its `utc` flag asks for is GMT.
     fn zone(&mut self, utc: Option<&Value>) -> Result<TimeZone> {
-        let name = if utc.is_some_and(Value::is_true) {
+        let name = if utc.is_some_and(|utc| utc.is_true(self.machine.notation)) {
             "GMT0".into()
         } else {
             self.element(Special::Environ, "TZ")?

@@ -4,6 +4,7 @@ use bstr::ByteSlice;
 use hermitsh_kernel::{Errno, Input};
 
 use super::Driver;
+use super::failures::next_chunk;
 use crate::awk::names::Special;
 use crate::awk::reader::Reader;
 use crate::awk::string::Str;
@@ -20,7 +21,6 @@ pub struct Files {
     is_finished: bool,
     /// The file that the machine's output is being kept for.
     edited: Option<Str>,
-    pub backup_suffix: Vec<u8>,
 }
 
 impl Files {
@@ -37,7 +37,9 @@ impl Driver<'_> {
     /// The next operand that is a file, after carrying out the assignments before it.
     async fn next_operand(&mut self) -> Result<Option<Str>> {
         let operands = self.machine.special_array(Special::Argv);
-        while (self.files.index as f64 + 1.0) < self.machine.special(Special::Argc).number() {
+        while (self.files.index as f64 + 1.0)
+            < self.machine.special(Special::Argc).number(self.machine.notation)
+        {
             self.p.tick().await;
             self.files.index += 1;
             let operand = self.machine.arrays[operands].get(&self.files.index.into());
@@ -67,7 +69,12 @@ impl Driver<'_> {
             .set_special(Special::Errno, input.as_ref().err().map_or("", |errno| errno.message()).into());
         self.machine.set_special(Special::Filename, Value::String(name.clone()));
         self.machine.set_special(Special::Fnr, Value::Number(0.0));
-        if self.sources.in_place && input.is_ok() && *name != *b"-" {
+        let switch = self
+            .machine
+            .global("inplace::enable")
+            .filter(|value| !matches!(value, Value::Unset | Value::Unassigned));
+        let edits = self.sources.in_place && switch.is_none_or(|value| value.is_true(self.machine.notation));
+        if edits && input.is_ok() && *name != *b"-" {
             self.pass_output().await?;
             self.files.edited = Some(name.clone());
         }
@@ -95,16 +102,17 @@ impl Driver<'_> {
     }
 
     pub(super) async fn read_more(&mut self) -> Result<()> {
-        let Some((name, Ok(input))) = &mut self.files.current else {
+        let name = self.files.current.as_ref().map(|(name, _)| name.clone()).unwrap_or_default();
+        let patience = self.patience(&name)?;
+        let Some((_, Ok(input))) = &mut self.files.current else {
             self.machine.input = Reader::default();
             return Ok(());
         };
-        let chunk = input.next_chunk(self.p).await;
-        let chunk = chunk.map_err(|errno| {
+        let chunk = next_chunk(self.p, input, patience).await.map_err(|errno| {
             Fault::Fatal(format!("error reading input file `{}': {errno}", name.as_bstr()))
         })?;
-        self.machine.meter.allocate(chunk.map_or(0, <[u8]>::len))?;
-        self.machine.input.feed(chunk.unwrap_or_default());
+        self.machine.meter.allocate(chunk.len())?;
+        self.machine.input.feed(chunk);
         Ok(())
     }
 
@@ -116,11 +124,14 @@ impl Driver<'_> {
 
     async fn save_edit(&mut self) -> Result<()> {
         let Some(name) = self.files.edited.take() else { return Ok(()) };
+        let suffixes = ["inplace::suffix", "INPLACE_SUFFIX"].map(|name| self.machine.global(name));
+        let suffixes = suffixes.into_iter().flatten().map(|suffix| self.machine.text(suffix));
+        let suffix = suffixes.collect::<Result<Vec<_>>>()?.into_iter().find(|suffix| !suffix.is_empty());
         let (contents, fs) = (std::mem::take(&mut self.machine.output), self.p.fs());
         let saved = async {
             let mode = self.p.stat(&name).await?.mode;
-            if !self.files.backup_suffix.is_empty() {
-                fs.rename(&name, &[&name[..], &self.files.backup_suffix].concat()).await?;
+            if let Some(suffix) = suffix {
+                fs.rename(&name, &[&name[..], &suffix].concat()).await?;
             }
             fs.replace(&name, &contents, mode).await
         };

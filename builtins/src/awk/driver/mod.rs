@@ -1,6 +1,7 @@
 //! The async loop around the machine: it does whatever the machine paused for, and resumes it.
 
 mod clock;
+mod failures;
 mod files;
 mod streams;
 
@@ -8,7 +9,7 @@ use bstr::ByteSlice;
 use hermitsh_kernel::{Args, Error, Hold, Process, Status, USER_ID};
 
 use super::code::Io;
-use super::names::{Builtin, Special};
+use super::names::{Builtin, Names, Special, without_default_namespace};
 use super::sources::{Sources, complain};
 use super::string::Str;
 use super::syntax::{is_identifier, is_reserved, unescape};
@@ -19,6 +20,15 @@ use super::vm::{Fault, Machine, Pause, Result, fatal};
 const LEAST_ALLOWANCE: usize = 32 << 10;
 /// What every run is charged: that much, and a small program with the special variables.
 const BASE_COST: usize = LEAST_ALLOWANCE + (16 << 10);
+
+/// Gives a place to each variable that the command line assigns, since `SYMTAB` and `-i inplace` may read it by name.
+pub fn declare_assigned(globals: &mut Names, args: &Args) {
+    let words = args.values("assign").chain(args.operands.iter().map(Vec::as_slice));
+    for (name, _) in words.filter_map(|word| word.split_once_str("=")).filter(|(name, _)| is_identifier(name))
+    {
+        globals.intern(&without_default_namespace(name).to_str_lossy());
+    }
+}
 
 pub struct Driver<'a> {
     p: &'a mut Process,
@@ -121,17 +131,14 @@ impl<'a> Driver<'a> {
     /// Carries out `name=value` from the command line.
     fn assign(&mut self, name: &[u8], value: &[u8]) -> Result<()> {
         let value = unescape(value, |warning| self.machine.warn(warning));
-        if matches!(name, b"inplace::suffix" | b"INPLACE_SUFFIX") {
-            self.files.backup_suffix = value;
-            return Ok(());
-        }
         if !is_identifier(name) {
             return fatal(format!("`{}' is not a legal variable name", name.as_bstr()));
         }
         if is_reserved(&name.to_str_lossy()) {
             return fatal(format!("cannot use gawk builtin `{}' as variable name", name.as_bstr()));
         }
-        self.machine.assign_global(&name.to_str_lossy(), Value::Input(value.into()))
+        self.machine
+            .assign_global(&without_default_namespace(name).to_str_lossy(), Value::Input(value.into()))
     }
 
     async fn execute(&mut self) -> Result<()> {
@@ -187,7 +194,7 @@ impl<'a> Driver<'a> {
             .line()
             .filter(|line| line.number > 0)
             .map_or(String::new(), |line| self.sources.locate(line) + " ");
-        if let record @ 1.. = self.machine.special(Special::Fnr).number() as i64 {
+        if let record @ 1.. = self.machine.special(Special::Fnr).number(self.machine.notation) as i64 {
             let file = self.machine.text(self.machine.special(Special::Filename))?;
             place += &format!("(FILENAME={} FNR={record}) ", file.as_bstr());
         }

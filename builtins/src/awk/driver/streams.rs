@@ -8,12 +8,13 @@ use hermitsh_kernel::{Child, Descriptor, Errno, Exit, Input, OpenOptions, Output
 use indexmap::IndexMap;
 
 use super::Driver;
+use super::failures::{Failure, next_chunk};
 use crate::awk::names::Special;
 use crate::awk::reader::Reader;
 use crate::awk::string::Str;
 use crate::awk::syntax::ast::Redirect;
 use crate::awk::value::Value;
-use crate::awk::vm::{Fault, Result, fatal};
+use crate::awk::vm::{Result, fatal};
 
 /// One name may be open in several ways at once.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -41,6 +42,8 @@ struct Stream {
 pub struct Streams {
     /// Oldest first.
     open: IndexMap<(Str, Use), Stream, FixedState>,
+    /// The names by which standard output has been printed to, and not closed since.
+    stdout_names: Vec<Str>,
     line: Vec<u8>,
 }
 
@@ -69,10 +72,6 @@ fn operator(redirect: Redirect) -> &'static str {
     }
 }
 
-fn write_failure(name: &[u8], errno: Errno) -> Fault {
-    Fault::Fatal(format!("print to \"{}\" failed: {errno}", name.as_bstr()))
-}
-
 impl Driver<'_> {
     fn pop_name(&mut self, operator: &str) -> Result<Str> {
         let name = self.machine.pop_text()?;
@@ -89,6 +88,9 @@ impl Driver<'_> {
         let how = match redirect {
             Redirect::File | Redirect::Append if is_stdout(&name) => {
                 self.machine.output.extend_from_slice(&self.streams.line);
+                if !self.streams.stdout_names.contains(&name) {
+                    self.streams.stdout_names.push(name);
+                }
                 return Ok(());
             }
             Redirect::File | Redirect::Append => Use::WriteFile,
@@ -100,23 +102,28 @@ impl Driver<'_> {
             Some(index) => index,
             None => {
                 let stream = match how {
-                    Use::WriteFile => self.create(&key.0, redirect == Redirect::Append).await?,
+                    Use::WriteFile => match self.create(&key.0, redirect == Redirect::Append).await? {
+                        Some(stream) => stream,
+                        None => return Ok(()),
+                    },
                     _ => self.start(&key.0, how).await?,
                 };
                 self.streams.open.insert_full(key.clone(), stream).0
             }
         };
         let Some(output) = &mut self.streams.open[index].output else {
-            return fatal("print: attempt to write to closed write end of two-way pipe");
+            let message = "print: attempt to write to closed write end of two-way pipe";
+            return self.fail_unless_allowed(&key.0, Errno::EBADF, message.into());
         };
         let written = match inherited(&key.0) {
             Some(2) => output.descriptor().write(self.p, &self.streams.line).await,
             _ => output.write(self.p, &self.streams.line).await,
         };
-        written.map_err(|errno| write_failure(&key.0, errno))
+        written.or_else(|errno| self.fail_to_write(&key.0, errno))
     }
 
-    async fn create(&mut self, name: &[u8], append: bool) -> Result<Stream> {
+    /// Gives `None` after a failure that the program goes on from.
+    async fn create(&mut self, name: &[u8], append: bool) -> Result<Option<Stream>> {
         let descriptor = match inherited(name) {
             Some(fd) => self.p.fd(fd).cloned(),
             None => self.p.open(name, if append { OpenOptions::APPEND } else { OpenOptions::WRITE }).await,
@@ -124,9 +131,12 @@ impl Driver<'_> {
         self.machine.meter.allocate(size_of::<Stream>())?;
         match descriptor {
             Ok(descriptor) => {
-                Ok(Stream { output: Some(Output::new(self.p, descriptor)), ..Stream::default() })
+                Ok(Some(Stream { output: Some(Output::new(self.p, descriptor)), ..Stream::default() }))
             }
-            Err(errno) => fatal(format!("cannot redirect to `{}': {errno}", name.as_bstr())),
+            Err(errno) => {
+                let message = format!("cannot redirect to `{}': {errno}", name.as_bstr());
+                self.fail_unless_allowed(name, errno, message).map(|()| None)
+            }
         }
     }
 
@@ -157,12 +167,14 @@ impl Driver<'_> {
             Redirect::File | Redirect::Append => (Use::ReadFile, "<"),
         };
         let key = (self.pop_name(operator)?, how);
-        let (status, record) = match self.next_record(key).await? {
+        let (status, record) = match self.next_record(&key).await? {
             Ok(Some(record)) => (1.0, record),
-            Ok(None) => (0.0, Value::Unset),
-            Err(errno) => {
-                self.machine.set_special(Special::Errno, errno.message().into());
-                (-1.0, Value::Unset)
+            Ok(None) => (0.0, Value::Unassigned),
+            Err(failure) => {
+                self.set_errno(failure)?;
+                let may_retry =
+                    failure == Failure::TimedOut && self.setting(Some(&key.0), "RETRY")?.is_some();
+                (if may_retry { -2.0 } else { -1.0 }, Value::Unassigned)
             }
         };
         self.machine.push(Value::Number(status));
@@ -170,46 +182,41 @@ impl Driver<'_> {
         Ok(())
     }
 
-    async fn next_record(&mut self, key: (Str, Use)) -> Result<std::result::Result<Option<Value>, Errno>> {
-        let index = match self.streams.open.get_index_of(&key) {
+    async fn next_record(&mut self, key: &(Str, Use)) -> Result<std::result::Result<Option<Value>, Failure>> {
+        let index = match self.streams.open.get_index_of(key) {
             Some(index) => index,
-            None if key.1 == Use::ReadFile => match self.open_input(&key.0).await {
-                Ok(input) => {
-                    self.streams
-                        .open
-                        .insert_full(
-                            key,
-                            Stream { input: Some((input, Reader::open())), ..Stream::default() },
-                        )
-                        .0
-                }
-                Err(errno) => return Ok(Err(errno)),
-            },
             None => {
-                let stream = self.start(&key.0, key.1).await?;
-                self.streams.open.insert_full(key, stream).0
+                let stream = match key.1 {
+                    Use::ReadFile => match self.open_input(&key.0).await {
+                        Ok(input) => Stream { input: Some((input, Reader::open())), ..Stream::default() },
+                        Err(errno) => return Ok(Err(errno.into())),
+                    },
+                    how => self.start(&key.0, how).await?,
+                };
+                self.streams.open.insert_full(key.clone(), stream).0
             }
         };
-        let Stream { input: Some((input, reader)), output, .. } = &mut self.streams.open[index] else {
-            return Ok(Err(Errno::EBADF));
-        };
-        if let Some(output) = output
+        if let Some(output) = &mut self.streams.open[index].output
             && let Err(errno) = output.flush(self.p).await
         {
-            return Ok(Err(errno));
+            return Ok(Err(errno.into()));
         }
-        loop {
+        while let Some((_, reader)) = &mut self.streams.open[index].input {
             if let Poll::Ready(record) = self.machine.read_from(reader)? {
                 return Ok(Ok(record));
             }
-            let chunk = match input.next_chunk(self.p).await {
-                Ok(chunk) => chunk.unwrap_or_default(),
-                Err(errno) => return Ok(Err(errno)),
+            let patience = self.patience(&key.0)?;
+            let Some((input, reader)) = &mut self.streams.open[index].input else { break };
+            let chunk = match next_chunk(self.p, input, patience).await {
+                Ok(chunk) => chunk,
+                Err(failure) => return Ok(Err(failure)),
             };
             self.machine.meter.allocate(chunk.len())?;
             self.machine.meter.fuel.admit(reader.footprint() + chunk.len())?;
             reader.feed(chunk);
         }
+        let message = "getline: attempt to read from closed read end of two-way pipe";
+        self.fail_unless_allowed(&key.0, Errno::EBADF, message.into()).map(|()| Err(Errno::EBADF.into()))
     }
 
     async fn flush_stdout(&mut self) -> Result<()> {
@@ -220,12 +227,14 @@ impl Driver<'_> {
     /// Flushes the outputs that `wanted` picks, and says whether there were any.
     async fn flush_some(&mut self, wanted: impl Fn(&[u8]) -> bool) -> Result<bool> {
         let mut found = false;
+        let mut failures = Vec::new();
         for ((name, _), stream) in &mut self.streams.open {
             if let Some(output) = stream.output.as_mut().filter(|_| wanted(name)) {
-                output.flush(self.p).await.map_err(|errno| write_failure(name, errno))?;
+                failures.extend(output.flush(self.p).await.err().map(|errno| (name.clone(), errno)));
                 found = true;
             }
         }
+        failures.into_iter().try_for_each(|(name, errno)| self.fail_to_write(&name, errno))?;
         Ok(found)
     }
 
@@ -254,7 +263,8 @@ impl Driver<'_> {
         let newest =
             Use::ALL.iter().filter_map(|&how| self.streams.open.get_index_of(&(name.clone(), how))).max();
         let Some(index) = newest else {
-            if is_stdout(&name) {
+            if let Some(at) = self.streams.stdout_names.iter().position(|used| *used == name) {
+                self.streams.stdout_names.remove(at);
                 return self.flush_stdout().await.map(|()| 0.0);
             }
             self.machine.set_special(Special::Errno, "close of redirection that was never opened".into());
@@ -289,7 +299,7 @@ impl Driver<'_> {
             // A command need not read what it is sent.
             (Some(child), _) => Ok(self.wait(&child).await),
             (None, Ok(())) => Ok(0.0),
-            (None, Err(errno)) => Err(write_failure(name, errno)),
+            (None, Err(errno)) => self.fail_to_write(name, errno).map(|()| 0.0),
         }
     }
 

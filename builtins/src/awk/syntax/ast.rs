@@ -20,7 +20,7 @@ pub struct Tree {
     pub function_names: Names,
     pub functions: Vec<Function>,
     /// The files named by `@include`.
-    pub includes: Vec<Vec<u8>>,
+    pub includes: Vec<(Line, Vec<u8>)>,
     pub warnings: Vec<(Line, String)>,
 }
 

@@ -175,12 +175,30 @@ impl Parser<'_> {
         if !self.accept("$")? {
             return Ok(None);
         }
-        let sign = if self.at_sign() { Some(self.advance()?) } else { None };
-        let mut index = self.target()?.map_or_else(|| self.primary(), |target| Ok(Expr::Target(target)))?;
-        if let Some(sign) = sign {
-            index = signed(&sign, index);
+        Ok(Some(Target::Field(Box::new(self.field_number(false)?))))
+    }
+
+    /// Reads what follows `$`. An operator after it applies to the field, as in `$i++`, but not in `$-i++` or `$$i++`.
+    fn field_number(&mut self, is_signed: bool) -> Result<Expr> {
+        self.fuel.descend()?;
+        if self.at_sign() {
+            let sign = self.advance()?;
+            return Ok(signed(&sign, self.field_number(true)?));
         }
-        Ok(Some(Target::Field(Box::new(index))))
+        let number = match self.target()? {
+            Some(target)
+                if (is_signed || matches!(target, Target::Field(_))) && (self.at("++") || self.at("--")) =>
+            {
+                Expr::Increment { target, by: self.step()?, postfix: true }
+            }
+            Some(target) => Expr::Target(target),
+            None => self.primary()?,
+        };
+        if is_signed && self.level() == Some(Level::Power) {
+            self.infix(number, Level::Power)
+        } else {
+            Ok(number)
+        }
     }
 
     pub fn path(&mut self) -> Result<Path> {
@@ -211,8 +229,9 @@ impl Parser<'_> {
             }
             Token::Symbol("@") => self.after_at(),
             &mut Token::Call(name) => {
+                let function = self.callee(name)?;
                 self.advance()?;
-                Ok(Expr::Call(self.tree.function_names.intern(name), self.arguments()?))
+                Ok(Expr::Call(function, self.arguments()?))
             }
             &mut Token::Builtin(builtin) => self.builtin(builtin),
             Token::Keyword("getline") => self.getline(),

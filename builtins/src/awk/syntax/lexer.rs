@@ -65,6 +65,10 @@ pub fn is_word(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_'
 }
 
+pub fn invalid_character(line: Line, byte: u8) -> Error {
+    Error::Fatal { line, message: format!("error: invalid character '\\{byte:03o}' in source code") }
+}
+
 pub struct Lexer<'a> {
     text: &'a [u8],
     position: usize,
@@ -104,6 +108,11 @@ impl<'a> Lexer<'a> {
                 Ok(Token::Newline)
             }
             [b'"', ..] => self.string(),
+            // A string marked for translation. There are no catalogues, so it stays as it is.
+            [b'_', b'"', ..] if !self.text[..self.start].trim_ascii_end().ends_with(b"$") => {
+                self.start += 1;
+                self.string()
+            }
             [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => {
                 let (value, length) = number::literal(rest);
                 self.position += length;
@@ -111,6 +120,7 @@ impl<'a> Lexer<'a> {
             }
             [first, ..] if is_word(*first) => Ok(self.word()),
             [b'\\', ..] => Err(self.error("backslash not last character on line")),
+            [first, ..] if first.is_ascii_control() => Err(invalid_character(self.line, *first)),
             [first, ..] => {
                 let invalid = || self.error(format!("invalid char '{}' in expression", [*first].as_bstr()));
                 let (token, length) = operator(rest).ok_or_else(invalid)?;
@@ -144,17 +154,24 @@ impl<'a> Lexer<'a> {
     }
 
     fn word(&mut self) -> Token<'a> {
-        self.position += self.text[self.start..].iter().take_while(|&&byte| is_word(byte)).count();
+        let length = |text: &[u8]| text.iter().take_while(|&&byte| is_word(byte)).count();
+        self.position += length(&self.text[self.start..]);
+        if let [b':', b':', rest @ ..] = &self.text[self.position..]
+            && rest.first().is_some_and(|&first| is_word(first) && !first.is_ascii_digit())
+        {
+            self.position += 2 + length(rest);
+        }
         let word = self.text[self.start..self.position].to_str().unwrap_or_default();
         if KEYWORDS.contains(&word) {
             Token::Keyword(word)
-        } else if let Some(builtin) = Builtin::named(word) {
-            Token::Builtin(builtin)
-        } else if self.text.get(self.position) == Some(&b'(') {
-            Token::Call(word)
         } else {
-            Token::Name(word)
+            Builtin::named(word).map_or_else(|| self.name(word), Token::Builtin)
         }
+    }
+
+    /// The token for the latest word as a name of the program's own.
+    pub fn name(&self, word: &'a str) -> Token<'a> {
+        if self.text.get(self.position) == Some(&b'(') { Token::Call(word) } else { Token::Name(word) }
     }
 
     fn string(&mut self) -> Result<Token<'a>> {
@@ -163,6 +180,10 @@ impl<'a> Lexer<'a> {
             match &self.text[end..] {
                 [b'"', ..] => break,
                 [] | [b'\n', ..] => return Err(self.error("unterminated string")),
+                [b'\\', b'\r', b'\n', ..] => {
+                    self.line.number += 1;
+                    end += 3;
+                }
                 [b'\\', escaped, ..] => {
                     self.line.number += u32::from(*escaped == b'\n');
                     end += 2;
@@ -195,9 +216,9 @@ impl<'a> Lexer<'a> {
                     self.position += 1;
                     return Ok(pattern);
                 }
-                [b'\\', b'\n', ..] => {
+                [b'\\', b'\n', ..] | [b'\\', b'\r', b'\n', ..] => {
                     self.line.number += 1;
-                    self.position += 2;
+                    self.position += 2 + usize::from(rest[1] == b'\r');
                     continue;
                 }
                 [b'\\', _, ..] => 2,
@@ -268,6 +289,9 @@ pub fn unescape(text: &[u8], mut warn: impl FnMut(String)) -> Vec<u8> {
             out.push(byte);
             continue;
         };
+        if escaped == b'\r' && bytes.next_if_eq(&b'\n').is_some() {
+            continue;
+        }
         let mut digits = |first: Option<u8>, radix: u8| {
             let digit = |byte: u8| char::from(byte).to_digit(radix.into()).map(|digit| digit as u8);
             let more = std::iter::from_fn(|| bytes.next_if(|&byte| digit(byte).is_some()).and_then(digit));

@@ -3,9 +3,11 @@
 pub mod ast;
 mod expression;
 mod lexer;
+mod namespace;
 mod parser;
 mod statement;
 
+use bstr::ByteSlice;
 use hermitsh_text::Stop;
 
 pub use lexer::{is_reserved, unescape};
@@ -38,6 +40,11 @@ pub enum Error {
         line: Line,
         message: String,
     },
+    /// A mistake that gawk ends with status 2 for.
+    Fatal {
+        line: Line,
+        message: String,
+    },
     /// A feature of gawk that is not implemented.
     Unsupported(String),
     Stop,
@@ -51,7 +58,11 @@ impl From<Stop> for Error {
 
 pub type Result<T> = std::result::Result<T, Error>;
 
-/// Whether `name` could name a variable.
+/// Whether `name` could name a variable, with its namespace or without.
 pub fn is_identifier(name: &[u8]) -> bool {
-    name.first().is_some_and(|first| !first.is_ascii_digit()) && name.iter().all(|&byte| lexer::is_word(byte))
+    let is_plain = |part: &[u8]| {
+        part.first().is_some_and(|first| !first.is_ascii_digit())
+            && part.iter().all(|&byte| lexer::is_word(byte))
+    };
+    name.splitn_str(2, "::").all(is_plain)
 }

@@ -1,25 +1,28 @@
 //! The parser's state, and the top level of the grammar: rules, functions and directives.
 
+use bstr::ByteSlice;
 use hermitsh_text::Fuel;
 
-use super::ast::{Function, Rule, Statement, Tree, Var};
-use super::lexer::{Lexer, Token};
-use super::{Error, Result, Source};
-use crate::awk::names::Names;
-
-/// Variables that gawk gives a meaning and we do not.
-const UNSUPPORTED_VARIABLES: [&str; 2] = ["SYMTAB", "FUNCTAB"];
+use super::ast::{Function, Rule, Statement, Tree};
+use super::lexer::{Lexer, Token, invalid_character};
+use super::{Error, Line, Result, Source, namespace};
+use crate::awk::names::{Names, Special};
 
 /// Parses the sources as one program.
 pub fn parse(sources: &[Source], fuel: &dyn Fuel) -> Result<Tree> {
     let mut tree = Tree { globals: Names::predefined(), ..Tree::default() };
     for (index, source) in sources.iter().enumerate() {
+        if let Some(at) = source.text.find_byte(0) {
+            let number = 1 + source.text[..at].find_iter("\n").count() as u32;
+            return Err(invalid_character(Line { source: index as u32, number }, 0));
+        }
         let lexer = Lexer::new(&source.text, index as u32);
         let mut parser = Parser {
             lexer,
             token: Token::Newline,
             tree: &mut tree,
             parameters: None,
+            namespace: namespace::DEFAULT.into(),
             in_print: false,
             tokens: 0,
             fuel,
@@ -28,10 +31,7 @@ pub fn parse(sources: &[Source], fuel: &dyn Fuel) -> Result<Tree> {
         let mut warnings = parser.lexer.warnings;
         tree.warnings.append(&mut warnings);
     }
-    match UNSUPPORTED_VARIABLES.iter().find(|name| tree.globals.find(name).is_some()) {
-        Some(name) => Err(Error::Unsupported(format!("the array {name}"))),
-        None => Ok(tree),
-    }
+    Ok(tree)
 }
 
 pub struct Parser<'a> {
@@ -40,6 +40,7 @@ pub struct Parser<'a> {
     pub tree: &'a mut Tree,
     /// Those of the function being read.
     pub parameters: Option<Names>,
+    pub namespace: String,
     /// Set among the bare arguments of `print`, where `>` and `|` redirect.
     pub in_print: bool,
     tokens: usize,
@@ -57,6 +58,7 @@ impl<'a> Parser<'a> {
             self.fuel.admit(self.tokens.saturating_mul(BYTES_PER_TOKEN))?;
         }
         let next = self.lexer.next()?;
+        let next = self.classify(next)?;
         Ok(std::mem::replace(&mut self.token, next))
     }
 
@@ -98,13 +100,6 @@ impl<'a> Parser<'a> {
         Error::Plain { line: self.lexer.line(), message }
     }
 
-    pub fn variable(&mut self, name: &str) -> Var {
-        match self.parameters.as_ref().and_then(|parameters| parameters.find(name)) {
-            Some(index) => Var::Local(index),
-            None => Var::Global(self.tree.globals.intern(name)),
-        }
-    }
-
     fn items(&mut self) -> Result<()> {
         loop {
             self.skip_newlines()?;
@@ -127,12 +122,15 @@ impl<'a> Parser<'a> {
 
     fn directive(&mut self) -> Result<()> {
         self.advance()?;
-        match (self.advance()?, self.advance()?) {
-            (Token::Name("include"), Token::String(file)) => self.tree.includes.push(file),
+        match (self.advance()?, self.token.clone()) {
+            (Token::Name("include"), Token::String(file)) => {
+                self.tree.includes.push((self.lexer.line(), file))
+            }
+            (Token::Name("namespace"), Token::String(name)) => self.enter_namespace(&name)?,
             (Token::Name(name), Token::String(_)) => return Err(Error::Unsupported(format!("@{name}"))),
             _ => return Err(self.unexpected()),
         }
-        Ok(())
+        self.advance().map(drop)
     }
 
     fn special_rule(&mut self, name: &str) -> Result<()> {
@@ -177,7 +175,7 @@ impl<'a> Parser<'a> {
             _ => return Err(self.unexpected()),
         };
         self.advance()?;
-        let id = self.tree.function_names.intern(name);
+        let id = self.tree.function_names.intern(&self.qualify(name));
         self.parameters = Some(self.parameter_list(name)?);
         self.skip_newlines()?;
         let body = self.block()?;
@@ -193,11 +191,17 @@ impl<'a> Parser<'a> {
             if parameters.len() > 0 {
                 self.expect(",")?;
             }
-            let Token::Name(name) = self.token else { return Err(self.unexpected()) };
+            let name = match self.token {
+                Token::Name(name) if !name.contains("::") => name,
+                Token::Builtin(builtin) if !builtin.is_standard() => builtin.name(),
+                _ => return Err(self.unexpected()),
+            };
             let position = parameters.len() + 1;
             let first = parameters.intern(name) as usize + 1;
             let problem = if name == function {
                 "cannot use function name as parameter name".to_owned()
+            } else if Special::named(name).is_some() {
+                format!("cannot use special variable `{name}' as a function parameter")
             } else if first != position {
                 format!("parameter #{position}, `{name}', duplicates parameter #{first}")
             } else {

@@ -1,7 +1,5 @@
 //! Calls of the program's functions, and the statements that abandon them.
 
-use bstr::ByteSlice;
-
 use super::{Machine, Result, fatal};
 use crate::awk::syntax::ast::Var;
 use crate::awk::value::Value;
@@ -27,22 +25,6 @@ impl Machine<'_> {
         self.truncate(self.base + callee.parameters.len());
         self.stack.resize(self.base + callee.parameters.len(), Value::Unset);
         Ok(())
-    }
-
-    pub(super) fn find_function(&self, name: &[u8]) -> Option<u32> {
-        let function = self.program.function_names.find(name.to_str().ok()?)?;
-        (crate::awk::syntax::is_identifier(name) && self.program.functions[function as usize].is_some())
-            .then_some(function)
-    }
-
-    pub(super) fn call_indirect(&mut self, arguments: u32) -> Result<()> {
-        let name = self.pop_text()?;
-        match self.find_function(&name) {
-            Some(function) => self.call(function, arguments),
-            None => {
-                fatal(format!("`{}' is not a function, so it cannot be called indirectly", name.as_bstr()))
-            }
-        }
     }
 
     pub(super) fn finish_call(&mut self) {

@@ -1,14 +1,14 @@
 //! Reading and writing variables, elements and fields.
 //!
-//! A variable becomes an array when it is first used as one. So that a callee can do that to its
-//! caller's variable, an unset argument is passed as an array that is not yet "real", which still
-//! reads as unset and can still be assigned.
+//! An unset variable becomes an array or a scalar when it is first used as one. So that a callee can do
+//! that to its caller's variable, an unset argument is passed as a stand-in: an array whose usage is
+//! still undecided. An element differs, as in gawk: reading it decides nothing.
 
 use bstr::ByteSlice;
 
 use super::step::calculate;
 use super::{Fault, Machine, Result, fatal};
-use crate::awk::array::{ArrayId, Key};
+use crate::awk::array::{ArrayId, Key, Usage};
 use crate::awk::code::{Cell, Keep, Place};
 use crate::awk::names::Special;
 use crate::awk::number;
@@ -45,10 +45,21 @@ impl Machine<'_> {
     fn locate(&mut self, cell: Cell) -> Result<Slot> {
         let mut slot = Slot::Stack(self.position(cell.variable));
         for level in 0..cell.depth {
-            let array = self.make_array(slot).ok_or_else(|| self.not_an_array(cell, level))?;
-            slot = Slot::Element(array, self.key(self.peek((cell.depth - 1 - level) as usize))?);
+            slot = match self.make_array(slot) {
+                Some(array) => Slot::Element(array, self.key(self.peek((cell.depth - 1 - level) as usize))?),
+                None => self.locate_without_array(cell, level)?,
+            };
         }
         Ok(slot)
+    }
+
+    /// `SYMTAB` holds a scalar, so that only its own subscripts pay for finding it out.
+    #[cold]
+    fn locate_without_array(&self, cell: Cell, level: u32) -> Result<Slot> {
+        if level > 0 || cell.variable != Var::Global(Special::Symtab as u32) {
+            return Err(self.not_an_array(cell, level));
+        }
+        self.variable_named(self.peek(cell.depth as usize - 1)).map(Slot::Stack)
     }
 
     #[inline]
@@ -81,24 +92,34 @@ impl Machine<'_> {
     #[inline]
     fn make_array(&mut self, slot: Slot) -> Option<ArrayId> {
         let array = self.array_or_stand_in(slot)?;
-        self.arrays[array].is_real = true;
-        Some(array)
+        self.decide(array, Usage::Array).then_some(array)
+    }
+
+    /// Gives a stand-in its usage unless it has one, and answers whether that is the usage that it now has.
+    #[inline]
+    pub(super) fn decide(&mut self, array: ArrayId, usage: Usage) -> bool {
+        let current = &mut self.arrays[array].usage;
+        if *current == Usage::Undecided {
+            *current = usage;
+        }
+        *current == usage
     }
 
     pub fn real_array(&self, value: &Value) -> Option<ArrayId> {
         match *value {
-            Value::Array(array) if self.arrays[array].is_real => Some(array),
+            Value::Array(array) if self.arrays[array].usage == Usage::Array => Some(array),
             _ => None,
         }
     }
 
     /// The argument of a built-in function that has to be an array.
     pub(super) fn array_argument(&mut self, position: usize, function: &str, which: &str) -> Result<ArrayId> {
-        let Value::Array(array) = self.stack[position] else {
-            return fatal(format!("{function}: {which} argument is not an array"));
-        };
-        self.arrays[array].is_real = true;
-        Ok(array)
+        if let Value::Array(array) = self.stack[position]
+            && self.decide(array, Usage::Array)
+        {
+            return Ok(array);
+        }
+        fatal(format!("{function}: {which} argument is not an array"))
     }
 
     /// One of `ARGV`, `ENVIRON` and `PROCINFO`.
@@ -130,16 +151,25 @@ impl Machine<'_> {
         Fault::Fatal(format!("attempt to use {kind} `{}' as an array", self.describe(cell, level)))
     }
 
-    /// Passes an array that is only a stand-in, and fails for a real one.
+    /// Takes a stand-in out of `cell`, whose subscripts stay on the stack, and fails for a real array.
     #[cold]
-    fn check_scalar(&self, cell: Cell, array: ArrayId) -> Result<()> {
-        if self.arrays[array].is_real {
-            return fatal(format!(
-                "attempt to use array `{}' in a scalar context",
-                self.describe(cell, cell.depth)
-            ));
+    fn drop_stand_in(&mut self, cell: Cell, array: ArrayId) -> Result<&mut Value> {
+        if cell.depth == 0 {
+            self.decide(array, Usage::Scalar);
         }
-        Ok(())
+        let scalar = match self.arrays[array].usage {
+            Usage::Undecided => Value::Unset,
+            Usage::Scalar => Value::Unassigned,
+            Usage::Array => {
+                let name = self.describe(cell, cell.depth);
+                return fatal(format!("attempt to use array `{name}' in a scalar context"));
+            }
+        };
+        let slot = self.locate(cell)?;
+        self.arrays.release(Value::Array(array));
+        let value = self.at(slot);
+        *value = scalar;
+        Ok(value)
     }
 
     /// Pushes a value, paying in advance for an instruction that reads all its text.
@@ -152,10 +182,16 @@ impl Machine<'_> {
 
     #[inline]
     pub(super) fn push_variable(&mut self, variable: Var) -> Result<()> {
-        match &self.stack[self.position(variable)] {
+        let position = self.position(variable);
+        match &self.stack[position] {
             &Value::Number(value) => self.push(Value::Number(value)),
+            Value::Unset => {
+                self.stack[position] = Value::Unassigned;
+                self.push(Value::Unassigned);
+            }
             &Value::Array(array) => {
-                self.check_scalar(Cell { variable, depth: 0 }, array).map(|()| self.push(Value::Unset))?
+                self.drop_stand_in(Cell { variable, depth: 0 }, array)?;
+                self.push(Value::Unassigned);
             }
             other => self.push_scanned(other.clone())?,
         }
@@ -163,7 +199,9 @@ impl Machine<'_> {
     }
 
     pub(super) fn push_element(&mut self, cell: Cell) -> Result<()> {
-        let value = self.with_cell(cell, |value| Ok(value.clone()))?;
+        let read =
+            |value: &mut Value| Ok(if let Value::Unset = value { Value::Unassigned } else { value.clone() });
+        let value = self.with_cell(cell, read)?;
         self.push_scanned(value)
     }
 
@@ -180,14 +218,7 @@ impl Machine<'_> {
     fn with_element<T>(&mut self, cell: Cell, action: impl FnOnce(&mut Value) -> Result<T>) -> Result<T> {
         let slot = self.locate(cell)?;
         let result = match self.at(slot) {
-            &mut Value::Array(array) => {
-                self.check_scalar(cell, array)?;
-                self.arrays.release(Value::Array(array));
-                let slot = self.locate(cell)?;
-                let value = self.at(slot);
-                *value = Value::Unset;
-                action(value)
-            }
+            &mut Value::Array(array) => action(self.drop_stand_in(cell, array)?),
             value => action(value),
         };
         self.drop_subscripts(cell);
@@ -308,6 +339,7 @@ impl Machine<'_> {
     pub(super) fn fetch(&mut self, place: Place) -> Result<Value> {
         self.stack.extend_from_within(self.stack.len() - Self::operands(place)..);
         match place {
+            Place::Cell(Cell { variable, depth: 0 }) => self.push_variable(variable)?,
             Place::Cell(cell) => self.push_element(cell)?,
             Place::Setting(Special::Nf) => self.push_field_count()?,
             Place::Setting(special) => self.push(self.special(special).clone()),
@@ -365,15 +397,16 @@ impl Machine<'_> {
 
     pub(super) fn receive(&mut self, place: Place) -> Result<()> {
         match self.take_right_side(place) {
-            Value::Unset => self.fetch(place).and_then(|_| self.leave_unchanged(place)),
+            Value::Unassigned => self.fetch(place).and_then(|_| self.leave_unchanged(place)),
             record => self.store(place, record),
         }
     }
 
     #[inline]
     fn modify(&mut self, place: Place, keep: Keep, change: impl Fn(f64) -> Result<f64>) -> Result<()> {
+        let notation = self.notation;
         let apply = |value: &mut Value| {
-            let old = value.number();
+            let old = value.number(notation);
             let new = change(old)?;
             *value = Value::Number(new);
             Ok(if keep == Keep::Old { old } else { new })
@@ -394,7 +427,7 @@ impl Machine<'_> {
 
     #[inline]
     pub(super) fn update(&mut self, place: Place, operator: Arithmetic, keep: Keep) -> Result<()> {
-        let right = self.take_right_side(place).number();
+        let right = self.take_right_side(place).number(self.notation);
         self.modify(place, keep, |left| calculate(operator, left, right, "="))
     }
 

@@ -6,7 +6,7 @@ use hermitsh_text::printf::Spec;
 use super::settings::NUMBER_FORMAT;
 use super::{Fault, Machine, Result, fatal};
 use crate::awk::charset::Charset;
-use crate::awk::number;
+use crate::awk::number::{self, Notation};
 use crate::awk::value::Value;
 
 /// Hands out the arguments, in turn or by `n$`.
@@ -16,6 +16,7 @@ struct Arguments<'a> {
     taken: usize,
     /// Whether `n$` has been used.
     numbered: bool,
+    notation: Notation,
 }
 
 impl<'a> Arguments<'a> {
@@ -37,7 +38,7 @@ impl<'a> Arguments<'a> {
         let Some(after) = rest.strip_prefix(b"*") else { return Ok(digits(rest)) };
         *rest = after;
         let number = position(rest);
-        Ok(Some(self.take(number, rest)?.number() as i64))
+        Ok(Some(self.take(number, rest)?.number(self.notation) as i64))
     }
 }
 
@@ -96,7 +97,7 @@ impl Machine<'_> {
         values: &[Value],
         conversion: &[u8],
     ) -> Result<()> {
-        let mut arguments = Arguments { format, values, taken: 0, numbered: false };
+        let mut arguments = Arguments { format, values, taken: 0, numbered: false, notation: self.notation };
         let mut rest = format;
         while let Some(percent) = rest.iter().position(|&byte| byte == b'%') {
             self.meter.extend(out, &rest[..percent])?;
@@ -109,9 +110,11 @@ impl Machine<'_> {
                 b'%' => out.push(b'%'),
                 b's' => self.string(out, spec, next()?, conversion)?,
                 b'c' => self.character(out, Spec { precision: None, ..spec }, next()?)?,
-                b'd' | b'i' | b'u' | b'o' | b'x' | b'X' => self.integer(out, spec, next()?.number())?,
+                b'd' | b'i' | b'u' | b'o' | b'x' | b'X' => {
+                    self.integer(out, spec, next()?.number(self.notation))?
+                }
                 b'e' | b'E' | b'f' | b'F' | b'g' | b'G' | b'a' | b'A' => {
-                    self.real(out, spec, next()?.number())?
+                    self.real(out, spec, next()?.number(self.notation))?
                 }
                 _ => self.meter.extend(out, &source[..source.len() - rest.len()])?,
             }
@@ -137,7 +140,7 @@ impl Machine<'_> {
     }
 
     fn character(&self, out: &mut Vec<u8>, spec: Spec, value: &Value) -> Result<()> {
-        let Some(code) = value.numeric() else {
+        let Some(code) = value.numeric(self.notation) else {
             let text = self.text(value)?;
             return self.word(
                 out,

@@ -10,7 +10,6 @@ use crate::awk::array::Key;
 use crate::awk::code::{Address, Listing};
 use crate::awk::merge::Merge;
 use crate::awk::names::Special;
-use crate::awk::number;
 use crate::awk::string::Str;
 use crate::awk::value::Value;
 
@@ -70,7 +69,8 @@ struct Rank {
     /// Numbers, then strings, then arrays.
     class: u8,
     number: f64,
-    text: Str,
+    /// In lower case under `IGNORECASE`, and then as it is.
+    text: [Str; 2],
     key: Str,
 }
 
@@ -79,7 +79,8 @@ impl Rank {
         let numbers = self.number.partial_cmp(&other.number);
         (self.class.cmp(&other.class))
             .then(numbers.unwrap_or_else(|| self.number.is_nan().cmp(&other.number.is_nan())))
-            .then_with(|| self.text.cmp(&other.text))
+            .then_with(|| self.text[0].cmp(&other.text[0]))
+            .then_with(|| self.text[1].cmp(&other.text[1]))
             .then_with(|| self.key.cmp(&other.key))
     }
 }
@@ -132,19 +133,19 @@ impl Machine<'_> {
 
     fn rank(&self, key: &Key, value: &Value, criterion: Criterion) -> Result<Rank> {
         let key = key.text();
-        let text = || self.text(value).map(|text| self.folded(text));
         let (class, number, text) = match criterion {
-            Criterion::KeyText => (0, 0.0, self.folded(key.clone())),
-            Criterion::KeyNumber => (0, number::leading(&key), Str::default()),
+            Criterion::KeyText => (0, 0.0, key.clone()),
+            Criterion::KeyNumber => (0, self.notation.leading(&key), key.clone()),
             _ if self.real_array(value).is_some() => (2, 0.0, Str::default()),
-            Criterion::ValueText => (1, 0.0, text()?),
-            Criterion::ValueNumber => (0, value.number(), self.text(value)?),
-            Criterion::ValueType => match value.numeric() {
+            Criterion::ValueText => (1, 0.0, self.text(value)?),
+            Criterion::ValueNumber => (0, value.number(self.notation), self.text(value)?),
+            Criterion::ValueType => match value.numeric(self.notation) {
                 Some(number) => (0, number, Str::default()),
-                None => (1, 0.0, text()?),
+                None => (1, 0.0, self.text(value)?),
             },
         };
-        Ok(Rank { class, number, text, key })
+        let exact = if self.settings.ignore_case { text.clone() } else { Str::default() };
+        Ok(Rank { class, number, text: [self.folded(text), exact], key })
     }
 
     fn sort_by(&self, list: &mut List, criterion: Criterion, descending: bool) -> Result<()> {
@@ -159,7 +160,7 @@ impl Machine<'_> {
             let (left, right) =
                 if descending { (&ranks[right], &ranks[left]) } else { (&ranks[left], &ranks[right]) };
             merge.answer(left.order(right).is_gt());
-            work += 1 + left.text.len() / 64;
+            work += 1 + left.text[0].len() / 64;
             if work > 1024 {
                 self.meter.fuel.spend(std::mem::take(&mut work))?;
             }
@@ -175,7 +176,7 @@ impl Machine<'_> {
             return Ok(());
         };
         if std::mem::replace(asked, true) {
-            merge.answer(self.stack.pop().is_some_and(|answer| answer.number() > 0.0));
+            merge.answer(self.stack.pop().is_some_and(|answer| answer.number(self.notation) > 0.0));
         }
         let Some((left, right)) = merge.question() else { return Ok(()) };
         for item in [left, right] {

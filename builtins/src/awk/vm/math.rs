@@ -4,43 +4,16 @@ use super::{Machine, Result, fatal};
 use crate::awk::names::Builtin;
 use crate::awk::number;
 
-/// The state of `rand`: SplitMix64.
-pub struct Random {
-    seed: f64,
-    state: u64,
-}
-
-impl Default for Random {
-    fn default() -> Self {
-        Self { seed: 1.0, state: 1 }
-    }
-}
-
-impl Random {
-    /// Returns the previous seed.
-    pub fn reseed(&mut self, seed: f64) -> f64 {
-        self.state = (seed as i64).cast_unsigned();
-        std::mem::replace(&mut self.seed, seed.trunc())
-    }
-
-    fn next(&mut self) -> f64 {
-        self.state = self.state.wrapping_add(0x9e37_79b9_7f4a_7c15);
-        let mixed = (self.state ^ (self.state >> 30)).wrapping_mul(0xbf58_476d_1ce4_e5b9);
-        let mixed = (mixed ^ (mixed >> 27)).wrapping_mul(0x94d0_49bb_1331_11eb);
-        ((mixed ^ (mixed >> 31)) >> 11) as f64 / (1_u64 << 53) as f64
-    }
-}
-
 impl Machine<'_> {
     /// Calls a function whose arguments begin at `first` on the stack.
     pub(super) fn math(&mut self, builtin: Builtin, first: usize) -> Result<f64> {
         let Some(argument) = self.stack.get(first) else { return Ok(self.random.next()) };
-        let (x, name) = (argument.number(), builtin.name());
+        let (x, name) = (argument.number(self.notation), builtin.name());
         Ok(match builtin {
             Builtin::Int => x.trunc(),
             Builtin::Sin => x.sin(),
             Builtin::Cos => x.cos(),
-            Builtin::Atan2 => x.atan2(self.peek(0).number()),
+            Builtin::Atan2 => x.atan2(self.peek(0).number(self.notation)),
             Builtin::Log | Builtin::Sqrt if x < 0.0 => {
                 self.warn(format!("{name}: received negative argument {x}"));
                 -f64::NAN
@@ -64,7 +37,7 @@ impl Machine<'_> {
     fn bitwise(&self, builtin: Builtin, first: usize) -> Result<f64> {
         let mut result: Option<u64> = None;
         for (index, argument) in self.stack[first..].iter().enumerate() {
-            let value = argument.number();
+            let value = argument.number(self.notation);
             if value < 0.0 {
                 return fatal(format!(
                     "{}: argument {} negative value {value} is not allowed",

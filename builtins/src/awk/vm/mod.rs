@@ -9,10 +9,12 @@ mod format;
 mod lists;
 mod math;
 mod meter;
+mod random;
 mod regexes;
 mod settings;
 mod step;
 mod strings;
+mod tables;
 
 use std::task::Poll;
 
@@ -22,7 +24,7 @@ use super::array::Arrays;
 use super::charset::Charset;
 use super::code::{Io, Op, Place, Program};
 use super::names::Special;
-use super::number;
+use super::number::{self, Notation};
 use super::pattern::{PatternError, Patterns};
 use super::reader::{Next, Reader};
 use super::record::Record;
@@ -89,9 +91,10 @@ pub struct Machine<'a> {
     record: Record,
     patterns: Patterns,
     charset: Charset,
+    pub notation: Notation,
     settings: settings::Settings,
     scratch: Vec<u8>,
-    pub random: math::Random,
+    pub random: random::Random,
     pub meter: Meter<'a>,
     /// The current file of the main input.
     pub input: Reader,
@@ -102,7 +105,7 @@ pub struct Machine<'a> {
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(program: &'a Program, patterns: Patterns, meter: Meter<'a>) -> Self {
+    pub fn new(program: &'a Program, patterns: Patterns, notation: Notation, meter: Meter<'a>) -> Self {
         let mut machine = Self {
             program,
             pc: 0,
@@ -114,9 +117,10 @@ impl<'a> Machine<'a> {
             record: Record::default(),
             charset: patterns.charset,
             patterns,
+            notation,
             settings: settings::Settings::default(),
             scratch: Vec::new(),
-            random: math::Random::default(),
+            random: random::Random::default(),
             meter,
             input: Reader::default(),
             output: Vec::new(),
@@ -131,7 +135,7 @@ impl<'a> Machine<'a> {
     pub fn line(&self) -> Option<Line> {
         let latest = self.pc.checked_sub(1)?;
         let is_first_file = matches!(self.program.code[latest], Op::Io(Io::OpenFile | Io::CheckFile))
-            && !self.special(Special::Nr).is_true();
+            && !self.special(Special::Nr).is_true(self.notation);
         (!is_first_file || self.program.next_record > 0).then(|| self.program.lines[latest])
     }
 
@@ -187,7 +191,8 @@ impl<'a> Machine<'a> {
     pub fn text(&self, value: &Value) -> Result<Str> {
         match value {
             Value::String(text) | Value::Input(text) => Ok(text.clone()),
-            Value::Unset | Value::Array(_) => Ok(Str::default()),
+            Value::Unset | Value::Unassigned | Value::Array(_) => Ok(Str::default()),
+            Value::Bool(truth) => Ok(if *truth { "1" } else { "0" }.into()),
             Value::Regex(regex) => Ok(self.patterns.source(*regex).clone()),
             Value::Number(value) => {
                 if let Some(integer) = number::integer(*value) {
@@ -207,7 +212,8 @@ impl<'a> Machine<'a> {
             Value::String(text) | Value::Input(text) => self.meter.extend(out, text)?,
             Value::Number(value) => self.write_number(out, *value, format)?,
             Value::Regex(regex) => self.meter.extend(out, self.patterns.source(*regex))?,
-            Value::Unset | Value::Array(_) => {}
+            Value::Bool(truth) => out.push(b'0' + u8::from(*truth)),
+            Value::Unset | Value::Unassigned | Value::Array(_) => {}
         }
         Ok(())
     }
@@ -270,10 +276,15 @@ impl<'a> Machine<'a> {
         })
     }
 
-    /// Assigns a global variable from the command line. One that the program never names is skipped.
+    /// Assigns a global variable from the command line. One that the program cannot read is skipped.
     pub fn assign_global(&mut self, name: &str, value: Value) -> Result<()> {
         let Some(slot) = self.program.globals.find(name) else { return Ok(()) };
         self.store(Place::of(Var::Global(slot)), value)
+    }
+
+    /// A global variable's value, if the program or its command line names it.
+    pub fn global(&self, name: &str) -> Option<&Value> {
+        Some(&self.stack[self.program.globals.find(name)? as usize])
     }
 
     /// The memory that the program's data takes now, and how many values that is.
@@ -282,6 +293,7 @@ impl<'a> Machine<'a> {
             + self.stack.capacity() * size_of::<Value>()
             + self.frames.capacity() * size_of::<calls::Frame>()
             + self.lists.iter().map(lists::List::footprint).sum::<usize>()
+            + self.patterns.added_bytes
             + self.record.footprint()
             + self.input.footprint();
         for array in self.arrays.footprints() {

@@ -7,7 +7,7 @@ use bstr::ByteSlice;
 use super::{Machine, Result};
 use crate::awk::code::Place;
 use crate::awk::names::Special;
-use crate::awk::pattern::Pattern;
+use crate::awk::pattern::{Pattern, compiled_size};
 use crate::awk::split::Span;
 use crate::awk::string::Str;
 use crate::awk::value::Value;
@@ -127,6 +127,11 @@ impl Machine<'_> {
         let substitution = Substitution { pattern, replacement: &replacement, syntax: sub_piece, which };
         let (result, count) = self.replace(&self.text(&subject)?, &substitution)?;
         match result {
+            Some(text) if matches!(subject, Value::Regex(_)) => {
+                self.meter.allocate(compiled_size(&text))?;
+                let regex = self.patterns.add(&text, self.meter.fuel)?;
+                self.store(place, Value::Regex(regex))?
+            }
             Some(text) => self.store(place, Value::String(text))?,
             None => self.leave_unchanged(place)?,
         }
@@ -138,7 +143,7 @@ impl Machine<'_> {
     pub(super) fn gensub(&mut self, first: usize) -> Result<Value> {
         let pattern = self.pattern(&self.stack[first].clone())?;
         let (replacement, how) = (self.text(&self.stack[first + 1])?, self.text(&self.stack[first + 2])?);
-        let which = match self.stack[first + 2].number() as usize {
+        let which = match self.stack[first + 2].number(self.notation) as usize {
             _ if matches!(how.first(), Some(b'g' | b'G')) => 1..=usize::MAX,
             0 => {
                 self.warn(format!("gensub: third argument `{}' treated as 1", how.as_bstr()));

@@ -52,25 +52,29 @@ impl Machine<'_> {
             (Filename, ""),
             (Rt, ""),
             (Errno, ""),
+            (RoundMode, "N"),
+            (TextDomain, "messages"),
         ] {
             self.set_special(special, text.into());
         }
-        for special in [Nf, Nr, Fnr, IgnoreCase, Rstart, Rlength, Argind] {
+        for special in [Nf, Nr, Fnr, IgnoreCase, Rstart, Rlength, Argind, Binmode, Lint] {
             self.set_special(special, Value::Number(0.0));
         }
+        self.set_special(Prec, Value::Number(f64::MANTISSA_DIGITS.into()));
+        self.set_special(Symtab, Value::Unassigned);
     }
 
     /// Assigns one of the variables that are settings.
     pub(super) fn configure(&mut self, special: Special, value: Value) -> Result<()> {
         if special == Special::Nf {
-            return match value.number() {
+            return match value.number(self.notation) {
                 ..=-1.0 => fatal("NF set to negative value"),
                 count => self.resize_record(count as usize).map(drop),
             };
         }
         // Fields that were assigned earlier are joined by the earlier `OFS` and `CONVFMT`.
         self.refresh_record()?;
-        let (text, truth) = (self.text(&value)?, value.is_true());
+        let (text, truth) = (self.text(&value)?, value.is_true(self.notation));
         self.set_special(special, value);
         match special {
             Special::Ofs => self.settings.output_separator = text,
@@ -104,8 +108,9 @@ impl Machine<'_> {
         let value = self.special(self.settings.splits_by).clone();
         let splitter = match self.settings.splits_by {
             Special::Fpat => Splitter::Content(self.pattern(&value)?),
-            Special::FieldWidths => Splitter::widths(&self.text(&value)?, self.charset)
-                .ok_or_else(|| Fault::Fatal("invalid FIELDWIDTHS value".into()))?,
+            Special::FieldWidths => {
+                Splitter::widths(&self.text(&value)?, self.charset).map_err(Fault::Fatal)?
+            }
             _ => match self.splitter(&value)? {
                 Splitter::Bytes(byte, _) if matches!(self.settings.terminator, Terminator::Paragraph) => {
                     Splitter::Bytes(byte, b'\n')

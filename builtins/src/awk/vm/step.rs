@@ -31,7 +31,7 @@ impl Machine<'_> {
                     self.push_scanned(Value::String(program.strings[index as usize].clone()))?
                 }
                 Op::Regex(index) => self.push(Value::Regex(index)),
-                Op::Unset => self.push(Value::Unset),
+                Op::Unassigned => self.push(Value::Unassigned),
                 Op::Pop => drop(self.pop()),
                 Op::Duplicate => self.push(self.peek(0).clone()),
                 Op::Variable(variable) => self.push_variable(variable)?,
@@ -44,6 +44,8 @@ impl Machine<'_> {
                 Op::Subscript(count) => self.concatenate(count, true)?,
                 Op::Contains(cell) => self.contains(cell)?,
                 Op::Delete(cell) => self.delete(cell)?,
+                Op::HasVariable => self.has_variable()?,
+                Op::FindFunction(must_exist) => self.look_up_function(must_exist)?,
 
                 Op::Assign(place, keep) => self.assign(place, keep)?,
                 Op::Update(place, operator, keep) => self.update(place, operator, keep)?,
@@ -62,7 +64,7 @@ impl Machine<'_> {
                 Op::Negate => self.map_top(|value| Ok(-value))?,
                 Op::Plus => self.map_top(Ok)?,
                 Op::Not => {
-                    let truth = self.pop().is_true();
+                    let truth = self.pop().is_true(self.notation);
                     self.push((!truth).into());
                 }
                 Op::Concat(count) => self.concatenate(count, false)?,
@@ -72,7 +74,7 @@ impl Machine<'_> {
 
                 Op::Jump(target) => step!(self.pc = target as usize),
                 Op::JumpIf(wanted, target) => {
-                    if self.pop().is_true() == wanted {
+                    if self.pop().is_true(self.notation) == wanted {
                         step!(self.pc = target as usize);
                     }
                 }
@@ -126,7 +128,7 @@ impl Machine<'_> {
     pub fn pop_number(&mut self) -> f64 {
         match self.stack.pop() {
             Some(Value::Number(value)) => value,
-            other => other.map_or(0.0, |value| value.number()),
+            other => other.map_or(0.0, |value| value.number(self.notation)),
         }
     }
 
@@ -135,7 +137,7 @@ impl Machine<'_> {
     fn map_top(&mut self, function: impl FnOnce(f64) -> Result<f64>) -> Result<()> {
         match self.stack.last_mut() {
             Some(Value::Number(value)) => *value = function(*value)?,
-            Some(other) => *other = Value::Number(function(other.number())?),
+            Some(other) => *other = Value::Number(function(other.number(self.notation))?),
             None => {}
         }
         Ok(())
@@ -170,8 +172,8 @@ impl Machine<'_> {
     }
 
     fn order(&self, left: &Value, right: &Value) -> Result<Option<Ordering>> {
-        if let Some(right) = right.numeric()
-            && let Some(left) = left.numeric()
+        if let Some(right) = right.numeric(self.notation)
+            && let Some(left) = left.numeric(self.notation)
         {
             return Ok(left.partial_cmp(&right));
         }
@@ -202,7 +204,7 @@ impl Machine<'_> {
             self.stack.push(Value::Input(text.into()));
         }
         for counter in [Special::Nr, Special::Fnr] {
-            self.set_special(counter, Value::Number(self.special(counter).number() + 1.0));
+            self.set_special(counter, Value::Number(self.special(counter).number(self.notation) + 1.0));
         }
         Ok(true)
     }
@@ -221,6 +223,13 @@ impl Machine<'_> {
             Builtin::Match => self.locate_match(first)?,
             Builtin::Gensub => self.gensub(first)?,
             Builtin::IsArray => self.real_array(self.peek(0)).is_some().into(),
+            Builtin::Mkbool => Value::Bool(self.peek(0).is_true(self.notation)),
+            // With no catalogue of messages, each is its own translation.
+            Builtin::Dcgettext => Value::String(self.text(&self.stack[first])?),
+            Builtin::Dcngettext => {
+                let is_plural = self.stack[first + 2].number(self.notation).trunc() != 1.0;
+                Value::String(self.text(&self.stack[first + usize::from(is_plural)])?)
+            }
             Builtin::Typeof => self.type_name().into(),
             _ => Value::Number(self.math(builtin, first)?),
         };

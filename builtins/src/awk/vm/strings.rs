@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::{Machine, Result, fatal};
 use crate::awk::array::ArrayId;
-use crate::awk::array::ELEMENT_SIZE;
+use crate::awk::array::{ELEMENT_SIZE, Usage};
 use crate::awk::code::Op;
 use crate::awk::names::{Builtin, Special};
 use crate::awk::split::{Span, Splitter};
@@ -12,8 +12,9 @@ use crate::awk::string::Str;
 use crate::awk::value::Value;
 
 impl Machine<'_> {
-    pub(super) fn length(&self) -> Result<Value> {
+    pub(super) fn length(&mut self) -> Result<Value> {
         if let Value::Array(array) = *self.peek(0) {
+            self.decide(array, Usage::Scalar);
             return Ok(self.arrays[array].len().into());
         }
         let text = self.text(self.peek(0))?;
@@ -23,8 +24,9 @@ impl Machine<'_> {
     /// Positions are truncated, and one before the start does not shorten the result.
     pub(super) fn substr(&mut self, first: usize) -> Result<Value> {
         let text = self.text(&self.stack[first])?;
-        let skipped = (self.stack[first + 1].number() as usize).saturating_sub(1);
-        let count = self.stack.get(first + 2).map_or(usize::MAX, |count| count.number() as usize);
+        let skipped = (self.stack[first + 1].number(self.notation) as usize).saturating_sub(1);
+        let count =
+            self.stack.get(first + 2).map_or(usize::MAX, |count| count.number(self.notation) as usize);
         let part = if text.is_plain() {
             let rest = &text[skipped.min(text.len())..];
             &rest[..count.min(rest.len())]
@@ -62,12 +64,18 @@ impl Machine<'_> {
     pub(super) fn type_name(&self) -> &'static str {
         let is_field = matches!(self.program.code[self.pc - 2], Op::Field | Op::FieldAt(_));
         match self.peek(0) {
-            value if self.real_array(value).is_some() => "array",
-            Value::Unset | Value::Array(_) => "untyped",
+            &Value::Array(array) => match self.arrays[array].usage {
+                Usage::Undecided => "untyped",
+                Usage::Array => "array",
+                Usage::Scalar => "unassigned",
+            },
+            Value::Unset => "untyped",
+            Value::Unassigned => "unassigned",
+            Value::Bool(_) => "number|bool",
             Value::String(text) if is_field && text.is_empty() => "unassigned",
             Value::Number(_) => "number",
             Value::Regex(_) => "regexp",
-            value if value.numeric().is_some() => "strnum",
+            value if value.numeric(self.notation).is_some() => "strnum",
             _ => "string",
         }
     }
