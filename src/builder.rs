@@ -311,7 +311,7 @@ impl Builder {
 
         let fs = Fs::new(files, Arc::new(Budget::new(limits.memory)));
         let mut system = System::new(fs, host, vec![Arc::new(commands), IMAGE.commands.clone()]);
-        network.iter().for_each(|gateway| self.secrets.merge(&gateway.rules.mask));
+        network.iter().for_each(|gateway| self.secrets.merge(&gateway.all_secrets()));
         (system.network, system.secrets) = (network, Arc::new(self.secrets));
         system.allows_git_settings = self.allows_git_settings;
         #[cfg(all(feature = "wasi", unix))]

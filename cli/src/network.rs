@@ -1,6 +1,7 @@
 //! The options that grant the network.
 
 use hermitsh::Network;
+use hermitsh::net::HttpClient;
 
 use crate::Failure;
 
@@ -10,6 +11,7 @@ pub struct NetworkOptions {
     pub methods: Vec<String>,
     /// Each is `URL_PREFIX,HEADER,ENV_VAR`.
     pub secrets: Vec<String>,
+    pub uses_proxy: bool,
 }
 
 /// One `--secret-header`.
@@ -38,14 +40,21 @@ impl NetworkOptions {
     /// What the options grant, if anything. `is_wanted` says whether a secret has some other use.
     pub fn network(&self, is_wanted: impl Fn(&Secret) -> bool) -> Result<Option<Network>, Failure> {
         let secrets = self.secrets()?;
-        if self.prefixes.is_empty() {
+        if self.prefixes.is_empty() && self.uses_proxy {
+            return Err("--allow-proxy needs --allow-net".into());
+        } else if self.prefixes.is_empty() {
             let is_unused = self.methods.is_empty() && secrets.iter().all(is_wanted);
             let mistake =
                 "--allow-method needs --allow-net, and --secret-header needs that or a URL of --mcp";
             return if is_unused { Ok(None) } else { Err(mistake.into()) };
         }
         let methods = ["GET", "HEAD"].into_iter().chain(self.methods.iter().map(String::as_str));
-        let network = self.prefixes.iter().fold(Network::new().methods(methods), Network::allow);
+        let mut network = self.prefixes.iter().fold(Network::new().methods(methods), Network::allow);
+        if self.uses_proxy {
+            let client =
+                HttpClient::new().proxy_from_env().map_err(|error| format!("--allow-proxy: {error}"))?;
+            network = network.transport(client);
+        }
         let add = |network: Network, secret: &Secret| {
             network.secret_header(secret.prefix, secret.header, &secret.value)
         };

@@ -66,6 +66,7 @@ Network (off unless granted; each option may be repeated):
   --allow-method M             allow a method beside GET and HEAD
   --secret-header URL_PREFIX,HEADER,ENV_VAR
                                send a header from this environment; scripts never see its value
+  --allow-proxy                go through the proxy that https_proxy, http_proxy and no_proxy choose
 
 More commands (each option may be repeated):
   --host-command NAME[=PATH][:ro]
@@ -269,6 +270,7 @@ impl Options {
                 }
                 Long("allow-net") => self.network.prefixes.push(parser.value()?.string()?),
                 Long("allow-method") => self.network.methods.push(parser.value()?.string()?),
+                Long("allow-proxy") => self.network.uses_proxy = true,
                 Long("secret-header") => self.network.secrets.push(parser.value()?.string()?),
                 Long("host-command") => self.outside.commands.push(parser.value()?.string()?),
                 Long("mcp") => self.outside.servers.push(parser.value()?.string()?),

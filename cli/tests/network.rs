@@ -53,12 +53,23 @@ fn a_secret_comes_from_the_environment_and_stays_outside() {
 }
 
 #[test]
-fn no_proxy_variable_is_used() {
+fn a_proxy_is_used_only_when_it_is_allowed() {
     let (origin, proxy) = (echo_server("server"), echo_server("proxy"));
     let variables =
         ["http_proxy", "HTTP_PROXY", "https_proxy", "ALL_PROXY"].map(|name| (name, proxy.as_str()));
     let (_, text) = run(&["--allow-net", &origin], &variables, &format!("http_proxy={proxy} curl {origin}"));
     assert!(text.starts_with("server GET / "), "{text}");
+    let (_, text) = run(&["--allow-net", &origin, "--allow-proxy"], &variables, &format!("curl {origin}"));
+    assert!(text.starts_with(&format!("proxy GET {origin}/ ")), "{text}");
+    assert_eq!(run(&["--allow-proxy"], &variables, "true").0, 2);
+}
+
+#[test]
+fn a_real_program_cannot_show_the_credentials_of_the_proxy() {
+    let options =
+        ["--allow-net", "https://api.test", "--allow-proxy", "--host-command", "host-env=/usr/bin/env:ro"];
+    let (_, text) = run(&options, &[("https_proxy", "http://me:a%40b@127.0.0.1:1")], "host-env");
+    assert_eq!(text, "https_proxy=http://********@127.0.0.1:1\n");
 }
 
 #[test]

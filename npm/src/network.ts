@@ -79,7 +79,9 @@ function explain(error: unknown): never {
 function transport(machine: Machine, carrier: Carrier, timeoutMs: number, largest: number): object {
   async function exchange(request: Outgoing, signal: AbortSignal, close: () => void): Promise<object> {
     const fail = (error: unknown): never => explain(signal.aborted ? signal.reason : error);
-    const response = await carrier.send(request, signal).catch(fail);
+    // `fetch` cannot wait for 100 Continue, and Node's refuses a request that asks for it.
+    const headers = request.headers.filter(([name]) => !/^expect$/i.test(name));
+    const response = await carrier.send({ ...request, headers }, signal).catch(fail);
     let size = 0;
     async function next(): Promise<Uint8Array | undefined> {
       const chunk = await response.next().catch(fail);

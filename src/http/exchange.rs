@@ -1,138 +1,201 @@
-//! One request and its response, passed to and from their thread through bounded channels.
+//! One request and its response.
 
-use std::io::{self, Cursor, ErrorKind, Read};
+use std::convert::Infallible;
+use std::error::Error;
+use std::future::pending;
+use std::io::{self, ErrorKind};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use async_channel::Sender;
-use hermitsh_kernel::net::values;
-use ureq::config::AutoHeaderValue;
-use ureq::unversioned::transport::{Connector, RustlsConnector, TcpConnector};
-use ureq::{Agent, SendBody, http};
+use async_channel::Receiver;
+use async_io::Timer;
+use async_lock::Mutex;
+use futures_lite::future::or;
+use futures_lite::stream::unfold;
+use hermitsh_kernel::net::{Position, Url, remove, values};
+use http_body_util::combinators::UnsyncBoxBody;
+use http_body_util::{BodyExt, Empty, StreamBody};
+use hyper::body::{Bytes, Frame, Incoming};
+use hyper::client::conn::http1;
 
 use super::HttpClient;
-use super::wire::{Pinned, Seen, Watch};
-use crate::block_on;
-use crate::net::{Body, Request, Response};
+use super::connect::{self, Stream};
+use super::proxy::Proxy;
+use super::wire::{Cues, Wire};
+use crate::net::{Body, Header, Request, Response};
 
-const CHUNK: usize = 64 * 1024;
-const CHUNKS_AHEAD: usize = 2;
-/// curl's own.
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(300);
+/// How long curl waits for `100 Continue` before it sends the body anyway.
+const CONTINUE_TIMEOUT: Duration = Duration::from_secs(1);
+/// The most that hyper buffers in either direction.
+const BUFFER: usize = 128 * 1024;
 
-/// Closes the connection when dropped, which wakes a thread that is blocked on it.
-struct HangUp(Agent);
+type Outgoing = UnsyncBoxBody<Bytes, io::Error>;
 
-impl Drop for HangUp {
-    fn drop(&mut self) {
-        self.0.clone().shutdown();
+/// hyper's side of a connection, until it ends. Dropping it hangs up.
+struct Connection(Option<http1::Connection<Wire, Outgoing>>);
+
+impl Connection {
+    /// Reads and writes until `work` is done. A failure reaches `work` through the response or its body.
+    async fn drive<T>(&mut self, work: impl Future<Output = T>) -> T {
+        let run = async {
+            if let Some(connection) = &mut self.0 {
+                let _ = connection.await;
+            }
+            self.0 = None;
+            pending().await
+        };
+        or(work, run).await
     }
 }
 
-struct BodyReader {
-    body: Body,
-    chunk: Cursor<Vec<u8>>,
-}
-
-impl Read for BodyReader {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while self.chunk.position() == self.chunk.get_ref().len() as u64 {
-            let Some(chunk) = block_on(self.body.chunk())? else { break };
-            self.chunk = Cursor::new(chunk);
-        }
-        self.chunk.read(buffer)
-    }
-}
-
-pub async fn send(client: &HttpClient, request: Request) -> io::Result<Response> {
-    let seen = Arc::new(Seen::default());
-    let agent = agent(client, &request, &seen).await?;
-    let hang_up = HangUp(agent.clone());
-    let (answer, answered) = async_channel::bounded(1);
-    let (chunks, received) = async_channel::bounded(CHUNKS_AHEAD);
-    let watched = seen.clone();
-    let work = move || match run(&agent, request) {
-        Ok(response) => {
-            let _ = answer.send_blocking(Ok(()));
-            relay(response.into_body().into_reader(), &chunks);
-        }
-        Err(error) => drop(answer.send_blocking(Err(classify(error, watched.connected.load(Relaxed))))),
+pub async fn send(client: &HttpClient, mut request: Request) -> io::Result<Response> {
+    let url = Url::parse(&request.url).map_err(invalid)?;
+    let (stream, proxy) = connect::open(client, &url, &request).await?;
+    let (wire, cues, head) = Wire::new(stream);
+    let writing = request.body.is_some().then(|| cues.writing.clone());
+    let target = if proxy.is_some() { url.as_str() } else { &url[Position::BeforePath..] };
+    complete_headers(&mut request, &url, proxy);
+    let expects = values(&request.headers, "Expect").any(|value| value.eq_ignore_ascii_case(b"100-continue"));
+    // The wire takes dropped cues for the end of the request, which without a body would come before its head.
+    let (body, _idle_cues) = match request.body {
+        Some(body) => (upload(body, expects, cues), None),
+        None => (nothing(), Some(cues)),
     };
-    client.spawn(work).await?;
-    answered.recv().await.map_err(io::Error::other)??;
-
-    let head = seen.head.get().cloned().ok_or(ErrorKind::InvalidData)?;
-    let body = Body::from_fn(move || {
-        let (received, _open) = (received.clone(), &hang_up);
-        async move { received.recv().await.map_err(io::Error::other)? }
-    });
-    let mut response = Response::new(head.status, head.headers, body);
+    let message = message(&request.method, target, request.headers, body)?;
+    let (mut sender, connection) = builder().handshake(wire).await.map_err(classify)?;
+    let mut connection = Connection(Some(connection));
+    let incoming = connection.drive(sender.send_request(message)).await.map_err(classify)?.into_body();
+    let head = head.try_recv().map_err(io::Error::other)?;
+    let mut response = Response::new(head.status, head.headers, download(connection, incoming, writing));
     (response.version, response.reason) = (head.version, head.reason);
     Ok(response)
 }
 
-/// An agent serves one request, so no pooled connection can stand in for the address that was checked.
-async fn agent(client: &HttpClient, request: &Request, seen: &Arc<Seen>) -> io::Result<Agent> {
-    let mut config = Agent::config_builder()
-        .proxy(None)
-        .max_redirects(0)
-        .max_idle_connections(0)
-        .http_status_as_error(false)
-        .allow_non_standard_methods(true)
-        .user_agent(AutoHeaderValue::None)
-        .accept(AutoHeaderValue::None)
-        .accept_encoding(AutoHeaderValue::None)
-        .timeout_connect(Some(request.connect_timeout.unwrap_or(CONNECT_TIMEOUT).min(CONNECT_TIMEOUT)));
-    if request.url.starts_with("https:") {
-        let loader = client.clone();
-        config = config.tls_config(client.unblock(move || loader.tls()).await?);
-    }
-    let plain = ().chain(TcpConnector::default()).chain(Watch::Connection(seen.clone()));
-    let connector = plain.chain(RustlsConnector::default()).chain(Watch::Head(seen.clone()));
-    Ok(Agent::with_parts(config.build(), connector, Pinned(request.addresses.clone())))
+/// Asks the proxy at the other end of `stream` to connect it to `target`, which is a host and port.
+pub async fn tunnel(stream: Stream, target: &str, proxy: &Proxy) -> io::Result<Stream> {
+    let (wire, _cues, _head) = Wire::new(stream);
+    let headers = [("Host".into(), target.into())].into_iter().chain(authorization(proxy)).collect();
+    let message = message("CONNECT", target, headers, nothing())?;
+    let (mut sender, connection) = builder().handshake(wire).await.map_err(classify)?;
+    let response = sender.send_request(message);
+    let accepted = async {
+        match response.await.map_err(classify)?.status() {
+            status if status.is_success() => Ok(()),
+            status => Err(io::Error::other(format!("CONNECT tunnel failed, response {}", status.as_u16()))),
+        }
+    };
+    let handed_back = async { connection.without_shutdown().await.map_err(classify) };
+    let ((), parts) = futures_lite::future::try_zip(accepted, handed_back).await?;
+    Ok(parts.io.into_stream())
 }
 
-fn run(agent: &Agent, request: Request) -> Result<http::Response<ureq::Body>, ureq::Error> {
-    let mut start = http::Request::builder().method(request.method.as_str()).uri(request.url);
-    // Left alone, ureq would send these an empty body in chunks, which many servers refuse.
-    let expects_body = matches!(request.method.as_str(), "POST" | "PUT" | "PATCH");
-    if expects_body && request.body.is_none() && values(&request.headers, "Content-Length").next().is_none() {
-        start = start.header("Content-Length", 0);
+fn builder() -> http1::Builder {
+    let mut builder = http1::Builder::new();
+    builder.max_buf_size(BUFFER);
+    builder
+}
+
+fn authorization(proxy: &Proxy) -> Option<Header> {
+    proxy.authorization().map(|value| ("Proxy-Authorization".into(), value.into()))
+}
+
+/// Adds the headers that hyper leaves to its caller.
+fn complete_headers(request: &mut Request, url: &Url, proxy: Option<&Proxy>) {
+    let headers = &mut request.headers;
+    if values(headers, "Host").next().is_none() {
+        headers.insert(0, ("Host".into(), url[Position::BeforeHost..Position::AfterPort].into()));
     }
-    let head = request.headers.into_iter().fold(start, |head, (name, value)| head.header(name, value));
-    match request.body {
-        Some(body) => {
-            agent.run(head.body(SendBody::from_owned_reader(BodyReader { body, chunk: Cursor::default() }))?)
-        }
-        None => agent.run(head.body(SendBody::none())?),
+    if let Some(header) = proxy.and_then(authorization) {
+        remove(headers, &header.0);
+        headers.push(header);
+    }
+    let lacks_length = values(headers, "Content-Length").next().is_none();
+    if lacks_length && request.body.is_some() {
+        headers.push(("Transfer-Encoding".into(), "chunked".into()));
+    } else if lacks_length && matches!(request.method.as_str(), "POST" | "PUT" | "PATCH") {
+        // Many servers refuse these without a length.
+        headers.push(("Content-Length".into(), "0".into()));
     }
 }
 
-fn relay(mut body: impl Read, chunks: &Sender<io::Result<Option<Vec<u8>>>>) {
-    let mut buffer = vec![0; CHUNK];
-    loop {
-        let chunk = body.read(&mut buffer).map(|count| (count > 0).then(|| buffer[..count].to_vec()));
-        let is_last = !matches!(chunk, Ok(Some(_)));
-        if chunks.send_blocking(chunk).is_err() || is_last {
-            return;
+fn message(
+    method: &str,
+    target: &str,
+    headers: Vec<Header>,
+    body: Outgoing,
+) -> io::Result<hyper::Request<Outgoing>> {
+    let start = hyper::Request::builder().method(method).uri(target);
+    headers
+        .into_iter()
+        .fold(start, |head, (name, value)| head.header(name, value))
+        .body(body)
+        .map_err(invalid)
+}
+
+fn nothing() -> Outgoing {
+    Empty::new().map_err(|never| match never {}).boxed_unsync()
+}
+
+/// The body of a request, which with `expects` waits for the server's leave.
+fn upload(body: Body, expects: bool, cues: Cues) -> Outgoing {
+    let frames = unfold((body, expects, cues), |(mut body, waits, cues)| async move {
+        if waits {
+            or(async { _ = cues.go.recv().await }, async { _ = Timer::after(CONTINUE_TIMEOUT).await }).await;
         }
-    }
+        // Ending the body early, or failing it, would make hyper give up on the response too.
+        let stopped = async {
+            let _ = cues.writing.recv().await;
+            None
+        };
+        let Some(chunk) = or(stopped, async { Some(body.chunk().await) }).await else {
+            return pending().await;
+        };
+        Some((chunk.transpose()?.map(|chunk| Frame::data(chunk.into())), (body, false, cues)))
+    });
+    StreamBody::new(frames).boxed_unsync()
+}
+
+/// The body of a response. It ends no sooner than the upload, since a server may accept a request before it has all of it.
+fn download(connection: Connection, incoming: Incoming, writing: Option<Receiver<Infallible>>) -> Body {
+    let shared = Arc::new(Mutex::new((connection, incoming, writing)));
+    Body::from_fn(move || {
+        let shared = shared.clone();
+        async move {
+            let (connection, incoming, writing) = &mut *shared.lock().await;
+            let frame = connection.drive(incoming.frame()).await.transpose().map_err(classify_in_body)?;
+            // The only other kind of frame is the trailers, which come last.
+            let chunk = frame.and_then(|frame| frame.into_data().ok()).map(Vec::from);
+            if let (None, Some(writing)) = (&chunk, writing) {
+                let _ = connection.drive(writing.recv()).await;
+            }
+            Ok(chunk)
+        }
+    })
+}
+
+fn invalid(error: impl Into<Box<dyn Error + Send + Sync>>) -> io::Error {
+    io::Error::new(ErrorKind::InvalidInput, error)
 }
 
 /// Gives an error the kind that [`Transport`](crate::net::Transport) asks for.
-fn classify(error: ureq::Error, connected: bool) -> io::Error {
-    let kind = match &error {
-        ureq::Error::Timeout(_) => ErrorKind::TimedOut,
-        ureq::Error::Http(_) | ureq::Error::BadUri(_) => ErrorKind::InvalidInput,
-        _ if !connected => ErrorKind::ConnectionRefused,
-        ureq::Error::Tls(_) | ureq::Error::Rustls(_) => ErrorKind::Unsupported,
-        ureq::Error::Io(error) => match error.get_ref().and_then(|inner| inner.downcast_ref()) {
-            Some(rustls::Error::InvalidCertificate(_)) => ErrorKind::PermissionDenied,
-            Some(_) => ErrorKind::Unsupported,
-            None => error.kind(),
-        },
-        _ => ErrorKind::InvalidData,
-    };
-    io::Error::new(kind, error.into_io())
+fn classify(error: hyper::Error) -> io::Error {
+    match error.source().and_then(|source| source.downcast_ref::<io::Error>()) {
+        Some(cause) if cause.get_ref().is_some_and(|inner| inner.is::<rustls::Error>()) => {
+            io::Error::new(ErrorKind::Unsupported, cause.to_string())
+        }
+        Some(cause) => io::Error::new(cause.kind(), cause.to_string()),
+        None if error.is_parse() => io::Error::new(ErrorKind::InvalidData, error),
+        None if error.is_user() => invalid(error),
+        None => io::Error::new(ErrorKind::UnexpectedEof, error),
+    }
+}
+
+/// To curl, a malformed chunk is a failure to receive.
+fn classify_in_body(error: hyper::Error) -> io::Error {
+    match classify(error) {
+        error if matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::InvalidData) => {
+            io::Error::other(error)
+        }
+        error => error,
+    }
 }

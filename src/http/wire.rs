@@ -1,127 +1,182 @@
-//! Where ureq is steered and watched: the addresses that it connects to, and the head as it was sent.
+//! The connection as hyper sees it.
+//!
+//! It reads the head of the response itself, since hyper refuses many that curl takes. It also ends an upload that
+//! the server has refused or hung up on, without an error, so that the server's answer can still be read.
 
-use std::net::{IpAddr, SocketAddr};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
+use std::convert::Infallible;
+use std::io::{self, ErrorKind};
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
 
-use ureq::Error;
-use ureq::config::Config;
-use ureq::http::Uri;
-use ureq::unversioned::resolver::{ResolvedSocketAddrs, Resolver};
-use ureq::unversioned::transport::{Buffers, ConnectionDetails, Connector, NextTimeout, Transport};
+use async_channel::{Receiver, Sender, bounded};
+use hyper::rt::ReadBufCursor;
 
-use crate::net::Header;
+use super::chunks::Chunks;
+use super::connect::Stream;
+use super::head::Head;
 
-/// As many of each as ureq takes.
-const MOST_ADDRESSES: usize = 16;
-const MOST_HEADERS: usize = 128;
+/// The most that all the heads of one response may take, as in curl.
+const LONGEST_HEAD: usize = 300 * 1024;
+const CHUNK: usize = 64 * 1024;
 
-/// A resolver that knows only the addresses that were checked.
-#[derive(Debug)]
-pub struct Pinned(pub Vec<IpAddr>);
+/// What the body of the request hears from the wire. Dropping it says that the body has ended.
+pub struct Cues {
+    /// Gets a message when the server has sent `100 Continue` or its final head.
+    pub go: Receiver<()>,
+    /// Closes when the request has been written, or when no more of it will be.
+    pub writing: Receiver<Infallible>,
+}
 
-impl Resolver for Pinned {
-    fn resolve(&self, uri: &Uri, _: &Config, _: NextTimeout) -> Result<ResolvedSocketAddrs, Error> {
-        let port = uri.port_u16().unwrap_or(if uri.scheme_str() == Some("https") { 443 } else { 80 });
-        let mut addresses = self.empty();
-        self.0.iter().take(MOST_ADDRESSES).for_each(|&ip| addresses.push(SocketAddr::new(ip, port)));
-        if addresses.is_empty() { Err(Error::HostNotFound) } else { Ok(addresses) }
+pub struct Wire {
+    stream: Stream,
+    /// What has been read and not yet passed on.
+    input: Vec<u8>,
+    /// How many bytes have been read in search of the final head.
+    head_size: usize,
+    /// Closed once the final head has been sent on it.
+    head: Sender<Head>,
+    /// There is one if the body comes in chunks.
+    chunks: Option<Chunks>,
+    go: Sender<()>,
+    writing: Sender<Infallible>,
+    /// Why writing failed, which is the news only if there is no response.
+    failure: Option<io::Error>,
+}
+
+impl Wire {
+    /// Also gives where the final head will arrive.
+    pub fn new(stream: Stream) -> (Self, Cues, Receiver<Head>) {
+        let (head, go, writing) = (bounded(1), bounded(1), bounded(1));
+        let wire = Self {
+            stream,
+            input: Vec::new(),
+            head_size: 0,
+            head: head.0,
+            chunks: None,
+            go: go.0,
+            writing: writing.0,
+            failure: None,
+        };
+        (wire, Cues { go: go.1, writing: writing.1 }, head.1)
     }
-}
 
-/// `curl -i` shows the reason and the headers' case and order, which ureq's own response has lost.
-#[derive(Clone, Debug)]
-pub struct Head {
-    pub version: String,
-    pub status: u16,
-    pub reason: String,
-    pub headers: Vec<Header>,
-}
+    pub fn into_stream(self) -> Stream {
+        self.stream
+    }
 
-impl Head {
-    /// The final head in `input`, once all of it is there.
-    fn parse(mut input: &[u8]) -> Option<Self> {
-        loop {
-            let mut headers = [httparse::EMPTY_HEADER; MOST_HEADERS];
-            let mut head = httparse::Response::new(&mut headers);
-            let httparse::Status::Complete(length) = head.parse(input).ok()? else { return None };
-            if !matches!(head.code?, 100 | 102..200) {
-                return Some(Self {
-                    version: format!("HTTP/1.{}", head.version?),
-                    status: head.code?,
-                    reason: head.reason?.into(),
-                    headers: head
-                        .headers
-                        .iter()
-                        .map(|field| (field.name.into(), field.value.into()))
-                        .collect(),
-                });
-            }
-            input = &input[length..];
+    fn poll_stream(&mut self, cx: &mut Context<'_>, buffer: &mut [u8]) -> Poll<io::Result<usize>> {
+        match self.stream.as_mut().poll_read(cx, buffer) {
+            // Many servers close without ending TLS first. A body that has a length is still held to it.
+            Poll::Ready(Err(error)) if error.kind() == ErrorKind::UnexpectedEof => Poll::Ready(Ok(0)),
+            other => other,
         }
     }
-}
 
-/// What has happened on a connection.
-#[derive(Debug, Default)]
-pub struct Seen {
-    pub connected: AtomicBool,
-    pub head: OnceLock<Head>,
-}
-
-/// A link in the chain of connectors: one beneath TLS, and one above it.
-#[derive(Debug)]
-pub enum Watch {
-    Connection(Arc<Seen>),
-    Head(Arc<Seen>),
-}
-
-impl<In: Transport> Connector<In> for Watch {
-    type Out = Box<dyn Transport>;
-
-    fn connect(&self, _: &ConnectionDetails, chained: Option<In>) -> Result<Option<Self::Out>, Error> {
-        Ok(chained.map(|inner| -> Self::Out {
-            match self {
-                Self::Connection(seen) => {
-                    seen.connected.store(true, Relaxed);
-                    Box::new(inner)
-                }
-                Self::Head(seen) => Box::new(Tap { inner, seen: seen.clone() }),
-            }
-        }))
-    }
-}
-
-#[derive(Debug)]
-struct Tap<T> {
-    inner: T,
-    seen: Arc<Seen>,
-}
-
-impl<T: Transport> Transport for Tap<T> {
-    fn buffers(&mut self) -> &mut dyn Buffers {
-        self.inner.buffers()
-    }
-
-    fn transmit_output(&mut self, amount: usize, timeout: NextTimeout) -> Result<(), Error> {
-        self.inner.transmit_output(amount, timeout)
-    }
-
-    fn await_input(&mut self, timeout: NextTimeout) -> Result<bool, Error> {
-        let progressed = self.inner.await_input(timeout)?;
-        if self.seen.head.get().is_none()
-            && let Some(head) = Head::parse(self.inner.buffers().input())
-        {
-            self.seen.head.get_or_init(|| head);
+    /// Reads once, and takes any heads that are then whole.
+    fn poll_head(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let mut buffer = [0; 4096];
+        let count = ready!(self.poll_stream(cx, &mut buffer))?;
+        let searched = self.input.len().saturating_sub(2);
+        // Some servers hang up after a redirect's last header, with no blank line.
+        let is_cut = count == 0 && self.input.ends_with(b"\n");
+        self.input.extend_from_slice(if is_cut { b"\r\n" } else { &buffer[..count] });
+        self.head_size += count;
+        // Parsing after every read would take quadratic time. The first read shows whether this is HTTP at all.
+        let has_blank = self.input[searched..].windows(2).any(|pair| pair == b"\n\n" || pair == b"\n\r");
+        if has_blank || searched == 0 {
+            self.take_heads()?;
         }
-        Ok(progressed)
+        Poll::Ready(match count {
+            _ if self.head.is_closed() => Ok(()),
+            0 => Err(self.failure.take().unwrap_or_else(|| ErrorKind::UnexpectedEof.into())),
+            _ if self.head_size > LONGEST_HEAD => {
+                Err(io::Error::new(ErrorKind::InvalidData, "the headers are too long"))
+            }
+            _ => Ok(()),
+        })
     }
 
-    fn is_open(&mut self) -> bool {
-        self.inner.is_open()
+    fn take_heads(&mut self) -> io::Result<()> {
+        while let Some((head, length)) = Head::parse(&self.input)? {
+            if head.status == 100 || !head.is_interim() {
+                let _ = self.go.try_send(());
+            }
+            if head.is_interim() {
+                self.input.drain(..length);
+                continue;
+            }
+            if head.status >= 300 {
+                self.writing.close();
+            }
+            self.chunks = head.is_chunked().then(Chunks::default);
+            let body = self.input.split_off(length);
+            self.input = [head.framing(), self.tidy(body)].concat();
+            let _ = self.head.try_send(head);
+            self.head.close();
+            break;
+        }
+        Ok(())
     }
 
-    fn is_tls(&self) -> bool {
-        self.inner.is_tls()
+    fn tidy(&mut self, body: Vec<u8>) -> Vec<u8> {
+        match &mut self.chunks {
+            Some(chunks) => chunks.tidy(&body),
+            None => body,
+        }
+    }
+
+    fn stop_writing(&mut self, error: io::Error) {
+        self.failure = Some(error);
+        self.writing.close();
+    }
+}
+
+impl hyper::rt::Read for Wire {
+    fn poll_read(mut self: Pin<&mut Self>, cx: &mut Context, mut out: ReadBufCursor) -> Poll<io::Result<()>> {
+        while !self.head.is_closed() {
+            ready!(self.poll_head(cx))?;
+        }
+        if self.input.is_empty() {
+            let mut buffer = vec![0; CHUNK];
+            let count = ready!(self.poll_stream(cx, &mut buffer))?;
+            buffer.truncate(count);
+            self.input = self.tidy(buffer);
+            // To hyper, no bytes are the end. Reading on at once could go on for ever.
+            if self.input.is_empty() && count > 0 {
+                cx.waker().wake_by_ref();
+                return Poll::Pending;
+            }
+        }
+        let count = self.input.len().min(out.remaining());
+        out.put_slice(self.input.drain(..count).as_slice());
+        Poll::Ready(Ok(()))
+    }
+}
+
+impl hyper::rt::Write for Wire {
+    fn poll_write(mut self: Pin<&mut Self>, cx: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        if !self.writing.is_closed() {
+            match ready!(self.stream.as_mut().poll_write(cx, bytes)) {
+                Ok(count) => return Poll::Ready(Ok(count)),
+                Err(error) => self.stop_writing(error),
+            }
+        }
+        Poll::Ready(Ok(bytes.len()))
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, cx: &mut Context) -> Poll<io::Result<()>> {
+        if !self.writing.is_closed() {
+            match ready!(self.stream.as_mut().poll_flush(cx)) {
+                Ok(()) if self.go.is_closed() => drop(self.writing.close()),
+                Ok(()) => {}
+                Err(error) => self.stop_writing(error),
+            }
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Dropping the stream closes it.
+    fn poll_shutdown(self: Pin<&mut Self>, _: &mut Context) -> Poll<io::Result<()>> {
+        Poll::Ready(Ok(()))
     }
 }

@@ -1,9 +1,10 @@
 //! The native client: TLS, streaming and hanging up.
 
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, Ipv6Addr};
 
 use hermitsh::net::HttpClient;
 use hermitsh::{Cancel, Limits, Network, NoticeKind, Sandbox};
+use rcgen::{BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, date_time_ymd};
 
 use crate::server::Server;
 use crate::{run, stdout};
@@ -33,6 +34,82 @@ fn an_untrusted_certificate_is_refused_even_with_k() {
     assert_eq!(run(&network, &format!("wget {}", server.origin)).exit_code, 5);
     assert_eq!(server.seen(), [""; 0]);
     assert!(HttpClient::new().trust("not a certificate").is_err());
+}
+
+/// curl's status at `https://api.test`, whose certificate is as `openssl req -x509` makes it but for `change`.
+fn self_signed_status(is_trusted: bool, change: impl FnOnce(&mut CertificateParams)) -> u8 {
+    let mut fields = CertificateParams::new(["api.test".into()]).unwrap();
+    fields.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
+    fields.distinguished_name.push(DnType::CommonName, "api.test");
+    change(&mut fields);
+    let server = Server::self_signed(&fields);
+    let trusted =
+        if is_trusted { server.certificate.clone() } else { Server::self_signed(&fields).certificate };
+    let network = loopback(HttpClient::new().trust(trusted).unwrap());
+    run(&network, &format!("curl https://api.test:{}/", server.port)).exit_code
+}
+
+#[test]
+fn a_self_signed_certificate_serves_once_it_is_trusted() {
+    assert_eq!(self_signed_status(true, |_| {}), 0);
+    assert_eq!(self_signed_status(true, |fields| fields.subject_alt_names.clear()), 0);
+    assert_eq!(self_signed_status(false, |_| {}), 60);
+}
+
+#[test]
+fn a_trusted_certificate_is_still_held_to_its_dates_names_and_purpose() {
+    let changes: [fn(&mut CertificateParams); 5] = [
+        |fields| fields.not_after = date_time_ymd(2000, 1, 1),
+        |fields| fields.not_before = date_time_ymd(3000, 1, 1),
+        |fields| fields.extended_key_usages.push(ExtendedKeyUsagePurpose::CodeSigning),
+        |fields| {
+            fields.subject_alt_names =
+                CertificateParams::new(["other.test".into()]).unwrap().subject_alt_names
+        },
+        |fields| {
+            fields.subject_alt_names.clear();
+            fields.distinguished_name.push(DnType::CommonName, "other.test");
+        },
+    ];
+    assert_eq!(changes.map(|change| self_signed_status(true, change)), [60; 5]);
+}
+
+#[test]
+fn a_refusal_is_read_although_the_server_hangs_up_on_the_upload() {
+    let server = Server::http();
+    let script = format!("yes | curl -sS -H Expect: -w '%{{http_code}}' -T - {}/early/413", server.origin);
+    assert_eq!(stdout(&loopback(HttpClient::new()).methods(["PUT"]), &script), "early\n413");
+}
+
+#[test]
+fn a_server_that_accepts_early_still_gets_the_whole_upload() {
+    let server = Server::http();
+    let script = format!("head -c 9000000 /dev/zero >big; curl -sS -T big {}/early/200", server.origin);
+    assert_eq!(stdout(&loopback(HttpClient::new()).methods(["PUT"]), &script), "early\n");
+    server.finished.recv().unwrap();
+    assert_eq!(server.seen()[0].matches('\0').count(), 9_000_000);
+}
+
+#[test]
+fn a_server_can_echo_an_upload_while_it_is_being_sent() {
+    let server = Server::http();
+    let script = format!("head -c 40000000 /dev/zero >big; curl -sS -T big {}/mirror | wc -c", server.origin);
+    assert_eq!(stdout(&loopback(HttpClient::new()).methods(["PUT"]), &script), "40000000\n");
+}
+
+#[test]
+fn a_head_that_does_not_end_is_given_up() {
+    let server = Server::http();
+    let output = run(&loopback(HttpClient::new()), &format!("curl {}/untidy/endless-head", server.origin));
+    assert_eq!(output.exit_code, 8, "{output:?}");
+}
+
+#[test]
+fn an_address_that_refuses_makes_way_for_the_next() {
+    let server = Server::http();
+    let addresses = vec![Ipv6Addr::LOCALHOST.into(), Ipv4Addr::LOCALHOST.into()];
+    let network = loopback(HttpClient::new()).resolver(move |_| std::future::ready(Ok(addresses.clone())));
+    assert_eq!(stdout(&network, &format!("curl http://api.test:{}/", server.port)), "hello\n");
 }
 
 #[test]

@@ -4,10 +4,12 @@
 mod approval;
 mod client;
 mod policy;
+mod proxy;
 mod secrets;
 mod server;
 mod stub;
 mod tools;
+mod untidy;
 
 use hermitsh::{Network, NoticeKind, Output, Sandbox};
 

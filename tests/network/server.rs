@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, mpsc};
 
 use flate2::Compression;
 use flate2::write::{GzEncoder, ZlibEncoder};
+use rcgen::{CertificateParams, KeyPair};
 use rustls::pki_types::PrivateKeyDer;
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
@@ -32,17 +33,22 @@ impl Server {
         Self::start(None, String::new())
     }
 
-    #[allow(deprecated, reason = "the client has ring too")]
     pub fn https() -> Self {
-        let issued = rcgen::generate_simple_self_signed(["127.0.0.1".into(), "api.test".into()]).unwrap();
-        let key = PrivateKeyDer::Pkcs8(issued.signing_key.serialize_der().into());
+        Self::self_signed(&CertificateParams::new(["127.0.0.1".into(), "api.test".into()]).unwrap())
+    }
+
+    #[allow(deprecated, reason = "the client has ring too")]
+    pub fn self_signed(fields: &CertificateParams) -> Self {
+        let key = KeyPair::generate().unwrap();
+        let certificate = fields.self_signed(&key).unwrap();
+        let key = PrivateKeyDer::Pkcs8(key.serialize_der().into());
         let config = ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()))
             .with_safe_default_protocol_versions()
             .unwrap()
             .with_no_client_auth()
-            .with_single_cert(vec![issued.cert.der().clone()], key)
+            .with_single_cert(vec![certificate.der().clone()], key)
             .unwrap();
-        Self::start(Some(Arc::new(config)), issued.cert.pem())
+        Self::start(Some(Arc::new(config)), certificate.pem())
     }
 
     fn start(tls: Option<Arc<ServerConfig>>, certificate: String) -> Self {
@@ -81,7 +87,7 @@ struct Request {
     body: Vec<u8>,
 }
 
-fn line(reader: &mut impl BufRead) -> io::Result<String> {
+pub fn line(reader: &mut impl BufRead) -> io::Result<String> {
     let mut line = Vec::new();
     reader.read_until(b'\n', &mut line)?;
     Ok(String::from_utf8_lossy(&line).trim_end().into())
@@ -98,12 +104,27 @@ impl Request {
         while let Some((name, value)) = line(reader)?.split_once(':') {
             request.headers.push((name.to_lowercase(), value.trim().into()));
         }
-        if request.header("expect").is_some() {
+        if let Some(status) = request.early_answer() {
+            let head = format!("HTTP/1.1 {status} Early\r\nContent-Length: 6\r\n\r\nearly\n");
+            reader.get_mut().write_all(head.as_bytes())?;
+            if status != "200" {
+                return Err(io::ErrorKind::ConnectionAborted.into());
+            }
+        } else if request.header("expect").is_some() && request.target != "/deaf" {
             reader.get_mut().write_all(b"HTTP/1.1 100 Continue\r\n\r\n")?;
         }
         request.headers.retain(|(name, _)| !matches!(name.as_str(), "expect" | "connection"));
         request.headers.sort_by(|one, other| one.0.cmp(&other.0));
         let length = request.header("content-length").map_or(0, |length| length.parse().unwrap());
+        if request.target == "/mirror" {
+            write!(reader.get_mut(), "HTTP/1.1 200 OK\r\nContent-Length: {length}\r\n\r\n")?;
+            // It sends each piece back before it reads the next, until the client hangs up.
+            while let piece @ [_, ..] = &reader.fill_buf()?.to_vec()[..] {
+                reader.consume(piece.len());
+                reader.get_mut().write_all(piece)?;
+            }
+            return Err(io::ErrorKind::ConnectionAborted.into());
+        }
         reader.take(length).read_to_end(&mut request.body)?;
         while request.header("transfer-encoding").is_some() {
             let size = u64::from_str_radix(&line(reader)?, 16).map_err(io::Error::other)?;
@@ -114,6 +135,13 @@ impl Request {
             }
         }
         Ok(request)
+    }
+
+    /// The status that `/early/STATUS` answers before it reads a body. Only a request that expects gets a 417.
+    fn early_answer(&self) -> Option<&str> {
+        self.target
+            .strip_prefix("/early/")
+            .filter(|&status| status != "417" || self.header("expect").is_some())
     }
 
     fn header(&self, name: &str) -> Option<&str> {
@@ -166,7 +194,9 @@ fn answer(stream: &mut (impl Read + Write), request: &Request, state: &State) ->
         "bytes" => reply("200 OK", "", &(0..=255).collect::<Vec<u8>>()),
         "empty" => reply("200 OK", "", b""),
         "echo" => reply("200 OK", "", &request.echo()),
-        "body" => reply("200 OK", "", &request.body),
+        "untidy" => stream.write_all(&crate::untidy::response(rest)),
+        "early" if rest == "200" => Ok(()),
+        "body" | "deaf" | "early" => reply("200 OK", "", &request.body),
         "reflect" => reply(&format!("200 {authorization}"), &format!("X-Seen: {authorization}\r\n"), b""),
         "gzip" => reply("200 OK", "Content-Encoding: gzip\r\n", &gzip(&request.echo())),
         "deflate" => reply("200 OK", "Content-Encoding: deflate\r\n", &deflate(b"deflated\n")),

@@ -87,6 +87,7 @@ fn network_failure(error: FetchError, url: &Url) -> Failure {
         }
         FetchError::Resolve => (NETWORK_ERROR, format!("wget: unable to resolve host address ‘{host}’")),
         FetchError::Connect => (NETWORK_ERROR, "failed: Connection refused.".into()),
+        FetchError::ProxyConnect => (NETWORK_ERROR, "failed: the host's proxy cannot be reached.".into()),
         FetchError::TimedOut => (NETWORK_ERROR, "failed: Connection timed out.".into()),
         FetchError::Closed => (NETWORK_ERROR, "Connection closed before all the data was received.".into()),
         FetchError::Certificate(reason) => {

@@ -43,8 +43,13 @@ impl Decoder {
             FetchError::Encoding(format!("Error while processing content unencoding: {error}"))
         };
         // What follows the end of a zlib stream is dropped. After a gzip member comes another.
-        if self.has_ended && self.framing == Framing::Zlib || self.inflater.is_none() && input.is_none() {
+        if self.has_ended && self.framing != Framing::Gzip || self.inflater.is_none() && input.is_none() {
             return Ok((input.map_or(0, <[u8]>::len), Vec::new()));
+        }
+        // Some servers call bare deflate `deflate`. A zlib header names method 8, which starts no bare stream.
+        let is_bare = input.and_then(<[u8]>::first).is_some_and(|first| first & 0x0f != 8);
+        if self.inflater.is_none() && self.framing == Framing::Zlib && is_bare {
+            self.framing = Framing::Bare;
         }
         let inflater = self.inflater.get_or_insert_with(|| Inflater::new(self.framing));
         let (before, mut output) = (inflater.totals(), vec![0; OUTPUT]);

@@ -18,6 +18,8 @@ pub enum FetchError {
     Resolve,
     /// No address took the connection.
     Connect,
+    /// The host's proxy did not take the connection.
+    ProxyConnect,
     /// The time ran out.
     TimedOut,
     /// The server's certificate is not trusted.

@@ -1,21 +1,19 @@
 //! The door: checks a request, adds its secrets and hands it to the transport.
 
 use std::future::pending;
-use std::io;
 use std::net::IpAddr;
+use std::sync::Arc;
 use std::time::Duration;
 
-use async_channel::Sender;
 use futures_lite::future::or;
 use url::{Host, Url};
 
 use super::address::{is_localhost, is_public};
 use super::rules::{denied, how_to_allow};
-use super::{Body, Download, FetchError, Gateway, Header, Request, Response, decode};
+use super::{Download, FetchError, Gateway, Header, Request, Upload, decode};
 use super::{is_field_value, is_token, remove, values};
-use crate::{Effect, Errno, Input, Process};
+use crate::{Effect, Process};
 
-const UPLOAD_CHUNK: usize = 64 * 1024;
 /// No server takes more, and the checks make copies that are not charged.
 const LONGEST_HEAD: usize = 1 << 20;
 
@@ -35,49 +33,6 @@ pub struct Fetch<'a> {
     pub connect_timeout: Option<Duration>,
     /// The monotonic time by which the whole response must have come.
     pub deadline: Option<Duration>,
-}
-
-/// The body of a request.
-pub enum Upload<'a> {
-    /// These bytes.
-    Bytes(&'a [u8]),
-    /// A file or pipe, and its length if that is known.
-    Stream(Input, Option<u64>),
-}
-
-impl Upload<'_> {
-    /// How long it is, if that is known.
-    pub fn length(&self) -> Option<u64> {
-        match self {
-            Self::Bytes(bytes) => Some(bytes.len() as u64),
-            Self::Stream(_, length) => *length,
-        }
-    }
-
-    /// Sends each chunk and then `None`. A channel that closes before that is a body cut short.
-    async fn pump(self, p: &mut Process, to: Sender<Option<Vec<u8>>>, sent: &mut u64) -> Result<(), Errno> {
-        let length = self.length();
-        let mut source = self;
-        loop {
-            // A file that grows meanwhile must not spill into a second request.
-            let room = length.map_or(u64::MAX, |length| length - *sent).min(UPLOAD_CHUNK as u64) as usize;
-            let chunk = match &mut source {
-                Self::Bytes(bytes) => bytes.split_off(..room).unwrap_or_default(),
-                Self::Stream(input, _) => {
-                    input.at_end(p).await?;
-                    input.consume(room.min(input.buffered().len()))
-                }
-            };
-            if chunk.is_empty() && length.is_some_and(|length| *sent < length) {
-                return Err(Errno::EIO);
-            }
-            *sent += chunk.len() as u64;
-            p.work(chunk.len() / 64).await;
-            if to.send((!chunk.is_empty()).then(|| chunk.to_vec())).await.is_err() || chunk.is_empty() {
-                return Ok(());
-            }
-        }
-    }
 }
 
 /// Fails at a monotonic time, or never: something for other work to race with.
@@ -164,6 +119,20 @@ impl Gateway {
         }
         Ok(addresses)
     }
+
+    /// The addresses that a proxy may be sent to, or none if it may be given the name.
+    async fn addresses_for_proxy(&self, url: &Url) -> Result<Vec<IpAddr>, FetchError> {
+        match self.addresses(url).await {
+            // Behind a proxy, outside names often have no address here.
+            Ok(_) | Err(FetchError::Resolve) if self.rules.lets_proxy_resolve(url) => Ok(Vec::new()),
+            Err(FetchError::Resolve) => {
+                let host = url.host_str().unwrap_or_default();
+                let message = format!("{host} has no address here, so * cannot tell that it is public");
+                Err(FetchError::Denied(denied(message, how_to_allow(url.origin().ascii_serialization()))))
+            }
+            other => other,
+        }
+    }
 }
 
 impl Process {
@@ -213,12 +182,19 @@ impl Process {
 
         let connect_by = connect_timeout.map(|time| self.monotonic().saturating_add(time));
         let connect_by = connect_by.into_iter().chain(deadline).min();
-        let addresses = or(expiry(self, connect_by), gateway.addresses(&url)).await?;
+        let is_proxied = gateway.transport.is_proxied(url.as_str());
+        let addresses = match is_proxied {
+            true => or(expiry(self, connect_by), gateway.addresses_for_proxy(&url)).await?,
+            false => or(expiry(self, connect_by), gateway.addresses(&url)).await?,
+        };
         let resolved_at = self.monotonic();
 
-        let mask = gateway.rules.mask.clone();
+        // Without TLS a proxy can answer for itself, and its error pages often quote the request.
+        let may_echo =
+            is_proxied && url.scheme() == "http" && !gateway.transport.proxy_credentials().is_empty();
+        let mask = if may_echo { Arc::new(gateway.all_secrets()) } else { gateway.rules.mask.clone() };
         // A compressed secret cannot be masked, so nothing stays compressed that comes from a host that has one.
-        let must_decode = gateway.rules.has_secret_for_host(&url);
+        let must_decode = may_echo || gateway.rules.has_secret_for_host(&url);
         if must_decode && values(&headers, "Accept-Encoding").any(|value| value != b"identity") {
             remove(&mut headers, "Accept-Encoding");
             headers.push(("Accept-Encoding".into(), decode::ACCEPTED.into()));
@@ -232,41 +208,15 @@ impl Process {
             addresses: addresses.clone(),
             connect_timeout: connect_by.map(|due| due.saturating_sub(resolved_at)),
         };
-        let mut sent = 0;
-        let response =
-            or(expiry(self, deadline), self.exchange(&gateway, request, upload, &mut sent)).await?;
+        let (response, sent) =
+            match or(expiry(self, deadline), self.exchange(&gateway, request, upload)).await {
+                Err(FetchError::Connect) if is_proxied => return Err(FetchError::ProxyConnect),
+                other => other?,
+            };
 
         let mut download = Download::new(self, response, mask, decode, must_decode);
         (download.addresses, download.resolved_at) = (addresses, resolved_at);
         (download.sent, download.deadline) = (sent, deadline);
         Ok(download)
-    }
-
-    /// The upload is read here, in the process, on whatever thread the transport then takes its chunks.
-    async fn exchange(
-        &mut self,
-        gateway: &Gateway,
-        mut request: Request,
-        upload: Option<Upload<'_>>,
-        sent: &mut u64,
-    ) -> Result<Response, FetchError> {
-        let (sender, receiver) = async_channel::bounded(1);
-        request.body = upload.is_some().then(|| {
-            Body::from_fn(move || {
-                let receiver = receiver.clone();
-                async move { receiver.recv().await.map_err(io::Error::other) }
-            })
-        });
-        let pump = async {
-            if let Some(upload) = upload {
-                upload.pump(self, sender, sent).await.map_err(FetchError::Upload)?;
-            }
-            pending().await
-        };
-        let send = async {
-            let response = gateway.transport.send(request).await;
-            response.map_err(|error| FetchError::from_transport(&error, &gateway.rules.mask))
-        };
-        or(pump, send).await
     }
 }

@@ -12,18 +12,21 @@ mod mask;
 mod prefix;
 mod rules;
 mod transport;
+mod upload;
 
 use std::io;
 use std::net::IpAddr;
 use std::sync::Arc;
 
+pub use address::is_localhost;
 pub use download::Download;
 pub use error::FetchError;
-pub use fetch::{Fetch, Upload, expiry};
+pub use fetch::{Fetch, expiry};
 pub use mask::{Mask, Tail};
 pub use rules::Rules;
 pub use transport::{Body, Header, Request, Response, Transport};
-pub use url::{ParseError, Position, Url};
+pub use upload::Upload;
+pub use url::{Host, ParseError, Position, Url};
 
 use crate::BoxFuture;
 
@@ -38,6 +41,15 @@ pub struct Gateway {
     pub transport: Arc<dyn Transport>,
     /// Stands in for the transport's own.
     pub resolver: Option<Resolver>,
+}
+
+impl Gateway {
+    /// The secret headers and the credentials of the transport's proxies.
+    pub fn all_secrets(&self) -> Mask {
+        let mut mask = Mask::clone(&self.rules.mask);
+        self.transport.proxy_credentials().iter().for_each(|secret| mask.add(secret));
+        mask
+    }
 }
 
 /// The values of the headers with this name.

@@ -94,6 +94,12 @@ impl Rules {
         self.private_addresses || self.prefixes.iter().any(|prefix| prefix.is_express() && prefix.covers(url))
     }
 
+    /// Whether a proxy may look up the name of `url`, which no check here can follow. Under `*` alone the script
+    /// chooses the name, and could choose one that leads the proxy to a private address.
+    pub(super) fn lets_proxy_resolve(&self, url: &Url) -> bool {
+        self.private_addresses || self.prefixes.iter().any(|prefix| prefix.covers(url))
+    }
+
     /// Checks all of a request but its address.
     pub(super) fn check(&self, method: &str, url: &Url, headers: &[Header]) -> Result<(), Notice> {
         self.check_url(url)?;

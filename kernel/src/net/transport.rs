@@ -1,11 +1,12 @@
 //! What carries a request once it has been allowed.
 
+use std::collections::VecDeque;
 use std::io;
 use std::net::IpAddr;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use crate::{BoxFuture, lock};
+use crate::{BoxFuture, Hold, lock};
 
 /// A header's name and value.
 pub type Header = (String, Vec<u8>);
@@ -24,8 +25,22 @@ pub trait Transport: Send + Sync + 'static {
 
     /// Sends one request to one of its `addresses`, and gives the response once its head has come.
     ///
-    /// It must not follow redirects. If it decompresses a body, it must remove `Content-Encoding`.
+    /// It must not follow redirects. If it decompresses a body, it must remove `Content-Encoding`. If it cannot
+    /// wait for `100 Continue`, it may leave out the header `Expect`.
     fn send(&self, request: Request) -> BoxFuture<'_, io::Result<Response>>;
+
+    /// Whether a request for `url` would go through a proxy.
+    ///
+    /// Such a request has no `addresses` if the proxy may look the name up. If it has some, the proxy must be
+    /// asked for a tunnel to one of them.
+    fn is_proxied(&self, _url: &str) -> bool {
+        false
+    }
+
+    /// The credentials of its proxies, which are masked wherever a proxy or a real program could echo them.
+    fn proxy_credentials(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 /// A request that has passed every check.
@@ -39,7 +54,8 @@ pub struct Request {
     pub headers: Vec<Header>,
     /// Its body.
     pub body: Option<Body>,
-    /// The addresses that were checked, and the only ones to connect to. Empty if `resolve` gave `None`.
+    /// The addresses that were checked, and the only ones to connect to. Empty if `resolve` gave `None`,
+    /// or if a proxy may look the name up.
     pub addresses: Vec<IpAddr>,
     /// How long connecting may take.
     pub connect_timeout: Option<Duration>,
@@ -82,6 +98,18 @@ impl Body {
         Fut: Future<Output = io::Result<Option<Vec<u8>>>> + Send + 'static,
     {
         Self(Some(Mutex::new(Box::new(move || Box::pin(next())))))
+    }
+
+    /// This body with the chunks that were read from it put back. `hold` has paid for them.
+    pub(super) fn after(mut self, mut chunks: VecDeque<io::Result<Option<Vec<u8>>>>, hold: Hold) -> Self {
+        let rest = self.0.take();
+        Self::from_fn(move || -> BoxFuture<'static, _> {
+            let _paid = &hold;
+            match (chunks.pop_front(), &rest) {
+                (None, Some(next)) => lock(next)(),
+                (chunk, _) => Box::pin(std::future::ready(chunk.unwrap_or(Ok(None)))),
+            }
+        })
     }
 
     /// The next chunk, or `None` at the end.

@@ -57,6 +57,9 @@ impl Failure {
                 CONNECT,
                 format!("Failed to connect to {host} port {port} after {ms} ms: Couldn't connect to server"),
             ),
+            FetchError::ProxyConnect => {
+                (CONNECT, format!("Failed to connect to the host's proxy after {ms} ms"))
+            }
             FetchError::TimedOut => {
                 let total = length.map(|length| format!(" out of {length}")).unwrap_or_default();
                 (

@@ -4,7 +4,7 @@ use hermitsh_kernel::{Opt, Spec};
 
 use crate::net::web::HOST_TRUST;
 
-const NO_PROXY: &str = "requests go straight to the address that was checked";
+const NO_PROXY: &str = "the host decides whether requests go through a proxy";
 
 const HOST_NAMES: &str = "the host decides where a name leads";
 
@@ -82,7 +82,7 @@ pub const SPEC: Spec = Spec::new("curl", "transfer a URL, over HTTP or HTTPS")
         Opt::flag("k", "insecure", "refused if a certificate turns out not to be trusted"),
         Opt::flag("", "http1.1", "use HTTP/1.1 (the default)"),
         Opt::flag("", "tlsv1.2", "use TLS 1.2 or later (the default)"),
-        Opt::value("", "noproxy", "HOSTS", "use no proxy for these, as for all others"),
+        Opt::value("", "noproxy", "HOSTS", "changes nothing: only the host can name a proxy"),
         Opt::flag("q", "disable", "read no .curlrc (the default)"),
         Opt::flag("h", "help", "print this").aliases(&["manual"]),
         Opt::flag("V", "version", "print the version"),

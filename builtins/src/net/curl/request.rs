@@ -1,7 +1,7 @@
 //! One request of a transfer: its method and headers, and what becomes of them at a redirect.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::net::{Header, Url, remove, values};
+use hermitsh_kernel::net::{Header, Upload, Url, remove, values};
 
 use super::config::Config;
 use super::cookies::Jar;
@@ -25,6 +25,8 @@ pub struct Request<'a> {
     first_url: Url,
     /// How much of the body is here already.
     pub offset: u64,
+    /// Whether a large body waits for `100 Continue`, until a server objects to that.
+    pub may_expect: bool,
 }
 
 impl<'a> Request<'a> {
@@ -39,6 +41,7 @@ impl<'a> Request<'a> {
             sends: sends.unwrap_or(Sends::Nothing),
             referer,
             offset: 0,
+            may_expect: true,
         }
     }
 
@@ -70,7 +73,15 @@ impl<'a> Request<'a> {
         Some([b"bytes=", &range[..]].concat())
     }
 
-    pub fn headers(&self, jar: &Jar) -> Vec<Header> {
+    /// Whether to ask before sending `upload`, so that a refusal does not cost all of it.
+    fn expects(&self, upload: &Upload) -> bool {
+        /// The most that curl posts without asking.
+        const SMALL_POST: u64 = 1 << 20;
+        let small = if matches!(self.sends, Sends::File(_)) { 0 } else { SMALL_POST };
+        self.may_expect && upload.length().is_none_or(|length| length > small)
+    }
+
+    pub fn headers(&self, jar: &Jar, upload: Option<&Upload>) -> Vec<Header> {
         let Config { args, payload, .. } = self.config;
         let is_home = self.url.origin() == self.first_url.origin();
         let is_trusted = is_home || args.has("location-trusted");
@@ -80,7 +91,7 @@ impl<'a> Request<'a> {
             cookies.push(given.join(&b';'));
         }
         let has_type = args.has("json") || matches!(self.sends, Sends::Data(_));
-        let own: [(&str, Option<Vec<u8>>); 7] = [
+        let own: [(&str, Option<Vec<u8>>); 8] = [
             ("Authorization", self.authorization()),
             ("Range", self.range()),
             ("User-Agent", Some(args.value("user-agent").unwrap_or(b"curl/7.88.1").into())),
@@ -88,6 +99,7 @@ impl<'a> Request<'a> {
             ("Accept-Encoding", args.has("compressed").then(|| "deflate, gzip".into())),
             ("Referer", self.referer.clone()),
             ("Content-Type", has_type.then(|| payload.content_type.clone().into())),
+            ("Expect", upload.is_some_and(|upload| self.expects(upload)).then(|| "100-continue".into())),
         ];
         let own = own
             .into_iter()

@@ -83,7 +83,9 @@ impl<'a> Transfer<'a> {
     pub async fn run(&mut self, p: &mut Process, session: &mut Session<'_>) -> Result<(), Failure> {
         let config = session.config;
         loop {
-            let response = self.ask(p, session).await?;
+            let (response, expected) = self.ask(p, session).await?;
+            let can_repeat = !matches!(self.request.sends, Sends::File(b"-" | b"."));
+            let repeats = response.status == 417 && expected && self.request.may_expect && can_repeat;
             self.answered = p.monotonic();
             let target = web::redirect(&response, &self.request.url).zip(config.most_redirects);
             let head = block(web::head_lines(&response), "");
@@ -97,6 +99,10 @@ impl<'a> Transfer<'a> {
                 self.take_offered_name(p, config).await?;
             }
             self.show_head(p, session, &head).await?;
+            if repeats {
+                self.request.may_expect = false;
+                continue;
+            }
             let Some((target, most)) = target else { return self.receive(p, config).await };
             if self.redirects == most {
                 return Err(Failure::new(47, format!("Maximum ({most}) redirects followed")));
@@ -125,7 +131,8 @@ impl<'a> Transfer<'a> {
         })
     }
 
-    async fn ask(&mut self, p: &mut Process, session: &Session<'_>) -> Result<Download, Failure> {
+    /// Gives the response, and whether the request had `Expect`.
+    async fn ask(&mut self, p: &mut Process, session: &Session<'_>) -> Result<(Download, bool), Failure> {
         let (config, scheme) = (session.config, self.request.url.scheme());
         if !web::is_http(&self.request.url) {
             let notice =
@@ -139,12 +146,13 @@ impl<'a> Transfer<'a> {
             ));
         }
         let upload = self.upload(p).await?;
-        let (method, headers) = (self.request.method(), self.request.headers(&session.jar));
+        let (method, headers) = (self.request.method(), self.request.headers(&session.jar, upload.as_ref()));
         let lines = self.request_lines(&method, &headers, upload.as_ref());
         self.request_bytes += lines.iter().map(|line| line.len() + 2).sum::<usize>() + 2;
         if config.args.has("verbose") {
             p.write_stderr(&block(lines.into_iter(), "> ")).await;
         }
+        let expects = values(&headers, "Expect").next().is_some();
         let fetch = Fetch {
             method: &method,
             url: &self.request.url,
@@ -158,7 +166,7 @@ impl<'a> Transfer<'a> {
         if config.args.has("insecure") && result.as_ref().is_err_and(|failure| failure.code == CERTIFICATE) {
             web::refuse_insecure(p, "-k");
         }
-        result
+        result.map(|response| (response, expects))
     }
 
     /// The request as `-v` shows it. Secret headers are added later, beyond the sandbox.
@@ -175,7 +183,9 @@ impl<'a> Transfer<'a> {
                     .map_or("Transfer-Encoding: chunked".into(), |length| format!("Content-Length: {length}"))
             });
         let first = [start].into_iter().chain(host).map(Vec::from);
-        first.chain(headers.iter().map(web::header_line)).chain(framing.map(Vec::from)).collect()
+        let (last, others): (Vec<_>, Vec<_>) = headers.iter().partition(|header| header.0 == "Expect");
+        let lines = first.chain(others.into_iter().map(web::header_line)).chain(framing.map(Vec::from));
+        lines.chain(last.into_iter().map(web::header_line)).collect()
     }
 
     fn failure(&self, p: &Process, error: FetchError, response: Option<&Download>) -> Failure {
