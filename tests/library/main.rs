@@ -12,6 +12,7 @@ mod kernel;
 mod lazy;
 mod mounts;
 mod permissions;
+mod refusals;
 mod rewriting;
 mod sessions;
 mod snapshots;

@@ -6,11 +6,14 @@ use hermitsh_kernel::zlib::{self, Deflater, Framing, Inflater};
 use hermitsh_kernel::{Errno, Error, Hold, Meter, Stop};
 use lzma_rust2::{Action, XzOptions, XzStream, XzWriter};
 
+use super::zstd;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Format {
     Gzip,
     Bzip2,
     Xz,
+    Zstd,
 }
 
 impl Format {
@@ -22,6 +25,8 @@ impl Format {
             [0x1f, 0x8b, ..] => Some(Self::Gzip),
             [b'B', b'Z', b'h', b'1'..=b'9', ..] => Some(Self::Bzip2),
             [0xfd, b'7', b'z', b'X', b'Z', 0, ..] => Some(Self::Xz),
+            // The second is a frame that holds no data, such as pzstd starts with.
+            [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
             _ => None,
         }
     }
@@ -31,6 +36,7 @@ impl Format {
             Self::Gzip => "gzip",
             Self::Bzip2 => "bzip2",
             Self::Xz => "xz",
+            Self::Zstd => "zstd",
         }
     }
 
@@ -48,6 +54,7 @@ impl Format {
             ],
             Self::Bzip2 => &[(".bz2", ""), (".bz", ""), (".tbz2", ".tar"), (".tbz", ".tar")],
             Self::Xz => &[(".xz", ""), (".txz", ".tar")],
+            Self::Zstd => &[(".zst", ""), (".tzst", ".tar")],
         }
     }
 
@@ -92,6 +99,7 @@ enum Packer {
     Deflate(Deflater, Vec<u8>),
     Bzip2(bzip2::write::BzEncoder<Vec<u8>>),
     Xz(Box<XzWriter<Vec<u8>>>),
+    Zstd(zstd::Packer),
 }
 
 /// What a gzip header says of the file that was compressed.
@@ -136,6 +144,10 @@ impl Encoder {
                 tables = held(meter, 14 * options.lzma_options.dict_size as usize)?;
                 packer = Packer::Xz(Box::new(XzWriter::new(Vec::new(), options).map_err(failed)?));
             }
+            Format::Zstd => {
+                tables = held(meter, zstd::PACKER_TABLES)?;
+                packer = Packer::Zstd(zstd::Packer::default());
+            }
         }
         Ok(Self { packer, _tables: tables })
     }
@@ -155,6 +167,7 @@ impl Encoder {
             }
             Packer::Bzip2(packer) => packer.write_all(bytes).map(|()| packer.get_mut()),
             Packer::Xz(packer) => packer.write_all(bytes).map(|()| packer.inner_mut()),
+            Packer::Zstd(packer) => return Ok(packer.push(bytes)),
         };
         ready.map(std::mem::take).map_err(failed)
     }
@@ -167,6 +180,7 @@ impl Encoder {
             }
             Packer::Bzip2(packer) => packer.finish(),
             Packer::Xz(packer) => packer.finish(),
+            Packer::Zstd(packer) => Ok(packer.finish()),
         };
         rest.map_err(failed)
     }
@@ -176,6 +190,7 @@ enum Unpacker {
     Flate(Box<Inflater>),
     Bzip2(bzip2::Decompress),
     Xz(Box<XzStream>),
+    Zstd(Box<zstd::Unpacker>),
 }
 
 /// Decodes one stream. An xz decoder goes on through those that follow.
@@ -199,6 +214,7 @@ impl Decoder {
             Format::Bzip2 => (BUNZIP2_TABLES, Unpacker::Bzip2(bzip2::Decompress::new(false))),
             // With no allowance, the library stops at a block's header and says what it needs.
             Format::Xz => (0, Unpacker::Xz(Box::new(XzStream::new_mem_limit(true, 0)))),
+            Format::Zstd => (0, Unpacker::Zstd(Box::default())),
         };
         Ok(Self { unpacker, tables: held(meter, tables)?, fault: None })
     }
@@ -214,6 +230,7 @@ impl Decoder {
             Unpacker::Flate(unpacker) => unpacker.totals(),
             Unpacker::Bzip2(unpacker) => (unpacker.total_in(), unpacker.total_out()),
             Unpacker::Xz(unpacker) => (unpacker.total_in(), unpacker.total_out()),
+            Unpacker::Zstd(unpacker) => unpacker.totals,
         }
     }
 
@@ -241,6 +258,7 @@ impl Decoder {
                 Ok(bzip2::Status::MemNeeded) | Err(_) => Err(Fault::Corrupt),
                 Ok(status) => Ok(status == bzip2::Status::StreamEnd),
             },
+            Unpacker::Zstd(unpacker) => unpacker.step(input, output, &mut self.tables),
             Unpacker::Xz(unpacker) => {
                 let action = if input.is_empty() { Action::Finish } else { Action::Run };
                 match (unpacker.process(input, output, action), unpacker.memory_usage()) {

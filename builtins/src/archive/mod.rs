@@ -7,6 +7,7 @@ mod tar;
 mod target;
 mod zgrep;
 mod zip;
+mod zstd;
 
 use hermitsh_kernel::{Tool, tool};
 
@@ -19,9 +20,12 @@ pub const TOOLS: &[Tool] = &[
     tool!(specs::GUNZIP, compress::run),
     tool!(specs::GZIP, compress::run),
     tool!(specs::UNXZ, compress::run),
+    tool!(specs::UNZSTD, compress::zstd::run),
     tool!(specs::XZ, compress::run),
     tool!(specs::XZCAT, compress::run),
     tool!(specs::ZCAT, compress::run),
+    tool!(specs::ZSTD, compress::zstd::run),
+    tool!(specs::ZSTDCAT, compress::zstd::run),
     tool!(tar),
     tool!(zgrep),
     tool!(zip::pack),

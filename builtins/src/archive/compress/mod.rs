@@ -1,7 +1,9 @@
 //! `gzip`, `bzip2` and `xz`, under all their names: they differ in little but their codecs and words.
+//! `zstd` keeps its input and names its output, and so has a file of its own.
 
 pub mod specs;
 mod words;
+pub mod zstd;
 
 use bstr::ByteSlice;
 use hermitsh_kernel::{
@@ -177,6 +179,29 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     Ok(Status(run.status))
 }
 
+/// Gives how many bytes were read and how many written. What came before a fault is still written.
+async fn copy(
+    p: &mut Process,
+    reader: &mut Reader,
+    mut writer: Option<Writer>,
+) -> Result<(u64, u64), Failure> {
+    let mut read = 0;
+    let copied = loop {
+        match reader.next(p, CHUNK).await {
+            Ok([]) => break Ok(()),
+            Ok(bytes) => {
+                read += bytes.len() as u64;
+                if let Some(writer) = &mut writer {
+                    writer.write(p, bytes).await?;
+                }
+            }
+            Err(fault) => break Err(fault),
+        }
+    };
+    let written = if let Some(writer) = writer { writer.finish(p).await? } else { 0 };
+    Ok(copied.map(|()| (read, written))?)
+}
+
 impl Run {
     /// `gunzip a` means `a.gz` if there is no `a`.
     async fn complete(&self, p: &Process, name: &[u8]) -> Vec<u8> {
@@ -330,21 +355,9 @@ impl Run {
                 };
             (reader, encoder) = (Reader::new(input, Some(config.format), copies), None);
         }
-        let mut writer = output.map(|output| Writer::new(p, output, b"write error", encoder));
-        let copied = loop {
-            match reader.next(p, CHUNK).await {
-                Ok([]) => break Ok(()),
-                Ok(bytes) => {
-                    sizes.plain += bytes.len() as u64;
-                    if let Some(writer) = &mut writer {
-                        writer.write(p, bytes).await?;
-                    }
-                }
-                Err(fault) => break Err(fault),
-            }
-        };
-        let written = if let Some(writer) = writer { writer.finish(p).await? } else { 0 };
-        copied?;
+        let writer = output.map(|output| Writer::new(p, output, b"write error", encoder));
+        let written;
+        (sizes.plain, written) = copy(p, &mut reader, writer).await?;
         sizes.packed = if config.mode == Mode::Compress { written } else { reader.consumed };
         if reader.has_garbage {
             self.report(p, name, &Problem::Garbage).await;
@@ -372,7 +385,7 @@ impl Run {
             (Format::Bzip2, Mode::Compress) => format!("  {:9}{}", shown + ": ", sizes.bzip2_summary()),
             (Format::Bzip2, Mode::Test) => format!("  {:9}ok", shown + ": "),
             (Format::Bzip2, _) => format!("  {:9}done", shown + ": "),
-            (Format::Xz, _) => format!("{shown}: {}", sizes.xz_summary()),
+            (Format::Xz | Format::Zstd, _) => format!("{shown}: {}", sizes.xz_summary()),
         };
         p.write_stderr((line + "\n").as_bytes()).await;
         Ok(())

@@ -1,4 +1,4 @@
-//! The option tables of gzip, bzip2 and xz, and of their other names.
+//! The option tables of gzip, bzip2, xz and zstd, and of their other names.
 
 use hermitsh_kernel::{Opt, Spec};
 
@@ -69,3 +69,44 @@ pub const XZ: Spec = Spec::new("xz", "compress files in place, as .xz")
     .advice("xz: Try `xz --help' for more information.\n");
 pub const UNXZ: Spec = XZ.named("unxz", "expand .xz files in place");
 pub const XZCAT: Spec = XZ.named("xzcat", "print .xz files");
+
+pub const ZSTD: Spec = Spec::new("zstd", "compress files, as .zst")
+    .operands("[FILE]...")
+    .options(with_common_options![
+        COMPRESS,
+        Opt::flag("0", "", "a digit of a level, as in -10"),
+        Opt::value("o", "", "FILE", "write to FILE"),
+        Opt::flag("", "rm", "remove the input files"),
+        Opt::flag("r", "", "take the files in directories"),
+        Opt::value("T", "threads", "N", "use no more than N threads: one is used"),
+        Opt::flag("", "single-thread", "use one thread (always so)"),
+        Opt::flag("", "ultra", "allow levels up to 22"),
+        Opt::optional("", "long", "N", "allow a long window: the sandbox's memory limit applies"),
+        Opt::flag("C", "check", "write a checksum (always so)"),
+        Opt::flag("", "no-progress", "show no progress (always so)"),
+        Opt::refused("l", "list", "`zstdcat FILE | wc -c` gives the size"),
+        Opt::refused("D", "train", "").aliases(&["patch-from"]),
+        Opt::refused("M", "memory", "the sandbox's memory limit applies"),
+        Opt::refused("", "format", "use gzip or xz"),
+        Opt::refused("", "no-check", "leave it out").aliases(&["adapt", "rsyncable", "progress", "sparse"]),
+        Opt::refused("", "output-dir-flat", "use -o for each file")
+            .aliases(&["output-dir-mirror", "filelist"]),
+        Opt::refused("b", "", ""),
+    ])
+    .notes("The input files are kept. Every level compresses alike, and less well than the real zstd -1.")
+    .version("*** Zstandard CLI (64-bit) v1.5.4, by Yann Collet ***")
+    .rewrite(shorten_zstd_options);
+pub const UNZSTD: Spec = ZSTD.named("unzstd", "expand .zst files");
+pub const ZSTDCAT: Spec = ZSTD.named("zstdcat", "print .zst files");
+
+/// `--fast=3` is one more level, and `-V` is `--version`.
+#[allow(clippy::ptr_arg, reason = "`Spec::rewrite` takes this signature")]
+fn shorten_zstd_options(words: &mut Vec<Vec<u8>>) {
+    for word in words.iter_mut().take_while(|word| *word != b"--") {
+        if word.starts_with(b"--fast=") {
+            word.truncate("--fast".len());
+        } else if word == b"-V" {
+            *word = b"--version".into();
+        }
+    }
+}

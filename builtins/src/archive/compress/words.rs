@@ -1,4 +1,4 @@
-//! What gzip, bzip2 and xz each say, and with what status.
+//! What gzip, bzip2, xz and zstd each say, and with what status.
 
 use bstr::ByteSlice;
 use hermitsh_kernel::Errno;
@@ -44,6 +44,7 @@ impl Problem {
             Format::Gzip => self.of_gzip(&name),
             Format::Bzip2 => self.of_bzip2(program, &name),
             Format::Xz => self.of_xz(program, &name),
+            Format::Zstd => self.of_zstd(&name),
         }
     }
 
@@ -125,6 +126,36 @@ impl Problem {
             Self::Data(_) | Self::Garbage => failure("Compressed data is corrupt"),
         }
     }
+
+    fn of_zstd(&self, name: &str) -> Complaint {
+        let failure = |text: String| error(format!("zstd: {text}"), 1);
+        let broken = |reason: &str| error(format!("{name} : {reason} "), 1);
+        match self {
+            Self::Unreadable(errno @ Errno::ENOENT) => {
+                failure(format!("can't stat {name} : {errno} -- ignored "))
+            }
+            Self::Unreadable(errno) | Self::Data(Fault::Io(errno)) => failure(format!("{name}: {errno} ")),
+            Self::Directory => failure(format!("{name} is a directory -- ignored ")),
+            Self::Symlink => warning(format!("Warning : {name} is a symbolic link, ignoring "), 1),
+            Self::Special | Self::Linked(_) | Self::HasSuffix(_) => {
+                failure(format!("{name} is not a regular file -- ignored "))
+            }
+            Self::UnknownSuffix => failure(format!(
+                "{name}: unknown suffix (.zst/.tzst/.gz/.tgz/.xz/.txz expected). Can't derive the output file name. \
+                 Specify it with -o dstFileName. Ignoring."
+            )),
+            Self::Exists(output) => {
+                failure(format!("{} already exists; not overwritten  ", output.as_bstr()))
+            }
+            Self::Unwritable(output, errno) => failure(format!("{}: {errno}", output.as_bstr())),
+            Self::Data(Fault::WrongFormat) | Self::Garbage => failure(format!("{name}: unsupported format ")),
+            Self::Data(Fault::Truncated) => broken("Read error (39) : premature end"),
+            Self::Data(Fault::Checksum) => {
+                broken("Decoding error (36) : Restored data doesn't match checksum")
+            }
+            Self::Data(_) => broken("Decoding error (36) : Data corruption detected"),
+        }
+    }
 }
 
 fn plural(count: u32) -> &'static str {
@@ -134,6 +165,7 @@ fn plural(count: u32) -> &'static str {
 pub fn shown(format: Format, name: &[u8]) -> String {
     match (name, format) {
         (b"-", Format::Gzip) => "stdin".into(),
+        (b"-", Format::Zstd) => "/*stdin*\\".into(),
         (b"-", _) => "(stdin)".into(),
         _ => name.to_str_lossy().into(),
     }
@@ -167,6 +199,21 @@ impl Sizes {
         let share = packed as f64 / plain as f64;
         let (ratio, bits, saved) = (1.0 / share, 8.0 * share, 100.0 * (1.0 - share));
         format!("{ratio:6.3}:1, {bits:6.3} bits/byte, {saved:5.2}% saved, {plain} in, {packed} out.")
+    }
+
+    /// The ratio, and the sizes before and after.
+    pub fn zstd_summary(self) -> (String, String) {
+        let size = |bytes: u64| {
+            let power = (bytes.max(1).ilog2() / 10).min(4);
+            let value = bytes as f64 / (1_u64 << (10 * power)) as f64;
+            let decimals = if value >= 100.0 || power == 0 { 0 } else { 1 + usize::from(value < 10.0) };
+            format!("{value:6.decimals$} {}", ["B", "KiB", "MiB", "GiB", "TiB"][power as usize])
+        };
+        let ratio = format!("{:6.2}%", 100.0 * self.packed as f64 / self.plain as f64);
+        (
+            if self.plain == 0 { String::new() } else { ratio },
+            format!("{} => {}", size(self.plain), size(self.packed)),
+        )
     }
 
     pub fn xz_summary(self) -> String {

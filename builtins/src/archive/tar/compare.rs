@@ -7,6 +7,7 @@ use tar::EntryType;
 use super::member::Member;
 use super::read::Archive;
 use super::{Job, cited};
+use crate::files::describe::device_numbers;
 
 pub async fn member(p: &mut Process, job: &mut Job, archive: &mut Archive, member: &Member) -> Result<()> {
     let name = &member.name;
@@ -48,6 +49,9 @@ async fn differences(
             vec![unless(p.fs().read_link(&member.name).await.as_ref() == Ok(&member.link), "Symlink differs")]
         }
         (EntryType::Directory, Kind::Directory) | (EntryType::Fifo, Kind::Fifo) => vec![mode],
+        (EntryType::Char, Kind::Device) => {
+            vec![unless(member.device == Some(device_numbers(&member.name)), "Device number differs"), mode]
+        }
         (EntryType::Regular | EntryType::Continuous, Kind::File) => {
             let mut input = match p.open(&member.name, OpenOptions::READ).await {
                 Ok(descriptor) => Input::new(p, descriptor),

@@ -18,6 +18,7 @@ use crate::archive::codec::{Encoder, Origin};
 use crate::archive::stream::Writer;
 use crate::common::rewrite::Rewrite;
 use crate::common::walk::{Follow, Node, Step, Walk};
+use crate::files::describe::device_numbers;
 
 struct Packer<'a> {
     job: &'a mut Job,
@@ -176,6 +177,9 @@ impl<'a> Packer<'a> {
         } else if metadata.is_file() && metadata.is_same_file(&self.archive) {
             p.complain(cited(path), "file is the archive; not dumped").await;
             return Ok(false);
+        } else if metadata.kind == Kind::Socket {
+            p.complain(cited(path), "socket ignored").await;
+            return Ok(false);
         }
         let (mut member, input) = match self.describe(p, node, name).await {
             Ok(described) => described,
@@ -236,6 +240,7 @@ impl<'a> Packer<'a> {
                 EntryType::Symlink
             }
             (Kind::Fifo, _) => EntryType::Fifo,
+            (Kind::Device, _) => EntryType::Char,
             _ => return Err(Errno::ENOTSUP),
         };
         let who = |chosen: &Option<Owner>| {
@@ -252,7 +257,8 @@ impl<'a> Packer<'a> {
             .filter(|&time| !config.clamp_mtime || time < metadata.modified)
             .unwrap_or(metadata.modified);
         let (owner, group) = (who(&config.owner), who(&config.group));
-        Ok((Member { name: name.to_vec(), link, kind, mode, owner, group, size, modified }, input))
+        let device = (kind == EntryType::Char).then(|| device_numbers(path));
+        Ok((Member { name: name.to_vec(), link, kind, mode, owner, group, size, modified, device }, input))
     }
 
     /// Writes exactly `size` bytes, as the header has promised, and says whether they were the whole file.

@@ -60,8 +60,8 @@ impl Lister {
             true => owner.id.to_string(),
             false => owner.name.to_str_lossy().into_owned(),
         };
-        let (owners, size) =
-            (format!("{}/{} ", who(&member.owner), who(&member.group)), member.size.to_string());
+        let owners = format!("{}/{} ", who(&member.owner), who(&member.group));
+        let size = member.device.map_or(member.size.to_string(), |(major, minor)| format!("{major},{minor}"));
         self.width = self.width.max(owners.len() + size.len());
         let gap = " ".repeat(self.width - owners.len() - size.len());
         let time = time::format(p, member.modified, &self.zone, self.time_format)?;

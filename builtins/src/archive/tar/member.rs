@@ -30,6 +30,8 @@ pub struct Member {
     /// How many bytes of data follow the header.
     pub size: u64,
     pub modified: Timestamp,
+    /// The major and minor numbers of a device.
+    pub device: Option<(u32, u32)>,
 }
 
 /// The zeros that bring `size` bytes up to a whole block.
@@ -61,6 +63,7 @@ impl Member {
             id: id.unwrap_or(0),
             name: name.unwrap_or_default().to_vec(),
         };
+        let number = |field: std::io::Result<Option<u32>>| field.ok().flatten().unwrap_or(0);
         let kind = header.entry_type();
         Some(Self {
             name: header.path_bytes().into(),
@@ -71,6 +74,8 @@ impl Member {
             group: owner(header.gid(), header.groupname_bytes()),
             size: if kind.is_hard_link() || kind.is_dir() { 0 } else { header.entry_size().ok()? },
             modified: Timestamp { seconds: header.mtime().unwrap_or(0).cast_signed(), nanos: 0 },
+            device: matches!(kind, EntryType::Char | EntryType::Block)
+                .then(|| (number(header.device_major()), number(header.device_minor()))),
         })
     }
 
@@ -132,6 +137,7 @@ impl Member {
             group: Owner::of(0),
             size: data.len() as u64,
             modified: Timestamp { seconds: 0, nanos: 0 },
+            device: None,
         };
         [&carrier.header(dialect, 0), data, padding(carrier.size)].concat()
     }
@@ -148,11 +154,16 @@ impl Member {
         fill(&mut header.as_old_mut().name, &self.name[prefix..]);
         fill(&mut header.as_old_mut().linkname, &self.link);
         if let Some(gnu) = header.as_gnu_mut() {
+            if let Some((major, minor)) = self.device {
+                gnu.set_device_major(major);
+                gnu.set_device_minor(minor);
+            }
             fill(&mut gnu.uname[..31], &self.owner.name);
             fill(&mut gnu.gname[..31], &self.group.name);
         } else if let Some(ustar) = header.as_ustar_mut() {
-            ustar.set_device_major(0);
-            ustar.set_device_minor(0);
+            let (major, minor) = self.device.unwrap_or_default();
+            ustar.set_device_major(major);
+            ustar.set_device_minor(minor);
             fill(&mut ustar.uname[..31], &self.owner.name);
             fill(&mut ustar.gname[..31], &self.group.name);
             fill(&mut ustar.prefix, &self.name[..prefix.saturating_sub(1)]);

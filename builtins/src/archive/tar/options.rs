@@ -25,8 +25,9 @@ const OPTIONS: &[Opt] = &[
     Opt::flag("z", "gzip", "compress with gzip").aliases(&["gunzip", "ungzip"]),
     Opt::flag("j", "bzip2", "compress with bzip2"),
     Opt::flag("J", "xz", "compress with xz"),
+    Opt::flag("", "zstd", "compress with zstd"),
     Opt::flag("a", "auto-compress", "compress as the archive's name says"),
-    Opt::value("I", "use-compress-program", "PROG", "gzip, bzip2 or xz, with a level such as -9"),
+    Opt::value("I", "use-compress-program", "PROG", "gzip, bzip2, xz or zstd, with a level such as -9"),
     Opt::value("H", "format", "FORMAT", "write gnu, ustar or posix headers"),
     Opt::value("b", "blocking-factor", "N", "pad the archive to N blocks of 512 bytes"),
     Opt::value("T", "files-from", "FILE", "take names from FILE"),
@@ -83,7 +84,7 @@ const OPTIONS: &[Opt] = &[
     Opt::refused("N", "newer", "use --newer-mtime").aliases(&["after-date"]),
     Opt::refused("S", "sparse", "leave it out"),
     Opt::refused("W", "verify", "run tar -d afterwards"),
-    Opt::refused("Z", "compress", "use -z, -j or -J").aliases(&["zstd", "lzip", "lzma", "lzop"]),
+    Opt::refused("Z", "compress", "use -z, -j, -J or --zstd").aliases(&["lzip", "lzma", "lzop"]),
     Opt::refused("", "exclude-vcs-ignores", "list the files with `rg --files`, and pass them with -T"),
     Opt::refused("", "exclude-caches", "use --exclude"),
     Opt::refused("", "to-command", "use -O and a pipe"),
@@ -283,32 +284,40 @@ fn number(args: &Args, key: &str, problem: &str, least: u32) -> Result<Option<u3
     args.value(key).map(parse).transpose()
 }
 
-const FORMATS: [Format; 3] = [Format::Gzip, Format::Bzip2, Format::Xz];
+const FORMATS: [Format; 4] = [Format::Gzip, Format::Bzip2, Format::Xz, Format::Zstd];
+
+/// The format and level of the command of `-I`, if it does no more than choose those.
+fn compressor(command: &[u8]) -> Option<(Format, u32)> {
+    let mut words = command.fields_with(char::is_whitespace);
+    let format = match words.next()? {
+        b"unzstd" | b"zstdmt" => Format::Zstd,
+        program => FORMATS.into_iter().find(|format| format.program().as_bytes() == program)?,
+    };
+    let is_number = |digits: &[u8]| !digits.is_empty() && digits.iter().all(u8::is_ascii_digit);
+    words.try_fold((format, format.default_level()), |chosen, word| match (format, word) {
+        (_, [b'-', level @ b'1'..=b'9']) => Some((format, u32::from(level - b'0'))),
+        (Format::Xz | Format::Zstd, [b'-', b'T', threads @ ..]) if is_number(threads) => Some(chosen),
+        (Format::Zstd, [b'-', level @ ..]) if is_number(level) => Some(chosen),
+        (Format::Zstd, b"--ultra" | b"--long") => Some(chosen),
+        (Format::Zstd, _) if word.strip_prefix(b"--long=").is_some_and(is_number) => Some(chosen),
+        _ => None,
+    })
+}
 
 fn compression(args: &Args, mode: Mode, archive: &[u8]) -> Result<Option<(Format, u32)>> {
     let with_level = |format: Format| (format, format.default_level());
     let mut chosen: Vec<_> =
         FORMATS.into_iter().filter(|format| args.has(format.program())).map(with_level).collect();
     if let Some(command) = args.value("use-compress-program") {
-        let (program, level) = match command {
-            [program @ .., b' ', b'-', level @ b'1'..=b'9'] => (program, Some(u32::from(level - b'0'))),
-            _ => (command, None),
-        };
-        let format = FORMATS.into_iter().find(|format| format.program().as_bytes() == program);
         let refusal =
             || Error::unsupported(format_args!("-I '{}'", command.as_bstr())).with_hint("use a pipe");
-        chosen.push(
-            format.map(|format| (format, level.unwrap_or(format.default_level()))).ok_or_else(refusal)?,
-        );
+        chosen.push(compressor(command).ok_or_else(refusal)?);
     }
     if chosen.len() > 1 {
         return Err(misuse("Conflicting compression options"));
     }
     if mode == Mode::Create && args.has("auto-compress") {
-        if [".zst", ".tzst", ".lz", ".lzma", ".tlz", ".lzo", ".Z"]
-            .iter()
-            .any(|end| archive.ends_with_str(end))
-        {
+        if [".lz", ".lzma", ".tlz", ".lzo", ".Z"].iter().any(|end| archive.ends_with_str(end)) {
             return Err(Error::unsupported(format_args!("the compression of {}", cited(archive))));
         }
         let fits = |format: &Format| format.suffixes().iter().any(|(end, _)| archive.ends_with_str(end));

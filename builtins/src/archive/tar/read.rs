@@ -36,6 +36,13 @@ pub fn cannot_open_archive(job: &Job, errno: hermitsh_kernel::Errno) -> (String,
     )
 }
 
+/// The other programs whose files GNU tar knows by their first bytes.
+fn unknown_compressor(start: &[u8]) -> Option<&'static str> {
+    let magics: [(&[u8], _); 4] =
+        [(b"\x1f\x9d", "compress"), (b"LZIP", "lzip"), (b"\x5d\0\0", "lzma"), (b"\x89LZO", "lzop")];
+    magics.into_iter().find(|(magic, _)| start.starts_with(magic)).map(|(_, program)| program)
+}
+
 impl Archive {
     pub async fn open(p: &mut Process, job: &Job) -> Result<Self> {
         match p.open_input(&job.config.archive).await {
@@ -57,15 +64,21 @@ impl Archive {
             ))
         })?;
         let is_plain = start.first_chunk().and_then(Member::decode).is_some();
+        if let Some(program) =
+            unknown_compressor(start).filter(|_| !is_plain && job.config.compression.is_none())
+        {
+            return Err(Error::unsupported(format_args!("{}: compression by {program}", cited(&name))));
+        }
         let format = match (job.config.compression, Format::detect(start).filter(|_| !is_plain)) {
             (Some((format, _)), _) => Some(format),
             (None, Some(found)) if name == b"-" => {
-                let letter = match found {
-                    Format::Gzip => 'z',
-                    Format::Bzip2 => 'j',
-                    Format::Xz => 'J',
+                let option = match found {
+                    Format::Gzip => "-z",
+                    Format::Bzip2 => "-j",
+                    Format::Xz => "-J",
+                    Format::Zstd => "--zstd",
                 };
-                return Err(fatal(format_args!("Archive is compressed. Use -{letter} option")));
+                return Err(fatal(format_args!("Archive is compressed. Use {option} option")));
             }
             (None, found) => found,
         };

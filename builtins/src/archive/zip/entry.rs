@@ -5,6 +5,7 @@ use hermitsh_text::time::{self, TimeZone};
 use rawzip::time::ZipDateTimeKind;
 use rawzip::{CompressionMethod, ZipArchive, ZipFileHeaderRecord};
 
+use super::origin;
 use crate::archive::CHUNK;
 use crate::archive::codec::{Decoder, Fault, Format};
 
@@ -15,6 +16,8 @@ pub const FILE: u32 = 0o100000;
 #[derive(Clone)]
 pub struct Entry<'a> {
     pub name: Vec<u8>,
+    /// Whether the backslashes in its name stand for slashes.
+    pub uses_backslashes: bool,
     /// With the bits for its kind.
     pub mode: u32,
     pub modified: Timestamp,
@@ -29,6 +32,8 @@ pub struct Entry<'a> {
 pub struct Listing<'a> {
     pub entries: Vec<Entry<'a>>,
     pub comment: Vec<u8>,
+    /// How many bytes come before the archive without its offsets counting them, such as a jar's launch script.
+    pub prefix: u64,
     _hold: Hold,
 }
 
@@ -43,17 +48,22 @@ impl<'a> Listing<'a> {
             let (start, end) = located.compressed_data_range();
             let Some(packed) = bytes.get(start as usize..end as usize) else { return Ok(None) };
             hold.grow(2 * size_of::<Entry>() + record.file_path().len())?;
-            entries.push(Entry::new(&record, packed, &zone));
+            entries.push(Entry::new(&record, packed, &zone, p.fs().umask()));
             p.work(8).await;
         }
-        Ok(Some(Self { entries, comment: archive.comment().as_bytes().to_vec(), _hold: hold }))
+        // The end record says 16 bytes in where the directory starts, unless that takes 64 bits.
+        let claimed = bytes.get(archive.eocd_offset() as usize + 16..).and_then(|rest| rest.first_chunk());
+        let claimed = claimed.map(|&field| u32::from_le_bytes(field)).filter(|&offset| offset != u32::MAX);
+        let prefix = claimed.map_or(0, |claimed| archive.directory_offset().saturating_sub(claimed.into()));
+        Ok(Some(Self { entries, comment: archive.comment().as_bytes().to_vec(), prefix, _hold: hold }))
     }
 }
 
-fn modified(stamp: &ZipDateTimeKind, zone: &TimeZone) -> Timestamp {
-    let seconds = match stamp {
-        ZipDateTimeKind::Utc(utc) => Some(utc.to_unix()),
-        ZipDateTimeKind::Local(local) => {
+fn modified(record: &ZipFileHeaderRecord, zone: &TimeZone) -> Timestamp {
+    let seconds = match record.last_modified() {
+        ZipDateTimeKind::Utc(utc) if origin::has_unix_time(record) => Some(utc.to_unix()),
+        _ => {
+            let local = record.last_modified_dos();
             let (year, month, day) = (local.year(), local.month(), local.day());
             let utc = rawzip::time::UtcDateTime::from_components(
                 year,
@@ -72,12 +82,19 @@ fn modified(stamp: &ZipDateTimeKind, zone: &TimeZone) -> Timestamp {
     Timestamp { seconds: seconds.unwrap_or(0), nanos: 0 }
 }
 
+fn is_dir(name: &[u8], uses_backslashes: bool) -> bool {
+    name.ends_with(if uses_backslashes { b"\\" } else { b"/" })
+}
+
 impl<'a> Entry<'a> {
-    fn new(record: &ZipFileHeaderRecord, packed: &'a [u8], zone: &TimeZone) -> Self {
+    fn new(record: &ZipFileHeaderRecord, packed: &'a [u8], zone: &TimeZone, umask: u32) -> Self {
+        let name = origin::name(record);
+        let uses_backslashes = origin::uses_backslashes(record, &name);
         Self {
-            name: record.file_path().as_bytes().split(|&byte| byte == 0).next().unwrap_or_default().to_vec(),
-            mode: record.mode().value(),
-            modified: modified(&record.last_modified(), zone),
+            mode: origin::mode(record, is_dir(&name, uses_backslashes), umask),
+            name,
+            uses_backslashes,
+            modified: modified(record, zone),
             method: record.compression_method(),
             flags: record.flags().bits(),
             crc: record.crc32(),
@@ -87,7 +104,15 @@ impl<'a> Entry<'a> {
     }
 
     pub fn is_dir(&self) -> bool {
-        self.name.ends_with(b"/")
+        is_dir(&self.name, self.uses_backslashes)
+    }
+
+    /// Its name, with slashes between its parts.
+    pub fn path(&self) -> Vec<u8> {
+        self.name
+            .iter()
+            .map(|&byte| if self.uses_backslashes && byte == b'\\' { b'/' } else { byte })
+            .collect()
     }
 
     pub fn is_symlink(&self) -> bool {

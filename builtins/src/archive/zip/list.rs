@@ -5,7 +5,7 @@ use hermitsh_kernel::{Process, Result};
 use rawzip::CompressionMethod;
 
 use super::entry::Entry;
-use super::saving;
+use super::visible;
 use crate::common::time;
 
 const SHORT_HEAD: &str = "  Length      Date    Time    Name\n---------  ---------- -----   ----\n";
@@ -13,6 +13,13 @@ const SHORT_RULE: &str = "---------                     -------\n";
 const LONG_HEAD: &str = " Length   Method    Size  Cmpr    Date    Time   CRC-32   Name\n\
                          --------  ------  ------- ---- ---------- ----- --------  ----\n";
 const LONG_RULE: &str = "--------          -------  ---                            -------\n";
+
+/// How much smaller `packed` is than `plain`, in percent. unzip rounds to a tenth first.
+fn saving(plain: u64, packed: u64) -> i64 {
+    let tenths =
+        if plain == 0 { 0.0 } else { (1000.0 * (plain as f64 - packed as f64) / plain as f64).round() };
+    (tenths / 10.0).round() as i64
+}
 
 fn method(entry: &Entry) -> String {
     match entry.method {
@@ -39,7 +46,7 @@ pub async fn table(p: &mut Process, entries: &[&Entry<'_>], is_long: bool, is_fr
             true => format!("{size:8}  {:7}{packed:8} {saved:3}% {time} {:08x}  ", method(entry), entry.crc),
             false => format!("{size:9}  {time}   "),
         };
-        p.write(&[columns.as_bytes(), &entry.name, b"\n"].concat()).await?;
+        p.write(&[columns.as_bytes(), &visible(&entry.name), b"\n"].concat()).await?;
     }
     if !is_framed {
         return Ok(());

@@ -3,6 +3,7 @@
 mod entry;
 mod gather;
 mod list;
+mod origin;
 pub mod pack;
 pub mod unpack;
 mod write;
@@ -62,7 +63,7 @@ fn repeat_list_options(words: &mut Vec<Vec<u8>>) {
     }
 }
 
-/// How much smaller `packed` is than `plain`, in percent.
-fn saving(plain: u64, packed: u64) -> i64 {
-    if plain == 0 { 0 } else { (100.0 * (plain as f64 - packed as f64) / plain as f64).round() as i64 }
+/// A name as unzip prints it, with `^J` for a newline and so on.
+fn visible(name: &[u8]) -> Vec<u8> {
+    name.iter().flat_map(|&byte| if byte < b' ' { vec![b'^', byte + b'@'] } else { vec![byte] }).collect()
 }

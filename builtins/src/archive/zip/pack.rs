@@ -11,7 +11,7 @@ use rawzip::CompressionMethod;
 use super::entry::{DIRECTORY, Entry, FILE, Listing, SYMLINK};
 use super::gather::{Source, gather};
 use super::write::ZipWriter;
-use super::{Filter, Patterns, repeat_list_options, saving};
+use super::{Filter, Patterns, repeat_list_options};
 use crate::archive::stream::Writer;
 
 pub const SPEC: Spec = Spec::new("zip", "put files in a zip archive")
@@ -361,6 +361,7 @@ impl Zip {
         };
         let mut entry = Entry {
             name: name.clone(),
+            uses_backslashes: false,
             mode: kind | metadata.mode & 0o7777,
             modified: metadata.modified,
             method: CompressionMethod::STORE,
@@ -402,4 +403,9 @@ impl Zip {
         }
         Ok(())
     }
+}
+
+/// How much smaller `packed` is than `plain`, in percent.
+fn saving(plain: u64, packed: u64) -> i64 {
+    if plain == 0 { 0 } else { (100.0 * (plain as f64 - packed as f64) / plain as f64).round() as i64 }
 }

@@ -8,7 +8,7 @@ use hermitsh_kernel::{
 use rawzip::CompressionMethod;
 
 use super::entry::{Entry, Listing};
-use super::{Filter, Patterns, list, repeat_list_options};
+use super::{Filter, Patterns, list, repeat_list_options, visible};
 use crate::archive::codec::Fault;
 use crate::archive::target::{self, Target};
 
@@ -56,6 +56,7 @@ struct Unzip {
     quiet: usize,
     /// Whether to replace files, once that need not be asked.
     replaces: Option<bool>,
+    has_warned_of_backslashes: bool,
     status: u8,
 }
 
@@ -80,7 +81,9 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     }
     let quiet = args.count("q") + 2 * usize::from(args.has("p") || args.has("Z"));
     let Some((name, bytes)) = find_archive(p, given).await else {
-        if !args.has("p") {
+        if given.find_byteset(b"*?[").is_some() {
+            return Err(Error::unsupported("a pattern for the archive").with_hint("run unzip in a for loop"));
+        } else if !args.has("p") {
             p.warn(format!(" cannot find or open {0}, {0}.zip or {0}.ZIP.", given.as_bstr())).await;
         }
         return Ok(Status(NO_ARCHIVE));
@@ -90,14 +93,20 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         excluded: Patterns::new(p, args.values("x"), args.has("C"))?,
     };
     let replaces = if args.has("n") { Some(false) } else { args.has("o").then_some(true) };
-    let mut unzip = Unzip { args, name, quiet, replaces, status: 0 };
+    let mut unzip = Unzip { args, name, quiet, replaces, has_warned_of_backslashes: false, status: 0 };
     unzip.note(p, format!("Archive:  {}\n", unzip.name)).await?;
     let Some(listing) = Listing::read(p, &bytes).await? else { return Ok(unzip.reject(p).await) };
     if listing.entries.is_empty() {
         p.write_stderr(format!("warning [{}]:  zipfile is empty\n", unzip.name).as_bytes()).await;
         return Ok(Status(WARNING));
     } else if !listing.comment.is_empty() {
-        unzip.note(p, format!("{}\n", listing.comment.trim_ascii_end().as_bstr())).await?;
+        let comment = listing.comment.replace("\r", "");
+        unzip.note(p, format!("{}\n", comment.strip_suffix(b"\n").unwrap_or(&comment).as_bstr())).await?;
+    }
+    if let count @ 1.. = listing.prefix {
+        let bytes = format!("{count} extra byte{}", if count == 1 { "" } else { "s" });
+        let place = "at beginning or within zipfile\n  (attempting to process anyway)";
+        unzip.complain(p, 0, format!("warning [{}]:  {bytes} {place}\n", unzip.name)).await?;
     }
     let mut chosen = Vec::new();
     for entry in &listing.entries {
@@ -105,12 +114,15 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         p.tick().await;
     }
     unzip.act(p, &chosen, &filter).await?;
+    if listing.prefix > 0 {
+        unzip.status = unzip.status.max(WARNING);
+    }
     Ok(Status(if chosen.is_empty() { unzip.status.max(NO_MATCH) } else { unzip.status }))
 }
 
 impl Unzip {
-    async fn note(&self, p: &mut Process, text: String) -> Result<()> {
-        if self.quiet == 0 { p.write(text.as_bytes()).await } else { Ok(()) }
+    async fn note(&self, p: &mut Process, text: impl AsRef<[u8]>) -> Result<()> {
+        if self.quiet == 0 { p.write(text.as_ref()).await } else { Ok(()) }
     }
 
     /// A test's report is all on standard output.
@@ -144,7 +156,7 @@ impl Unzip {
         let prints = self.args.has("p") || self.args.has("c");
         if self.args.has("Z") {
             for entry in entries {
-                p.write(&[&entry.name[..], b"\n"].concat()).await?;
+                p.write(&[&visible(&entry.name)[..], b"\n"].concat()).await?;
             }
         } else if self.args.has("t") || prints {
             for entry in entries {
@@ -203,24 +215,20 @@ impl Unzip {
                 (Err(_), _) => break "\n  error:  invalid compressed data to inflate\n".into(),
             }
         };
-        let name = if self.quiet > 0 { format!("{} ", padded(shown)) } else { String::new() };
+        let name = if self.quiet > 0 { line("", shown, " ").to_str_lossy().into() } else { String::new() };
         self.complain(p, DAMAGED, name + &problem).await.map(|()| false)
     }
 
     async fn test(&mut self, p: &mut Process, entry: &Entry<'_>) -> Result<()> {
-        self.note(p, format!("    testing: {}  ", padded(&entry.name))).await?;
-        if self.expand(p, entry, &entry.name, None).await? {
-            self.note(p, " OK\n".into()).await
-        } else {
-            Ok(())
-        }
+        self.note(p, line("    testing: ", &entry.name, "  ")).await?;
+        if self.expand(p, entry, &entry.name, None).await? { self.note(p, " OK\n").await } else { Ok(()) }
     }
 
     async fn print(&mut self, p: &mut Process, entry: &Entry<'_>) -> Result<()> {
-        self.note(p, format!("{}: {}  \n", verb(entry), padded(&entry.name))).await?;
+        self.note(p, line(verb(entry), &entry.name, "  \n")).await?;
         p.flush().await?;
         self.expand(p, entry, &entry.name, Some(&p.fd(1)?.clone())).await?;
-        self.note(p, "\n".into()).await
+        self.note(p, "\n").await
     }
 
     async fn extract_all(&mut self, p: &mut Process, entries: &[&Entry<'_>]) -> Result<()> {
@@ -249,20 +257,21 @@ impl Unzip {
             })?;
             if entry.is_symlink() {
                 let link = read_link(p, entry).await?;
-                self.note(p, format!("    linking: {}  -> {} \n", padded(&path), link.as_bstr())).await?;
+                self.note(p, [line("    linking: ", &path, "  -> "), visible(&link), b" \n".into()].concat())
+                    .await?;
                 links.push((name, path, link));
             } else if !entry.is_dir() {
                 self.extract(p, entry, &path).await?;
             } else if p.fs().mkdir(&path, 0o777).await.is_ok() {
-                self.note(p, format!("   creating: {}/\n", path.as_bstr())).await?;
+                self.note(p, [b"   creating: ", &path[..], b"/\n"].concat()).await?;
                 directories.push((name, entry));
             }
         }
         if !links.is_empty() {
-            self.note(p, "finishing deferred symbolic links:\n".into()).await?;
+            self.note(p, "finishing deferred symbolic links:\n").await?;
         }
         for (name, path, link) in links {
-            self.note(p, format!("  {} -> {}\n", padded(&path), link.as_bstr())).await?;
+            self.note(p, [line("  ", &path, " -> "), visible(&link), b"\n".into()].concat()).await?;
             if let Err(errno) = async { p.fs().symlink(&link, &target.find(p, &name).await?).await }.await {
                 self.cannot_create(p, &path, errno).await?;
             }
@@ -277,17 +286,28 @@ impl Unzip {
 
     /// The name without what would lead out of the target, unless nothing is to be extracted.
     async fn safe_name(&mut self, p: &mut Process, entry: &Entry<'_>) -> Result<Option<Vec<u8>>> {
-        let shown = entry.name.as_bstr();
-        let components: Vec<_> =
-            path::components(&entry.name).filter(|&component| component != b"..").collect();
+        if entry.uses_backslashes && !std::mem::replace(&mut self.has_warned_of_backslashes, true) {
+            let text = format!("warning:  {} appears to use backslashes as path separators\n", self.name);
+            self.complain(p, WARNING, text).await?;
+        }
+        let mut name = entry.path();
+        name.retain(|byte| !byte.is_ascii_control());
+        // VMS's version number, as in `notes.txt;1`.
+        if let Some((stem, version)) = name.rsplit_once_str(";")
+            && version.iter().all(u8::is_ascii_digit)
+        {
+            name.truncate(stem.len());
+        }
+        let shown = name.as_bstr();
+        let components: Vec<_> = path::components(&name).filter(|&component| component != b"..").collect();
         if self.args.has("j") {
             return Ok(components.last().filter(|_| !entry.is_dir()).map(|last| last.to_vec()));
         }
-        if entry.name.starts_with(b"/") {
+        if name.starts_with(b"/") {
             self.complain(p, WARNING, format!("warning:  stripped absolute path spec from {shown}\n"))
                 .await?;
         }
-        if target::climbs(&entry.name) && self.quiet == 0 {
+        if target::climbs(&name) && self.quiet == 0 {
             self.status = self.status.max(WARNING);
             self.note(p, format!("warning:  skipped \"../\" path component(s) in {shown}\n")).await?;
         }
@@ -375,9 +395,9 @@ impl Unzip {
             Ok(file) => file,
             Err(errno) => return self.cannot_create(p, path, errno).await,
         };
-        self.note(p, format!("{}: {}  ", verb(entry), padded(path))).await?;
+        self.note(p, line(verb(entry), path, "  ")).await?;
         if self.expand(p, entry, path, Some(&file)).await? {
-            self.note(p, "\n".into()).await?;
+            self.note(p, "\n").await?;
         }
         p.fs().chmod(path, entry.mode & 0o777).await?;
         Ok(p.fs()
@@ -386,15 +406,18 @@ impl Unzip {
     }
 }
 
-fn padded(name: &[u8]) -> String {
-    format!("{}{}", name.as_bstr(), " ".repeat(22usize.saturating_sub(name.len())))
+/// A name in its column, between two texts.
+fn line(before: &str, name: &[u8], after: &str) -> Vec<u8> {
+    let mut name = visible(name);
+    name.resize(name.len().max(22), b' ');
+    [before.as_bytes(), &name, after.as_bytes()].concat()
 }
 
 fn verb(entry: &Entry) -> &'static str {
     match entry.method {
-        CompressionMethod::STORE => " extracting",
-        CompressionMethod::BZIP2 => " bunzipping",
-        _ => "  inflating",
+        CompressionMethod::STORE => " extracting: ",
+        CompressionMethod::BZIP2 => " bunzipping: ",
+        _ => "  inflating: ",
     }
 }
 

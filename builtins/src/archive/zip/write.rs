@@ -65,7 +65,8 @@ fn start<'a>(
     archive: &'a mut ZipArchiveWriter<Pending>,
     entry: &Entry,
 ) -> Result<ZipEntryWriter<'a, Pending>> {
-    let file = archive.new_file(entry_path(&entry.name)).compression_method(entry.method);
+    let path = entry.path();
+    let file = archive.new_file(entry_path(&path)).compression_method(entry.method);
     let file = file.last_modified(stamp(entry)).unix_permissions(entry.mode);
     Ok(file.start().map_err(failed)?.0)
 }
@@ -86,7 +87,8 @@ impl ZipWriter {
     pub async fn copy(&mut self, p: &mut Process, entry: &Entry<'_>) -> Result<()> {
         self.hold.grow(512 + 3 * entry.name.len())?;
         if entry.is_dir() {
-            let directory = self.archive.new_dir(entry_path(&entry.name));
+            let path = entry.path();
+            let directory = self.archive.new_dir(entry_path(&path));
             directory.last_modified(stamp(entry)).unix_permissions(entry.mode).create().map_err(failed)?;
             return self.sink.drain(p).await;
         }

@@ -6,8 +6,16 @@ use hermitsh_kernel::{Args, Child, Descriptor, Errno, Fuel, OpenOptions, Process
 use super::config::enabled;
 use super::rules::{Rules, Verdict};
 
-const DECOMPRESSORS: [(&str, &str); 6] =
-    [(".gz", "gzip"), (".tgz", "gzip"), (".bz2", "bzip2"), (".tbz2", "bzip2"), (".xz", "xz"), (".txz", "xz")];
+const DECOMPRESSORS: [(&str, &str); 8] = [
+    (".gz", "gzip"),
+    (".tgz", "gzip"),
+    (".bz2", "bzip2"),
+    (".tbz2", "bzip2"),
+    (".xz", "xz"),
+    (".txz", "xz"),
+    (".zst", "zstd"),
+    (".zstd", "zstd"),
+];
 
 pub struct Sources {
     preprocessor: Option<Vec<u8>>,
