@@ -161,6 +161,8 @@ pub struct Context {
     pub shielded: bool,
     /// The shell is ending because a command failed under `set -e`.
     pub failed: bool,
+    /// The shell is ending because of an error in a function, after which FUNCNAME stays set for the EXIT trap.
+    pub died_in_function: bool,
     /// How many of the functions and builtins that are running were called with redirections.
     pub redirected_calls: u32,
     /// Loops and the like have had their standard input redirected, so jobs keep it.

@@ -235,6 +235,8 @@ impl Shell {
     /// shell without leaving them, the EXIT trap runs now, so that it sees the call stack and descriptors.
     pub(super) async fn leave_frame(&mut self, flow: Flow) -> Flow {
         let is_top_string = self.cx.origin == Origin::String && !self.cx.in_subshell;
+        self.cx.died_in_function |=
+            matches!(flow, Flow::Fatal) && self.state.vars.function_level > 0 && !self.cx.is_session;
         let ends_here = match flow {
             // If `f >log` fails under `set -e`, the trap runs outside that call and does not write to the log.
             Flow::Exit(_) if self.cx.failed => self.cx.redirected_calls == 0,

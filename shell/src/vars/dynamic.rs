@@ -133,7 +133,7 @@ impl Shell {
             }
             b"BASH_LINENO" => array(self.frames(|frame| number(frame.call_line), b"0")),
             b"BASH_SOURCE" => array(self.frames(|frame| frame.source.to_vec(), &self.state.zero)),
-            b"FUNCNAME" if self.state.vars.function_level == 0 => {
+            b"FUNCNAME" if self.state.vars.function_level == 0 && !self.cx.died_in_function => {
                 return Some(Var { value: Value::list([]), ..Var::default() });
             }
             b"FUNCNAME" => array(self.frames(|frame| frame.name.to_vec(), b"main")),
