@@ -143,7 +143,13 @@ impl Copier {
 
     /// Makes a directory that is private until it is finished, since its source may be.
     pub async fn make_directory(&self, p: &Process, name: &[u8]) -> Result<(), Errno> {
-        p.fs().mkdir(name, if self.default_mode { 0o777 } else { 0o700 }).await
+        p.fs().mkdir(name, if self.default_mode { 0o777 } else { 0o700 }).await?;
+        // The umask may keep even the owner from filling it.
+        if !self.default_mode && p.fs().umask() & 0o700 != 0 {
+            p.fs().chmod(name, 0o700).await
+        } else {
+            Ok(())
+        }
     }
 
     /// Gives a finished copy its times and mode.

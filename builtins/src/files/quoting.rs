@@ -52,7 +52,7 @@ impl Quoting {
 
     /// `name` in this style. The characters in `special` are protected too, as a colon is in a heading.
     pub fn apply(self, name: &[u8], special: &[char], is_utf8: bool) -> Vec<u8> {
-        let has_special = name.chars().any(|c| special.contains(&c));
+        let has_special = self != Self::Literal && name.chars().any(|c| special.contains(&c));
         let has_high_bytes = !is_utf8 && !name.is_ascii();
         let escaped = |also: &[char]| {
             let text = quote::c_escaped(name, &[special, also].concat());

@@ -17,7 +17,12 @@ pub const SPEC: Spec = Spec::new("rm", "remove files and directories").operands(
     Opt::flag("d", "dir", "remove empty directories"),
     Opt::flag("v", "verbose", "name each file that is removed"),
     Opt::flag("", "one-file-system", "skip directories on another filesystem"),
-    Opt::flag("", "preserve-root", "do not remove / (the default)"),
+    Opt::optional(
+        "",
+        "preserve-root",
+        "all",
+        "do not remove / (the default) or, with all, any operand that is a mount",
+    ),
     Opt::flag("", "no-preserve-root", "do not treat / specially"),
 ]);
 
@@ -37,6 +42,7 @@ pub struct Remover {
     pub empty_directories: bool,
     pub one_file_system: bool,
     pub allow_root: bool,
+    pub keeps_mounts: bool,
     pub ask: Ask,
 }
 
@@ -47,8 +53,12 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         empty_directories: args.has("d"),
         one_file_system: args.has("one-file-system"),
         allow_root: args.last_of(&["preserve-root", "no-preserve-root"]) == Some("no-preserve-root"),
+        keeps_mounts: args.values("preserve-root").next().is_some(),
         ..Remover::default()
     };
+    if let Some(other) = args.values("preserve-root").find(|&word| word != b"all") {
+        return Err(Error::new(format!("unrecognized --preserve-root argument: {}", quote::always(other))));
+    }
     for given in &args.options {
         (remover.ask, remover.force) = match (given.key, &given.value) {
             ("force", _) => (Ask::Never, true),
@@ -128,6 +138,13 @@ impl Remover {
         }
         if node.depth == 0 && !self.allow_root {
             preserve_root(p, node).await?;
+        }
+        if node.depth == 0
+            && self.keeps_mounts
+            && p.stat(&path::join(&node.path, b"..")).await?.device != node.metadata.device
+        {
+            p.warn(format!("skipping {}, since it's on a different device", name())).await;
+            return Err(Error::new("and --preserve-root=all is in effect"));
         }
         if self.one_file_system && device.is_some_and(|device| device != node.metadata.device) {
             return Err(Error::new(format!("skipping {}, since it's on a different device", name())));

@@ -204,7 +204,9 @@ impl Config {
             size_units: units.clone().unwrap_or(Units::BYTES),
             block_units: units.unwrap_or_else(|| Units::default_blocks(p)),
             clock: Clock::Modified,
-            time_formats: time_formats(style.unwrap_or(b"locale"))?,
+            time_formats: time_formats(
+                style.filter(|style| p.is_utf8() || !style.starts_with(b"posix-")).unwrap_or(b"locale"),
+            )?,
             width: Some(measure("w", "line width", "COLUMNS")?.unwrap_or(80))
                 .filter(|&width| width > 0)
                 .unwrap_or(usize::MAX),

@@ -25,7 +25,13 @@ pub fn heading(config: &Config, directory: &[u8]) -> Vec<u8> {
 }
 
 fn quoted_name(config: &Config, name: &[u8]) -> Vec<u8> {
-    quoted(config, name, if config.quoting == Quoting::Escape { &[' '] } else { &[] })
+    let blank: &[char] = if config.quoting == Quoting::Escape { &[' '] } else { &[] };
+    let marks: &[char] = match config.marks {
+        Marks::FileType => &['*', '=', '>', '@', '|'],
+        Marks::Classify => &['=', '>', '@', '|'],
+        Marks::None | Marks::Slash => &[],
+    };
+    quoted(config, name, &[blank, marks].concat())
 }
 
 /// What is printed for one file.
@@ -101,7 +107,7 @@ fn push_names(item: &mut Item, config: &Config, file: &File, aligns_quotes: bool
 }
 
 fn has_quotes(config: &Config, file: &File) -> bool {
-    config.quoting.apply(&file.name, &[], config.is_utf8) != file.name
+    quoted_name(config, &file.name).len() > file.name.len()
 }
 
 /// The aligned cells before a name, each with whether it is aligned to the left.
