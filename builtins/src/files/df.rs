@@ -73,7 +73,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         .filter(|_| {
             !args.has("P") || args.last_of(&["human-readable", "si", "block-size", "k", "m"]).is_some()
         })
-        .unwrap_or_else(|| Units::default_blocks(p));
+        .unwrap_or_else(|| if args.has("P") { Units::standard_blocks(p) } else { Units::default_blocks(p) });
     let fields = fields(&args)?;
     if let Some(both) = args.values("t").find(|&name| args.values("x").any(|other| other == name)) {
         return Err(Error::new(format!(

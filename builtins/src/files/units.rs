@@ -16,8 +16,13 @@ pub enum Units {
 impl Units {
     pub const BYTES: Self = Self::Blocks(1, String::new());
 
-    /// The blocks that space is counted in when nothing names a unit.
+    /// The blocks that space is counted in when none are [chosen](Self::chosen). They never scale a file's length.
     pub fn default_blocks(p: &Process) -> Self {
+        p.env().get("BLOCKSIZE").and_then(Self::parse).unwrap_or_else(|| Self::standard_blocks(p))
+    }
+
+    /// 1 KiB, or the 512 bytes that POSIX asks for.
+    pub fn standard_blocks(p: &Process) -> Self {
         Self::Blocks(if p.env().get("POSIXLY_CORRECT").is_some() { 512 } else { 1024 }, String::new())
     }
 
@@ -25,8 +30,7 @@ impl Units {
     ///
     /// `flags` are the command's own options that stand for a size.
     pub fn chosen(p: &Process, args: &Args, variable: &str, flags: &[(&str, u64)]) -> Result<Option<Self>> {
-        let mut units =
-            [variable, "BLOCK_SIZE", "BLOCKSIZE"].iter().find_map(|name| Self::parse(p.env().get(name)?));
+        let mut units = [variable, "BLOCK_SIZE"].iter().find_map(|name| Self::parse(p.env().get(name)?));
         for given in &args.options {
             units = Some(match given.key {
                 "human-readable" => Self::Human(1024),

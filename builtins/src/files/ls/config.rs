@@ -202,7 +202,10 @@ impl Config {
                 .sum(),
             numeric: args.has("n"),
             size_units: units.clone().unwrap_or(Units::BYTES),
-            block_units: units.unwrap_or_else(|| Units::default_blocks(p)),
+            block_units: match args.last_of(&["human-readable", "si", "block-size"]) {
+                None if args.has("k") => Units::Blocks(1024, String::new()),
+                _ => units.unwrap_or_else(|| Units::default_blocks(p)),
+            },
             clock: Clock::Modified,
             time_formats: time_formats(
                 style.filter(|style| p.is_utf8() || !style.starts_with(b"posix-")).unwrap_or(b"locale"),
