@@ -91,6 +91,7 @@ fn an_edit_that_would_lose_something_is_refused() {
         ("a.properties", "a.b = 1\na = 2\n", ".c = 2", "keys that"),
         ("a.properties", "a = caf\\u00e9\n", ".c = 2", "the \\u escapes"),
         ("a.csv", "n,phone\n", ".", "the heading"),
+        ("a.ini", "; c\na = 1\n", ".a = 2", "a comment"),
     ] {
         let sandbox = Sandbox::builder().file(name, text).build().unwrap();
         let output = sandbox.exec(format!("yq -i '{filter}' {name}")).blocking();
@@ -140,8 +141,8 @@ fn a_filter_that_yq_rejects_runs_as_jqs() {
 
 #[test]
 fn what_yq_lacks_is_refused_with_a_notice() {
-    let sandbox = Sandbox::builder().file("a.tf", "a = 1\n").file("a.ini", "a = 1\n").build().unwrap();
-    for script in ["yq a.tf", "yq a.ini", "yq -n -o lua 1", "yq -n 'system(\"ls\")'", "yq -n '{a: style}'"] {
+    let sandbox = Sandbox::builder().file("a.tf", "a = 1\n").file("a.lua", "return 1\n").build().unwrap();
+    for script in ["yq a.tf", "yq a.lua", "yq -n -o lua 1", "yq -n 'system(\"ls\")'", "yq -n '{a: style}'"] {
         let output = sandbox.exec(script).blocking();
         assert!(output.exit_code == 1 && output.notices[0].kind == NoticeKind::Unsupported, "{output:?}");
     }

@@ -14,7 +14,7 @@ pub const SPEC: Spec = Spec::new("yq", "process YAML, JSON, TOML, XML, CSV and p
     .options(&[
         Opt::flag("i", "inplace", "write the result to the first file").aliases(&["in-place"]),
         Opt::flag("n", "null-input", "run the filter once, on null"),
-        Opt::value("p", "input-format", "FORMAT", "yaml, json, toml, xml, csv, tsv, props, hcl, base64 or uri (default: by extension)"),
+        Opt::value("p", "input-format", "FORMAT", "yaml, json, toml, xml, csv, tsv, props, ini, hcl, base64 or uri (default: by extension)"),
         Opt::value("o", "output-format", "FORMAT", "any of those but hcl, or kyaml or shell (default: by extension)"),
         Opt::flag("yY", "yaml-output", "the same as -o yaml, with a filter of jq's").aliases(&["yaml-roundtrip"]),
         Opt::flag("j", "tojson", "the same as -o json"),

@@ -14,6 +14,8 @@ const LONGEST_CHAIN: usize = 16;
 pub enum Merging {
     /// YAML's rule: the map's own, and then that of the first map that is merged.
     Specified,
+    /// YAML's rule, with the merged keys first, as yq has them in a path.
+    SpecifiedInPath,
     /// yq's rule in a path: the one that comes last.
     Looking,
     /// yq's rule in `explode` and in other formats: the same, but the maps of one `<<` count from last to first.
@@ -81,14 +83,18 @@ impl Node {
                 }
             }
         };
-        for pair in data.pairs() {
+        let mut pairs: Vec<_> = data.pairs().iter().collect();
+        if merging == Merging::SpecifiedInPath {
+            pairs.sort_by_key(|[key, _]| key.read().tag != MERGE);
+        }
+        for pair in pairs {
             heap.spend(1)?;
             let Some(maps) = Self::merged_maps(pair) else {
                 add(own(pair), false, false);
                 continue;
             };
             let mut maps: Vec<_> = maps.iter().enumerate().collect();
-            if merging == Merging::Exploding {
+            if matches!(merging, Merging::Exploding | Merging::SpecifiedInPath) {
                 maps.reverse();
             }
             for (index, map) in maps {

@@ -1,6 +1,7 @@
 //! The formats that yq reads and writes.
 
 mod hcl;
+mod ini;
 pub mod json;
 mod kyaml;
 mod properties;
@@ -30,6 +31,7 @@ pub enum Format {
     Properties,
     Shell,
     Hcl,
+    Ini,
     Base64,
     Uri,
 }
@@ -109,7 +111,8 @@ impl Format {
             b"hcl" | b"tf" | b"h" => Self::Hcl,
             b"base64" => Self::Base64,
             b"uri" => Self::Uri,
-            b"lua" | b"l" | b"ini" | b"i" => {
+            b"ini" | b"i" => Self::Ini,
+            b"lua" | b"l" => {
                 return Err(Error::unsupported(format_args!("the format '{}'", name.as_bstr())));
             }
             _ => return Err(Error::usage(format!("unknown format '{}'", name.as_bstr()))),
@@ -120,7 +123,7 @@ impl Format {
     pub fn of_file(name: &[u8]) -> hermitsh_kernel::Result<Self> {
         let extension = name.rsplit_once_str(".").map(|(_, extension)| extension.to_ascii_lowercase());
         match extension.as_deref().unwrap_or_default() {
-            known @ (b"lua" | b"ini") => Self::named(known),
+            known @ b"lua" => Self::named(known),
             [] | [_] | b"sh" | b"shell" => Ok(Self::Yaml),
             other => Ok(Self::named(other).unwrap_or(Self::Yaml)),
         }
@@ -151,6 +154,7 @@ impl Format {
             Self::Tsv => table::read(bytes, b'\t', settings, heap),
             Self::Properties => properties::read(text(bytes)?, settings, heap),
             Self::Hcl => hcl::read(text(bytes)?, heap).map(Documents::from),
+            Self::Ini => ini::read(text(bytes)?, heap),
             Self::Base64 => Ok(heap.string(strings::from_base64(text(bytes)?)?).into()),
             Self::Uri => Ok(heap.string(strings::from_uri(text(bytes)?)).into()),
             Self::Shell => Err(Failure::Final("shell variables can only be written".into())),
@@ -185,7 +189,11 @@ impl Format {
 impl Settings {
     /// yq's own rule for merge keys in some operation, unless the option asks for YAML's.
     pub fn merging(&self, usual: Merging) -> Merging {
-        if self.merges_as_specified { Merging::Specified } else { usual }
+        match usual {
+            Merging::Looking if self.merges_as_specified => Merging::SpecifiedInPath,
+            _ if self.merges_as_specified => Merging::Specified,
+            _ => usual,
+        }
     }
 
     /// The settings for an operator such as `to_json`.
@@ -220,6 +228,7 @@ impl Settings {
             Format::Kyaml if !(is_scalar && self.unwraps) => kyaml::write(node, self, out, heap)?,
             _ if is_scalar => out.push(&(node.text() + "\n")),
             Format::Toml => toml::write(node, out, heap)?,
+            Format::Ini => ini::write(node, out, heap)?,
             Format::Csv => table::write(node, self.csv_separator, out, heap)?,
             Format::Tsv => table::write(node, b'\t', out, heap)?,
             Format::Properties => properties::write(node, self, out, heap)?,
