@@ -9,7 +9,7 @@ import { gzipSync } from "node:zlib";
 const BUDGET = 2 * 2 ** 20;
 const FEATURES = {
   "html-to-markdown": /html5ever|markup5ever|htmd|tendril|string_cache|web_atoms|::html/,
-  yq: /::yq|granit|toml_|quick_xml|csv_core/,
+  yq: /::yq|granit|toml_|hcl_|ini::|quick_xml|csv_core/,
   jq: /::jq|jaq/,
   awk: /::awk/,
   "curl, wget and URLs": /::net::|::curl|::wget|url::|idna|icu_/,
