@@ -61,7 +61,7 @@ def real(case: Case) -> Case:
     with staged(case) as project:
         accounts = {"passwd": "root:x:0:0:root:/root:/bin/bash\nuser:x:1000:1000::/home/user:/bin/bash\n",
                     "group": "root:x:0:\nuser:x:1000:\n"}
-        jail: list[Any] = ("bwrap --unshare-all --die-with-parent --uid 1000 --gid 1000 --hostname sandbox "
+        jail: list[Any] = ("bwrap --unshare-all --die-with-parent --new-session --uid 1000 --gid 1000 --hostname sandbox "
                            "--ro-bind /usr /usr --ro-bind /etc /etc --tmpfs /usr/local --tmpfs /tmp "
                            "--dev /dev --proc /proc --symlink usr/bin /bin --symlink usr/lib /lib "
                            "--symlink usr/lib64 /lib64 --chdir /home/user/project --clearenv").split()
