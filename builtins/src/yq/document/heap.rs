@@ -175,12 +175,17 @@ pub struct Buffer {
 impl Buffer {
     pub fn push(&mut self, text: &str) {
         self.text.push_str(text);
-        self.weight.set(self.text.capacity());
+        self.reweigh();
     }
 
     pub fn pad(&mut self, columns: usize) {
         self.text.extend(std::iter::repeat_n(' ', columns));
-        self.weight.set(self.text.capacity());
+        self.reweigh();
+    }
+
+    /// Counts the next doubling before it happens, since the old and the new allocation then exist together.
+    fn reweigh(&mut self) {
+        self.weight.set(self.text.capacity().max(2 * self.text.len()));
     }
 
     pub fn truncate(&mut self, len: usize) {
