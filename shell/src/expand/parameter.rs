@@ -340,7 +340,8 @@ impl Shell {
         quoting: Quoting,
         fields: &mut Fields,
     ) -> Run<()> {
-        let value = match star && quoting != Quoting::Double && self.ifs().joiner().is_empty() {
+        let is_split = quoting != Quoting::Double && fields.mode == Mode::Split;
+        let value = match star && is_split && self.ifs().joiner().is_empty() {
             true => Expanded::One(items.join(joiner)),
             false => Expanded::Many { items, star },
         };
