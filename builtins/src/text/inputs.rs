@@ -3,6 +3,7 @@
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
+use bstr::ByteSlice;
 use hermitsh_kernel::{Args, Errno, Error, Input, Opt, Process, Result, Status};
 use hermitsh_text::quote;
 
@@ -57,7 +58,13 @@ pub fn exactly_two(args: &Args) -> Result<[&[u8]; 2]> {
 pub const STDIN_LISTS_ITSELF: &str = "when reading file names from stdin, no file name of '-' allowed";
 
 /// The operands, or with `--files0-from` the names in that file.
-pub async fn listed_names(p: &mut Process, args: &Args) -> Result<(Vec<Vec<u8>>, hermitsh_kernel::Hold)> {
+///
+/// `unreadable` words the failure to read that list, as when it is a directory.
+pub async fn listed_names(
+    p: &mut Process,
+    args: &Args,
+    unreadable: fn(&[u8], Errno) -> Error,
+) -> Result<(Vec<Vec<u8>>, hermitsh_kernel::Hold)> {
     let mut hold = p.meter().hold();
     let Some(list) = args.value("files0-from") else {
         return Ok((args.operands_or_stdin().into_iter().map(<[u8]>::to_vec).collect(), hold));
@@ -68,10 +75,12 @@ pub async fn listed_names(p: &mut Process, args: &Args) -> Result<(Vec<Vec<u8>>,
             "extra operand {extra}\nfile operands cannot be combined with --files0-from"
         )));
     }
-    let unreadable = |errno| Error::about(format!("cannot open {} for reading", quote::always(list)), errno);
-    let mut input = p.open_input(list).await.map_err(unreadable)?;
+    let mut input = p.open_input(list).await.map_err(|errno| match errno {
+        Errno::EISDIR => unreadable(list, errno),
+        _ => Error::about(format!("cannot open {} for reading", quote::always(list)), errno),
+    })?;
     let mut names = Vec::new();
-    while let Some(name) = input.next_record(p, 0).await.map_err(unreadable)? {
+    while let Some(name) = input.next_record(p, 0).await.map_err(|errno| unreadable(list, errno))? {
         hold.grow(name.len() + 64)?;
         names.push(without_terminator(name, 0).to_vec());
     }
@@ -199,15 +208,15 @@ pub fn clamp(count: u64) -> usize {
 
 /// An option's value as a number within `range`, failing in coreutils' words.
 pub fn bounded(args: &Args, option: &str, what: &str, range: RangeInclusive<i64>) -> Result<Option<i64>> {
-    let Some(number) = args.number::<i128>(option, what)? else { return Ok(None) };
-    let reason = match i64::try_from(number) {
-        Ok(number) if range.contains(&number) => return Ok(Some(number)),
-        Ok(number) if number < 0 && *range.start() >= 0 => "",
-        Ok(number) if i32::try_from(number).is_ok() => ": Numerical result out of range",
-        _ => ": Value too large for defined data type",
-    };
-    Err(Error::new(format!(
-        "invalid {what}: {}{reason}",
-        quote::curly(args.value(option).unwrap_or_default())
-    )))
+    // The last use counts, but each must be valid.
+    args.values(option).try_fold(None, |_, text| {
+        let reason = match text.to_str().ok().and_then(|text| text.parse::<i128>().ok()).map(i64::try_from) {
+            Some(Ok(number)) if range.contains(&number) => return Ok(Some(number)),
+            Some(Ok(number)) if number < 0 && *range.start() >= 0 => "",
+            Some(Ok(number)) if i32::try_from(number).is_ok() => ": Numerical result out of range",
+            Some(_) => ": Value too large for defined data type",
+            None => "",
+        };
+        Err(Error::new(format!("invalid {what}: {}{reason}", quote::curly(text))))
+    })
 }

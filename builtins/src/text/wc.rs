@@ -1,7 +1,7 @@
 //! `wc`: count lines, words, characters and bytes.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Errno, Input, Metadata, Opt, Process, Result, Spec, Status};
+use hermitsh_kernel::{Args, Errno, Error, Input, Metadata, Opt, Process, Result, Spec, Status};
 use hermitsh_text::quote;
 use unicode_width::UnicodeWidthChar;
 
@@ -33,7 +33,9 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     if shown == [false; 5] {
         shown = [true, true, false, true, false];
     }
-    let (names, _hold) = listed_names(p, &args).await?;
+    let unreadable =
+        |list: &[u8], errno| Error::about(quote::if_needed(list), format!("read error: {errno}"));
+    let (names, _hold) = listed_names(p, &args, unreadable).await?;
     let listed_by_pipe = match args.value("files0-from") {
         Some(list) => !describe(p, list).await.is_ok_and(|list| list.is_file()),
         None => false,

@@ -72,14 +72,19 @@ fn size(args: &Args, option: &str, what: &str, least: i64) -> Result<Option<usiz
     Ok(bounded(args, option, what, least..=i32::MAX.into())?.map(|number| number as usize))
 }
 
-/// The value of `-e`, `-i` or `-n`: a byte that is not a digit, a number, or both.
-fn byte_and_number(args: &Args, letter: &str, default: usize) -> Result<Tab> {
-    let (byte, digits) = match args.value(letter).unwrap_or_default() {
+/// What `-e`, `-i` or `-n` comes to. Each use changes only the parts that it gives.
+fn byte_and_number(args: &Args, letter: &str, width: usize) -> Result<Tab> {
+    args.values(letter).try_fold(Tab { width, ..Tab::USUAL }, |earlier, value| amend(earlier, letter, value))
+}
+
+/// Applies one value of `-e`, `-i` or `-n`: a byte that is not a digit, a number, or both.
+fn amend(earlier: Tab, letter: &str, value: &[u8]) -> Result<Tab> {
+    let (byte, digits) = match value {
         [byte, digits @ ..] if !byte.is_ascii_digit() => (*byte, digits),
-        digits => (b'\t', digits),
+        digits => (earlier.byte, digits),
     };
     let width = match digits.to_str_lossy().parse::<i32>() {
-        _ if digits.is_empty() => default,
+        _ if digits.is_empty() => earlier.width,
         Ok(number @ 1..) => number as usize,
         _ => {
             let digits = quote::curly(digits);
@@ -111,7 +116,7 @@ impl Layout {
         let has_headers = length > MARGIN_LINES && !args.has("t") && !args.has("T");
         let body = if has_headers { length - MARGIN_LINES } else { length };
         let double_spaced = args.has("double-space");
-        let width_option = args.last_of(&["page-width", "width"]).unwrap_or("width");
+        let width_option = if args.has("page-width") { "page-width" } else { "width" };
         let page_width = size(args, width_option, "number of characters", 1)?.unwrap_or(72);
 
         // POSIX's -w and -s have their effects only beside an option for columns, and -s turns cutting off.
@@ -119,7 +124,9 @@ impl Layout {
         let has_width = width_option == "page-width" || (args.has("width") && is_tabular);
         let has_old_separator = args.has("separator") && !args.has("sep-string");
         let joins = args.has("join-lines") || (!has_width && has_old_separator && is_tabular);
-        let separator: &[u8] = match args.value(if has_old_separator { "separator" } else { "sep-string" }) {
+        let given =
+            if has_old_separator { args.values("separator").last() } else { args.value("sep-string") };
+        let separator: &[u8] = match given {
             Some(b"\t") if !joins => b" ",
             Some(text) => text,
             None if args.has("sep-string") || (has_old_separator && has_width) => b"",

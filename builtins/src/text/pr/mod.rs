@@ -54,17 +54,31 @@ pub const SPEC: Spec = Spec::new("pr", "lay text out in pages and columns")
     .rewrite(modernize);
 
 /// `+2:5` is a range of pages, and digits among the letters, as in `-t3`, are a number of columns.
+///
+/// Only the first range is one: a later `+3` is a file. Digits that follow each other make one number, as in `-1 -2`.
 fn modernize(words: &mut Vec<Vec<u8>>) {
-    for index in free_words(&SPEC, words).into_iter().rev() {
+    let free = free_words(&SPEC, words);
+    let first_range =
+        free.iter().copied().find(|&at| words[at].starts_with(b"+") || words[at].starts_with(b"--pages"));
+    // Where the latest number of columns was written, if its word had no letters before it.
+    let mut columns_at = None;
+    for index in free.into_iter().rev() {
         match &words[index][..] {
-            [b'+', range @ ..] if range.first().is_some_and(u8::is_ascii_digit) => {
+            [b'+', range @ ..]
+                if first_range == Some(index) && range.first().is_some_and(u8::is_ascii_digit) =>
+            {
                 words[index] = [b"--pages=", range].concat();
             }
             [b'-', letters @ ..] => {
                 let (flags, rest) = letters.split_at(letters.find_not_byteset(b"abcdfFJmrtTv").unwrap_or(0));
                 let (digits @ [_, ..], rest) = split_digits(rest) else { continue };
                 let others = (flags.len() + rest.len() > 0).then(|| [b"-", flags, rest].concat());
-                let columns = [b"--columns=", digits].concat();
+                let mut columns = [b"--columns=", digits].concat();
+                let is_continued = rest.is_empty() && columns_at == Some(index + 1);
+                columns_at = flags.is_empty().then_some(index);
+                if is_continued {
+                    columns.extend(&words.remove(index + 1)[b"--columns=".len()..]);
+                }
                 words.splice(index..=index, [columns].into_iter().chain(others));
             }
             _ => {}

@@ -107,7 +107,9 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let rules = Rules { tiebreak, unique, terminator: terminator(&args) };
     let salt = if keys.iter().any(|key| key.modifiers.random) { salt(p, &args).await? } else { 0 };
     let mut table = Table::new(Encoder { keys, separator: separator(&args)?, salt }, p.meter());
-    let (names, _hold) = listed_names(p, &args).await?;
+    let bad_list =
+        |list: &[u8], _| Error::new(format!("cannot read file names from {}", quote::always(list)));
+    let (names, _hold) = listed_names(p, &args, bad_list).await?;
     if let Some(list) = args.value("files0-from").filter(|_| names.is_empty()) {
         return Err(Error::new(format!("no input from {}", quote::always(list))));
     }
