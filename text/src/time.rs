@@ -69,14 +69,24 @@ pub struct Moment {
     time: ZonedDateTime,
     /// How many cycles of the calendar later than `time` it is.
     cycles: i64,
+    /// Whether formats are read as the C library reads them, and not as `date` does.
+    is_libc: bool,
 }
 
 impl Moment {
     /// The moment `seconds` and `nanos` after the epoch.
     pub fn at(seconds: i64, nanos: u32, zone: &TimeZone) -> Option<Self> {
         let cycles = excess_cycles(1970 + seconds / (CYCLE_SECONDS / CYCLE_YEARS));
-        let moment = Self { time: at(seconds - cycles * CYCLE_SECONDS, nanos, zone)?, cycles };
+        let moment =
+            Self { time: at(seconds - cycles * CYCLE_SECONDS, nanos, zone)?, cycles, is_libc: false };
         i32::try_from(moment.year(moment.time.year()) - 1900).is_ok().then_some(moment)
+    }
+
+    /// The same moment, to be formatted as the C library's `strftime` would.
+    ///
+    /// That lacks what `date` adds (`%N`, `%q`, `%:z` and the `+` flag), and does not pad a year with zeros.
+    pub fn as_in_libc(self) -> Self {
+        Self { is_libc: true, ..self }
     }
 
     /// The real year, for one on the calendar of `time`.
@@ -89,7 +99,7 @@ impl Moment {
         let mut rest = format;
         while let Some(percent) = memchr::memchr(b'%', rest) {
             out.extend_from_slice(&rest[..percent]);
-            let (directive, length) = Directive::parse(&rest[percent..]);
+            let (directive, length) = Directive::parse(&rest[percent..], self.is_libc);
             let source;
             (source, rest) = rest[percent..].split_at(length);
             fuel.spend(1 + directive.width.unwrap_or(0) / 64)?;
@@ -106,7 +116,7 @@ impl Moment {
 
 /// Appends `time` in `format`, as [`Moment::format`] does.
 pub fn strftime(out: &mut Vec<u8>, format: &[u8], time: &ZonedDateTime, fuel: &dyn Fuel) -> Result<(), Stop> {
-    Moment { time: time.clone(), cycles: 0 }.format(out, format, fuel)
+    Moment { time: time.clone(), cycles: 0, is_libc: false }.format(out, format, fuel)
 }
 
 #[derive(Clone, Copy, Default)]
@@ -121,10 +131,10 @@ struct Directive {
 
 impl Directive {
     /// Reads the directive at the start of `text`, and says how long it is.
-    fn parse(text: &[u8]) -> (Self, usize) {
+    fn parse(text: &[u8], is_libc: bool) -> (Self, usize) {
         let mut directive = Self::default();
         let mut bytes = text.iter().copied().skip(1).peekable();
-        while let Some(flag) = bytes.next_if(|byte| b"-_0+^#".contains(byte)) {
+        while let Some(flag) = bytes.next_if(|byte| b"-_0^#".contains(byte) || *byte == b'+' && !is_libc) {
             match flag {
                 b'^' => directive.upper = true,
                 b'#' => directive.swap_case = true,
@@ -137,11 +147,12 @@ impl Directive {
             directive.width = Some(width.min(i32::MAX as usize));
         }
         let modifier = bytes.next_if(|byte| matches!(byte, b'E' | b'O'));
-        while bytes.next_if_eq(&b':').is_some() {
+        while !is_libc && bytes.next_if_eq(&b':').is_some() {
             directive.colons += 1;
         }
         let conversion = bytes.next().unwrap_or(0);
         let refused: &[u8] = match modifier {
+            _ if is_libc && matches!(conversion, b'N' | b'q') => b"Nq",
             Some(b'E') => b"aAbBdDeFgGhHIjklmMNSUVwW",
             Some(_) => b"aAcDFxXY",
             None => b"",
@@ -157,6 +168,7 @@ impl Directive {
         let time = &moment.time;
         if let Some((value, digits, fill)) = numeric(self.conversion, moment) {
             let year = matches!(self.conversion, b'Y' | b'G' | b'C');
+            let digits = if year && moment.is_libc { 1 } else { digits };
             let plus = year
                 && self.padding == Some(b'+')
                 && (self.width > Some(digits) || value >= 10_i64.pow(digits as u32));
@@ -191,7 +203,7 @@ impl Directive {
             b'F' => {
                 let width = self.width.map(|width| width.saturating_sub(6));
                 // Without flags, a year of more than four digits gets a plus sign.
-                let padding = self.padding.or(width.is_none().then_some(b'+'));
+                let padding = self.padding.or((width.is_none() && !moment.is_libc).then_some(b'+'));
                 Self { width, padding, conversion: b'Y', ..self }.write(out, moment, fuel)?;
                 moment.format(out, b"-%m-%d", fuel)?;
             }

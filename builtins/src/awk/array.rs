@@ -6,6 +6,7 @@ use foldhash::fast::FixedState;
 use indexmap::IndexMap;
 
 use super::number;
+use super::order::History;
 use super::string::Str;
 use super::value::Value;
 
@@ -80,6 +81,8 @@ pub struct Array {
     map: IndexMap<Key, Value, FixedState>,
     /// Whether the first key was a natural number. If so, gawk lists such keys in order.
     is_indexed: bool,
+    /// Kept from the first deletion on, which disturbs the order of `map`. An indexed array has none.
+    history: Option<Box<History>>,
     pub usage: Usage,
     references: usize,
 }
@@ -124,7 +127,14 @@ impl Array {
 
     pub fn remove(&mut self, key: &Key) -> Option<Value> {
         let Some(slot) = key.index().and_then(|index| self.dense.get_mut(index)) else {
-            return self.map.swap_remove(key);
+            let length = self.map.len();
+            let (position, _, removed) = self.map.swap_remove_full(key)?;
+            if self.is_indexed || length == 1 {
+                self.history = None;
+            } else {
+                self.history.get_or_insert_default().swap_remove(position, length);
+            }
+            return Some(removed);
         };
         let removed = slot.take()?;
         self.dense_count -= 1;
@@ -144,7 +154,7 @@ impl Array {
     /// The keys, in the order of gawk's `for (k in a)`.
     pub fn keys(&self) -> Vec<Key> {
         if !self.is_indexed {
-            return hash_order(self.map.keys().collect());
+            return self.history.as_deref().cloned().unwrap_or_default().order(self.map.keys().collect());
         }
         let mut indexes: Vec<i64> = Vec::new();
         let (mut negatives, mut texts) = (Vec::new(), Vec::new());
@@ -156,7 +166,7 @@ impl Array {
             }
         }
         indexes.sort_unstable();
-        let mut keys = hash_order(texts);
+        let mut keys = History::default().order(texts);
         keys.extend(
             negatives.into_iter().chain(self.dense_keys()).chain(indexes.into_iter().map(Key::Integer)),
         );
@@ -169,33 +179,10 @@ impl Array {
         size_of::<Self>()
             + self.dense.capacity() * size_of::<Value>()
             + self.map.capacity() * (size_of::<(Key, Value)>() + 16)
+            + self.history.as_deref().map_or(0, History::footprint)
             + self.dense.iter().flatten().map(text).sum::<usize>()
             + self.map.iter().map(|(key, value)| key_text(key) + text(value)).sum::<usize>()
     }
-}
-
-/// Puts keys, given oldest first, in the order that gawk's chained hash table would hold them.
-///
-/// No script should depend on it, but many print it. The hash is sdbm's; a new key goes to the front
-/// of its chain; and past two keys a bucket the table grows, reinserting the keys in their order.
-fn hash_order(keys: Vec<&Key>) -> Vec<Key> {
-    const SIZES: [usize; 5] = [13, 127, 1021, 8191, 131_071];
-    if keys.len() > 3 * SIZES[4] {
-        return keys.into_iter().cloned().collect();
-    }
-    let sdbm =
-        |hash: u32, &byte: &u8| hash.wrapping_mul(65_599).wrapping_add_signed(byte.cast_signed().into());
-    let mut waiting = keys.into_iter().map(|key| (key.text().iter().fold(0, sdbm) as usize, key));
-    let mut table = Vec::new();
-    for size in SIZES {
-        table.extend(waiting.by_ref().take(3 * size - 1 - table.len()));
-        table.reverse();
-        table.sort_by_key(|(hash, _)| hash % size);
-        if waiting.len() == 0 {
-            break;
-        }
-    }
-    table.into_iter().chain(waiting).map(|(_, key)| key.clone()).collect()
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -257,7 +244,7 @@ impl Arrays {
         let values = array.dense.drain(..).flatten().chain(array.map.drain(..).map(|(_, value)| value));
         children
             .extend(values.filter_map(|value| if let Value::Array(id) = value { Some(id) } else { None }));
-        array.dense_count = 0;
+        (array.dense_count, array.history) = (0, None);
         array.dense.shrink_to(256);
         array.map.shrink_to(64);
     }

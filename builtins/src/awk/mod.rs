@@ -11,6 +11,7 @@ mod driver;
 mod merge;
 mod names;
 mod number;
+mod order;
 mod pattern;
 mod reader;
 mod record;
@@ -21,7 +22,7 @@ mod syntax;
 mod value;
 mod vm;
 
-use hermitsh_kernel::{Args, Opt, Parsing, Process, Result, Spec, Status};
+use hermitsh_kernel::{Args, Notice, NoticeKind, Opt, Parsing, Process, Result, Spec, Status};
 
 use self::charset::Charset;
 use self::driver::Driver;
@@ -82,6 +83,10 @@ fn spell_out_long_options(words: &mut Vec<Vec<u8>>) {
 }
 
 pub async fn run(p: &mut Process, mut args: Args) -> Result<Status> {
+    if p.env().get("POSIXLY_CORRECT").is_some() {
+        let message = "awk: POSIXLY_CORRECT is not supported, and gawk's extensions stay on";
+        p.notice(Notice::new(NoticeKind::Unsupported, message));
+    }
     let mut sources = Sources::gather(p, &mut args).await?;
     let is_bytes = args.has("b") || !crate::common::locale::is_utf8(p);
     let mut patterns = Patterns::new(if is_bytes { Charset::Bytes } else { Charset::Utf8 });

@@ -46,10 +46,10 @@ macro_rules! specials {
 
 specials! {
     Nf "NF" Fs "FS" FieldWidths "FIELDWIDTHS" Fpat "FPAT" Rs "RS" Ofs "OFS" Ors "ORS" Ofmt "OFMT"
-    Convfmt "CONVFMT" IgnoreCase "IGNORECASE" Subsep "SUBSEP" Nr "NR" Fnr "FNR" Filename "FILENAME" Rt "RT"
+    Convfmt "CONVFMT" IgnoreCase "IGNORECASE" Lint "LINT" Subsep "SUBSEP" Nr "NR" Fnr "FNR" Filename "FILENAME" Rt "RT"
     Rstart "RSTART" Rlength "RLENGTH" Errno "ERRNO" Argc "ARGC" Argind "ARGIND" Argv "ARGV"
     Environ "ENVIRON" Procinfo "PROCINFO" Symtab "SYMTAB" Functab "FUNCTAB" Binmode "BINMODE"
-    Lint "LINT" Prec "PREC" RoundMode "ROUNDMODE" TextDomain "TEXTDOMAIN"
+    Prec "PREC" RoundMode "ROUNDMODE" TextDomain "TEXTDOMAIN"
 }
 
 impl Special {

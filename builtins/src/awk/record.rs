@@ -30,6 +30,11 @@ enum State {
 }
 
 impl Record {
+    /// The record before any input, whose `$0` is as unassigned as its fields.
+    pub fn unread() -> Self {
+        Self { line: Str::MISSING_FIELD, ..Self::default() }
+    }
+
     fn reset(&mut self, is_string: bool) {
         self.is_input = !is_string;
         self.spans.clear();
@@ -135,5 +140,5 @@ impl Record {
 
 /// A field past the last is the empty string, which is not equal to 0.
 fn missing() -> Value {
-    Value::String(Str::default())
+    Value::String(Str::MISSING_FIELD)
 }

@@ -22,6 +22,15 @@ pub struct Buffer {
 }
 
 impl Str {
+    /// The empty string, as the value of a field that the record does not have.
+    ///
+    /// Only `typeof` tells the two apart, so the mark is in the unused bytes, where it costs nothing else any time.
+    pub const MISSING_FIELD: Self = Self::Inline(0, [1; INLINE]);
+
+    pub fn is_missing_field(&self) -> bool {
+        matches!(self, Self::Inline(0, [1, ..]))
+    }
+
     fn growable(bytes: Vec<u8>) -> Self {
         Self::Growable(Arc::new(Buffer { bytes, ascii: OnceLock::new() }))
     }

@@ -8,7 +8,9 @@ mod machine;
 pub mod number;
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Descriptor, Error, Input, Opt, Process, Result, Spec, Status, Stop};
+use hermitsh_kernel::{
+    Args, Descriptor, Error, Input, Notice, NoticeKind, Opt, Process, Result, Spec, Status, Stop,
+};
 
 use self::compile::{Compiler, Problem};
 use self::lexer::{Lexer, Token};
@@ -18,7 +20,7 @@ use self::number::Number;
 pub const SPEC: Spec = Spec::new("bc", "calculate with numbers of any size")
     .operands("[FILE]...")
     .version("bc 1.07.1")
-    .notes("BC_LINE_LENGTH sets where long numbers are broken; 0 leaves them whole.")
+    .notes("BC_LINE_LENGTH sets where long numbers are broken; 0 leaves them whole. BC_ENV_ARGS holds more arguments.")
     .options(&[
         Opt::flag("l", "mathlib", "define s, c, a, l, e and j, and set scale to 20"),
         Opt::flag("q", "quiet", "print no banner, as is always so without a terminal"),
@@ -119,6 +121,7 @@ impl Calculator<'_> {
         let (found, problem) = (
             compiler.lexer.illegal.len(),
             match &item {
+                Err(Problem::Unsupported(word)) => return Err(Error::unsupported(format!("'{word}'"))),
                 Err(Problem::Stop) => return Err(Stop.into()),
                 Err(Problem::Incomplete) if !source.has_ended => return source.fill(self.p).await,
                 Err(Problem::Incomplete) => (!is_blank).then_some("syntax error"),
@@ -202,7 +205,29 @@ impl Calculator<'_> {
     }
 }
 
+/// What `BC_ENV_ARGS` asks for: whether to load the library, and the files to run before the operands.
+fn environment_arguments(p: &Process) -> Result<(bool, Vec<Vec<u8>>)> {
+    let (mut wants_library, mut files) = (false, Vec::new());
+    for word in p.env().get("BC_ENV_ARGS").unwrap_or_default().fields_with(|gap| gap == ' ') {
+        match word {
+            b"--mathlib" => wants_library = true,
+            b"--quiet" => {}
+            [b'-', letters @ ..] if letters.find_not_byteset("lq").is_none() => {
+                wants_library |= letters.contains(&b'l');
+            }
+            [b'-', ..] => return Err(Error::unsupported(format!("'{}' in BC_ENV_ARGS", word.as_bstr()))),
+            _ => files.push(word.to_vec()),
+        }
+    }
+    Ok((wants_library, files))
+}
+
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
+    if p.env().get("POSIXLY_CORRECT").is_some() {
+        let message = "bc: POSIXLY_CORRECT is not supported, and GNU's extensions stay on";
+        p.notice(Notice::new(NoticeKind::Unsupported, message));
+    }
+    let (wants_library, first_files) = environment_arguments(p)?;
     let length = p.env().get("BC_LINE_LENGTH").and_then(|text| text.to_str().ok()?.parse::<usize>().ok());
     let width = match length {
         Some(0) => usize::MAX,
@@ -211,11 +236,11 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     };
     let (machine, sources) = (Machine::new(p.meter()), vec![Source::new(b"(standard_in)", p.stdin()?)]);
     let mut calculator = Calculator { p, machine, sources, width, column: 0, has_quit: false };
-    if args.has("mathlib") {
+    if wants_library || args.has("mathlib") {
         let library = Descriptor::from_bytes(include_bytes!("library.bc").into(), calculator.p.meter())?;
         calculator.source(Some(Source::new(b"(library)", Input::new(calculator.p, library)))).await?;
     }
-    for name in &args.operands {
+    for name in first_files.iter().chain(&args.operands) {
         let Ok(input) = calculator.p.open_input(name).await else {
             calculator.p.write_stderr(&[b"File ", &name[..], b" is unavailable.\n"].concat()).await;
             return Ok(Status::FAILURE);

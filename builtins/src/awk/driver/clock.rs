@@ -31,7 +31,7 @@ impl Driver<'_> {
                 };
                 let mut text = Vec::new();
                 if let Some(moment) = time::Moment::at(seconds, 0, &self.zone(arguments.get(2))?) {
-                    moment.format(&mut text, &format, self.p.meter())?;
+                    moment.as_in_libc().format(&mut text, &format, self.p.meter())?;
                 }
                 self.machine.meter.allocate(text.len())?;
                 Value::String(text.into())
@@ -56,12 +56,20 @@ impl Driver<'_> {
     }
 }
 
+/// Reads an integer as `scanf` does: it ends at whatever is not a digit, so the `Z` of an ISO date may stay after the seconds.
+fn scan_integer(rest: &mut &[u8]) -> Option<i32> {
+    let text = rest.trim_ascii_start();
+    let sign = usize::from(matches!(text.first(), Some(b'+' | b'-')));
+    let number;
+    (number, *rest) =
+        text.split_at(sign + text[sign..].iter().take_while(|byte| byte.is_ascii_digit()).count());
+    number.to_str().ok()?.parse().ok()
+}
+
 /// Reads `YYYY MM DD HH MM SS [DST]`, where any member may overflow into the one before.
 fn mktime(text: &[u8], zone: &TimeZone, heeds_summer: bool) -> Option<i64> {
-    let mut numbers = text
-        .fields_with(char::is_whitespace)
-        .map(|word| word.to_str().ok()?.split('.').next()?.parse::<i32>().ok());
-    let mut next = || numbers.next().flatten().map(i64::from);
+    let mut rest = text;
+    let mut next = || scan_integer(&mut rest).map(i64::from);
     let months = next()? * 12 + next()? - 1;
     let cycles = time::excess_cycles(months.div_euclid(12));
     let year = months.div_euclid(12) - cycles * time::CYCLE_YEARS;

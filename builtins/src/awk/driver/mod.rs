@@ -6,7 +6,7 @@ mod files;
 mod streams;
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Error, Hold, Process, Status, USER_ID};
+use hermitsh_kernel::{Args, Error, Hold, Notice, NoticeKind, Process, Status, USER_ID};
 
 use super::code::Io;
 use super::names::{Builtin, Names, Special, without_default_namespace};
@@ -65,6 +65,12 @@ impl<'a> Driver<'a> {
             Ok(()) => self.finish().await,
             failed => failed,
         };
+        if self.machine.wants_lint {
+            self.p.notice(Notice::new(
+                NoticeKind::Unsupported,
+                "awk: LINT is not supported, and gave no warnings",
+            ));
+        }
         match outcome {
             Ok(()) => Ok(Status(self.machine.status as u8)),
             Err(Fault::Kernel(error)) => {
@@ -130,15 +136,17 @@ impl<'a> Driver<'a> {
 
     /// Carries out `name=value` from the command line.
     fn assign(&mut self, name: &[u8], value: &[u8]) -> Result<()> {
-        let value = unescape(value, |warning| self.machine.warn(warning));
+        let value = match value {
+            [b'@', b'/', source @ .., b'/'] => self.machine.typed_regex(source)?,
+            _ => Value::Input(unescape(value, |warning| self.machine.warn(warning)).into()),
+        };
         if !is_identifier(name) {
             return fatal(format!("`{}' is not a legal variable name", name.as_bstr()));
         }
         if is_reserved(&name.to_str_lossy()) {
             return fatal(format!("cannot use gawk builtin `{}' as variable name", name.as_bstr()));
         }
-        self.machine
-            .assign_global(&without_default_namespace(name).to_str_lossy(), Value::Input(value.into()))
+        self.machine.assign_global(&without_default_namespace(name).to_str_lossy(), value)
     }
 
     async fn execute(&mut self) -> Result<()> {

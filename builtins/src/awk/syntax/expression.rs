@@ -58,6 +58,7 @@ impl Parser<'_> {
             Token::Arithmetic(Arithmetic::Add | Arithmetic::Subtract) => Level::Sum,
             Token::Arithmetic(Arithmetic::Power) => Level::Power,
             Token::Arithmetic(_) => Level::Product,
+            Token::Assign(Some(Arithmetic::Divide)) => Level::Concat,
             Token::Number(_) | Token::String(_) | Token::Name(_) | Token::Call(_) | Token::Builtin(_) => {
                 Level::Concat
             }
@@ -68,7 +69,7 @@ impl Parser<'_> {
 
     /// Reads an expression whose operators all bind at least as tightly as `loosest`.
     pub fn binary(&mut self, loosest: Level) -> Result<Expr> {
-        let mut left = self.operand()?;
+        let mut left = self.operand(loosest)?;
         let mut depth = 0;
         while let Some(level) = self.level().filter(|&level| level >= loosest) {
             // `k in a "x" in a "x" …` nests without recursing, and no honest program goes far that way.
@@ -141,7 +142,8 @@ impl Parser<'_> {
     /// Reads a term with its prefix and postfix operators.
     ///
     /// An assignment counts as one, since it binds to the nearest variable: `a && b = 1`.
-    pub fn operand(&mut self) -> Result<Expr> {
+    /// But among operators as tight as `loosest`, `/=` may start a regex instead: `a b /=c/` joins three terms.
+    pub fn operand(&mut self, loosest: Level) -> Result<Expr> {
         self.fuel.descend()?;
         if self.at_sign() {
             let sign = self.advance()?;
@@ -149,6 +151,7 @@ impl Parser<'_> {
         }
         let Some(target) = self.target()? else { return self.primary() };
         Ok(match self.token {
+            Token::Assign(Some(Arithmetic::Divide)) if loosest >= Level::Sum => Expr::Target(target),
             Token::Assign(operator) => {
                 self.advance()?;
                 Expr::Assign { target, operator, value: Box::new(self.expression()?) }

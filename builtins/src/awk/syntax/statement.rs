@@ -137,7 +137,7 @@ impl Parser<'_> {
                 None
             } else {
                 self.expect("case")?;
-                Some(self.operand()?)
+                Some(self.operand(Level::Conditional)?)
             };
             if !matches!(
                 label,

@@ -160,6 +160,12 @@ impl Machine<'_> {
     fn integer(&self, out: &mut Vec<u8>, spec: Spec, value: f64) -> Result<()> {
         let whole = value.trunc();
         match (number::integer(whole), spec.conversion) {
+            // C writes no digit for a zero with a precision of 0. gawk then drops the sign too, but keeps the digit of
+            // an unsigned fraction, and the one that `#` asks for.
+            (Some(0), conversion) if spec.precision == Some(0) => {
+                let has_digit = !matches!(conversion, b'd' | b'i') && (value != 0.0 || spec.alternate);
+                self.word(out, Spec { precision: None, ..spec }, if has_digit { b"0" } else { b"" })
+            }
             (Some(integer), _) => Ok(spec.signed(integer, out, self.meter.fuel)?),
             (None, b'd' | b'i') => {
                 self.real(out, Spec { conversion: b'f', precision: Some(0), alternate: false, ..spec }, whole)

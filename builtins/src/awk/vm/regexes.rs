@@ -57,6 +57,12 @@ struct Substitution<'a> {
 }
 
 impl Machine<'_> {
+    /// The value of `@/source/`, for a regex that is not in the program's text.
+    pub fn typed_regex(&mut self, source: &[u8]) -> Result<Value> {
+        self.meter.allocate(compiled_size(source))?;
+        Ok(Value::Regex(self.patterns.add(source, self.meter.fuel)?))
+    }
+
     /// The regex that a value is or spells.
     pub(super) fn pattern(&mut self, value: &Value) -> Result<Pattern> {
         let fuel = self.meter.fuel;
@@ -128,9 +134,8 @@ impl Machine<'_> {
         let (result, count) = self.replace(&self.text(&subject)?, &substitution)?;
         match result {
             Some(text) if matches!(subject, Value::Regex(_)) => {
-                self.meter.allocate(compiled_size(&text))?;
-                let regex = self.patterns.add(&text, self.meter.fuel)?;
-                self.store(place, Value::Regex(regex))?
+                let regex = self.typed_regex(&text)?;
+                self.store(place, regex)?
             }
             Some(text) => self.store(place, Value::String(text))?,
             None => self.leave_unchanged(place)?,

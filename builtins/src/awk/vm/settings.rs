@@ -1,5 +1,7 @@
 //! The predefined variables that steer the machine, kept in the form that it uses them in.
 
+use hermitsh_kernel::Error;
+
 use super::{Fault, Machine, Result, fatal};
 use crate::awk::names::Special;
 use crate::awk::reader::Terminator;
@@ -83,6 +85,8 @@ impl Machine<'_> {
             Special::Ofmt => self.settings.output_format = text,
             Special::Convfmt => self.settings.conversion_format = text,
             Special::Rs => self.configure_input()?,
+            Special::Lint if *text == *b"fatal" => return Err(Error::unsupported("LINT=fatal").into()),
+            Special::Lint => self.wants_lint |= truth,
             Special::IgnoreCase => {
                 self.settings.ignore_case = truth;
                 self.patterns.set_ignore_case(truth);

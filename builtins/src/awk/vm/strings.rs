@@ -5,7 +5,6 @@ use bstr::ByteSlice;
 use super::{Machine, Result, fatal};
 use crate::awk::array::ArrayId;
 use crate::awk::array::{ELEMENT_SIZE, Usage};
-use crate::awk::code::Op;
 use crate::awk::names::{Builtin, Special};
 use crate::awk::split::{Span, Splitter};
 use crate::awk::string::Str;
@@ -62,7 +61,6 @@ impl Machine<'_> {
     }
 
     pub(super) fn type_name(&self) -> &'static str {
-        let is_field = matches!(self.program.code[self.pc - 2], Op::Field | Op::FieldAt(_));
         match self.peek(0) {
             &Value::Array(array) => match self.arrays[array].usage {
                 Usage::Undecided => "untyped",
@@ -72,7 +70,7 @@ impl Machine<'_> {
             Value::Unset => "untyped",
             Value::Unassigned => "unassigned",
             Value::Bool(_) => "number|bool",
-            Value::String(text) if is_field && text.is_empty() => "unassigned",
+            Value::String(text) if text.is_missing_field() => "unassigned",
             Value::Number(_) => "number",
             Value::Regex(_) => "regexp",
             value if value.numeric(self.notation).is_some() => "strnum",

@@ -12,6 +12,8 @@ pub enum Problem {
     /// The text ended too soon.
     Incomplete,
     Invalid(&'static str),
+    /// A word of GNU bc's language that has no meaning here.
+    Unsupported(&'static str),
     /// `quit` acts when it is read, even where it would not run.
     Quit,
     Stop,
@@ -29,6 +31,9 @@ const KEYWORDS: [&str; 16] = [
     "auto", "break", "continue", "define", "else", "for", "halt", "if", "length", "print", "quit", "read",
     "return", "sqrt", "void", "while",
 ];
+
+/// GNU bc's words for its own build and its terminal, and its `random()`. They must not be taken for variables.
+const UNSUPPORTED: [&str; 4] = ["history", "limits", "random", "warranty"];
 
 /// The escapes of `print`. An unknown one stands for nothing.
 fn unescape(text: &[u8]) -> Vec<u8> {
@@ -117,6 +122,9 @@ impl<'a> Compiler<'a> {
     }
 
     fn name(&mut self) -> Parsed<Name> {
+        if let Some(word) = UNSUPPORTED.into_iter().find(|word| self.is(word)) {
+            return Err(Problem::Unsupported(word));
+        }
         match self.token {
             Token::Word(word) if !KEYWORDS.iter().any(|keyword| keyword.as_bytes() == word) => {
                 self.advance();

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 
-use super::{Message, Parser};
+use super::{Message, Parser, unsupported};
 use crate::class::{self, Class, Predicate};
 use crate::regex::node::{Look, Node, eat, take_char, take_number};
 use crate::regex::{Error, Options, rust};
@@ -30,12 +30,14 @@ impl Parser<'_> {
             Some(b'b') => Node::Look(Look::Boundary { unicode }),
             Some(b'B') => Node::Look(Look::NoBoundary { unicode }),
             Some(b'K') => Node::Keep,
+            Some(b'N') if self.rest.starts_with(b"N{U+") => return Err(unsupported("\\N{U+…}")),
             Some(b'N') => Node::class(Class::all_but(b"\n", utf8)),
             Some(b'R') => Node::Atomic(Box::new(Node::Alternate(vec![
                 Node::Literal(b"\r\n".to_vec()),
                 Node::predicate(is_vertical_space, true, true, utf8),
             ]))),
-            Some(b'X') => return Err(Error::invalid("\\X is not supported")),
+            Some(b'X') => return Err(unsupported("\\X")),
+            Some(b'C') if !self.oniguruma => return Err(unsupported("\\C")),
             _ => {
                 let c = self.char_escape()?;
                 return Ok(Node::unit(if utf8 || c.is_ascii() { Ok(c) } else { Err(c as u8) }, ignore_case));
@@ -102,6 +104,8 @@ impl Parser<'_> {
         self.fuel.spend(1000)?;
         if let Some(predicate) = class::named_or_word(&name.to_ascii_lowercase()) {
             class.add_predicate(predicate, wanted, true);
+        } else if !self.oniguruma && matches!(name, b"Xan" | b"Xps" | b"Xsp" | b"Xuc" | b"Xwd") {
+            return Err(unsupported(format_args!("\\p{{{}}}", name.as_bstr())));
         } else if !rust::add_property(name, wanted, class) {
             let message = format!("{} {{{}}}", malformed.1, name.as_bstr());
             return Err(Error::invalid(if self.oniguruma {
@@ -156,6 +160,9 @@ impl Parser<'_> {
         if !self.oniguruma && posix_name(self.rest).is_some() {
             return Err(Error::invalid("POSIX named classes are supported only within a class"));
         }
+        if !self.oniguruma && matches!(self.rest, [b'[', b':', b'<' | b'>', b':', b']', b']', ..]) {
+            return Err(unsupported("a word boundary written as [[:<:]] or [[:>:]]"));
+        }
         let negated = self.eat("^");
         let start = self.rest.len();
         let mut class = Class::default();
@@ -194,6 +201,7 @@ impl Parser<'_> {
                 class.add_predicate(predicate, wanted, self.unicode);
                 Ok(None)
             }
+            Ok('\\') if !self.oniguruma && self.rest.starts_with(b"Q") => Err(unsupported("\\Q in a class")),
             Ok('\\') if self.class_escape(class)? => Ok(None),
             Ok('\\') => self.char_escape().map(Some),
             unit => Ok(Some(unit.unwrap_or_else(char::from))),

@@ -187,7 +187,7 @@ impl<'a> Parser<'a> {
             return match self.until(")", UNCLOSED_GROUP)? {
                 b"*SKIP" => Ok(Node::Skip),
                 b"*F" | b"*FAIL" => Ok(Node::Alternate(Vec::new())),
-                verb => Err(Error::Invalid(format!("({}) is not supported", verb.as_bstr()))),
+                verb => Err(unsupported(format_args!("({})", verb.as_bstr()))),
             };
         }
         if !self.eat("?") {
@@ -218,7 +218,7 @@ impl<'a> Parser<'a> {
         {
             Ok(Node::Call(self.reference(")")?))
         } else if self.eat("(") {
-            Err(Error::invalid("conditional groups, (?(…)…), are not supported"))
+            Err(unsupported("a conditional group, (?(…)…),"))
         } else {
             self.flags(depth)
         }
@@ -272,6 +272,9 @@ impl<'a> Parser<'a> {
                 Some(b'x') => self.options.verbose = on,
                 Some(b'U') if !self.oniguruma => self.ungreedy = on,
                 Some(b')') => return Ok(Node::EMPTY),
+                Some(&rare @ (b'J' | b'n' | b'^' | b'C' | b'+' | b'*')) if !self.oniguruma => {
+                    return Err(unsupported(format_args!("(?{}…)", char::from(rare))));
+                }
                 Some(b':') => break,
                 Some(_) => return Err(self.error(BAD_OPTION)),
                 None => return Err(self.error((UNCLOSED_GROUP.0, "end pattern in group"))),
@@ -301,4 +304,9 @@ impl<'a> Parser<'a> {
         self.highest_reference = self.highest_reference.max(group);
         Ok(group)
     }
+}
+
+/// The error for valid syntax that is not implemented. By its last words, `grep` knows to leave a notice.
+fn unsupported(what: impl std::fmt::Display) -> Error {
+    Error::Invalid(format!("{what} is not supported"))
 }
