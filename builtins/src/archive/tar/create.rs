@@ -177,7 +177,8 @@ impl<'a> Packer<'a> {
         } else if metadata.is_file() && metadata.is_same_file(&self.archive) {
             p.complain(cited(path), "file is the archive; not dumped").await;
             return Ok(false);
-        } else if metadata.kind == Kind::Socket {
+        } else if metadata.kind == Kind::Socket && !cfg!(target_family = "wasm") {
+            // JavaScript's filesystems give this kind to any file that they cannot open, so there it is an error.
             p.complain(cited(path), "socket ignored").await;
             return Ok(false);
         }
