@@ -48,6 +48,11 @@ pub fn argument(text: &[u8], what: &str) -> Result<u64> {
     })
 }
 
+/// Capitalizes the suffixes in `letters`, which a few tools take in either case.
+pub fn capitalize(text: &[u8], letters: &[u8]) -> Vec<u8> {
+    text.iter().map(|byte| if letters.contains(byte) { byte.to_ascii_uppercase() } else { *byte }).collect()
+}
+
 fn multiplier(suffix: &[u8]) -> Result<u64, BadSize> {
     let (letter, base) = match *suffix {
         [] => return Ok(1),

@@ -45,7 +45,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let given =
         args.value("s").filter(|_| matches!(operator, b'+' | b'-')).unwrap_or(text).trim_ascii_start();
     let invalid = |reason| Error::new(format!("Invalid number: {}{reason}", quote::curly(given)));
-    let amount = match size::parse(text) {
+    let amount = match size::parse(&size::capitalize(text, b"gt")) {
         _ if text.ends_with(b"b") || text.starts_with(b"+") => return Err(invalid("")),
         Ok(amount) if i64::try_from(amount).is_ok() => {
             amount.saturating_mul(if args.has("o") { 4096 } else { 1 })

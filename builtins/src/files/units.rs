@@ -46,14 +46,17 @@ impl Units {
     }
 
     fn parse(text: &[u8]) -> Option<Self> {
+        const LARGE_UNITS: &[u8] = b"gtpezy";
         match text.strip_prefix(b"'").unwrap_or(text) {
             b"human-readable" => Some(Self::Human(1024)),
             b"si" => Some(Self::Human(1000)),
             text @ [b'0'..=b'9', ..] => {
-                Some(Self::Blocks(size::parse(text).ok().filter(|&size| size > 0)?, String::new()))
+                let size = size::parse(&size::capitalize(text, LARGE_UNITS)).ok().filter(|&size| size > 0)?;
+                Some(Self::Blocks(size, String::new()))
             }
             [] => None,
             text => {
+                let text = &size::capitalize(text, LARGE_UNITS)[..];
                 let suffix =
                     String::from_utf8_lossy(text).to_uppercase().replace("KB", "kB").replace('I', "i");
                 Some(Self::Blocks(size::parse(text).ok()?, suffix))
