@@ -7,7 +7,7 @@ use hermitsh_kernel::{Signal, Status, Stop};
 pub enum Flow {
     /// Leave this many loops, the last with this status.
     Break(u32, Status),
-    Continue(u32),
+    Continue(u32, Status),
     Return(Status),
     Exit(Status),
     /// Give up the command that was last read and go on with the next line, as after `$((1/0))`.

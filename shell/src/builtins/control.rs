@@ -69,7 +69,8 @@ pub fn leave_loop(sh: &mut Shell, words: &Words) -> Run {
         }
         Some(levels) => {
             let levels = levels.min(sh.cx.loops.into()) as u32;
-            if sh.builtin == "break" { Flow::Break(levels, Status::SUCCESS) } else { Flow::Continue(levels) }
+            let leave = if sh.builtin == "break" { Flow::Break } else { Flow::Continue };
+            leave(levels, Status::SUCCESS)
         }
     })
 }

@@ -15,7 +15,7 @@ use crate::vars::{Attributes, Scope, Value, is_identifier, split_reference};
 /// What a loop does after one pass of its body or condition.
 pub(super) enum Pass<T> {
     Done(T),
-    Continue,
+    Continue(Status),
     Break(Status),
 }
 
@@ -24,9 +24,9 @@ pub(super) fn catch_loop<T>(result: Run<T>) -> Run<Pass<T>> {
     match result {
         Ok(value) => Ok(Pass::Done(value)),
         Err(Flow::Break(1, status)) => Ok(Pass::Break(status)),
-        Err(Flow::Continue(1)) => Ok(Pass::Continue),
+        Err(Flow::Continue(1, status)) => Ok(Pass::Continue(status)),
         Err(Flow::Break(levels, status)) => Err(Flow::Break(levels - 1, status)),
-        Err(Flow::Continue(levels)) => Err(Flow::Continue(levels - 1)),
+        Err(Flow::Continue(levels, status)) => Err(Flow::Continue(levels - 1, status)),
         Err(other) => Err(other),
     }
 }
@@ -34,7 +34,8 @@ pub(super) fn catch_loop<T>(result: Run<T>) -> Run<Pass<T>> {
 impl Pass<Status> {
     /// Keeps the body's status, and says whether the loop goes on.
     pub(super) fn proceeds(self, status: &mut Status) -> bool {
-        *status = if let Self::Done(status) | Self::Break(status) = self { status } else { Status::SUCCESS };
+        let (Self::Done(last) | Self::Continue(last) | Self::Break(last)) = self;
+        *status = last;
         !matches!(self, Self::Break(_))
     }
 }
@@ -148,7 +149,7 @@ impl Shell {
         loop {
             match catch_loop(self.run_condition(&each.condition).await)? {
                 Pass::Done(holds) if holds != each.until => {}
-                Pass::Continue => continue,
+                Pass::Continue(_) => continue,
                 _ => return Ok(status),
             }
             if !catch_loop(self.run_list(&each.body, Position::Inner).await)?.proceeds(&mut status) {

@@ -86,7 +86,7 @@ impl Shell {
             // `! cmd` shields `cmd` only if errexit is on as it starts; the ERR trap is always held off.
             self.cx.tested |=
                 !is_last || pipeline.negated && (self.has(Flag::ErrExit) || self.has_trap(Event::Err));
-            let result = match (&pipeline.stages[..], pipeline.timed) {
+            let mut result = match (&pipeline.stages[..], pipeline.timed) {
                 ([command], None) if let Some(status) = self.run_quickly(command) => Ok(status),
                 ([command], None) => {
                     self.run_command(
@@ -98,8 +98,14 @@ impl Shell {
                 _ => Box::pin(self.run_pipeline(pipeline)).await,
             };
             self.cx.tested = tested;
-            status = if pipeline.negated { Status::from_success(!result?.is_success()) } else { result? };
-            self.state.status = status;
+            // `break` and `continue` have a status like any other command.
+            if let Ok(own) | Err(Flow::Break(_, own) | Flow::Continue(_, own)) = &mut result {
+                if pipeline.negated {
+                    *own = Status::from_success(!own.is_success());
+                }
+                self.state.status = *own;
+            }
+            status = result?;
         }
         Ok(status)
     }
@@ -130,6 +136,10 @@ impl Shell {
                 self.substitution_fds.pop().map(|fd| self.p.set_fd(fd, None));
             }
             self.settle().await;
+            // A loop may consist of nothing else.
+            if matches!(outcome, Err(Flow::Continue(..))) && self.p.pending_signal().is_some() {
+                Box::pin(self.run_signal_traps()).await?;
+            }
             let (Outcome::Own(status) | Outcome::Inner(status)) = outcome?;
             self.state.status = status;
             if let Ok(Outcome::Own(_)) = outcome {

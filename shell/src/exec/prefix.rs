@@ -34,9 +34,14 @@ impl Shell {
 
     /// Applies a command's redirections, which do not see its assignments: `log=new cmd >"$log"` writes to the
     /// file that `log` named before.
-    pub(super) async fn redirect_outside_scope(&mut self, redirects: &[Redirect]) -> Run<Option<Undo>> {
+    pub(super) async fn redirect_outside_scope(
+        &mut self,
+        redirects: &[Redirect],
+        forks: bool,
+    ) -> Run<Option<Undo>> {
         let concealed = self.state.vars.conceal(self.p.meter())?;
-        let undo = self.redirect(redirects).await;
+        let undo =
+            if forks { self.redirect_as_child(redirects).await } else { self.redirect(redirects).await };
         self.state.vars.reveal(concealed, self.p.meter())?;
         undo
     }

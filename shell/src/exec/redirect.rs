@@ -4,7 +4,7 @@ use hermitsh_kernel::{Descriptor, Errno, MAX_FD, OpenOptions};
 
 use crate::builtins::parse_number;
 use crate::expand::{Fields, Mode};
-use crate::flow::{Run, recover};
+use crate::flow::{Flow, Run, recover};
 use crate::options::Flag;
 use crate::shell::Shell;
 use crate::syntax::ast::{self, Redirect, RedirectOperator as Operator, Word};
@@ -36,6 +36,17 @@ impl Shell {
             }
         }
         Ok(Some(undo))
+    }
+
+    /// Applies a program's redirections. Bash does that in the child, so what they assign is forgotten, and an
+    /// error such as an unset variable in a heredoc fails the program and does not end the shell.
+    pub(super) async fn redirect_as_child(&mut self, redirects: &[Redirect]) -> Run<Option<Undo>> {
+        let (vars, options) = (self.state.vars.checkpoint(), self.state.options);
+        self.state.options.set(Flag::VarRedirClose, true);
+        let undo = self.redirect(redirects).await;
+        self.state.vars.restore(vars);
+        self.state.options = options;
+        if matches!(undo, Err(Flow::Fatal | Flow::Exit(_))) { Ok(None) } else { undo }
     }
 
     pub(super) fn undo(&mut self, undo: Undo) {

@@ -84,8 +84,11 @@ impl Shell {
             }
             let undo = match &command.redirects[..] {
                 [] => Some(Default::default()),
-                redirects if scoped => Box::pin(self.redirect_outside_scope(redirects)).await?,
-                redirects => Box::pin(self.redirect(redirects)).await?,
+                redirects => match self.forks_for(&argv, position) {
+                    forks if scoped => Box::pin(self.redirect_outside_scope(redirects, forks)).await?,
+                    true => Box::pin(self.redirect_as_child(redirects)).await?,
+                    false => Box::pin(self.redirect(redirects)).await?,
+                },
             };
             let Some(undo) = undo else {
                 return if is_special { Err(Flow::Exit(Status::FAILURE)) } else { Ok(Status::FAILURE) };
@@ -128,6 +131,14 @@ impl Shell {
             }
         }
         result
+    }
+
+    /// Whether bash would start a process for this command, and apply its redirections there.
+    fn forks_for(&self, argv: &[Vec<u8>], position: Position) -> bool {
+        let name = argv.iter().find(|word| *word != b"command");
+        name.is_some_and(|name| !name.starts_with(b"-") && self.find_builtin(name).is_none())
+            && !self.state.functions.contains_key(&argv[0])
+            && (position == Position::Inner || self.state.traps.any_active())
     }
 
     /// Expands an argument of `declare` or the like that is shaped like an assignment, and so is not split.

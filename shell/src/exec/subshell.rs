@@ -89,9 +89,12 @@ impl Shell {
         match result {
             Ok(status)
             | Err(
-                Flow::Exit(status) | Flow::Return(status) | Flow::Replaced(status) | Flow::Break(_, status),
+                Flow::Exit(status)
+                | Flow::Return(status)
+                | Flow::Replaced(status)
+                | Flow::Break(_, status)
+                | Flow::Continue(_, status),
             ) => status,
-            Err(Flow::Continue(_)) => Status::SUCCESS,
             Err(Flow::Fatal) if is_top_string && !self.has(Flag::ErrExit) => Status(127),
             Err(Flow::Killed(signal)) => Exit::Signal(signal).status(),
             Err(Flow::Abort | Flow::Fatal | Flow::Stop) => Status::FAILURE,

@@ -165,7 +165,18 @@ pub struct Variables {
     foreign: Env,
 }
 
+/// The variables as they were at some moment, in the scope that is still open.
+pub struct Checkpoint(Arc<Bindings>, Arc<OnceLock<Env>>);
+
 impl Variables {
+    pub fn checkpoint(&self) -> Checkpoint {
+        Checkpoint(self.bindings.clone(), self.env.clone())
+    }
+
+    pub fn restore(&mut self, checkpoint: Checkpoint) {
+        Checkpoint(self.bindings, self.env) = checkpoint;
+    }
+
     pub fn forget_environment(&mut self) {
         match Arc::get_mut(&mut self.env) {
             Some(env) => drop(env.take()),
