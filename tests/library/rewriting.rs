@@ -76,3 +76,13 @@ fn a_sort_in_place_keeps_the_mode_and_links_and_needs_no_other_file() {
     let script = "chmod 640 f; ln -s f s; sort -ro s s; stat -c '%a %F' f s; ln f h; sort -o f f; cat h";
     assert_eq!(stdout(&sandbox, script), "640 regular file\n777 symbolic link\na\nb\n");
 }
+
+#[test]
+fn patch_renames_a_file_as_the_earlier_commits_left_it() {
+    let opening = format!("From {}", "0".repeat(40));
+    let edit = "diff --git a/a b/a\n--- a/a\n+++ b/a\n@@ -1 +1 @@\n-old\n+new";
+    let rename = "diff --git a/a b/b\nrename from a\nrename to b";
+    let series = format!("{opening}\n{edit}\n{opening}\n{rename}\n");
+    let sandbox = Sandbox::builder().file("d/a", "old\n").file("series", series).build().unwrap();
+    assert_eq!(stdout(&sandbox, "patch -sp1 -d d <series; grep -r . d"), "d/b:new\n");
+}

@@ -30,7 +30,7 @@ mod rm;
 mod rmdir;
 mod split;
 mod stat;
-mod target;
+pub mod target;
 mod touch;
 mod tree;
 mod truncate;

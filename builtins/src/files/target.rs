@@ -82,6 +82,15 @@ impl Backups {
         if !(args.has("b") || args.has("backup") || args.has("S")) {
             return Ok(Self::default());
         }
+        let suffix = args
+            .value("S")
+            .or(p.env().get("SIMPLE_BACKUP_SUFFIX"))
+            .filter(|suffix| !suffix.is_empty() && !suffix.contains(&b'/'));
+        Self::new(args.value("backup").or(p.env().get("VERSION_CONTROL")), suffix.unwrap_or(b"~"))
+    }
+
+    /// `control` says when backups are numbered, and `suffix` names the others.
+    pub fn new(control: Option<&[u8]>, suffix: &[u8]) -> Result<Self> {
         let (simple, existing, numbered) =
             (Some(Naming::Simple), Some(Naming::Existing), Some(Naming::Numbered));
         let choices = [
@@ -94,16 +103,8 @@ impl Backups {
             ("numbered", numbered),
             ("t", numbered),
         ];
-        let control =
-            args.value("backup").or(p.env().get("VERSION_CONTROL")).filter(|control| !control.is_empty());
-        let suffix = args
-            .value("S")
-            .or(p.env().get("SIMPLE_BACKUP_SUFFIX"))
-            .filter(|suffix| !suffix.is_empty() && !suffix.contains(&b'/'));
-        Ok(Self {
-            naming: choose("backup", control.unwrap_or(b"existing"), &choices)?,
-            suffix: suffix.unwrap_or(b"~").into(),
-        })
+        let control = control.filter(|control| !control.is_empty()).unwrap_or(b"existing");
+        Ok(Self { naming: choose("backup", control, &choices)?, suffix: suffix.into() })
     }
 
     /// What is never replaced needs no backup, so `-n` goes with no option that asks for one.

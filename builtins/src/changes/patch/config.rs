@@ -1,10 +1,11 @@
 //! The options of `patch`, and the configuration that they make.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Error, Opt, Result, Spec};
+use hermitsh_kernel::{Args, Error, Opt, Process, Result, Spec};
 
 use super::fatal;
 use super::reader::Format;
+use crate::files::target::Backups;
 
 pub const SPEC: Spec = Spec::new("patch", "apply a diff to files")
     .operands("[FILE [PATCH]]")
@@ -31,6 +32,7 @@ pub const SPEC: Spec = Spec::new("patch", "apply a diff to files")
         Opt::flag("", "no-backup-if-mismatch", "back up only with -b"),
         Opt::value("B", "prefix", "PREFIX", "put PREFIX before the names of backups"),
         Opt::value("z", "suffix", "SUFFIX", "put SUFFIX after the names of backups (default .orig)"),
+        Opt::value("V", "version-control", "STYLE", "name backups as numbered, existing or simple"),
         Opt::flag("t", "batch", "ask nothing; undo patches that seem reversed"),
         Opt::flag("f", "force", "ask nothing; assume that no patch is reversed"),
         Opt::flag("s", "silent", "report only errors").aliases(&["quiet"]),
@@ -41,7 +43,6 @@ pub const SPEC: Spec = Spec::new("patch", "apply a diff to files")
         Opt::refused("e", "ed", "use a unified diff"),
         Opt::refused("D", "ifdef", ""),
         Opt::refused("m", "merge", "look in the .rej file for the hunks that fail"),
-        Opt::refused("V", "version-control", "name backups with -z or -B"),
         Opt::refused("Y", "basename-prefix", "name backups with -z or -B"),
         Opt::refused("T", "set-time", ""),
         Opt::refused("Z", "set-utc", ""),
@@ -74,6 +75,8 @@ pub struct Config<'a> {
     pub backup_if_mismatch: bool,
     /// What goes before and after a name to make its backup's.
     pub backup_affixes: [&'a [u8]; 2],
+    /// The naming that takes the place of those, unless an option gave one of them.
+    pub backups: Backups,
 }
 
 fn count(args: &Args, name: &str, what: &str) -> Result<Option<u32>> {
@@ -94,7 +97,7 @@ fn format_named(name: &[u8]) -> Option<Format> {
 }
 
 impl<'a> Config<'a> {
-    pub fn new(args: &'a Args) -> Result<Self> {
+    pub fn new(p: &Process, args: &'a Args) -> Result<Self> {
         if let Some(extra) = args.operands.get(2) {
             return Err(Error::usage([&extra[..], b": extra operand"].concat()));
         }
@@ -111,7 +114,14 @@ impl<'a> Config<'a> {
                 "backup suffix is empty"
             }));
         }
+        let setting = |name| p.env().get(name).filter(|value| !value.is_empty());
+        let control = args.value("V").or(setting("PATCH_VERSION_CONTROL")).or(setting("VERSION_CONTROL"));
+        let backups = match prefix.is_some() || args.has("suffix") {
+            true => Backups::default(),
+            false => Backups::new(control, setting("SIMPLE_BACKUP_SUFFIX").unwrap_or(suffix))?,
+        };
         Ok(Self {
+            backups,
             operand: args.operands.first().map(Vec::as_slice),
             output: args.value("output"),
             reject_file: args.value("reject-file"),

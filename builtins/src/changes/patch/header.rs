@@ -45,6 +45,8 @@ pub struct Header {
     pub transfer: Option<Transfer>,
     pub is_git: bool,
     pub is_binary: bool,
+    /// It is the first of a commit, in a series from `git format-patch` or `git log -p`.
+    pub opens_commit: bool,
     /// Where the text that leads up to the hunks starts.
     pub first_line: usize,
 }
@@ -191,6 +193,13 @@ impl Reader<'_> {
                 header.index = split_name(text).and_then(|(name, _)| strip(&name, count));
             } else if let Some(text) = line.strip_prefix(b"Prereq:") {
                 header.prerequisite = words(text).next().map(<[u8]>::to_vec);
+            } else if let Some(rest) = line.strip_prefix(b"From ").or(line.strip_prefix(b"commit "))
+                && rest.get(..40).is_some_and(|hash| hash.iter().all(u8::is_ascii_hexdigit))
+            {
+                if is_extended {
+                    break;
+                }
+                header.opens_commit = true;
             } else if header.is_git {
                 is_extended |= header.read_git_line(line);
             }

@@ -9,6 +9,7 @@ mod save;
 mod target;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use hermitsh_kernel::{Args, Contents, Error, Process, Result, Status};
 use hermitsh_text::quote::shell_escape as shown;
@@ -57,8 +58,9 @@ struct Session<'a> {
     patched: BTreeSet<Vec<u8>>,
     /// The files of rejects or output that have been started.
     written: BTreeSet<Vec<u8>>,
-    /// Git's copies and renames are of files as they were before the whole patch.
-    originals: BTreeMap<Vec<u8>, Contents>,
+    /// The contents and modes of the files that the current commit has written over. Git's copies and renames are
+    /// of files as they were before it.
+    originals: BTreeMap<Vec<u8>, (Arc<Contents>, u32)>,
 }
 
 impl Session<'_> {
@@ -94,6 +96,10 @@ impl Session<'_> {
                 Some(header) => self.file(&header, is_first).await?,
                 None if is_first && has_more => {
                     return Err(fatal("Only garbage was found in the patch input."));
+                }
+                // An empty patch still copies its file to the output.
+                None if is_first && config.operand.is_some() && config.output.is_some() => {
+                    return self.file(&Header::default(), true).await;
                 }
                 None if config.verbose && has_more => {
                     return self.say("Hmm...  Ignoring the trailing garbage.\ndone\n").await;
@@ -192,28 +198,38 @@ impl Session<'_> {
         }
     }
 
-    async fn read_source(&mut self, header: &Header, target: &Target) -> Result<Option<Contents>> {
-        if let Some(original) = header.transfer.and_then(|_| self.originals.remove(&target.source)) {
-            return Ok(Some(original));
+    async fn read_source(&mut self, target: &mut Target) -> Result<Option<Arc<Contents>>> {
+        match (self.originals.get(&target.source), &mut target.metadata) {
+            (Some((original, mode)), Some(metadata)) if target.source != target.destination => {
+                metadata.mode = *mode;
+                Ok(Some(original.clone()))
+            }
+            _ => Ok(self.read_file(target).await?.map(Arc::new)),
         }
-        self.read_file(target).await
     }
 
     async fn read_file(&mut self, target: &Target) -> Result<Option<Contents>> {
         if target.metadata.is_none() {
             return Ok(None);
         }
-        let name = if target.source == b"-" { b"./-" } else { &target.source[..] };
+        self.read_named(&target.source).await.map(Some)
+    }
+
+    async fn read_named(&mut self, name: &[u8]) -> Result<Contents> {
+        let name = if name == b"-" { b"./-" } else { name };
         let contents = self.p.read_file(name).await;
-        contents.map(Some).map_err(|errno| fatal(format!("Can't open file {} : {errno}", shown(name))))
+        contents.map_err(|errno| fatal(format!("Can't open file {} : {errno}", shown(name))))
     }
 
     async fn file(&mut self, header: &Header, is_first: bool) -> Result<()> {
         let mut course = Course { reversed: self.config.reverse, ..Course::default() };
-        let target = self.target(header, &mut course).await?;
+        if header.opens_commit {
+            self.originals.clear();
+        }
+        let mut target = self.target(header, &mut course).await?;
         self.introduce(header, is_first).await?;
         let mut contents = None;
-        if let Some(target) = &target {
+        if let Some(target) = &mut target {
             if self.config.verbose {
                 self.show_leading_text(header).await?;
             }
@@ -223,7 +239,7 @@ impl Session<'_> {
             }
             self.announce(header, target, &mut course).await?;
             if !course.skipping {
-                contents = self.read_source(header, target).await?;
+                contents = self.read_source(target).await?;
             } else if was_skipping {
                 return self.skip(header, course).await;
             }
@@ -232,7 +248,7 @@ impl Session<'_> {
             self.report_missing(header).await?;
             return self.skip(header, course).await;
         };
-        let before = contents.as_deref().unwrap_or_default();
+        let before = contents.as_deref().map_or(&[][..], |contents| contents);
         let (meter, mut hold) = (self.p.meter().clone(), self.p.meter().hold());
         hold.set(before.len())?;
         let lines = split_lines(before, size_of::<&[u8]>(), &mut hold, &meter).await?;
@@ -245,9 +261,6 @@ impl Session<'_> {
         if course.rejected > 0 {
             let is_safe = self.config.operand.is_some() || !self.leads_outside(&target.destination).await?;
             self.reject(header, is_safe.then_some(&target.destination), &course).await?;
-        }
-        if let Some(contents) = contents.filter(|_| header.is_git) {
-            self.originals.entry(target.source).or_insert(contents);
         }
         Ok(())
     }
@@ -349,7 +362,7 @@ impl Session<'_> {
 }
 
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
-    let config = Config::new(&args)?;
+    let config = Config::new(p, &args)?;
     if let Some(directory) = args.value("directory") {
         let entered = p.fs_mut().chdir(directory).await;
         entered

@@ -1,5 +1,7 @@
 //! Writes patched files, their backups and their rejects.
 
+use std::sync::Arc;
+
 use hermitsh_kernel::{Errno, Error, OpenOptions, Result, path};
 
 use super::header::{Header, Presence, Transfer};
@@ -26,6 +28,23 @@ impl Session<'_> {
         self.p.fs().unlink(name).await.map_err(cannot("remove", name))?;
         while name.contains(&b'/') && self.p.fs().rmdir(path::dirname(name)).await.is_ok() {
             name = path::dirname(name);
+        }
+        Ok(())
+    }
+
+    async fn back_up(&self, name: &[u8], text: &[u8], mode: u32) -> Result<()> {
+        let backup = self.config.backups.name_for(self.p, name).await;
+        self.store(&backup.unwrap_or_else(|| self.config.backup_affixes.join(name)), text, mode).await
+    }
+
+    /// Keeps a file that is about to be written over, since a later copy or rename may be of it.
+    async fn keep_original(&mut self, name: &[u8]) -> Result<()> {
+        if !self.originals.contains_key(name)
+            && let Ok(metadata) = self.p.lstat(name).await
+            && metadata.is_file()
+        {
+            let contents = self.read_named(name).await?;
+            self.originals.insert(name.to_vec(), (Arc::new(contents), metadata.mode));
         }
         Ok(())
     }
@@ -58,9 +77,23 @@ impl Session<'_> {
             None => {}
         }
         let mode = target.metadata.as_ref().map_or(self.new_file_mode(), |metadata| metadata.mode);
-        let is_first = self.patched.insert(name.to_vec());
-        if is_first && (config.backup || (config.backup_if_mismatch && course.mismatched)) {
-            self.store(&config.backup_affixes.join(&target.source[..]), before, mode).await?;
+        // A name that the patch has filled again stays, as when two files swap.
+        let removes_source = header.transfer == Some(Transfer::Rename)
+            && target.source != name
+            && !self.originals.contains_key(&target.source);
+        if header.is_git {
+            self.keep_original(name).await?;
+        }
+        let wants_backup = config.backup || (config.backup_if_mismatch && course.mismatched);
+        if self.patched.insert(name.to_vec()) && wants_backup {
+            match self.originals.get(name) {
+                _ if target.source == name => self.back_up(name, before, mode).await?,
+                Some((replaced, mode)) => self.back_up(name, replaced, *mode).await?,
+                None => self.back_up(name, b"", self.new_file_mode()).await?,
+            }
+        }
+        if removes_source && wants_backup && self.patched.insert(target.source.clone()) {
+            self.back_up(&target.source, before, mode).await?;
         }
         if after.is_empty() && (is_deletion || config.remove_empty) {
             if config.verbose {
@@ -72,7 +105,7 @@ impl Session<'_> {
         if course.rejected < course.hunks || course.hunks == 0 || target.source != name {
             self.store(name, after, new_mode).await?;
         }
-        if header.transfer == Some(Transfer::Rename) && target.source != name {
+        if removes_source {
             self.remove(&target.source).await?;
         }
         Ok(())
