@@ -4,7 +4,7 @@ mod edit;
 mod parse;
 mod report;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use hermitsh_kernel::Opt;
 
@@ -58,8 +58,18 @@ pub const SPEC: Spec = spec(
 /// The files as the patches so far have left them: a mode and bytes, or nothing.
 struct Draft {
     files: BTreeMap<Vec<u8>, Option<(u32, Data)>>,
+    /// The paths that some patch renames, and which another may therefore fill.
+    leaving: BTreeSet<Vec<u8>>,
     index: Option<Index>,
     in_work_tree: bool,
+}
+
+/// The path that a patch copies or renames.
+fn transferred<'p>(patch: &'p Patch) -> Option<&'p Vec<u8>> {
+    match &patch.names {
+        [Some(old), Some(new)] if patch.is_git && old != new => Some(old),
+        _ => None,
+    }
 }
 
 impl Draft {
@@ -79,9 +89,20 @@ impl Draft {
                 return Ok(Err(cat!("affected file '", path, "' is beyond a symbolic link")));
             }
         }
-        if let Some(file) = self.files.get(path) {
-            return Ok(Ok(file.clone()));
-        } else if let Some(entry) = self.index.as_ref().and_then(|index| index.entries.get(path)) {
+        match self.files.get(path) {
+            Some(file) => Ok(Ok(file.clone())),
+            None => self.original(g, path, is_raw).await,
+        }
+    }
+
+    /// What was at a path before any patch.
+    async fn original(
+        &self,
+        g: &mut Git,
+        path: &[u8],
+        is_raw: bool,
+    ) -> Result<Result<Option<(u32, Data)>, Vec<u8>>> {
+        if let Some(entry) = self.index.as_ref().and_then(|index| index.entries.get(path)) {
             if self.in_work_tree && matches!(g.actual_state(path, entry).await?, State::Changed(_)) {
                 return Ok(Err(cat!(path, ": does not match index")));
             }
@@ -120,6 +141,20 @@ impl Draft {
                 Ok(file) => *slot = file,
                 Err(complaint) => return Ok(Some(complaint)),
             }
+        }
+        // A copy or rename is of the file as it was, wherever it stands among the patches.
+        let mut is_refilled = false;
+        if let Some((old, drafted)) = transferred(patch).and_then(|old| self.files.get_key_value(old))
+            && let Ok(Some(original)) = self.original(g, old, is_raw).await?
+        {
+            (found[0], is_refilled) = (Some(original), drafted.is_some());
+        }
+        if let Some(new) = patch.names[1].as_ref().filter(|&new| patch.names[0].as_ref() != Some(new))
+            && self.leaving.contains(new)
+            && !self.files.contains_key(new)
+        {
+            found[1] = None;
+            self.files.insert(new.clone(), None);
         }
         let may_create = !patch.is_git && matches!(&patch.hunks[..], [only] if only.starts[0] == 0);
         let place = if self.index.is_some() { "index" } else { "working directory" };
@@ -163,7 +198,7 @@ impl Draft {
                 )));
             }
         };
-        if !patch.is_copy && patch.names[0].is_some() {
+        if !patch.is_copy && !is_refilled && patch.names[0].is_some() {
             self.files.insert(name.to_vec(), None);
         }
         let mode = if patch.modes[1] == 0 { mode } else { canonical_mode(patch.modes[1]) };
@@ -271,8 +306,9 @@ async fn apply_all(g: &mut Git, line: &Line, patches: &[Patch<'_>]) -> Result {
         ));
     }
     let index = if uses_index { Some(g.index_to_edit().await?) } else { None };
+    let leaving = patches.iter().filter(|patch| !patch.is_copy).filter_map(transferred).cloned().collect();
     let (mut draft, mut status) =
-        (Draft { files: BTreeMap::new(), index, in_work_tree: !line.has("cached") }, 0);
+        (Draft { files: BTreeMap::new(), leaving, index, in_work_tree: !line.has("cached") }, 0);
     let spacing = if line.has("ignore-whitespace") { Spacing::Amount } else { Spacing::Exact };
     let leeway = Leeway { spacing, has_no_context: line.has("unidiff-zero"), verbose: line.has("v") };
     let title = |g: &Git, patch: &Patch| match &patch.names {
