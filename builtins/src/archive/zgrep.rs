@@ -10,6 +10,7 @@ pub const SPEC: Spec = Spec::new("zgrep", "search files that may be compressed w
     .version("zgrep (gzip) 1.12")
     .statuses(2, 2);
 
+const SHORT_WITH_VALUE: &str = "ABCDefm";
 const LONG_WITH_VALUE: &[&str] = &[
     "--after-context",
     "--before-context",
@@ -28,6 +29,23 @@ struct Search {
     options: Vec<Vec<u8>>,
     files: Vec<Vec<u8>>,
     has_pattern: bool,
+    /// The values of `-f`, which may be pipes and so are read only once.
+    pattern_files: Vec<Vec<u8>>,
+}
+
+/// The descriptor on which each grep is given the patterns from those files.
+const PATTERNS_FD: u32 = 9;
+
+/// Splits a word that ends in `-f` or `--file` into the options before that, and any value after it.
+fn split_pattern_file(word: &[u8]) -> Option<(&[u8], &[u8])> {
+    match word.strip_prefix(b"--file") {
+        Some([b'=', name @ ..] | name @ []) => Some((b"-", name)),
+        _ if word.starts_with(b"--") => None,
+        _ => word
+            .find_byteset(SHORT_WITH_VALUE)
+            .filter(|&at| word[at] == b'f')
+            .map(|at| (&word[..at], &word[at + 1..])),
+    }
 }
 
 impl Search {
@@ -40,7 +58,12 @@ impl Search {
                 search.files.push(word);
             } else {
                 let value = if search.note_option(&word)? { words.next() } else { None };
-                search.options.extend([word].into_iter().chain(value));
+                if let Some((others, attached)) = split_pattern_file(&word) {
+                    search.options.extend((others != b"-").then(|| others.to_vec()));
+                    search.pattern_files.push(value.unwrap_or_else(|| attached.to_vec()));
+                } else {
+                    search.options.extend([word].into_iter().chain(value));
+                }
             }
         }
         if !search.has_pattern {
@@ -62,7 +85,7 @@ impl Search {
             self.has_pattern |= matches!(word.split_str("=").next(), Some(b"--regexp" | b"--file"));
             return Ok(LONG_WITH_VALUE.iter().any(|long| long.as_bytes() == word));
         }
-        let valued = word.find_byteset("ABCDefm");
+        let valued = word.find_byteset(SHORT_WITH_VALUE);
         if word[..valued.unwrap_or(word.len())].find_byteset("drRzZ").is_some() {
             return Err(refusal());
         }
@@ -70,7 +93,7 @@ impl Search {
         Ok(valued == Some(word.len() - 1))
     }
 
-    async fn file(&self, p: &mut Process, name: &[u8]) -> Result<u8> {
+    async fn file(&self, p: &mut Process, name: &[u8], patterns: &[u8]) -> Result<u8> {
         let (reader, writer) = Descriptor::pipe(p.meter());
         let (mut gzip, mut grep) = (p.fork()?, p.fork()?);
         gzip.set_fd(1, Some(writer));
@@ -81,6 +104,10 @@ impl Search {
         }
         if name != b"-" {
             words.push([b"--label=", name].concat());
+        }
+        if !self.pattern_files.is_empty() {
+            grep.set_fd(PATTERNS_FD, Some(Descriptor::from_bytes(patterns.to_vec(), p.meter())?));
+            words.push(format!("--file=/dev/fd/{PATTERNS_FD}").into_bytes());
         }
         words.extend_from_slice(&self.options);
         let gzip = p.spawn(gzip, [b"gzip", &b"-cdfq"[..], b"--", name].map(<[u8]>::to_vec).into()).await?;
@@ -96,9 +123,16 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     if search.files.is_empty() {
         search.files.push(b"-".to_vec());
     }
+    let (mut patterns, mut hold) = (Vec::new(), p.meter().hold());
+    for name in &search.pattern_files {
+        let text = p.read_file(name).await.map_err(|errno| Error::about(name, errno))?;
+        hold.grow(text.len() + 1)?;
+        patterns.extend_from_slice(&text);
+        patterns.extend(text.last().is_some_and(|&last| last != b'\n').then_some(b'\n'));
+    }
     let mut status = 1;
     for name in &search.files {
-        status = match search.file(p, name).await? {
+        status = match search.file(p, name, &patterns).await? {
             found @ (0 | 1) if status < 2 => status.min(found),
             other => status.max(other),
         };
