@@ -1,7 +1,7 @@
 //! `-exec`, `-execdir`, `-ok` and `-okdir`.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Exit, Fuel, Input, OpenOptions, Process, Result, path};
+use hermitsh_kernel::{Error, Exit, Fuel, Input, OpenOptions, Process, Result, path};
 use hermitsh_text::quote;
 
 use super::expression::Command;
@@ -20,6 +20,21 @@ pub struct Runner<'a> {
 impl<'a> Runner<'a> {
     pub fn new(command: &'a Command) -> Self {
         Self { command, files: Vec::new(), bytes: 0, directory: None, failed: false }
+    }
+
+    /// Refuses to run a command in each directory if a relative entry of PATH could find a program there.
+    pub fn check_path(&self, p: &Process) -> Result<()> {
+        let path = p.env().get("PATH").filter(|_| self.command.in_directory);
+        let action = if self.command.ask { "-okdir" } else { "-execdir" };
+        match path.and_then(|path| path.split_str(":").find(|entry| !entry.starts_with(b"/"))) {
+            Some(entry) => {
+                let entry = quote::curly(if entry.is_empty() { b"." } else { entry });
+                Err(Error::new(format!(
+                    "PATH has the relative entry {entry}, which is not safe with {action}"
+                )))
+            }
+            None => Ok(()),
+        }
     }
 
     /// The value of the action for one file.

@@ -76,6 +76,9 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     }
     let list = match (&expression.settings.starts_from, paths) {
         (None, _) => None,
+        (Some(name), []) if name == b"-" && expression.commands.iter().any(|command| command.ask) => {
+            return Err(Error::new("-files0-from and -ok cannot both read the standard input"));
+        }
         (Some(name), []) => {
             let unreadable =
                 |errno| Error::about(format!("cannot open {} for reading", quote::curly(name)), errno);

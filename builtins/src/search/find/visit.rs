@@ -60,7 +60,8 @@ impl<'a> Finder<'a> {
             };
             outputs.push(Output::new(p, opened.map_err(|errno| Error::about(quote::curly(name), errno))?));
         }
-        let runners = expression.commands.iter().map(Runner::new).collect();
+        let runners: Vec<_> = expression.commands.iter().map(Runner::new).collect();
+        runners.iter().try_for_each(|runner| runner.check_path(p))?;
         Ok(Self {
             expression,
             references,
