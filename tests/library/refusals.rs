@@ -24,9 +24,13 @@ fn what_awk_lacks_is_refused_by_name() {
 
 #[test]
 fn what_the_archive_tools_lack_is_refused_with_a_notice() {
-    for script in
-        ["printf 'LZIP\\1' > a.tar.lz; tar -tf a.tar.lz", "unzip '*.jar'", "touch a b; zstd a b -o both"]
-    {
+    for script in [
+        "printf 'LZIP\\1' > a.tar.lz; tar -tf a.tar.lz",
+        "unzip '*.jar'",
+        "touch a b; zstd a b -o both",
+        "TAR_OPTIONS=--exclude=a tar -c .",
+        "tar -c --warning=all .",
+    ] {
         let output = Sandbox::new().exec(script).blocking();
         assert!(!output.success() && output.notices[0].kind == NoticeKind::Unsupported, "{output:?}");
     }

@@ -159,7 +159,7 @@ impl<'a> Packer<'a> {
     async fn unreadable(&mut self, p: &mut Process, path: &[u8], verb: &str, errno: Errno) -> Option<Node> {
         self.job.relative(p, path, "member names").await;
         if self.job.config.ignore_failed_read {
-            p.complain(cited(path), format!("Warning: Cannot {verb}: {errno}")).await;
+            self.job.warn(p, "failed-read", path, format!("Warning: Cannot {verb}: {errno}")).await;
         } else {
             self.job.fail(p, path, format!("Cannot {verb}: {errno}")).await;
         }
@@ -172,14 +172,15 @@ impl<'a> Packer<'a> {
         let name = self.job.relative(p, path, "member names").await;
         let is_old =
             self.job.config.newer.is_some_and(|since| metadata.modified < since && !metadata.is_dir());
-        if is_old || self.stored.get(name).is_some_and(|&stored| stored >= metadata.modified.seconds) {
+        let is_current = |&stored: &i64| metadata.is_dir() || stored >= metadata.modified.seconds;
+        if is_old || self.stored.get(name).is_some_and(is_current) {
             return Ok(false);
         } else if metadata.is_file() && metadata.is_same_file(&self.archive) {
-            p.complain(cited(path), "file is the archive; not dumped").await;
+            self.job.warn(p, "ignore-archive", path, "file is the archive; not dumped").await;
             return Ok(false);
         } else if metadata.kind == Kind::Socket && !cfg!(target_family = "wasm") {
             // JavaScript's filesystems give this kind to any file that they cannot open, so there it is an error.
-            p.complain(cited(path), "socket ignored").await;
+            self.job.warn(p, "file-ignored", path, "socket ignored").await;
             return Ok(false);
         }
         let (mut member, input) = match self.describe(p, node, name).await {
@@ -278,13 +279,18 @@ impl<'a> Packer<'a> {
         if let Err(errno) = ended {
             let problem = format!("Read error at byte {}, while reading {left} bytes: {errno}", size - left);
             if self.job.config.ignore_failed_read {
-                p.complain(cited(path), format!("Warning: {problem}")).await;
+                self.job.warn(p, "failed-read", path, format!("Warning: {problem}")).await;
             } else {
                 self.job.fail(p, path, problem).await;
             }
         } else if !is_whole {
             let shrank = format!("File shrank by {left} bytes; padding with zeros");
-            p.complain(cited(path), if left > 0 { &shrank } else { "file changed as we read it" }).await;
+            let (kind, what) = if left > 0 {
+                ("file-shrank", &*shrank)
+            } else {
+                ("file-changed", "file changed as we read it")
+            };
+            self.job.warn(p, kind, path, what).await;
             self.job.status = self.job.status.max(1);
         }
         while left > 0 {

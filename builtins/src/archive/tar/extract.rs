@@ -166,12 +166,14 @@ impl Site {
             OldFiles::Keep => return Ok(None),
             OldFiles::Skip => {
                 if job.config.verbosity > 0 {
-                    p.complain(cited(&path), "skipping existing file").await;
+                    job.warn(p, "existing-file", &path, "skipping existing file").await;
                 }
                 return Ok(None);
             }
             OldFiles::KeepNewer if !old.is_dir() && old.modified >= member.modified => {
-                p.warn(format!("Current {} is newer or same age", quote::curly(&path))).await;
+                if !job.config.silenced.contains(&"ignore-newer") {
+                    p.warn(format!("Current {} is newer or same age", quote::curly(&path))).await;
+                }
                 return Ok(None);
             }
             OldFiles::Overwrite if old.is_file() && member.kind.is_file() => {}

@@ -49,6 +49,13 @@ impl Job {
         self.status = 2;
     }
 
+    /// Warns about a file, unless `--warning` has silenced that `kind` of warning.
+    async fn warn(&self, p: &mut Process, kind: &str, name: &[u8], what: impl std::fmt::Display) {
+        if !self.config.silenced.contains(&kind) {
+            p.complain(cited(name), what).await;
+        }
+    }
+
     async fn warn_once(&mut self, p: &mut Process, warning: String) {
         /// An archive can have any number of prefixes to warn of.
         const REMEMBERED: usize = 64;

@@ -65,6 +65,12 @@ const OPTIONS: &[Opt] = &[
     Opt::flag("", "numeric-owner", "store and list numbers, not names"),
     Opt::flag("", "remove-files", "remove files once the archive is written"),
     Opt::flag("", "ignore-failed-read", "only warn of files that cannot be read"),
+    Opt::value(
+        "",
+        "warning",
+        "no-KIND",
+        "keep quiet about that kind of thing, such as file-changed; or none",
+    ),
     Opt::flag("O", "to-stdout", "extract to standard output"),
     Opt::flag("k", "keep-old-files", "fail on files that exist"),
     Opt::flag("", "skip-old-files", "pass over files that exist"),
@@ -94,7 +100,6 @@ const OPTIONS: &[Opt] = &[
     Opt::refused("", "one-file-system", ""),
     Opt::refused("", "pax-option", ""),
     Opt::refused("", "same-owner", ""),
-    Opt::refused("", "warning", ""),
     Opt::refused("", "xattrs", "").aliases(&["acls", "selinux"]),
 ];
 
@@ -186,13 +191,17 @@ pub struct Config {
     pub ignore_zeros: bool,
     pub full_time: bool,
     pub utc: bool,
+    /// The kinds of warning that are not given.
+    pub silenced: Vec<&'static str>,
 }
 
 impl Config {
     pub async fn new(p: &Process, args: &Args) -> Result<Self> {
         let mode = mode(args)?;
         let archive = args.value("file").or(p.env().get("TAPE")).unwrap_or(b"-").to_vec();
-        if args.count("file") > 1 {
+        if p.env().get("TAR_OPTIONS").is_some_and(|options| !options.trim_ascii().is_empty()) {
+            return Err(Error::unsupported("TAR_OPTIONS").with_hint("give the options as arguments"));
+        } else if args.count("file") > 1 {
             return Err(misuse("Multiple archive files require '-M' option"));
         } else if mode == Mode::Extract && args.has("absolute-names") {
             return Err(Error::unsupported("extracting with -P").with_hint("use -C /"));
@@ -249,6 +258,7 @@ impl Config {
             ignore_zeros: args.has("ignore-zeros"),
             full_time: args.has("full-time"),
             utc: args.has("utc"),
+            silenced: silenced(args)?,
             archive,
         })
     }
@@ -274,6 +284,27 @@ fn mode(args: &Args) -> Result<Mode> {
             Err(misuse("You may not specify more than one '-Acdtrux', '--delete' or  '--test-label' option"))
         }
     }
+}
+
+/// GNU tar's kinds of warning. Most are about things that do not happen here.
+const WARNINGS: &str = "alone-zero-block bad-dumpdir cachedir contiguous-cast decompress-program existing-file \
+    failed-read file-changed file-ignored file-removed file-shrank file-unchanged filename-with-nuls ignore-archive \
+    ignore-newer new-directory record-size rename-directory symlink-cast timestamp unknown-cast unknown-keyword \
+    xattr-write xdev";
+
+fn silenced(args: &Args) -> Result<Vec<&'static str>> {
+    let mut kinds = Vec::new();
+    for given in args.values("warning") {
+        let is_named = |kind: &&str| {
+            matches!(given, b"none" | b"no-all") || given.strip_prefix(b"no-") == Some(kind.as_bytes())
+        };
+        let before = kinds.len();
+        kinds.extend(WARNINGS.split(' ').filter(is_named));
+        if kinds.len() == before {
+            return Err(Error::unsupported(format_args!("--warning={}", cited(given))));
+        }
+    }
+    Ok(kinds)
 }
 
 fn number(args: &Args, key: &str, problem: &str, least: u32) -> Result<Option<u32>> {
