@@ -102,3 +102,8 @@ test("a number that cannot cross fails the call", async () => {
   const { stderr, exitCode } = await new Bash({ tools: [{ name: "mean", about: "", schema: {}, run: () => ({ mean: 0 / 0 }) }] }).exec("mean");
   assert.deepEqual([exitCode, JSON.parse(stderr).error.message], [1, 'NaN cannot be written as JSON, at "mean"']);
 });
+
+test("files that are written within a millisecond keep their order", async () => {
+  const { stdout } = await new Bash().exec("for name in a b c d e f; do echo >$name; done; ls -t");
+  assert.equal(stdout, "f\ne\nd\nc\nb\na\n");
+});

@@ -1,5 +1,6 @@
 //! The clock, timers and randomness of a JavaScript runtime.
 
+use std::cell::Cell;
 use std::time::Duration;
 
 use hermitsh::{BoxFuture, Host, Timestamp};
@@ -38,7 +39,16 @@ fn wait(timer: Asked) -> BoxFuture<'static, ()> {
 impl Host for JsHost {
     fn now(&self) -> Timestamp {
         crate::heap::keep_ahead();
-        timestamp(self.clock.now())
+        thread_local! {
+            /// The latest reading of the clock, and how often it has repeated.
+            static LATEST: Cell<(f64, u32)> = const { Cell::new((0.0, 0)) };
+        }
+        // The clock counts milliseconds. A nanosecond for each repeat keeps files in the order that they were written.
+        let (millis, (latest, repeats)) = (self.clock.now(), LATEST.get());
+        let repeats = if millis == latest { (repeats + 1).min(999_999) } else { 0 };
+        LATEST.set((millis, repeats));
+        let time = timestamp(millis);
+        Timestamp { nanos: (time.nanos + repeats).min(999_999_999), ..time }
     }
 
     fn monotonic(&self) -> Duration {
