@@ -255,7 +255,7 @@ impl Session<'_> {
         let mut edit = Edit::new(&lines, self.config.loose);
         self.hunks(header, &mut edit, &mut course).await?;
         if !course.skipping {
-            self.save(header, &target, &mut course, [before, &edit.finish(&meter).await]).await?;
+            self.save(header, &target, &mut course, contents.as_ref(), &edit.finish(&meter).await).await?;
         }
         self.failed |= course.skipping || course.rejected > 0;
         if course.rejected > 0 {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hermitsh_kernel::{Errno, Error, OpenOptions, Result, path};
+use hermitsh_kernel::{Contents, Errno, Error, OpenOptions, Result, path};
 
 use super::header::{Header, Presence, Transfer};
 use super::reader::Format;
@@ -38,13 +38,18 @@ impl Session<'_> {
     }
 
     /// Keeps a file that is about to be written over, since a later copy or rename may be of it.
-    async fn keep_original(&mut self, name: &[u8]) -> Result<()> {
+    ///
+    /// `known` is its contents, if they have been read already.
+    async fn keep_original(&mut self, name: &[u8], known: Option<&Arc<Contents>>) -> Result<()> {
         if !self.originals.contains_key(name)
             && let Ok(metadata) = self.p.lstat(name).await
             && metadata.is_file()
         {
-            let contents = self.read_named(name).await?;
-            self.originals.insert(name.to_vec(), (Arc::new(contents), metadata.mode));
+            let contents = match known {
+                Some(contents) => contents.clone(),
+                None => Arc::new(self.read_named(name).await?),
+            };
+            self.originals.insert(name.to_vec(), (contents, metadata.mode));
         }
         Ok(())
     }
@@ -62,8 +67,10 @@ impl Session<'_> {
         header: &Header,
         target: &Target,
         course: &mut Course,
-        [before, after]: [&[u8]; 2],
+        source: Option<&Arc<Contents>>,
+        after: &[u8],
     ) -> Result<()> {
+        let before = source.map_or(&[][..], |contents| contents);
         let (config, name) = (self.config, &target.destination[..]);
         let is_deletion = course.presence(header)[1] == Presence::Absent;
         if is_deletion && !after.is_empty() && config.output.is_none() {
@@ -82,7 +89,7 @@ impl Session<'_> {
             && target.source != name
             && !self.originals.contains_key(&target.source);
         if header.is_git {
-            self.keep_original(name).await?;
+            self.keep_original(name, source.filter(|_| target.source == name)).await?;
         }
         let wants_backup = config.backup || (config.backup_if_mismatch && course.mismatched);
         if self.patched.insert(name.to_vec()) && wants_backup {
