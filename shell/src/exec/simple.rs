@@ -138,7 +138,12 @@ impl Shell {
         let name = argv.iter().find(|word| *word != b"command");
         name.is_some_and(|name| !name.starts_with(b"-") && self.find_builtin(name).is_none())
             && !self.state.functions.contains_key(&argv[0])
-            && (position == Position::Inner || self.state.traps.any_active())
+            && !self.is_replaced_at(position)
+    }
+
+    /// Whether a program here takes this process over, since the shell has nothing left to do.
+    fn is_replaced_at(&self, position: Position) -> bool {
+        position == Position::Last && !self.state.traps.any_active()
     }
 
     /// Expands an argument of `declare` or the like that is shaped like an assignment, and so is not split.
@@ -307,7 +312,7 @@ impl Shell {
         if self.forbids_path(&argv[0], ": restricted: cannot specify `/' in command names") {
             return Ok(Status::FAILURE);
         }
-        let is_replaced = position == Position::Last && !self.state.traps.any_active();
+        let is_replaced = self.is_replaced_at(position);
         let path = match lookup {
             Lookup::DefaultPath => self.p.search_path(&argv[0], hermitsh_kernel::DEFAULT_PATH).await,
             _ if self.setting("PATH").is_none_or(<[u8]>::is_empty) => Some(argv[0].clone()),
