@@ -58,9 +58,9 @@ pub use error::Error;
 pub use exec::Exec;
 pub use files::Files;
 pub use futures_lite::future::block_on;
+pub use hermitsh_engines::merge::Side;
 pub use hermitsh_kernel::{Args, Cancel, Effect, Host, Limit, Limits, Notice, NoticeKind, Opt, Sink, Spec};
 pub use hermitsh_shell::is_complete;
-pub use hermitsh_text::merge::Side;
 pub use hermitsh_vfs::{
     Access, Answer, Backend, BoxFuture, ChangeKind, Kind, LoadError, Reach, Stat, Timestamp,
 };

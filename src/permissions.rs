@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use hermitsh_engines::Unmetered;
+use hermitsh_engines::glob::{self, Glob};
 use hermitsh_kernel::{Policy, path};
-use hermitsh_text::Unmetered;
-use hermitsh_text::glob::{self, Glob};
 
 use crate::{BoxFuture, Effect, Notice, NoticeKind, Reach};
 

@@ -3,31 +3,27 @@
 //! The guide to writing one is the introduction of `hermitsh_kernel`.
 
 mod archive;
-mod awk;
 mod bc;
-mod changes;
 mod common;
+mod diffutils;
 mod files;
-mod jq;
 mod net;
 mod search;
 mod sed;
 mod system;
-mod text;
-#[cfg(feature = "yq")]
-mod yq;
+mod textutils;
 
 use hermitsh_kernel::Tool;
 
 const FAMILIES: &[&[Tool]] = &[
     // Languages.
     &[hermitsh_kernel::tool!(bc)],
-    jq::TOOLS,
+    hermitsh_jq::TOOLS,
     #[cfg(feature = "yq")]
-    yq::TOOLS,
-    &[hermitsh_kernel::tool!(awk), hermitsh_kernel::tool!(awk::GAWK, awk::run)],
-    // Changes.
-    changes::TOOLS,
+    hermitsh_yq::TOOLS,
+    hermitsh_awk::TOOLS,
+    // Comparing and patching.
+    diffutils::TOOLS,
     // Files.
     archive::TOOLS,
     files::TOOLS,
@@ -39,7 +35,7 @@ const FAMILIES: &[&[Tool]] = &[
     // The environment.
     system::TOOLS,
     // Text.
-    text::TOOLS,
+    textutils::TOOLS,
 ];
 
 /// Every tool.

@@ -1,7 +1,7 @@
 //! Dates as git reads and shows them.
 
 use bstr::ByteSlice;
-use hermitsh_text::time::{self, TimeZone};
+use hermitsh_engines::time::{self, TimeZone};
 
 use crate::bytes::counted;
 use crate::fail::Result;

@@ -1,8 +1,8 @@
 //! Finding the repository, whose parts may be named by their paths on the host.
 
 use bstr::ByteSlice;
+use hermitsh_engines::quote::shell_escape;
 use hermitsh_kernel::{Notice, NoticeKind, path};
-use hermitsh_text::quote::shell_escape;
 
 use crate::bytes::trim_end;
 use crate::fail::Result;

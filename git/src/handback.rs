@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use bstr::ByteSlice;
+use hermitsh_engines::Unmetered;
+use hermitsh_engines::merge::Side;
 use hermitsh_kernel::{Process, Timestamp};
-use hermitsh_text::Unmetered;
-use hermitsh_text::merge::Side;
 
 use crate::bytes::ancestors;
 use crate::fail::{Fail, Result};

@@ -1,9 +1,9 @@
 //! Wildcards and regular expressions, on the metered engines.
 
 use bstr::ByteSlice;
+use hermitsh_engines::glob::{self, Glob};
+use hermitsh_engines::regex::{self, Regex, Syntax};
 use hermitsh_kernel::{Fuel, Meter, Stop};
-use hermitsh_text::glob::{self, Glob};
-use hermitsh_text::regex::{self, Regex, Syntax};
 
 use crate::fail::Result;
 

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
-use hermitsh_text::merge::three_way;
+use hermitsh_engines::merge::three_way;
 use hermitsh_vfs::{Change, Journal, Kept, Overseer};
 
 use crate::io::standard::Standard;
@@ -143,7 +143,7 @@ impl Drop for Closing<'_> {
         let Call { system, journal, rollback, .. } = self.call;
         if *rollback && !self.has_succeeded {
             for path in journal.undo(&system.fs, |base, ours, theirs| three_way(base, ours, theirs, None)) {
-                let path = hermitsh_text::quote::shell_escape(&path);
+                let path = hermitsh_engines::quote::shell_escape(&path);
                 let message = format!("{path} was not rolled back, since another call has changed it too");
                 self.call.notice(Notice::new(NoticeKind::Inexact, message));
             }

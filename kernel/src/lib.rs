@@ -44,7 +44,7 @@ pub use command::args::{Args, Given};
 pub use command::spec::{Opt, Parsing, Spec, Takes};
 pub use command::{Command, Commands, Tool};
 pub use error::{Error, Result};
-pub use hermitsh_text::{Fuel, Stop};
+pub use hermitsh_engines::{Fuel, Stop};
 pub use hermitsh_vfs::{
     BoxFuture, DirEntry, Draft, Errno, Exposure, Kept, Kind, Metadata, OpenOptions, Reach, Timestamp,
     USER_ID, View, lock, path,

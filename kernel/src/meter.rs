@@ -40,7 +40,7 @@ impl Fuel for Meter {
         if self.budget().fits(bytes) { Ok(()) } else { Err(self.exceed(Limit::Memory)) }
     }
 
-    fn lease(&self, bytes: usize) -> Result<hermitsh_text::Lease, Stop> {
+    fn lease(&self, bytes: usize) -> Result<hermitsh_engines::Lease, Stop> {
         let mut charge = self.charge();
         charge.set(bytes, self)?;
         Ok(Some(Box::new(charge)))

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use hermitsh_text::quote::shell_escape;
+use hermitsh_engines::quote::shell_escape;
 
 use crate::Kept;
 
@@ -79,7 +79,7 @@ impl Notice {
     #[doc(hidden)]
     pub fn kept(path: &[u8], what: Kept, is_denied: bool) -> Self {
         let (shown, mut glob) = (shell_escape(path), Vec::new());
-        hermitsh_text::glob::escape(path, &mut glob);
+        hermitsh_engines::glob::escape(path, &mut glob);
         let why = if is_denied { "reading it is denied" } else { "it holds credentials" };
         let message = match what {
             Kept::Contents if is_denied => format!("{shown} may not be read"),

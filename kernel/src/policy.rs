@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
 
-use hermitsh_text::quote;
+use hermitsh_engines::quote;
 
 use crate::{BoxFuture, Call, Notice, Process, Reach, Status};
 

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, Mutex};
 
+use hermitsh_engines::Unmetered;
 use hermitsh_kernel::{Env, Exit, Process, Status, Suspended, lock};
-use hermitsh_text::Unmetered;
 
 use crate::exec::Reading;
 use crate::extras::Extras;

@@ -201,7 +201,7 @@ pub struct Shell {
     pub scratch: Vec<u8>,
     pub operands: Vec<i64>,
     pub arithmetic_depth: u32,
-    pub regex: Option<(Vec<u8>, bool, Arc<hermitsh_text::regex::Regex>)>,
+    pub regex: Option<(Vec<u8>, bool, Arc<hermitsh_engines::regex::Regex>)>,
 }
 
 impl Shell {

@@ -160,7 +160,7 @@ fn parent(at: &[u8]) -> &[u8] {
 
 /// A path for a message, quoted if a shell would need that. No control character stays in it.
 fn shown(at: &[u8]) -> String {
-    if at.is_empty() { ".".into() } else { hermitsh_text::quote::if_needed(at) }
+    if at.is_empty() { ".".into() } else { hermitsh_engines::quote::if_needed(at) }
 }
 
 /// Makes an error name its path.

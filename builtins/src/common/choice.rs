@@ -1,7 +1,7 @@
 //! Option values that are one of a few words, which may be shortened.
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Error, Result};
-use hermitsh_text::quote;
 
 /// The meaning of `given` for `--option`. Neighbours with the same meaning are listed together in the error.
 pub fn choose<T: Copy + PartialEq>(option: &str, given: &[u8], choices: &[(&str, T)]) -> Result<T> {

@@ -2,7 +2,6 @@
 
 pub mod account;
 pub mod choice;
-pub mod locale;
 pub mod rewrite;
 pub mod size;
 pub mod time;

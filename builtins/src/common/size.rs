@@ -1,8 +1,8 @@
 //! Counts with a multiplier, such as `10K`, `1MB` and `2GiB`, as coreutils reads them.
 
 use bstr::ByteSlice;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Error, Result};
-use hermitsh_text::quote;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum BadSize {
@@ -31,7 +31,7 @@ pub fn parse(text: &[u8]) -> Result<u64, BadSize> {
 
 /// Like [`parse`], but `0x` starts a hexadecimal number and `0` an octal one.
 pub fn parse_any_radix(text: &[u8]) -> Result<u64, BadSize> {
-    let number = hermitsh_text::printf::parse_integer(text);
+    let number = hermitsh_engines::printf::parse_integer(text);
     if number.len == 0 || number.value < 0 {
         return Err(BadSize::Malformed);
     }

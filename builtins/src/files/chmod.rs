@@ -1,8 +1,8 @@
 //! `chmod`: change the modes of files.
 
+use hermitsh_engines::mode::{self, ModeSpec};
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status};
-use hermitsh_text::mode::{self, ModeSpec};
-use hermitsh_text::quote;
 
 use super::report::{Tally, failed, operands, preserve_root, say};
 use crate::common::walk::{Follow, Node, Step, Walk};

@@ -1,8 +1,8 @@
 //! `chown` and `chgrp`. The user is not root and has one group, so no change but the empty one is allowed.
 
 use bstr::ByteSlice;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status, USER_ID};
-use hermitsh_text::quote;
 
 use super::report::{Tally, failed, operands, preserve_root, say};
 use crate::common::account;

@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::io::SeekFrom;
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Descriptor, Errno, Error, Kind, Metadata, OpenOptions, Process, Result, path};
-use hermitsh_text::quote;
 
 use super::replace::{Clobber, Link, Method, Replacing, Verdict, same_file};
 use super::report::{Tally, failed, say};

@@ -1,12 +1,11 @@
 //! `csplit`: cut a file at line numbers and at lines that match.
 
 use bstr::ByteSlice;
+use hermitsh_engines::regex::{self, Options, Regex, Syntax};
+use hermitsh_engines::{printf, quote};
 use hermitsh_kernel::{Args, Error, OpenOptions, Opt, Process, Result, Spec, Status};
-use hermitsh_text::regex::{self, Options, Regex, Syntax};
-use hermitsh_text::{printf, quote};
 
 use super::report::{about, interject, operands, say};
-use crate::common::locale;
 
 pub const SPEC: Spec = Spec::new("csplit", "cut a file into pieces named xx00, xx01 and so on, and print their sizes")
     .operands("FILE PATTERN...")
@@ -82,8 +81,7 @@ fn parse_match(p: &Process, text: &[u8]) -> Result<Cut> {
     let offset = if offset.is_empty() { Some(0) } else { number(offset) };
     let offset =
         offset.ok_or_else(|| Error::about(quote::curly(text), "integer expected after delimiter"))?;
-    match Regex::new(source, &Options { utf8: locale::is_utf8(p), ..Options::new(Syntax::Basic) }, p.meter())
-    {
+    match Regex::new(source, &Options { utf8: p.is_utf8(), ..Options::new(Syntax::Basic) }, p.meter()) {
         Ok(regex) => Ok(Cut::Match { regex, offset, skips: text[0] == b'%' }),
         Err(regex::Error::Invalid(reason)) => {
             Err(Error::about(quote::curly(text), format!("invalid regular expression: {reason}")))

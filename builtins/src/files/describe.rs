@@ -1,7 +1,7 @@
 //! The words and letters for a file's type, mode and owner.
 
+use hermitsh_engines::mode;
 use hermitsh_kernel::{Kind, Metadata};
-use hermitsh_text::mode;
 
 /// As `stat` and `rm -i` say it.
 pub fn kind_name(metadata: &Metadata) -> &'static str {

@@ -1,8 +1,8 @@
 //! `df`: the sandbox's memory budget, which is all the space that its files have.
 
 use bstr::ByteSlice;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Error, Opt, Process, Result, Spec, Status};
-use hermitsh_text::quote;
 
 use super::report::{Tally, about, say};
 use super::units::Units;

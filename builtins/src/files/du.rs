@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
+use hermitsh_engines::glob::Glob;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Error, Metadata, Opt, Process, Result, Spec, Status, Timestamp, path};
-use hermitsh_text::glob::Glob;
-use hermitsh_text::quote;
 
 use super::report::{Tally, about, failed};
 use super::units::{Units, bad_size};
@@ -288,7 +288,7 @@ impl<'a> Du<'a> {
     async fn print(&self, p: &mut Process, usage: Usage, name: &[u8]) -> Result<()> {
         let time = self
             .time_format
-            .map(|format| time::format(p, usage.latest, &time::zone(p), format))
+            .map(|format| time::format(p, usage.latest, &p.time_zone(), format))
             .transpose()?;
         let mut line = [self.units.show(usage.amount).into_bytes()]
             .into_iter()

@@ -1,7 +1,7 @@
 //! `install`: copy files and set their modes, or make directories.
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status, USER_ID, path};
-use hermitsh_text::quote;
 
 use super::copy::{Copier, Preserve};
 use super::mkdir::{Maker, parse_mode};

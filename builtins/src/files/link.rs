@@ -1,7 +1,7 @@
 //! `link`, `unlink` and `sync`: one system call each.
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, Kind, Opt, Process, Result, Spec, Status};
-use hermitsh_text::quote;
 
 use super::report::{Tally, extra_operand, failed, operands};
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status, path};
-use hermitsh_text::quote;
 
 use super::replace::{Link, is_same_name, same_file};
 use super::report::{Tally, confirm, failed, say};

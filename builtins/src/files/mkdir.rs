@@ -1,9 +1,9 @@
 //! `mkdir`: make directories.
 
 use bstr::ByteSlice;
+use hermitsh_engines::mode::ModeSpec;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status, path};
-use hermitsh_text::mode::ModeSpec;
-use hermitsh_text::quote;
 
 use super::report::{Tally, operands, say};
 

@@ -1,8 +1,8 @@
 //! `mkfifo` and `mknod`: make named pipes. Only root could make a device.
 
+use hermitsh_engines::mode::ModeSpec;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status};
-use hermitsh_text::mode::ModeSpec;
-use hermitsh_text::quote;
 
 use super::report::{Tally, about, extra_operand, failed, operands};
 use crate::common::size;

@@ -1,8 +1,8 @@
 //! `mktemp`: make a file or directory with a fresh name.
 
 use bstr::ByteSlice;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, OpenOptions, Opt, Process, Result, Spec, Status, path};
-use hermitsh_text::quote;
 
 pub const SPEC: Spec = Spec::new("mktemp", "make a temporary file or directory, and print its name")
     .operands("[TEMPLATE]")

@@ -1,7 +1,7 @@
 //! `mv`: rename files, or copy and remove them between filesystems.
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status, path};
-use hermitsh_text::quote;
 
 use super::copy::{Copier, Preserve};
 use super::mktemp::random_letters;

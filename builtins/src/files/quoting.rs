@@ -1,8 +1,8 @@
 //! The styles in which `ls` and `stat` write file names.
 
 use bstr::ByteSlice;
+use hermitsh_engines::quote;
 use hermitsh_kernel::Process;
-use hermitsh_text::quote;
 
 use crate::common::choice::choose;
 

@@ -5,8 +5,8 @@
 
 use std::collections::BTreeSet;
 
+use hermitsh_engines::{mode, quote};
 use hermitsh_kernel::{Errno, Error, Metadata, Process, Result, path};
-use hermitsh_text::{mode, quote};
 
 use super::report::confirm;
 use super::target::Backups;

@@ -1,7 +1,7 @@
 //! How the file tools word their failures and ask their questions.
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, Process, Result, Status};
-use hermitsh_text::quote;
 
 use crate::common::walk::Node;
 

@@ -1,7 +1,7 @@
 //! `rm`: remove files and trees.
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status, path};
-use hermitsh_text::quote;
 
 use super::describe::kind_name;
 use super::report::{Tally, confirm, failed, operands, preserve_root, say};

@@ -1,7 +1,7 @@
 //! `rmdir`: remove empty directories.
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status, path};
-use hermitsh_text::quote;
 
 use super::report::{Tally, failed, operands, say};
 

@@ -1,10 +1,10 @@
 //! `stat`: print the attributes of files.
 
 use bstr::ByteSlice;
+use hermitsh_engines::{escape, printf, quote};
 use hermitsh_kernel::{
     Args, Errno, Error, Fuel, Kind, Metadata, Opt, Process, Result, Spec, Status, Timestamp,
 };
-use hermitsh_text::{escape, printf, quote};
 
 use super::describe::{device_numbers, kind_name, mode_letters};
 use super::df::Space;
@@ -129,7 +129,7 @@ impl Subject<'_> {
         let (metadata, decimal) = (&self.metadata, |value: u64| Field::Number(value, b'u'));
         let (major, minor) = if metadata.kind == Kind::Device { device_numbers(self.name) } else { (0, 0) };
         let date =
-            |stamp| Field::Text(time::format(p, stamp, &time::zone(p), b"%F %T.%N %z").unwrap_or_default());
+            |stamp| Field::Text(time::format(p, stamp, &p.time_zone(), b"%F %T.%N %z").unwrap_or_default());
         Ok(match directive {
             b"%" => "%".into(),
             b"n" => Field::Text(self.name.into()),

@@ -1,8 +1,8 @@
 //! What `cp`, `mv`, `ln` and `install` share: where each source goes, and backups of what is there.
 
 use bstr::ByteSlice;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, path};
-use hermitsh_text::quote;
 
 use super::report::{failed, operands};
 use crate::common::choice::choose;

@@ -1,7 +1,7 @@
 //! `touch`: set the times of files, making those that are missing.
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, OpenOptions, Opt, Process, Result, Spec, Status, Timestamp};
-use hermitsh_text::quote;
 
 use super::report::{Tally, failed, operands};
 use crate::common::choice::choose;
@@ -97,7 +97,7 @@ async fn times(p: &Process, args: &Args) -> Result<[Timestamp; 2]> {
     }
     if let Some(date) = args.value("d") {
         for base in &mut times {
-            *base = time::parse(date, *base, &time::zone(p)).ok_or_else(|| invalid(date))?;
+            *base = time::parse(date, *base, &p.time_zone()).ok_or_else(|| invalid(date))?;
         }
     }
     Ok(times)
@@ -109,7 +109,7 @@ fn parse_stamp(p: &Process, stamp: &[u8]) -> Option<Timestamp> {
     if second.len() != 2 || !digits.bytes().chain(second.bytes()).all(|byte| byte.is_ascii_digit()) {
         return None;
     }
-    let zone = time::zone(p);
+    let zone = p.time_zone();
     let (year, rest) = digits.split_at(digits.len().checked_sub(8)?);
     let year = match (year.len(), year.parse::<i16>()) {
         (0, _) => time::civil(p.now(), &zone)?.year(),

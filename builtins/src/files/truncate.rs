@@ -1,7 +1,7 @@
 //! `truncate`: shrink or extend files.
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, Kind, OpenOptions, Opt, Process, Result, Spec, Status};
-use hermitsh_text::quote;
 
 use super::report::{Tally, failed, operands};
 use crate::common::size::{self, BadSize};

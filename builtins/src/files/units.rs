@@ -1,7 +1,7 @@
 //! How `ls`, `du` and `df` scale sizes: `-h`, `--si` and `--block-size`.
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Error, Given, Process, Result};
-use hermitsh_text::quote;
 
 use crate::common::size::{self, BadSize};
 

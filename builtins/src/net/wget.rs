@@ -152,7 +152,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
 }
 
 fn stamp(p: &Process) -> String {
-    time::format(p, p.now(), &time::zone(p), b"%F %T").unwrap_or_default().as_bstr().to_string()
+    time::format(p, p.now(), &p.time_zone(), b"%F %T").unwrap_or_default().as_bstr().to_string()
 }
 
 impl Wget<'_> {

@@ -5,8 +5,8 @@
 
 use std::ops::Range;
 
+use hermitsh_engines::regex::Regex;
 use hermitsh_kernel::{Descriptor, Errno, Fuel, Hold, Meter, Process, Result, Stop};
-use hermitsh_text::regex::Regex;
 use memchr::{memchr, memchr_iter, memrchr};
 
 const CHUNK: usize = 96 * 1024;

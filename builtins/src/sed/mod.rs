@@ -11,12 +11,11 @@ pub mod substitute;
 mod transliterate;
 
 use bstr::ByteSlice;
+use hermitsh_engines::regex::{self, Syntax};
 use hermitsh_kernel::{Args, Error, Opt, Process, Result, Spec, Status, Tool, tool};
-use hermitsh_text::regex::{self, Syntax};
 
 use self::execute::Machine;
 use self::parse::{Conformance, Dialect, Origin, Source};
-use crate::common::locale;
 
 pub const TOOLS: &[Tool] = &[tool!(SPEC, run)];
 
@@ -63,7 +62,7 @@ struct Config {
 }
 
 async fn run(p: &mut Process, mut args: Args) -> Result<Status> {
-    let utf8 = locale::is_utf8(p);
+    let utf8 = p.is_utf8();
     let conformance = match p.env().get("POSIXLY_CORRECT") {
         _ if args.has("posix") => Conformance::Strict,
         Some(_) => Conformance::Posix,

@@ -1,7 +1,7 @@
 //! A compiled sed script: a flat list of commands in which blocks and branches are jumps.
 
-use hermitsh_text::regex::Regex;
-use hermitsh_text::{Fuel, Stop};
+use hermitsh_engines::regex::Regex;
+use hermitsh_engines::{Fuel, Stop};
 
 use super::substitute::Replacement;
 use super::transliterate::Transliteration;

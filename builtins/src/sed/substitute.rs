@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use hermitsh_text::regex::{Captures, Regex};
-use hermitsh_text::{Fuel, Stop};
+use hermitsh_engines::regex::{Captures, Regex};
+use hermitsh_engines::{Fuel, Stop};
 
 use super::escape::take_escape;
 

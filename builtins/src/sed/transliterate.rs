@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hermitsh_text::{Fuel, Stop};
+use hermitsh_engines::{Fuel, Stop};
 
 use super::escape::unescape;
 use super::substitute::{char_len, extend};

@@ -1,8 +1,8 @@
 //! `date`: print the time, or a time that is described.
 
+use hermitsh_engines::quote;
+use hermitsh_engines::time::{Moment, TimeZone};
 use hermitsh_kernel::{Args, Errno, Error, Opt, Process, Result, Spec, Status, Timestamp};
-use hermitsh_text::quote;
-use hermitsh_text::time::{Moment, TimeZone};
 
 use crate::common::choice::choose;
 use crate::common::time;
@@ -29,7 +29,7 @@ pub const SPEC: Spec = Spec::new("date", "print the date and time")
 
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let format = format(&args)?;
-    let zone = if args.has("u") { TimeZone::UTC } else { time::zone(p) };
+    let zone = if args.has("u") { TimeZone::UTC } else { p.time_zone() };
     if ["d", "f", "r"].iter().filter(|option| args.has(option)).count() > 1 {
         return Err(Error::usage("the options to specify dates for printing are mutually exclusive"));
     }

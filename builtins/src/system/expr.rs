@@ -1,12 +1,11 @@
 //! `expr`: evaluate an expression of integers and strings, given as separate words.
 
 use bstr::ByteSlice;
+use hermitsh_engines::quote;
+use hermitsh_engines::regex::{self, Captures, Regex, Syntax};
 use hermitsh_kernel::{Args, Error, Fuel, Meter, Parsing, Process, Result, Spec, Status};
-use hermitsh_text::quote;
-use hermitsh_text::regex::{self, Captures, Regex, Syntax};
 
 use crate::bc::number::Number;
-use crate::common::locale;
 
 pub const SPEC: Spec = Spec::new("expr", "evaluate an expression")
     .operands("EXPRESSION")
@@ -180,7 +179,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     if words.is_empty() {
         return Err(Error::usage("missing operand"));
     }
-    let mut evaluator = Evaluator { words, next: 0, utf8: locale::is_utf8(p), meter: p.meter() };
+    let mut evaluator = Evaluator { words, next: 0, utf8: p.is_utf8(), meter: p.meter() };
     let value = evaluator.binary(0, true)?;
     if evaluator.next < words.len() {
         return Err(evaluator.syntax_error("unexpected argument", evaluator.next));

@@ -1,7 +1,7 @@
 //! `id`, `whoami` and `groups`: who the user is.
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Error, Opt, Process, Result, Spec, Status, USER_ID};
-use hermitsh_text::quote;
 
 use crate::common::account;
 

@@ -23,8 +23,8 @@ mod uuidgen;
 mod which;
 mod wrappers;
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, Result, Tool, tool};
-use hermitsh_text::quote;
 
 pub const TOOLS: &[Tool] = &[
     tool!(date),

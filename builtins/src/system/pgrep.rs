@@ -1,8 +1,8 @@
 //! `pgrep` and `pkill`: find the processes of this call by name.
 
 use bstr::ByteSlice;
+use hermitsh_engines::regex::{self, Extent, Regex, Syntax};
 use hermitsh_kernel::{Args, Error, Opt, Pid, Process, ProcessInfo, Result, Signal, Spec, Status};
-use hermitsh_text::regex::{self, Extent, Regex, Syntax};
 
 use super::ps::name;
 

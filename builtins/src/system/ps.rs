@@ -115,7 +115,7 @@ fn cell(p: &Process, process: &ProcessInfo, column: &str) -> Result<String> {
         "tname" | "tty" => "?".into(),
         "time" => "00:00:00".into(),
         "bsdtime" => "0:00".into(),
-        "start_time" => time::format(p, p.now(), &time::zone(p), b"%R")?.as_bstr().to_string(),
+        "start_time" => time::format(p, p.now(), &p.time_zone(), b"%R")?.as_bstr().to_string(),
         "%cpu" | "%mem" => "0.0".into(),
         _ => "0".into(),
     })

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use hermitsh_engines::{printf, quote};
 use hermitsh_kernel::{Args, Error, Process, Result, Spec, Status};
-use hermitsh_text::{printf, quote};
 
 pub const SPEC: Spec =
     Spec::new("sleep", "wait for the sum of some intervals").operands("NUMBER[s|m|h|d]...");

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use futures_lite::future;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Disposition, Error, Exit, Opt, Parsing, Process, Result, Signal, Spec, Status};
-use hermitsh_text::quote;
 
 use super::sleep::interval;
 

@@ -1,7 +1,7 @@
 //! `uname`, `arch`, `hostname`, `nproc` and `tty`: the machine that a script sees, which is the same on every host.
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Error, Opt, Process, Result, Spec, Status};
-use hermitsh_text::quote;
 
 use crate::common::size;
 

@@ -1,8 +1,8 @@
 //! `nohup`, `nice` and `stdbuf`: run a command with one thing changed.
 
 use bstr::ByteSlice;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Disposition, Errno, Error, Opt, Parsing, Process, Result, Signal, Spec, Status};
-use hermitsh_text::quote;
 
 use crate::common::size;
 

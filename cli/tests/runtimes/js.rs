@@ -1,7 +1,7 @@
 use crate::check;
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn runs_scripts_modules_and_timers() {
     check(&[
         ("js -p '6 * 7'; js -e 'console.log(scriptArgs)' a 'b c'", "42\n[ '[eval]', 'a', 'b c' ]\n"),
@@ -28,7 +28,7 @@ fn runs_scripts_modules_and_timers() {
 }
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn every_kind_of_failure_has_a_status() {
     let first_line = "t() { js \"$@\" 2>err; echo $? $(head -1 err); }";
     for (arguments, expected) in [

@@ -103,7 +103,7 @@ impl Drop for App {
 }
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn a_read_sees_the_commits_in_a_log_and_changes_nothing() {
     let mut app = App::new(WAL);
     app.assert_reads("1");
@@ -118,7 +118,7 @@ fn a_read_sees_the_commits_in_a_log_and_changes_nothing() {
 }
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn a_read_leaves_a_journal_alone() {
     let mut app = App::new(&format!("{ROLLBACK} {BEGIN}"));
     app.assert_reads("1");
@@ -133,7 +133,7 @@ fn a_read_leaves_a_journal_alone() {
 }
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn a_write_beside_a_program_that_could_be_harmed_is_refused() {
     let cases = [
         (WAL.into(), "insert into t values(2);", "ok wal 1,2 "),
@@ -158,7 +158,7 @@ fn a_write_beside_a_program_that_could_be_harmed_is_refused() {
 }
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn a_write_after_a_crash_keeps_the_commits_and_the_mode() {
     for (sql, rows) in [(WAL, "ok wal 1,7 "), (ROLLBACK, "ok delete 1,7 ")] {
         for (access, client) in ACCESSES[1..].iter().flat_map(|&access| CLIENTS.map(|it| (access, it))) {
@@ -176,7 +176,7 @@ fn a_write_after_a_crash_keeps_the_commits_and_the_mode() {
 }
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn the_sandboxs_copy_of_a_live_database_is_its_own_and_is_not_applied() {
     let mut app = App::new(WAL);
     let sandbox = app.sandbox(Access::CopyOnWrite);
@@ -194,7 +194,7 @@ fn the_sandboxs_copy_of_a_live_database_is_its_own_and_is_not_applied() {
 }
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn a_log_that_the_host_starts_later_is_neither_read_nor_removed() {
     let mut app = App::new(WAL);
     app.quit();
@@ -211,7 +211,7 @@ fn a_log_that_the_host_starts_later_is_neither_read_nor_removed() {
 }
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn writers_on_both_sides_take_turns() {
     let mut app = App::new(&format!(".timeout 60000\n{ROLLBACK}"));
     let sandbox = app.sandbox(Access::ReadWrite);
@@ -232,7 +232,7 @@ fn writers_on_both_sides_take_turns() {
 }
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn each_read_sees_one_commit_while_the_host_writes_and_checkpoints() {
     let rows = "insert into t select 0, zeroblob(500) from generate_series(1, 200);";
     let mut app = App::new(&format!(
@@ -250,7 +250,7 @@ fn each_read_sees_one_commit_while_the_host_writes_and_checkpoints() {
 }
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn the_host_recovers_from_a_writer_that_is_killed() {
     let mut app = App::new(WAL);
     app.quit();

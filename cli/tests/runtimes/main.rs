@@ -1,4 +1,4 @@
-//! The real python3, sqlite3 and js. `tools/test-runtimes` installs what these tests need, and runs them.
+//! The real python3, sqlite3 and js. `scripts/test-runtimes` installs what these tests need, and runs them.
 //!
 //! The first run fetches, builds and compiles the runtimes, under `target/tmp`.
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
@@ -37,7 +37,7 @@ fn check(cases: &[(&str, &str)]) {
 }
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn endless_loops_and_allocations_end_in_a_named_limit() {
     const COUNT: &str = "with recursive n(i) as (select 1 union all select i + 1 from n)";
     let runtimes = [

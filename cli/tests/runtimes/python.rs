@@ -7,7 +7,7 @@ use tempfile::TempDir;
 use crate::{SCRATCH, builder, check};
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn reads_a_lazy_csv_from_a_pipe_and_writes_json_for_jq() {
     let csv = || async { Ok("city,people\r\n\"Köln, DE\",11\r\nOslo,7\r\n") };
     let script = "cat cities.csv | python3 -c '
@@ -41,7 +41,7 @@ fn test_project(test_file: &str, command: &str, summaries: [&str; 2]) {
 }
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn unittest_runs_a_project() {
     let tests = "import unittest\nfrom calc import add\n
 class Sums(unittest.TestCase):
@@ -51,7 +51,7 @@ class Sums(unittest.TestCase):
 }
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn pytest_runs_a_project() {
     let tests = "import os, pytest\nfrom calc import add\n
 @pytest.mark.parametrize('b', [0, 2])
@@ -66,7 +66,7 @@ def test_fixtures(tmp_path, monkeypatch, capfd):
 }
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn paths_and_files_are_the_sandboxs() {
     check(&[
         (
@@ -106,7 +106,7 @@ E
 }
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn modes_are_seen_and_kept() {
     const SETUP: &str = "mkdir -m 750 d; echo s > d/key; echo r > d/run; chmod 600 d/key; chmod 755 d/run";
     let cases = [
@@ -172,7 +172,7 @@ print([os.access(p, m) for p in (\"d/key\", \"d/run\", \"/etc/passwd\", \"no\") 
 }
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn it_streams_waits_and_fails_as_python_does() {
     check(&[
         ("python3 -c 'while 1: print(1)' | head -1; echo ${PIPESTATUS[0]}", "1\n141\n"),

@@ -24,7 +24,7 @@ const OURS: Side = |dir, script| {
 };
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn each_opens_the_others_databases() {
     let rows = "select value, 'é' || value from generate_series(1, 5000)";
     let make = format!("create table t(a, b); create index i on t(b); insert into t {rows}");
@@ -40,7 +40,7 @@ fn each_opens_the_others_databases() {
 
 /// The scripts were written against sqlite3 3.40. Later ones print some of this otherwise.
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn modes_commands_and_errors_are_the_real_ones() {
     let (setup, scripts) = include_str!("sqlite.sh").split_once("\n\n").unwrap();
     let differences = scripts.lines().filter_map(|script| {
@@ -53,7 +53,7 @@ fn modes_commands_and_errors_are_the_real_ones() {
 }
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn real_numbers_come_back_from_a_dump_and_from_json_as_they_were() {
     let script = "python3 -c '
 import random, sqlite3, struct
@@ -71,7 +71,7 @@ for other in copy, [row[\"x\"].hex() for row in json.load(sys.stdin)]:
 }
 
 #[test]
-#[ignore = "run by tools/test-runtimes"]
+#[ignore = "run by scripts/test-runtimes"]
 fn writers_exclude_each_other_and_a_killed_one_leaves_no_lock() {
     check(&[
         (

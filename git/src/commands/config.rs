@@ -1,6 +1,6 @@
 //! `git config`.
 
-use hermitsh_text::regex::{self, Regex, Syntax};
+use hermitsh_engines::regex::{self, Regex, Syntax};
 
 use super::prelude::*;
 use crate::bytes::number;

@@ -1,6 +1,6 @@
 //! `git grep`.
 
-use hermitsh_text::regex::{Extent, Regex};
+use hermitsh_engines::regex::{Extent, Regex};
 
 use super::prelude::*;
 use crate::bytes::{is_binary, relative};

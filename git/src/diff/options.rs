@@ -2,8 +2,8 @@
 
 use bstr::ByteSlice;
 use gix_imara_diff::Algorithm;
+use hermitsh_engines::regex::{Regex, Syntax};
 use hermitsh_kernel::Opt;
-use hermitsh_text::regex::{Regex, Syntax};
 
 use super::lines::{Method, Spacing};
 use super::rename::{Renames, SAME};

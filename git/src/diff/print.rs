@@ -1,6 +1,6 @@
 //! Narrowing a list of changes as the options ask, and showing it in each format.
 
-use hermitsh_text::regex::Regex;
+use hermitsh_engines::regex::Regex;
 
 use super::lines::Method;
 use super::options::{

@@ -1,8 +1,8 @@
 //! Names of objects: `HEAD~2`, `main@{1}`, `v1^{tree}`, `HEAD:file` and the rest.
 
 use bstr::ByteSlice;
+use hermitsh_engines::regex::Syntax;
 use hermitsh_kernel::BoxFuture;
-use hermitsh_text::regex::Syntax;
 
 use super::walk::{Rules, Walk};
 use crate::bytes::number;
@@ -133,7 +133,7 @@ impl Git {
     async fn search_messages(&mut self, tips: Vec<Id>, pattern: &[u8]) -> Result<Option<Id>> {
         let regex = compile(
             pattern,
-            &hermitsh_text::regex::Options::new(Syntax::Extended),
+            &hermitsh_engines::regex::Options::new(Syntax::Extended),
             "invalid regex",
             &self.meter,
         )?;

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
+use hermitsh_engines::regex::Regex;
 use hermitsh_kernel::{Given, Opt};
-use hermitsh_text::regex::Regex;
 
 use super::walk::{Order, Rules, Walk};
 use crate::bytes::number;

@@ -83,8 +83,9 @@ impl Args {
     pub fn number<T: FromStr>(&self, name: &str, what: &str) -> Result<Option<T>> {
         let parse = |value: &[u8]| {
             let number = value.to_str().ok().and_then(|text| text.parse().ok());
-            number
-                .ok_or_else(|| Error::new(format!("invalid {what}: {}", hermitsh_text::quote::curly(value))))
+            number.ok_or_else(|| {
+                Error::new(format!("invalid {what}: {}", hermitsh_engines::quote::curly(value)))
+            })
         };
         self.value(name).map(parse).transpose()
     }

@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 
-use hermitsh_text::quote;
+use hermitsh_engines::quote;
 
 use super::Process;
 use crate::io::output::BUFFER;

@@ -3,6 +3,8 @@
 use std::task::Poll;
 use std::time::Duration;
 
+use hermitsh_engines::time::{self, TimeZone};
+
 use super::Process;
 use crate::{Call, Timestamp, lock};
 
@@ -22,6 +24,11 @@ impl Process {
     /// The date and time.
     pub fn now(&self) -> Timestamp {
         self.system().host.now()
+    }
+
+    /// The time zone that `TZ` names.
+    pub fn time_zone(&self) -> TimeZone {
+        time::zone(self.env().get("TZ"))
     }
 
     /// The time since some fixed moment. It never goes back.

@@ -1,8 +1,8 @@
 //! `alias` and `unalias`.
 
 use bstr::ByteSlice;
+use hermitsh_engines::quote;
 use hermitsh_kernel::Status;
-use hermitsh_text::quote;
 
 use super::Words;
 use super::flags::flags;

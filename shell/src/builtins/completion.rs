@@ -1,7 +1,7 @@
 //! `compgen`, which scripts use to list names and to test whether a pattern matches any file.
 
+use hermitsh_engines::glob;
 use hermitsh_kernel::{Signal, Status, path};
-use hermitsh_text::glob;
 
 use super::flags::flags;
 use super::lookup::KEYWORDS;

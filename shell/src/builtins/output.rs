@@ -1,8 +1,8 @@
 //! `echo` and `printf`.
 
+use hermitsh_engines::escape::{self, Dialect};
+use hermitsh_engines::printf;
 use hermitsh_kernel::Status;
-use hermitsh_text::escape::{self, Dialect};
-use hermitsh_text::printf;
 
 use super::flags::flags;
 use super::{MISUSE, Words};

@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use futures_lite::future;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Descriptor, Errno, Fuel, Input, Status};
-use hermitsh_text::quote;
 
 use super::flags::{Flags, flags};
 use super::{Words, parse_number};

@@ -2,8 +2,8 @@
 
 use std::sync::Arc;
 
+use hermitsh_engines::mode::ModeSpec;
 use hermitsh_kernel::{Errno, MAX_FD, Notice, NoticeKind, Status};
-use hermitsh_text::mode::ModeSpec;
 
 use super::flags::flags;
 use super::{Words, parse_number};

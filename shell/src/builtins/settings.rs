@@ -1,7 +1,7 @@
 //! `set` and `shopt`.
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::Status;
-use hermitsh_text::quote;
 
 use super::flags::flags;
 use super::{MISUSE, Words};

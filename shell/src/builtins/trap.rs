@@ -1,7 +1,7 @@
 //! `trap`.
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Signal, Status};
-use hermitsh_text::quote;
 
 use super::flags::flags;
 use super::{Words, parse_number};

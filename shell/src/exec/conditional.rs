@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
+use hermitsh_engines::glob::{self, Glob};
+use hermitsh_engines::regex::{self, Captures, Regex, Syntax};
 use hermitsh_kernel::{BoxFuture, Fuel, Status};
-use hermitsh_text::glob::{self, Glob};
-use hermitsh_text::regex::{self, Captures, Regex, Syntax};
 
 use crate::flow::{Run, recover};
 use crate::options::Flag;

@@ -4,8 +4,8 @@
 
 use std::sync::Arc;
 
+use hermitsh_engines::glob::{self, Glob};
 use hermitsh_kernel::Status;
-use hermitsh_text::glob::{self, Glob};
 
 use super::COMMAND_WORK;
 use super::conditional::symbol;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
 use bstr::BString;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{BoxFuture, Env, Errno, Exit, Meter, Pid, Program, Signal, Status};
-use hermitsh_text::quote;
 
 use super::Position;
 use crate::expand::{ArrayItem, Fields, Mode, is_element};

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hermitsh_text::quote;
+use hermitsh_engines::quote;
 
 use crate::builtins::parse_number;
 use crate::expand::ArrayItem;

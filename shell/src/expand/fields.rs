@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use bstr::ByteSlice;
+use hermitsh_engines::glob;
 use hermitsh_kernel::{Fuel, Hold, Meter, Stop};
-use hermitsh_text::glob;
 
 /// What a field costs beyond its bytes, and how much may be collected before any of it is charged.
 const FIELD: usize = 56;

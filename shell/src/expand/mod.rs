@@ -14,8 +14,8 @@ mod substitution;
 mod transform;
 
 pub use fields::{Fields, Ifs, Mode};
+use hermitsh_engines::glob::{self, Glob};
 use hermitsh_kernel::{BoxFuture, Fuel, Stop};
-use hermitsh_text::glob::{self, Glob};
 pub use operators::change_case;
 pub use subscripts::is_element;
 

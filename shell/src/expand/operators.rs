@@ -1,8 +1,8 @@
 //! The operators of `${…}` that cut or rewrite text.
 
 use bstr::ByteSlice;
+use hermitsh_engines::glob::{Glob, Greed};
 use hermitsh_kernel::{Fuel, Meter, Stop};
-use hermitsh_text::glob::{Glob, Greed};
 
 use super::parameter::{Expanded, Subject};
 use crate::flow::Run;

@@ -1,7 +1,7 @@
 //! Matching patterns against file names, one component at a time.
 
+use hermitsh_engines::glob::{self, Glob};
 use hermitsh_kernel::Hold;
-use hermitsh_text::glob::{self, Glob};
 
 use super::Fields;
 use crate::flow::Run;

@@ -2,7 +2,7 @@
 //!
 //! Each function declines with `None` whatever is not plain, and the expander then does all the work again.
 
-use hermitsh_text::glob::Greed;
+use hermitsh_engines::glob::Greed;
 
 use crate::arithmetic::plain_number;
 use crate::options::Flag;

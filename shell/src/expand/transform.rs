@@ -1,7 +1,7 @@
 //! `${x@Q}` and the other transformations.
 
+use hermitsh_engines::{escape, quote};
 use hermitsh_kernel::Fuel;
-use hermitsh_text::{escape, quote};
 
 use super::change_case;
 use super::parameter::{Expanded, Subject};

@@ -2,9 +2,9 @@
 
 mod test;
 
+use hermitsh_engines::escape::Dialect;
+use hermitsh_engines::printf;
 use hermitsh_kernel::{Args, Error, Opt, Parsing, Process, Result, Spec, Status, Tool, tool};
-use hermitsh_text::escape::Dialect;
-use hermitsh_text::printf;
 
 use crate::builtins::{echo_text, echo_words, is_echo_option};
 use crate::exec::{Lookup, Position};

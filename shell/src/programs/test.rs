@@ -3,8 +3,8 @@
 
 use std::cmp::Ordering;
 
+use hermitsh_engines::quote::curly;
 use hermitsh_kernel::{BoxFuture, Error, Fuel, Process, Result, Status};
-use hermitsh_text::quote::curly;
 
 use crate::builtins::{compare_numbers, test_binary, test_file};
 

@@ -6,7 +6,7 @@
 use std::sync::{Arc, OnceLock};
 
 use bstr::BString;
-use hermitsh_text::{Fuel, Stop};
+use hermitsh_engines::{Fuel, Stop};
 
 use super::{SyntaxError, arith};
 

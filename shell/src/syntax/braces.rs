@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use bstr::{BString, ByteSlice};
-use hermitsh_text::{Fuel, Stop};
+use hermitsh_engines::{Fuel, Stop};
 
 use super::ast::{Part, Word};
 use super::lexer::{Lexer, Parts, Position};

@@ -1,6 +1,6 @@
 //! Pieces of syntax that a script supplies as data, and that are parsed as it runs.
 
-use hermitsh_text::Fuel;
+use hermitsh_engines::Fuel;
 
 use super::ast::{Assignment, Element, Parameter, Subscript, Word};
 use super::lexer::{Lexer, Position, Until};

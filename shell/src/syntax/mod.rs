@@ -15,7 +15,7 @@ pub mod print;
 mod tests;
 
 use bstr::BString;
-use hermitsh_text::Stop;
+use hermitsh_engines::Stop;
 
 pub use braces::{Alternative, expand_braces};
 pub use fragments::{

@@ -1,7 +1,7 @@
 //! Parses a script one complete command at a time, since each may change how the next is read.
 
 use bstr::ByteSlice;
-use hermitsh_text::Fuel;
+use hermitsh_engines::Fuel;
 
 use super::ast::List;
 use super::lexer::{Lexer, count_lines};

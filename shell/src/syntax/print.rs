@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bstr::{BString, ByteSlice};
-use hermitsh_text::{Fuel, Stop, quote};
+use hermitsh_engines::{Fuel, Stop, quote};
 
 use super::ast::{
     AfterArm, AndOr, Case, Command, CommandKind, Condition, Connector, Descriptor, Function, Heredoc, If,

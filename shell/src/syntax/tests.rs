@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bstr::ByteSlice;
-use hermitsh_text::{Fuel, Unmetered};
+use hermitsh_engines::{Fuel, Unmetered};
 
 use super::*;
 

@@ -295,7 +295,7 @@ impl Shell {
                 Some(key) => self.select(&mut element, super::Subscript::Expanded(key)).await?,
                 None if is_assoc => {
                     let advice = b": must use subscript when assigning associative array";
-                    self.complain(&[name, b": ", &hermitsh_text::quote::single(&item.value), advice]);
+                    self.complain(&[name, b": ", &hermitsh_engines::quote::single(&item.value), advice]);
                     continue;
                 }
                 None => element.part = Part::Element(Key::Index(next)),

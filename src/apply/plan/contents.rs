@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
+use hermitsh_engines::merge::three_way;
 use hermitsh_kernel::path;
-use hermitsh_text::merge::three_way;
 use hermitsh_vfs::{Base, Contents, Node, Version};
 
 use super::{Mode, Planner, Put};

@@ -1,7 +1,7 @@
 //! `tar -d`: how a file differs from its member.
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Errno, Input, Kind, Metadata, OpenOptions, Process, Result};
-use hermitsh_text::quote;
 use tar::EntryType;
 
 use super::member::Member;

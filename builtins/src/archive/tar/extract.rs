@@ -1,7 +1,7 @@
 //! The pass over an archive that lists, compares or extracts its members.
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Descriptor, Errno, Error, Hold, Metadata, OpenOptions, Process, Result, path};
-use hermitsh_text::quote;
 use tar::EntryType;
 
 use super::member::Member;

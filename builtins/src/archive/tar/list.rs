@@ -1,9 +1,9 @@
 //! The lines of `-t` and `-v`.
 
 use bstr::ByteSlice;
+use hermitsh_engines::time::TimeZone;
+use hermitsh_engines::{mode, quote};
 use hermitsh_kernel::{Process, Result};
-use hermitsh_text::time::TimeZone;
-use hermitsh_text::{mode, quote};
 use tar::EntryType;
 
 use super::member::Member;
@@ -27,7 +27,7 @@ impl Lister {
             verbosity: config.verbosity,
             to_stderr: config.to_stdout || (config.mode == Mode::Create && config.archive == b"-"),
             numeric: config.numeric_owner,
-            zone: if config.utc { TimeZone::UTC } else { time::zone(p) },
+            zone: if config.utc { TimeZone::UTC } else { p.time_zone() },
             time_format: if config.full_time { b"%F %T" } else { b"%F %R" },
             width: 19,
         }

@@ -10,8 +10,8 @@ mod options;
 mod read;
 mod transform;
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, Process, Result, Status};
-use hermitsh_text::quote;
 
 use self::list::Lister;
 use self::names::Names;

@@ -1,9 +1,9 @@
 //! The names and exclusions of a command line, under the options that affect only what follows them.
 
 use bstr::ByteSlice;
+use hermitsh_engines::glob::{self, Glob};
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, Given, Hold, Process, Result, Stop, path};
-use hermitsh_text::glob::{self, Glob};
-use hermitsh_text::quote;
 
 use super::options::Mode;
 use super::{Job, cannot_open, cited, fatal};

@@ -1,8 +1,8 @@
 //! tar's option table, and the settings that hold for a whole run.
 
 use bstr::ByteSlice;
+use hermitsh_engines::mode::ModeSpec;
 use hermitsh_kernel::{Args, Error, Opt, Process, Result, Spec, Takes, Timestamp};
-use hermitsh_text::mode::ModeSpec;
 
 use super::member::Dialect;
 use super::transform::Transforms;
@@ -383,8 +383,8 @@ async fn date(p: &Process, text: Option<&[u8]>) -> Result<Option<Timestamp>> {
             |errno| misuse(format!("{}: Cannot stat: {errno}\ntar: Date sample file not found", cited(text)));
         return Ok(Some(p.stat(text).await.map_err(missing)?.modified));
     }
-    let unknown = || Error::new(format!("unknown date format {}", hermitsh_text::quote::curly(text)));
-    time::parse(text, p.now(), &time::zone(p)).map(Some).ok_or_else(unknown)
+    let unknown = || Error::new(format!("unknown date format {}", hermitsh_engines::quote::curly(text)));
+    time::parse(text, p.now(), &p.time_zone()).map(Some).ok_or_else(unknown)
 }
 
 impl Owner {

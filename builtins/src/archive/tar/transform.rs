@@ -1,12 +1,11 @@
 //! `--transform`: sed's `s` command on names.
 
+use hermitsh_engines::regex::{self, Regex, Syntax};
 use hermitsh_kernel::{Process, Result, Stop};
-use hermitsh_text::regex::{self, Regex, Syntax};
 use tar::EntryType;
 
 use super::member::Member;
 use super::options::misuse;
-use crate::common::locale;
 use crate::sed::substitute::{Occurrences, Replacement, Scratch, substitute};
 
 /// Which names a transform applies to.
@@ -66,7 +65,7 @@ fn take_flags<'a>(text: &mut &'a [u8]) -> &'a [u8] {
 
 impl Transforms {
     pub fn parse<'a>(p: &Process, expressions: impl Iterator<Item = &'a [u8]>) -> Result<Self> {
-        let mut transforms = Self { list: Vec::new(), utf8: locale::is_utf8(p) };
+        let mut transforms = Self { list: Vec::new(), utf8: p.is_utf8() };
         let mut scope = Scope { names: true, symlinks: true, hard_links: true };
         for mut text in expressions {
             while !text.is_empty() {

@@ -1,7 +1,7 @@
 //! The members of a zip file, and their data.
 
+use hermitsh_engines::time::{self, TimeZone};
 use hermitsh_kernel::{Error, Hold, Process, Result, Stop, Timestamp};
-use hermitsh_text::time::{self, TimeZone};
 use rawzip::time::ZipDateTimeKind;
 use rawzip::{CompressionMethod, ZipArchive, ZipFileHeaderRecord};
 
@@ -41,7 +41,7 @@ impl<'a> Listing<'a> {
     /// Reads the central directory, unless this is no zip file or a damaged one.
     pub async fn read(p: &mut Process, bytes: &'a [u8]) -> Result<Option<Self>, Stop> {
         let Ok(archive) = ZipArchive::from_slice(bytes) else { return Ok(None) };
-        let (mut entries, mut hold, zone) = (Vec::new(), p.meter().hold(), crate::common::time::zone(p));
+        let (mut entries, mut hold, zone) = (Vec::new(), p.meter().hold(), p.time_zone());
         for record in archive.entries() {
             let Ok(record) = record else { return Ok(None) };
             let Ok(located) = archive.get_entry(record.wayfinder()) else { return Ok(None) };

@@ -36,7 +36,7 @@ pub async fn table(p: &mut Process, entries: &[&Entry<'_>], is_long: bool, is_fr
     if is_framed {
         p.write(if is_long { LONG_HEAD } else { SHORT_HEAD }.as_bytes()).await?;
     }
-    let (zone, mut plain, mut stored) = (time::zone(p), 0u64, 0u64);
+    let (zone, mut plain, mut stored) = (p.time_zone(), 0u64, 0u64);
     for entry in entries {
         let (size, packed) = (entry.size, entry.packed.len() as u64);
         (plain, stored) = (plain.saturating_add(size), stored + packed);

@@ -8,8 +8,8 @@ pub mod pack;
 pub mod unpack;
 mod write;
 
+use hermitsh_engines::glob::{self, Glob};
 use hermitsh_kernel::{Process, Stop};
-use hermitsh_text::glob::{self, Glob};
 
 /// Name patterns, in which `*` matches a slash too, and whether each has matched.
 struct Patterns(Vec<(Vec<u8>, Glob, bool)>);

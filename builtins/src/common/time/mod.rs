@@ -1,16 +1,11 @@
-//! A process's time zone, and dates as the GNU tools read and write them.
+//! Dates as the GNU tools read and write them.
 
 mod parse;
 
+use hermitsh_engines::time::{self, Moment, TimeZone, ZonedDateTime};
 use hermitsh_kernel::{Process, Stop, Timestamp};
-use hermitsh_text::time::{self, Moment, TimeZone, ZonedDateTime};
 
 pub use self::parse::parse;
-
-/// The zone that `TZ` names.
-pub fn zone(p: &Process) -> TimeZone {
-    time::zone(p.env().get("TZ"))
-}
 
 /// `stamp` on the calendar of `zone`, if it is within the years -9999 to 9999.
 pub fn civil(stamp: Timestamp, zone: &TimeZone) -> Option<ZonedDateTime> {

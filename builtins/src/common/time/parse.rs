@@ -1,8 +1,8 @@
 //! Dates as `date -d` reads them. The library does the reading, and is given another spelling where it would differ from GNU.
 
 use bstr::ByteSlice;
+use hermitsh_engines::time::{self, TimeZone};
 use hermitsh_kernel::Timestamp;
-use hermitsh_text::time::{self, TimeZone};
 use jiff::tz::Offset;
 use parse_datetime::ParsedDateTime;
 

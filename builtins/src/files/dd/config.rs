@@ -1,8 +1,8 @@
 //! The operands of `dd`.
 
 use bstr::ByteSlice;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Error, Result};
-use hermitsh_text::quote;
 
 use crate::common::size;
 

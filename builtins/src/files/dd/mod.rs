@@ -7,10 +7,10 @@ mod totals;
 use std::io::SeekFrom;
 use std::time::Duration;
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{
     Args, Descriptor, Disposition, Errno, Error, OpenOptions, Process, Result, Signal, Spec, Status,
 };
-use hermitsh_text::quote;
 
 use self::config::Config;
 use self::convert::Converter;

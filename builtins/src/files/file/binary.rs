@@ -1,7 +1,7 @@
 //! Formats that announce themselves in their first bytes.
 
 use bstr::ByteSlice;
-use hermitsh_text::{Unmetered, time};
+use hermitsh_engines::{Unmetered, time};
 
 /// A description and a MIME type.
 pub type Finding = (String, &'static str);

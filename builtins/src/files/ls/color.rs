@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Error, Kind, Metadata, Process, Result};
-use hermitsh_text::quote;
 
 pub const RESET: &[u8] = b"\x1b[0m";
 pub const CLEAR_TO_END_OF_LINE: &[u8] = b"\x1b[K";

@@ -1,11 +1,11 @@
 //! The options of `ls`, and what they add up to.
 
 use bstr::ByteSlice;
+use hermitsh_engines::glob::{self, Glob};
+use hermitsh_engines::{printf, quote};
 use hermitsh_kernel::{
     Args, Error, Given, Metadata, Notice, NoticeKind, Opt, Process, Result, Spec, Timestamp,
 };
-use hermitsh_text::glob::{self, Glob};
-use hermitsh_text::{printf, quote};
 
 use super::color::Palette;
 use crate::common::choice::choose;

@@ -170,7 +170,7 @@ pub async fn print(
             .zip(cells(config, file))
             .for_each(|(width, (cell, _))| *width = cell.len().max(*width));
     }
-    let (zone, now, mut items) = (time::zone(p), p.now(), Vec::new());
+    let (zone, now, mut items) = (p.time_zone(), p.now(), Vec::new());
     for file in files {
         let mut item = Item::default();
         for ((cell, is_left), width) in cells(config, file).into_iter().zip(widths) {

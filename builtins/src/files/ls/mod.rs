@@ -5,12 +5,12 @@ mod config;
 mod layout;
 
 use bstr::ByteSlice;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, DirEntry, Errno, Metadata, Process, Result, Status, path};
-use hermitsh_text::quote;
 
 pub use self::config::SPEC;
 use self::config::{Config, Hidden, Layout, Marks, Order};
-use crate::text::version_key;
+use crate::textutils::version_key;
 
 struct File {
     name: Vec<u8>,

@@ -3,8 +3,8 @@
 use std::io::SeekFrom;
 
 use bstr::ByteSlice;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Error, Process, Result};
-use hermitsh_text::quote;
 
 use super::pieces::Piece;
 use super::{Splitter, plain_number};

@@ -3,8 +3,8 @@
 mod chunks;
 mod pieces;
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Error, Input, Opt, Process, Result, Spec, Status};
-use hermitsh_text::quote;
 
 use self::chunks::Chunks;
 use self::pieces::Pieces;

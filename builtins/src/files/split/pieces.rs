@@ -1,10 +1,10 @@
 //! Where `split` puts its pieces: their names, and the files or commands behind them.
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{
     Args, Child, Descriptor, Disposition, Errno, Error, Exit, Metadata, OpenOptions, Output, Process, Result,
     Signal,
 };
-use hermitsh_text::quote;
 
 use crate::files::report::{about, say};
 

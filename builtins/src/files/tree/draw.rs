@@ -1,11 +1,11 @@
 //! The two forms of `tree`'s output: lines and JSON.
 
 use bstr::ByteSlice;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Error, Kind, Metadata, Process, Result};
-use hermitsh_text::quote;
 
 use super::Item;
-use crate::common::{account, locale, time};
+use crate::common::{account, time};
 use crate::files::describe::{indicator, mode_letters};
 
 pub struct Drawing<'a> {
@@ -22,7 +22,7 @@ impl<'a> Drawing<'a> {
     pub fn begin(p: &mut Process, args: &'a Args) -> Self {
         let is_unicode = args
             .value("charset")
-            .map_or(locale::is_utf8(p), |name| matches!(&name.to_ascii_lowercase()[..], b"utf-8" | b"utf8"));
+            .map_or(p.is_utf8(), |name| matches!(&name.to_ascii_lowercase()[..], b"utf-8" | b"utf8"));
         let strokes = match is_unicode {
             _ if args.has("i") => [""; 4],
             true => ["│\u{a0}\u{a0} ", "    ", "├── ", "└── "],
@@ -160,7 +160,7 @@ impl<'a> Drawing<'a> {
             let stamp = if args.has("c") { metadata.changed } else { metadata.modified };
             let is_recent = (0..6 * 31 * 86_400).contains(&p.now().seconds.saturating_sub(stamp.seconds));
             let format = args.value("timefmt").unwrap_or(if is_recent { b"%b %e %R" } else { b"%b %e  %Y" });
-            let text = time::format(p, stamp, &time::zone(p), format)?;
+            let text = time::format(p, stamp, &p.time_zone(), format)?;
             details.push(("time", json_string(&text), text.as_bstr().to_string()));
         }
         Ok(details)

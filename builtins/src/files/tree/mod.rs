@@ -3,8 +3,8 @@
 mod draw;
 
 use bstr::ByteSlice;
+use hermitsh_engines::glob::{self, Glob};
 use hermitsh_kernel::{Args, Error, Hold, Metadata, Opt, Process, Result, Spec, Status, path};
-use hermitsh_text::glob::{self, Glob};
 
 use crate::search::rg::rules::{Rules, Verdict};
 
@@ -258,7 +258,7 @@ impl<'a> Gatherer<'a> {
             b"ctime" => items.sort_by_key(|item| item.metadata.changed.seconds),
             b"size" => items.sort_by_key(|item| std::cmp::Reverse(item.metadata.size)),
             // VERSION
-            b"version" => items.sort_by_cached_key(|item| crate::text::version_key(item.name())),
+            b"version" => items.sort_by_cached_key(|item| crate::textutils::version_key(item.name())),
             _ => {}
         }
         if self.args.has("r") {

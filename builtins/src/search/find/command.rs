@@ -1,8 +1,8 @@
 //! `-exec`, `-execdir`, `-ok` and `-okdir`.
 
 use bstr::ByteSlice;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Error, Exit, Fuel, Input, OpenOptions, Process, Result, path};
-use hermitsh_text::quote;
 
 use super::expression::Command;
 use crate::search::COMMAND_LINE_BYTES;

@@ -2,9 +2,9 @@
 
 use std::cmp::Ordering;
 
+use hermitsh_engines::glob::Glob;
+use hermitsh_engines::regex::Regex;
 use hermitsh_kernel::{Kind, Metadata, Timestamp};
-use hermitsh_text::glob::Glob;
-use hermitsh_text::regex::Regex;
 
 use super::format::Format;
 

@@ -1,10 +1,10 @@
 //! The output of `-printf` and `-ls`.
 
 use bstr::ByteSlice;
+use hermitsh_engines::escape::{self, Dialect};
+use hermitsh_engines::mode;
+use hermitsh_engines::printf::Spec;
 use hermitsh_kernel::{Errno, Error, Fuel, Kind, Metadata, Process, Result, Timestamp, path};
-use hermitsh_text::escape::{self, Dialect};
-use hermitsh_text::mode;
-use hermitsh_text::printf::Spec;
 
 use super::expression::{Clock, type_letter};
 use super::visit::File;
@@ -166,7 +166,7 @@ fn stamp(p: &Process, time: Timestamp, form: Option<u8>) -> Result<Vec<u8>> {
         Some(b'T' | b'X') => b"%H:%M:%S.%N0",
         Some(letter) => &[b'%', letter],
     };
-    Ok(time::format(p, time, &time::zone(p), format)?)
+    Ok(time::format(p, time, &p.time_zone(), format)?)
 }
 
 /// The line of `-ls`.
@@ -176,7 +176,7 @@ pub async fn list(p: &Process, file: &File<'_>, out: &mut Vec<u8>) -> Result<()>
     let (blocks, owner) = (metadata.blocks.div_ceil(2), account::name(metadata.owner));
     let recent = (-3600..=HALF_YEAR).contains(&p.now().seconds.saturating_sub(modified.seconds));
     let date =
-        time::format(p, *modified, &time::zone(p), if recent { &b"%b %e %H:%M"[..] } else { b"%b %e  %Y" })?;
+        time::format(p, *modified, &p.time_zone(), if recent { &b"%b %e %H:%M"[..] } else { b"%b %e  %Y" })?;
     let (mode, date) = (mode_letters(metadata), date.as_bstr());
     out.extend(format!("{inode:9} {blocks:6} {mode} {links:3} {owner:8} {owner:8} {size:8} {date} ").bytes());
     push_escaped(file.path, out);

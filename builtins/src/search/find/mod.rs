@@ -8,8 +8,8 @@ mod predicate;
 mod visit;
 
 use bstr::ByteSlice;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Error, Opt, Parsing, Process, Result, Spec, Status};
-use hermitsh_text::quote;
 
 use self::expression::Follow;
 use self::parse::{Failure, Misplaced};

@@ -1,9 +1,9 @@
 //! The grammar of `find`: operators, options and actions. The tests are in `predicate`.
 
 use bstr::ByteSlice;
+use hermitsh_engines::quote;
+use hermitsh_engines::regex::Syntax;
 use hermitsh_kernel::{Error, Fuel, Process, Result, Timestamp};
-use hermitsh_text::quote;
-use hermitsh_text::regex::Syntax;
 
 use super::expression::{Action, Command, Destination, Expression, Follow, Operation, Test};
 use super::format::Format;
@@ -244,7 +244,7 @@ impl<'a> Parser<'a> {
     fn positional_option(&mut self, name: &[u8]) -> Result<bool> {
         match name {
             b"-daystart" => {
-                let midnight = time::parse(b"tomorrow 00:00", self.p.now(), &time::zone(self.p));
+                let midnight = time::parse(b"tomorrow 00:00", self.p.now(), &self.p.time_zone());
                 self.now = midnight.ok_or_else(|| Error::new("the date is out of range"))?;
             }
             b"-follow" => self.expression.settings.follow = Follow::Always,

@@ -3,11 +3,11 @@
 use std::cmp::Ordering;
 
 use bstr::ByteSlice;
+use hermitsh_engines::glob::{self, Glob};
+use hermitsh_engines::mode::ModeSpec;
+use hermitsh_engines::quote;
+use hermitsh_engines::regex::{self, Extent, Regex};
 use hermitsh_kernel::{Error, Notice, NoticeKind, Result, nearest};
-use hermitsh_text::glob::{self, Glob};
-use hermitsh_text::mode::ModeSpec;
-use hermitsh_text::quote;
-use hermitsh_text::regex::{self, Extent, Regex};
 
 use super::expression::{Bound, Clock, ModeMatch, Test, nanoseconds};
 use super::parse::Parser;
@@ -152,7 +152,7 @@ impl Parser<'_> {
                 quote::curly(text)
             ))
         };
-        let time = time::parse(text, self.p.now(), &time::zone(self.p)).ok_or_else(unreadable)?;
+        let time = time::parse(text, self.p.now(), &self.p.time_zone()).ok_or_else(unreadable)?;
         Ok(Test::Time(clock, nanoseconds(time), i128::MAX))
     }
 }

@@ -1,9 +1,9 @@
 //! Walks the starting points, and evaluates the expression for each file.
 
+use hermitsh_engines::quote;
 use hermitsh_kernel::{
     Errno, Error, Fuel, Metadata, OpenOptions, Output, Process, Result, Status, Stop, path,
 };
-use hermitsh_text::quote;
 
 use super::command::Runner;
 use super::expression::{

@@ -5,8 +5,8 @@ mod print;
 
 use std::io::SeekFrom;
 
+use hermitsh_engines::regex::Syntax;
 use hermitsh_kernel::{Args, Descriptor, Errno, Kind, Metadata, OpenOptions, Process, Result, Spec, Status};
-use hermitsh_text::regex::Syntax;
 
 pub use self::options::SPEC;
 use self::options::{Config, Directories, Report};

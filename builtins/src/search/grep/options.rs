@@ -1,14 +1,13 @@
 //! Grep's option table, and the configuration made from it.
 
 use bstr::ByteSlice;
+use hermitsh_engines::glob::{self, Glob};
+use hermitsh_engines::regex::{self, Extent, Regex, Syntax};
+use hermitsh_engines::{Fuel, Stop, quote};
 use hermitsh_kernel::{Args, Error, Given, Opt, Process, Result, Spec, Takes, path};
-use hermitsh_text::glob::{self, Glob};
-use hermitsh_text::regex::{self, Extent, Regex, Syntax};
-use hermitsh_text::{Fuel, Stop, quote};
 
 use super::print::{Colors, Format};
 use crate::common::choice::choose;
-use crate::common::locale;
 use crate::search::scan::{Nul, Selection};
 
 const OPTIONS: &[Opt] = &[
@@ -157,7 +156,7 @@ impl NameFilter {
 impl Config {
     /// Takes the pattern out of the operands, if that is where it is.
     pub async fn new(p: &mut Process, args: &mut Args, implied: Option<Syntax>) -> Result<Self> {
-        let utf8 = locale::is_utf8(p);
+        let utf8 = p.is_utf8();
         let report = match args.last_of(&["files-with-matches", "files-without-match"]) {
             _ if args.has("quiet") => Report::Nothing,
             Some("files-with-matches") => Report::FilesWith,

@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use bstr::ByteSlice;
+use hermitsh_engines::regex::{self, Captures, Extent, Newlines, Regex, Syntax};
 use hermitsh_kernel::{Args, Error, Fuel, Process, Result, Stop};
-use hermitsh_text::regex::{self, Captures, Extent, Newlines, Regex, Syntax};
 
 use super::config::{enabled, invalid_choice, last};
 use super::os_error;

@@ -1,8 +1,8 @@
 //! Lists of globs in the syntax of `.gitignore`, which `-g` shares.
 
 use bstr::ByteSlice;
+use hermitsh_engines::glob::{self, Glob};
 use hermitsh_kernel::{Error, Fuel, Result, Stop, path};
-use hermitsh_text::glob::{self, Glob};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {

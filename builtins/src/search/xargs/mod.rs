@@ -5,11 +5,11 @@ mod items;
 use std::task::Poll;
 
 use bstr::ByteSlice;
+use hermitsh_engines::{escape, quote};
 use hermitsh_kernel::{
     Args, Child, Descriptor, Errno, Error, Exit, Fuel, Given, OpenOptions, Opt, Parsing, Process, Result,
     Spec, Status,
 };
-use hermitsh_text::{escape, quote};
 
 use self::items::{Items, Separator};
 use super::COMMAND_LINE_BYTES;

@@ -5,8 +5,8 @@ mod operands;
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
+use hermitsh_engines::regex::{self, Regex};
 use hermitsh_kernel::{Error, Fuel, Result};
-use hermitsh_text::regex::{self, Regex};
 
 use super::escape::{bracket_length, decode_pattern, has_nested_escape, unescape};
 use super::script::{Action, Address, Command, Condition, Pattern, RegexId, Script, Selector};

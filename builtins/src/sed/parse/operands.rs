@@ -1,7 +1,7 @@
 //! The operands of sed's commands: file names, text, and the parts and flags of `s`.
 
+use hermitsh_engines::regex;
 use hermitsh_kernel::Result;
-use hermitsh_text::regex;
 
 use super::{Conformance, Parser, intern, modify};
 use crate::sed::escape::unescape;

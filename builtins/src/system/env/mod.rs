@@ -3,11 +3,11 @@
 mod split;
 
 use bstr::ByteSlice;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{
     Args, BoxFuture, Disposition, Env, Errno, Error, Fuel, Opt, Parsing, Process, Result, Signal, Spec,
     Status,
 };
-use hermitsh_text::quote;
 
 pub const SPEC: Spec = Spec::new("env", "run a command in a changed environment, or print the environment")
     .operands("[-] [NAME=VALUE]... [COMMAND [ARG]...]")

@@ -5,8 +5,8 @@
 mod terminals;
 
 use bstr::ByteSlice;
+use hermitsh_engines::printf;
 use hermitsh_kernel::{Args, Error, Fuel, Opt, Process, Result, Spec, Status};
-use hermitsh_text::printf;
 use terminfo_lean::expand::{ExpandContext, Parameter};
 
 use self::terminals::{Capability, Terminal};

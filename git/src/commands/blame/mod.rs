@@ -4,7 +4,7 @@ mod trace;
 
 use std::collections::{BTreeSet, HashSet};
 
-use hermitsh_text::regex::Syntax;
+use hermitsh_engines::regex::Syntax;
 
 use self::trace::{Origin, Trace, Verdict};
 use super::prelude::*;

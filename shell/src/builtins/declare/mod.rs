@@ -175,7 +175,7 @@ fn list(sh: &mut Shell, flags: &Flags, request: &Request) -> Status {
                 sh.builtin.as_bytes(),
                 kind,
                 name,
-                &var.assignment(hermitsh_text::quote::double),
+                &var.assignment(hermitsh_engines::quote::double),
                 b"\n",
             ]);
         } else if sh.builtin != "local" || var.level == sh.state.vars.function_level {
@@ -306,7 +306,7 @@ async fn declare_one(
                 Box::pin(sh.select(&mut target, subscript)).await?;
             }
             if request.marks && sh.has(Flag::XTrace) {
-                Box::pin(sh.trace(&[operand.name, b"=", &hermitsh_text::quote::listed(text)])).await?;
+                Box::pin(sh.trace(&[operand.name, b"=", &hermitsh_engines::quote::listed(text)])).await?;
             }
             sh.assign(&target, text.to_vec(), operand.append).await?
         }

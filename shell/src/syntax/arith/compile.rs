@@ -1,7 +1,7 @@
 //! Precedence climbing from arithmetic tokens to operations.
 
 use bstr::BString;
-use hermitsh_text::{Fuel, Stop};
+use hermitsh_engines::{Fuel, Stop};
 
 use super::scan::{self, OPERAND_EXPECTED, Token};
 use super::{Binary, Op, Place, Program, Subscript, Unary, describe};

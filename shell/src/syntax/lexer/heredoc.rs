@@ -3,7 +3,7 @@
 use std::sync::{Arc, OnceLock};
 
 use bstr::{BString, ByteSlice};
-use hermitsh_text::escape;
+use hermitsh_engines::escape;
 
 use super::{Lexer, Result, Until};
 use crate::syntax::Diagnostic;

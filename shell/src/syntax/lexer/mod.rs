@@ -20,7 +20,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bstr::{BString, ByteSlice};
-use hermitsh_text::Fuel;
+use hermitsh_engines::Fuel;
 
 use super::ast::{Heredoc, List};
 use super::{Diagnostic, Error, ErrorKind, MAX_DEPTH, Options, SyntaxError};

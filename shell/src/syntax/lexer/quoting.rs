@@ -1,7 +1,7 @@
 //! Reads the parts of a word, under the unquoted rules or those of double quotes.
 
 use bstr::{BString, ByteSlice};
-use hermitsh_text::{escape, quote};
+use hermitsh_engines::{escape, quote};
 
 use super::{Lexer, Position, Respelling, Result, is_meta};
 use crate::syntax::ast::{Part, Word};
