@@ -73,7 +73,7 @@ impl BashTool {
         } else {
             " There is no network."
         };
-        text += &shared.oversight.summary();
+        text += &shared.policy.summary();
         let mut own = String::new();
         for command in shared.system.commands().filter(|command| IMAGE.commands.get(command.name()).is_none())
         {

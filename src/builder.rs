@@ -12,7 +12,7 @@ use crate::command::{Closure, Typed};
 #[cfg(unix)]
 use crate::image::PROJECT;
 use crate::image::{BUILT, HOME, IMAGE};
-use crate::permissions::Oversight;
+use crate::permissions::CallPolicy;
 use crate::sandbox::Shared;
 use crate::tool::Group;
 use crate::{Access, Backend, Command, Context, Entry, Error, Host, Limits, Network, Sandbox};
@@ -27,7 +27,7 @@ pub struct Builder {
     limits: Limits,
     commands: Commands,
     groups: BTreeMap<String, Group>,
-    oversight: Oversight,
+    policy: CallPolicy,
     host: Option<Arc<dyn Host>>,
     network: Option<Arc<Gateway>>,
     /// Those of MCP servers. The network has its own.
@@ -51,7 +51,7 @@ impl Builder {
             limits: Limits::default(),
             commands: Commands::default(),
             groups: BTreeMap::new(),
-            oversight: Oversight::default(),
+            policy: CallPolicy::default(),
             #[cfg(not(target_family = "wasm"))]
             host: Some(Arc::new(crate::NativeHost::default())),
             #[cfg(target_family = "wasm")]
@@ -185,7 +185,7 @@ impl Builder {
 
     /// Narrows what every call may do.
     pub fn permissions(mut self, permissions: Permissions) -> Self {
-        self.oversight.permissions.push(permissions);
+        self.policy.permissions.push(permissions);
         self
     }
 
@@ -197,13 +197,13 @@ impl Builder {
     where
         Fut: Future<Output = bool> + Send + 'static,
     {
-        self.oversight.approver = Some(Arc::new(move |effect| Box::pin(approve(effect))));
+        self.policy.approver = Some(Arc::new(move |effect| Box::pin(approve(effect))));
         self
     }
 
     /// Reports each effect of every call as it is about to happen, with whether it was allowed.
     pub fn audit(mut self, report: impl Fn(&Effect, bool) + Send + Sync + 'static) -> Self {
-        self.oversight.auditors.push(Arc::new(report));
+        self.policy.auditors.push(Arc::new(report));
         self
     }
 
@@ -284,7 +284,7 @@ impl Builder {
         for group in std::mem::take(&mut self.groups).into_values() {
             self = self.register(Arc::new(group));
         }
-        let Self { mut entries, env, cwd, limits, commands, oversight, host, network, error, .. } = self;
+        let Self { mut entries, env, cwd, limits, commands, policy, host, network, error, .. } = self;
         let host = error.map_or(host.ok_or(Error::NoHost), Err)?;
         let mut files = IMAGE.files.as_template();
         let mut plant = |at: &[u8], entry, time| {
@@ -320,6 +320,6 @@ impl Builder {
             .extend(self.runtimes.iter().flat_map(|dir| crate::wasi::mounted(dir, &host_directories)));
         system.host_directories = host_directories;
         let system = Arc::new(system);
-        Ok(Sandbox(Arc::new(Shared { system, env, cwd, limits, oversight })))
+        Ok(Sandbox(Arc::new(Shared { system, env, cwd, limits, policy })))
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use hermitsh_kernel::{Call, CallOptions, Env, Stdin};
 use hermitsh_shell::{Script, ScriptText};
 
-use crate::permissions::Oversight;
+use crate::permissions::CallPolicy;
 use crate::{BoxFuture, Cancel, Output, Permissions, Sandbox, Session, Sink};
 
 /// A call that has not started. Await it, or use [`Exec::blocking`].
@@ -18,7 +18,7 @@ pub struct Exec {
     sandbox: Sandbox,
     pub(crate) script: Script,
     options: CallOptions,
-    pub(crate) oversight: Oversight,
+    pub(crate) policy: CallPolicy,
     session: Option<Session>,
 }
 
@@ -45,7 +45,7 @@ impl Exec {
             session: session.as_ref().map(|session| session.shell.clone()),
         };
         let options = CallOptions { limits: sandbox.0.limits.clone(), ..CallOptions::default() };
-        Self { sandbox: sandbox.clone(), script, options, oversight: sandbox.0.oversight.clone(), session }
+        Self { sandbox: sandbox.clone(), script, options, policy: sandbox.0.policy.clone(), session }
     }
 
     /// Sets an environment variable, on top of the sandbox's.
@@ -132,13 +132,13 @@ impl Exec {
 
     /// Narrows what this call may do, beyond what the sandbox allows.
     pub fn permissions(mut self, permissions: Permissions) -> Self {
-        self.oversight.permissions.push(permissions);
+        self.policy.permissions.push(permissions);
         self
     }
 
     /// Shows each external effect in a notice and carries none out, so those commands end with status 77.
     pub fn dry_run(mut self, on: bool) -> Self {
-        self.oversight.dry_run = on;
+        self.policy.dry_run = on;
         self
     }
 
@@ -161,8 +161,8 @@ impl IntoFuture for Exec {
     type IntoFuture = BoxFuture<'static, Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let Self { sandbox, script, mut options, oversight, session } = self;
-        options.policy = oversight.into_policy(&sandbox.0.cwd);
+        let Self { sandbox, script, mut options, policy, session } = self;
+        options.policy = policy.into_policy(&sandbox.0.cwd);
         Box::pin(async move {
             let _turn = if let Some(session) = &session { Some(session.turn.lock().await) } else { None };
             let call = Call::new(sandbox.0.system.clone(), options);

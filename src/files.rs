@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 
 use hermitsh_kernel::{Errno, Metadata, OpenOptions, Policy, Reach, System, View, path};
-use hermitsh_vfs::{File, Journal, Opened, Overseer};
+use hermitsh_vfs::{Caller, File, Journal, Opened};
 
 use crate::sandbox::Shared;
 use crate::{Stat, Timestamp};
@@ -34,7 +34,7 @@ pub struct Files {
 /// The embedder needs nobody's leave, and hears of failures from the errors themselves.
 struct Embedder(Arc<System>, Option<Arc<dyn Policy>>);
 
-impl Overseer for Embedder {
+impl Caller for Embedder {
     fn now(&self) -> Timestamp {
         self.0.host.now()
     }
@@ -67,7 +67,7 @@ impl Overseer for Embedder {
 impl Files {
     pub(crate) fn of(fs: Arc<hermitsh_vfs::Fs>, shared: &Shared) -> Self {
         // The view can read everything, and can say what a script could not.
-        let policy = shared.oversight.clone().into_policy(&shared.cwd);
+        let policy = shared.policy.clone().into_policy(&shared.cwd);
         let view = View::new(fs, Arc::new(Embedder(shared.system.clone(), policy)));
         Self { view: view.privileged(), base: shared.cwd.clone() }
     }

@@ -93,7 +93,7 @@ pub(crate) type Auditor = Arc<dyn Fn(&Effect, bool) + Send + Sync>;
 
 /// All that a sandbox and a call say about effects.
 #[derive(Clone, Default)]
-pub(crate) struct Oversight {
+pub(crate) struct CallPolicy {
     pub permissions: Vec<Permissions>,
     pub approver: Option<Approver>,
     pub auditors: Vec<Auditor>,
@@ -104,7 +104,7 @@ pub(crate) struct Oversight {
     base: Vec<u8>,
 }
 
-impl Oversight {
+impl CallPolicy {
     /// The permissions in a sentence or two for a model, each after a space. A list too long to show is not named.
     pub fn summary(&self) -> String {
         let only = |lists: Vec<&Vec<String>>, things: &str, rule: &str| match &lists[..] {
@@ -136,7 +136,7 @@ fn denied(message: String) -> Notice {
     Notice::new(NoticeKind::Denied, message)
 }
 
-impl Policy for Oversight {
+impl Policy for CallPolicy {
     fn change(&self, path: &[u8], _: Reach) -> Result<(), Notice> {
         let allows = |globs: &&Vec<String>| {
             globs.iter().any(|glob| covers(&path::normalize(&self.base, glob.as_bytes()), path))

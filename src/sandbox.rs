@@ -8,7 +8,7 @@ use hermitsh_shell::{SavedShell, ScriptText};
 use hermitsh_vfs::{Budget, Fs};
 
 use crate::image::{HOME, IMAGE};
-use crate::permissions::Oversight;
+use crate::permissions::CallPolicy;
 use crate::{Builder, Exec, Files, Limits};
 
 /// Files, commands and limits that scripts run among. Clones are the same sandbox.
@@ -22,7 +22,7 @@ pub(crate) struct Shared {
     pub env: Env,
     pub cwd: Vec<u8>,
     pub limits: Limits,
-    pub oversight: Oversight,
+    pub policy: CallPolicy,
 }
 
 impl Shared {
@@ -32,15 +32,9 @@ impl Shared {
 
     /// The same settings, around other files.
     pub fn with_files(&self, files: hermitsh_vfs::Snapshot) -> Self {
-        let Self { env, cwd, limits, oversight, .. } = self;
+        let Self { env, cwd, limits, policy, .. } = self;
         let system = Arc::new(self.system.with_fs(self.fs(files)));
-        Self {
-            system,
-            env: env.clone(),
-            cwd: cwd.clone(),
-            limits: limits.clone(),
-            oversight: oversight.clone(),
-        }
+        Self { system, env: env.clone(), cwd: cwd.clone(), limits: limits.clone(), policy: policy.clone() }
     }
 
     /// The same host and limits, and nothing else of the embedder's.
@@ -52,7 +46,7 @@ impl Shared {
             env: IMAGE.env.clone(),
             cwd: HOME.into(),
             limits: self.limits.clone(),
-            oversight: Oversight::default(),
+            policy: CallPolicy::default(),
         }
     }
 }

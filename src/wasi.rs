@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hermitsh_kernel::{Command, HostDirectory, path};
-use hermitsh_wasi::{Library, Outdated, Program, RUNNER, Source};
+use hermitsh_wasi::{Library, ModuleCommand, Outdated, RUNNER, Source};
 
 use crate::Error;
 
@@ -90,7 +90,7 @@ impl Wasi {
     pub(crate) fn into_commands(self) -> Result<Vec<Arc<dyn Command>>, Error> {
         let mut commands: Vec<Arc<dyn Command>> = Vec::new();
         let program = |name: &str, about, source, library| {
-            Program::new(name.into(), about, source, library, self.cache.clone())
+            ModuleCommand::new(name.into(), about, source, library, self.cache.clone())
         };
         if let Some(dir) = &self.runtimes {
             for (name, module, about, treatment) in RUNTIMES {

@@ -1,6 +1,6 @@
 //! Backslash escapes, in the dialects of `$'…'`, `echo -e` and `printf`.
 //!
-//! Decoding never makes text longer, so it needs no [`Fuel`](crate::Fuel).
+//! Decoding never makes text longer, so it needs no [`Metering`](crate::Fuel).
 
 /// Which escapes exist, and how octal ones are spelled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

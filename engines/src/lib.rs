@@ -1,16 +1,16 @@
 //! Pure engines over bytes that the shell and the tools share.
 //!
-//! Nothing here does I/O. An engine whose work a script controls takes a [`Fuel`].
+//! Nothing here does I/O. An engine whose work a script controls takes a [`Metering`].
 
 mod class;
 pub mod escape;
-mod fuel;
 pub mod glob;
 pub mod merge;
+mod metering;
 pub mod mode;
 pub mod printf;
 pub mod quote;
 pub mod regex;
 pub mod time;
 
-pub use fuel::{Fuel, Lease, Stop, Unmetered};
+pub use metering::{BoxedCharge, Metering, Stop, Unmetered};

@@ -6,7 +6,7 @@ use jiff::tz::Offset;
 pub use jiff::tz::TimeZone;
 pub use jiff::{Timestamp, ZonedDateTime};
 
-use crate::{Fuel, Stop};
+use crate::{Metering, Stop};
 
 const DAYS: [&str; 7] = ["Sunday", "Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday"];
 const MONTHS: [&str; 12] = [
@@ -95,16 +95,16 @@ impl Moment {
     }
 
     /// Appends it in `format`, with the flags (`-_0^#+`), widths and conversions of GNU `date`.
-    pub fn format(&self, out: &mut Vec<u8>, format: &[u8], fuel: &dyn Fuel) -> Result<(), Stop> {
+    pub fn format(&self, out: &mut Vec<u8>, format: &[u8], meter: &dyn Metering) -> Result<(), Stop> {
         let mut rest = format;
         while let Some(percent) = memchr::memchr(b'%', rest) {
             out.extend_from_slice(&rest[..percent]);
             let (directive, length) = Directive::parse(&rest[percent..], self.is_libc);
             let source;
             (source, rest) = rest[percent..].split_at(length);
-            fuel.spend(1 + directive.width.unwrap_or(0) / 64)?;
-            fuel.admit(out.len().saturating_add(directive.width.unwrap_or(0)))?;
-            if !directive.write(out, self, fuel)? {
+            meter.spend(1 + directive.width.unwrap_or(0) / 64)?;
+            meter.admit(out.len().saturating_add(directive.width.unwrap_or(0)))?;
+            if !directive.write(out, self, meter)? {
                 directive.pad(out, source.len(), b' ');
                 out.extend_from_slice(source);
             }
@@ -115,8 +115,13 @@ impl Moment {
 }
 
 /// Appends `time` in `format`, as [`Moment::format`] does.
-pub fn strftime(out: &mut Vec<u8>, format: &[u8], time: &ZonedDateTime, fuel: &dyn Fuel) -> Result<(), Stop> {
-    Moment { time: time.clone(), cycles: 0, is_libc: false }.format(out, format, fuel)
+pub fn strftime(
+    out: &mut Vec<u8>,
+    format: &[u8],
+    time: &ZonedDateTime,
+    meter: &dyn Metering,
+) -> Result<(), Stop> {
+    Moment { time: time.clone(), cycles: 0, is_libc: false }.format(out, format, meter)
 }
 
 #[derive(Clone, Copy, Default)]
@@ -164,7 +169,7 @@ impl Directive {
     }
 
     /// Answers false for a conversion that does not exist.
-    fn write(self, out: &mut Vec<u8>, moment: &Moment, fuel: &dyn Fuel) -> Result<bool, Stop> {
+    fn write(self, out: &mut Vec<u8>, moment: &Moment, meter: &dyn Metering) -> Result<bool, Stop> {
         let time = &moment.time;
         if let Some((value, digits, fill)) = numeric(self.conversion, moment) {
             let year = matches!(self.conversion, b'Y' | b'G' | b'C');
@@ -204,13 +209,13 @@ impl Directive {
                 let width = self.width.map(|width| width.saturating_sub(6));
                 // Without flags, a year of more than four digits gets a plus sign.
                 let padding = self.padding.or((width.is_none() && !moment.is_libc).then_some(b'+'));
-                Self { width, padding, conversion: b'Y', ..self }.write(out, moment, fuel)?;
-                moment.format(out, b"-%m-%d", fuel)?;
+                Self { width, padding, conversion: b'Y', ..self }.write(out, moment, meter)?;
+                moment.format(out, b"-%m-%d", meter)?;
             }
             conversion => {
                 let Some(format) = composite(conversion) else { return Ok(false) };
                 let mut text = Vec::new();
-                moment.format(&mut text, format.as_bytes(), fuel)?;
+                moment.format(&mut text, format.as_bytes(), meter)?;
                 Self { swap_case: false, ..self }.text(out, &text);
             }
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Fuel, path};
+use hermitsh_kernel::{Metering, path};
 
 use crate::bytes::{is_space, number};
 use crate::fail::Result;

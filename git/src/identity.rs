@@ -1,7 +1,7 @@
 //! Who is committing, and who people are by the mailmap.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::Fuel;
+use hermitsh_kernel::Metering;
 
 use crate::fail::Result;
 use crate::repo::Git;

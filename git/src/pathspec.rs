@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Fuel, Meter, path};
+use hermitsh_kernel::{Meter, Metering, path};
 
 use crate::fail::{Result, refuse};
 use crate::pattern::{PathGlob, WILDCARDS, Wildcard};

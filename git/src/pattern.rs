@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 use hermitsh_engines::glob::{self, Glob};
 use hermitsh_engines::regex::{self, Regex, Syntax};
-use hermitsh_kernel::{Fuel, Meter, Stop};
+use hermitsh_kernel::{Meter, Metering, Stop};
 
 use crate::fail::Result;
 

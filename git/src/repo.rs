@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Errno, Fuel, Hold, Meter, Notice, NoticeKind, OpenOptions, Process, path};
+use hermitsh_kernel::{Charge, Errno, Meter, Metering, Notice, NoticeKind, OpenOptions, Process, path};
 
 use crate::bytes::{number, quoted, relative, trim_end};
 use crate::config::{Config, Setting};
@@ -16,13 +16,13 @@ const ITEM_COST: usize = 160;
 
 /// Bytes that are charged to the budget until their last user drops them.
 #[derive(Clone, Default)]
-pub struct Data(Option<Arc<(Vec<u8>, Hold)>>);
+pub struct Data(Option<Arc<(Vec<u8>, Charge)>>);
 
 impl Data {
     pub fn new(bytes: Vec<u8>, meter: &Meter) -> Result<Self> {
-        let mut hold = meter.hold();
-        hold.set(bytes.capacity() + ITEM_COST)?;
-        Ok(Self(Some(Arc::new((bytes, hold)))))
+        let mut charge = meter.charge();
+        charge.set(bytes.capacity() + ITEM_COST)?;
+        Ok(Self(Some(Arc::new((bytes, charge)))))
     }
 }
 
@@ -53,9 +53,9 @@ pub struct Git {
     pub graft: Option<(Vec<u8>, Vec<u8>)>,
     pub quotes_high_bytes: bool,
     /// Lists of paths. A loop over commits gives each round's back with [`Git::release`].
-    hold: Hold,
+    charge: Charge,
     /// What stays to the end, such as caches.
-    pub lasting: Hold,
+    pub lasting: Charge,
     pub store: store::Store,
     pub refs: refs::Cache,
     pub history: history::Cache,
@@ -77,8 +77,8 @@ impl Git {
             prefix: Vec::new(),
             graft: None,
             quotes_high_bytes: true,
-            hold: meter.hold(),
-            lasting: meter.hold(),
+            charge: meter.charge(),
+            lasting: meter.charge(),
             store: store::Store::default(),
             refs: refs::Cache::default(),
             history: history::Cache::default(),
@@ -90,7 +90,7 @@ impl Git {
     /// Accounts for the time and memory of one more item that points to `bytes`.
     pub fn charge(&mut self, bytes: usize) -> Result<()> {
         self.meter.spend(1 + bytes / 64)?;
-        Ok(self.hold.grow(bytes + ITEM_COST)?)
+        Ok(self.charge.grow(bytes + ITEM_COST)?)
     }
 
     /// The same for an item of a cache.
@@ -100,12 +100,12 @@ impl Git {
     }
 
     pub fn charged(&self) -> usize {
-        self.hold.bytes()
+        self.charge.bytes()
     }
 
     /// Gives back what was charged since [`Git::charged`] gave `mark`.
     pub fn release(&mut self, mark: usize) {
-        self.hold.shrink(self.hold.bytes().saturating_sub(mark));
+        self.charge.shrink(self.charge.bytes().saturating_sub(mark));
     }
 
     pub fn env(&self, name: &str) -> Option<&[u8]> {
@@ -164,7 +164,7 @@ impl Git {
     /// The bytes of a file, or of standard input for `-`.
     pub async fn try_read(&mut self, file: &[u8]) -> std::result::Result<Data, Errno> {
         let contents = Box::pin(self.p.read_file(file)).await?;
-        Ok(Data(Some(Arc::new((contents.bytes, contents.hold)))))
+        Ok(Data(Some(Arc::new((contents.bytes, contents.charge)))))
     }
 
     /// The bytes of a file, if there is one.

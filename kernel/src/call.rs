@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use hermitsh_engines::merge::three_way;
-use hermitsh_vfs::{Change, Journal, Kept, Overseer};
+use hermitsh_vfs::{Caller, Change, Journal, Kept};
 
 use crate::io::standard::Standard;
 use crate::notice::Notices;
@@ -275,7 +275,7 @@ impl Call {
     }
 }
 
-impl Overseer for Call {
+impl Caller for Call {
     fn now(&self) -> Timestamp {
         self.system.host.now()
     }

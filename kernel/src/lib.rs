@@ -18,8 +18,8 @@
 //! - **Other commands**: [`Process::fork`], set the child up, [`Process::spawn`], [`Process::wait`].
 //! - **Network**: [`Process::fetch`], once for each request and each redirect.
 //! - **Limits**: reads and writes tick the meter; any other loop awaits [`Process::tick`], and synchronous
-//!   code is given [`Process::meter`] as its [`Fuel`]. Memory that grows with the input is charged to a
-//!   [`Hold`] first. An awaited operation never reports a limit, a fatal signal or SIGPIPE: it does not
+//!   code is given [`Process::meter`] as its [`Metering`]. Memory that grows with the input is charged to a
+//!   [`Charge`] first. An awaited operation never reports a limit, a fatal signal or SIGPIPE: it does not
 //!   return, and the process is dropped. Synchronous ones give [`Stop`], to be passed up with `?`.
 
 mod call;
@@ -44,7 +44,7 @@ pub use command::args::{Args, Given};
 pub use command::spec::{Opt, Parsing, Spec, Takes};
 pub use command::{Command, Commands, Tool};
 pub use error::{Error, Result};
-pub use hermitsh_engines::{Fuel, Stop};
+pub use hermitsh_engines::{Metering, Stop};
 pub use hermitsh_vfs::{
     BoxFuture, DirEntry, Draft, Errno, Exposure, Kept, Kind, Metadata, OpenOptions, Reach, Timestamp,
     USER_ID, View, lock, path,
@@ -56,12 +56,12 @@ pub use io::lock::LockKind;
 pub use io::output::Output;
 pub use io::standard::{Sink, Source, Stdin};
 pub use limits::{Limit, Limits};
-pub use meter::{Charge, Hold, Meter};
+pub use meter::{Charge, LastingCharge, Meter};
 pub use notice::{Notice, NoticeKind, nearest};
 pub use policy::{Effect, Policy, UNAPPROVED};
 pub use process::control::{Child, Disposition, Exit, Pid, ProcessInfo, Status};
 pub use process::env::Env;
-pub use process::exec::{DEFAULT_PATH, Program};
+pub use process::exec::{DEFAULT_PATH, LoadedCommand};
 pub use process::host_paths::{HostDirectory, OuterIgnores, Surroundings};
 pub use process::{MAX_FD, Process, Suspended};
 pub use signal::Signal;

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use hermitsh_vfs::Budget;
 
 use crate::process::control::Control;
-use crate::{Ending, Fuel, Limit, Stop};
+use crate::{Ending, Limit, Metering, Stop};
 
 /// The units of work between two looks at the clock.
 pub(crate) const QUANTUM: usize = 1024;
@@ -24,24 +24,24 @@ pub(crate) fn stack_address() -> usize {
 #[derive(Clone)]
 pub struct Meter(pub(crate) Arc<Control>);
 
-impl Fuel for Meter {
+impl Metering for Meter {
     #[inline]
     fn spend(&self, work: usize) -> Result<(), Stop> {
         // Only the process itself spends, so a load and a store do in place of a locked subtraction.
-        let left = self.0.fuel.load(Relaxed);
+        let left = self.0.work_left.load(Relaxed);
         if work < left {
-            self.0.fuel.store(left - work, Relaxed);
+            self.0.work_left.store(left - work, Relaxed);
             return Ok(());
         }
-        self.refuel()
+        self.check_limits()
     }
 
     fn admit(&self, bytes: usize) -> Result<(), Stop> {
         if self.budget().fits(bytes) { Ok(()) } else { Err(self.exceed(Limit::Memory)) }
     }
 
-    fn lease(&self, bytes: usize) -> Result<hermitsh_engines::Lease, Stop> {
-        let mut charge = self.charge();
+    fn boxed_charge(&self, bytes: usize) -> Result<hermitsh_engines::BoxedCharge, Stop> {
+        let mut charge = self.lasting_charge();
         charge.set(bytes, self)?;
         Ok(Some(Box::new(charge)))
     }
@@ -60,15 +60,15 @@ impl Meter {
     }
 
     #[cold]
-    fn refuel(&self) -> Result<(), Stop> {
-        let Control { call, fuel, turn_over, .. } = &*self.0;
-        fuel.store(0, Relaxed);
+    fn check_limits(&self) -> Result<(), Stop> {
+        let Control { call, work_left, turn_over, .. } = &*self.0;
+        work_left.store(0, Relaxed);
         let now = call.check().ok_or(Stop)?;
         self.0.check_alarm(now);
         if self.0.killed_by().is_some() {
             return Err(Stop);
         }
-        fuel.store(QUANTUM, Relaxed);
+        work_left.store(QUANTUM, Relaxed);
         let is_wanted = now.as_nanos() as u64 >= call.preempt_at.load(Relaxed) || !call.queue.is_empty();
         if is_wanted && !self.0.offloaded.load(Relaxed) {
             turn_over.store(true, Relaxed);
@@ -108,7 +108,7 @@ impl Meter {
     #[cold]
     pub fn exceed(&self, limit: Limit) -> Stop {
         self.0.call.end(Ending::Limit(limit));
-        self.0.fuel.store(0, Relaxed);
+        self.0.work_left.store(0, Relaxed);
         Stop
     }
 
@@ -153,29 +153,29 @@ impl Meter {
 
     /// Charges for something that is kept across an await, if it is large enough to matter.
     #[inline]
-    pub fn weigh(&self, bytes: usize) -> Result<Option<Charge>, Stop> {
+    pub fn charge_if_large(&self, bytes: usize) -> Result<Option<LastingCharge>, Stop> {
         if bytes < 4096 {
             return Ok(None);
         }
-        let mut charge = self.charge();
+        let mut charge = self.lasting_charge();
         charge.set(bytes, self)?;
         Ok(Some(charge))
     }
 
     /// An empty hold on the memory budget.
-    pub fn hold(&self) -> Hold {
-        Hold { charge: self.charge(), meter: self.clone() }
+    pub fn charge(&self) -> Charge {
+        Charge { inner: self.lasting_charge(), meter: self.clone() }
     }
 
     /// An empty charge on the memory budget, for memory that may outlive the call.
-    pub fn charge(&self) -> Charge {
-        Charge::new(self.budget())
+    pub fn lasting_charge(&self) -> LastingCharge {
+        LastingCharge::new(self.budget())
     }
 }
 
 /// Bytes charged to the sandbox's budget until this is dropped.
 #[derive(Debug)]
-pub struct Charge {
+pub struct LastingCharge {
     budget: Arc<Budget>,
     bytes: usize,
     /// What is really taken from the budget: a little more, so that most changes need not touch it.
@@ -184,7 +184,7 @@ pub struct Charge {
 
 const SLACK: usize = 512;
 
-impl Charge {
+impl LastingCharge {
     pub(crate) fn new(budget: &Arc<Budget>) -> Self {
         Self { budget: budget.clone(), bytes: 0, reserved: 0 }
     }
@@ -212,28 +212,28 @@ impl Charge {
     }
 }
 
-impl Drop for Charge {
+impl Drop for LastingCharge {
     fn drop(&mut self) {
         self.budget.release(self.reserved);
     }
 }
 
 /// Memory that a command holds. Charge before allocating; dropping the hold gives it all back.
-pub struct Hold {
-    charge: Charge,
+pub struct Charge {
+    inner: LastingCharge,
     meter: Meter,
 }
 
-impl Hold {
+impl Charge {
     /// The bytes held.
     pub fn bytes(&self) -> usize {
-        self.charge.bytes
+        self.inner.bytes
     }
 
     /// Holds `bytes` in all.
     #[inline]
     pub fn set(&mut self, bytes: usize) -> Result<(), Stop> {
-        self.charge.set(bytes, &self.meter)
+        self.inner.set(bytes, &self.meter)
     }
 
     /// Holds `bytes` more.

@@ -152,7 +152,7 @@ impl Drop for Waiting<'_> {
 
 impl Process {
     /// Whether anything would look at an effect that is given to [`Process::approve`].
-    pub fn is_overseen(&self) -> bool {
+    pub fn has_policy(&self) -> bool {
         self.call().policy.is_some()
     }
 

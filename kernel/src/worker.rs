@@ -68,8 +68,8 @@ impl Meter {
     ) -> Result<T, Stop> {
         let call = &self.0.call;
         let _turn = call.worker.lock().await;
-        let mut hold = self.hold();
-        hold.set(stack)?;
+        let mut charge = self.charge();
+        charge.set(stack)?;
         let outcome = Arc::new((Mutex::new(None), Condvar::new()));
         let mut attendant = Attendant { meter: self, outcome: None };
         self.0.offloaded.store(true, Relaxed);

@@ -15,7 +15,7 @@ export type { InMemoryFsOptions } from "./fs/memory.js";
 export { MountableFs } from "./fs/mountable.js";
 export type { MountConfig, MountableFsOptions } from "./fs/mountable.js";
 export type { ExecutionLimits } from "./limits.js";
-export type { Approver, Auditor, Effect, Permissions } from "./oversight.js";
+export type { Approver, Auditor, Effect, Permissions } from "./policy.js";
 export type { Session } from "./session.js";
 export type { BashLogger, BashOptions } from "./setup.js";
 export { LoadError } from "./snapshot.js";

@@ -12,7 +12,7 @@ import { hostRoots } from "./fs/base.js";
 import { StoredFs } from "./fs/stored.js";
 import type { Traits } from "./fs/stored.js";
 import { TreeFs } from "./fs/tree.js";
-import { approving, auditing, toRights } from "./oversight.js";
+import { approving, auditing, toRights } from "./policy.js";
 import { toSettings } from "./setup.js";
 import type { Setup } from "./setup.js";
 import type * as api from "./types.js";

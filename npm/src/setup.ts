@@ -10,8 +10,8 @@ import { normalize } from "./fs/paths.js";
 import { resolveLimits } from "./limits.js";
 import type { ExecutionLimits, Limits } from "./limits.js";
 import { grantNetwork } from "./network.js";
-import { toRights } from "./oversight.js";
-import type { Approver, Auditor, Permissions, Schemas } from "./oversight.js";
+import { toRights } from "./policy.js";
+import type { Approver, Auditor, Permissions, Schemas } from "./policy.js";
 import { offerTool } from "./tools.js";
 import type { Tool } from "./tools.js";
 import type * as api from "./types.js";
@@ -111,7 +111,7 @@ export function toSettings(setup: Setup, machine: Machine, foreign: api.IFileSys
   function start(invocation: abi.Invocation): object {
     const dialogue = new Dialogue(machine, invocation);
     // A command that was given the filesystem itself would get round the permissions, the audit and the host's guards.
-    const fs = foreign && !invocation.overseen && !showsHost(foreign) ? foreign : dialogue.ownFs();
+    const fs = foreign && !invocation.hasPolicy && !showsHost(foreign) ? foreign : dialogue.ownFs();
     void dialogue.start(setup.custom.get(invocation.name) as api.Command, { fs, fetch: setup.fetch });
     return machine.port(dialogue);
   }

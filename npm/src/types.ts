@@ -1,7 +1,7 @@
 // The shapes of what users give and get. Where just-bash has the same thing, it has the same name.
 
 import type { ByteString } from "./bytes.js";
-import type { Permissions } from "./oversight.js";
+import type { Permissions } from "./policy.js";
 
 export type BufferEncoding = "utf8" | "utf-8" | "ascii" | "binary" | "base64" | "hex" | "latin1";
 export type EncodingOption = BufferEncoding | { encoding?: BufferEncoding | null };

@@ -3,12 +3,12 @@
 //! A variable that holds a plain number is read and written in place. Anything else takes the long way, which
 //! can expand subscripts and so run commands.
 
-use hermitsh_kernel::{BoxFuture, Fuel};
+use hermitsh_kernel::{BoxFuture, Metering};
 
 use crate::flow::{Flow, Run};
 use crate::options::Flag;
 use crate::shell::Shell;
-use crate::syntax::arith::{self, Binary, Op, Place, Program, Unary};
+use crate::syntax::arith::{self, Binary, Formula, Op, Place, Unary};
 use crate::syntax::ast::Arithmetic;
 use crate::vars::{Attributes, Key, Subscript, Target, Value};
 
@@ -76,8 +76,8 @@ impl Shell {
     /// Expands and evaluates an expression of the script.
     #[inline]
     pub async fn arithmetic(&mut self, expression: &Arithmetic) -> Run<i64> {
-        match expression.program(self.meter())? {
-            Some(program) => self.run_program(program).await,
+        match expression.formula(self.meter())? {
+            Some(formula) => self.run_formula(formula).await,
             None => {
                 let text = self.expand_arithmetic(&expression.word).await?;
                 self.evaluate(&text).await
@@ -91,19 +91,20 @@ impl Shell {
         match plain_number(text) {
             Some(number) => Ok(number),
             None => {
-                let program = arith::compile(text, self.meter())?;
-                let _program = self.meter().weigh(program.ops.len() * size_of::<Op>() + 2 * text.len())?;
-                self.run_program(&program).await
+                let formula = arith::compile(text, self.meter())?;
+                let _charge =
+                    self.meter().charge_if_large(formula.ops.len() * size_of::<Op>() + 2 * text.len())?;
+                self.run_formula(&formula).await
             }
         }
     }
 
     #[inline]
-    pub async fn run_program(&mut self, program: &Program) -> Run<i64> {
+    pub async fn run_formula(&mut self, formula: &Formula) -> Run<i64> {
         let base = self.operands.len();
-        let result = match self.run_plain(program, 0) {
+        let result = match self.run_plain(formula, 0) {
             Ok(None) => Ok(()),
-            Ok(Some(at)) => self.run_rest(program, at).await,
+            Ok(Some(at)) => self.run_rest(formula, at).await,
             Err(flow) => Err(flow),
         };
         let value = self.operands.last().copied().filter(|_| self.operands.len() > base);
@@ -122,14 +123,14 @@ impl Shell {
     }
 
     #[inline]
-    fn load_plain(&self, program: &Program, place: &Place) -> Option<i64> {
-        let var = self.state.vars.get(program.name(place)).filter(|var| !var.is(Attributes::NAMEREF))?;
+    fn load_plain(&self, formula: &Formula, place: &Place) -> Option<i64> {
+        let var = self.state.vars.get(formula.name(place)).filter(|var| !var.is(Attributes::NAMEREF))?;
         match (var.value()?, &place.subscript) {
             (Value::Scalar(text), None) => plain_number(text),
             (array @ Value::Indexed(_), Some(subscript))
                 if !subscript.text.contains(&b'[') && !subscript.text.is_empty() =>
             {
-                let index = self.pure_value(subscript.program.as_ref()?).filter(|&index| index >= 0)?;
+                let index = self.pure_value(subscript.formula.as_ref()?).filter(|&index| index >= 0)?;
                 plain_number(array.get(&Key::Index(index))?)
             }
             _ => None,
@@ -137,12 +138,12 @@ impl Shell {
     }
 
     /// The value of a short program that only reads plain numbers, and does not fail.
-    pub fn pure_value(&self, program: &Program) -> Option<i64> {
+    pub fn pure_value(&self, formula: &Formula) -> Option<i64> {
         let (mut stack, mut len) = ([0; 8], 0_usize);
-        for op in Some(&program.ops).filter(|ops| ops.len() <= 32)? {
+        for op in Some(&formula.ops).filter(|ops| ops.len() <= 32)? {
             let (value, taken) = match (op, &stack[..len]) {
                 (Op::Push(value), _) => (*value, 0),
-                (Op::Load(place), _) => (self.load_plain(program, place)?, 0),
+                (Op::Load(place), _) => (self.load_plain(formula, place)?, 0),
                 (Op::Unary(operator), [.., value]) => (apply_unary(*operator, *value), 1),
                 (Op::Binary { operator, .. }, [.., left, right]) => {
                     (apply(*operator, *left, *right).ok()?, 2)
@@ -156,33 +157,33 @@ impl Shell {
     }
 
     #[inline]
-    fn store_plain(&mut self, program: &Program, place: &Place, value: i64) -> bool {
+    fn store_plain(&mut self, formula: &Formula, place: &Place, value: i64) -> bool {
         let mut digits = itoa::Buffer::new();
         place.subscript.is_none()
-            && self.overwrite(program.name(place), digits.format(value).as_bytes(), true)
+            && self.overwrite(formula.name(place), digits.format(value).as_bytes(), true)
     }
 
     /// Runs from `at` to the end, or to an operation that needs the long way, whose index it gives.
-    fn run_plain(&mut self, program: &Program, mut at: usize) -> Run<Option<usize>> {
-        self.meter().spend(program.ops.len().saturating_sub(at).min(64) / 8)?;
-        while let Some(op) = program.ops.get(at) {
+    fn run_plain(&mut self, formula: &Formula, mut at: usize) -> Run<Option<usize>> {
+        self.meter().spend(formula.ops.len().saturating_sub(at).min(64) / 8)?;
+        while let Some(op) = formula.ops.get(at) {
             let mut next = at + 1;
             match op {
                 Op::Push(value) => self.operands.push(*value),
                 Op::Pop => drop(self.pop()),
-                Op::Load(place) => match self.load_plain(program, place) {
+                Op::Load(place) => match self.load_plain(formula, place) {
                     Some(value) => self.operands.push(value),
                     None => return Ok(Some(at)),
                 },
                 Op::Store(place) => {
-                    if !self.store_plain(program, place, self.operands.last().copied().unwrap_or(0)) {
+                    if !self.store_plain(formula, place, self.operands.last().copied().unwrap_or(0)) {
                         return Ok(Some(at));
                     }
                 }
                 Op::Step { place, delta, postfix } => {
-                    let Some(old) = self.load_plain(program, place) else { return Ok(Some(at)) };
+                    let Some(old) = self.load_plain(formula, place) else { return Ok(Some(at)) };
                     let new = old.wrapping_add(*delta);
-                    if !self.store_plain(program, place, new) {
+                    if !self.store_plain(formula, place, new) {
                         return Ok(Some(at));
                     }
                     self.operands.push(if *postfix { old } else { new });
@@ -196,7 +197,7 @@ impl Shell {
                     let (right, left) = (self.pop(), self.pop());
                     match apply(*operator, left, right) {
                         Ok(value) => self.operands.push(value),
-                        Err(problem) => return self.arithmetic_error(&program.describe(problem, *token)),
+                        Err(problem) => return self.arithmetic_error(&formula.describe(problem, *token)),
                     }
                 }
                 Op::Jump(to) => next = *to,
@@ -212,22 +213,22 @@ impl Shell {
         Ok(None)
     }
 
-    fn run_rest<'a>(&'a mut self, program: &'a Program, first: usize) -> BoxFuture<'a, Run<()>> {
+    fn run_rest<'a>(&'a mut self, formula: &'a Formula, first: usize) -> BoxFuture<'a, Run<()>> {
         Box::pin(async move {
             self.meter().descend()?;
             let mut updates = Vec::new();
             let mut pending = Some(first);
             while let Some(at) = pending {
                 self.meter().tick(1).await;
-                let op = &program.ops[at];
+                let op = &formula.ops[at];
                 let (place, target) = match op {
                     Op::Load(place) | Op::Store(place) | Op::BeginUpdate(place) | Op::Step { place, .. } => {
-                        (place, self.locate(program, place).await?)
+                        (place, self.locate(formula, place).await?)
                     }
                     _ => updates.pop().ok_or(Flow::Abort)?,
                 };
                 if !matches!(op, Op::Store(_) | Op::FinishUpdate) {
-                    let value = self.load(program, place, &target).await?;
+                    let value = self.load(formula, place, &target).await?;
                     self.operands.push(value);
                 }
                 let top = self.operands.last().copied().unwrap_or(0);
@@ -235,24 +236,24 @@ impl Shell {
                     Op::Load(_) => {}
                     Op::BeginUpdate(_) => updates.push((place, target)),
                     Op::Step { delta, postfix, .. } => {
-                        self.store(program, place, target, top.wrapping_add(*delta)).await?;
+                        self.store(formula, place, target, top.wrapping_add(*delta)).await?;
                         self.pop();
                         self.operands.push(if *postfix { top } else { top.wrapping_add(*delta) });
                     }
-                    _ => self.store(program, place, target, top).await?,
+                    _ => self.store(formula, place, target, top).await?,
                 }
-                pending = self.run_plain(program, at + 1)?;
+                pending = self.run_plain(formula, at + 1)?;
             }
             Ok(())
         })
     }
 
-    async fn locate<'p>(&mut self, program: &'p Program, place: &'p Place) -> Run<Target<'p>> {
+    async fn locate<'p>(&mut self, formula: &'p Formula, place: &'p Place) -> Run<Target<'p>> {
         let subscript = place.subscript.as_deref().map(Subscript::Compiled);
-        self.target(program.name(place), subscript).await?.ok_or(Flow::Abort)
+        self.target(formula.name(place), subscript).await?.ok_or(Flow::Abort)
     }
 
-    async fn load(&mut self, program: &Program, place: &Place, target: &Target<'_>) -> Run<i64> {
+    async fn load(&mut self, formula: &Formula, place: &Place, target: &Target<'_>) -> Run<i64> {
         if target.is_bad() || target.all().is_some() {
             let shown = if target.all().is_some() { target.shown() } else { target.name.to_vec() };
             self.complain(&[&shown, b": bad array subscript"]);
@@ -266,20 +267,20 @@ impl Shell {
             return Ok(number);
         } else if self.arithmetic_depth >= MAX_DEPTH - 1 {
             return self.arithmetic_error(
-                &program.describe("expression recursion level exceeded", place.name.start),
+                &formula.describe("expression recursion level exceeded", place.name.start),
             );
         }
         let inner = arith::compile(text, self.meter())?;
-        let _charge = self.meter().weigh(inner.ops.len() * size_of::<Op>() + text.len())?;
+        let _charge = self.meter().charge_if_large(inner.ops.len() * size_of::<Op>() + text.len())?;
         drop(var);
         self.arithmetic_depth += 1;
-        let value = self.run_program(&inner).await;
+        let value = self.run_formula(&inner).await;
         self.arithmetic_depth -= 1;
         value
     }
 
-    async fn store(&mut self, program: &Program, place: &Place, target: Target<'_>, value: i64) -> Run<()> {
-        if self.store_plain(program, place, value) {
+    async fn store(&mut self, formula: &Formula, place: &Place, target: Target<'_>, value: i64) -> Run<()> {
+        if self.store_plain(formula, place, value) {
             return Ok(());
         }
 

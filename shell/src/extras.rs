@@ -25,7 +25,7 @@ impl Extras {
     pub(crate) fn prepare(self: &Arc<Self>, shell: &mut Shell) -> Result<(), Stop> {
         shell.cx.extras = Some(self.clone());
         for name in self.disabled.iter().filter(|&name| crate::builtin_names().any(|own| own == name)) {
-            shell.state.disabled.insert_mut(name.clone().into_bytes(), shell.held((), 0)?);
+            shell.state.disabled.insert_mut(name.clone().into_bytes(), shell.charged((), 0)?);
         }
         Ok(())
     }

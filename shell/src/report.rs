@@ -3,7 +3,7 @@
 //! Writing can block, and most of the interpreter cannot await. So text is queued with the descriptor that it
 //! is meant for, and the queue is emptied before anything else could be seen to happen.
 
-use hermitsh_kernel::{Descriptor, Errno, Hold, Notice, NoticeKind, Status};
+use hermitsh_kernel::{Charge, Descriptor, Errno, Notice, NoticeKind, Status};
 
 use crate::flow::{Flow, Run};
 use crate::options::Flag;
@@ -18,7 +18,7 @@ pub struct Outbox {
     pieces: Vec<(Descriptor, Vec<u8>, bool)>,
     stdout: Vec<u8>,
     bytes: usize,
-    hold: Option<Hold>,
+    charge: Option<Charge>,
 }
 
 impl Outbox {
@@ -32,8 +32,8 @@ impl Shell {
     fn make_room(&mut self, bytes: usize) -> bool {
         self.outbox.bytes += bytes + 1;
         self.meter().is_due(bytes / 64);
-        let Outbox { bytes, hold, .. } = &mut self.outbox;
-        *bytes < SMALL || hold.get_or_insert_with(|| self.p.meter().hold()).set(*bytes).is_ok()
+        let Outbox { bytes, charge, .. } = &mut self.outbox;
+        *bytes < SMALL || charge.get_or_insert_with(|| self.p.meter().charge()).set(*bytes).is_ok()
     }
 
     /// Queues standard output.
@@ -143,7 +143,7 @@ impl Shell {
         }
         self.outbox.stdout.clear();
         self.outbox.stdout.shrink_to(SMALL);
-        (self.outbox.bytes, self.outbox.hold) = (0, None);
+        (self.outbox.bytes, self.outbox.charge) = (0, None);
         result
     }
 }

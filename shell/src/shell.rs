@@ -5,7 +5,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
-use hermitsh_kernel::{Charge, Limit, Meter, Pid, Process, Status, Stop};
+use hermitsh_kernel::{LastingCharge, Limit, Meter, Pid, Process, Status, Stop};
 use rpds::ListSync;
 
 use crate::builtins::GetoptsCursor;
@@ -21,20 +21,20 @@ use crate::vars::{Generators, Variables};
 pub type Name = Arc<[u8]>;
 
 /// A value that is charged to the memory budget for as long as any shell shares it.
-pub struct Held<T> {
+pub struct Charged<T> {
     value: T,
-    _charge: Charge,
+    _charge: LastingCharge,
 }
 
-impl<T> Held<T> {
+impl<T> Charged<T> {
     pub fn new(value: T, bytes: usize, meter: &Meter) -> Result<Arc<Self>, Stop> {
-        let mut charge = meter.charge();
+        let mut charge = meter.lasting_charge();
         charge.set(bytes.saturating_add(128), meter)?;
         Ok(Arc::new(Self { value, _charge: charge }))
     }
 }
 
-impl<T> Deref for Held<T> {
+impl<T> Deref for Charged<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
@@ -43,7 +43,7 @@ impl<T> Deref for Held<T> {
 }
 
 /// A table by name that subshells share until one of them changes it.
-pub type Table<T> = rpds::RedBlackTreeMapSync<Vec<u8>, Arc<Held<T>>>;
+pub type Table<T> = rpds::RedBlackTreeMapSync<Vec<u8>, Arc<Charged<T>>>;
 
 #[derive(Clone)]
 pub struct Function {
@@ -54,7 +54,7 @@ pub struct Function {
     pub readonly: bool,
     pub traced: bool,
     /// Pays for the syntax tree.
-    pub _tree: Option<Arc<Held<()>>>,
+    pub _tree: Option<Arc<Charged<()>>>,
 }
 
 pub struct Hashed {
@@ -65,7 +65,7 @@ pub struct Hashed {
 /// `$1` and the rest. Shifting moves an offset.
 #[derive(Clone, Default)]
 pub struct Parameters {
-    words: Option<Arc<Held<Vec<Vec<u8>>>>>,
+    words: Option<Arc<Charged<Vec<Vec<u8>>>>>,
     start: usize,
 }
 
@@ -73,7 +73,7 @@ impl Parameters {
     /// The words from `start` on.
     pub fn new(words: Vec<Vec<u8>>, start: usize, meter: &Meter) -> Result<Self, Stop> {
         let bytes = words.iter().map(|word| word.len() + 40).sum();
-        Ok(Self { words: Some(Held::new(words, bytes, meter)?), start })
+        Ok(Self { words: Some(Charged::new(words, bytes, meter)?), start })
     }
 
     pub fn shift(&mut self, count: usize) {
@@ -126,7 +126,7 @@ pub struct State {
     /// The logical working directory, whatever is assigned to PWD.
     pub cwd: Name,
     /// What `pushd` has saved, the newest first.
-    pub dirs: ListSync<Arc<Held<Vec<u8>>>>,
+    pub dirs: ListSync<Arc<Charged<Vec<u8>>>>,
     pub ulimits: Arc<BTreeMap<u8, (u64, u64)>>,
     pub status: Status,
     pub zero: Name,
@@ -173,9 +173,9 @@ pub struct Context {
     /// Set while there may be words to add to the first command that runs.
     pub extras: Option<Arc<crate::Extras>>,
     /// Pays for a subshell's copy of that.
-    pub _copied: Option<Arc<hermitsh_kernel::Charge>>,
+    pub _copied: Option<Arc<hermitsh_kernel::LastingCharge>>,
     /// Pays for the syntax tree of the command that was last read.
-    pub tree: Option<Arc<Held<()>>>,
+    pub tree: Option<Arc<Charged<()>>>,
 }
 
 pub struct Shell {
@@ -240,8 +240,8 @@ impl Shell {
         self.has(Flag::Posix) && !self.cx.shielded
     }
 
-    pub fn held<T>(&self, value: T, bytes: usize) -> Result<Arc<Held<T>>, Stop> {
-        Held::new(value, bytes, self.meter())
+    pub fn charged<T>(&self, value: T, bytes: usize) -> Result<Arc<Charged<T>>, Stop> {
+        Charged::new(value, bytes, self.meter())
     }
 
     pub fn syntax_options(&self) -> syntax::Options<'_> {

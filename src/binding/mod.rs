@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 pub use hermitsh_kernel::{Errno, View};
 pub use hermitsh_shell::Extras;
-pub use nested::{Nested, capture, is_overseen, unread};
+pub use nested::{Nested, capture, has_policy, unread};
 pub use volume::{Layout, Volume};
 
 use crate::permissions::{Approver, Auditor};
@@ -27,9 +27,9 @@ pub fn pass_through(backend: impl Backend) -> Entry {
 
 /// The same sandbox with no environment.
 pub fn without_env(sandbox: &Sandbox) -> Sandbox {
-    let Shared { system, cwd, limits, oversight, .. } = &*sandbox.0;
-    let (system, cwd, limits, oversight) = (system.clone(), cwd.clone(), limits.clone(), oversight.clone());
-    Sandbox(Arc::new(Shared { system, env: Default::default(), cwd, limits, oversight }))
+    let Shared { system, cwd, limits, policy, .. } = &*sandbox.0;
+    let (system, cwd, limits, policy) = (system.clone(), cwd.clone(), limits.clone(), policy.clone());
+    Sandbox(Arc::new(Shared { system, env: Default::default(), cwd, limits, policy }))
 }
 
 /// The same shell in another sandbox of its volume.
@@ -44,9 +44,9 @@ pub fn with_extras(mut exec: Exec, extras: Arc<Extras>) -> Exec {
 }
 
 /// Gives a call an approver and an auditor of its own, so that a failure of theirs can be told in its result.
-pub fn overseen(mut exec: Exec, approver: Option<Approver>, auditor: Option<Auditor>) -> Exec {
-    exec.oversight.approver = approver;
-    exec.oversight.auditors.extend(auditor);
+pub fn with_policy(mut exec: Exec, approver: Option<Approver>, auditor: Option<Auditor>) -> Exec {
+    exec.policy.approver = approver;
+    exec.policy.auditors.extend(auditor);
     exec
 }
 

@@ -14,8 +14,8 @@ fn interrupted(_: Stop) -> io::Error {
 }
 
 /// Whether the call has permissions, an approver or an audit.
-pub fn is_overseen(cx: &Context) -> bool {
-    cx.p.is_overseen()
+pub fn has_policy(cx: &Context) -> bool {
+    cx.p.has_policy()
 }
 
 /// Puts back standard input that a command was given and did not look at.

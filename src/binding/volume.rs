@@ -81,8 +81,8 @@ impl Volume {
         let limits = Limits::default();
         let fs = Fs::new(Tree::empty(host.now()), Arc::new(Budget::new(limits.memory)));
         let system = Arc::new(System::new(fs, Arc::new(host), Vec::new()));
-        let (env, oversight) = Default::default();
-        let sandbox = Sandbox(Arc::new(Shared { system, env, cwd: b"/".to_vec(), limits, oversight }));
+        let (env, policy) = Default::default();
+        let sandbox = Sandbox(Arc::new(Shared { system, env, cwd: b"/".to_vec(), limits, policy }));
         Self { sandbox, fixtures: Mutex::default() }
     }
 
@@ -167,7 +167,7 @@ impl Volume {
 
     /// Moves a new sandbox onto it, with only the commands that `keep` accepts.
     pub fn attach(&self, sandbox: &Sandbox, keep: impl Fn(&str) -> bool) -> Result<Sandbox, Errno> {
-        let Shared { system: built, env, cwd, limits, oversight } = &*sandbox.0;
+        let Shared { system: built, env, cwd, limits, policy } = &*sandbox.0;
         let mut fixtures = lock(&self.fixtures);
         let (mut commands, mut unseen) = (Commands::default(), Commands::default());
         for command in built.commands().filter(|command| keep(command.name())) {
@@ -184,8 +184,8 @@ impl Volume {
         let mut system = System::new(unused, built.host.clone(), vec![Arc::new(commands)]);
         (system.fs, system.network) = (self.fs().clone(), built.network.clone());
         system.allows_git_settings = built.allows_git_settings;
-        let (env, cwd, mut limits, oversight) = (env.clone(), cwd.clone(), limits.clone(), oversight.clone());
+        let (env, cwd, mut limits, policy) = (env.clone(), cwd.clone(), limits.clone(), policy.clone());
         limits.memory = self.fs().budget().limit();
-        Ok(Sandbox(Arc::new(Shared { system: Arc::new(system), env, cwd, limits, oversight })))
+        Ok(Sandbox(Arc::new(Shared { system: Arc::new(system), env, cwd, limits, policy })))
     }
 }

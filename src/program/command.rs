@@ -162,8 +162,8 @@ async fn feed(p: &Process, mut pipe: Async<File>, unsent: &mut Vec<u8>) -> Resul
 ///
 /// Once it has ended, a daemon that still holds the pipe is not waited for.
 async fn relay(p: &Process, mut pipe: Async<File>, fd: u8, ended: &OnceCell<()>) -> Result<()> {
-    let (mut buffer, mut hold) = (vec![0; CHUNK], p.meter().hold());
-    hold.grow(2 * CHUNK)?;
+    let (mut buffer, mut charge) = (vec![0; CHUNK], p.meter().charge());
+    charge.grow(2 * CHUNK)?;
     let mut tail = Tail::default();
     loop {
         let nothing_more = async {

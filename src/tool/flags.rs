@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hermitsh_kernel::{Hold, Process, nearest};
+use hermitsh_kernel::{Charge, Process, nearest};
 use serde_json::{Map, Value};
 
 use super::exact;
@@ -69,11 +69,11 @@ pub async fn input(
     p: &mut Process,
     shapes: &[Shape<'_>],
     words: &[Vec<u8>],
-) -> Result<Option<(Value, Hold)>, String> {
-    let (mut input, mut hold) = (Map::new(), p.meter().hold());
-    let mut weigh =
-        |bytes: usize| hold.grow(bytes.saturating_mul(VALUE_WEIGHT)).map_err(|_| "the input is too large");
-    weigh(words.iter().map(Vec::len).sum())?;
+) -> Result<Option<(Value, Charge)>, String> {
+    let (mut input, mut charge) = (Map::new(), p.meter().charge());
+    let mut add =
+        |bytes: usize| charge.grow(bytes.saturating_mul(VALUE_WEIGHT)).map_err(|_| "the input is too large");
+    add(words.iter().map(Vec::len).sum())?;
     let words: Result<Vec<_>, _> = words.iter().map(|word| str::from_utf8(word)).collect();
     let mut words = words.map_err(|_| "an argument is not UTF-8")?.into_iter().peekable();
     let (keys, mut given) = (names(shapes), BTreeMap::<_, Vec<_>>::new());
@@ -108,7 +108,7 @@ pub async fn input(
                     "-" => {
                         let text =
                             p.read_file(b"-").await.map_err(|errno| format!("standard input: {errno}"))?;
-                        weigh(text.len())?;
+                        add(text.len())?;
                         exact::parse(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&text))
                     }
                     text => exact::parse(text.as_bytes()),
@@ -145,5 +145,5 @@ pub async fn input(
         }
     }
     input.extend(given.into_iter().map(|(key, words)| (key.into(), value(&words, &property(shapes, key)))));
-    Ok(Some((input.into(), hold)))
+    Ok(Some((input.into(), charge)))
 }

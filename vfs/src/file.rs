@@ -117,7 +117,7 @@ impl File {
             count => last + count as u64,
         };
         while let count @ 1.. = self.read(view, end, crate::data::PAGE, &mut chunk).await? {
-            view.overseer.proceed()?;
+            view.caller.proceed()?;
             end += count as u64;
             chunk.clear();
         }
@@ -191,7 +191,7 @@ impl File {
     fn announce(&self, view: &View) -> Result<(), Errno> {
         if self.announced.load(Relaxed) != view.serial {
             if let Inner::Mounted { .. } = self.inner {
-                view.overseer.permit(&self.path, Reach::Shared)?;
+                view.caller.permit(&self.path, Reach::Shared)?;
                 view.changed_mounted(&self.path, true, true);
             } else {
                 view.announce(&self.path, Intent::Write)?;
@@ -211,7 +211,7 @@ impl File {
         let Inner::Tree { fs, ino, epoch, .. } = &self.inner else { return Err(Errno::EISDIR) };
         let mut contents = (!keep).then(Data::default);
         loop {
-            let now = view.overseer.now();
+            let now = view.caller.now();
             let changed = fs.write(|state| {
                 state.opened(*ino, *epoch)?;
                 view.warn_other_calls(state, &self.path);
@@ -234,7 +234,7 @@ impl File {
     async fn copy(&self, view: &View) -> Result<Data, Errno> {
         let (mut draft, mut chunk) = (Draft::new(view), Vec::new());
         while self.read(view, draft.data.size(), COPY_CHUNK, &mut chunk).await? > 0 {
-            view.overseer.proceed()?;
+            view.caller.proceed()?;
             draft.append(view, &chunk)?;
             chunk.clear();
         }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, Weak};
 
 use crate::inode::{Ino, Inode};
-use crate::overlay::Allowance;
+use crate::overlay::CaptureQuota;
 use crate::snapshot::Lineage;
 use crate::store::Attachment;
 use crate::tree::Tree;
@@ -30,7 +30,7 @@ pub(crate) struct State {
     pub epoch: u64,
     /// The journals of the calls that are running, each with whether it may be undone.
     pub calls: Vec<(Weak<Journal>, bool)>,
-    pub spent: Allowance,
+    pub spent: CaptureQuota,
     pub attachment: Option<Attachment>,
 }
 

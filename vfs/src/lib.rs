@@ -2,7 +2,7 @@
 //!
 //! An [`Fs`] holds the tree behind one lock. Work on the tree is synchronous; when it meets something
 //! that is not loaded, it lets go of the lock, awaits the load and tries again. Processes use a [`View`],
-//! which adds a working directory, a umask and the [`Overseer`] that is asked before each change.
+//! which adds a working directory, a umask and the [`Caller`] that is asked before each change.
 //!
 //! A copy-on-write mount shows a [`Backend`]'s directories as they are in each call, and its files stream until
 //! they are changed. With a [`Store`], the changes outlast the process and their contents lie on disk.
@@ -51,7 +51,7 @@ pub use metadata::{Kind, Metadata, Timestamp, USER_ID};
 pub use overlay::{Base, CatchUp, Contents, Digest, Edit, Marks, Node, Version};
 pub use snapshot::{Difference, LoadError, Snapshot};
 pub use store::{Listed, Record, Store};
-pub use view::{Backing, Bookmark, DirEntry, Kept, OpenOptions, Opened, Overseer, Reach, View};
+pub use view::{Backing, Bookmark, Caller, DirEntry, Kept, OpenOptions, Opened, Reach, View};
 
 /// A boxed future that may move between threads.
 pub type BoxFuture<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;

@@ -10,14 +10,14 @@ use std::{fs, io};
 
 use fastrand::Rng;
 use hermitsh_vfs::{
-    Access, Budget, Entry, Errno, File, Fs, HostDir, Journal, OpenOptions, Opened, Overseer, Reach, Snapshot,
+    Access, Budget, Caller, Entry, Errno, File, Fs, HostDir, Journal, OpenOptions, Opened, Reach, Snapshot,
     Timestamp, View,
 };
 use tempfile::TempDir;
 
 struct Permissive;
 
-impl Overseer for Permissive {
+impl Caller for Permissive {
     fn now(&self) -> Timestamp {
         Timestamp::default()
     }

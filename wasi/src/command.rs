@@ -21,7 +21,7 @@ pub enum Outdated {
 }
 
 /// A module as a command. Nothing is read until it first runs.
-pub struct Program {
+pub struct ModuleCommand {
     name: String,
     about: &'static str,
     source: Source,
@@ -32,7 +32,7 @@ pub struct Program {
     turn: Turn,
 }
 
-impl Program {
+impl ModuleCommand {
     /// `cache` is the directory that its compiled code is kept in.
     pub fn new(
         name: String,
@@ -77,7 +77,7 @@ impl Program {
     }
 }
 
-impl Command for Program {
+impl Command for ModuleCommand {
     fn name(&self) -> &str {
         &self.name
     }

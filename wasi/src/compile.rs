@@ -135,7 +135,7 @@ pub async fn from_script(p: &mut Process, bytes: Vec<u8>) -> hermitsh_kernel::Re
     if let Some(code) = known(&key) {
         return Ok(Ok(code));
     }
-    let _charge = p.meter().weigh(bytes.len().saturating_mul(COMPILE_COST))?;
+    let _charge = p.meter().charge_if_large(bytes.len().saturating_mul(COMPILE_COST))?;
     let work = move || {
         if let Some(code) = known(&key) {
             return Ok(code);

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hermitsh_kernel::{Charge, Descriptor, Errno, MAX_FD, Notice, NoticeKind, Process, path};
+use hermitsh_kernel::{Descriptor, Errno, LastingCharge, MAX_FD, Notice, NoticeKind, Process, path};
 
 use crate::abi::{Answer, Memory, PATH_MAX};
 use crate::calls::{Described, Lock};
@@ -70,7 +70,7 @@ pub struct Directory {
 pub struct Listing {
     /// Each entry's name, inode and type.
     pub entries: Vec<(Vec<u8>, u64, u8)>,
-    pub _charge: Option<Charge>,
+    pub _charge: Option<LastingCharge>,
 }
 
 impl Stream {
@@ -89,7 +89,7 @@ impl Guest {
     pub fn new(p: Process, args: Vec<Vec<u8>>, shelf: Option<Shelf>) -> Self {
         Self {
             args,
-            footprint: Footprint(p.meter().hold()),
+            footprint: Footprint(p.meter().charge()),
             memory: None,
             started: p.monotonic(),
             cwd: None,

@@ -19,6 +19,6 @@ mod guest;
 mod library;
 mod run;
 
-pub use command::{Outdated, Program, RUNNER};
+pub use command::{ModuleCommand, Outdated, RUNNER};
 pub use compile::Source;
 pub use library::Library;

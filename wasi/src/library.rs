@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use hermitsh_kernel::{Errno, Process, Reach, Timestamp, View, path};
-use hermitsh_vfs::{Access, Entry, Fs, HostDir, Journal, Overseer, Snapshot};
+use hermitsh_vfs::{Access, Caller, Entry, Fs, HostDir, Journal, Snapshot};
 
 /// A directory of the host that a program may read.
 #[derive(Clone)]
@@ -49,7 +49,7 @@ impl Shelf {
 
 struct Unchanging;
 
-impl Overseer for Unchanging {
+impl Caller for Unchanging {
     fn now(&self) -> Timestamp {
         Timestamp::default()
     }

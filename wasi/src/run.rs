@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use hermitsh_kernel::{Error, Hold, Process, Result, Signal, Status, Stop};
+use hermitsh_kernel::{Charge, Error, Process, Result, Signal, Status, Stop};
 use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline};
 
 use crate::compile::Code;
@@ -29,7 +29,7 @@ impl fmt::Display for Leave {
 impl std::error::Error for Leave {}
 
 /// Charges a guest's memory and tables to the budget before they grow.
-pub struct Footprint(pub Hold);
+pub struct Footprint(pub Charge);
 
 impl Footprint {
     fn grow(&mut self, from: usize, to: usize, most: Option<usize>, unit: usize) -> wasmtime::Result<bool> {
@@ -58,7 +58,7 @@ pub async fn run(
     library: Option<&Library>,
 ) -> Result<Status> {
     let engine = code.module().engine();
-    let _stack = p.meter().weigh(GUEST_STACK)?;
+    let _stack = p.meter().charge_if_large(GUEST_STACK)?;
     let _ticking = Ticking::start(engine).map_err(Error::new)?;
     let shelf = library.map(|library| library.open(p)).transpose();
     let shelf = shelf.map_err(|errno| Error::about("its library", errno).with_status(126))?;

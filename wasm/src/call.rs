@@ -7,7 +7,7 @@ use hermitsh::binding::{self, Extras};
 use hermitsh::{BoxFuture, Cancel, Exec, NoticeKind, Output, Sink};
 use wasm_bindgen::prelude::*;
 
-use crate::oversight::{Rights, approver, auditor};
+use crate::policy::{Rights, approver, auditor};
 use crate::port::Port;
 use crate::task::Task;
 use crate::value::{array, bytes, changes, object, pairs};
@@ -113,7 +113,7 @@ impl Request {
     /// Gives a call all but its script.
     pub fn configure(&self, mut exec: Exec, extras: Arc<Extras>, cancel: Option<&Cancel>) -> Exec {
         exec = binding::with_extras(exec, extras).stdin(self.stdin());
-        exec = binding::overseen(exec, self.approver().map(approver), self.auditor().map(auditor));
+        exec = binding::with_policy(exec, self.approver().map(approver), self.auditor().map(auditor));
         exec = pairs(self.env()).fold(exec, |exec, (name, value)| exec.env(name, value));
         exec = self.cwd().into_iter().fold(exec, Exec::cwd);
         exec =

@@ -47,7 +47,7 @@ pub async fn run(mut cx: Context, commands: Port, name: JsValue, custom: Arc<[St
         ("cwd", cx.cwd()?.into()),
         ("env", flatten(cx.vars())),
         ("stdin", bytes(&stdin)),
-        ("overseen", binding::is_overseen(&cx).into()),
+        ("hasPolicy", binding::has_policy(&cx).into()),
         ("files", Files(cx.files()).into()),
     ]);
     let dialogue = Dialogue(commands.ask("start", [start]).await?.unchecked_into());

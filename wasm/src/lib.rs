@@ -11,7 +11,7 @@ mod files;
 mod heap;
 mod host;
 mod network;
-mod oversight;
+mod policy;
 mod port;
 mod shell;
 mod snapshot;

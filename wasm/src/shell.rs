@@ -9,7 +9,7 @@ use wasm_bindgen::prelude::*;
 
 use crate::call::Request;
 use crate::network::Grants;
-use crate::oversight::Rights;
+use crate::policy::Rights;
 use crate::port::Port;
 use crate::snapshot::Snapshot;
 use crate::task::Task;

@@ -5,11 +5,11 @@ use super::string::Str;
 use super::syntax::Line;
 use super::syntax::ast::{Arithmetic, Comparison, Redirect, Var};
 
-/// An index into [`Program::code`].
+/// An index into [`Bytecode::code`].
 pub type Address = u32;
 
 #[derive(Default)]
-pub struct Program {
+pub struct Bytecode {
     pub code: Vec<Op>,
     /// The source line of each instruction.
     pub lines: Vec<Line>,

@@ -29,7 +29,7 @@ use self::driver::Driver;
 use self::number::Notation;
 use self::pattern::Patterns;
 use self::sources::Sources;
-use self::vm::{Machine, Meter};
+use self::vm::{Machine, Usage};
 
 const SPEC: Spec = Spec::new("awk", "scan and process text with an AWK program")
     .operands("['PROGRAM'] [FILE | VAR=VALUE]...")
@@ -99,7 +99,7 @@ async fn run(p: &mut Process, mut args: Args) -> Result<Status> {
     };
     driver::declare_assigned(&mut program.globals, &args);
     let notation = if args.has("non-decimal-data") { Notation::Prefixed } else { Notation::Decimal };
-    let meter = p.meter().clone();
-    let machine = Machine::new(&program, patterns, notation, Meter::new(&meter));
+    let usage = p.meter().clone();
+    let machine = Machine::new(&program, patterns, notation, Usage::new(&usage));
     Driver::new(p, machine, &sources).run(&args).await
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use bstr::ByteSlice;
 use foldhash::fast::FixedState;
 use hermitsh_engines::regex::{self, Captures, Options, Regex, Syntax};
-use hermitsh_engines::{Fuel, Stop};
+use hermitsh_engines::{Metering, Stop};
 use indexmap::IndexMap;
 
 use super::charset::Charset;
@@ -36,12 +36,12 @@ impl Pattern {
         source: &[u8],
         ignore_case: bool,
         charset: Charset,
-        fuel: &dyn Fuel,
+        meter: &dyn Metering,
     ) -> Result<Self, PatternError> {
         match Regex::new(
             &expand_numeric_escapes(source),
             &Options { ignore_case, utf8: charset == Charset::Utf8, ..Options::new(Syntax::Awk) },
-            fuel,
+            meter,
         ) {
             Ok(regex) => Ok(Self { regex: Arc::new(regex), charset }),
             Err(regex::Error::Invalid(reason)) => {
@@ -55,12 +55,12 @@ impl Pattern {
         self.regex.as_literal().is_some()
     }
 
-    pub fn is_match(&self, text: &[u8], fuel: &dyn Fuel) -> Result<bool, Stop> {
-        self.regex.is_match(text, fuel)
+    pub fn is_match(&self, text: &[u8], meter: &dyn Metering) -> Result<bool, Stop> {
+        self.regex.is_match(text, meter)
     }
 
-    pub fn find(&self, text: &[u8], start: usize, fuel: &dyn Fuel) -> Result<Option<Span>, Stop> {
-        self.regex.find_at(text, start, fuel)
+    pub fn find(&self, text: &[u8], start: usize, meter: &dyn Metering) -> Result<Option<Span>, Stop> {
+        self.regex.find_at(text, start, meter)
     }
 
     /// The first match that could separate fields or records.
@@ -68,9 +68,9 @@ impl Pattern {
         &self,
         text: &[u8],
         mut start: usize,
-        fuel: &dyn Fuel,
+        meter: &dyn Metering,
     ) -> Result<Option<Span>, Stop> {
-        while let Some(found) = self.find(text, start, fuel)?.filter(|found| found.start < text.len()) {
+        while let Some(found) = self.find(text, start, meter)?.filter(|found| found.start < text.len()) {
             if !found.is_empty() {
                 return Ok(Some(found));
             }
@@ -80,9 +80,9 @@ impl Pattern {
     }
 
     /// The groups of the match that begins at `start`, with the match itself first.
-    pub fn groups(&self, text: &[u8], start: usize, fuel: &dyn Fuel) -> Result<Vec<Option<Span>>, Stop> {
+    pub fn groups(&self, text: &[u8], start: usize, meter: &dyn Metering) -> Result<Vec<Option<Span>>, Stop> {
         let mut captures = Captures::default();
-        self.regex.captures_at(text, start, &mut captures, fuel)?;
+        self.regex.captures_at(text, start, &mut captures, meter)?;
         Ok((0..=self.regex.group_count()).map(|group| captures.get(group)).collect())
     }
 }
@@ -126,16 +126,16 @@ impl Patterns {
     }
 
     /// Compiles a constant and numbers it.
-    pub fn constant(&mut self, source: &[u8], fuel: &dyn Fuel) -> Result<u32, PatternError> {
+    pub fn constant(&mut self, source: &[u8], meter: &dyn Metering) -> Result<u32, PatternError> {
         self.note_escapes(source);
-        self.constants.push((source.into(), [Some(Pattern::new(source, false, self.charset, fuel)?), None]));
+        self.constants.push((source.into(), [Some(Pattern::new(source, false, self.charset, meter)?), None]));
         Ok(self.constants.len() as u32 - 1)
     }
 
     /// Numbers a regex that the program has made while it runs. It lasts as long as the constants do.
-    pub fn add(&mut self, source: &[u8], fuel: &dyn Fuel) -> Result<u32, PatternError> {
+    pub fn add(&mut self, source: &[u8], meter: &dyn Metering) -> Result<u32, PatternError> {
         self.added_bytes += compiled_size(source);
-        self.constant(source, fuel)
+        self.constant(source, meter)
     }
 
     pub fn source(&self, number: u32) -> &Str {
@@ -147,21 +147,21 @@ impl Patterns {
     }
 
     #[inline]
-    pub fn numbered(&mut self, number: u32, fuel: &dyn Fuel) -> Result<&Pattern, PatternError> {
+    pub fn numbered(&mut self, number: u32, meter: &dyn Metering) -> Result<&Pattern, PatternError> {
         let (source, compiled) = &mut self.constants[number as usize];
         Ok(match &mut compiled[usize::from(self.ignore_case)] {
             Some(pattern) => pattern,
-            missing => missing.insert(Pattern::new(source, self.ignore_case, self.charset, fuel)?),
+            missing => missing.insert(Pattern::new(source, self.ignore_case, self.charset, meter)?),
         })
     }
 
-    pub fn dynamic(&mut self, source: Str, fuel: &dyn Fuel) -> Result<Pattern, PatternError> {
+    pub fn dynamic(&mut self, source: Str, meter: &dyn Metering) -> Result<Pattern, PatternError> {
         let key = (source, self.ignore_case);
         if let Some(pattern) = self.cache.get(&key) {
             return Ok(pattern.clone());
         }
         self.note_escapes(&key.0);
-        let pattern = Pattern::new(&key.0, key.1, self.charset, fuel)?;
+        let pattern = Pattern::new(&key.0, key.1, self.charset, meter)?;
         if self.cached_bytes > CACHE_BYTES {
             self.cache.clear();
             self.cached_bytes = 0;

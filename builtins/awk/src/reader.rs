@@ -1,7 +1,7 @@
 //! Cutting a stream into records by `RS`.
 
 use bstr::ByteSlice;
-use hermitsh_engines::{Fuel, Stop};
+use hermitsh_engines::{Metering, Stop};
 
 use super::pattern::Pattern;
 
@@ -48,7 +48,7 @@ impl Reader {
     }
 
     #[inline]
-    pub fn next(&mut self, terminator: &Terminator, fuel: &dyn Fuel) -> Result<Next<'_>, Stop> {
+    pub fn next(&mut self, terminator: &Terminator, meter: &dyn Metering) -> Result<Next<'_>, Stop> {
         let found = match terminator {
             Terminator::Byte(byte) => {
                 let from = self.start + self.searched;
@@ -61,7 +61,7 @@ impl Reader {
                 {
                     return Ok(Next::NeedsInput);
                 }
-                let found = pattern.find_non_empty(&self.buffer, self.start, fuel)?;
+                let found = pattern.find_non_empty(&self.buffer, self.start, meter)?;
                 found.filter(|found| found.end < self.buffer.len() || !self.is_open || pattern.is_literal())
             }
         };

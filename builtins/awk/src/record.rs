@@ -1,6 +1,6 @@
 //! `$0` and its fields. It is split only as far as it is read, and rebuilt only when asked for.
 
-use hermitsh_engines::{Fuel, Stop};
+use hermitsh_engines::{Metering, Stop};
 
 use super::split::{Span, Splitter};
 use super::string::Str;
@@ -72,32 +72,32 @@ impl Record {
     }
 
     /// The new splitter applies from the next record on.
-    pub fn set_splitter(&mut self, splitter: Splitter, fuel: &dyn Fuel) -> Result<(), Stop> {
-        self.split(usize::MAX, fuel)?;
+    pub fn set_splitter(&mut self, splitter: Splitter, meter: &dyn Metering) -> Result<(), Stop> {
+        self.split(usize::MAX, meter)?;
         self.splitter = splitter;
         Ok(())
     }
 
     #[inline]
-    fn split(&mut self, wanted: usize, fuel: &dyn Fuel) -> Result<(), Stop> {
+    fn split(&mut self, wanted: usize, meter: &dyn Metering) -> Result<(), Stop> {
         if self.state == State::PartlySplit
             && self.spans.len() < wanted
-            && self.splitter.split(&self.line, &mut self.spans, wanted, fuel)?
+            && self.splitter.split(&self.line, &mut self.spans, wanted, meter)?
         {
             self.state = State::Split;
         }
         Ok(())
     }
 
-    pub fn count(&mut self, fuel: &dyn Fuel) -> Result<usize, Stop> {
-        self.split(usize::MAX, fuel)?;
+    pub fn count(&mut self, meter: &dyn Metering) -> Result<usize, Stop> {
+        self.split(usize::MAX, meter)?;
         Ok(if self.state > State::Split { self.fields.len() } else { self.spans.len() })
     }
 
     /// The field numbered `number`, from 1.
     #[inline]
-    pub fn field(&mut self, number: usize, fuel: &dyn Fuel) -> Result<Value, Stop> {
-        self.split(number, fuel)?;
+    pub fn field(&mut self, number: usize, meter: &dyn Metering) -> Result<Value, Stop> {
+        self.split(number, meter)?;
         let field = if self.state > State::Split {
             self.fields.get(number - 1).cloned()
         } else {
@@ -107,8 +107,8 @@ impl Record {
     }
 
     /// Gives the record `count` fields, for editing.
-    pub fn resize(&mut self, count: usize, fuel: &dyn Fuel) -> Result<&mut [Value], Stop> {
-        self.split(usize::MAX, fuel)?;
+    pub fn resize(&mut self, count: usize, meter: &dyn Metering) -> Result<&mut [Value], Stop> {
+        self.split(usize::MAX, meter)?;
         if self.state == State::Split {
             let spans = self.spans.drain(..).take(count);
             self.fields.extend(spans.map(|span| Value::Input(self.line[span].into())));
@@ -119,9 +119,9 @@ impl Record {
     }
 
     /// Like [`Self::resize`], but leaves `$0` as fresh or as stale as it was.
-    pub fn resize_quietly(&mut self, count: usize, fuel: &dyn Fuel) -> Result<(), Stop> {
+    pub fn resize_quietly(&mut self, count: usize, meter: &dyn Metering) -> Result<(), Stop> {
         let state = self.state.max(State::Rebuilt);
-        self.resize(count, fuel)?;
+        self.resize(count, meter)?;
         self.state = state;
         Ok(())
     }

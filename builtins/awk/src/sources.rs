@@ -1,9 +1,9 @@
 //! The program's text: collecting it from options and files, compiling it, and pointing at its mistakes.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Errno, Error, Hold, Process, Result, Status, Stop, path};
+use hermitsh_kernel::{Args, Charge, Errno, Error, Process, Result, Status, Stop, path};
 
-use super::code::Program;
+use super::code::Bytecode;
 use super::compile::compile;
 use super::pattern::Patterns;
 use super::syntax::{self, Line, Source};
@@ -20,14 +20,14 @@ pub struct Sources {
     libraries: Vec<Vec<u8>>,
     /// Whether the library `inplace`, which is built in, was asked for.
     pub in_place: bool,
-    hold: Hold,
+    charge: Charge,
 }
 
 impl Sources {
     /// Takes the program from the options or else from the first operand.
     pub async fn gather(p: &mut Process, args: &mut Args) -> Result<Self> {
         let mut sources =
-            Self { all: Vec::new(), libraries: Vec::new(), in_place: false, hold: p.meter().hold() };
+            Self { all: Vec::new(), libraries: Vec::new(), in_place: false, charge: p.meter().charge() };
         for given in &args.options {
             let fatal = |errno| Error::new(format!("fatal: {}", cannot_open(given.bytes(), errno)));
             match given.key {
@@ -61,7 +61,7 @@ impl Sources {
             }
             Err(errno) => return Ok(Err(errno)),
         };
-        self.hold.grow(contents.len())?;
+        self.charge.grow(contents.len())?;
         self.all.push(Source { name: path.as_bstr().to_string(), text: contents.bytes });
         Ok(Ok(()))
     }
@@ -84,7 +84,7 @@ impl Sources {
         &mut self,
         p: &mut Process,
         patterns: &mut Patterns,
-    ) -> Result<Result<Program, Status>> {
+    ) -> Result<Result<Bytecode, Status>> {
         let mut tree = loop {
             let tree = match syntax::parse(&self.all, p.meter()) {
                 Ok(tree) => tree,

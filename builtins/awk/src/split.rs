@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use bstr::ByteSlice;
-use hermitsh_engines::{Fuel, Stop};
+use hermitsh_engines::{Metering, Stop};
 
 use super::charset::Charset;
 use super::pattern::Pattern;
@@ -48,12 +48,12 @@ impl Splitter {
         text: &[u8],
         spans: &mut Vec<Span>,
         wanted: usize,
-        fuel: &dyn Fuel,
+        meter: &dyn Metering,
     ) -> Result<bool, Stop> {
         if text.is_empty() {
             return Ok(true);
         }
-        let mut fields = Fields { text, spans, fuel };
+        let mut fields = Fields { text, spans, meter };
         match self {
             Self::Blanks => return fields.between_blanks(wanted),
             Self::Bytes(first, second) => return fields.between_bytes(*first, *second, wanted),
@@ -69,7 +69,7 @@ impl Splitter {
 struct Fields<'a> {
     text: &'a [u8],
     spans: &'a mut Vec<Span>,
-    fuel: &'a dyn Fuel,
+    meter: &'a dyn Metering,
 }
 
 impl Fields<'_> {
@@ -77,8 +77,8 @@ impl Fields<'_> {
     fn push(&mut self, span: Span) -> Result<(), Stop> {
         self.spans.push(span);
         if self.spans.len().is_multiple_of(4096) {
-            self.fuel.spend(4096)?;
-            self.fuel.admit(self.spans.len() * size_of::<Span>())?;
+            self.meter.spend(4096)?;
+            self.meter.admit(self.spans.len() * size_of::<Span>())?;
         }
         Ok(())
     }
@@ -127,7 +127,7 @@ impl Fields<'_> {
 
     fn between_matches(&mut self, pattern: &Pattern) -> Result<(), Stop> {
         let mut start = 0;
-        while let Some(separator) = pattern.find_non_empty(self.text, start, self.fuel)? {
+        while let Some(separator) = pattern.find_non_empty(self.text, start, self.meter)? {
             self.push(start..separator.start)?;
             start = separator.end;
         }
@@ -137,7 +137,7 @@ impl Fields<'_> {
     /// An empty match right after a field is the separator, not another field.
     fn matches(&mut self, pattern: &Pattern) -> Result<(), Stop> {
         let mut position = 0;
-        while let Some(found) = pattern.find(self.text, position, self.fuel)? {
+        while let Some(found) = pattern.find(self.text, position, self.meter)? {
             if !found.is_empty() || self.spans.last().is_none_or(|last| last.end != found.start) {
                 position = found.end;
                 self.push(found)?;

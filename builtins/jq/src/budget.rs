@@ -1,7 +1,7 @@
 //! How values and filters reach the meter.
 //!
 //! jaq hands no context to a value's operators, and nothing does to `Drop`. So all work on values happens
-//! inside [`Account::run`], which lends the meter to the thread for that synchronous stretch. Values add
+//! inside [`BatchedCharge::run`], which lends the meter to the thread for that synchronous stretch. Values add
 //! to a thread-local count as they are allocated and take from it as they are freed, and the stretch's
 //! net growth is then moved to the process's hold. Nothing carries over from one stretch to the next.
 
@@ -9,7 +9,7 @@ use std::cell::{Cell, RefCell};
 use std::hint::black_box;
 use std::time::Duration;
 
-use hermitsh_kernel::{Fuel, Hold, Meter, Stop};
+use hermitsh_kernel::{Charge, Meter, Metering, Stop};
 
 /// The units of work that pass between two calls to the meter.
 const BATCH: usize = 256;
@@ -50,9 +50,9 @@ thread_local! {
 }
 
 /// The memory that one command's values hold.
-pub struct Account {
+pub struct BatchedCharge {
     meter: Meter,
-    hold: Hold,
+    charge: Charge,
 }
 
 /// Takes the meter back from the thread, even on a panic.
@@ -69,9 +69,9 @@ impl Drop for Loan {
     }
 }
 
-impl Account {
+impl BatchedCharge {
     pub fn new(meter: &Meter) -> Self {
-        Self { meter: meter.clone(), hold: meter.hold() }
+        Self { meter: meter.clone(), charge: meter.charge() }
     }
 
     /// Runs `work` under the meter. If the meter stopped it, whatever it made of that is discarded.
@@ -84,7 +84,7 @@ impl Account {
         });
         let result = work();
         check()?;
-        self.hold.set(self.hold.bytes().saturating_add_signed(GAUGE.with(|gauge| gauge.growth.get())))?;
+        self.charge.set(self.charge.bytes().saturating_add_signed(GAUGE.with(|gauge| gauge.growth.get())))?;
         Ok(result)
     }
 }
@@ -118,13 +118,13 @@ fn give_up_if(excess: Excess, is_so: fn(&Meter) -> bool) -> Result<(), Stop> {
 }
 
 /// Asks the meter. Its first refusal is the answer to everything after.
-pub fn consult<T, E: From<Stop>>(ask: impl FnOnce(&dyn Fuel) -> Result<T, E>) -> Result<T, E> {
+pub fn consult<T, E: From<Stop>>(ask: impl FnOnce(&dyn Metering) -> Result<T, E>) -> Result<T, E> {
     check()?;
     METER.with_borrow(|meter| {
-        let fuel = meter.as_ref().map_or(&hermitsh_engines::Unmetered as &dyn Fuel, |meter| meter);
-        ask(fuel).inspect_err(|_| {
+        let meter = meter.as_ref().map_or(&hermitsh_engines::Unmetered as &dyn Metering, |meter| meter);
+        ask(meter).inspect_err(|_| {
             // A meter that has stopped refuses all work, which tells a stop from any other failure.
-            if fuel.spend(usize::MAX).is_err() {
+            if meter.spend(usize::MAX).is_err() {
                 stop();
             }
         })
@@ -160,7 +160,7 @@ pub fn spend(work: usize) -> Result<(), Stop> {
 
 #[cold]
 fn settle() -> Result<(), Stop> {
-    consult(|fuel| fuel.spend(GAUGE.with(|gauge| gauge.work.take())))?;
+    consult(|meter| meter.spend(GAUGE.with(|gauge| gauge.work.take())))?;
     give_up_if(Excess::Time, |meter| meter.is_overdue(GAUGE.with(|gauge| gauge.patience.get())))?;
     ask_for(0)
 }
@@ -178,7 +178,7 @@ fn ask_for(bytes: usize) -> Result<(), Stop> {
         let wanted = gauge.growth.get().saturating_add_unsigned(bytes);
         if wanted > gauge.admitted.get() {
             let wanted = wanted.saturating_add_unsigned(HEADROOM);
-            consult(|fuel| fuel.admit(wanted.unsigned_abs()))?;
+            consult(|meter| meter.admit(wanted.unsigned_abs()))?;
             gauge.admitted.set(wanted);
         }
         Ok(())
@@ -202,7 +202,7 @@ pub fn refund(bytes: usize) {
 pub fn descend() -> Result<(), Stop> {
     spend(1)?;
     give_up_if(Excess::Stack, Meter::is_stack_low)?;
-    consult(|fuel| fuel.descend())
+    consult(|meter| meter.descend())
 }
 
 /// Checks that the stack has room for `levels` of code that does not check it, by going that deep.

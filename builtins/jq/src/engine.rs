@@ -64,19 +64,19 @@ pub enum Outcome {
 /// The status that stands for [`Suspend`] or [`Stop`] inside jaq, where only a halt cannot be caught.
 pub const INTERRUPTED: i32 = -1;
 
-pub struct Program {
+pub struct CompiledFilter {
     filter: Filter<Jq>,
     pub constants: Vec<Value>,
     pub directs: Vec<Direct>,
     pub regexes: RefCell<RegexCache>,
 }
 
-impl Program {
+impl CompiledFilter {
     pub fn new(filter: Filter<Jq>, constants: Vec<Value>, directs: Vec<Direct>) -> Self {
         Self { filter, constants, directs, regexes: RefCell::default() }
     }
 
-    /// Evaluates the filter on one input. Call it inside [`budget::Account::run`].
+    /// Evaluates the filter on one input. Call it inside [`budget::BatchedCharge::run`].
     pub fn run(&self, input: Value, host: &RefCell<impl Host>) -> Result<Outcome, Stop> {
         let context = Context { program: self, host };
         let results = self.filter.id.run((Ctx::<Jq>::new(&context, Vars::new([])), input));
@@ -103,7 +103,7 @@ pub struct Jq;
 
 /// What natives can reach.
 pub struct Context<'a> {
-    pub program: &'a Program,
+    pub program: &'a CompiledFilter,
     pub host: &'a RefCell<dyn Host + 'a>,
 }
 

@@ -6,7 +6,7 @@
 use bstr::ByteSlice;
 use hermitsh_kernel::{Input, Process, Stop};
 
-use super::budget::Account;
+use super::budget::BatchedCharge;
 use super::json::{Read, Reader};
 use super::options::Reading;
 use super::value::{List, Text, Value};
@@ -144,7 +144,7 @@ impl Inputs {
     pub async fn refill(
         &mut self,
         p: &mut Process,
-        account: &mut Account,
+        charge: &mut BatchedCharge,
         wanted: usize,
         may_wait: bool,
     ) -> Result<(), Stop> {
@@ -160,7 +160,7 @@ impl Inputs {
                 break;
             }
             match input.next_chunk(p).await {
-                Ok(Some(chunk)) => account.run(|| self.buffer.extend(chunk))??,
+                Ok(Some(chunk)) => charge.run(|| self.buffer.extend(chunk))??,
                 Ok(None) => self.open = None,
                 Err(errno) => {
                     p.complain("error", errno).await;

@@ -21,7 +21,7 @@ pub mod value;
 use bstr::ByteSlice;
 use hermitsh_kernel::{Args, Error, Process, Result, Status, Tool, path, tool};
 
-use self::budget::Account;
+use self::budget::BatchedCharge;
 use self::compile::{Errors, Unit};
 use self::json::Palette;
 use self::modules::Finder;
@@ -38,8 +38,8 @@ async fn run(p: &mut Process, args: Args) -> Result<Status> {
     if let Some(answer) = options.answer {
         return p.write(answer.as_bytes()).await.map(|()| Status::SUCCESS);
     }
-    let account = &mut Account::new(p.meter());
-    let variables = variables(p, account, &options.arguments).await?;
+    let charge = &mut BatchedCharge::new(p.meter());
+    let variables = variables(p, charge, &options.arguments).await?;
     let palette =
         p.env().get("JQ_COLORS").map_or(Some(Palette::default()).filter(|_| options.color), Palette::parse);
     if palette.is_none() && p.env().get("JQ_COLORS").is_some() {
@@ -47,18 +47,18 @@ async fn run(p: &mut Process, args: Args) -> Result<Status> {
     }
     options.writing.style.palette = options.color.then(|| palette.unwrap_or_default());
 
-    let (source, origin) = source(p, account, &options).await?;
+    let (source, origin) = source(p, charge, &options).await?;
     let finder = Finder::new(std::mem::take(&mut options.library_path), origin);
     let compiled = async {
-        let mut main = account.run(|| Unit::parse("<top-level>".into(), source))??;
+        let mut main = charge.run(|| Unit::parse("<top-level>".into(), source))??;
         let may_checkpoint = options.null_input && !options.reading.slurp;
-        let state = account.run(|| may_checkpoint.then(|| checkpoint::rewrite(&mut main)).flatten())?;
-        let units = finder.load(p, account, main).await?;
-        account.run(|| compile::compile(&{ units }, &variables, None))?.map(|program| (program, state))
+        let state = charge.run(|| may_checkpoint.then(|| checkpoint::rewrite(&mut main)).flatten())?;
+        let units = finder.load(p, charge, main).await?;
+        charge.run(|| compile::compile(&{ units }, &variables, None))?.map(|program| (program, state))
     };
     match compiled.await {
         Ok((program, state)) => {
-            account.run(|| Session::new(options, finder, state))?.run(p, account, program).await
+            charge.run(|| Session::new(options, finder, state))?.run(p, charge, program).await
         }
         Err(Errors(messages)) if messages.is_empty() => Err(hermitsh_kernel::Stop.into()),
         Err(Errors(messages)) => {
@@ -71,15 +71,15 @@ async fn run(p: &mut Process, args: Args) -> Result<Status> {
 }
 
 /// The text of the filter, and the directory that its relative imports start from.
-async fn source(p: &mut Process, account: &mut Account, options: &Options) -> Result<(Text, Vec<u8>)> {
+async fn source(p: &mut Process, charge: &mut BatchedCharge, options: &Options) -> Result<(Text, Vec<u8>)> {
     let cwd = p.fs().cwd().unwrap_or_default();
     match (&options.filter, options.filter_is_file) {
         (None, true) => Err(Error::usage("-f needs the name of a file")),
         (Some(file), true) => {
             let contents = p.read_file(file).await.map_err(|errno| Error::new(cannot_open(file, errno)))?;
-            Ok((account.run(|| Text::lossy(&contents))??, path::normalize(&cwd, path::dirname(file))))
+            Ok((charge.run(|| Text::lossy(&contents))??, path::normalize(&cwd, path::dirname(file))))
         }
-        (filter, false) => Ok((account.run(|| Text::lossy(filter.as_deref().unwrap_or(b".")))??, cwd)),
+        (filter, false) => Ok((charge.run(|| Text::lossy(filter.as_deref().unwrap_or(b".")))??, cwd)),
     }
 }
 
@@ -88,23 +88,23 @@ fn cannot_open(file: &[u8], errno: hermitsh_kernel::Errno) -> String {
 }
 
 /// The variables that the command line defines, with `$ARGS`.
-async fn variables(p: &mut Process, account: &mut Account, arguments: &[Argument]) -> Result<Object> {
-    let (mut named, mut positional) = account.run(|| (Object::default(), List::new()))?;
+async fn variables(p: &mut Process, charge: &mut BatchedCharge, arguments: &[Argument]) -> Result<Object> {
+    let (mut named, mut positional) = charge.run(|| (Object::default(), List::new()))?;
     for argument in arguments {
-        let value = argument_value(p, account, argument).await?;
-        account.run(|| match argument.name.as_deref().map(Text::lossy).transpose()? {
+        let value = argument_value(p, charge, argument).await?;
+        charge.run(|| match argument.name.as_deref().map(Text::lossy).transpose()? {
             Some(name) if named.get(&name).is_some() => Ok(()),
             Some(name) => named.insert(name, value),
             None => positional.push(value),
         })??;
     }
-    Ok(account.run(|| {
+    Ok(charge.run(|| {
         let all = Object::record([("positional", positional.into()), ("named", named.clone().into())]);
         named.insert("ARGS".into(), all.into()).map(|()| named)
     })??)
 }
 
-async fn argument_value(p: &mut Process, account: &mut Account, argument: &Argument) -> Result<Value> {
+async fn argument_value(p: &mut Process, charge: &mut BatchedCharge, argument: &Argument) -> Result<Value> {
     let Argument { name, origin, word } = argument;
     let bad_file = |problem: String| {
         let option = if *origin == Origin::RawFile { "rawfile" } else { "slurpfile" };
@@ -112,8 +112,8 @@ async fn argument_value(p: &mut Process, account: &mut Account, argument: &Argum
         Error::new(format!("Bad JSON in --{option} {name} {}: {problem}", word.as_bstr()))
     };
     match origin {
-        Origin::Text => Ok(account.run(|| Text::lossy(word))??.into()),
-        Origin::Json => account.run(|| json::parse(word))?.map_err(|_| {
+        Origin::Text => Ok(charge.run(|| Text::lossy(word))??.into()),
+        Origin::Json => charge.run(|| json::parse(word))?.map_err(|_| {
             Error::usage(format!(
                 "invalid JSON text passed to --{}",
                 if name.is_some() { "argjson" } else { "jsonargs" }
@@ -121,7 +121,7 @@ async fn argument_value(p: &mut Process, account: &mut Account, argument: &Argum
         }),
         Origin::RawFile | Origin::JsonFile => {
             let contents = p.read_file(word).await.map_err(|errno| bad_file(cannot_open(word, errno)))?;
-            let value = account.run(|| match origin {
+            let value = charge.run(|| match origin {
                 Origin::RawFile => Ok(Text::lossy(&contents)?.into()),
                 _ => json::parse_all(&contents).map(Value::from),
             });

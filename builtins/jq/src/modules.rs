@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 use hermitsh_kernel::{Kind, Process, path};
 
-use super::budget::Account;
+use super::budget::BatchedCharge;
 use super::compile::{Errors, Imported, Unit};
 use super::json;
 use super::syntax::Import;
@@ -43,7 +43,7 @@ impl Finder {
     pub async fn load(
         &self,
         p: &mut Process,
-        account: &mut Account,
+        charge: &mut BatchedCharge,
         mut main: Unit,
     ) -> Result<Vec<Unit>, Errors> {
         if let Some(home) = p.env().get("HOME").map(|home| path::join(home, b".jq"))
@@ -70,7 +70,7 @@ impl Finder {
                     .as_object()
                     .and_then(|meta| meta.field("raw"))
                     .is_some_and(Value::is_truthy);
-                let data = account.run(|| match is_raw {
+                let data = charge.run(|| match is_raw {
                     true => Ok(Text::lossy(&contents)?.into()),
                     false => json::parse_all(&contents).map(Value::from),
                 });
@@ -80,7 +80,7 @@ impl Finder {
             } else if open.iter().chain([&unit]).any(|known| known.file == file) {
                 return Err(Fault::new(format!("circular import of {file}")).into());
             } else {
-                needed = Some(parse(p, account, file).await?);
+                needed = Some(parse(p, charge, file).await?);
             }
             open.push(unit);
             open.extend(needed);
@@ -92,15 +92,15 @@ impl Finder {
     pub async fn metadata(
         &self,
         p: &mut Process,
-        account: &mut Account,
+        charge: &mut BatchedCharge,
         name: &Text,
     ) -> hermitsh_kernel::Result<Result<Value, Value>> {
         let import = Import { path: name.clone(), alias: None, is_data: false, metadata: Value::Null };
         let unit = match self.find(p, &import, &self.origin).await {
-            Ok(file) => parse(p, account, file).await,
+            Ok(file) => parse(p, charge, file).await,
             Err(Fault(message)) => return Ok(Err(message)),
         };
-        Ok(account.run(|| match unit {
+        Ok(charge.run(|| match unit {
             Ok(unit) => describe(&unit).map_err(|Fault(error)| error),
             Err(errors) => Err(errors.0.concat().into()),
         })?)
@@ -167,9 +167,9 @@ async fn read(p: &mut Process, file: &str) -> Result<hermitsh_kernel::Contents, 
     p.read_file(file.as_bytes()).await.map_err(|errno| Fault::new(format!("Could not open {file}: {errno}")))
 }
 
-async fn parse(p: &mut Process, account: &mut Account, file: String) -> Result<Unit, Errors> {
+async fn parse(p: &mut Process, charge: &mut BatchedCharge, file: String) -> Result<Unit, Errors> {
     let contents = read(p, &file).await?;
-    account.run(|| Unit::parse(file, Text::lossy(&contents)?))?
+    charge.run(|| Unit::parse(file, Text::lossy(&contents)?))?
 }
 
 fn describe(unit: &Unit) -> Result<Value, Fault> {

@@ -5,7 +5,7 @@
 
 use hermitsh_kernel::{Process, Result, Stop};
 
-use super::budget::{self, Account};
+use super::budget::{self, BatchedCharge};
 use super::json::{self, Style};
 use super::options::Writing;
 use super::value::{Fallible, Fault, List, Value};
@@ -77,14 +77,14 @@ impl Outputs {
     }
 
     /// Writes the messages, and the results if they are due or `all` are wanted out.
-    pub async fn write(&mut self, p: &mut Process, account: &mut Account, all: bool) -> Result<()> {
+    pub async fn write(&mut self, p: &mut Process, charge: &mut BatchedCharge, all: bool) -> Result<()> {
         let is_due = all || self.is_due() || self.is_blocked;
         if self.writing.unbuffered {
             self.write_results(p).await?;
         }
         if !self.messages.is_empty() {
             p.write_stderr(&self.messages).await;
-            account.run(|| self.messages = List::new())?;
+            charge.run(|| self.messages = List::new())?;
         }
         if is_due { self.write_results(p).await } else { Ok(()) }
     }

@@ -14,8 +14,8 @@ use std::time::Duration;
 use hermitsh_engines::time::TimeZone;
 use hermitsh_kernel::{Process, Result, Status, Stop};
 
-use super::budget::{self, Account, Excess};
-use super::engine::{Host, Outcome, Program, Question, Suspend};
+use super::budget::{self, BatchedCharge, Excess};
+use super::engine::{CompiledFilter, Host, Outcome, Question, Suspend};
 use super::inputs::{Inputs, Position};
 use super::json::{self, Read};
 use super::modules::Finder;
@@ -110,37 +110,37 @@ impl Session {
     pub async fn run(
         mut self,
         p: &mut Process,
-        account: &mut Account,
-        mut program: Program,
+        charge: &mut BatchedCharge,
+        mut program: CompiledFilter,
     ) -> Result<Status> {
         loop {
             let need = match self.worker_stack {
-                None => account.run(|| self.advance(p, &mut program)),
+                None => charge.run(|| self.advance(p, &mut program)),
                 Some(stack) => {
                     let mut process = std::mem::replace(p, p.placeholder());
-                    let mut moved = std::mem::replace(account, Account::new(p.meter()));
+                    let mut moved = std::mem::replace(charge, BatchedCharge::new(p.meter()));
                     let work = move || {
                         let need = moved.run(|| self.advance(&mut process, &mut program));
                         (need, self, program, process, moved)
                     };
                     let need;
-                    (need, self, program, *p, *account) = p.meter().offload(stack, work).await?;
+                    (need, self, program, *p, *charge) = p.meter().offload(stack, work).await?;
                     need
                 }
             };
             let need = need.and_then(|need| need);
             let need = need.inspect_err(|Stop| _ = self.outputs.try_write(p, true))?;
-            self.outputs.write(p, account, matches!(need, Need::Nothing)).await?;
+            self.outputs.write(p, charge, matches!(need, Need::Nothing)).await?;
             p.tick().await;
             match need {
                 Need::Nothing => return Ok(self.final_status()),
                 Need::Write => {}
                 Need::Input => {
                     let (wanted, may_wait) = self.appetite();
-                    self.inputs.refill(p, account, wanted, may_wait).await?;
+                    self.inputs.refill(p, charge, wanted, may_wait).await?;
                 }
                 Need::Module(name) => {
-                    let metadata = self.finder.metadata(p, account, &name).await?;
+                    let metadata = self.finder.metadata(p, charge, &name).await?;
                     self.modules.push((name, metadata));
                 }
             }
@@ -174,7 +174,7 @@ impl Session {
     }
 
     /// Evaluates until something must be awaited.
-    fn advance(&mut self, p: &mut Process, program: &mut Program) -> Result<Need, Stop> {
+    fn advance(&mut self, p: &mut Process, program: &mut CompiledFilter) -> Result<Need, Stop> {
         while !self.is_over {
             let evaluation = match self.current.take() {
                 Some(suspended) => suspended,
@@ -210,7 +210,7 @@ impl Session {
     fn evaluate(
         &mut self,
         p: &mut Process,
-        program: &Program,
+        program: &CompiledFilter,
         mut evaluation: Evaluation,
     ) -> Result<Option<Need>, Stop> {
         let input = evaluation.input.clone();

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use hermitsh_kernel::zlib::{self, Deflater, Framing, Inflater};
-use hermitsh_kernel::{Errno, Error, Hold, Meter, Stop};
+use hermitsh_kernel::{Charge, Errno, Error, Meter, Stop};
 use lzma_rust2::{Action, XzOptions, XzStream, XzWriter};
 
 use super::zstd;
@@ -111,13 +111,13 @@ pub struct Origin {
 
 pub struct Encoder {
     packer: Packer,
-    _tables: Hold,
+    _tables: Charge,
 }
 
-fn held(meter: &Meter, bytes: usize) -> Result<Hold, Stop> {
-    let mut hold = meter.hold();
-    hold.set(bytes)?;
-    Ok(hold)
+fn charged(meter: &Meter, bytes: usize) -> Result<Charge, Stop> {
+    let mut charge = meter.charge();
+    charge.set(bytes)?;
+    Ok(charge)
 }
 
 fn failed(error: io::Error) -> Error {
@@ -129,23 +129,23 @@ impl Encoder {
         let (tables, packer);
         match format {
             Format::Gzip => {
-                tables = held(meter, DEFLATE_TABLES)?;
+                tables = charged(meter, DEFLATE_TABLES)?;
                 let header = zlib::header(level, &origin.name, origin.modified);
                 packer = Packer::Deflate(Deflater::new(Framing::Gzip, level), header);
             }
             Format::Bzip2 => {
-                tables = held(meter, BZIP2_TABLES_PER_LEVEL * (level as usize + 1))?;
+                tables = charged(meter, BZIP2_TABLES_PER_LEVEL * (level as usize + 1))?;
                 packer =
                     Packer::Bzip2(bzip2::write::BzEncoder::new(Vec::new(), bzip2::Compression::new(level)));
             }
             Format::Xz => {
                 let mut options = XzOptions::with_preset(level);
                 options.lzma_options.dict_size = options.lzma_options.dict_size.min(XZ_DICTIONARY);
-                tables = held(meter, 14 * options.lzma_options.dict_size as usize)?;
+                tables = charged(meter, 14 * options.lzma_options.dict_size as usize)?;
                 packer = Packer::Xz(Box::new(XzWriter::new(Vec::new(), options).map_err(failed)?));
             }
             Format::Zstd => {
-                tables = held(meter, zstd::PACKER_TABLES)?;
+                tables = charged(meter, zstd::PACKER_TABLES)?;
                 packer = Packer::Zstd(zstd::Packer::default());
             }
         }
@@ -154,7 +154,7 @@ impl Encoder {
 
     /// Bare deflate, as in a zip file.
     pub fn deflate(level: u32, meter: &Meter) -> Result<Self, Stop> {
-        let tables = held(meter, DEFLATE_TABLES)?;
+        let tables = charged(meter, DEFLATE_TABLES)?;
         let packer = Packer::Deflate(Deflater::new(Framing::Bare, level), Vec::new());
         Ok(Self { packer, _tables: tables })
     }
@@ -196,7 +196,7 @@ enum Unpacker {
 /// Decodes one stream. An xz decoder goes on through those that follow.
 pub struct Decoder {
     unpacker: Unpacker,
-    tables: Hold,
+    tables: Charge,
     /// A fault that is kept back until the bytes before it have been handed over.
     fault: Option<Fault>,
 }
@@ -216,13 +216,13 @@ impl Decoder {
             Format::Xz => (0, Unpacker::Xz(Box::new(XzStream::new_mem_limit(true, 0)))),
             Format::Zstd => (0, Unpacker::Zstd(Box::default())),
         };
-        Ok(Self { unpacker, tables: held(meter, tables)?, fault: None })
+        Ok(Self { unpacker, tables: charged(meter, tables)?, fault: None })
     }
 
     /// Bare deflate, as in a zip file.
     pub fn inflate(meter: &Meter) -> Result<Self, Stop> {
         let unpacker = Unpacker::Flate(Inflater::new(Framing::Bare).into());
-        Ok(Self { unpacker, tables: held(meter, INFLATE_TABLES)?, fault: None })
+        Ok(Self { unpacker, tables: charged(meter, INFLATE_TABLES)?, fault: None })
     }
 
     fn totals(&self) -> (u64, u64) {

@@ -123,10 +123,10 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     if search.files.is_empty() {
         search.files.push(b"-".to_vec());
     }
-    let (mut patterns, mut hold) = (Vec::new(), p.meter().hold());
+    let (mut patterns, mut charge) = (Vec::new(), p.meter().charge());
     for name in &search.pattern_files {
         let text = p.read_file(name).await.map_err(|errno| Error::about(name, errno))?;
-        hold.grow(text.len() + 1)?;
+        charge.grow(text.len() + 1)?;
         patterns.extend_from_slice(&text);
         patterns.extend(text.last().is_some_and(|&last| last != b'\n').then_some(b'\n'));
     }

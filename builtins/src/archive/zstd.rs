@@ -6,7 +6,7 @@
 use std::hash::Hasher;
 use std::io::Read;
 
-use hermitsh_kernel::Hold;
+use hermitsh_kernel::Charge;
 use ruzstd::decoding::errors::{FrameDecoderError, ReadFrameHeaderError};
 use ruzstd::decoding::{BlockDecodingStrategy, FrameDecoder};
 use ruzstd::encoding::{CompressionLevel, compress_to_vec};
@@ -106,7 +106,7 @@ pub struct Unpacker {
 
 impl Unpacker {
     /// Takes some of `input` or fills some of `output`, and says whether the frame has ended.
-    pub fn step(&mut self, input: &[u8], output: &mut [u8], memory: &mut Hold) -> Result<bool, Fault> {
+    pub fn step(&mut self, input: &[u8], output: &mut [u8], memory: &mut Charge) -> Result<bool, Fault> {
         let (window, has_checksum) = match self.stage {
             Stage::Header => return self.read_header(input).map(|()| false),
             Stage::Skipping(left) => {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use hermitsh_kernel::{Fuel, Hold, Meter, Stop};
+use hermitsh_kernel::{Charge, Meter, Metering, Stop};
 
 use super::code::{Binary, IBASE, LAST, Local, Name, Names, OBASE, Op, Place, Routine, SCALE};
 use super::number::Number;
@@ -72,25 +72,25 @@ pub struct Machine {
     frames: Vec<Frame>,
     meter: Meter,
     /// Covers the frames and every number on the stack, in a variable or in an array.
-    hold: Hold,
+    charge: Charge,
 }
 
 impl Machine {
     pub fn new(meter: &Meter) -> Self {
         let (meanings, arrays, free_arrays, stack, frames) = Default::default();
-        let (names, meter, hold) = (Names::new(), meter.clone(), meter.hold());
-        Self { names, meanings, arrays, free_arrays, settings: [10, 10, 0], stack, frames, meter, hold }
+        let (names, meter, charge) = (Names::new(), meter.clone(), meter.charge());
+        Self { names, meanings, arrays, free_arrays, settings: [10, 10, 0], stack, frames, meter, charge }
     }
 
     /// Defines a function, or makes statements the next thing to run.
     pub fn load(&mut self, routine: Routine) -> Result<(), Stop> {
-        self.hold.grow((self.names.count() - self.meanings.len()) * FRAME_BYTES)?;
+        self.charge.grow((self.names.count() - self.meanings.len()) * FRAME_BYTES)?;
         self.meanings.resize_with(self.names.count(), Meaning::default);
         if let Some(name) = routine.name {
-            self.hold.grow(routine.code.iter().map(|op| size_of::<Op>() + op.gnu_size()).sum())?;
+            self.charge.grow(routine.code.iter().map(|op| size_of::<Op>() + op.gnu_size()).sum())?;
             self.meanings[name].function = Some(routine.into());
         } else {
-            self.hold.grow(FRAME_BYTES)?;
+            self.charge.grow(FRAME_BYTES)?;
             self.frames.push(Frame {
                 routine: routine.into(),
                 next: 0,
@@ -124,14 +124,14 @@ impl Machine {
     }
 
     pub fn push(&mut self, number: Number) -> Result<(), Stop> {
-        self.hold.grow(number.bytes())?;
+        self.charge.grow(number.bytes())?;
         self.meter.spend(number.bytes() / 64)?;
         self.stack.push(number);
         Ok(())
     }
 
     fn pop(&mut self) -> Number {
-        self.stack.pop().inspect(|number| self.hold.shrink(number.bytes())).unwrap_or_default()
+        self.stack.pop().inspect(|number| self.charge.shrink(number.bytes())).unwrap_or_default()
     }
 
     pub fn run(&mut self) -> Event {
@@ -225,22 +225,22 @@ impl Machine {
 
     fn binary(&mut self, operator: Binary) -> Step {
         let (right, left) = (self.pop(), self.pop());
-        let (scale, fuel, is_fractional) = (self.settings[SCALE].into(), &self.meter, right.scale() > 0);
+        let (scale, meter, is_fractional) = (self.settings[SCALE].into(), &self.meter, right.scale() > 0);
         let result = match operator {
-            Binary::Add => left.add(&right, fuel)?,
-            Binary::Subtract => left.add(&right.negate(), fuel)?,
-            Binary::Multiply => left.multiply(&right, scale, fuel)?,
+            Binary::Add => left.add(&right, meter)?,
+            Binary::Subtract => left.add(&right.negate(), meter)?,
+            Binary::Multiply => left.multiply(&right, scale, meter)?,
             Binary::Divide if right.is_zero() => return Err(error("Divide by zero")),
-            Binary::Divide => left.divide(&right, scale, fuel)?,
+            Binary::Divide => left.divide(&right, scale, meter)?,
             Binary::Remainder if right.is_zero() => return Err(error("Modulo by zero")),
-            Binary::Remainder => left.remainder(&right, scale, fuel)?,
-            Binary::Power => match right.to_integer(fuel)? {
+            Binary::Remainder => left.remainder(&right, scale, meter)?,
+            Binary::Power => match right.to_integer(meter)? {
                 None => return Err(error("exponent too large in raise")),
                 Some(..0) if left.is_zero() => return Err(error("divide by zero")),
-                Some(exponent) => left.power(exponent, scale, fuel)?,
+                Some(exponent) => left.power(exponent, scale, meter)?,
             },
             Binary::Compare(truths) => {
-                i64::from(truths[(left.compare(&right, fuel)? as i8 + 1) as usize]).into()
+                i64::from(truths[(left.compare(&right, meter)? as i8 + 1) as usize]).into()
             }
         };
         self.push(result)?;
@@ -276,7 +276,7 @@ impl Machine {
         if name < LAST && index.is_none() {
             return self.configure(name, &value);
         }
-        self.hold.grow(value.bytes())?;
+        self.charge.grow(value.bytes())?;
         let old = match index {
             Some(index) => {
                 let array = self.array(name);
@@ -284,7 +284,7 @@ impl Machine {
             }
             None => Some(std::mem::replace(&mut self.meanings[name].value, value)),
         };
-        self.hold.shrink(old.map_or(0, |old| old.bytes()));
+        self.charge.shrink(old.map_or(0, |old| old.bytes()));
         Ok(())
     }
 
@@ -346,7 +346,7 @@ impl Machine {
 
     fn call(&mut self, name: Name, arguments: &[Option<Name>]) -> Step {
         let routine = self.callee(name, arguments)?;
-        self.hold.grow(FRAME_BYTES * (1 + routine.locals.len()))?;
+        self.charge.grow(FRAME_BYTES * (1 + routine.locals.len()))?;
         self.meter.spend(routine.locals.len())?;
         let (mut bindings, mut own_arrays) = (Vec::new(), Vec::new());
         for (position, &(local, kind)) in routine.locals.iter().enumerate().rev() {
@@ -354,7 +354,7 @@ impl Machine {
             let binding = match (kind, passed) {
                 (Local::Variable, Some(_)) => Binding::Value(self.stack.pop().unwrap_or_default()),
                 (Local::Variable, None) => {
-                    self.hold.grow(Number::default().bytes())?;
+                    self.charge.grow(Number::default().bytes())?;
                     Binding::Value(Number::default())
                 }
                 (Local::Reference, Some(array)) => Binding::Array(array),
@@ -373,7 +373,7 @@ impl Machine {
 
     fn copy(&mut self, array: usize) -> Result<Array, Stop> {
         let copy = |(&index, number): (&i64, &Number)| {
-            self.hold.grow(number.bytes())?;
+            self.charge.grow(number.bytes())?;
             self.meter.spend(number.bytes() / 64).map(|()| (index, number.clone()))
         };
         self.arrays[array].iter().map(copy).collect()
@@ -391,6 +391,6 @@ impl Machine {
             freed += std::mem::take(&mut self.arrays[array]).values().map(Number::bytes).sum::<usize>();
             self.free_arrays.push(array);
         }
-        self.hold.shrink(freed);
+        self.charge.shrink(freed);
     }
 }

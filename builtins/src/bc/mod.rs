@@ -113,8 +113,8 @@ impl Calculator<'_> {
     /// Compiles the next item of the current source, or reports why it cannot.
     async fn compile(&mut self) -> Result<()> {
         let (Some(source), meter) = (self.sources.last_mut(), self.p.meter().clone()) else { return Ok(()) };
-        let mut hold = meter.hold();
-        hold.set(source.text.len().saturating_mul(COMPILED_BYTES))?;
+        let mut charge = meter.charge();
+        charge.set(source.text.len().saturating_mul(COMPILED_BYTES))?;
         let mut compiler = Compiler::new(source.lexer(), &mut self.machine.names, &meter);
         let is_blank = source.lexer().next() == Token::End && compiler.lexer.rest.is_empty();
         let (item, line) = (compiler.item(), compiler.lexer.line);

@@ -1,6 +1,6 @@
 //! A depth-first walk of a tree, as a loop: each file is entered, and each directory is also left.
 
-use hermitsh_kernel::{DirEntry, Errno, Hold, Metadata, Process, Stop, path};
+use hermitsh_kernel::{Charge, DirEntry, Errno, Metadata, Process, Stop, path};
 
 /// Which symbolic links a walk goes through.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,7 +35,7 @@ pub struct Walk {
     start: Option<Vec<u8>>,
     /// The directory that was entered last and has not been read.
     unread: Option<Node>,
-    open: Vec<(Node, std::vec::IntoIter<DirEntry>, Hold)>,
+    open: Vec<(Node, std::vec::IntoIter<DirEntry>, Charge)>,
 }
 
 impl Walk {
@@ -63,9 +63,9 @@ impl Walk {
         if let Some(directory) = self.unread.take() {
             match p.fs().read_dir(&directory.path).await {
                 Ok(entries) => {
-                    let mut hold = p.meter().hold();
-                    hold.set(directory.path.len() + entries.len() * (size_of::<DirEntry>() + 32))?;
-                    self.open.push((directory, entries.into_iter(), hold));
+                    let mut charge = p.meter().charge();
+                    charge.set(directory.path.len() + entries.len() * (size_of::<DirEntry>() + 32))?;
+                    self.open.push((directory, entries.into_iter(), charge));
                 }
                 Err(errno) => return Ok(Some(Step::Leave(directory, Err(errno)))),
             }

@@ -4,7 +4,7 @@ mod cmp;
 mod diff;
 mod patch;
 
-use hermitsh_kernel::{Error, Fuel, Hold, Meter, Stop, Tool, tool};
+use hermitsh_kernel::{Charge, Error, Meter, Metering, Stop, Tool, tool};
 
 pub const TOOLS: &[Tool] = &[tool!(cmp), tool!(diff), tool!(patch)];
 
@@ -12,7 +12,7 @@ pub const TOOLS: &[Tool] = &[tool!(cmp), tool!(diff), tool!(patch)];
 async fn split_lines<'a>(
     text: &'a [u8],
     weight: usize,
-    hold: &mut Hold,
+    charge: &mut Charge,
     meter: &Meter,
 ) -> Result<Vec<&'a [u8]>, Stop> {
     let mut count = 1_usize;
@@ -20,7 +20,7 @@ async fn split_lines<'a>(
         count += memchr::memchr_iter(b'\n', block).count();
         meter.spend(block.len() / 64)?;
     }
-    hold.grow(count.saturating_mul(weight))?;
+    charge.grow(count.saturating_mul(weight))?;
     let mut lines = Vec::with_capacity(count);
     for line in bstr::ByteSlice::lines_with_terminator(text) {
         lines.push(line);

@@ -140,7 +140,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         .await
         .map_err(|errno| Error::about(format!("cannot open {} for reading", quote::always(name)), errno))?;
     contents
-        .hold
+        .charge
         .grow(memchr::memchr_iter(b'\n', &contents.bytes).count().saturating_mul(size_of::<usize>()))?;
     let mut starts: Vec<usize> = [0]
         .into_iter()

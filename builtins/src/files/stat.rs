@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 use hermitsh_engines::{escape, printf, quote};
 use hermitsh_kernel::{
-    Args, Errno, Error, Fuel, Kind, Metadata, Opt, Process, Result, Spec, Status, Timestamp,
+    Args, Errno, Error, Kind, Metadata, Metering, Opt, Process, Result, Spec, Status, Timestamp,
 };
 
 use super::describe::{device_numbers, kind_name, mode_letters};
@@ -226,15 +226,15 @@ fn type_bits(kind: Kind) -> u32 {
 
 /// `modifiers` are the flags, width and precision.
 fn write_field(p: &mut Process, modifiers: &[u8], field: Field) -> Result<(), Error> {
-    let (spec, fuel) = (printf::Spec::parse(modifiers).0, p.meter().clone());
+    let (spec, meter) = (printf::Spec::parse(modifiers).0, p.meter().clone());
     Ok(match field {
-        Field::Text(text) => spec.bytes(&text, p.out(), &fuel),
+        Field::Text(text) => spec.bytes(&text, p.out(), &meter),
         Field::Number(value, conversion) => {
-            printf::Spec { conversion, ..spec }.unsigned(value, p.out(), &fuel)
+            printf::Spec { conversion, ..spec }.unsigned(value, p.out(), &meter)
         }
         Field::Seconds(stamp) => {
             let digits = if modifiers.ends_with_str(".") { 9 } else { spec.precision.unwrap_or(0) };
-            fuel.admit(digits)?;
+            meter.admit(digits)?;
             let mut text = stamp.seconds.to_string();
             if digits > 0 {
                 // Before 1970 the nanoseconds count forwards from a second that is further back.
@@ -245,13 +245,13 @@ fn write_field(p: &mut Process, modifiers: &[u8], field: Field) -> Result<(), Er
                 text += &"0".repeat(digits.saturating_sub(9));
             }
             if spec.zero && !spec.left {
-                fuel.admit(spec.width)?;
+                meter.admit(spec.width)?;
                 text.insert_str(
                     usize::from(stamp.seconds < 0),
                     &"0".repeat(spec.width.saturating_sub(text.len())),
                 );
             }
-            printf::Spec { precision: None, ..spec }.bytes(text.as_bytes(), p.out(), &fuel)
+            printf::Spec { precision: None, ..spec }.bytes(text.as_bytes(), p.out(), &meter)
         }
     }?)
 }

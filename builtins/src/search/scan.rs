@@ -6,7 +6,7 @@
 use std::ops::Range;
 
 use hermitsh_engines::regex::Regex;
-use hermitsh_kernel::{Descriptor, Errno, Fuel, Hold, Meter, Process, Result, Stop};
+use hermitsh_kernel::{Charge, Descriptor, Errno, Meter, Metering, Process, Result, Stop};
 use memchr::{memchr, memchr_iter, memrchr};
 
 const CHUNK: usize = 96 * 1024;
@@ -56,7 +56,7 @@ pub struct Scanner<'a> {
     descriptor: Option<Descriptor>,
     nul: Nul,
     buffer: Vec<u8>,
-    hold: Hold,
+    charge: Charge,
     meter: Meter,
     /// Places in the buffer: the end of what has been reported or cannot be, the first line that has not been
     /// looked at, and the end of the last whole line.
@@ -90,7 +90,7 @@ impl<'a> Scanner<'a> {
             descriptor: Some(descriptor),
             nul: if selection.terminator == 0 { Nul::Text } else { nul },
             buffer: Vec::new(),
-            hold: p.meter().hold(),
+            charge: p.meter().charge(),
             meter: p.meter().clone(),
             reported: 0,
             at: 0,
@@ -133,7 +133,7 @@ impl<'a> Scanner<'a> {
                 self.read(p).await?;
             }
             convert(&mut self.buffer, true)?;
-            self.hold.set(self.buffer.len())?;
+            self.charge.set(self.buffer.len())?;
         }
         self.take_in(0);
         Ok(())
@@ -159,9 +159,9 @@ impl<'a> Scanner<'a> {
         if !descriptor.is_ready(p) {
             p.flush().await?;
         }
-        self.hold.make_room(&mut self.buffer, CHUNK)?;
+        self.charge.make_room(&mut self.buffer, CHUNK)?;
         let read = descriptor.read(p, &mut self.buffer, CHUNK, None).await;
-        self.hold.set(self.buffer.capacity())?;
+        self.charge.set(self.buffer.capacity())?;
         if !matches!(read, Ok(1..)) {
             (self.descriptor, self.error) = (None, read.err());
         }

@@ -3,12 +3,12 @@
 //! Unlike `common::walk`, it keeps the path in one buffer and leaves each decision to its caller, which can pass
 //! over a name before anything is allocated or followed for it, and can reorder a directory.
 
-use hermitsh_kernel::{DirEntry, Errno, Hold, Metadata, Process, Stop, path};
+use hermitsh_kernel::{Charge, DirEntry, Errno, Metadata, Process, Stop, path};
 
 pub struct Walk {
     path: Vec<u8>,
     levels: Vec<Level>,
-    hold: Hold,
+    charge: Charge,
 }
 
 struct Level {
@@ -28,7 +28,7 @@ pub enum Step {
 impl Walk {
     /// Stands at `root`. An empty one is the working directory, whose entries then have no `./` before them.
     pub fn new(p: &Process, root: &[u8]) -> Self {
-        Self { path: root.to_vec(), levels: Vec::new(), hold: p.meter().hold() }
+        Self { path: root.to_vec(), levels: Vec::new(), charge: p.meter().charge() }
     }
 
     pub fn path(&self) -> &[u8] {
@@ -58,7 +58,7 @@ impl Walk {
             Err(errno) => return Ok(Err(errno)),
         };
         let charge = entries.iter().map(|entry| entry.name.len() + size_of::<DirEntry>()).sum();
-        self.hold.grow(charge)?;
+        self.charge.grow(charge)?;
         let path_len = self.path.len();
         self.levels.push(Level {
             entries: entries.into_iter(),
@@ -79,7 +79,7 @@ impl Walk {
         self.path.truncate(level.path_len);
         let Some(entry) = level.entries.next() else {
             let level = self.levels.pop()?;
-            self.hold.shrink(level.charge);
+            self.charge.shrink(level.charge);
             return Some(Step::Leave(level.directory));
         };
         if !matches!(self.path[..], [] | [.., b'/']) {

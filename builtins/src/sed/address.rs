@@ -1,6 +1,6 @@
 //! Decides which commands apply to a line, and remembers which ranges are open.
 
-use hermitsh_kernel::{Error, Fuel, Result};
+use hermitsh_kernel::{Error, Metering, Result};
 
 use super::script::{Address, Pattern, RegexId, Script, Selector};
 
@@ -53,11 +53,11 @@ impl<'a> Addresses<'a> {
         matches!(self.ranges[index], RangeState::Active(_))
     }
 
-    pub fn selects(&mut self, index: usize, current: &Line<'_>, fuel: &dyn Fuel) -> Result<bool> {
+    pub fn selects(&mut self, index: usize, current: &Line<'_>, meter: &dyn Metering) -> Result<bool> {
         let line = current.number;
         let (first, last) = match self.script.commands[index].selector {
             Selector::Always => return Ok(true),
-            Selector::One(address) => return self.is_at(address, 0, current, fuel),
+            Selector::One(address) => return self.is_at(address, 0, current, meter),
             Selector::Range(first, last) => (first, last),
         };
         let (start, fresh) = match (self.ranges[index], first) {
@@ -65,7 +65,7 @@ impl<'a> Addresses<'a> {
             // A range from a line number starts late if the command was skipped on that line.
             (RangeState::Waiting, Address::Line(start)) if line >= start => (line, true),
             (_, Address::Line(_)) => return Ok(false),
-            _ if self.is_at(first, 0, current, fuel)? => (line, true),
+            _ if self.is_at(first, 0, current, meter)? => (line, true),
             _ => return Ok(false),
         };
         let (ends, selected) = match last {
@@ -73,20 +73,26 @@ impl<'a> Addresses<'a> {
                 (line >= end, line <= end || fresh && !matches!(first, Address::Line(at) if at != line))
             }
             Address::Match(_) if fresh => (false, true),
-            _ => (self.is_at(last, start, current, fuel)?, true),
+            _ => (self.is_at(last, start, current, meter)?, true),
         };
         self.ranges[index] = if ends { RangeState::Closed } else { RangeState::Active(start) };
         Ok(selected)
     }
 
     /// `start` is the first line of the range that the address ends.
-    fn is_at(&mut self, address: Address, start: u64, current: &Line<'_>, fuel: &dyn Fuel) -> Result<bool> {
+    fn is_at(
+        &mut self,
+        address: Address,
+        start: u64,
+        current: &Line<'_>,
+        meter: &dyn Metering,
+    ) -> Result<bool> {
         let line = current.number;
         Ok(match address {
             Address::Line(number) => line == number,
             Address::Step(first, step) => line >= first && (line - first).is_multiple_of(step),
             Address::Last => current.is_last,
-            Address::Match(id) => self.regex(id)?.is_match(current.text, fuel)?,
+            Address::Match(id) => self.regex(id)?.is_match(current.text, meter)?,
             Address::Following(count) => line - start >= count,
             Address::Multiple(step) => step == 0 || line - start >= step - start % step,
         })

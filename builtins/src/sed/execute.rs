@@ -1,6 +1,8 @@
 //! Runs a script: one cycle of commands for each line.
 
-use hermitsh_kernel::{Descriptor, Fuel, Hold, Input, Meter, OpenOptions, Process, Result, Status, Stop};
+use hermitsh_kernel::{
+    Charge, Descriptor, Input, Meter, Metering, OpenOptions, Process, Result, Status, Stop,
+};
 
 use super::address::{Addresses, Line};
 use super::input::{Lines, read_error};
@@ -20,16 +22,16 @@ struct Space {
 impl Space {
     const EMPTY: Self = Self { text: Vec::new(), terminated: true };
 
-    fn copy(&mut self, other: &Self, fuel: &dyn Fuel) -> Result<(), Stop> {
+    fn copy(&mut self, other: &Self, meter: &dyn Metering) -> Result<(), Stop> {
         self.text.clear();
         self.terminated = other.terminated;
-        extend(&mut self.text, &other.text, fuel)
+        extend(&mut self.text, &other.text, meter)
     }
 
-    fn append(&mut self, other: &Self, terminator: u8, fuel: &dyn Fuel) -> Result<(), Stop> {
+    fn append(&mut self, other: &Self, terminator: u8, meter: &dyn Metering) -> Result<(), Stop> {
         self.terminated = other.terminated;
-        extend(&mut self.text, &[terminator], fuel)?;
-        extend(&mut self.text, &other.text, fuel)
+        extend(&mut self.text, &[terminator], meter)?;
+        extend(&mut self.text, &other.text, meter)
     }
 }
 
@@ -64,7 +66,7 @@ pub struct Machine<'a> {
     appended_bytes: usize,
     /// An `s` has succeeded since the last line was read or the last `t`.
     replaced: bool,
-    memory: Hold,
+    memory: Charge,
     meter: Meter,
 }
 
@@ -93,7 +95,7 @@ impl<'a> Machine<'a> {
             appended: Vec::new(),
             appended_bytes: 0,
             replaced: false,
-            memory: p.meter().hold(),
+            memory: p.meter().charge(),
             meter: p.meter().clone(),
         })
     }
@@ -348,7 +350,7 @@ impl<'a> Machine<'a> {
             regex: &pattern.regex,
             is_by_record: pattern.is_by_record,
             utf8: self.config.utf8,
-            fuel: &self.meter,
+            meter: &self.meter,
         };
         if !pass.run(&mut self.pattern.text, &mut self.scratch)? {
             return Ok(false);

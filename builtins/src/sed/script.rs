@@ -1,7 +1,7 @@
 //! A compiled sed script: a flat list of commands in which blocks and branches are jumps.
 
 use hermitsh_engines::regex::Regex;
-use hermitsh_engines::{Fuel, Stop};
+use hermitsh_engines::{Metering, Stop};
 
 use super::substitute::Replacement;
 use super::transliterate::Transliteration;
@@ -25,12 +25,12 @@ pub struct Pattern {
 }
 
 impl Pattern {
-    pub fn is_match(&self, text: &[u8], fuel: &dyn Fuel) -> Result<bool, Stop> {
+    pub fn is_match(&self, text: &[u8], meter: &dyn Metering) -> Result<bool, Stop> {
         if !self.is_by_record {
-            return self.regex.is_match(text, fuel);
+            return self.regex.is_match(text, meter);
         }
         for record in text.split(|byte| *byte == 0) {
-            if self.regex.is_match(record, fuel)? {
+            if self.regex.is_match(record, meter)? {
                 return Ok(true);
             }
         }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use hermitsh_engines::regex::{Captures, Regex};
-use hermitsh_engines::{Fuel, Stop};
+use hermitsh_engines::{Metering, Stop};
 
 use super::escape::take_escape;
 
@@ -76,7 +76,7 @@ impl Replacement {
         whole: Range<usize>,
         scratch: &mut Scratch,
         utf8: bool,
-        fuel: &dyn Fuel,
+        meter: &dyn Metering,
     ) -> Result<(), Stop> {
         let (mut all, mut next) = (None, None);
         for piece in &self.pieces {
@@ -97,11 +97,11 @@ impl Replacement {
                 && let Some(case) = next.take().or(all)
             {
                 let (character, rest) = part.split_at(char_len(part, utf8));
-                fuel.spend(1)?;
-                extend(&mut scratch.spare, case.convert(character, &mut [0; 4]), fuel)?;
+                meter.spend(1)?;
+                extend(&mut scratch.spare, case.convert(character, &mut [0; 4]), meter)?;
                 part = rest;
             }
-            extend(&mut scratch.spare, part, fuel)?;
+            extend(&mut scratch.spare, part, meter)?;
         }
         Ok(())
     }
@@ -133,9 +133,9 @@ pub fn substitute(
     text: &mut Vec<u8>,
     scratch: &mut Scratch,
     utf8: bool,
-    fuel: &dyn Fuel,
+    meter: &dyn Metering,
 ) -> Result<bool, Stop> {
-    Pass { replacement, occurrences, regex, is_by_record: false, utf8, fuel }.run(text, scratch)
+    Pass { replacement, occurrences, regex, is_by_record: false, utf8, meter }.run(text, scratch)
 }
 
 /// One run of an `s` command over a text.
@@ -146,13 +146,13 @@ pub struct Pass<'a> {
     /// Each stretch between NULs is searched by itself.
     pub is_by_record: bool,
     pub utf8: bool,
-    pub fuel: &'a dyn Fuel,
+    pub meter: &'a dyn Metering,
 }
 
 impl Pass<'_> {
     /// Says whether anything was replaced.
     pub fn run(&self, text: &mut Vec<u8>, scratch: &mut Scratch) -> Result<bool, Stop> {
-        let Self { replacement, occurrences: Occurrences { skip, global }, regex, utf8, fuel, .. } = *self;
+        let Self { replacement, occurrences: Occurrences { skip, global }, regex, utf8, meter, .. } = *self;
         scratch.spare.clear();
         let (mut start, mut copied, mut seen) = (0, 0, 0u64);
         while start <= text.len() && (global || seen <= skip) {
@@ -161,9 +161,9 @@ impl Pass<'_> {
             let (mut at, mut last_end) = (0, None);
             while global || seen <= skip {
                 let found = if replacement.highest_group > 0 {
-                    regex.captures_at(record, at, &mut scratch.captures, fuel)?
+                    regex.captures_at(record, at, &mut scratch.captures, meter)?
                 } else {
-                    regex.find_at(record, at, fuel)?
+                    regex.find_at(record, at, meter)?
                 };
                 let Some(found) = found else { break };
                 at = if found.is_empty() {
@@ -177,18 +177,18 @@ impl Pass<'_> {
                 }
                 seen += 1;
                 if seen.is_multiple_of(16) {
-                    fuel.spend(16 * replacement.pieces.len().max(1))?;
+                    meter.spend(16 * replacement.pieces.len().max(1))?;
                 }
                 if seen > skip {
-                    extend(&mut scratch.spare, &text[copied..start + found.start], fuel)?;
+                    extend(&mut scratch.spare, &text[copied..start + found.start], meter)?;
                     copied = start + found.end;
-                    replacement.expand(record, found, scratch, utf8, fuel)?;
+                    replacement.expand(record, found, scratch, utf8, meter)?;
                 }
             }
             start += record.len() + 1;
         }
         if seen > skip {
-            extend(&mut scratch.spare, &text[copied..], fuel)?;
+            extend(&mut scratch.spare, &text[copied..], meter)?;
             std::mem::swap(text, &mut scratch.spare);
         }
         Ok(seen > skip)
@@ -202,10 +202,10 @@ pub fn char_len(text: &[u8], utf8: bool) -> usize {
 
 /// Appends to a buffer whose size the script controls.
 #[inline]
-pub fn extend(buffer: &mut Vec<u8>, more: &[u8], fuel: &dyn Fuel) -> Result<(), Stop> {
+pub fn extend(buffer: &mut Vec<u8>, more: &[u8], meter: &dyn Metering) -> Result<(), Stop> {
     const BLOCK: usize = 1 << 20;
     if more.len() > buffer.capacity() - buffer.len() {
-        fuel.admit((buffer.len() + more.len()).max(buffer.capacity().saturating_mul(2)))?;
+        meter.admit((buffer.len() + more.len()).max(buffer.capacity().saturating_mul(2)))?;
         buffer.reserve(more.len());
     }
     if more.len() < 1024 {
@@ -214,6 +214,6 @@ pub fn extend(buffer: &mut Vec<u8>, more: &[u8], fuel: &dyn Fuel) -> Result<(), 
     }
     more.chunks(BLOCK).try_for_each(|block| {
         buffer.extend_from_slice(block);
-        fuel.spend(block.len() / 64)
+        meter.spend(block.len() / 64)
     })
 }

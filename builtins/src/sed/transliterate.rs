@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use hermitsh_engines::{Fuel, Stop};
+use hermitsh_engines::{Metering, Stop};
 
 use super::escape::unescape;
 use super::substitute::{char_len, extend};
@@ -33,18 +33,18 @@ impl Transliteration {
         Some(Self::Bytes(Box::new(table)))
     }
 
-    pub fn apply(&self, text: &mut Vec<u8>, spare: &mut Vec<u8>, fuel: &dyn Fuel) -> Result<(), Stop> {
+    pub fn apply(&self, text: &mut Vec<u8>, spare: &mut Vec<u8>, meter: &dyn Metering) -> Result<(), Stop> {
         match self {
             Self::Bytes(table) => text.chunks_mut(1 << 16).try_for_each(|chunk| {
                 chunk.iter_mut().for_each(|byte| *byte = table[usize::from(*byte)]);
-                fuel.spend(chunk.len() / 32)
+                meter.spend(chunk.len() / 32)
             }),
             Self::Characters(table) => {
                 spare.clear();
                 let mut rest = &text[..];
                 while let Some(character) = rest.split_off(..char_len(rest, true)) {
-                    fuel.spend(1)?;
-                    extend(spare, table.get(character).map_or(character, Vec::as_slice), fuel)?;
+                    meter.spend(1)?;
+                    extend(spare, table.get(character).map_or(character, Vec::as_slice), meter)?;
                 }
                 std::mem::swap(text, spare);
                 Ok(())

@@ -102,7 +102,7 @@ fn format(args: &Args) -> Result<&[u8]> {
 async fn show(p: &mut Process, stamp: Timestamp, zone: &TimeZone, format: &[u8]) -> Result<()> {
     let moment = Moment::at(stamp.seconds, stamp.nanos, zone)
         .ok_or_else(|| Error::new(format!("time ‘{}’ is out of range", stamp.seconds)))?;
-    let fuel = p.meter().clone();
-    moment.format(p.out(), format, &fuel)?;
+    let meter = p.meter().clone();
+    moment.format(p.out(), format, &meter)?;
     p.write(b"\n").await
 }

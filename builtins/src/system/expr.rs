@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 use hermitsh_engines::quote;
 use hermitsh_engines::regex::{self, Captures, Regex, Syntax};
-use hermitsh_kernel::{Args, Error, Fuel, Meter, Parsing, Process, Result, Spec, Status};
+use hermitsh_kernel::{Args, Error, Meter, Metering, Parsing, Process, Result, Spec, Status};
 
 use crate::bc::number::Number;
 
@@ -133,7 +133,7 @@ impl Evaluator<'_> {
     }
 
     fn apply(&self, operator: &str, left: Value, right: Value) -> Result<Value> {
-        let fuel = self.meter;
+        let meter = self.meter;
         match operator {
             "|" => return Ok([left, right].into_iter().find(|value| !is_null(value)).unwrap_or(count(0))),
             "&" => return Ok(if is_null(&left) || is_null(&right) { count(0) } else { left }),
@@ -142,20 +142,20 @@ impl Evaluator<'_> {
         }
         let numbers = self.integer(&left)?.zip(self.integer(&right)?);
         if LEVELS[2].contains(&operator) {
-            let order = numbers.map_or(Ok(left.cmp(&right)), |(left, right)| left.compare(&right, fuel))?;
+            let order = numbers.map_or(Ok(left.cmp(&right)), |(left, right)| left.compare(&right, meter))?;
             let holds = operator.contains(['<', '=', '>'][(order as i8 + 1) as usize]) != (operator == "!=");
             return Ok(count(holds.into()));
         }
         let (left, right) = numbers.ok_or_else(|| Error::new("non-integer argument"))?;
         let result = match operator {
-            "+" => left.add(&right, fuel),
-            "-" => left.add(&right.negate(), fuel),
-            "*" => left.multiply(&right, 0, fuel),
+            "+" => left.add(&right, meter),
+            "-" => left.add(&right.negate(), meter),
+            "*" => left.multiply(&right, 0, meter),
             _ if right.is_zero() => return Err(Error::new("division by zero")),
-            "/" => left.divide(&right, 0, fuel),
-            _ => left.remainder(&right, 0, fuel),
+            "/" => left.divide(&right, 0, meter),
+            _ => left.remainder(&right, 0, meter),
         };
-        Ok(result?.to_text(10, fuel)?)
+        Ok(result?.to_text(10, meter)?)
     }
 
     /// What the first group matches at the start of `text`; without a group, how long the match is.

@@ -1,7 +1,7 @@
 //! `getopt`, from util-linux: put a script's arguments in a form that is easy to loop over.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Error, Fuel, Opt, Parsing, Process, Result, Spec, Status, Stop};
+use hermitsh_kernel::{Args, Error, Metering, Opt, Parsing, Process, Result, Spec, Status, Stop};
 
 pub const SPEC: Spec =
     Spec::new("getopt", "parse options for a script, and print them normalized and quoted")
@@ -96,13 +96,13 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
 }
 
 impl<'a> Parser<'a> {
-    fn parse(&mut self, stops_at_operand: bool, keeps_order: bool, fuel: &dyn Fuel) -> Result<(), Stop> {
+    fn parse(&mut self, stops_at_operand: bool, keeps_order: bool, meter: &dyn Metering) -> Result<(), Stop> {
         let mut operands = Vec::new();
         while let Some(word) = self.words.next() {
-            fuel.spend(
+            meter.spend(
                 word.len().saturating_mul(1 + self.letters.len() / 64).saturating_add(self.longs.len()),
             )?;
-            fuel.admit(
+            meter.admit(
                 word.len()
                     .saturating_mul(64 + self.name.len())
                     .saturating_add(self.out.len() + self.errors.len()),

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use hermitsh_kernel::{Args, Error, Hold, Input, Opt, Process, Result, Spec, Status};
+use hermitsh_kernel::{Args, Charge, Error, Input, Opt, Process, Result, Spec, Status};
 
 use super::inputs::{ZERO_TERMINATED, exactly_two, failure, sole_value, terminator, without_terminator};
 
@@ -45,7 +45,7 @@ struct Side<'a> {
     name: &'a [u8],
     input: Input,
     line: Vec<u8>,
-    hold: Hold,
+    charge: Charge,
     ended: bool,
     /// The latest line read sorts before the one ahead of it.
     went_back: bool,
@@ -54,9 +54,9 @@ struct Side<'a> {
 
 impl<'a> Side<'a> {
     async fn open(p: &mut Process, name: &'a [u8], terminator: u8) -> Result<Self> {
-        let (input, hold) = (p.open_input(name).await.map_err(failure(name))?, p.meter().hold());
+        let (input, charge) = (p.open_input(name).await.map_err(failure(name))?, p.meter().charge());
         let mut side =
-            Self { name, input, line: Vec::new(), hold, ended: false, went_back: false, has_warned: false };
+            Self { name, input, line: Vec::new(), charge, ended: false, went_back: false, has_warned: false };
         side.advance(p, terminator).await?;
         Ok(side)
     }
@@ -66,7 +66,7 @@ impl<'a> Side<'a> {
             Some(line) => {
                 let line = without_terminator(line, terminator);
                 self.went_back = line < self.line.as_slice();
-                self.hold.set(line.len().max(self.line.capacity()))?;
+                self.charge.set(line.len().max(self.line.capacity()))?;
                 line.clone_into(&mut self.line);
             }
             None => self.ended = true,

@@ -36,9 +36,9 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     if cutter.delimiter == Some(cutter.terminator) {
         // Then lines are the fields of one long line.
         while inputs.next_file(p).await.is_some() {
-            let (mut whole, mut hold) = (Vec::new(), p.meter().hold());
+            let (mut whole, mut charge) = (Vec::new(), p.meter().charge());
             while let Some(chunk) = inputs.chunk(p).await {
-                hold.grow(chunk.len())?;
+                charge.grow(chunk.len())?;
                 whole.extend_from_slice(chunk);
             }
             if !whole.is_empty() {

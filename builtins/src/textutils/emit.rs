@@ -1,6 +1,6 @@
 //! Output whose size a script can make much larger than the input's.
 
-use hermitsh_kernel::{Fuel, Process, Result, Stop};
+use hermitsh_kernel::{Metering, Process, Result, Stop};
 
 /// Appends to standard output from synchronous code, checking the budget once the buffer is unusually large.
 #[inline]

@@ -4,7 +4,7 @@
 
 use bstr::ByteSlice;
 use hermitsh_engines::quote;
-use hermitsh_kernel::{Args, Error, Fuel, Process, Result, Spec, Status, Stop};
+use hermitsh_kernel::{Args, Error, Metering, Process, Result, Spec, Status, Stop};
 use num_bigint::BigUint;
 use num_integer::Integer;
 
@@ -60,16 +60,16 @@ async fn print(p: &mut Process, word: &[u8]) -> Result<bool> {
 }
 
 /// In ascending order.
-fn factors(mut number: BigUint, fuel: &dyn Fuel) -> Result<Vec<BigUint>, Stop> {
+fn factors(mut number: BigUint, meter: &dyn Metering) -> Result<Vec<BigUint>, Stop> {
     let mut primes = Vec::new();
     let mut small = u64::try_from(&number).ok();
     for divisor in [2].into_iter().chain((3..TRIAL_LIMIT).step_by(2)) {
         if small.is_some_and(|small| small < divisor * divisor) {
             primes.extend((small > Some(1)).then_some(number));
-            return fuel.spend(divisor as usize / 16).map(|()| primes);
+            return meter.spend(divisor as usize / 16).map(|()| primes);
         }
         while small.map_or_else(|| (&number % divisor).bits() == 0, |small| small.is_multiple_of(divisor)) {
-            fuel.spend(1 + number.bits() as usize / 64)?;
+            meter.spend(1 + number.bits() as usize / 64)?;
             number /= divisor;
             small = u64::try_from(&number).ok();
             primes.push(divisor.into());
@@ -77,7 +77,7 @@ fn factors(mut number: BigUint, fuel: &dyn Fuel) -> Result<Vec<BigUint>, Stop> {
     }
     let mut unsplit = Vec::from_iter((small != Some(1)).then_some(number));
     while let Some(modulus) = unsplit.pop() {
-        let ring = Ring { modulus: &modulus, fuel };
+        let ring = Ring { modulus: &modulus, meter };
         if ring.is_prime()? {
             primes.push(modulus);
         } else {
@@ -92,12 +92,12 @@ fn factors(mut number: BigUint, fuel: &dyn Fuel) -> Result<Vec<BigUint>, Stop> {
 /// Metered arithmetic modulo a number that has no small factor.
 struct Ring<'a> {
     modulus: &'a BigUint,
-    fuel: &'a dyn Fuel,
+    meter: &'a dyn Metering,
 }
 
 impl Ring<'_> {
     fn multiply(&self, one: &BigUint, other: &BigUint) -> Result<BigUint, Stop> {
-        self.fuel.spend(2 + (self.modulus.bits() as usize / 128).pow(2))?;
+        self.meter.spend(2 + (self.modulus.bits() as usize / 128).pow(2))?;
         Ok(one * other % self.modulus)
     }
 
@@ -153,7 +153,7 @@ impl Ring<'_> {
             let distance = if value > saved { &value - &saved } else { &saved - &value };
             product = self.multiply(&product, &distance)?;
             if steps.is_multiple_of(batch) {
-                self.fuel.spend(self.modulus.bits() as usize)?;
+                self.meter.spend(self.modulus.bits() as usize)?;
                 let divisor = product.gcd(self.modulus);
                 if divisor.bits() > 1 {
                     return Ok(divisor);

@@ -62,10 +62,10 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let width = clamp(bounded(&args, "width", "number of columns", 1..=i64::MAX)?.unwrap_or(80) as u64);
     let mut folder =
         Folder { width, bytes: args.has("bytes"), spaces: args.has("spaces"), line: Vec::new(), column: 0 };
-    let (mut inputs, mut hold) = (Inputs::new(&args), p.meter().hold());
+    let (mut inputs, mut charge) = (Inputs::new(&args), p.meter().charge());
     while inputs.next_file(p).await.is_some() {
         while let Some(chunk) = inputs.chunk(p).await {
-            hold.set(folder.line.len() + chunk.len())?;
+            charge.set(folder.line.len() + chunk.len())?;
             let out = p.out();
             chunk.iter().for_each(|byte| folder.add(*byte, out));
             p.drain().await?;

@@ -64,10 +64,10 @@ pub async fn listed_names(
     p: &mut Process,
     args: &Args,
     unreadable: fn(&[u8], Errno) -> Error,
-) -> Result<(Vec<Vec<u8>>, hermitsh_kernel::Hold)> {
-    let mut hold = p.meter().hold();
+) -> Result<(Vec<Vec<u8>>, hermitsh_kernel::Charge)> {
+    let mut charge = p.meter().charge();
     let Some(list) = args.value("files0-from") else {
-        return Ok((args.operands_or_stdin().into_iter().map(<[u8]>::to_vec).collect(), hold));
+        return Ok((args.operands_or_stdin().into_iter().map(<[u8]>::to_vec).collect(), charge));
     };
     if let Some(extra) = args.operands.first() {
         let extra = quote::always(extra);
@@ -81,10 +81,10 @@ pub async fn listed_names(
     })?;
     let mut names = Vec::new();
     while let Some(name) = input.next_record(p, 0).await.map_err(|errno| unreadable(list, errno))? {
-        hold.grow(name.len() + 64)?;
+        charge.grow(name.len() + 64)?;
         names.push(without_terminator(name, 0).to_vec());
     }
-    Ok((names, hold))
+    Ok((names, charge))
 }
 
 pub struct Inputs<'a> {

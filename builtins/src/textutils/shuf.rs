@@ -94,10 +94,10 @@ async fn shuffle(p: &mut Process, args: &Args, rewrite: &mut Option<Rewrite>) ->
     let output = sole_value(args, "output", "multiple output files specified")?;
     let source = sole_value(args, "random-source", "multiple random sources specified")?;
     let numbers = args.value("input-range").map(range).transpose()?;
-    let (mut hold, contents) = (p.meter().hold(), read(p, args, wanted).await?);
+    let (mut charge, contents) = (p.meter().charge(), read(p, args, wanted).await?);
     let mut items: Vec<&[u8]> = match &contents {
         Some(text) => {
-            hold.set((memchr::memchr_iter(terminator, text).count() + 1).saturating_mul(24))?;
+            charge.set((memchr::memchr_iter(terminator, text).count() + 1).saturating_mul(24))?;
             lines(text, terminator).collect()
         }
         None => args.operands.iter().map(Vec::as_slice).collect(),
@@ -115,7 +115,7 @@ async fn shuffle(p: &mut Process, args: &Args, rewrite: &mut Option<Rewrite>) ->
         return Err(Error::new("no lines to repeat"));
     }
     // Of a range, only what has moved is recorded, so that `-i 1-1000000000000 -n 3` is cheap.
-    let (mut moved, mut moved_hold) = (BTreeMap::new(), p.meter().hold());
+    let (mut moved, mut moved_charge) = (BTreeMap::new(), p.meter().charge());
     for position in 0..if repeats { wanted } else { wanted.min(count) } {
         let index = if repeats {
             dice.below(p, count).await?
@@ -125,7 +125,7 @@ async fn shuffle(p: &mut Process, args: &Args, rewrite: &mut Option<Rewrite>) ->
         } else {
             let other = position + dice.below(p, count - position).await?;
             let here = moved.remove(&position).unwrap_or(position);
-            moved_hold.set(moved.len() * 32)?;
+            moved_charge.set(moved.len() * 32)?;
             if other == position { here } else { moved.insert(other, here).unwrap_or(other) }
         };
         match numbers {

@@ -88,10 +88,10 @@ impl Scanner<'_> {
             b'B' | b'L' => 4,
             _ => 1,
         };
-        let (mut text, mut offset, mut hold) = (Vec::new(), 0_u64, p.meter().hold());
+        let (mut text, mut offset, mut charge) = (Vec::new(), 0_u64, p.meter().charge());
         loop {
             let more = input.fill(p).await;
-            hold.set(text.len() + input.buffered().len())?;
+            charge.set(text.len() + input.buffered().len())?;
             while let Some(unit) = input.buffered().get(..size) {
                 let character = self.printable(unit);
                 match character {

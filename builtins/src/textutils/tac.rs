@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use hermitsh_engines::quote;
 use hermitsh_engines::regex::{self, Regex, Syntax};
-use hermitsh_kernel::{Args, Error, Fuel, Opt, Process, Result, Spec, Status, Stop};
+use hermitsh_kernel::{Args, Error, Metering, Opt, Process, Result, Spec, Status, Stop};
 use memchr::memmem::FinderRev;
 
 pub const SPEC: Spec =
@@ -21,13 +21,13 @@ enum Separator<'a> {
 
 impl Separator<'_> {
     /// The match that starts last.
-    fn find_last(&self, text: &[u8], fuel: &dyn Fuel) -> Result<Option<Range<usize>>, Stop> {
+    fn find_last(&self, text: &[u8], meter: &dyn Metering) -> Result<Option<Range<usize>>, Stop> {
         match self {
             Self::Literal(finder) => Ok(finder.rfind(text).map(|start| start..start + finder.needle().len())),
             Self::Pattern(regex) => {
                 for start in (0..text.len()).rev() {
                     if let Some(found) =
-                        regex.find_at(text, start, fuel)?.filter(|found| found.start == start)
+                        regex.find_at(text, start, meter)?.filter(|found| found.start == start)
                     {
                         return Ok(Some(found));
                     }

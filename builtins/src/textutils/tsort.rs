@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 
 use bstr::ByteSlice;
 use hermitsh_engines::quote;
-use hermitsh_kernel::{Args, Fuel, Process, Result, Spec, Status, Stop};
+use hermitsh_kernel::{Args, Metering, Process, Result, Spec, Status, Stop};
 
 use super::inputs::{at_most, failure};
 
@@ -24,7 +24,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         || text.bytes.split(|byte| matches!(byte, b' ' | b'\t' | b'\n')).filter(|token| !token.is_empty());
     let mut numbers = BTreeMap::new();
     for token in tokens() {
-        text.hold.grow(if numbers.insert(token, 0).is_none() { 160 } else { 8 })?;
+        text.charge.grow(if numbers.insert(token, 0).is_none() { 160 } else { 8 })?;
         p.work(8).await;
     }
     numbers.values_mut().enumerate().for_each(|(index, number)| *number = index);
@@ -65,16 +65,16 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
 impl Graph {
     /// Walks backwards from the first item that is left, each time to the next predecessor in name order, until it
     /// meets its own path. Removes the edge that closed the cycle, and gives the cycle.
-    fn break_cycle(&mut self, fuel: &dyn Fuel) -> Result<Option<Vec<usize>>, Stop> {
+    fn break_cycle(&mut self, meter: &dyn Metering) -> Result<Option<Vec<usize>>, Stop> {
         let count = self.successors.len();
-        fuel.spend(count)?;
+        meter.spend(count)?;
         let Some(mut latest) = (0..count).find(|item| self.predecessor_counts[*item] > 0) else {
             return Ok(None);
         };
         let (mut path, mut on_path, mut item) = (vec![latest], vec![false; count], latest);
         loop {
             item = (item + 1) % count;
-            fuel.spend(1 + self.successors[item].len() / 8)?;
+            meter.spend(1 + self.successors[item].len() / 8)?;
             let Some(edge) = self.successors[item].iter().rposition(|successor| *successor == latest) else {
                 continue;
             };

@@ -178,9 +178,9 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         p.set_fd(1, Some(descriptor));
     }
     let unreadable = |_| Error::new(format!("error reading {}", quote::always(name)));
-    let (mut hold, mut group_key) = (p.meter().hold(), Vec::new());
+    let (mut charge, mut group_key) = (p.meter().charge(), Vec::new());
     while let Some(block) = input.next_records(p, printer.terminator).await.map_err(unreadable)? {
-        hold.set(2 * block.len().max(printer.line.capacity()))?;
+        charge.set(2 * block.len().max(printer.line.capacity()))?;
         for line in lines(block, printer.terminator) {
             let key = comparison.key(line);
             let repeats = printer.size > 0 && comparison.same(&group_key, key);

@@ -34,7 +34,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     }
     let unreadable =
         |list: &[u8], errno| Error::about(quote::if_needed(list), format!("read error: {errno}"));
-    let (names, _hold) = listed_names(p, &args, unreadable).await?;
+    let (names, _charge) = listed_names(p, &args, unreadable).await?;
     let listed_by_pipe = match args.value("files0-from") {
         Some(list) => !describe(p, list).await.is_ok_and(|list| list.is_file()),
         None => false,

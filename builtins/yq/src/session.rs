@@ -33,7 +33,8 @@ pub async fn run(
         return Err(Failure::Final(conflict.into()));
     }
     let heap = &Heap::new(p.meter());
-    let _weight = heap.weigh((source.len() + splitter.map_or(0, str::len)).saturating_mul(size_of::<Expr>()));
+    let _charge =
+        heap.charge((source.len() + splitter.map_or(0, str::len)).saturating_mul(size_of::<Expr>()));
     let splitter = splitter.map(|splitter| syntax::parse(splitter, heap)).transpose()?;
     let is_for_jq = ["arg", "argjson", "yaml-output"].iter().any(|option| args.has(option));
     let (filter, jq) = match syntax::parse(source, heap) {

@@ -1,6 +1,6 @@
 //! Reading a file in pieces that each hold whole documents, so that results come out while input comes in.
 
-use hermitsh_kernel::{Contents, Hold, Input, Process};
+use hermitsh_kernel::{Charge, Contents, Input, Process};
 
 use super::document::Heap;
 use super::failure::{Attempt, Failure};
@@ -13,7 +13,7 @@ pub struct Piece {
     pub file: usize,
     bytes: Vec<u8>,
     lines_before: usize,
-    hold: Hold,
+    charge: Charge,
 }
 
 impl Piece {
@@ -31,9 +31,9 @@ impl Piece {
     }
 
     fn push(&mut self, line: &[u8]) -> Attempt<()> {
-        self.hold.make_room(&mut self.bytes, line.len())?;
+        self.charge.make_room(&mut self.bytes, line.len())?;
         self.bytes.extend(line);
-        Ok(self.hold.set(self.bytes.capacity())?)
+        Ok(self.charge.set(self.bytes.capacity())?)
     }
 }
 
@@ -54,12 +54,13 @@ impl<'s> Source<'s> {
     pub async fn open(p: &mut Process, options: &'s Options, file: usize) -> Attempt<Self> {
         let name = &options.files[file];
         let input = p.open_input(name).await.map_err(|errno| Failure::of_file("open", name, errno))?;
-        let piece = Piece { file, bytes: Vec::new(), lines_before: 0, hold: p.meter().hold() };
+        let piece = Piece { file, bytes: Vec::new(), lines_before: 0, charge: p.meter().charge() };
         Ok(Self { name, input, format: options.input_format, piece, lines: 0, has_document: false, depth: 0 })
     }
 
     fn cut(&mut self, p: &Process, lines_before: usize) -> Piece {
-        let next = Piece { file: self.piece.file, bytes: Vec::new(), lines_before, hold: p.meter().hold() };
+        let next =
+            Piece { file: self.piece.file, bytes: Vec::new(), lines_before, charge: p.meter().charge() };
         std::mem::replace(&mut self.piece, next)
     }
 

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 
 use super::parse::{Group, Token};
-use crate::{Fuel, Stop};
+use crate::{Metering, Stop};
 
 type Places = Result<Vec<usize>, Stop>;
 
@@ -20,12 +20,12 @@ pub struct Walk<'a> {
     /// The text starts with a period that only a literal may match.
     pub hidden: bool,
     pub work: Cell<usize>,
-    pub fuel: &'a dyn Fuel,
+    pub meter: &'a dyn Metering,
 }
 
 impl Walk<'_> {
     pub fn sequence(&self, tokens: &[Token], mut places: Vec<usize>) -> Places {
-        self.fuel.descend()?;
+        self.meter.descend()?;
         for index in 0..tokens.len() {
             if places.is_empty() {
                 break;
@@ -57,7 +57,7 @@ impl Walk<'_> {
 
     fn spend(&self, work: usize) -> Result<(), Stop> {
         self.work.set(self.work.get().saturating_add(work));
-        self.fuel.spend(work)
+        self.meter.spend(work)
     }
 
     fn step(&self, token: &Token, at: usize) -> Option<usize> {
@@ -94,7 +94,7 @@ impl Walk<'_> {
     /// Every place from `first` on.
     fn onward(&self, first: usize) -> Places {
         // A walk holds a few sets of this size at once.
-        self.fuel.admit((self.text.len() - first).saturating_mul(4 * size_of::<usize>()))?;
+        self.meter.admit((self.text.len() - first).saturating_mul(4 * size_of::<usize>()))?;
         let places = std::iter::successors(Some(first), |&at| self.step(&Token::Any, at));
         places.map(|at| self.spend(1).map(|()| at)).collect()
     }
@@ -123,7 +123,7 @@ impl Walk<'_> {
     fn repeated(&self, group: &Group, mut frontier: Vec<usize>) -> Places {
         let mut reached: BTreeSet<usize> = frontier.iter().copied().collect();
         while !frontier.is_empty() {
-            self.fuel.admit(reached.len().saturating_mul(4 * size_of::<usize>()))?;
+            self.meter.admit(reached.len().saturating_mul(4 * size_of::<usize>()))?;
             frontier = self.once(group, &frontier, Vec::new())?;
             frontier.retain(|&at| reached.insert(at));
         }

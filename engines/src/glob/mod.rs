@@ -23,7 +23,7 @@ use std::ops::Range;
 use self::extended::Walk;
 use self::parse::{Group, Token};
 use self::plain::Plain;
-use crate::{Fuel, Stop};
+use crate::{Metering, Stop};
 
 /// How to read a pattern. The default is that of `case` without `shopt`s.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -56,86 +56,91 @@ pub struct Glob {
 }
 
 impl Glob {
-    pub fn new(pattern: &[u8], options: Options, fuel: &dyn Fuel) -> Result<Self, Stop> {
+    pub fn new(pattern: &[u8], options: Options, meter: &dyn Metering) -> Result<Self, Stop> {
         let mut groups = Vec::new();
-        let tokens = parse::sequence(&options.widen(pattern, fuel)?, options, &mut groups, fuel)?;
+        let tokens = parse::sequence(&options.widen(pattern, meter)?, options, &mut groups, meter)?;
         Ok(Self { tokens, groups, options })
     }
 
     /// Whether the pattern matches all of `text`.
-    pub fn matches(&self, text: &[u8], fuel: &dyn Fuel) -> Result<bool, Stop> {
-        let text = &*self.options.widen(text, fuel)?;
+    pub fn matches(&self, text: &[u8], meter: &dyn Metering) -> Result<bool, Stop> {
+        let text = &*self.options.widen(text, meter)?;
         if !self.options.pathname {
-            return self.matches_name(&self.tokens, text, fuel);
+            return self.matches_name(&self.tokens, text, meter);
         }
         let mut names = text.split(|&byte| byte == b'/');
         for tokens in self.tokens.split(|token| matches!(token, Token::Slash)) {
             match names.next() {
-                Some(name) if self.matches_name(tokens, name, fuel)? => {}
+                Some(name) if self.matches_name(tokens, name, meter)? => {}
                 _ => return Ok(false),
             }
         }
         Ok(names.next().is_none())
     }
 
-    fn matches_name(&self, tokens: &[Token], name: &[u8], fuel: &dyn Fuel) -> Result<bool, Stop> {
+    fn matches_name(&self, tokens: &[Token], name: &[u8], meter: &dyn Metering) -> Result<bool, Stop> {
         let hidden = self.options.leading_period && name.starts_with(b".");
         if !self.groups.is_empty() {
-            let walk = Walk { hidden, ..self.walk(name, false, fuel) };
+            let walk = Walk { hidden, ..self.walk(name, false, meter) };
             return Ok(walk.sequence(tokens, vec![0])?.last() == Some(&name.len()));
         }
         Ok((!hidden || matches!(tokens.first(), Some(Token::Literal(_))))
-            && Plain { text: name, fuel }.whole(tokens)?)
+            && Plain { text: name, meter }.whole(tokens)?)
     }
 
     /// Where the match at the start of `text` ends.
-    pub fn prefix(&self, text: &[u8], greed: Greed, fuel: &dyn Fuel) -> Result<Option<usize>, Stop> {
-        let text = self.options.widen(text, fuel)?;
+    pub fn prefix(&self, text: &[u8], greed: Greed, meter: &dyn Metering) -> Result<Option<usize>, Stop> {
+        let text = self.options.widen(text, meter)?;
         let end = match self.groups.is_empty() {
-            true => Plain { text: &text, fuel }.prefix(&self.tokens, 0, greed)?,
-            false => greed.pick(&self.walk(&text, false, fuel).sequence(&self.tokens, vec![0])?),
+            true => Plain { text: &text, meter }.prefix(&self.tokens, 0, greed)?,
+            false => greed.pick(&self.walk(&text, false, meter).sequence(&self.tokens, vec![0])?),
         };
         Ok(end.map(|end| self.options.narrow(&text, end)))
     }
 
     /// Where the match at the end of `text` starts.
-    pub fn suffix(&self, text: &[u8], greed: Greed, fuel: &dyn Fuel) -> Result<Option<usize>, Stop> {
-        let text = self.options.widen(text, fuel)?;
+    pub fn suffix(&self, text: &[u8], greed: Greed, meter: &dyn Metering) -> Result<Option<usize>, Stop> {
+        let text = self.options.widen(text, meter)?;
         let start = if self.groups.is_empty() {
-            Plain { text: &text, fuel }.suffix(&self.tokens, greed)?
+            Plain { text: &text, meter }.suffix(&self.tokens, greed)?
         } else {
-            let lengths = self.walk(&text, true, fuel).sequence(&self.tokens, vec![0])?;
+            let lengths = self.walk(&text, true, meter).sequence(&self.tokens, vec![0])?;
             greed.pick(&lengths).map(|len| text.len() - len)
         };
         Ok(start.map(|start| self.options.narrow(&text, start)))
     }
 
     /// The longest of the first matches that start at `start` or later. It may be empty.
-    pub fn find_at(&self, text: &[u8], start: usize, fuel: &dyn Fuel) -> Result<Option<Range<usize>>, Stop> {
+    pub fn find_at(
+        &self,
+        text: &[u8],
+        start: usize,
+        meter: &dyn Metering,
+    ) -> Result<Option<Range<usize>>, Stop> {
         let Some(rest) = text.get(start..) else { return Ok(None) };
-        let rest = self.options.widen(rest, fuel)?;
+        let rest = self.options.widen(rest, meter)?;
         let found = match self.groups.is_empty() {
-            true => Plain { text: &rest, fuel }.find(&self.tokens, 0)?,
-            false => self.walk(&rest, false, fuel).find(&self.tokens)?,
+            true => Plain { text: &rest, meter }.find(&self.tokens, 0)?,
+            false => self.walk(&rest, false, meter).find(&self.tokens)?,
         };
         let place = |at| start + self.options.narrow(&rest, at);
         Ok(found.map(|span| place(span.start)..place(span.end)))
     }
 
-    fn walk<'a>(&'a self, text: &'a [u8], backward: bool, fuel: &'a dyn Fuel) -> Walk<'a> {
-        Walk { groups: &self.groups, text, backward, hidden: false, work: 0.into(), fuel }
+    fn walk<'a>(&'a self, text: &'a [u8], backward: bool, meter: &'a dyn Metering) -> Walk<'a> {
+        Walk { groups: &self.groups, text, backward, hidden: false, work: 0.into(), meter }
     }
 }
 
 impl Options {
     /// With `bytes`, stands a private character, which is of no class or case, for each byte beyond ASCII.
     #[inline]
-    fn widen<'a>(self, text: &'a [u8], fuel: &dyn Fuel) -> Result<Cow<'a, [u8]>, Stop> {
+    fn widen<'a>(self, text: &'a [u8], meter: &dyn Metering) -> Result<Cow<'a, [u8]>, Stop> {
         if !self.bytes {
             return Ok(text.into());
         }
-        fuel.spend(text.len() / 16)?;
-        fuel.admit(text.len().saturating_mul(3))?;
+        meter.spend(text.len() / 16)?;
+        meter.admit(text.len().saturating_mul(3))?;
         let widen = |&byte: &u8| char::from_u32(u32::from(byte) + if byte.is_ascii() { 0 } else { 0xe000 });
         Ok(text.iter().filter_map(widen).collect::<String>().into_bytes().into())
     }

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::{Options, first_unit, last_unit};
 use crate::class::{self, Class};
-use crate::{Fuel, Stop};
+use crate::{Metering, Stop};
 
 #[derive(Clone, Debug)]
 pub enum Token {
@@ -67,34 +67,34 @@ pub fn sequence(
     mut rest: &[u8],
     options: Options,
     groups: &mut Vec<Group>,
-    fuel: &dyn Fuel,
+    meter: &dyn Metering,
 ) -> Result<Vec<Token>, Stop> {
     let mut tokens = Vec::new();
     while let Some((&byte, after)) = rest.split_first() {
         if tokens.len() % 1024 == 1023 {
-            fuel.admit((tokens.len() + groups.len()).saturating_mul(200))?;
-            fuel.spend(1024)?;
+            meter.admit((tokens.len() + groups.len()).saturating_mul(200))?;
+            meter.spend(1024)?;
         }
         let opens_group = options.extglob && b"?*+@!".contains(&byte) && after.starts_with(b"(");
         let token;
         (token, rest) = match byte {
-            _ if opens_group && let Some((sources, after)) = split_group(&after[1..], fuel)? => {
-                fuel.descend()?;
-                fuel.admit(sources.len().saturating_mul(200))?;
-                let branches = sources.iter().map(|source| sequence(source, options, groups, fuel));
+            _ if opens_group && let Some((sources, after)) = split_group(&after[1..], meter)? => {
+                meter.descend()?;
+                meter.admit(sources.len().saturating_mul(200))?;
+                let branches = sources.iter().map(|source| sequence(source, options, groups, meter));
                 let branches = branches.collect::<Result<_, _>>()?;
                 groups.push(Group { operator: byte, branches });
                 (Token::Group(groups.len() - 1), after)
             }
             b'*' => (Token::Star, after),
             b'?' => (Token::Any, after),
-            b'[' if let Some(parsed) = bracket(after, options.nocase, fuel)? => parsed,
+            b'[' if let Some(parsed) = bracket(after, options.nocase, meter)? => parsed,
             b'\\' if !after.is_empty() => literal(after, options),
             _ => literal(rest, options),
         };
         match (tokens.last_mut(), token) {
             (Some(Token::Literal(text)), Token::Literal(more)) => {
-                fuel.spend(1)?;
+                meter.spend(1)?;
                 text.extend(more);
             }
             (_, token) => tokens.push(token),
@@ -121,15 +121,15 @@ fn literal(text: &[u8], options: Options) -> (Token, &[u8]) {
 type Parsed<'a, T> = Result<Option<(T, &'a [u8])>, Stop>;
 
 /// The branches up to the parenthesis that closes a group, if one does.
-fn split_group<'a>(text: &'a [u8], fuel: &dyn Fuel) -> Parsed<'a, Vec<&'a [u8]>> {
+fn split_group<'a>(text: &'a [u8], meter: &dyn Metering) -> Parsed<'a, Vec<&'a [u8]>> {
     let mut branches = Vec::new();
     let (mut start, mut at, mut depth) = (0, 0, 0usize);
     while let Some(byte) = text.get(at) {
-        fuel.spend(1)?;
+        meter.spend(1)?;
         match byte {
             b'\\' => at += 1,
             // As in bash, an unclosed bracket leaves the group unclosed too.
-            b'[' => match bracket(&text[at + 1..], false, fuel)? {
+            b'[' => match bracket(&text[at + 1..], false, meter)? {
                 Some((_, after)) => at = text.len() - after.len() - 1,
                 None => break,
             },
@@ -150,13 +150,13 @@ fn split_group<'a>(text: &'a [u8], fuel: &dyn Fuel) -> Parsed<'a, Vec<&'a [u8]>>
 }
 
 /// The bracket expression whose `[` came just before `text`, if it is closed.
-fn bracket<'a>(text: &'a [u8], nocase: bool, fuel: &dyn Fuel) -> Parsed<'a, Token> {
+fn bracket<'a>(text: &'a [u8], nocase: bool, meter: &dyn Metering) -> Parsed<'a, Token> {
     let negated = matches!(text, [b'!' | b'^', ..]);
     let body = &text[usize::from(negated)..];
     let mut rest = body;
     let mut members = Class::default();
     while rest.len() == body.len() || !rest.starts_with(b"]") {
-        fuel.spend(1)?;
+        meter.spend(1)?;
         if let Some((name, after)) = delimited(rest, b':') {
             class::named_or_word(name)
                 .into_iter()

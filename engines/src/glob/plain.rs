@@ -9,13 +9,13 @@ use memchr::memmem;
 
 use super::parse::Token;
 use super::{Greed, first_unit, last_unit};
-use crate::{Fuel, Stop};
+use crate::{Metering, Stop};
 
 type Found = Result<Option<Range<usize>>, Stop>;
 
 pub struct Plain<'a> {
     pub text: &'a [u8],
-    pub fuel: &'a dyn Fuel,
+    pub meter: &'a dyn Metering,
 }
 
 fn is_star(token: &Token) -> bool {
@@ -98,7 +98,7 @@ impl Plain<'_> {
                 skipped = found.unwrap_or(rest.len());
                 at += skipped;
             }
-            self.fuel.spend(cost + skipped / 64)?;
+            self.meter.spend(cost + skipped / 64)?;
             if let Some(end) = self.starting(segment, at) {
                 return Ok(Some(at..end));
             }
@@ -121,7 +121,7 @@ impl Plain<'_> {
                 };
                 at = found.map_or(0, |start| start + literal.len());
             }
-            self.fuel.spend(cost + (from - at) / 64)?;
+            self.meter.spend(cost + (from - at) / 64)?;
             if let Some(start) = self.ending(segment, at) {
                 return Ok(Some(start..at));
             }

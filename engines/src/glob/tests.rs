@@ -2,7 +2,7 @@
 
 use super::*;
 use crate::Unmetered;
-use crate::fuel::Allowance;
+use crate::metering::FixedWork;
 
 const EXTGLOB: Options =
     Options { extglob: true, nocase: false, pathname: false, leading_period: false, bytes: false };
@@ -56,10 +56,10 @@ fn a_group_around_a_pattern_changes_nothing() {
 fn long_subjects_take_linear_work() {
     let text = vec![b'a'; 10_000];
     for pattern in ["*a*a*a*a*a*a*b", "a*b", "+(a)b", "*(a|aa)b", "*!(b)b"] {
-        let (glob, fuel) = (glob(pattern, EXTGLOB), Allowance::new(1_000_000));
-        assert_eq!(glob.prefix(&text, Greed::Longest, &fuel), Ok(None), "{pattern}");
-        assert_eq!(glob.suffix(&text, Greed::Longest, &fuel), Ok(None), "{pattern}");
-        assert_eq!(glob.find_at(&text, 0, &fuel), Ok(None), "{pattern}");
+        let (glob, meter) = (glob(pattern, EXTGLOB), FixedWork::new(1_000_000));
+        assert_eq!(glob.prefix(&text, Greed::Longest, &meter), Ok(None), "{pattern}");
+        assert_eq!(glob.suffix(&text, Greed::Longest, &meter), Ok(None), "{pattern}");
+        assert_eq!(glob.find_at(&text, 0, &meter), Ok(None), "{pattern}");
     }
 }
 

@@ -5,7 +5,7 @@ use std::io::Write;
 use num_bigint::BigUint;
 
 use super::{Spec, fill, make_room};
-use crate::{Fuel, Stop};
+use crate::{Metering, Stop};
 
 /// How many bits `%a` shows after the point.
 pub const DOUBLE_FRACTION_BITS: u32 = 52;
@@ -90,7 +90,7 @@ pub fn format(
     value: LongDouble,
     fraction_bits: u32,
     out: &mut Vec<u8>,
-    fuel: &dyn Fuel,
+    meter: &dyn Metering,
 ) -> Result<(), Stop> {
     let mut prefix = spec.sign(value.negative);
     let mut body = Vec::with_capacity(32);
@@ -101,7 +101,7 @@ pub fn format(
         Magnitude::Infinite => body.extend(b"inf"),
         Magnitude::Nan => body.extend(b"nan"),
         Magnitude::Finite(mantissa, exponent) => {
-            let mut writer = Writer { mantissa, exponent, alternate: spec.alternate, out: &mut body, fuel };
+            let mut writer = Writer { mantissa, exponent, alternate: spec.alternate, out: &mut body, meter };
             match conversion {
                 b'e' => writer.scientific(precision)?,
                 b'g' => writer.general(precision.max(1))?,
@@ -119,7 +119,7 @@ pub fn format(
     }
     let zero_padded = spec.zero && !spec.left && matches!(value.magnitude, Magnitude::Finite(..));
     let zeros = if zero_padded { spec.width.saturating_sub(prefix.len() + body.len()) } else { 0 };
-    spec.pad(prefix, zeros, &body, body.len(), out, fuel)
+    spec.pad(prefix, zeros, &body, body.len(), out, meter)
 }
 
 /// Writes one finite magnitude into an empty buffer.
@@ -128,7 +128,7 @@ struct Writer<'a> {
     exponent: i32,
     alternate: bool,
     out: &'a mut Vec<u8>,
-    fuel: &'a dyn Fuel,
+    meter: &'a dyn Metering,
 }
 
 impl Writer<'_> {
@@ -141,7 +141,7 @@ impl Writer<'_> {
             let product = u128::from(self.mantissa) * u128::from(10u64.pow(power.unsigned_abs()));
             let _ = write!(self.out, "{}", shift_rounding(product, shift.unsigned_abs()));
         } else {
-            self.fuel.spend(16 + 4 * (power.unsigned_abs() + self.exponent.unsigned_abs()) as usize)?;
+            self.meter.spend(16 + 4 * (power.unsigned_abs() + self.exponent.unsigned_abs()) as usize)?;
             let factor =
                 |twos: i32, tens: i32| BigUint::from(10u8).pow(tens.max(0).unsigned_abs()) << twos.max(0);
             let quotient = divide_rounding(
@@ -170,8 +170,8 @@ impl Writer<'_> {
     }
 
     fn zeros(&mut self, count: usize) -> Result<(), Stop> {
-        make_room(self.out, count, self.fuel)?;
-        fill(self.out, b'0', count, self.fuel)
+        make_room(self.out, count, self.meter)?;
+        fill(self.out, b'0', count, self.meter)
     }
 
     /// Puts the point before the last `decimals` digits, adding leading zeros if there are too few.

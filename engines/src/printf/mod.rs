@@ -19,7 +19,7 @@ use bstr::ByteSlice;
 pub use self::float::LongDouble;
 pub use self::number::{Parsed, parse_float, parse_integer};
 pub use self::utility::{Diagnostic, Dialect, FormatTime, Outcome, run};
-use crate::{Fuel, Stop};
+use crate::{Metering, Stop};
 
 /// One conversion specification. The formatting methods append to `out`, and admit padding before they make it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -87,48 +87,53 @@ impl Spec {
     }
 
     /// `%d` and `%i`. For `%o`, `%u`, `%x` and `%X` a negative value wraps, as in C.
-    pub fn signed(&self, value: i64, out: &mut Vec<u8>, fuel: &dyn Fuel) -> Result<(), Stop> {
+    pub fn signed(&self, value: i64, out: &mut Vec<u8>, meter: &dyn Metering) -> Result<(), Stop> {
         if matches!(self.conversion, b'o' | b'u' | b'x' | b'X') {
-            self.unsigned(value.cast_unsigned(), out, fuel)
+            self.unsigned(value.cast_unsigned(), out, meter)
         } else {
-            self.integer(self.sign(value < 0), value.unsigned_abs(), out, fuel)
+            self.integer(self.sign(value < 0), value.unsigned_abs(), out, meter)
         }
     }
 
     /// `%o`, `%x` and `%X`; decimal for any other conversion.
-    pub fn unsigned(&self, value: u64, out: &mut Vec<u8>, fuel: &dyn Fuel) -> Result<(), Stop> {
+    pub fn unsigned(&self, value: u64, out: &mut Vec<u8>, meter: &dyn Metering) -> Result<(), Stop> {
         let prefix: &[u8] = match self.conversion {
             b'x' if self.alternate && value != 0 => b"0x",
             b'X' if self.alternate && value != 0 => b"0X",
             _ => b"",
         };
-        self.integer(prefix, value, out, fuel)
+        self.integer(prefix, value, out, meter)
     }
 
     /// `%f`, `%e`, `%g`, `%a` and their capitals.
-    pub fn float(&self, value: f64, out: &mut Vec<u8>, fuel: &dyn Fuel) -> Result<(), Stop> {
-        float::format(self, value.into(), float::DOUBLE_FRACTION_BITS, out, fuel)
+    pub fn float(&self, value: f64, out: &mut Vec<u8>, meter: &dyn Metering) -> Result<(), Stop> {
+        float::format(self, value.into(), float::DOUBLE_FRACTION_BITS, out, meter)
     }
 
     /// [`float`](Self::float) with the `L` modifier.
-    pub fn long_double(&self, value: LongDouble, out: &mut Vec<u8>, fuel: &dyn Fuel) -> Result<(), Stop> {
-        float::format(self, value, float::LONG_DOUBLE_FRACTION_BITS, out, fuel)
+    pub fn long_double(
+        &self,
+        value: LongDouble,
+        out: &mut Vec<u8>,
+        meter: &dyn Metering,
+    ) -> Result<(), Stop> {
+        float::format(self, value, float::LONG_DOUBLE_FRACTION_BITS, out, meter)
     }
 
     /// `%s` as in C: the width and the precision count bytes.
-    pub fn bytes(&self, text: &[u8], out: &mut Vec<u8>, fuel: &dyn Fuel) -> Result<(), Stop> {
+    pub fn bytes(&self, text: &[u8], out: &mut Vec<u8>, meter: &dyn Metering) -> Result<(), Stop> {
         let text = &text[..text.len().min(self.precision.unwrap_or(usize::MAX))];
-        self.pad(b"", 0, text, text.len(), out, fuel)
+        self.pad(b"", 0, text, text.len(), out, meter)
     }
 
     /// `%s` as in gawk: the width and the precision count characters.
-    pub fn chars(&self, text: &[u8], out: &mut Vec<u8>, fuel: &dyn Fuel) -> Result<(), Stop> {
+    pub fn chars(&self, text: &[u8], out: &mut Vec<u8>, meter: &dyn Metering) -> Result<(), Stop> {
         if self.width == 0 && self.precision.is_none() || text.is_ascii() {
-            return self.bytes(text, out, fuel);
+            return self.bytes(text, out, meter);
         }
         let kept = text.char_indices().take(self.precision.unwrap_or(usize::MAX));
         let (count, len) = kept.fold((0, 0), |(count, _), (_, end, _)| (count + 1, end));
-        self.pad(b"", 0, &text[..len], count, out, fuel)
+        self.pad(b"", 0, &text[..len], count, out, meter)
     }
 
     fn sign(&self, negative: bool) -> &'static [u8] {
@@ -140,7 +145,13 @@ impl Spec {
         }
     }
 
-    fn integer(&self, prefix: &[u8], value: u64, out: &mut Vec<u8>, fuel: &dyn Fuel) -> Result<(), Stop> {
+    fn integer(
+        &self,
+        prefix: &[u8],
+        value: u64,
+        out: &mut Vec<u8>,
+        meter: &dyn Metering,
+    ) -> Result<(), Stop> {
         let mut buffer = [0; 22];
         let digits = match self.conversion {
             b'o' => digits::<8>(value, &mut buffer),
@@ -161,7 +172,7 @@ impl Spec {
             digits,
             digits.len(),
             out,
-            fuel,
+            meter,
         )
     }
 
@@ -173,16 +184,16 @@ impl Spec {
         body: &[u8],
         columns: usize,
         out: &mut Vec<u8>,
-        fuel: &dyn Fuel,
+        meter: &dyn Metering,
     ) -> Result<(), Stop> {
         let spaces = self.width.saturating_sub(zeros).saturating_sub(prefix.len() + columns);
-        make_room(out, (prefix.len() + body.len()).saturating_add(zeros).saturating_add(spaces), fuel)?;
+        make_room(out, (prefix.len() + body.len()).saturating_add(zeros).saturating_add(spaces), meter)?;
         let (before, after) = if self.left { (0, spaces) } else { (spaces, 0) };
-        fill(out, b' ', before, fuel)?;
+        fill(out, b' ', before, meter)?;
         out.extend_from_slice(prefix);
-        fill(out, b'0', zeros, fuel)?;
+        fill(out, b'0', zeros, meter)?;
         out.extend_from_slice(body);
-        fill(out, b' ', after, fuel)
+        fill(out, b' ', after, meter)
     }
 }
 
@@ -212,20 +223,20 @@ fn take_count(rest: &mut &[u8]) -> (usize, bool) {
     )
 }
 
-fn make_room(out: &mut Vec<u8>, more: usize, fuel: &dyn Fuel) -> Result<(), Stop> {
+fn make_room(out: &mut Vec<u8>, more: usize, meter: &dyn Metering) -> Result<(), Stop> {
     if more > out.capacity() - out.len() {
-        fuel.admit(out.len().saturating_add(more))?;
-        fuel.spend(more / 64)?;
+        meter.admit(out.len().saturating_add(more))?;
+        meter.spend(more / 64)?;
         out.try_reserve(more).map_err(|_| Stop)?;
     }
     Ok(())
 }
 
 #[inline]
-fn fill(out: &mut Vec<u8>, byte: u8, mut count: usize, fuel: &dyn Fuel) -> Result<(), Stop> {
+fn fill(out: &mut Vec<u8>, byte: u8, mut count: usize, meter: &dyn Metering) -> Result<(), Stop> {
     const BLOCK: usize = 1 << 20;
     while count > BLOCK {
-        fuel.spend(BLOCK / 64)?;
+        meter.spend(BLOCK / 64)?;
         out.resize(out.len() + BLOCK, byte);
         count -= BLOCK;
     }

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::{LongDouble, Parsed, Spec, make_room, parse_float, parse_integer};
 use crate::escape::{self, Escape};
-use crate::{Fuel, Stop, quote};
+use crate::{Metering, Stop, quote};
 
 /// Formats `%(format)T`. The time is in seconds since the epoch; -1 is now, and -2 is when the shell started.
 pub type FormatTime<'a> = &'a (dyn Fn(&[u8], i64) -> Result<Vec<u8>, Stop> + Sync);
@@ -41,7 +41,7 @@ pub fn run(
     arguments: &[impl AsRef<[u8]>],
     dialect: Dialect<'_>,
     is_utf8: &dyn Fn() -> bool,
-    fuel: &dyn Fuel,
+    meter: &dyn Metering,
 ) -> Result<Outcome, Stop> {
     let mut arguments = arguments.iter().map(AsRef::as_ref);
     let mut printer = Printer {
@@ -53,7 +53,7 @@ pub fn run(
         pass_start: 0,
         lines_searched: 0,
         diagnostic_bytes: 0,
-        fuel,
+        meter,
     };
     match printer.passes(format) {
         Ok(()) | Err(Halt::Done) => Ok(printer.outcome),
@@ -83,7 +83,7 @@ struct Printer<'a> {
     /// How much of the output has been searched for the last complete line.
     lines_searched: usize,
     diagnostic_bytes: usize,
-    fuel: &'a dyn Fuel,
+    meter: &'a dyn Metering,
 }
 
 impl<'a> Printer<'a> {
@@ -107,8 +107,8 @@ impl<'a> Printer<'a> {
         let escapes = if self.bash { escape::Dialect::Format } else { escape::Dialect::GnuFormat };
         while !format.is_empty() {
             let len = memchr::memchr2(b'%', b'\\', format).unwrap_or(format.len());
-            self.fuel.spend(1 + len / 64)?;
-            make_room(&mut self.outcome.output, len + 32, self.fuel)?;
+            self.meter.spend(1 + len / 64)?;
+            make_room(&mut self.outcome.output, len + 32, self.meter)?;
             self.outcome.output.extend_from_slice(&format[..len]);
             format = &format[len..];
             match format {
@@ -158,7 +158,7 @@ impl<'a> Printer<'a> {
         }
         let message = message.into();
         self.diagnostic_bytes += message.len() + 64;
-        self.fuel.admit(self.diagnostic_bytes)?;
+        self.meter.admit(self.diagnostic_bytes)?;
         diagnostics.push(Diagnostic { after, message });
         Ok(())
     }
@@ -210,17 +210,17 @@ impl<'a> Printer<'a> {
             return Ok(());
         }
         *format = after;
-        let fuel = self.fuel;
+        let meter = self.meter;
         match spec.conversion {
-            b'd' | b'i' => spec.signed(self.signed()?, &mut self.outcome.output, fuel)?,
-            b'o' | b'u' | b'x' | b'X' => spec.unsigned(self.unsigned()?, &mut self.outcome.output, fuel)?,
+            b'd' | b'i' => spec.signed(self.signed()?, &mut self.outcome.output, meter)?,
+            b'o' | b'u' | b'x' | b'X' => spec.unsigned(self.unsigned()?, &mut self.outcome.output, meter)?,
             b'a' | b'A' | b'e'..=b'g' | b'E'..=b'G' => {
-                spec.long_double(self.float()?, &mut self.outcome.output, fuel)?
+                spec.long_double(self.float()?, &mut self.outcome.output, meter)?
             }
-            b's' => spec.bytes(self.text(), &mut self.outcome.output, fuel)?,
+            b's' => spec.bytes(self.text(), &mut self.outcome.output, meter)?,
             b'c' => {
                 let byte = self.text().first().copied().unwrap_or(0);
-                Spec { precision: None, ..spec }.bytes(&[byte], &mut self.outcome.output, fuel)?;
+                Spec { precision: None, ..spec }.bytes(&[byte], &mut self.outcome.output, meter)?;
             }
             b'b' => self.escaped(&spec)?,
             b'q' | b'Q' => self.quoted(spec)?,
@@ -238,11 +238,11 @@ impl<'a> Printer<'a> {
     fn escaped(&mut self, spec: &Spec) -> Result<(), Halt> {
         let dialect = if self.bash { escape::Dialect::Argument } else { escape::Dialect::GnuArgument };
         let mut rest = self.text();
-        self.fuel.admit(rest.len())?;
+        self.meter.admit(rest.len())?;
         let mut decoded = Vec::with_capacity(rest.len());
         let mut ending = Escape::Text;
         while ending == Escape::Text && !rest.is_empty() {
-            self.fuel.spend(1)?;
+            self.meter.spend(1)?;
             let (plain, after) =
                 rest.split_once_str("\\").map_or((rest, None), |(plain, after)| (plain, Some(after)));
             decoded.extend_from_slice(plain);
@@ -252,7 +252,7 @@ impl<'a> Printer<'a> {
                 escape => ending = escape.unwrap_or(Escape::Text),
             }
         }
-        spec.bytes(&decoded, &mut self.outcome.output, self.fuel)?;
+        spec.bytes(&decoded, &mut self.outcome.output, self.meter)?;
         self.check_escape(ending)
     }
 
@@ -261,14 +261,14 @@ impl<'a> Printer<'a> {
         if spec.conversion == b'Q' {
             text = &text[..text.len().min(spec.precision.take().unwrap_or(usize::MAX))];
         }
-        self.fuel.admit(text.len().saturating_mul(4))?;
+        self.meter.admit(text.len().saturating_mul(4))?;
         let quoted = match (self.bash, text.is_ascii() || (self.is_utf8)()) {
             (true, true) => quote::backslashed(text),
             (true, false) => quote::ansi_c_bytes(text),
             (false, true) => quote::shell_escape(text).into_bytes(),
             (false, false) => quote::always_bytes(text).into_bytes(),
         };
-        Ok(spec.bytes(&quoted, &mut self.outcome.output, self.fuel)?)
+        Ok(spec.bytes(&quoted, &mut self.outcome.output, self.meter)?)
     }
 
     fn count(&mut self) -> Result<(), Halt> {
@@ -297,7 +297,7 @@ impl<'a> Printer<'a> {
             depth == 0
         });
         let (inner, after) = close.map_or((text, &text[..0]), |close| (&text[..close], &text[close + 1..]));
-        self.fuel.spend(inner.len() / 8)?;
+        self.meter.spend(inner.len() / 8)?;
         let Some(after) = after.strip_prefix(b"T") else {
             self.warn(
                 [b"warning: `", &after[..after.len().min(1)], b"': invalid time format specification"]
@@ -308,7 +308,7 @@ impl<'a> Printer<'a> {
         };
         let seconds = if self.arguments.len() == 0 { -1 } else { self.signed()? };
         let time = format_time(if inner.is_empty() { b"%X" } else { inner }, seconds)?;
-        spec.bytes(&time, &mut self.outcome.output, self.fuel)?;
+        spec.bytes(&time, &mut self.outcome.output, self.meter)?;
         Ok(Some(after))
     }
 
@@ -338,7 +338,7 @@ impl<'a> Printer<'a> {
     }
 
     fn float(&mut self) -> Result<LongDouble, Halt> {
-        self.fuel.spend(64)?;
+        self.meter.spend(64)?;
         self.number(|code| parse_float(code.to_string().as_bytes()).value, parse_float)
     }
 
@@ -394,7 +394,7 @@ fn coreutils_accepts(spec: &Spec, source: &[u8]) -> bool {
 mod tests {
     use super::*;
     use crate::Unmetered;
-    use crate::fuel::Allowance;
+    use crate::metering::FixedWork;
 
     const BASH: Dialect =
         Dialect::Bash(&|format, seconds| Ok(format!("{}@{seconds}", format.as_bstr()).into_bytes()));
@@ -447,7 +447,7 @@ mod tests {
     #[test]
     fn huge_widths_are_not_admitted() {
         for format in ["%2000000000s", "%.2000000000f", "%.99999999999999999999e", "%02000000000d"] {
-            assert_eq!(run(format.as_bytes(), &["1"], BASH, &|| true, &Allowance::new(1 << 30)), Err(Stop));
+            assert_eq!(run(format.as_bytes(), &["1"], BASH, &|| true, &FixedWork::new(1 << 30)), Err(Stop));
         }
     }
 }

@@ -13,7 +13,7 @@ use regex_syntax::hir::{self, Hir, HirKind};
 use super::backtrack::WINDOW;
 use super::node::{Look, Node, UNBOUNDED};
 use crate::class::{ByteSet, Class};
-use crate::{Fuel, Stop};
+use crate::{Metering, Stop};
 
 /// The library's builders recurse and cannot be interrupted, so they get only trees of modest size.
 const MAX_DEPTH: usize = 24;
@@ -143,14 +143,14 @@ impl Required {
     }
 
     /// Where the first of the strings starts, or ends if it lies behind, at `from` or later.
-    pub fn find(&self, text: &[u8], from: usize, fuel: &dyn Fuel) -> Result<Option<usize>, Stop> {
+    pub fn find(&self, text: &[u8], from: usize, meter: &dyn Metering) -> Result<Option<usize>, Stop> {
         let find =
             |window: &[u8]| self.prefilter.find(window, (0..window.len()).into()).map(|span| span.start);
         let found = find_metered(
             text,
             from.saturating_sub(self.behind),
             self.prefilter.max_needle_len(),
-            fuel,
+            meter,
             find,
         )?;
         Ok(found.map(|start| start + self.behind))
@@ -170,7 +170,7 @@ pub fn find_metered(
     text: &[u8],
     mut from: usize,
     longest: usize,
-    fuel: &dyn Fuel,
+    meter: &dyn Metering,
     find: impl Fn(&[u8]) -> Option<usize>,
 ) -> Result<Option<usize>, Stop> {
     let stride = WINDOW.max(longest);
@@ -179,7 +179,7 @@ pub fn find_metered(
         let found = find(window).filter(|&offset| offset < stride);
         let scanned = found.unwrap_or(window.len());
         if scanned >= 256 {
-            fuel.spend(scanned / 64)?;
+            meter.spend(scanned / 64)?;
         }
         if let Some(offset) = found {
             return Ok(Some(from + offset));
@@ -196,14 +196,14 @@ pub struct Automaton {
     exact: bool,
     anchored: Anchored,
     /// Pays for the automaton, and for this much of a cache that grows.
-    lease: (crate::Lease, usize),
+    boxed_charge: (crate::BoxedCharge, usize),
 }
 
 impl Automaton {
-    pub fn of(tree: &Node, skip_empty: bool, fuel: &dyn Fuel) -> Result<Option<Self>, Stop> {
+    pub fn of(tree: &Node, skip_empty: bool, meter: &dyn Metering) -> Result<Option<Self>, Stop> {
         let Some((hir, approximation)) = Approximation::of(tree) else { return Ok(None) };
-        fuel.admit(MAX_NFA_BYTES + CACHE_BYTES)?;
-        fuel.spend(approximation.weight * 16)?;
+        meter.admit(MAX_NFA_BYTES + CACHE_BYTES)?;
+        meter.spend(approximation.weight * 16)?;
         let nfa_config = thompson::Config::new()
             .utf8(false)
             .which_captures(WhichCaptures::None)
@@ -222,21 +222,22 @@ impl Automaton {
             dfa,
             exact: approximation.exact && !skip_empty,
             anchored,
-            lease: (None, 0),
+            boxed_charge: (None, 0),
         }))
     }
 
     /// Whether a match starts at `from` or later, or `None` if only the backtracker can tell.
-    pub fn is_match(&mut self, text: &[u8], from: usize, fuel: &dyn Fuel) -> Result<Option<bool>, Stop> {
+    pub fn is_match(&mut self, text: &[u8], from: usize, meter: &dyn Metering) -> Result<Option<bool>, Stop> {
         let cached = self.cache.memory_usage();
-        if cached > self.lease.1 {
-            self.lease = (fuel.lease(self.dfa.get_nfa().memory_usage() + 2 * cached)?, 2 * cached);
+        if cached > self.boxed_charge.1 {
+            self.boxed_charge =
+                (meter.boxed_charge(self.dfa.get_nfa().memory_usage() + 2 * cached)?, 2 * cached);
         }
         let config = start::Config::new().anchored(self.anchored).look_behind(text[..from].last().copied());
         let Ok(mut state) = self.dfa.start_state(&mut self.cache, &config) else { return Ok(None) };
         'text: for window in text[from..].chunks(WINDOW) {
             if window.len() >= 256 {
-                fuel.spend(window.len() / 32)?;
+                meter.spend(window.len() / 32)?;
             }
             for &byte in window {
                 if state.is_tagged() {
@@ -244,7 +245,7 @@ impl Automaton {
                 }
                 let mut next = self.dfa.next_state_untagged(&self.cache, state, byte);
                 if next.is_unknown() {
-                    fuel.spend(self.dfa.get_nfa().states().len())?;
+                    meter.spend(self.dfa.get_nfa().states().len())?;
                     let Ok(built) = self.dfa.next_state(&mut self.cache, state, byte) else {
                         return Ok(None);
                     };

@@ -9,9 +9,9 @@ use bstr::ByteSlice;
 
 use super::UNSET;
 use super::node::{Look, UNBOUNDED};
-use super::program::{Inst, Nested, Program, Run};
+use super::program::{CompiledRegex, Inst, Nested, Run};
 use crate::class;
-use crate::{Fuel, Stop};
+use crate::{Metering, Stop};
 
 const STEPS_PER_CHECK: usize = 512;
 /// How many bytes to scan between looks at the meter.
@@ -62,10 +62,10 @@ pub struct Memory {
 }
 
 pub struct Matcher<'a> {
-    program: &'a Program,
+    program: &'a CompiledRegex,
     text: &'a [u8],
     memory: &'a mut Memory,
-    fuel: &'a dyn Fuel,
+    meter: &'a dyn Metering,
     want: Want,
     saving: bool,
     search_start: usize,
@@ -80,11 +80,11 @@ pub struct Matcher<'a> {
 impl<'a> Matcher<'a> {
     #[inline]
     pub fn new(
-        program: &'a Program,
+        program: &'a CompiledRegex,
         text: &'a [u8],
         want: Want,
         memory: &'a mut Memory,
-        fuel: &'a dyn Fuel,
+        meter: &'a dyn Metering,
     ) -> Self {
         memory.stack.clear();
         memory.visited.clear();
@@ -96,7 +96,7 @@ impl<'a> Matcher<'a> {
             text,
             paid_before: memory.paid,
             memory,
-            fuel,
+            meter,
             want,
             saving: want == Want::Groups || program.has_backreferences,
             search_start: 0,
@@ -163,8 +163,8 @@ impl<'a> Matcher<'a> {
         let allowance = 2048 + 8 * self.farthest.saturating_sub(self.search_start) as u64;
         self.remembering |=
             self.memory.paid - self.paid_before > allowance && !self.program.has_backreferences;
-        self.fuel.admit(self.memory.stack.len().saturating_mul(2 * size_of::<Frame>()))?;
-        self.fuel.spend(steps)
+        self.meter.admit(self.memory.stack.len().saturating_mul(2 * size_of::<Frame>()))?;
+        self.meter.spend(steps)
     }
 
     /// Drops the record of visits when all of it lies behind `at`.
@@ -183,7 +183,7 @@ impl<'a> Matcher<'a> {
         let visited = &mut self.memory.visited;
         if word >= visited.len() {
             if word >= visited.capacity() {
-                self.fuel.admit((word + 1).saturating_mul(16))?;
+                self.meter.admit((word + 1).saturating_mul(16))?;
             }
             self.memory.unpaid += (word - visited.len()) / 8;
             visited.resize(word + 1, 0);
@@ -386,7 +386,7 @@ impl<'a> Matcher<'a> {
         goal: Option<usize>,
         keep: bool,
     ) -> Result<Option<usize>, Stop> {
-        self.fuel.descend()?;
+        self.meter.descend()?;
         let base = self.memory.stack.len();
         let end = self.run(pc, at, goal)?;
         if keep {

@@ -34,8 +34,8 @@ use std::sync::Mutex;
 use memchr::memmem::Finder;
 
 use self::node::{Groups, Look, Node};
-use self::program::Program;
-use crate::{Fuel, Stop};
+use self::program::CompiledRegex;
+use crate::{Metering, Stop};
 
 /// The language a pattern is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -176,7 +176,7 @@ impl Captures {
 pub struct Regex {
     engine: Engine,
     groups: Groups,
-    _lease: crate::Lease,
+    _charge: crate::BoxedCharge,
 }
 
 enum Engine {
@@ -186,17 +186,21 @@ enum Engine {
 
 struct General {
     tree: Node,
-    program: Program,
+    program: CompiledRegex,
     scratch: Mutex<search::Scratch>,
 }
 
 impl Regex {
-    pub fn new(pattern: &[u8], options: &Options, fuel: &dyn Fuel) -> Result<Self, Error> {
-        Self::any_of(&[pattern], options, fuel)
+    pub fn new(pattern: &[u8], options: &Options, meter: &dyn Metering) -> Result<Self, Error> {
+        Self::any_of(&[pattern], options, meter)
     }
 
     /// Matches where any of `patterns` does. Groups are numbered on from one pattern to the next.
-    pub fn any_of(patterns: &[impl AsRef<[u8]>], options: &Options, fuel: &dyn Fuel) -> Result<Self, Error> {
+    pub fn any_of(
+        patterns: &[impl AsRef<[u8]>],
+        options: &Options,
+        meter: &dyn Metering,
+    ) -> Result<Self, Error> {
         let mut groups = Groups::default();
         let is_fixed = |pattern: &[u8]| {
             options.syntax == Syntax::Fixed || !options.verbose && !pattern.iter().any(is_special)
@@ -211,20 +215,20 @@ impl Regex {
             let bytes_per_byte = if is_fixed(pattern) && !options.ignore_case { 4 } else { 200 };
             source_len += pattern.len() + 1;
             memory = memory.saturating_add(pattern.len().saturating_mul(bytes_per_byte));
-            fuel.admit(memory)?;
-            fuel.spend(1 + pattern.len() / 64)?;
+            meter.admit(memory)?;
+            meter.spend(1 + pattern.len() / 64)?;
             match options.syntax {
                 _ if use_trie && is_word(pattern) => words.push(pattern),
-                _ if is_fixed(pattern) => branches.push(Node::text(pattern, options, fuel)?),
+                _ if is_fixed(pattern) => branches.push(Node::text(pattern, options, meter)?),
                 Syntax::Perl | Syntax::Oniguruma => {
-                    branches.push(perl::parse(pattern, options, &mut groups, fuel)?)
+                    branches.push(perl::parse(pattern, options, &mut groups, meter)?)
                 }
-                Syntax::Rust => branches.push(rust::parse(pattern, options, &mut groups, fuel)?),
-                _ => branches.push(posix::parse(pattern, options, &mut groups, fuel)?),
+                Syntax::Rust => branches.push(rust::parse(pattern, options, &mut groups, meter)?),
+                _ => branches.push(posix::parse(pattern, options, &mut groups, meter)?),
             }
         }
         if !words.is_empty() {
-            branches.push(Node::trie(&mut words, 0, options, fuel)?);
+            branches.push(Node::trie(&mut words, 0, options, meter)?);
         }
         let tree = Node::alternate(branches);
         let engine = match bounded(tree, options) {
@@ -232,12 +236,12 @@ impl Regex {
                 Engine::Literal(Box::new(Finder::new(&text).into_owned()))
             }
             tree => {
-                let program = Program::compile(&tree, groups.count, source_len, options, fuel)?;
+                let program = CompiledRegex::compile(&tree, groups.count, source_len, options, meter)?;
                 memory = memory.saturating_add(2 * size_of_val(&program.insts[..]));
                 Engine::General(Box::new(General { tree, program, scratch: Mutex::default() }))
             }
         };
-        Ok(Self { engine, groups, _lease: fuel.lease(memory)? })
+        Ok(Self { engine, groups, _charge: meter.boxed_charge(memory)? })
     }
 
     /// How many groups there are, not counting the whole match.

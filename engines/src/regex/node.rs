@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::{Error, Options};
 use crate::class::{self, Class, Predicate};
-use crate::{Fuel, Stop};
+use crate::{Metering, Stop};
 
 /// How deeply groups may nest. It bounds the recursion of dropping a tree, which cannot ask for fuel.
 pub const MAX_NESTING: usize = 250;
@@ -148,13 +148,13 @@ impl Node {
         }
     }
 
-    pub fn text(mut text: &[u8], options: &Options, fuel: &dyn Fuel) -> Result<Self, Stop> {
+    pub fn text(mut text: &[u8], options: &Options, meter: &dyn Metering) -> Result<Self, Stop> {
         if !options.ignore_case {
             return Ok(Self::Literal(text.to_vec()));
         }
         let mut items = Vec::new();
         while let Some(unit) = take_char(&mut text, options.utf8) {
-            fuel.spend(1)?;
+            meter.spend(1)?;
             items.push(Self::unit(unit, options.ignore_case));
         }
         Ok(Self::concat(items))
@@ -177,11 +177,16 @@ impl Node {
 
     /// An alternation of `words`, in their order of preference, with their common prefixes factored out.
     /// Their first `depth` bytes are already accounted for. To ignore case, they must be ASCII.
-    pub fn trie(words: &mut [&[u8]], depth: usize, options: &Options, fuel: &dyn Fuel) -> Result<Self, Stop> {
-        fuel.descend()?;
-        fuel.spend(words.len())?;
+    pub fn trie(
+        words: &mut [&[u8]],
+        depth: usize,
+        options: &Options,
+        meter: &dyn Metering,
+    ) -> Result<Self, Stop> {
+        meter.descend()?;
+        meter.spend(words.len())?;
         if words.len() < 4 || depth == 64 {
-            let tails = words.iter().map(|word| Self::text(&word[depth..], options, fuel));
+            let tails = words.iter().map(|word| Self::text(&word[depth..], options, meter));
             return tails.collect::<Result<_, _>>().map(Self::alternate);
         }
         let key = |word: &[u8]| {
@@ -195,8 +200,8 @@ impl Node {
             for group in part.chunk_by_mut(|a, b| key(a) == key(b)) {
                 branches.push(match key(group[0]) {
                     Some(byte) => Self::concat(vec![
-                        Self::text(&[byte], options, fuel)?,
-                        Self::trie(group, depth + 1, options, fuel)?,
+                        Self::text(&[byte], options, meter)?,
+                        Self::trie(group, depth + 1, options, meter)?,
                     ]),
                     None => Self::EMPTY,
                 });
@@ -224,9 +229,9 @@ impl Node {
     }
 
     /// The fewest and the most characters that a match can have.
-    pub fn width(&self, fuel: &dyn Fuel) -> Result<(u32, u32), Stop> {
-        fuel.descend()?;
-        fuel.spend(1)?;
+    pub fn width(&self, meter: &dyn Metering) -> Result<(u32, u32), Stop> {
+        meter.descend()?;
+        meter.spend(1)?;
         Ok(match self {
             Self::Literal(text) => {
                 let count = u32::try_from(bstr::ByteSlice::chars(&text[..]).count()).unwrap_or(UNBOUNDED);
@@ -235,17 +240,17 @@ impl Node {
             Self::Class(_) => (1, 1),
             Self::Look(_) | Self::Around { .. } | Self::Keep | Self::Skip => (0, 0),
             Self::Backreference { .. } | Self::Call(_) => (0, UNBOUNDED),
-            Self::Group(_, node) | Self::Atomic(node) => node.width(fuel)?,
+            Self::Group(_, node) | Self::Atomic(node) => node.width(meter)?,
             Self::Repeat { node, min, max, .. } => {
-                let (low, high) = node.width(fuel)?;
+                let (low, high) = node.width(meter)?;
                 (low.saturating_mul(*min), high.saturating_mul(*max))
             }
             Self::Concat(items) => items.iter().try_fold((0u32, 0u32), |sum, item| {
-                item.width(fuel).map(|(low, high)| (sum.0.saturating_add(low), sum.1.saturating_add(high)))
+                item.width(meter).map(|(low, high)| (sum.0.saturating_add(low), sum.1.saturating_add(high)))
             })?,
             Self::Alternate(branches) if branches.is_empty() => (0, 0),
             Self::Alternate(branches) => branches.iter().try_fold((UNBOUNDED, 0), |all, branch| {
-                branch.width(fuel).map(|(low, high)| (all.0.min(low), all.1.max(high)))
+                branch.width(meter).map(|(low, high)| (all.0.min(low), all.1.max(high)))
             })?,
         })
     }

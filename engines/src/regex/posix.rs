@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 
 use super::node::{Groups, Look, MAX_NESTING, Node, UNBOUNDED, eat, take_char, take_number};
 use super::{Error, Options, Syntax};
-use crate::Fuel;
+use crate::Metering;
 use crate::class::{self, Class};
 
 const MAX_COUNT: u32 = 32767;
@@ -12,7 +12,12 @@ const BAD_REPEAT: &str = "Invalid preceding regular expression";
 const BAD_INTERVAL: &str = "Invalid content of \\{\\}";
 const UNMATCHED_BRACKET: &str = "Unmatched [, [^, [:, [., or [=";
 
-pub fn parse(pattern: &[u8], options: &Options, groups: &mut Groups, fuel: &dyn Fuel) -> Result<Node, Error> {
+pub fn parse(
+    pattern: &[u8],
+    options: &Options,
+    groups: &mut Groups,
+    meter: &dyn Metering,
+) -> Result<Node, Error> {
     let syntax = options.syntax;
     let mut parser = Parser {
         rest: pattern,
@@ -26,7 +31,7 @@ pub fn parse(pattern: &[u8], options: &Options, groups: &mut Groups, fuel: &dyn 
         first_group: groups.count,
         closed: 0,
         groups,
-        fuel,
+        meter,
     };
     parser.alternation(0)
 }
@@ -42,7 +47,7 @@ struct Parser<'a> {
     /// A bit for each of the first nine groups that a backreference may name here.
     closed: u16,
     groups: &'a mut Groups,
-    fuel: &'a dyn Fuel,
+    meter: &'a dyn Metering,
 }
 
 impl Parser<'_> {
@@ -64,7 +69,7 @@ impl Parser<'_> {
     }
 
     fn alternation(&mut self, depth: usize) -> Result<Node, Error> {
-        self.fuel.descend()?;
+        self.meter.descend()?;
         if depth > MAX_NESTING {
             return Err(Error::too_big());
         }
@@ -82,7 +87,7 @@ impl Parser<'_> {
         let mut items: Vec<Node> = Vec::new();
         while !self.rest.is_empty() && self.peek(b'|').is_none() && (depth == 0 || self.peek(b')').is_none())
         {
-            self.fuel.spend(1)?;
+            self.meter.spend(1)?;
             let operand = !matches!(items.last(), None | Some(Node::Look(_)));
             if !(operand && self.repetition(&mut items)? || !operand && self.stray_repetition(&mut items)?) {
                 let atom = self.atom(items.is_empty(), depth)?;
@@ -267,7 +272,7 @@ impl Parser<'_> {
         let body = self.rest;
         let mut class = Class::default();
         while self.rest.len() == body.len() || !eat(&mut self.rest, b"]") {
-            self.fuel.spend(1)?;
+            self.meter.spend(1)?;
             self.bracket_item(&mut class)?;
         }
         if let [b':', name @ .., b':', b']'] = &body[..body.len() - self.rest.len()]

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::node::{Look, Node, UNBOUNDED};
 use super::{Error, Newlines, Options};
-use crate::Fuel;
+use crate::Metering;
 use crate::class::{ByteSet, Class};
 
 /// How many instructions counted repetition may add to those that the source spells out.
@@ -68,7 +68,7 @@ pub struct Run {
 }
 
 #[derive(Debug, Default)]
-pub struct Program {
+pub struct CompiledRegex {
     pub insts: Vec<Inst>,
     /// Where the code for each called group starts.
     pub routines: Vec<(usize, usize)>,
@@ -90,13 +90,13 @@ pub struct Program {
     pub marks_are_words: bool,
 }
 
-impl Program {
+impl CompiledRegex {
     pub fn compile(
         tree: &Node,
         groups: usize,
         source_len: usize,
         options: &Options,
-        fuel: &dyn Fuel,
+        meter: &dyn Metering,
     ) -> Result<Self, Error> {
         let Options { longest, skip_empty, utf8, .. } = *options;
         let marks_are_words = matches!(options.syntax, super::Syntax::Oniguruma | super::Syntax::Rust);
@@ -104,12 +104,12 @@ impl Program {
         let program =
             Self { group_slots: slots, slots, longest, skip_empty, utf8, marks_are_words, ..Self::default() };
         let budget = source_len.saturating_mul(8).saturating_add(MAX_EXPANSION);
-        let mut compiler = Compiler { program, budget, fuel };
+        let mut compiler = Compiler { program, budget, meter };
         compiler.node(tree, true)?;
         compiler.emit(Inst::Accept)?;
         compiler.routines(tree)?;
         let mut program = compiler.program;
-        program.analyse(fuel)?;
+        program.analyse(meter)?;
         Ok(program)
     }
 
@@ -131,12 +131,12 @@ impl Program {
         each.max().unwrap_or(Newlines::Never)
     }
 
-    fn analyse(&mut self, fuel: &dyn Fuel) -> Result<(), Error> {
+    fn analyse(&mut self, meter: &dyn Metering) -> Result<(), Error> {
         let mut pending = Vec::new();
         for pc in 0..self.insts.len() {
             match &mut self.insts[pc] {
                 Inst::Run(_) => {
-                    fuel.spend(16)?;
+                    meter.spend(16)?;
                     let follow = self.next_bytes(pc + 1, true, 64, &mut pending).unwrap_or(ByteSet::ALL);
                     if let Inst::Run(run) = &mut self.insts[pc] {
                         run.follow = follow;
@@ -204,9 +204,9 @@ impl Program {
 }
 
 struct Compiler<'a> {
-    program: Program,
+    program: CompiledRegex,
     budget: usize,
-    fuel: &'a dyn Fuel,
+    meter: &'a dyn Metering,
 }
 
 impl Compiler<'_> {
@@ -217,7 +217,7 @@ impl Compiler<'_> {
     fn emit(&mut self, inst: Inst) -> Result<usize, Error> {
         let insts = &mut self.program.insts;
         if insts.len() == insts.capacity() {
-            self.fuel.admit(insts.len().saturating_mul(128))?;
+            self.meter.admit(insts.len().saturating_mul(128))?;
         }
         insts.push(inst);
         Ok(insts.len() - 1)
@@ -238,9 +238,9 @@ impl Compiler<'_> {
 
     /// `joined` says that a join, or the end, comes straight after the node.
     fn node(&mut self, node: &Node, joined: bool) -> Result<(), Error> {
-        self.fuel.descend()?;
+        self.meter.descend()?;
         let cost = if let Node::Literal(text) = node { 1 + text.len() / 16 } else { 1 };
-        self.fuel.spend(cost)?;
+        self.meter.spend(cost)?;
         self.budget = self.budget.checked_sub(cost).ok_or_else(Error::too_big)?;
         let inst = match node {
             Node::Literal(text) => match text[..] {
@@ -269,7 +269,7 @@ impl Compiler<'_> {
                 return self.nested(Nested::Ahead { negated: *negated }, node);
             }
             Node::Around { node, behind: true, negated } => {
-                let (min, max) = node.width(self.fuel)?;
+                let (min, max) = node.width(self.meter)?;
                 return self.nested(Nested::Behind { negated: *negated, min, max }, node);
             }
             Node::Atomic(node) => return self.nested(Nested::Atomic, node),
@@ -335,7 +335,7 @@ impl Compiler<'_> {
         let head = self.here();
         self.join_unless(false)?;
         let split = self.emit(Inst::Fail)?;
-        if node.width(self.fuel)?.0 > 0 {
+        if node.width(self.meter)?.0 > 0 {
             self.node(node, true)?;
         } else {
             let mark = self.program.slots;
@@ -371,7 +371,7 @@ impl Compiler<'_> {
             self.program.routines[index].1 = self.here();
             let mut pending = vec![tree];
             while let Some(node) = pending.pop() {
-                self.fuel.spend(1)?;
+                self.meter.spend(1)?;
                 match node {
                     _ if group == 0 || matches!(node, Node::Group(found, _) if *found == group) => {
                         self.node(node, true)?;

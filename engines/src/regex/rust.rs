@@ -6,20 +6,25 @@ use regex_syntax::hir::{self, Hir, HirKind};
 
 use super::node::{Groups, Look, Node, UNBOUNDED};
 use super::{Error, Options};
-use crate::Fuel;
+use crate::Metering;
 use crate::class::Class;
 
 /// The parser cannot be interrupted, and spends up to a tenth of a millisecond on each Unicode class.
 const MAX_CLASSES: usize = 1000;
 const MAX_LEN: usize = 256 << 10;
 
-pub fn parse(pattern: &[u8], options: &Options, groups: &mut Groups, fuel: &dyn Fuel) -> Result<Node, Error> {
+pub fn parse(
+    pattern: &[u8],
+    options: &Options,
+    groups: &mut Groups,
+    meter: &dyn Metering,
+) -> Result<Node, Error> {
     let source = pattern.to_str().map_err(|_| Error::invalid("found invalid UTF-8 in pattern"))?;
     let is_class = |pair: &&[u8]| pair[0] == b'[' || pair[0] == b'\\' && b"pPwW".contains(&pair[1]);
     if pattern.len() > MAX_LEN || pattern.windows(2).filter(is_class).count() > MAX_CLASSES {
         return Err(Error::too_big());
     }
-    fuel.spend(pattern.len() * 16)?;
+    meter.spend(pattern.len() * 16)?;
     let hir = ParserBuilder::new()
         .nest_limit(100)
         .utf8(false)
@@ -31,13 +36,13 @@ pub fn parse(pattern: &[u8], options: &Options, groups: &mut Groups, fuel: &dyn 
         .build()
         .parse(source)
         .map_err(|error| Error::Invalid(error.to_string()))?;
-    convert(&hir, groups.count, groups, fuel)
+    convert(&hir, groups.count, groups, meter)
 }
 
-fn convert(hir: &Hir, first_group: usize, groups: &mut Groups, fuel: &dyn Fuel) -> Result<Node, Error> {
-    fuel.descend()?;
+fn convert(hir: &Hir, first_group: usize, groups: &mut Groups, meter: &dyn Metering) -> Result<Node, Error> {
+    meter.descend()?;
     let mut all = |items: &[Hir]| -> Result<Vec<Node>, Error> {
-        items.iter().map(|item| convert(item, first_group, groups, fuel)).collect()
+        items.iter().map(|item| convert(item, first_group, groups, meter)).collect()
     };
     Ok(match hir.kind() {
         HirKind::Empty => Node::EMPTY,
@@ -51,14 +56,14 @@ fn convert(hir: &Hir, first_group: usize, groups: &mut Groups, fuel: &dyn Fuel) 
         HirKind::Concat(items) => Node::concat(all(items)?),
         HirKind::Alternation(branches) => Node::alternate(all(branches)?),
         HirKind::Repetition(repeat) => {
-            let node = convert(&repeat.sub, first_group, groups, fuel)?;
+            let node = convert(&repeat.sub, first_group, groups, meter)?;
             node.repeat(repeat.min, repeat.max.unwrap_or(UNBOUNDED), repeat.greedy)?
         }
         HirKind::Capture(capture) => {
             let index = first_group + capture.index as usize;
             groups.count = groups.count.max(index);
             groups.names.extend(capture.name.iter().map(|name| (name.to_string(), index)));
-            Node::Group(index, Box::new(convert(&capture.sub, first_group, groups, fuel)?))
+            Node::Group(index, Box::new(convert(&capture.sub, first_group, groups, meter)?))
         }
     })
 }

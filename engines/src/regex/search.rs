@@ -6,7 +6,7 @@ use std::sync::{MutexGuard, PoisonError};
 use super::accelerate::{Automaton, Required, find_metered};
 use super::backtrack::{Matcher, Memory, Want};
 use super::{Captures, Engine, General, Regex};
-use crate::{Fuel, Stop};
+use crate::{Metering, Stop};
 
 /// How much text, and how many steps of backtracking, cost about what building each accelerator does.
 const BYTES_BEFORE_PREFILTER: usize = 16 << 10;
@@ -26,22 +26,28 @@ pub struct Scratch {
 }
 
 impl Regex {
-    pub fn is_match(&self, text: &[u8], fuel: &dyn Fuel) -> Result<bool, Stop> {
-        Ok(self.search(text, 0, Want::Existence, None, fuel)?.is_some())
+    pub fn is_match(&self, text: &[u8], meter: &dyn Metering) -> Result<bool, Stop> {
+        Ok(self.search(text, 0, Want::Existence, None, meter)?.is_some())
     }
 
     /// The first match that starts at `start` or later. Anchors still see the text before `start`.
-    pub fn find_at(&self, text: &[u8], start: usize, fuel: &dyn Fuel) -> Found {
-        self.search(text, start, Want::Span, None, fuel)
+    pub fn find_at(&self, text: &[u8], start: usize, meter: &dyn Metering) -> Found {
+        self.search(text, start, Want::Span, None, meter)
     }
 
     /// [`find_at`](Self::find_at), which also fills `captures` if there is a match.
-    pub fn captures_at(&self, text: &[u8], start: usize, captures: &mut Captures, fuel: &dyn Fuel) -> Found {
-        self.search(text, start, Want::Groups, Some(captures), fuel)
+    pub fn captures_at(
+        &self,
+        text: &[u8],
+        start: usize,
+        captures: &mut Captures,
+        meter: &dyn Metering,
+    ) -> Found {
+        self.search(text, start, Want::Groups, Some(captures), meter)
     }
 
     /// The first line, of those from `start` on, that would match on its own. Its terminator is left out.
-    pub fn find_line(&self, text: &[u8], mut start: usize, terminator: u8, fuel: &dyn Fuel) -> Found {
+    pub fn find_line(&self, text: &[u8], mut start: usize, terminator: u8, meter: &dyn Metering) -> Found {
         let line_around = |start: usize, at: usize| {
             let first =
                 memchr::memrchr(terminator, &text[start..at]).map_or(start, |offset| start + offset + 1);
@@ -50,7 +56,7 @@ impl Regex {
         let general = match &self.engine {
             Engine::Literal(finder) if finder.needle().contains(&terminator) => return Ok(None),
             Engine::Literal(_) => {
-                return Ok(self.find_at(text, start, fuel)?.map(|hit| line_around(start, hit.start)));
+                return Ok(self.find_at(text, start, meter)?.map(|hit| line_around(start, hit.start)));
             }
             Engine::General(general) => general,
         };
@@ -58,7 +64,7 @@ impl Regex {
         let mut lines = 0usize;
         while start < text.len() {
             let required = scratch.required.as_ref().and_then(Option::as_ref);
-            let Some(at) = required.map_or(Ok(Some(start)), |required| required.find(text, start, fuel))?
+            let Some(at) = required.map_or(Ok(Some(start)), |required| required.find(text, start, meter))?
             else {
                 break;
             };
@@ -67,13 +73,13 @@ impl Regex {
                 && !general.program.anchored
                 && !general.program.has_skip;
             let from = if starts_there { at - line.start } else { 0 };
-            if general.run(scratch, &text[line.clone()], 0, from, Want::Existence, fuel)?.is_some() {
+            if general.run(scratch, &text[line.clone()], 0, from, Want::Existence, meter)?.is_some() {
                 return Ok(Some(line));
             }
             start = line.end + 1;
             lines += 1;
             if lines.is_multiple_of(64) {
-                fuel.spend(128)?;
+                meter.spend(128)?;
             }
         }
         Ok(None)
@@ -86,7 +92,7 @@ impl Regex {
         start: usize,
         want: Want,
         captures: Option<&mut Captures>,
-        fuel: &dyn Fuel,
+        meter: &dyn Metering,
     ) -> Found {
         if start > text.len() {
             return Ok(None);
@@ -95,7 +101,7 @@ impl Regex {
             Engine::General(general) => general,
             Engine::Literal(finder) => {
                 let len = finder.needle().len();
-                let Some(at) = find_metered(text, start, len, fuel, |window| finder.find(window))? else {
+                let Some(at) = find_metered(text, start, len, meter, |window| finder.find(window))? else {
                     return Ok(None);
                 };
                 if let Some(captures) = captures {
@@ -108,13 +114,13 @@ impl Regex {
         let scratch = &mut *general.scratch(text.len() - start);
         let mut from = start;
         if let Some(Some(required)) = scratch.required.as_ref().filter(|_| !general.program.anchored) {
-            match required.find(text, start, fuel)? {
+            match required.find(text, start, meter)? {
                 None => return Ok(None),
                 Some(at) if required.is_prefix && !general.program.has_skip => from = at,
                 Some(_) => {}
             }
         }
-        let found = general.run(scratch, text, start, from, want, fuel)?;
+        let found = general.run(scratch, text, start, from, want, meter)?;
         if let Some(captures) = captures.filter(|_| found.is_some()) {
             captures.slots.clone_from(&scratch.memory.best);
         }
@@ -145,22 +151,23 @@ impl General {
         start: usize,
         from: usize,
         want: Want,
-        fuel: &dyn Fuel,
+        meter: &dyn Metering,
     ) -> Found {
         let big = text.len() - from > 4 * BYTES_BEFORE_PREFILTER && want == Want::Existence;
         if scratch.automaton.is_none() && (big || scratch.avoidable_steps > STEPS_BEFORE_AUTOMATON) {
-            scratch.automaton = Some(Automaton::of(&self.tree, self.program.skip_empty, fuel)?);
+            scratch.automaton = Some(Automaton::of(&self.tree, self.program.skip_empty, meter)?);
         }
         // A search that resumes after a match is likely to find another, so it goes straight to the backtracker.
         if let Some(Some(automaton)) = scratch.automaton.as_mut().filter(|_| start == 0) {
-            match automaton.is_match(text, from, fuel)? {
+            match automaton.is_match(text, from, meter)? {
                 Some(false) => return Ok(None),
                 Some(true) if want == Want::Existence => return Ok(Some(0..0)),
                 _ => {}
             }
         }
         let paid = scratch.memory.paid;
-        let found = Matcher::new(&self.program, text, want, &mut scratch.memory, fuel).search(start, from)?;
+        let found =
+            Matcher::new(&self.program, text, want, &mut scratch.memory, meter).search(start, from)?;
         if want == Want::Existence || found.is_none() && start == 0 {
             scratch.avoidable_steps += scratch.memory.paid - paid;
         }

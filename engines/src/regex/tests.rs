@@ -3,7 +3,7 @@
 use super::Syntax::*;
 use super::*;
 use crate::Unmetered;
-use crate::fuel::Allowance;
+use crate::metering::FixedWork;
 
 fn compile(syntax: Syntax, pattern: &str) -> Result<Regex, Error> {
     Regex::new(pattern.as_bytes(), &Options::new(syntax), &Unmetered)
@@ -67,7 +67,7 @@ fn blow_up_patterns_take_linear_work() {
     for pattern in ["^(a+)+$", "(a|aa)+$", "^(a*)*$", "a*a*a*a*[bc]", r"^(\w+\s?)+$", "(a?){30}a{30}$"] {
         for syntax in [Extended, Perl] {
             let regex = compile(syntax, pattern).unwrap();
-            assert_eq!(regex.find_at(text.as_bytes(), 0, &Allowance::new(8_000_000)), Ok(None), "{pattern}");
+            assert_eq!(regex.find_at(text.as_bytes(), 0, &FixedWork::new(8_000_000)), Ok(None), "{pattern}");
         }
     }
 }
@@ -76,7 +76,7 @@ fn blow_up_patterns_take_linear_work() {
 fn exponential_backreferences_stop_with_the_fuel() {
     let regex = compile(Perl, r"^(a+)+\1$").unwrap();
     let text = "a".repeat(60) + "!";
-    assert_eq!(regex.is_match(text.as_bytes(), &Allowance::new(100_000)), Err(Stop));
+    assert_eq!(regex.is_match(text.as_bytes(), &FixedWork::new(100_000)), Err(Stop));
 }
 
 #[test]

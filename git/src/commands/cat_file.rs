@@ -45,7 +45,7 @@ async fn batch(g: &mut Git, format: &[u8], has_contents: bool) -> Result {
             .replace("%(objectname)", cat!(id))
             .replace("%(objecttype)", cat!(kind))
             .replace("%(objectsize)", cat!(data.len()));
-        hermitsh_kernel::Fuel::admit(&g.meter, format.len().saturating_mul(rest.len()))?;
+        hermitsh_kernel::Metering::admit(&g.meter, format.len().saturating_mul(rest.len()))?;
         say!(g, header.replace("%(rest)", rest), "\n");
         if has_contents {
             g.p.write(&data).await?;

@@ -203,7 +203,7 @@ impl<'a> Grep<'a> {
 
     /// Says whether the file counts as a success.
     async fn search(&mut self, g: &mut Git, label: &[u8], path: &[u8], text: &[u8]) -> Result<bool> {
-        let (line, mut hold) = (self.line, g.meter.hold());
+        let (line, mut charge) = (self.line, g.meter.charge());
         let is_binary =
             !line.has("a") && (is_binary(text) || g.attribute(path, "diff").await? == Attribute::Unset);
         // Most files have no match, which one search of the whole shows soonest.
@@ -214,7 +214,7 @@ impl<'a> Grep<'a> {
         if is_binary && line.has("I") || !may_match && !line.has("L") {
             return Ok(false);
         }
-        hold.set(text.find_iter("\n").count().saturating_mul(64))?;
+        charge.set(text.find_iter("\n").count().saturating_mul(64))?;
         let lines =
             Vec::from_iter(text.lines_with_terminator().map(|line| line.strip_suffix(b"\n").unwrap_or(line)));
         let (hits, nul) = (self.hits(g, &lines)?, line.has("z"));

@@ -1,7 +1,7 @@
 //! A file against several parents at once: a merge, or a conflict in the work tree.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::Fuel;
+use hermitsh_kernel::Metering;
 
 use super::hunks::starts_function;
 use super::lines::Spacing;

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 use gix_imara_diff::{Algorithm, Diff, IndentHeuristic, IndentLevel, SliderHeuristic, Token};
-use hermitsh_kernel::{Fuel, Hold};
+use hermitsh_kernel::{Charge, Metering};
 
 use crate::bytes::{is_space, trim_end};
 use crate::fail::Result;
@@ -70,7 +70,7 @@ pub struct Comparison<'a> {
     pub old: Vec<&'a [u8]>,
     pub new: Vec<&'a [u8]>,
     pub edits: Vec<Edit>,
-    _hold: Hold,
+    _charge: Charge,
 }
 
 /// `kinds` is more than any token.
@@ -144,10 +144,10 @@ impl Git {
         method: Method,
         has_context: bool,
     ) -> Result<Comparison<'a>> {
-        let mut hold = self.meter.hold();
+        let mut charge = self.meter.charge();
         self.meter.tick((old.len() + new.len()) / 64).await;
         let copies = if method.spacing >= Spacing::Amount { old.len() + new.len() } else { 0 };
-        hold.set(
+        charge.set(
             (old.find_iter("\n").count() + new.find_iter("\n").count())
                 .saturating_mul(LINE_COST)
                 .saturating_add(copies),
@@ -155,7 +155,7 @@ impl Git {
         let tail = if has_context { 0 } else { old[old.len() - common_tail(old, new)..].lines().count() };
         let [old, new] = [old, new].map(|text| text.lines_with_terminator().collect::<Vec<_>>());
         let edits = self.edits(&old[..old.len() - tail], &new[..new.len() - tail], method).await?;
-        Ok(Comparison { old, new, edits, _hold: hold })
+        Ok(Comparison { old, new, edits, _charge: charge })
     }
 
     pub async fn edits(&self, old: &[&[u8]], new: &[&[u8]], method: Method) -> Result<Vec<Edit>> {

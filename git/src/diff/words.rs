@@ -43,8 +43,8 @@ fn covered(words: &[Range<usize>], run: Range<usize>) -> Range<usize> {
 
 impl Git {
     pub async fn word_diff(&self, lines: &[(u8, &[u8])], markers: &Markers) -> Result<Vec<u8>> {
-        let (mut out, mut hold) = (Vec::new(), self.meter.hold());
-        hold.set(lines.iter().map(|line| line.1.len()).sum::<usize>().saturating_mul(40))?;
+        let (mut out, mut charge) = (Vec::new(), self.meter.charge());
+        charge.set(lines.iter().map(|line| line.1.len()).sum::<usize>().saturating_mul(40))?;
         for run in lines.chunk_by(same_run) {
             let text = |sign| -> Vec<u8> {
                 run.iter()

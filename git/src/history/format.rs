@@ -1,7 +1,7 @@
 //! The `%` placeholders of `--format`.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::Fuel;
+use hermitsh_kernel::Metering;
 
 use super::pretty::{Pretty, Subject};
 use crate::bytes::{number, trim_end, width};
@@ -227,7 +227,7 @@ impl Git {
         subject: &Subject<'_>,
         pretty: &Pretty,
     ) -> Result<Vec<u8>> {
-        let (mut out, mut padding, mut hold) = (Vec::new(), None, self.meter.hold());
+        let (mut out, mut padding, mut charge) = (Vec::new(), None, self.meter.charge());
         while let Some((before, rest)) = text.split_once_str("%") {
             put!(out, before);
             text = rest;
@@ -253,7 +253,7 @@ impl Git {
                 padding = Some(next);
             } else if let Some((value, len)) = self.placeholder(rest, subject, pretty).await? {
                 let value = padding.take().map_or_else(|| value.clone(), |padding| padding.apply(&value));
-                hold.set(2 * (out.len() + value.len()))?;
+                charge.set(2 * (out.len() + value.len()))?;
                 match sign {
                     b'-' if value.is_empty() => {
                         out.truncate(out.rfind_not_byteset(b"\n").map_or(0, |last| last + 1))

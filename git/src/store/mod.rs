@@ -13,7 +13,7 @@ use bstr::ByteSlice;
 pub use gix_hash::ObjectId as Id;
 pub use gix_object::Kind;
 use gix_pack::data::entry::Header;
-use hermitsh_kernel::{Fuel, Meter};
+use hermitsh_kernel::{Meter, Metering};
 
 use self::pack::{Pack, apply_delta};
 use self::zlib::{Inflated, deflate};
@@ -51,7 +51,7 @@ pub fn parse_id(hex: &[u8]) -> Option<Id> {
     Id::from_hex(hex).ok()
 }
 
-pub fn digest(parts: &[&[u8]], meter: &dyn Fuel) -> Result<Id> {
+pub fn digest(parts: &[&[u8]], meter: &dyn Metering) -> Result<Id> {
     let mut hasher = gix_hash::hasher(HASH);
     for chunk in parts.iter().flat_map(|part| part.chunks(STRIDE)) {
         meter.spend(1 + chunk.len() / 32)?;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::SeekFrom;
 
 use hermitsh_kernel::zlib::{Framing, Inflater};
-use hermitsh_kernel::{Descriptor, Errno, Fuel, Hold, Meter, OpenOptions, Process};
+use hermitsh_kernel::{Charge, Descriptor, Errno, Meter, Metering, OpenOptions, Process};
 
 use super::Id;
 use crate::fail::{Fail, Result, refuse};
@@ -19,12 +19,12 @@ struct Paged {
     path: Vec<u8>,
     file: Option<Descriptor>,
     pages: HashMap<u64, Vec<u8>>,
-    hold: Hold,
+    charge: Charge,
 }
 
 impl Paged {
     fn new(path: Vec<u8>, meter: &Meter) -> Self {
-        Self { path, file: None, pages: HashMap::new(), hold: meter.hold() }
+        Self { path, file: None, pages: HashMap::new(), charge: meter.charge() }
     }
 
     fn damaged(&self) -> Fail {
@@ -53,7 +53,7 @@ impl Paged {
             if self.pages.len() == MOST_PAGES {
                 self.pages.clear();
             }
-            self.hold.set((self.pages.len() + 1) * PAGE as usize)?;
+            self.charge.set((self.pages.len() + 1) * PAGE as usize)?;
             let loaded = Box::pin(self.load(p, page)).await;
             self.pages.insert(page, loaded.map_err(|errno| fatal!("cannot read ", self.path, ": ", errno))?);
         }
@@ -148,8 +148,8 @@ impl Pack {
 
     pub async fn inflate(&mut self, p: &Process, entry: &gix_pack::data::Entry) -> Result<Vec<u8>> {
         let size = usize::try_from(entry.decompressed_size).unwrap_or(usize::MAX);
-        let mut hold = p.meter().hold();
-        hold.set(size)?;
+        let mut charge = p.meter().charge();
+        charge.set(size)?;
         // One byte more shows a stream that is longer than it claims.
         let mut out = vec![0; size + 1];
         let mut zlib = Inflater::new(Framing::Zlib);

@@ -3,7 +3,7 @@
 use std::io::{self, Read};
 
 use hermitsh_kernel::zlib::{Deflater, Framing, Inflater};
-use hermitsh_kernel::{Fuel, Meter};
+use hermitsh_kernel::{Meter, Metering};
 
 use super::STRIDE;
 use crate::fail::Result;

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
-use hermitsh_kernel::Fuel;
+use hermitsh_kernel::Metering;
 
 use super::ignore::{Pattern, levels};
 use super::index::Index;

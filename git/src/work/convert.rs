@@ -1,7 +1,7 @@
 //! The conversions between a file and its blob that we make: of its encoding, its line endings and `$Id$`.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::Fuel;
+use hermitsh_kernel::Metering;
 
 use super::attributes::Attribute;
 use super::encoding::{Encoding, Flaw};

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use std::sync::OnceLock;
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Fuel, Metadata, Timestamp};
+use hermitsh_kernel::{Metadata, Metering, Timestamp};
 
 use crate::bytes::ancestors;
 use crate::fail::{Result, refuse};
@@ -284,12 +284,12 @@ impl Index {
         Ok(index)
     }
 
-    pub fn encode(&self, fuel: &dyn Fuel) -> Result<Vec<u8>> {
+    pub fn encode(&self, meter: &dyn Metering) -> Result<Vec<u8>> {
         let all = self.staged();
         let version = if all.iter().any(|(.., entry)| entry.flags >> 16 != 0) { 3 } else { 2 };
         let mut out = cat!("DIRC", [version, all.len() as u32].map(u32::to_be_bytes).as_flattened());
         all.into_iter().for_each(|(path, stage, entry)| encode_entry(&mut out, path, stage, entry));
-        out.extend(digest(&[&out], fuel)?.as_bytes());
+        out.extend(digest(&[&out], meter)?.as_bytes());
         Ok(out)
     }
 }

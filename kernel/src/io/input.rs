@@ -3,7 +3,7 @@
 use std::io::SeekFrom;
 use std::ops::Deref;
 
-use crate::{Descriptor, Errno, Hold, Process};
+use crate::{Charge, Descriptor, Errno, Process};
 
 const CHUNK: usize = 64 * 1024;
 
@@ -17,7 +17,7 @@ pub struct Input {
     start: usize,
     ended: bool,
     until: Option<u8>,
-    hold: Hold,
+    charge: Charge,
 }
 
 /// All the bytes of an input, charged to the budget for as long as this lives.
@@ -25,7 +25,7 @@ pub struct Contents {
     /// The bytes.
     pub bytes: Vec<u8>,
     /// Their charge.
-    pub hold: Hold,
+    pub charge: Charge,
 }
 
 impl Deref for Contents {
@@ -39,7 +39,14 @@ impl Deref for Contents {
 impl Input {
     /// Reads from a descriptor.
     pub fn new(p: &Process, descriptor: Descriptor) -> Self {
-        Self { descriptor, buffer: Vec::new(), start: 0, ended: false, until: None, hold: p.meter().hold() }
+        Self {
+            descriptor,
+            buffer: Vec::new(),
+            start: 0,
+            ended: false,
+            until: None,
+            charge: p.meter().charge(),
+        }
     }
 
     /// Has each read stop after `delimiter`, so that even a pipe keeps the rest for its next reader.
@@ -76,11 +83,11 @@ impl Input {
                 p.flush_or_defer().await;
             }
             self.buffer.drain(..std::mem::take(&mut self.start));
-            if self.hold.make_room(&mut self.buffer, CHUNK).is_err() {
+            if self.charge.make_room(&mut self.buffer, CHUNK).is_err() {
                 p.meter().halt_if_stopped().await;
             }
             self.ended = self.descriptor.read(p, &mut self.buffer, CHUNK, self.until).await? == 0;
-            if self.hold.set(self.buffer.capacity()).is_err() {
+            if self.charge.set(self.buffer.capacity()).is_err() {
                 p.meter().halt_if_stopped().await;
             }
             Ok(!self.ended)
@@ -149,8 +156,8 @@ impl Input {
         if self.buffer.len() > CHUNK {
             self.buffer.shrink_to_fit();
         }
-        self.hold.set(self.buffer.len()).map_err(|_| Errno::ENOMEM)?;
-        Ok(Contents { bytes: self.buffer, hold: self.hold })
+        self.charge.set(self.buffer.len()).map_err(|_| Errno::ENOMEM)?;
+        Ok(Contents { bytes: self.buffer, charge: self.charge })
     }
 
     /// Lets reading go on after the end, for a file that may have grown.

@@ -8,13 +8,13 @@ pub(crate) const BUFFER: usize = 32 * 1024;
 pub struct Output {
     descriptor: Descriptor,
     buffer: Vec<u8>,
-    hold: crate::Hold,
+    charge: crate::Charge,
 }
 
 impl Output {
     /// Writes to a descriptor.
     pub fn new(p: &Process, descriptor: Descriptor) -> Self {
-        Self { descriptor, buffer: Vec::new(), hold: p.meter().hold() }
+        Self { descriptor, buffer: Vec::new(), charge: p.meter().charge() }
     }
 
     /// What it writes to.
@@ -31,7 +31,7 @@ impl Output {
             }
         }
         self.buffer.extend_from_slice(bytes);
-        self.hold.set(self.buffer.capacity()).map_err(|_| Errno::ENOMEM)?;
+        self.charge.set(self.buffer.capacity()).map_err(|_| Errno::ENOMEM)?;
         p.meter().tick(1).await;
         Ok(())
     }

@@ -3,7 +3,7 @@
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 
-use crate::{Charge, Errno, Meter, Stop, lock};
+use crate::{Errno, LastingCharge, Meter, Stop, lock};
 
 const CAPACITY: usize = 64 * 1024;
 /// Writes up to this size are never split, as POSIX promises.
@@ -15,7 +15,7 @@ struct State {
     /// The unread bytes are those from `start`.
     buffer: Vec<u8>,
     start: usize,
-    charge: Charge,
+    charge: LastingCharge,
     /// How many ends are open, and how many ever were: for reading, then for writing.
     open: [usize; 2],
     opened: [u64; 2],
@@ -44,7 +44,7 @@ impl Pipe {
         Arc::new(Self(Mutex::new(State {
             buffer,
             start: 0,
-            charge: meter.charge(),
+            charge: meter.lasting_charge(),
             open: [0; 2],
             opened: [0; 2],
             waiting,

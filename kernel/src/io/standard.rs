@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use hermitsh_vfs::Budget;
 
-use crate::{BoxFuture, Charge, Errno, Limit, Meter, lock};
+use crate::{BoxFuture, Errno, LastingCharge, Limit, Meter, lock};
 
 /// Takes a call's output as it is written. The writer waits for the future, which gives back-pressure.
 pub trait Sink: Send + Sync {
@@ -41,12 +41,16 @@ impl Stdin {
 pub(crate) struct Standard {
     stdin: async_lock::Mutex<Stdin>,
     sinks: [Option<Arc<dyn Sink>>; 2],
-    captured: Mutex<([Vec<u8>; 2], Charge)>,
+    captured: Mutex<([Vec<u8>; 2], LastingCharge)>,
 }
 
 impl Standard {
     pub fn new(stdin: Stdin, sinks: [Option<Arc<dyn Sink>>; 2], budget: &Arc<Budget>) -> Self {
-        Self { stdin: stdin.into(), sinks, captured: Mutex::new((Default::default(), Charge::new(budget))) }
+        Self {
+            stdin: stdin.into(),
+            sinks,
+            captured: Mutex::new((Default::default(), LastingCharge::new(budget))),
+        }
     }
 
     /// Whether no request for input is waiting for the host.

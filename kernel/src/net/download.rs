@@ -10,7 +10,7 @@ use super::decode::Decoder;
 use super::fetch::expiry;
 use super::mask::{Mask, Tail};
 use super::{Body, FetchError, Header, Response, remove, values};
-use crate::{Hold, Process};
+use crate::{Charge, Process};
 
 /// The most that is handled between two looks at the meter.
 const STEP: usize = 64 * 1024;
@@ -45,7 +45,7 @@ pub struct Download {
     tail: Tail,
     /// Why the body broke off, which is told once the bytes that were held back have gone out.
     failure: Option<FetchError>,
-    hold: Hold,
+    charge: Charge,
 }
 
 impl Download {
@@ -83,7 +83,7 @@ impl Download {
             mask,
             tail: Tail::default(),
             failure: None,
-            hold: p.meter().hold(),
+            charge: p.meter().charge(),
         }
     }
 
@@ -143,7 +143,7 @@ impl Download {
             }
             None => self.body = None,
         }
-        if self.hold.set(self.chunk.capacity()).is_err() {
+        if self.charge.set(self.chunk.capacity()).is_err() {
             p.meter().halt_if_stopped().await;
         }
         Ok(())

@@ -6,7 +6,7 @@ use std::net::IpAddr;
 use std::sync::Mutex;
 use std::time::Duration;
 
-use crate::{BoxFuture, Hold, lock};
+use crate::{BoxFuture, Charge, lock};
 
 /// A header's name and value.
 pub type Header = (String, Vec<u8>);
@@ -100,11 +100,11 @@ impl Body {
         Self(Some(Mutex::new(Box::new(move || Box::pin(next())))))
     }
 
-    /// This body with the chunks that were read from it put back. `hold` has paid for them.
-    pub(super) fn after(mut self, mut chunks: VecDeque<io::Result<Option<Vec<u8>>>>, hold: Hold) -> Self {
+    /// This body with the chunks that were read from it put back. `charge` has paid for them.
+    pub(super) fn after(mut self, mut chunks: VecDeque<io::Result<Option<Vec<u8>>>>, charge: Charge) -> Self {
         let rest = self.0.take();
         Self::from_fn(move || -> BoxFuture<'static, _> {
-            let _paid = &hold;
+            let _paid = &charge;
             match (chunks.pop_front(), &rest) {
                 (None, Some(next)) => lock(next)(),
                 (chunk, _) => Box::pin(std::future::ready(chunk.unwrap_or(Ok(None)))),

@@ -103,14 +103,14 @@ impl Process {
 
 /// Keeps what a server sends while the upload goes on. One that echoes would otherwise stop reading, for ever.
 async fn read_ahead(mut body: Body, is_uploading: &AtomicBool, meter: &Meter) -> Body {
-    let (mut early, mut hold) = (VecDeque::new(), meter.hold());
+    let (mut early, mut charge) = (VecDeque::new(), meter.charge());
     while is_uploading.load(Relaxed) && early.back().is_none_or(|last| matches!(last, Ok(Some(_)))) {
         let chunk = body.chunk().await;
         let size = chunk.iter().flatten().map(Vec::capacity).sum::<usize>();
-        if hold.grow(size + 2 * size_of_val(&chunk)).is_err() {
+        if charge.grow(size + 2 * size_of_val(&chunk)).is_err() {
             meter.halt_if_stopped().await;
         }
         early.push_back(chunk);
     }
-    body.after(early, hold)
+    body.after(early, charge)
 }

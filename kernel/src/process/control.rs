@@ -87,7 +87,7 @@ pub(crate) struct Control {
     pub pid: Pid,
     pub parent: Pid,
     pub bell: Arc<Bell>,
-    pub fuel: AtomicUsize,
+    pub work_left: AtomicUsize,
     pub turn_over: AtomicBool,
     /// An address near the top of the stack that it runs on, and how much of that stack it may use.
     pub stack_base: AtomicUsize,
@@ -127,7 +127,7 @@ impl Control {
             pid,
             parent: parent.map_or(1, |parent| parent.pid),
             bell: Bell::new(pid, call.queue.clone()),
-            fuel: QUANTUM.into(),
+            work_left: QUANTUM.into(),
             turn_over: false.into(),
             stack_base: 0.into(),
             stack_size: call.stack_size.into(),
@@ -193,7 +193,7 @@ impl Control {
             Disposition::Default if signal.stops() => self.stopped.store(true, Relaxed),
             Disposition::Default if signal.is_fatal() && self.killed_by().is_none() => {
                 self.killed.store(signal.number(), Relaxed);
-                self.fuel.store(0, Relaxed);
+                self.work_left.store(0, Relaxed);
             }
             _ => {}
         }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Charge, Meter, Stop};
+use crate::{LastingCharge, Meter, Stop};
 
 /// Names and values in order. Clones share them until one changes.
 #[derive(Clone, Debug, Default)]
@@ -11,7 +11,7 @@ pub struct Env {
     /// The value of `_`, kept apart since the shell sets it for every command.
     program: Option<Arc<[u8]>>,
     /// There is none for a copy that has not been charged yet.
-    charge: Option<Arc<Charge>>,
+    charge: Option<Arc<LastingCharge>>,
 }
 
 impl Env {
@@ -60,7 +60,7 @@ impl Env {
         if self.charge.is_some() {
             return Ok(self);
         }
-        let mut charge = meter.charge();
+        let mut charge = meter.lasting_charge();
         charge.set(self.iter().map(|(name, value)| name.len() + value.len() + 96).sum(), meter)?;
         Ok(Self { charge: Some(Arc::new(charge)), ..self })
     }

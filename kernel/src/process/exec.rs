@@ -19,7 +19,7 @@ const HEADER: usize = 256;
 const MAX_INTERPRETERS: usize = 5;
 
 /// A command with its arguments, ready to run.
-pub struct Program {
+pub struct LoadedCommand {
     command: Arc<dyn Command>,
     argv: Vec<Vec<u8>>,
 }
@@ -44,7 +44,7 @@ impl Process {
     }
 
     /// Reads the file at `path` as `execve` would. A text file without a `#!` line is given to bash.
-    pub async fn load(&self, path: &[u8], argv: Vec<Vec<u8>>) -> Result<Program, Errno> {
+    pub async fn load(&self, path: &[u8], argv: Vec<Vec<u8>>) -> Result<LoadedCommand, Errno> {
         let stub = self.fs().glance(path, |metadata, bytes| {
             let name = bytes.strip_prefix(STUB_PREFIX.as_bytes())?.strip_suffix(b"\n")?;
             self.system()
@@ -58,7 +58,7 @@ impl Process {
         }
     }
 
-    async fn load_slowly(&self, path: &[u8], mut argv: Vec<Vec<u8>>) -> Result<Program, Errno> {
+    async fn load_slowly(&self, path: &[u8], mut argv: Vec<Vec<u8>>) -> Result<LoadedCommand, Errno> {
         let mut path = path.to_vec();
         for _ in 0..MAX_INTERPRETERS {
             let metadata = self.stat(&path).await?;
@@ -110,24 +110,24 @@ impl Process {
         Err(Errno::ELOOP)
     }
 
-    fn program(&self, name: &str, argv: Vec<Vec<u8>>) -> Result<Program, Errno> {
+    fn program(&self, name: &str, argv: Vec<Vec<u8>>) -> Result<LoadedCommand, Errno> {
         self.permitted(self.system().command(name).ok_or(Errno::ENOEXEC)?.clone(), argv)
     }
 
-    fn permitted(&self, command: Arc<dyn Command>, argv: Vec<Vec<u8>>) -> Result<Program, Errno> {
+    fn permitted(&self, command: Arc<dyn Command>, argv: Vec<Vec<u8>>) -> Result<LoadedCommand, Errno> {
         let name = command.name();
         let verdict = self.call().policy.as_ref().map_or(Ok(()), |policy| policy.command(name));
         let words = || [name.into()].into_iter().chain(argv.iter().skip(1).cloned()).collect();
         if !self.call().judged(verdict, || crate::Effect::Command { words: words() }) {
             return Err(Errno::EACCES);
         }
-        Ok(Program { command, argv })
+        Ok(LoadedCommand { command, argv })
     }
 
     /// Becomes the program and runs it to its end.
-    pub async fn exec(&mut self, Program { command, mut argv }: Program) -> Status {
-        let mut hold = self.meter.hold();
-        let words = hold.set(argv.iter().map(|word| word.len() + 40).sum());
+    pub async fn exec(&mut self, LoadedCommand { command, mut argv }: LoadedCommand) -> Status {
+        let mut charge = self.meter.charge();
+        let words = charge.set(argv.iter().map(|word| word.len() + 40).sum());
         match words.and_then(|()| std::mem::take(&mut self.env).charged(&self.meter)) {
             Ok(env) => self.env = env,
             Err(Stop) => return Status::FAILURE,
@@ -142,7 +142,7 @@ impl Process {
         lock(&self.meter.0.details).command = shown.get(1..).unwrap_or_default().into();
         self.name = if argv.is_empty() { Vec::new() } else { argv.remove(0) };
         let running = command.run(self, argv);
-        let result = match hold.grow(size_of_val(&*running)) {
+        let result = match charge.grow(size_of_val(&*running)) {
             Ok(()) => running.await,
             Err(stop) => {
                 drop(running);
@@ -153,7 +153,7 @@ impl Process {
     }
 
     /// Starts a forked process that runs a program.
-    pub fn start_program(mut self, program: Program) -> Child {
+    pub fn start_program(mut self, program: LoadedCommand) -> Child {
         self.meter.clone().start(async move { self.exec(program).await.into() })
     }
 
@@ -170,7 +170,7 @@ impl Process {
     }
 
     /// Finds and loads `argv[0]` as `execvp` would.
-    pub async fn find_program(&self, argv: Vec<Vec<u8>>) -> Result<Program, Errno> {
+    pub async fn find_program(&self, argv: Vec<Vec<u8>>) -> Result<LoadedCommand, Errno> {
         let name = argv.first().ok_or(Errno::ENOENT)?;
         match self.search_path(name, self.env.get("PATH").unwrap_or(DEFAULT_PATH)).await {
             Some(path) => self.load(&path, argv).await,

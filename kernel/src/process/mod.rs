@@ -17,8 +17,8 @@ use std::sync::atomic::Ordering::Relaxed;
 use control::Control;
 
 use crate::{
-    BoxFuture, Call, Child, Descriptor, Env, Errno, Exit, Fuel, Hold, Limit, Limits, Meter, Notice, Pid,
-    Stop, System, View, lock,
+    BoxFuture, Call, Charge, Child, Descriptor, Env, Errno, Exit, Limit, Limits, Meter, Metering, Notice,
+    Pid, Stop, System, View, lock,
 };
 
 /// The highest descriptor number.
@@ -39,7 +39,7 @@ pub struct Process {
     /// Standard output that has not been written yet.
     out: Vec<u8>,
     /// Pays for that buffer, once it is large.
-    out_hold: Option<Hold>,
+    out_charge: Option<Charge>,
     /// The failure of a flush that the command did not ask for.
     out_error: Option<Errno>,
 }
@@ -53,7 +53,7 @@ pub struct Suspended {
 impl Meter {
     /// Starts the forked process that has this meter. `main` owns the process, which ends with it.
     pub fn start(self, main: impl Future<Output = Exit> + Send + 'static) -> Child {
-        let mut charge = self.charge();
+        let mut charge = self.lasting_charge();
         // If this fails the call has ended, and the future is dropped unpolled.
         let _ = charge.set(PROCESS_COST, &self);
         let (control, main) = (self.0, Box::pin(main));
@@ -76,7 +76,7 @@ impl Process {
             name: b"bash".to_vec(),
             niceness: 0,
             out: Vec::new(),
-            out_hold: None,
+            out_charge: None,
             out_error: None,
         }
     }
@@ -91,7 +91,7 @@ impl Process {
             name: Vec::new(),
             niceness,
             out: Vec::new(),
-            out_hold: None,
+            out_charge: None,
             out_error: None,
         }
     }
@@ -151,7 +151,7 @@ impl Process {
         &self.call().limits
     }
 
-    /// Its meter, which is the [`Fuel`] of synchronous engines and the source of holds.
+    /// Its meter, which is the [`Metering`] of synchronous engines and the source of holds.
     pub fn meter(&self) -> &Meter {
         &self.meter
     }

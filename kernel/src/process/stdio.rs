@@ -95,9 +95,11 @@ impl Process {
     ///
     /// A command that puts more there than a buffer keeps has charged for that itself.
     fn hold_out(&mut self) -> Result<(), Stop> {
-        match &mut self.out_hold {
+        match &mut self.out_charge {
             None if self.out.capacity() < 4096 => Ok(()),
-            hold => hold.get_or_insert_with(|| self.meter.hold()).set(self.out.capacity().min(4 * BUFFER)),
+            charge => {
+                charge.get_or_insert_with(|| self.meter.charge()).set(self.out.capacity().min(4 * BUFFER))
+            }
         }
     }
 

@@ -142,7 +142,7 @@ export interface Invocation {
   cwd: string;
   env: string[];
   stdin: Uint8Array;
-  overseen: boolean;
+  hasPolicy: boolean;
   files: Files;
 }
 

@@ -11,7 +11,7 @@ use crate::shell::Shell;
 
 impl Shell {
     pub fn define_alias(&mut self, name: &[u8], text: &[u8]) -> Run<()> {
-        let text = self.held(text.to_vec(), name.len() + text.len() + 128)?;
+        let text = self.charged(text.to_vec(), name.len() + text.len() + 128)?;
         self.state.aliases.insert_mut(name.to_vec(), text);
         Ok(())
     }

@@ -108,7 +108,7 @@ pub async fn compgen(sh: &mut Shell, words: &Words) -> Run {
             return Ok(MISUSE);
         };
         names.extend(found.into_iter().filter(|name| name.starts_with(word)));
-        hermitsh_kernel::Fuel::admit(sh.meter(), names.len() * 128)?;
+        hermitsh_kernel::Metering::admit(sh.meter(), names.len() * 128)?;
     }
     if let Some(pattern) = flags.value(b'G') {
         names.extend(sh.matching_paths(pattern).await?);

@@ -24,7 +24,7 @@ impl Shell {
     }
 
     fn save_directories(&mut self, saved: &[Vec<u8>]) -> Run<()> {
-        let held = saved.iter().map(|dir| self.held(dir.clone(), dir.len()));
+        let held = saved.iter().map(|dir| self.charged(dir.clone(), dir.len()));
         self.state.dirs = held.collect::<Result<_, _>>()?;
         Ok(())
     }

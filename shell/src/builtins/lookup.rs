@@ -2,7 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use hermitsh_kernel::{DEFAULT_PATH, Fuel, Status, path};
+use hermitsh_kernel::{DEFAULT_PATH, Metering, Status, path};
 
 use super::flags::flags;
 use super::{BUILTINS, Words, builtin_named};
@@ -174,7 +174,7 @@ async fn run(sh: &mut Shell, argv: &Words, lookup: Lookup) -> Run {
     if argv.is_empty() {
         return Ok(Status::SUCCESS);
     }
-    let _copy = sh.held((), argv.iter().map(|word| word.len() + 40).sum())?;
+    let _copy = sh.charged((), argv.iter().map(|word| word.len() + 40).sum())?;
     sh.meter().tick(argv.len() / 4).await;
     sh.builtin = "";
     sh.dispatch(argv.to_vec(), lookup, Position::Inner).await
@@ -248,7 +248,7 @@ pub fn enable(sh: &mut Shell, words: &Words) -> Run {
     for name in flags.operands {
         match (builtin_named(name), flags.has(b'n')) {
             (None, _) => status = sh.fail(&[name, b": not a shell builtin"]),
-            (Some(_), true) => sh.state.disabled.insert_mut(name.clone(), sh.held((), 0)?),
+            (Some(_), true) => sh.state.disabled.insert_mut(name.clone(), sh.charged((), 0)?),
             (Some(_), false) if sh.find_builtin(name).is_none() && sh.forbids(&[b"restricted"]) => {
                 status = Status::FAILURE
             }

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use futures_lite::future;
 use hermitsh_engines::quote;
-use hermitsh_kernel::{Descriptor, Errno, Fuel, Input, Status};
+use hermitsh_kernel::{Descriptor, Errno, Input, Metering, Status};
 
 use super::flags::{Flags, flags};
 use super::{Words, parse_number};

@@ -1,6 +1,6 @@
 //! `test` and `[`, whose primaries `[[ ]]` shares.
 
-use hermitsh_kernel::{BoxFuture, Fuel, Kind, Process, Status, USER_ID};
+use hermitsh_kernel::{BoxFuture, Kind, Metering, Process, Status, USER_ID};
 
 use super::{MISUSE, Words, parse_number};
 use crate::flow::{Flow, Run};

@@ -51,7 +51,7 @@ pub fn trap(sh: &mut Shell, words: &Words) -> Run {
             (None, all)
         }
         [first, rest @ ..] if first == b"-" => (None, rest),
-        [first, rest @ ..] => (Some(sh.held(first.clone(), first.len())?), rest),
+        [first, rest @ ..] => (Some(sh.charged(first.clone(), first.len())?), rest),
     };
     let mut status = Status::SUCCESS;
     for name in events {

@@ -101,8 +101,8 @@ impl Shell {
         expression: &Arithmetic,
     ) -> Run<Option<i64>> {
         self.announce(command).await?;
-        let program = expression.program(self.meter())?.filter(|_| !self.has(Flag::XTrace));
-        let text = match program {
+        let formula = expression.formula(self.meter())?.filter(|_| !self.has(Flag::XTrace));
+        let text = match formula {
             Some(_) => Vec::new(),
             None => Box::pin(self.expand_arithmetic(&expression.word)).await?,
         };
@@ -110,8 +110,8 @@ impl Shell {
             Box::pin(self.trace(&[b"(( ", &text, b" ))"])).await?;
         }
         let outer = std::mem::replace(&mut self.builtin, "((");
-        let value = if let Some(program) = program {
-            self.run_program(program).await
+        let value = if let Some(formula) = formula {
+            self.run_formula(formula).await
         } else {
             self.evaluate(&text).await
         };

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hermitsh_engines::glob::{self, Glob};
 use hermitsh_engines::regex::{self, Captures, Regex, Syntax};
-use hermitsh_kernel::{BoxFuture, Fuel, Status};
+use hermitsh_kernel::{BoxFuture, Metering, Status};
 
 use crate::flow::{Run, recover};
 use crate::options::Flag;
@@ -100,7 +100,7 @@ impl Shell {
             };
             (left.text, right)
         };
-        let _left = self.meter().weigh(left.len())?;
+        let _left = self.meter().charge_if_large(left.len())?;
         let left = &left;
         if self.has(Flag::XTrace) {
             let [left, right] = [left, &right].map(|side| if side.is_empty() { b"''" } else { &side[..] });

@@ -9,7 +9,7 @@ use super::traps::Event;
 use crate::builtins::parse_number;
 use crate::flow::{Flow, Run};
 use crate::options::Flag;
-use crate::shell::{Frame, Function, Held, Name, Origin, Parameters, Shell};
+use crate::shell::{Charged, Frame, Function, Name, Origin, Parameters, Shell};
 use crate::syntax::ast;
 use crate::vars::Scope;
 
@@ -62,13 +62,13 @@ impl Shell {
 
     pub fn store_function(&mut self, function: Function) -> Run<()> {
         let name = function.definition.name.to_vec();
-        let function = self.held(function, name.len() + 128)?;
+        let function = self.charged(function, name.len() + 128)?;
         self.state.functions.insert_mut(name, function);
         self.state.vars.forget_environment();
         Ok(())
     }
 
-    pub(super) async fn call(&mut self, function: Arc<Held<Function>>, argv: Vec<Vec<u8>>) -> Run {
+    pub(super) async fn call(&mut self, function: Arc<Charged<Function>>, argv: Vec<Vec<u8>>) -> Run {
         let name = &function.definition.name[..];
         let most = self.setting("FUNCNEST").and_then(parse_number).filter(|&most| most > 0);
         if let Some(most) = most.filter(|&most| self.cx.frames.len() as i64 >= most) {

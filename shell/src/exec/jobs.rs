@@ -8,7 +8,7 @@ use hermitsh_kernel::{Child, Exit, Pid, Status};
 
 use super::pipeline::pipeline_status;
 use crate::options::Flag;
-use crate::shell::{Held, Shell};
+use crate::shell::{Charged, Shell};
 use crate::syntax::ast::AndOr;
 
 /// When the table is this long, the jobs that have ended are reduced to their statuses.
@@ -24,7 +24,7 @@ pub struct Job {
     /// It was started under `set -m`.
     pub monitored: bool,
     pipefail: bool,
-    _tree: Option<Arc<Held<()>>>,
+    _tree: Option<Arc<Charged<()>>>,
 }
 
 impl Job {

@@ -157,9 +157,9 @@ impl Shell {
     }
 
     async fn run_on_fresh_stack(&mut self, command: Arc<Command>, position: Position) -> Run {
-        let mut hold = self.meter().hold();
+        let mut charge = self.meter().charge();
         // What was on the stack to get this deep is about what its futures take on the heap.
-        hold.set(64 * 1024)?;
+        charge.set(64 * 1024)?;
         let placeholder = Self::new(self.p.placeholder(), Default::default(), Default::default());
         let mut shell = Box::new(std::mem::replace(self, placeholder));
         let (shell, result) = (self.meter().clone())

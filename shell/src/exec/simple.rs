@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use bstr::BString;
 use hermitsh_engines::quote;
-use hermitsh_kernel::{BoxFuture, Env, Errno, Exit, Meter, Pid, Program, Signal, Status};
+use hermitsh_kernel::{BoxFuture, Env, Errno, Exit, LoadedCommand, Meter, Pid, Signal, Status};
 
 use super::Position;
 use crate::expand::{ArrayItem, Fields, Mode, is_element};
@@ -95,7 +95,7 @@ impl Shell {
             };
             let mut last = argv.last().cloned().unwrap_or_default();
             last.pop_if(|_| literals.last().is_some_and(|(at, _)| at + 1 == argv.len()));
-            let _last = self.meter().weigh(last.len())?;
+            let _last = self.meter().charge_if_large(last.len())?;
             self.literals =
                 literals.into_iter().map(|(at, items)| (argv.len().saturating_sub(at), items)).collect();
             self.written_elements = elements;
@@ -221,7 +221,7 @@ impl Shell {
         match value {
             AssignedValue::Scalar(word) => {
                 let text = self.expand_string(word).await?;
-                let _text = self.meter().weigh(text.len())?;
+                let _text = self.meter().charge_if_large(text.len())?;
                 self.trace_assignment(assignment, &text).await?;
                 let Some(target) = self.target(name, subscript).await? else {
                     if let (Some(_), Some((reference, _))) = (subscript, self.follow(name)) {
@@ -266,7 +266,7 @@ impl Shell {
 
     pub fn remember_command(&mut self, name: &[u8], hashed: Hashed) -> Run<()> {
         let bytes = name.len() + hashed.path.len() + 128;
-        let hashed = self.held(hashed, bytes)?;
+        let hashed = self.charged(hashed, bytes)?;
         self.state.hashed.insert_mut(name.to_vec(), hashed);
         Ok(())
     }
@@ -293,7 +293,7 @@ impl Shell {
     }
 
     /// Loads a program, or complains and gives the status for that.
-    pub async fn load_program(&mut self, path: &[u8], argv: Vec<Vec<u8>>) -> Result<Program, Status> {
+    pub async fn load_program(&mut self, path: &[u8], argv: Vec<Vec<u8>>) -> Result<LoadedCommand, Status> {
         let errno = match self.p.load(path, argv).await {
             Ok(program) => return Ok(program),
             Err(errno) => errno,
@@ -352,7 +352,7 @@ impl Shell {
     }
 
     /// Becomes a program. It takes this shell's place in the count of SHLVL too.
-    pub async fn replace_with(&mut self, program: Program, mut env: Env) -> Run {
+    pub async fn replace_with(&mut self, program: LoadedCommand, mut env: Env) -> Run {
         let level = env.get("SHLVL").and_then(crate::builtins::parse_number).filter(|&level| level > 0);
         if let (Some(level), false) = (level, self.cx.is_stage) {
             env.set("SHLVL", (level - 1).to_string());

@@ -1,6 +1,6 @@
 //! Reading and running text one complete command at a time: scripts, `eval`, `source` and traps.
 
-use hermitsh_kernel::{BoxFuture, Fuel, Status};
+use hermitsh_kernel::{BoxFuture, Metering, Status};
 
 use super::Position;
 use super::traps::Event;
@@ -28,7 +28,7 @@ pub enum Reading {
 impl Shell {
     pub fn run_source(&mut self, mut parser: Parser, reading: Reading) -> BoxFuture<'_, Run> {
         Box::pin(async move {
-            let _text = self.held((), parser.rest().len())?;
+            let _text = self.charged((), parser.rest().len())?;
             self.deepen()?;
             let is_nested = !matches!(reading, Reading::Trap(Event::Exit))
                 && matches!(reading, Reading::Eval | Reading::File | Reading::Trap(_));
@@ -108,7 +108,7 @@ impl Shell {
                 }
                 continue;
             }
-            self.cx.tree = Some(self.held((), parser.tree_size())?);
+            self.cx.tree = Some(self.charged((), parser.tree_size())?);
             let is_last =
                 reading == Reading::Script && self.cx.origin == Origin::String && parser.rest().is_empty();
             status = match self.run_list(&list, if is_last { Position::Last } else { Position::Inner }).await
@@ -130,11 +130,11 @@ impl Shell {
     async fn feed(&mut self, parser: &mut Parser) -> Run<()> {
         let pending = parser.rest().len();
         let mut text = Vec::new();
-        let mut hold = self.meter().hold();
+        let mut charge = self.meter().charge();
         while let Ok(stdin) = self.p.fd(0)
             && let Ok(1..) = stdin.read(&self.p, &mut text, 1 << 16, Some(b'\n')).await
         {
-            hold.set(pending + text.len())?;
+            charge.set(pending + text.len())?;
             // Parsing a long heredoc afresh for each of its lines would take quadratic time.
             let reads_ahead = pending > LONG_COMMAND && text.len() < pending / 8 && stdin.is_ready(&self.p);
             if text.ends_with(b"\n") && !reads_ahead {

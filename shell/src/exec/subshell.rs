@@ -30,7 +30,7 @@ impl Shell {
         let mut state = self.state.clone();
         self.state.vars.scopes = scopes;
         state.generators.seed = None;
-        let _copied = self.meter().weigh(self.cx.last_argument.len())?.map(Arc::new);
+        let _copied = self.meter().charge_if_large(self.cx.last_argument.len())?.map(Arc::new);
         let cx = Context {
             _copied,
             loops: 0,

@@ -8,7 +8,7 @@ use hermitsh_kernel::{Disposition, Signal, Status};
 use super::source::Reading;
 use crate::flow::{Flow, Run};
 use crate::options::Flag;
-use crate::shell::{Held, Origin, Shell};
+use crate::shell::{Charged, Origin, Shell};
 use crate::syntax::Parser;
 
 /// In the order that `trap` lists them.
@@ -47,7 +47,7 @@ impl Event {
     }
 }
 
-pub type Action = Arc<Held<Vec<u8>>>;
+pub type Action = Arc<Charged<Vec<u8>>>;
 
 #[derive(Clone, Default)]
 pub struct Traps {
@@ -113,7 +113,7 @@ impl Shell {
     pub fn inherit_ignored_signals(&mut self) -> Run<()> {
         for signal in Signal::all() {
             if self.p.disposition(signal) == Disposition::Ignore {
-                let (event, action) = (Event::Signal(signal), self.held(Vec::new(), 0)?);
+                let (event, action) = (Event::Signal(signal), self.charged(Vec::new(), 0)?);
                 Arc::make_mut(&mut self.state.traps.actions).insert(event, action);
                 self.state.traps.fixed |= event.bit();
             }
@@ -194,7 +194,7 @@ impl Shell {
         let (status, line, builtin) = (self.state.status, self.cx.line, self.builtin);
         let saved =
             (self.cx.pipe_status.clone(), self.cx.last_argument.clone(), std::mem::take(&mut self.cx.tested));
-        let _saved = self.meter().weigh(saved.1.len())?;
+        let _saved = self.meter().charge_if_large(saved.1.len())?;
         let interrupted = self.state.traps.interrupted_status.replace(status);
         self.state.traps.running |= event.bit();
         let first_line = if let Event::Exit | Event::Signal(_) = event { 1 } else { line };

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 use hermitsh_engines::glob;
-use hermitsh_kernel::{Fuel, Hold, Meter, Stop};
+use hermitsh_kernel::{Charge, Meter, Metering, Stop};
 
 /// What a field costs beyond its bytes, and how much may be collected before any of it is charged.
 const FIELD: usize = 56;
@@ -97,7 +97,7 @@ pub struct Fields {
     /// The fields of `done` that may be patterns, with their quoted characters escaped.
     pub patterns: Vec<(usize, Vec<u8>)>,
     bytes: usize,
-    pub hold: Option<Hold>,
+    pub charge: Option<Charge>,
 }
 
 impl Fields {
@@ -115,7 +115,7 @@ impl Fields {
             done: Vec::new(),
             patterns: Vec::new(),
             bytes: 0,
-            hold: None,
+            charge: None,
         }
     }
 
@@ -125,7 +125,7 @@ impl Fields {
         self.bytes = self.bytes.saturating_add(bytes);
         if self.bytes > UNCHARGED {
             meter.spend(1 + bytes / 64)?;
-            self.hold.get_or_insert_with(|| meter.hold()).set(self.bytes)?;
+            self.charge.get_or_insert_with(|| meter.charge()).set(self.bytes)?;
         }
         Ok(())
     }

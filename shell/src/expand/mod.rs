@@ -15,7 +15,7 @@ mod transform;
 
 pub use fields::{Fields, Ifs, Mode};
 use hermitsh_engines::glob::{self, Glob};
-use hermitsh_kernel::{BoxFuture, Fuel, Stop};
+use hermitsh_kernel::{BoxFuture, Metering, Stop};
 pub use operators::change_case;
 pub use subscripts::is_element;
 
@@ -339,7 +339,7 @@ impl Shell {
                 }
                 Element::Keyed(keyed) if assoc || !(keyed.whole.braces && self.has(Flag::BraceExpand)) => {
                     let key = Some(self.expand_string(&keyed.key.word).await?);
-                    let _key = self.meter().weigh(key.as_ref().map_or(0, Vec::len))?;
+                    let _key = self.meter().charge_if_large(key.as_ref().map_or(0, Vec::len))?;
                     items.push(ArrayItem {
                         key,
                         append: keyed.append,

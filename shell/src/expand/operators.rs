@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use hermitsh_engines::glob::{Glob, Greed};
-use hermitsh_kernel::{Fuel, Meter, Stop};
+use hermitsh_kernel::{Meter, Metering, Stop};
 
 use super::parameter::{Expanded, Subject};
 use crate::flow::Run;
@@ -127,11 +127,11 @@ impl Shell {
         }
         let mut value = self.value_of(subject)?;
         if let Expanded::Many { items, .. } = &mut value {
-            let mut hold = self.meter().hold();
+            let mut charge = self.meter().charge();
             for item in items {
                 self.meter().spend(1)?;
                 *item = each(item)?;
-                hold.grow(item.len())?;
+                charge.grow(item.len())?;
             }
         }
         Ok(value)
@@ -184,7 +184,7 @@ impl Shell {
                     Some(_) => ReplaceScope::Suffix,
                     None => *scope,
                 };
-                let _pattern = self.meter().weigh(text.len())?;
+                let _pattern = self.meter().charge_if_large(text.len())?;
                 let with = self.replacement(replacement).await?;
                 if text.is_empty() && matches!(scope, ReplaceScope::First | ReplaceScope::All) {
                     return self.value_of(subject);

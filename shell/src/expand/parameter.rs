@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hermitsh_kernel::Fuel;
+use hermitsh_kernel::Metering;
 
 use super::{Fields, Mode, Quoting};
 use crate::flow::{Flow, Run};

@@ -1,7 +1,7 @@
 //! Matching patterns against file names, one component at a time.
 
 use hermitsh_engines::glob::{self, Glob};
-use hermitsh_kernel::Hold;
+use hermitsh_kernel::Charge;
 
 use super::Fields;
 use crate::flow::Run;
@@ -31,12 +31,12 @@ fn split_pattern(pattern: &[u8], separator: u8, nested: &[u8; 2]) -> Vec<Vec<u8>
 /// The paths that match so far. Each is empty or ends in a slash, until the last component.
 struct Matches {
     paths: Vec<Vec<u8>>,
-    hold: Hold,
+    charge: Charge,
 }
 
 impl Matches {
     fn push(&mut self, parts: &[&[u8]]) -> Run<()> {
-        self.hold.grow(64 + parts.iter().map(|part| part.len()).sum::<usize>())?;
+        self.charge.grow(64 + parts.iter().map(|part| part.len()).sum::<usize>())?;
         self.paths.push(parts.concat());
         Ok(())
     }
@@ -87,11 +87,11 @@ impl Shell {
         let mut seen_magic =
             matches!(&components[..], [.., before, last] if is_deep(before) && is_deep(last));
         components.dedup_by(|a, b| is_deep(a) && is_deep(b));
-        let mut prefixes = Matches { paths: vec![Vec::new()], hold: self.meter().hold() };
+        let mut prefixes = Matches { paths: vec![Vec::new()], charge: self.meter().charge() };
 
         for (index, component) in components.iter().enumerate() {
             let last = index + 1 == components.len();
-            let mut found = Matches { paths: Vec::new(), hold: self.meter().hold() };
+            let mut found = Matches { paths: Vec::new(), charge: self.meter().charge() };
             let has_magic = glob::has_magic(component, self.has(Flag::ExtGlob));
             let glob =
                 has_magic.then(|| Glob::new(component, self.glob_options(), self.meter())).transpose()?;

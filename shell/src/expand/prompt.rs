@@ -1,7 +1,7 @@
 //! The backslash escapes of prompt strings, for PS4 and `${x@P}`.
 
 use hermitsh_engines::time;
-use hermitsh_kernel::{Fuel, Stop, path};
+use hermitsh_kernel::{Metering, Stop, path};
 
 use crate::flow::Run;
 use crate::options::Flag;

@@ -51,8 +51,8 @@ impl Shell {
     }
 
     pub fn quick_number(&self, expression: &Arithmetic) -> Option<i64> {
-        if let Some(program) = expression.program(self.meter()).ok()? {
-            return self.pure_value(program);
+        if let Some(formula) = expression.formula(self.meter()).ok()? {
+            return self.pure_value(formula);
         }
         // What is expanded within a subscript would have to be escaped.
         let text = self.quick_text(&expression.word.parts).filter(|text| !text.contains(&b'['))?;

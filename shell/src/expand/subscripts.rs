@@ -3,7 +3,7 @@
 //! That second reading expands subscripts, so whatever an expansion puts between brackets is escaped. This is
 //! what keeps `(( count[$key]++ ))` from running a `$(…)` that the key holds.
 
-use hermitsh_kernel::{BoxFuture, Fuel};
+use hermitsh_kernel::{BoxFuture, Metering};
 
 use super::{Fields, Mode, Quoting};
 use crate::flow::Run;

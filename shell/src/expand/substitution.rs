@@ -36,7 +36,7 @@ impl Shell {
                 let mut parser = Parser::of(text.to_vec(), self.cx.line);
                 match parser.next_command(self.syntax_options(), self.meter()) {
                     Ok(Next::Command(list)) if parser.rest().is_empty() => {
-                        _tree = self.meter().weigh(parser.tree_size() + text.len())?;
+                        _tree = self.meter().charge_if_large(parser.tree_size() + text.len())?;
                         Body::List(Arc::new(list))
                     }
                     _ => Body::Text(text.to_vec()),
@@ -59,7 +59,7 @@ impl Shell {
     }
 
     fn no_output(&self) -> Contents {
-        Contents { bytes: Vec::new(), hold: self.meter().hold() }
+        Contents { bytes: Vec::new(), charge: self.meter().charge() }
     }
 
     async fn read_named(&mut self, file: &Word) -> Run<(Contents, Status)> {

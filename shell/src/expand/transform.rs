@@ -1,7 +1,7 @@
 //! `${x@Q}` and the other transformations.
 
 use hermitsh_engines::{escape, quote};
-use hermitsh_kernel::Fuel;
+use hermitsh_kernel::Metering;
 
 use super::change_case;
 use super::parameter::{Expanded, Subject};
@@ -62,11 +62,11 @@ impl Shell {
             Expanded::One(text) => std::slice::from_mut(text),
             Expanded::Many { items, .. } => &mut items[..],
         };
-        let mut hold = self.meter().hold();
+        let mut charge = self.meter().charge();
         for item in items {
-            hold.grow(item.len().saturating_mul(2))?;
+            charge.grow(item.len().saturating_mul(2))?;
             *item = self.expand_prompt(item).await?;
-            hold.grow(item.len())?;
+            charge.grow(item.len())?;
         }
         Ok(value)
     }

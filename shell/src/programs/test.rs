@@ -4,7 +4,7 @@
 use std::cmp::Ordering;
 
 use hermitsh_engines::quote::curly;
-use hermitsh_kernel::{BoxFuture, Error, Fuel, Process, Result, Status};
+use hermitsh_kernel::{BoxFuture, Error, Metering, Process, Result, Status};
 
 use crate::builtins::{compare_numbers, test_binary, test_file};
 

@@ -6,7 +6,7 @@
 use std::sync::{Arc, OnceLock};
 
 use bstr::BString;
-use hermitsh_engines::{Fuel, Stop};
+use hermitsh_engines::{Metering, Stop};
 
 use super::{SyntaxError, arith};
 
@@ -496,7 +496,7 @@ pub enum Transform {
 #[derive(Clone, Debug, Default)]
 pub struct Arithmetic {
     pub word: Word,
-    compiled: OnceLock<Option<arith::Program>>,
+    compiled: OnceLock<Option<arith::Formula>>,
 }
 
 impl Arithmetic {
@@ -505,17 +505,17 @@ impl Arithmetic {
     }
 
     /// The program, compiled on first use, or `None` if the word must be expanded and compiled each time.
-    pub fn program(&self, fuel: &dyn Fuel) -> Result<Option<&arith::Program>, Stop> {
-        if let Some(program) = self.compiled.get() {
-            return Ok(program.as_ref());
+    pub fn formula(&self, meter: &dyn Metering) -> Result<Option<&arith::Formula>, Stop> {
+        if let Some(formula) = self.compiled.get() {
+            return Ok(formula.as_ref());
         }
-        let program = match self.word.parts.as_slice() {
-            [] => Some(arith::compile(b"", fuel)?),
+        let formula = match self.word.parts.as_slice() {
+            [] => Some(arith::compile(b"", meter)?),
             [Part::Literal(text) | Part::Quoted(text)] if *text == self.word.raw => {
-                Some(arith::compile(text, fuel)?)
+                Some(arith::compile(text, meter)?)
             }
             _ => None,
         };
-        Ok(self.compiled.get_or_init(|| program).as_ref())
+        Ok(self.compiled.get_or_init(|| formula).as_ref())
     }
 }

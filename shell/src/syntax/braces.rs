@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use bstr::{BString, ByteSlice};
-use hermitsh_engines::{Fuel, Stop};
+use hermitsh_engines::{Metering, Stop};
 
 use super::ast::{Part, Word};
 use super::lexer::{Lexer, Parts, Position};
@@ -23,15 +23,15 @@ pub enum Alternative {
 const OVERHEAD: usize = size_of::<Alternative>() + 48;
 
 /// Results of a word with `assignment` set have it set too.
-pub fn expand_braces(word: &Word, options: Options, fuel: &dyn Fuel) -> Result<Vec<Alternative>, Error> {
+pub fn expand_braces(word: &Word, options: Options, meter: &dyn Metering) -> Result<Vec<Alternative>, Error> {
     // The word was accepted once already, whatever the options are now.
     let options = Options { extglob: true, ..options };
-    let marks = marks(&word.raw, options, fuel)?;
-    let mut expander = Expander { text: &word.raw, fuel, allocated: 0 };
+    let marks = marks(&word.raw, options, meter)?;
+    let mut expander = Expander { text: &word.raw, meter, allocated: 0 };
     let texts = expander.expand(0..word.raw.len(), &marks, 0)?;
     let mut alternatives = Vec::with_capacity(texts.len());
     for text in texts {
-        fuel.spend(1 + text.len() / 64)?;
+        meter.spend(1 + text.len() / 64)?;
         let is_plain = !text.is_empty() && !text.iter().any(|byte| b"\\'\"`$~*?[(".contains(byte));
         if is_plain && word.assignment.is_none() {
             alternatives.push(Alternative::Plain(text.into()));
@@ -39,12 +39,12 @@ pub fn expand_braces(word: &Word, options: Options, fuel: &dyn Fuel) -> Result<V
         }
         expander.charge(1, text.len().saturating_mul(32) + 256)?;
         let mut result = match word.assignment {
-            Some(_) => Lexer::new(&text, 1, options, fuel).word(Position::Declaration)?,
-            None => parse_word(&text, options, fuel)?,
+            Some(_) => Lexer::new(&text, 1, options, meter).word(Position::Declaration)?,
+            None => parse_word(&text, options, meter)?,
         };
         if let (Some(Part::Unparsable(_)), Some(head)) = (result.parts.last(), text.strip_suffix(b"`")) {
             // The backquote that `{Z..a}` gives stands for itself when nothing follows it.
-            result = parse_word(&[head, b"\\`"].concat(), options, fuel)?;
+            result = parse_word(&[head, b"\\`"].concat(), options, meter)?;
         }
         result.braces = false;
         alternatives.push(Alternative::Word(result));
@@ -53,9 +53,9 @@ pub fn expand_braces(word: &Word, options: Options, fuel: &dyn Fuel) -> Result<V
 }
 
 /// The offsets of the braces, commas and `..`s that are outside quotes and expansions.
-fn marks(text: &[u8], options: Options, fuel: &dyn Fuel) -> Result<Vec<usize>, Error> {
+fn marks(text: &[u8], options: Options, meter: &dyn Metering) -> Result<Vec<usize>, Error> {
     // An alias inside `$(…)` would shift the offsets.
-    let mut lexer = Lexer::new(text, 1, Options { aliases: None, ..options }, fuel);
+    let mut lexer = Lexer::new(text, 1, Options { aliases: None, ..options }, meter);
     let mut marks = Vec::new();
     while lexer.peek().is_some() {
         if !lexer.quote_or_expansion(&mut Parts::default())? {
@@ -72,14 +72,14 @@ fn marks(text: &[u8], options: Options, fuel: &dyn Fuel) -> Result<Vec<usize>, E
 
 struct Expander<'a> {
     text: &'a [u8],
-    fuel: &'a dyn Fuel,
+    meter: &'a dyn Metering,
     allocated: usize,
 }
 
 impl Expander<'_> {
     fn charge(&mut self, count: usize, bytes_each: usize) -> Result<(), Stop> {
         self.allocated = self.allocated.saturating_add(count.saturating_mul(bytes_each));
-        self.fuel.admit(self.allocated)
+        self.meter.admit(self.allocated)
     }
 
     fn expand(
@@ -91,7 +91,7 @@ impl Expander<'_> {
         if depth > MAX_DEPTH {
             return Err(Error::TooDeep);
         }
-        self.fuel.descend()?;
+        self.meter.descend()?;
         let text = self.text;
         let mut results = vec![Vec::new()];
         let mut done = range.start;
@@ -117,7 +117,7 @@ impl Expander<'_> {
             }
             let (mut level, mut has_separator) = (0_usize, false);
             for (close, &offset) in marks.iter().enumerate().skip(open + 1) {
-                self.fuel.spend(1)?;
+                self.meter.spend(1)?;
                 match self.text[offset] {
                     b'{' => level += 1,
                     b'}' if level == 0 && has_separator => return Ok(Some((open, close))),
@@ -166,7 +166,7 @@ impl Expander<'_> {
         let mut values = Vec::new();
         let mut value = i128::from(first);
         for _ in 0..count {
-            self.fuel.spend(1 + width / 64)?;
+            self.meter.spend(1 + width / 64)?;
             values.push(match (letters, value as u8) {
                 // A backslash lies between `Z` and `a`, and bash removes it as if it were a quote.
                 (true, b'\\') => b"''".to_vec(),
@@ -185,7 +185,7 @@ impl Expander<'_> {
         let mut results = Vec::new();
         for head in heads {
             for tail in tails {
-                self.fuel.spend(1 + (head.len() + middle.len() + tail.len()) / 64)?;
+                self.meter.spend(1 + (head.len() + middle.len() + tail.len()) / 64)?;
                 results.push([head, middle, tail].concat());
             }
         }

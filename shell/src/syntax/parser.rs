@@ -1,7 +1,7 @@
 //! Parses a script one complete command at a time, since each may change how the next is read.
 
 use bstr::ByteSlice;
-use hermitsh_engines::Fuel;
+use hermitsh_engines::Metering;
 
 use super::ast::List;
 use super::lexer::{Lexer, count_lines};
@@ -70,7 +70,7 @@ impl Parser {
     }
 
     /// After an error, the rest of the offending line is dropped and parsing can go on.
-    pub fn next_command(&mut self, options: Options, fuel: &dyn Fuel) -> Result<Next, Error> {
+    pub fn next_command(&mut self, options: Options, meter: &dyn Metering) -> Result<Next, Error> {
         self.previous = self.next;
         let rest = &self.buffer[self.next..];
         let available =
@@ -80,7 +80,7 @@ impl Parser {
         loop {
             let line_end = rest.get(wanted..available).and_then(|tail| tail.find_byte(b'\n'));
             let length = line_end.map_or(available, |offset| wanted + offset + 1);
-            let mut lexer = Lexer::new(&rest[..length], self.line, options, fuel);
+            let mut lexer = Lexer::new(&rest[..length], self.line, options, meter);
             let outcome = lexer.complete_command();
             if lexer.saw_end && matches!(outcome, Ok(_) | Err(Error::Syntax(_))) {
                 if length < available {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bstr::{BString, ByteSlice};
-use hermitsh_engines::{Fuel, Stop, quote};
+use hermitsh_engines::{Metering, Stop, quote};
 
 use super::ast::{
     AfterArm, AndOr, Case, Command, CommandKind, Condition, Connector, Descriptor, Function, Heredoc, If,
@@ -15,23 +15,23 @@ use super::{Error, Options};
 type Printed = Result<(), Stop>;
 
 /// As `declare -f` prints it, without the final newline.
-pub fn function(function: &Function, fuel: &dyn Fuel) -> Result<BString, Stop> {
-    Printer::run(Layout::Function, fuel, |printer| printer.function(function))
+pub fn function(function: &Function, meter: &dyn Metering) -> Result<BString, Stop> {
+    Printer::run(Layout::Function, meter, |printer| printer.function(function))
 }
 
 /// As `jobs` prints it.
-pub fn command(command: &Command, fuel: &dyn Fuel) -> Result<BString, Stop> {
-    Printer::run(Layout::Compact, fuel, |printer| printer.command(command))
+pub fn command(command: &Command, meter: &dyn Metering) -> Result<BString, Stop> {
+    Printer::run(Layout::Compact, meter, |printer| printer.command(command))
 }
 
 /// As `jobs` prints it, without the `&`.
-pub fn chain(chain: &AndOr, fuel: &dyn Fuel) -> Result<BString, Stop> {
-    Printer::run(Layout::Compact, fuel, |printer| printer.chain(chain))
+pub fn chain(chain: &AndOr, meter: &dyn Metering) -> Result<BString, Stop> {
+    Printer::run(Layout::Compact, meter, |printer| printer.chain(chain))
 }
 
 /// As `$BASH_COMMAND` holds it: only the first line of `for`, `select` and `case`.
-pub fn heading(command: &Command, fuel: &dyn Fuel) -> Result<BString, Stop> {
-    Printer::run(Layout::Compact, fuel, |printer| match &command.kind {
+pub fn heading(command: &Command, meter: &dyn Metering) -> Result<BString, Stop> {
+    Printer::run(Layout::Compact, meter, |printer| match &command.kind {
         CommandKind::For(each) => printer.loop_heading("for ", &each.name, &each.words),
         CommandKind::Select(each) => printer.loop_heading("select ", &each.name, &each.words),
         CommandKind::Case(case) => printer.between("case ", &case.subject.raw, " in "),
@@ -53,7 +53,7 @@ enum Layout {
 
 struct Printer<'a> {
     out: BString,
-    fuel: &'a dyn Fuel,
+    meter: &'a dyn Metering,
     layout: Layout,
     indent: usize,
     /// Heredocs whose operators are printed and whose bodies are not.
@@ -65,12 +65,12 @@ struct Printer<'a> {
 impl<'a> Printer<'a> {
     fn run(
         layout: Layout,
-        fuel: &'a dyn Fuel,
+        meter: &'a dyn Metering,
         print: impl FnOnce(&mut Self) -> Printed,
     ) -> Result<BString, Stop> {
         let mut printer = Self {
             out: BString::default(),
-            fuel,
+            meter,
             layout,
             indent: 0,
             heredocs: Vec::new(),
@@ -83,9 +83,9 @@ impl<'a> Printer<'a> {
 
     fn put(&mut self, text: impl AsRef<[u8]>) -> Printed {
         let text = text.as_ref();
-        self.fuel.spend(1 + text.len() / 64)?;
+        self.meter.spend(1 + text.len() / 64)?;
         if self.out.capacity() - self.out.len() < text.len() {
-            self.fuel.admit((self.out.len() + text.len()).saturating_mul(2))?;
+            self.meter.admit((self.out.len() + text.len()).saturating_mul(2))?;
         }
         self.out.extend_from_slice(text);
         Ok(())
@@ -119,7 +119,7 @@ impl<'a> Printer<'a> {
         if !["$(", "<(", ">(", "$'", "$\""].iter().any(|opener| raw.contains_str(opener)) {
             return self.put(raw);
         }
-        let mut lexer = Lexer::new(raw, 1, Options { extglob: true, ..Options::default() }, self.fuel);
+        let mut lexer = Lexer::new(raw, 1, Options { extglob: true, ..Options::default() }, self.meter);
         lexer.respellings = Some(Vec::new());
         if let Err(Error::Stop(stop)) = lexer.deferred_word(Until::EndOfUnquotedText) {
             return Err(stop);
@@ -131,7 +131,7 @@ impl<'a> Printer<'a> {
             match respelling {
                 Respelling::Text(text) => self.put(text)?,
                 Respelling::Commands(list) => {
-                    let text = Printer::run(Layout::Substitution, self.fuel, |printer| printer.list(&list))?;
+                    let text = Printer::run(Layout::Substitution, self.meter, |printer| printer.list(&list))?;
                     self.put(if text.starts_with(b"(") { " " } else { "" })?;
                     self.put(text)?;
                 }
@@ -214,7 +214,7 @@ impl<'a> Printer<'a> {
     }
 
     fn command(&mut self, command: &Command) -> Printed {
-        self.fuel.descend()?;
+        self.meter.descend()?;
         let start = self.out.len();
         self.kind(&command.kind)?;
         self.redirects(&command.redirects, start)
@@ -359,7 +359,7 @@ impl<'a> Printer<'a> {
     }
 
     fn function(&mut self, function: &Function) -> Printed {
-        self.fuel.descend()?;
+        self.meter.descend()?;
         let outer = std::mem::replace(&mut self.layout, Layout::Function);
         self.put(&function.name)?;
         self.put(" () ")?;
@@ -377,7 +377,7 @@ impl<'a> Printer<'a> {
     }
 
     fn condition(&mut self, condition: &Condition) -> Printed {
-        self.fuel.descend()?;
+        self.meter.descend()?;
         match condition {
             Condition::Or(operands) | Condition::And(operands) => {
                 let operator = if matches!(condition, Condition::Or(_)) { " || " } else { " && " };

@@ -3,7 +3,7 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use bstr::ByteSlice;
-use hermitsh_engines::{Fuel, Unmetered};
+use hermitsh_engines::{Metering, Unmetered};
 
 use super::*;
 
@@ -110,7 +110,7 @@ fn aliases_splice_text() {
 #[derive(Default)]
 struct Counting(AtomicUsize);
 
-impl Fuel for Counting {
+impl Metering for Counting {
     fn spend(&self, work: usize) -> Result<(), Stop> {
         if self.0.fetch_add(work, Ordering::Relaxed) < 5_000_000 { Ok(()) } else { Err(Stop) }
     }

@@ -281,7 +281,7 @@ impl Shell {
             })?;
             return Ok(true);
         }
-        let _items = self.meter().weigh(items.iter().map(ArrayItem::bytes).sum())?;
+        let _items = self.meter().charge_if_large(items.iter().map(ArrayItem::bytes).sum())?;
         let in_pairs = is_assoc && items.first().is_some_and(|first| first.key.is_none());
         let mut items = items.into_iter();
         let mut element = target.clone();

@@ -1,6 +1,6 @@
 //! Variables as `declare -p` and `set` print them, in a form that reads back.
 
-use hermitsh_engines::{Fuel, quote};
+use hermitsh_engines::{Metering, quote};
 
 use super::{Attributes, Value, Var};
 

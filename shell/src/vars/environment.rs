@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hermitsh_kernel::{DEFAULT_PATH, Env, Fuel, USER_ID, path};
+use hermitsh_kernel::{DEFAULT_PATH, Env, Metering, USER_ID, path};
 
 use super::value::{BUCKETS, bash_hash};
 use super::{Attributes, Scope, Value, is_identifier};
@@ -70,7 +70,7 @@ impl Shell {
             && let ast::CommandKind::Function(function) = &command.kind
             && function.name == name
         {
-            self.cx.tree = Some(self.held((), parser.tree_size())?);
+            self.cx.tree = Some(self.charged((), parser.tree_size())?);
             self.define_function(function, b"environment"[..].into(), true)?;
         }
         Ok(())

@@ -15,7 +15,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use dynamic::Generators;
 use foldhash::fast::FixedState;
-use hermitsh_kernel::{Charge, Env, Meter, Stop};
+use hermitsh_kernel::{Env, LastingCharge, Meter, Stop};
 pub use target::{MAX_REFERENCES, Subscript, Target, is_identifier, split_reference};
 pub use value::{COMMAND_BUCKETS, Key, Value, bash_hash};
 
@@ -74,7 +74,7 @@ pub struct Var {
     /// The scope that it belongs to; 0 is the global one.
     pub level: u32,
     pub lifetime: Lifetime,
-    charge: Option<Charge>,
+    charge: Option<LastingCharge>,
 }
 
 /// How a binding came about, which decides what `local` and `export` make of it.
@@ -148,7 +148,7 @@ impl Scope {
 struct Bindings {
     by_name: HashMap<Name, Vec<Arc<Var>>, FixedState>,
     /// Only a copy is charged: the first table is paid for by its variables.
-    _charge: Option<Charge>,
+    _charge: Option<LastingCharge>,
 }
 
 #[derive(Clone, Default)]
@@ -216,7 +216,7 @@ impl Variables {
     fn table_mut(&mut self, meter: &Meter) -> Result<&mut HashMap<Name, Vec<Arc<Var>>, FixedState>, Stop> {
         if Arc::get_mut(&mut self.bindings).is_none() {
             let by_name = &self.bindings.by_name;
-            let mut charge = meter.charge();
+            let mut charge = meter.lasting_charge();
             charge.set(by_name.values().map(|stack| SLOT + 8 * stack.len()).sum(), meter)?;
             meter.is_due(by_name.len());
             self.bindings = Arc::new(Bindings { by_name: by_name.clone(), _charge: Some(charge) });
@@ -248,7 +248,7 @@ impl Variables {
             stack.insert(at, Arc::new(Var { level, ..Var::default() }));
         } else if Arc::get_mut(&mut stack[at]).is_none() {
             let Var { value, is_set, attributes, lifetime, .. } = &*stack[at];
-            let mut charge = meter.charge();
+            let mut charge = meter.lasting_charge();
             charge.set(value.bytes(), meter)?;
             meter.is_due(value.bytes() / 64);
             let copy = Var {
@@ -266,7 +266,7 @@ impl Variables {
         let was_exported = var.is(Attributes::EXPORT);
         let result = change(var);
         let bytes = BINDING + SLOT + name.len() + var.value.bytes();
-        var.charge.get_or_insert_with(|| meter.charge()).set(bytes, meter)?;
+        var.charge.get_or_insert_with(|| meter.lasting_charge()).set(bytes, meter)?;
         if hides_export || was_exported || var.is(Attributes::EXPORT) {
             self.forget_environment();
         }

@@ -190,7 +190,7 @@ impl Shell {
             if let Cow::Owned(text) = &text
                 && let Some((array, Some(inner))) = split_reference(text)
             {
-                hermitsh_kernel::Fuel::descend(self.meter())?;
+                hermitsh_kernel::Metering::descend(self.meter())?;
                 if subscript.is_some() {
                     return Ok(None);
                 }
@@ -291,7 +291,7 @@ impl Shell {
             Subscript::Word(word) => self.expand_string(&word.word).await,
             Subscript::Verbatim(_)
             | Subscript::Expanded(_)
-            | Subscript::Compiled(arith::Subscript { program: Some(_), .. }) => Ok(raw.to_vec()),
+            | Subscript::Compiled(arith::Subscript { formula: Some(_), .. }) => Ok(raw.to_vec()),
             _ => self.expand_subscript(raw).await,
         }
     }
@@ -311,8 +311,8 @@ impl Shell {
                     self.evaluate(&word.word.raw).await
                 }
                 Subscript::Word(word) => self.arithmetic(word).await,
-                Subscript::Compiled(arith::Subscript { program: Some(program), .. }) => {
-                    self.run_program(program).await
+                Subscript::Compiled(arith::Subscript { formula: Some(formula), .. }) => {
+                    self.run_formula(formula).await
                 }
                 Subscript::Expanded(_) => self.evaluate(raw).await,
                 _ => {

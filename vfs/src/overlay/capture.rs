@@ -40,7 +40,7 @@ pub(crate) enum Intent {
 
 /// What the calls that are running have spent of [`BYTES_PER_CALL`] and [`HASHED_READS`].
 #[derive(Default)]
-pub(crate) struct Allowance {
+pub(crate) struct CaptureQuota {
     bytes: u64,
     reads: u32,
     /// The files that were read last, oldest first. Git and most editors replace a file and do not write into it,
@@ -48,7 +48,7 @@ pub(crate) struct Allowance {
     held: VecDeque<(Vec<u8>, Arc<dyn Handle>)>,
 }
 
-impl Allowance {
+impl CaptureQuota {
     /// Starts afresh for a new call.
     pub fn renew(&mut self) {
         (self.bytes, self.reads) = (0, 0);
@@ -187,9 +187,9 @@ impl View {
             spent.bytes += if is_free { 0 } else { cost };
         }
         if !copies {
-            base.digest = scan(handle, base.version, |_, _| Ok(self.overseer.proceed()?))?;
+            base.digest = scan(handle, base.version, |_, _| Ok(self.caller.proceed()?))?;
         } else if let Some((digest, data)) =
-            copy(handle, base.version, self.fs.store().as_ref(), || self.overseer.proceed())?
+            copy(handle, base.version, self.fs.store().as_ref(), || self.caller.proceed())?
         {
             (base.digest, base.contents) = (Some(digest), Some(data));
         }

@@ -11,7 +11,7 @@ mod follow;
 
 use std::sync::Arc;
 
-pub(crate) use capture::{Allowance, Intent, base_of};
+pub(crate) use capture::{CaptureQuota, Intent, base_of};
 
 use crate::{Backend, Data, Kind, Stat, Timestamp, path};
 

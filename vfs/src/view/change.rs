@@ -1,6 +1,6 @@
 //! Operations that make and remove names, or set attributes.
 //!
-//! Each checks what it found, asks the overseer, then takes the lock and checks again what it relies on,
+//! Each checks what it found, asks the caller, then takes the lock and checks again what it relies on,
 //! since another call may have run in between.
 
 use std::sync::Arc;
@@ -43,12 +43,12 @@ impl View {
         if state.tree.dir(dir)?.entries.contains_key(&found.name[..]) {
             return Err(Errno::EEXIST);
         }
-        state.tree.inode_mut(dir)?.touch(self.overseer.now());
+        state.tree.inode_mut(dir)?.touch(self.caller.now());
         state.tree.link(dir, found.name[..].into(), ino)
     }
 
     pub(super) fn remove_name(&self, state: &mut State, dir: Ino, name: &[u8]) -> Result<Ino, Errno> {
-        let now = self.overseer.now();
+        let now = self.caller.now();
         let ino = state.tree.unlink(dir, name)?;
         state.tree.inode_mut(dir)?.touch(now);
         state.tree.inode_mut(ino)?.changed = now;
@@ -57,7 +57,7 @@ impl View {
 
     /// Adds an inode to the tree. With `replace`, a file that has the name loses it in the same step.
     pub(super) fn create(&self, found: &Found, body: Body, mode: u32, replace: bool) -> Result<Ino, Errno> {
-        let mut inode = Inode::new(body, mode, self.overseer.now());
+        let mut inode = Inode::new(body, mode, self.caller.now());
         self.afford(inode.footprint() + entry_cost(&found.name))?;
         let ino = self.fs.next_ino();
         self.fs.write(|state| {
@@ -180,7 +180,7 @@ impl View {
         match node {
             Node::Tree(ino) => self.fs.write(|state| {
                 let inode = state.tree.inode_mut(*ino)?;
-                (inode.mode, inode.changed) = (mode & 0o7777, self.overseer.now());
+                (inode.mode, inode.changed) = (mode & 0o7777, self.caller.now());
                 inode.marks.has_chosen_mode = true;
                 Ok(())
             }),
@@ -211,7 +211,7 @@ impl View {
                 let inode = state.tree.inode_mut(*ino)?;
                 inode.accessed = accessed.unwrap_or(inode.accessed);
                 inode.modified = modified.unwrap_or(inode.modified);
-                inode.changed = self.overseer.now();
+                inode.changed = self.caller.now();
                 if let Some(time) = modified {
                     inode.marks.has_chosen_time = time.seconds.abs_diff(inode.changed.seconds) > 1;
                 }
@@ -254,7 +254,7 @@ impl View {
 
     /// A fresh name in a mount, for a file that is to be renamed to `at`.
     pub(super) fn scratch_beside(&self, at: &[u8]) -> Vec<u8> {
-        let name = format!(".hermitsh-{}-{}", self.overseer.now().nanos, self.fs.next_ino());
+        let name = format!(".hermitsh-{}-{}", self.caller.now().nanos, self.fs.next_ino());
         path::join(&at[..at.len() - path::basename(at).len()], name.as_bytes())
     }
 

@@ -1,4 +1,4 @@
-//! Keeping files from being read: the host's credentials, and whatever the overseer denies.
+//! Keeping files from being read: the host's credentials, and whatever the caller denies.
 //!
 //! A file of a copy-on-write mount is judged by the name that it had on the host, wherever it is now. Since a new
 //! name may reach the host, such a file is also never given one under which it could be read.
@@ -15,7 +15,7 @@ use crate::{Draft, Errno, File, Kind, OpenOptions, path};
 
 const CHUNK: usize = 64 << 10;
 
-/// What was kept from a script, for the overseer to tell.
+/// What was kept from a script, for the caller to tell.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kept {
     /// The file's contents.
@@ -70,7 +70,7 @@ impl View {
     }
 
     fn guard_of(&self, names: &[&[u8]], on_host: Option<&[u8]>) -> Guard {
-        let rules = || names.iter().filter_map(|name| self.overseer.may_read(name));
+        let rules = || names.iter().filter_map(|name| self.caller.may_read(name));
         match rules().min() {
             Some(true) => Guard::None,
             Some(false) => Guard::Denied,
@@ -80,7 +80,7 @@ impl View {
 
     fn guard(&self, node: &Node, at: impl Fn() -> Vec<u8>) -> Guard {
         let (origin, on_host) = self.source(node, &at);
-        let at = self.overseer.has_read_rules().then(at);
+        let at = self.caller.has_read_rules().then(at);
         let names: Vec<_> =
             at.iter().flat_map(|at| [at].into_iter().chain(&origin)).map(|it| &it[..]).collect();
         self.guard_of(&names, on_host.as_deref())
@@ -120,7 +120,7 @@ impl View {
             Node::Descriptor(_) => return Ok(bytes),
         };
         while bytes.len() < most && remote.read(bytes.len() as u64, CHUNK.min(most), &mut bytes).await? > 0 {
-            self.overseer.proceed()?;
+            self.caller.proceed()?;
             self.afford(bytes.len())?;
         }
         Ok(bytes)
@@ -181,9 +181,9 @@ impl View {
         self.fs.write(|state| state.tree.inode_mut(*ino).map(|inode| inode.marks.is_from_history = true))
     }
 
-    /// Tells the overseer what was kept from the script at an absolute path.
+    /// Tells the caller what was kept from the script at an absolute path.
     pub fn tell_kept(&self, at: &[u8], what: Kept) {
-        self.overseer.kept(at, what);
+        self.caller.kept(at, what);
     }
 
     fn refuse<T>(&self, at: &[u8], what: Kept) -> Result<T, Errno> {
@@ -231,7 +231,7 @@ impl View {
     pub(super) async fn masked(&self, found: &Found, file: File) -> Result<File, Errno> {
         let mut bytes = Vec::new();
         while file.read(self, bytes.len() as u64, CHUNK, &mut bytes).await? > 0 {
-            self.overseer.proceed()?;
+            self.caller.proceed()?;
             self.afford(bytes.len())?;
         }
         credentials::mask(&mut bytes);

@@ -81,7 +81,7 @@ impl View {
                 self.intend(&source, Intent::Keep)?;
                 self.afford(entry_cost(&found.name))?;
                 self.fs.write(|state| {
-                    state.tree.inode_mut(*ino)?.changed = self.overseer.now();
+                    state.tree.inode_mut(*ino)?.changed = self.caller.now();
                     let is_replaced = |old: &_| replace && old != ino && state.tree.dir(*old).is_err();
                     if let Some(old) = state.tree.child(dir, &found.name).filter(is_replaced) {
                         self.remove_name(state, dir, &found.name)?;

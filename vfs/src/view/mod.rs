@@ -43,7 +43,7 @@ pub enum Reach {
 }
 
 /// Whoever answers for the operations of a view: in practice, a call.
-pub trait Overseer: Send + Sync {
+pub trait Caller: Send + Sync {
     /// The time to put on files.
     fn now(&self) -> Timestamp;
 
@@ -60,7 +60,7 @@ pub trait Overseer: Send + Sync {
         None
     }
 
-    /// Whether [`Overseer::may_read`] ever has an answer.
+    /// Whether [`Caller::may_read`] ever has an answer.
     fn has_read_rules(&self) -> bool {
         false
     }
@@ -88,8 +88,8 @@ pub trait Overseer: Send + Sync {
 #[derive(Clone)]
 pub struct View {
     pub(crate) fs: Arc<Fs>,
-    pub(crate) overseer: Arc<dyn Overseer>,
-    /// Changes with the overseer, so that a file kept open from an earlier call is announced again.
+    pub(crate) caller: Arc<dyn Caller>,
+    /// Changes with the caller, so that a file kept open from an earlier call is announced again.
     pub(crate) serial: u64,
     /// The host's directories are listed again unless they have been since this generation began.
     /// The embedder's views have none of their own, and take the latest.
@@ -117,14 +117,14 @@ pub struct Bookmark {
 
 impl View {
     /// A view from the root, with the user's rights.
-    pub fn new(fs: Arc<Fs>, overseer: Arc<dyn Overseer>) -> Self {
-        let (serial, generation) = (fs.next_view(), overseer.journal().map(|_| fs.lineage().generation()));
+    pub fn new(fs: Arc<Fs>, caller: Arc<dyn Caller>) -> Self {
+        let (serial, generation) = (fs.next_view(), caller.journal().map(|_| fs.lineage().generation()));
         let (cwd, graft) = (Place::Tree(ROOT), None);
         Self {
             serial,
             generation,
             fs,
-            overseer,
+            caller,
             cwd,
             umask: 0o022,
             privileged: false,
@@ -175,7 +175,7 @@ impl View {
         if self.fs.budget().fits(bytes) {
             return Ok(());
         }
-        self.overseer.out_of_memory();
+        self.caller.out_of_memory();
         Err(Errno::ENOMEM)
     }
 
@@ -193,7 +193,7 @@ impl View {
     ) -> Result<(), Errno> {
         if let Some(store) = store {
             if !store.fits((data.resident() + bytes) as u64) {
-                self.overseer.out_of_disk();
+                self.caller.out_of_disk();
                 return Err(Errno::ENOSPC);
             } else if data.resident() > MOST_RESIDENT.min(self.fs.budget().limit() / 32) {
                 data.spill(store)?;
@@ -204,16 +204,16 @@ impl View {
 
     pub(crate) fn failed_load(&self, path: &[u8], error: io::Error) -> Errno {
         match error.kind() {
-            io::ErrorKind::OutOfMemory => self.overseer.out_of_memory(),
+            io::ErrorKind::OutOfMemory => self.caller.out_of_memory(),
             io::ErrorKind::PermissionDenied | io::ErrorKind::Interrupted => {}
-            _ => self.overseer.load_failed(path, &error),
+            _ => self.caller.load_failed(path, &error),
         }
         error.into()
     }
 
     /// Asks leave to change a path of the tree, and notes what it holds.
     pub(crate) fn announce(&self, path: &[u8], intent: Intent) -> Result<(), Errno> {
-        self.overseer.permit(path, Reach::Local)?;
+        self.caller.permit(path, Reach::Local)?;
         let base = self.fs.read().tree.changed.get(path).cloned();
         let state = loop {
             self.capture(path, intent).map_err(|error| self.failed_load(path, error))?;
@@ -223,7 +223,7 @@ impl View {
                 break state;
             }
         };
-        if let Some(journal) = self.overseer.journal() {
+        if let Some(journal) = self.caller.journal() {
             journal.before_change(path, &state.tree, base);
         }
         self.warn_other_calls(&state, path);
@@ -232,7 +232,7 @@ impl View {
 
     /// Tells the calls that may be undone that this view is about to change a path.
     pub(crate) fn warn_other_calls(&self, state: &crate::fs::State, path: &[u8]) {
-        let own = self.overseer.journal().map(std::ptr::from_ref);
+        let own = self.caller.journal().map(std::ptr::from_ref);
         let others =
             state.calls.iter().filter(|(other, is_undoable)| *is_undoable && Some(other.as_ptr()) != own);
         others
@@ -243,9 +243,9 @@ impl View {
     /// Asks leave to change what is inside a read-write mount, at the canonical `path`.
     fn permit_shared(&self, inside: &Inside, path: &[u8], is_dir: bool) -> Result<(), Errno> {
         if crate::is_git_setting(&inside.path, is_dir, |dir| inside.mount.backend.has_head(dir)) {
-            self.overseer.permit_git_setting(path)?;
+            self.caller.permit_git_setting(path)?;
         }
-        self.overseer.permit(path, Reach::Shared)
+        self.caller.permit(path, Reach::Shared)
     }
 
     /// Asks leave to change what was found, wherever it is, and gives its canonical path.
@@ -265,13 +265,13 @@ impl View {
     }
 
     pub(crate) fn changed_mounted(&self, path: &[u8], existed: bool, exists: bool) {
-        if let Some(journal) = self.overseer.journal() {
+        if let Some(journal) = self.caller.journal() {
             journal.after_mounted_change(path, existed, exists);
         }
     }
 
     fn removed(&self, path: &[u8]) {
-        if let Some(journal) = self.overseer.journal() {
+        if let Some(journal) = self.caller.journal() {
             journal.after_removal(path);
         }
         if matches!(self.fs.read().tree.changed.get(path), Some(None)) {

@@ -52,7 +52,7 @@ impl View {
         self.screen_replacing(&target).await?;
         self.screen_naming((node, moved.kind), [&old, &new], inside.as_ref()).await?;
         for ((rest, node, kind), (old, new)) in beneath.iter().zip(moves()) {
-            self.overseer.proceed()?;
+            self.caller.proceed()?;
             let inside = inside.as_ref().map(|dir| dir.child(rest));
             self.screen_naming((node, *kind), [&old, &new], inside.as_ref()).await?;
         }
@@ -77,7 +77,7 @@ impl View {
             return Err(Errno::EXDEV);
         };
         for path in moves().flat_map(<[_; 2]>::from) {
-            self.overseer.proceed()?;
+            self.caller.proceed()?;
             self.afford(path.len())?;
             self.announce(&path, Intent::Keep)?;
         }
@@ -121,7 +121,7 @@ impl View {
             None => {}
         }
         self.remove_name(state, from.0, from.1)?;
-        state.tree.inode_mut(to.0)?.touch(self.overseer.now());
+        state.tree.inode_mut(to.0)?.touch(self.caller.now());
         state.tree.link(to.0, to.1.into(), ino)
     }
 
@@ -131,7 +131,7 @@ impl View {
         let mut pending = vec![(found.node.ok_or(Errno::ENOENT)?.0, Vec::new())];
         let (mut paths, mut bytes) = (Vec::new(), 0);
         while let Some((dir, prefix)) = pending.pop() {
-            self.overseer.proceed()?;
+            self.caller.proceed()?;
             for entry in self.list(&dir).await? {
                 let path = path::join(&prefix, &entry.name);
                 bytes += entry_cost(&path);

@@ -96,7 +96,7 @@ impl View {
         let Some(at) = self.place_in_project(&found) else { return Ok(found) };
         // Leave to make the file is leave to make the directories, which scripts already see.
         let reach = if self.fs.read().tree.is_root_mounted() { Reach::Shared } else { Reach::Local };
-        self.overseer.permit(&at, reach)?;
+        self.caller.permit(&at, reach)?;
         let project = Self { cwd: Place::Tree(ROOT), ..self.clone() };
         for dir in path::ancestors(&at) {
             let mode = if dir == b"/tmp" { STICKY | 0o777 } else { 0o755 };

@@ -154,7 +154,7 @@ impl Guest {
         }
         let found = p.fs().read_dir(dir).await?.into_iter();
         entries.extend(found.map(|entry| (entry.name, entry.metadata.inode, file_type(entry.metadata.kind))));
-        let _charge = p.meter().weigh(entries.iter().map(|entry| entry.0.len() + 64).sum())?;
+        let _charge = p.meter().charge_if_large(entries.iter().map(|entry| entry.0.len() + 64).sum())?;
         Ok(Listing { entries, _charge })
     }
 

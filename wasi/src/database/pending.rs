@@ -3,7 +3,7 @@
 
 use std::collections::BTreeMap;
 
-use hermitsh_kernel::{Descriptor, Errno, Hold, Notice, NoticeKind, Process, path};
+use hermitsh_kernel::{Charge, Descriptor, Errno, Notice, NoticeKind, Process, path};
 
 use super::{Part, read_at};
 use crate::abi::Answer;
@@ -32,7 +32,7 @@ pub struct Pending {
     pub pages: BTreeMap<u32, u64>,
     /// In a log, the offset after the last commit and the checksum there.
     end: (u64, [u32; 2]),
-    hold: Hold,
+    charge: Charge,
 }
 
 fn word(bytes: &[u8], at: usize) -> u32 {
@@ -61,7 +61,16 @@ async fn header_at(p: &Process, file: &Descriptor, offset: u64) -> Answer<Option
 impl Pending {
     fn new(p: &Process, part: Part, file: Descriptor, header: [u8; HEADER], page_size: u32) -> Self {
         let (page_size, end) = (page_size.into(), (HEADER as u64, [word(&header, 24), word(&header, 28)]));
-        Self { part, file, header, page_size, size: 0, pages: BTreeMap::new(), end, hold: p.meter().hold() }
+        Self {
+            part,
+            file,
+            header,
+            page_size,
+            size: 0,
+            pages: BTreeMap::new(),
+            end,
+            charge: p.meter().charge(),
+        }
     }
 
     /// Reads a log up to its last commit, going on from `earlier` if that is the same log.
@@ -102,7 +111,7 @@ impl Pending {
             {
                 break;
             }
-            self.hold.set((self.pages.len() + uncommitted.len() + 1) * ENTRY_COST)?;
+            self.charge.set((self.pages.len() + uncommitted.len() + 1) * ENTRY_COST)?;
             uncommitted.push((number, offset + FRAME_HEADER as u64));
             offset += frame.len() as u64;
             if page_count > 0 {
@@ -146,7 +155,7 @@ impl Pending {
                 if !is_whole || is_last || sum != word(&record, record.len() - 4) {
                     return Ok(Some(journal));
                 }
-                journal.hold.grow(ENTRY_COST)?;
+                journal.charge.grow(ENTRY_COST)?;
                 journal.pages.insert(number, offset + 4);
                 offset += record.len() as u64;
             }

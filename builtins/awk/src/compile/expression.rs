@@ -12,8 +12,8 @@ const NF: Var = Var::Global(Special::Nf as u32);
 
 impl Compiler<'_> {
     pub(super) fn expression(&mut self, expr: &Expr) -> Result<()> {
-        self.fuel.descend()?;
-        self.fuel.spend(1)?;
+        self.meter.descend()?;
+        self.meter.spend(1)?;
         self.settle_key(expr);
         let last = match expr {
             Expr::Number(value) => Op::Number(*value),
@@ -81,7 +81,7 @@ impl Compiler<'_> {
 
     /// Compiles a test, and returns the jumps that are taken when its truth is `wanted`.
     pub(super) fn jumps_if(&mut self, expr: &Expr, wanted: bool) -> Result<Vec<Address>> {
-        self.fuel.descend()?;
+        self.meter.descend()?;
         match expr {
             Expr::Not(operand) => self.jumps_if(operand, !wanted),
             Expr::Compare(comparison, sides) => {
@@ -161,7 +161,7 @@ impl Compiler<'_> {
     }
 
     fn regex(&mut self, source: &[u8]) -> Result<u32> {
-        let constant = self.patterns.constant(source, self.fuel);
+        let constant = self.patterns.constant(source, self.meter);
         self.warnings.extend(self.patterns.take_warnings().into_iter().map(|warning| (self.line, warning)));
         constant.map_err(|error| match error {
             PatternError::Invalid(message) => self.error(message),

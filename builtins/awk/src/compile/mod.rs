@@ -11,24 +11,24 @@ mod tables;
 
 use std::collections::BTreeMap;
 
-use hermitsh_engines::Fuel;
+use hermitsh_engines::Metering;
 
-use super::code::{Address, Function, Io, Keep, Op, Place, Program};
+use super::code::{Address, Bytecode, Function, Io, Keep, Op, Place};
 use super::names::Names;
 use super::pattern::Patterns;
 use super::syntax::ast::{self, Rule, Tree, Var};
 use super::syntax::{Error, Line, Result};
 
 /// Compiles `tree`, adding its regexes to `patterns` and to its warnings.
-pub fn compile(tree: &mut Tree, patterns: &mut Patterns, fuel: &dyn Fuel) -> Result<Program> {
+pub fn compile(tree: &mut Tree, patterns: &mut Patterns, meter: &dyn Metering) -> Result<Bytecode> {
     let mut function_names = std::mem::take(&mut tree.function_names);
     let next_file = function_names.intern("<next file>");
     let functions = vec![None; function_names.len()];
     let globals = std::mem::take(&mut tree.globals);
     let mut compiler = Compiler {
-        program: Program { globals, function_names, functions, ..Program::default() },
+        program: Bytecode { globals, function_names, functions, ..Bytecode::default() },
         patterns,
-        fuel,
+        meter,
         warnings: std::mem::take(&mut tree.warnings),
         line: Line::default(),
         context: Context::Begin,
@@ -43,9 +43,9 @@ pub fn compile(tree: &mut Tree, patterns: &mut Patterns, fuel: &dyn Fuel) -> Res
 }
 
 struct Compiler<'a> {
-    program: Program,
+    program: Bytecode,
     patterns: &'a mut Patterns,
-    fuel: &'a dyn Fuel,
+    meter: &'a dyn Metering,
     warnings: Vec<(Line, String)>,
     line: Line,
     context: Context,

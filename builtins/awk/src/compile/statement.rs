@@ -11,7 +11,7 @@ impl Compiler<'_> {
     }
 
     fn statement(&mut self, statement: &Statement) -> Result<()> {
-        self.fuel.descend()?;
+        self.meter.descend()?;
         self.line = statement.line;
         let last = match &statement.kind {
             Kind::Expr(expr) => return self.effect(expr),

@@ -33,7 +33,7 @@ impl Driver<'_> {
                 if let Some(moment) = time::Moment::at(seconds, 0, &self.zone(arguments.get(2))?) {
                     moment.as_in_libc().format(&mut text, &format, self.p.meter())?;
                 }
-                self.machine.meter.allocate(text.len())?;
+                self.machine.usage.allocate(text.len())?;
                 Value::String(text.into())
             }
             _ => Value::Number(time_or_now(None)),

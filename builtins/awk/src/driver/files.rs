@@ -111,7 +111,7 @@ impl Driver<'_> {
         let chunk = next_chunk(self.p, input, patience).await.map_err(|errno| {
             Fault::Fatal(format!("error reading input file `{}': {errno}", name.as_bstr()))
         })?;
-        self.machine.meter.allocate(chunk.len())?;
+        self.machine.usage.allocate(chunk.len())?;
         self.machine.input.feed(chunk);
         Ok(())
     }

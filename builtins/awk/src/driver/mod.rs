@@ -6,7 +6,7 @@ mod files;
 mod streams;
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Error, Hold, Notice, NoticeKind, Process, Status, USER_ID};
+use hermitsh_kernel::{Args, Charge, Error, Notice, NoticeKind, Process, Status, USER_ID};
 
 use super::code::Io;
 use super::names::{Builtin, Names, Special, without_default_namespace};
@@ -36,14 +36,14 @@ pub struct Driver<'a> {
     sources: &'a Sources,
     files: files::Files,
     streams: streams::Streams,
-    memory: Hold,
+    memory: Charge,
     /// How much the machine may allocate before its memory is measured again.
     allowance: usize,
 }
 
 impl<'a> Driver<'a> {
     pub fn new(p: &'a mut Process, machine: Machine<'a>, sources: &'a Sources) -> Self {
-        let memory = p.meter().hold();
+        let memory = p.meter().charge();
         Self {
             p,
             machine,
@@ -152,7 +152,7 @@ impl<'a> Driver<'a> {
     async fn execute(&mut self) -> Result<()> {
         loop {
             let pause = self.machine.run()?;
-            if let Some(work) = self.machine.meter.renew() {
+            if let Some(work) = self.machine.usage.renew() {
                 self.tick(work).await?;
             }
             match pause {
@@ -167,11 +167,11 @@ impl<'a> Driver<'a> {
     async fn tick(&mut self, work: usize) -> Result<()> {
         self.show_warnings().await?;
         self.pass_output().await?;
-        if self.machine.meter.allocated >= self.allowance {
+        if self.machine.usage.allocated >= self.allowance {
             // Measuring takes time in proportion to the values, so it waits for that much allocation.
             let (bytes, values) = self.machine.footprint()?;
             self.memory.set(BASE_COST + bytes + self.streams.footprint() + self.machine.output.len())?;
-            self.machine.meter.allocated = 0;
+            self.machine.usage.allocated = 0;
             self.allowance = (values * 32).max((bytes / 2).clamp(LEAST_ALLOWANCE, 1 << 20));
         }
         self.p.work(work).await;

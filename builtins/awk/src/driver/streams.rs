@@ -128,7 +128,7 @@ impl Driver<'_> {
             Some(fd) => self.p.fd(fd).cloned(),
             None => self.p.open(name, if append { OpenOptions::APPEND } else { OpenOptions::WRITE }).await,
         };
-        self.machine.meter.allocate(size_of::<Stream>())?;
+        self.machine.usage.allocate(size_of::<Stream>())?;
         match descriptor {
             Ok(descriptor) => {
                 Ok(Some(Stream { output: Some(Output::new(self.p, descriptor)), ..Stream::default() }))
@@ -211,8 +211,8 @@ impl Driver<'_> {
                 Ok(chunk) => chunk,
                 Err(failure) => return Ok(Err(failure)),
             };
-            self.machine.meter.allocate(chunk.len())?;
-            self.machine.meter.fuel.admit(reader.footprint() + chunk.len())?;
+            self.machine.usage.allocate(chunk.len())?;
+            self.machine.usage.meter.admit(reader.footprint() + chunk.len())?;
             reader.feed(chunk);
         }
         let message = "getline: attempt to read from closed read end of two-way pipe";

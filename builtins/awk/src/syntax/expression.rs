@@ -144,7 +144,7 @@ impl Parser<'_> {
     /// An assignment counts as one, since it binds to the nearest variable: `a && b = 1`.
     /// But among operators as tight as `loosest`, `/=` may start a regex instead: `a b /=c/` joins three terms.
     pub fn operand(&mut self, loosest: Level) -> Result<Expr> {
-        self.fuel.descend()?;
+        self.meter.descend()?;
         if self.at_sign() {
             let sign = self.advance()?;
             return Ok(signed(&sign, self.binary(Level::Power)?));
@@ -171,7 +171,7 @@ impl Parser<'_> {
 
     /// Reads a variable, an element or a field, if one is next.
     fn target(&mut self) -> Result<Option<Target>> {
-        self.fuel.descend()?;
+        self.meter.descend()?;
         if matches!(self.token, Token::Name(_)) {
             return Ok(Some(Target::Path(self.path()?)));
         }
@@ -183,7 +183,7 @@ impl Parser<'_> {
 
     /// Reads what follows `$`. An operator after it applies to the field, as in `$i++`, but not in `$-i++` or `$$i++`.
     fn field_number(&mut self, is_signed: bool) -> Result<Expr> {
-        self.fuel.descend()?;
+        self.meter.descend()?;
         if self.at_sign() {
             let sign = self.advance()?;
             return Ok(signed(&sign, self.field_number(true)?));

@@ -1,7 +1,7 @@
 //! The parser's state, and the top level of the grammar: rules, functions and directives.
 
 use bstr::ByteSlice;
-use hermitsh_engines::Fuel;
+use hermitsh_engines::Metering;
 
 use super::ast::{Function, Rule, Statement, Tree};
 use super::lexer::{Lexer, Token, invalid_character};
@@ -9,7 +9,7 @@ use super::{Error, Line, Result, Source, namespace};
 use crate::names::{Names, Special};
 
 /// Parses the sources as one program.
-pub fn parse(sources: &[Source], fuel: &dyn Fuel) -> Result<Tree> {
+pub fn parse(sources: &[Source], meter: &dyn Metering) -> Result<Tree> {
     let mut tree = Tree { globals: Names::predefined(), ..Tree::default() };
     for (index, source) in sources.iter().enumerate() {
         if let Some(at) = source.text.find_byte(0) {
@@ -25,7 +25,7 @@ pub fn parse(sources: &[Source], fuel: &dyn Fuel) -> Result<Tree> {
             namespace: namespace::DEFAULT.into(),
             in_print: false,
             tokens: 0,
-            fuel,
+            meter,
         };
         parser.items()?;
         let mut warnings = parser.lexer.warnings;
@@ -44,7 +44,7 @@ pub struct Parser<'a> {
     /// Set among the bare arguments of `print`, where `>` and `|` redirect.
     pub in_print: bool,
     tokens: usize,
-    pub fuel: &'a dyn Fuel,
+    pub meter: &'a dyn Metering,
 }
 
 impl<'a> Parser<'a> {
@@ -54,8 +54,8 @@ impl<'a> Parser<'a> {
         const BYTES_PER_TOKEN: usize = 128;
         self.tokens += 1;
         if self.tokens.is_multiple_of(1024) {
-            self.fuel.spend(4096)?;
-            self.fuel.admit(self.tokens.saturating_mul(BYTES_PER_TOKEN))?;
+            self.meter.spend(4096)?;
+            self.meter.admit(self.tokens.saturating_mul(BYTES_PER_TOKEN))?;
         }
         let next = self.lexer.next()?;
         let next = self.classify(next)?;

@@ -24,7 +24,7 @@ impl Parser<'_> {
 
     /// Reads a statement, its terminator and the newlines after it.
     fn statement(&mut self) -> Result<Statement> {
-        self.fuel.descend()?;
+        self.meter.descend()?;
         let line = self.lexer.line();
         let kind = match self.token {
             Token::Symbol("{") => Kind::Block(self.block()?),

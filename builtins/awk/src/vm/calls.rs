@@ -18,7 +18,7 @@ impl Machine<'_> {
         let Some(callee) = &program.functions[function as usize] else {
             return fatal(format!("function `{}' not defined", program.function_names.name(function)));
         };
-        self.meter.allocate(size_of::<Frame>() + callee.parameters.len() * size_of::<Value>())?;
+        self.usage.allocate(size_of::<Frame>() + callee.parameters.len() * size_of::<Value>())?;
         self.frames.push(Frame { function, return_to: self.pc, base: self.base, lists: self.lists.len() });
         self.base = self.stack.len() - arguments as usize;
         self.pc = callee.start as usize;

@@ -66,7 +66,7 @@ impl Machine<'_> {
     fn at(&mut self, slot: Slot) -> &mut Value {
         match slot {
             Slot::Stack(position) => &mut self.stack[position],
-            Slot::Element(array, key) => self.arrays[array].entry(key, &mut self.meter.allocated),
+            Slot::Element(array, key) => self.arrays[array].entry(key, &mut self.usage.allocated),
         }
     }
 
@@ -129,8 +129,8 @@ impl Machine<'_> {
 
     /// Stores an element in an array, in place of whatever was there.
     pub fn insert(&mut self, array: ArrayId, key: impl Into<Key>, value: Value) -> Result<()> {
-        self.meter.allocate(size_of::<Value>() + value.string().map_or(0, |text| text.len()))?;
-        let old = std::mem::replace(self.arrays[array].entry(key.into(), &mut self.meter.allocated), value);
+        self.usage.allocate(size_of::<Value>() + value.string().map_or(0, |text| text.len()))?;
+        let old = std::mem::replace(self.arrays[array].entry(key.into(), &mut self.usage.allocated), value);
         self.arrays.release(old);
         Ok(())
     }
@@ -175,7 +175,7 @@ impl Machine<'_> {
     /// Pushes a value, paying in advance for an instruction that reads all its text.
     #[inline]
     pub(super) fn push_scanned(&mut self, value: Value) -> Result<()> {
-        self.meter.scan(value.string().map_or(0, |text| text.len()))?;
+        self.usage.scan(value.string().map_or(0, |text| text.len()))?;
         self.push(value);
         Ok(())
     }
@@ -279,7 +279,7 @@ impl Machine<'_> {
         let mut line = std::mem::take(&mut self.scratch);
         line.clear();
         self.join(&mut line, fields, &self.settings.output_separator, &self.settings.conversion_format)?;
-        self.meter.allocate(line.len() + fields.len())?;
+        self.usage.allocate(line.len() + fields.len())?;
         self.record.set_rebuilt(&line);
         self.scratch = line;
         Ok(())
@@ -298,29 +298,29 @@ impl Machine<'_> {
             self.refresh_record()?;
             self.record.whole()
         } else {
-            self.record.field(number, self.meter.fuel)?
+            self.record.field(number, self.usage.meter)?
         };
-        self.meter.allocate(value.string().map_or(0, |text| text.len()))?;
+        self.usage.allocate(value.string().map_or(0, |text| text.len()))?;
         self.push(value);
         Ok(())
     }
 
     pub(super) fn push_field_count(&mut self) -> Result<()> {
-        let count = self.record.count(self.meter.fuel)?;
+        let count = self.record.count(self.usage.meter)?;
         self.push(count.into());
         Ok(())
     }
 
     pub(super) fn resize_record(&mut self, count: usize) -> Result<&mut [Value]> {
-        self.meter.allocate(count.saturating_sub(self.record.held()).saturating_mul(size_of::<Value>()))?;
-        Ok(self.record.resize(count, self.meter.fuel)?)
+        self.usage.allocate(count.saturating_sub(self.record.held()).saturating_mul(size_of::<Value>()))?;
+        Ok(self.record.resize(count, self.usage.meter)?)
     }
 
     fn set_field(&mut self, number: usize, value: Value) -> Result<()> {
         if number == 0 {
             self.record.assign(self.text(&value)?, matches!(value, Value::String(_)));
         } else {
-            let count = self.record.count(self.meter.fuel)?.max(number);
+            let count = self.record.count(self.usage.meter)?.max(number);
             self.resize_record(count)?[number - 1] = value;
         }
         Ok(())
@@ -368,9 +368,9 @@ impl Machine<'_> {
             return Ok(());
         };
         let number = self.pop_field_number()?;
-        if number > 0 && number > self.record.count(self.meter.fuel)? {
-            self.meter.allocate(number.saturating_mul(size_of::<Value>()))?;
-            self.record.resize_quietly(number, self.meter.fuel)?;
+        if number > 0 && number > self.record.count(self.usage.meter)? {
+            self.usage.allocate(number.saturating_mul(size_of::<Value>()))?;
+            self.record.resize_quietly(number, self.usage.meter)?;
         }
         Ok(())
     }
@@ -444,7 +444,7 @@ impl Machine<'_> {
             Value::String(text) | Value::Input(text) => text,
             other => self.text(&other)?,
         };
-        self.meter.allocate(text.append_cost(more.len()))?;
+        self.usage.allocate(text.append_cost(more.len()))?;
         text.append(&more);
         self.store(Place::Cell(cell), Value::String(text))
     }

@@ -83,7 +83,7 @@ impl Machine<'_> {
     #[inline]
     pub(super) fn write_number(&self, out: &mut Vec<u8>, value: f64, format: &[u8]) -> Result<()> {
         if let Some(integer) = number::integer(value) {
-            return self.meter.extend(out, number::spell(integer, &mut [0; 20]));
+            return self.usage.extend(out, number::spell(integer, &mut [0; 20]));
         }
         let format = if value.fract() == 0.0 || !value.is_finite() { b"%.0f" } else { format };
         self.format_with(out, format, &[Value::Number(value)], NUMBER_FORMAT.as_bytes())
@@ -100,7 +100,7 @@ impl Machine<'_> {
         let mut arguments = Arguments { format, values, taken: 0, numbered: false, notation: self.notation };
         let mut rest = format;
         while let Some(percent) = rest.iter().position(|&byte| byte == b'%') {
-            self.meter.extend(out, &rest[..percent])?;
+            self.usage.extend(out, &rest[..percent])?;
             let source = &rest[percent..];
             rest = &source[1..];
             let number = position(&mut rest);
@@ -116,17 +116,17 @@ impl Machine<'_> {
                 b'e' | b'E' | b'f' | b'F' | b'g' | b'G' | b'a' | b'A' => {
                     self.real(out, spec, next()?.number(self.notation))?
                 }
-                _ => self.meter.extend(out, &source[..source.len() - rest.len()])?,
+                _ => self.usage.extend(out, &source[..source.len() - rest.len()])?,
             }
         }
-        self.meter.extend(out, rest)
+        self.usage.extend(out, rest)
     }
 
     fn word(&self, out: &mut Vec<u8>, spec: Spec, text: &[u8]) -> Result<()> {
-        self.meter.grow(out, text.len())?;
+        self.usage.grow(out, text.len())?;
         Ok(match self.charset {
-            Charset::Utf8 => spec.chars(text, out, self.meter.fuel),
-            Charset::Bytes => spec.bytes(text, out, self.meter.fuel),
+            Charset::Utf8 => spec.chars(text, out, self.usage.meter),
+            Charset::Bytes => spec.bytes(text, out, self.usage.meter),
         }?)
     }
 
@@ -166,12 +166,12 @@ impl Machine<'_> {
                 let has_digit = !matches!(conversion, b'd' | b'i') && (value != 0.0 || spec.alternate);
                 self.word(out, Spec { precision: None, ..spec }, if has_digit { b"0" } else { b"" })
             }
-            (Some(integer), _) => Ok(spec.signed(integer, out, self.meter.fuel)?),
+            (Some(integer), _) => Ok(spec.signed(integer, out, self.usage.meter)?),
             (None, b'd' | b'i') => {
                 self.real(out, Spec { conversion: b'f', precision: Some(0), alternate: false, ..spec }, whole)
             }
             _ if (0.0..u64::MAX as f64).contains(&whole) => {
-                Ok(spec.unsigned(whole as u64, out, self.meter.fuel)?)
+                Ok(spec.unsigned(whole as u64, out, self.usage.meter)?)
             }
             _ => self.real(out, Spec { conversion: b'g', ..spec }, value),
         }
@@ -180,6 +180,6 @@ impl Machine<'_> {
     /// Infinities and NaNs always have a sign, and ignore the width.
     fn real(&self, out: &mut Vec<u8>, spec: Spec, value: f64) -> Result<()> {
         let spec = if value.is_finite() { spec } else { Spec { plus: true, width: 0, ..spec } };
-        Ok(spec.float(value, out, self.meter.fuel)?)
+        Ok(spec.float(value, out, self.usage.meter)?)
     }
 }

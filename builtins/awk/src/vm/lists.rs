@@ -90,11 +90,11 @@ impl Machine<'_> {
         let order = self.pop_order(listing)?;
         let function = if listing == Listing::SortKeys { "asorti" } else { "asort" };
         let array = self.array_argument(self.stack.len() - 1, function, "first")?;
-        self.meter.allocate(self.arrays[array].len().saturating_mul(ELEMENT_SIZE / 2))?;
+        self.usage.allocate(self.arrays[array].len().saturating_mul(ELEMENT_SIZE / 2))?;
         let keys = self.arrays[array].keys();
         let mut list = List { listing, keys, values: Vec::new(), merge: None, comparator: None, taken: 0 };
         if order.is_some() || listing == Listing::SortValues {
-            self.meter.allocate(list.keys.len().saturating_mul(ELEMENT_SIZE))?;
+            self.usage.allocate(list.keys.len().saturating_mul(ELEMENT_SIZE))?;
             for key in &list.keys {
                 let value = self.arrays[array].get(key).cloned().unwrap_or_default();
                 list.values.push(self.arrays.share(value));
@@ -151,7 +151,7 @@ impl Machine<'_> {
     fn sort_by(&self, list: &mut List, criterion: Criterion, descending: bool) -> Result<()> {
         let mut ranks = Vec::with_capacity(list.keys.len());
         for (key, value) in list.keys.iter().zip(&list.values) {
-            self.meter.fuel.spend(1 + value.string().map_or(0, |text| text.len() / 64))?;
+            self.usage.meter.spend(1 + value.string().map_or(0, |text| text.len() / 64))?;
             ranks.push(self.rank(key, value, criterion)?);
         }
         let Some(merge) = &mut list.merge else { return Ok(()) };
@@ -162,7 +162,7 @@ impl Machine<'_> {
             merge.answer(left.order(right).is_gt());
             work += 1 + left.text[0].len() / 64;
             if work > 1024 {
-                self.meter.fuel.spend(std::mem::take(&mut work))?;
+                self.usage.meter.spend(std::mem::take(&mut work))?;
             }
         }
         Ok(())
@@ -221,7 +221,7 @@ impl Machine<'_> {
             let list = &self.lists[last];
             let value =
                 if of_keys { Value::String(list.keys[item].text()) } else { list.values[item].clone() };
-            let value = self.arrays.duplicate(value, |bytes| self.meter.allocate(bytes))?;
+            let value = self.arrays.duplicate(value, |bytes| self.usage.allocate(bytes))?;
             self.insert(destination, self.lists[last].taken, value)?;
         }
         let count = self.lists[last].taken;

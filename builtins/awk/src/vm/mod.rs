@@ -8,13 +8,13 @@ mod cells;
 mod format;
 mod lists;
 mod math;
-mod meter;
 mod random;
 mod regexes;
 mod settings;
 mod step;
 mod strings;
 mod tables;
+mod usage;
 
 use std::task::Poll;
 
@@ -22,7 +22,7 @@ use hermitsh_engines::Stop;
 
 use super::array::Arrays;
 use super::charset::Charset;
-use super::code::{Io, Op, Place, Program};
+use super::code::{Bytecode, Io, Op, Place};
 use super::names::Special;
 use super::number::{self, Notation};
 use super::pattern::{PatternError, Patterns};
@@ -32,7 +32,7 @@ use super::string::Str;
 use super::syntax::Line;
 use super::syntax::ast::Var;
 use super::value::Value;
-pub use meter::Meter;
+pub use usage::Usage;
 
 /// Why the machine handed control back.
 pub enum Pause {
@@ -79,7 +79,7 @@ pub fn fatal<T>(message: impl Into<String>) -> Result<T> {
 }
 
 pub struct Machine<'a> {
-    program: &'a Program,
+    program: &'a Bytecode,
     /// The next instruction.
     pc: usize,
     stack: Vec<Value>,
@@ -97,7 +97,7 @@ pub struct Machine<'a> {
     pub wants_lint: bool,
     scratch: Vec<u8>,
     pub random: random::Random,
-    pub meter: Meter<'a>,
+    pub usage: Usage<'a>,
     /// The current file of the main input.
     pub input: Reader,
     /// What is waiting to go to standard output.
@@ -107,7 +107,7 @@ pub struct Machine<'a> {
 }
 
 impl<'a> Machine<'a> {
-    pub fn new(program: &'a Program, patterns: Patterns, notation: Notation, meter: Meter<'a>) -> Self {
+    pub fn new(program: &'a Bytecode, patterns: Patterns, notation: Notation, usage: Usage<'a>) -> Self {
         let mut machine = Self {
             program,
             pc: 0,
@@ -124,7 +124,7 @@ impl<'a> Machine<'a> {
             wants_lint: false,
             scratch: Vec::new(),
             random: random::Random::default(),
-            meter,
+            usage,
             input: Reader::default(),
             output: Vec::new(),
             warnings: Vec::new(),
@@ -186,7 +186,7 @@ impl<'a> Machine<'a> {
 
     pub fn warn(&mut self, message: String) {
         self.warnings.push(message);
-        self.meter.pause_soon();
+        self.usage.pause_soon();
     }
 
     /// A value as a string, through `CONVFMT`.
@@ -212,9 +212,9 @@ impl<'a> Machine<'a> {
     #[inline]
     fn write_value(&self, out: &mut Vec<u8>, value: &Value, format: &[u8]) -> Result<()> {
         match value {
-            Value::String(text) | Value::Input(text) => self.meter.extend(out, text)?,
+            Value::String(text) | Value::Input(text) => self.usage.extend(out, text)?,
             Value::Number(value) => self.write_number(out, *value, format)?,
-            Value::Regex(regex) => self.meter.extend(out, self.patterns.source(*regex))?,
+            Value::Regex(regex) => self.usage.extend(out, self.patterns.source(*regex))?,
             Value::Bool(truth) => out.push(b'0' + u8::from(*truth)),
             Value::Unset | Value::Unassigned | Value::Array(_) => {}
         }
@@ -226,7 +226,7 @@ impl<'a> Machine<'a> {
     fn join(&self, out: &mut Vec<u8>, values: &[Value], separator: &[u8], format: &[u8]) -> Result<()> {
         for (index, value) in values.iter().enumerate() {
             if index > 0 {
-                self.meter.extend(out, separator)?;
+                self.usage.extend(out, separator)?;
             }
             self.write_value(out, value, format)?;
         }
@@ -239,8 +239,8 @@ impl<'a> Machine<'a> {
         let mut buffer = std::mem::take(&mut self.scratch);
         buffer.clear();
         write(self, &mut buffer)?;
-        self.meter.allocate(buffer.len())?;
-        if buffer.len() > meter::LARGE {
+        self.usage.allocate(buffer.len())?;
+        if buffer.len() > usage::LARGE {
             return Ok(buffer.into());
         }
         let text = buffer[..].into();
@@ -259,18 +259,18 @@ impl<'a> Machine<'a> {
             [] => return fatal("printf: no arguments"),
             values => {
                 self.join(out, values, &settings.output_separator, &settings.output_format)?;
-                self.meter.extend(out, &settings.output_terminator)?;
+                self.usage.extend(out, &settings.output_terminator)?;
             }
         }
         self.stack.truncate(first);
-        self.meter.scan(out.len() - before)
+        self.usage.scan(out.len() - before)
     }
 
     /// Takes the next record from a redirection, unless more input is needed, and sets `RT`.
     pub fn read_from(&mut self, reader: &mut Reader) -> Result<Poll<Option<Value>>> {
-        Ok(match reader.next(&self.settings.terminator, self.meter.fuel)? {
+        Ok(match reader.next(&self.settings.terminator, self.usage.meter)? {
             Next::Record { text, terminator } => {
-                self.meter.allocate(text.len())?;
+                self.usage.allocate(text.len())?;
                 self.set_special(Special::Rt, Value::String(terminator.into()));
                 Poll::Ready(Some(Value::Input(text.into())))
             }
@@ -300,7 +300,7 @@ impl<'a> Machine<'a> {
             + self.record.footprint()
             + self.input.footprint();
         for array in self.arrays.footprints() {
-            self.meter.fuel.spend(array / 256)?;
+            self.usage.meter.spend(array / 256)?;
             bytes += array + size_of::<super::array::Array>();
         }
         Ok((bytes, self.stack.len() + self.frames.len() + self.arrays.population() + self.record.held()))

@@ -59,35 +59,35 @@ struct Substitution<'a> {
 impl Machine<'_> {
     /// The value of `@/source/`, for a regex that is not in the program's text.
     pub fn typed_regex(&mut self, source: &[u8]) -> Result<Value> {
-        self.meter.allocate(compiled_size(source))?;
-        Ok(Value::Regex(self.patterns.add(source, self.meter.fuel)?))
+        self.usage.allocate(compiled_size(source))?;
+        Ok(Value::Regex(self.patterns.add(source, self.usage.meter)?))
     }
 
     /// The regex that a value is or spells.
     pub(super) fn pattern(&mut self, value: &Value) -> Result<Pattern> {
-        let fuel = self.meter.fuel;
+        let meter = self.usage.meter;
         if let Value::Regex(regex) = *value {
-            return Ok(self.patterns.numbered(regex, fuel)?.clone());
+            return Ok(self.patterns.numbered(regex, meter)?.clone());
         }
-        let pattern = self.patterns.dynamic(self.text(value)?, fuel);
+        let pattern = self.patterns.dynamic(self.text(value)?, meter);
         self.patterns.take_warnings().into_iter().for_each(|warning| self.warn(warning));
         Ok(pattern?)
     }
 
     pub(super) fn match_record(&mut self, regex: u32) -> Result<()> {
         self.refresh_record()?;
-        self.meter.scan(self.record.line().len())?;
-        let fuel = self.meter.fuel;
-        let found = self.patterns.numbered(regex, fuel)?.is_match(self.record.line(), fuel)?;
+        self.usage.scan(self.record.line().len())?;
+        let meter = self.usage.meter;
+        let found = self.patterns.numbered(regex, meter)?.is_match(self.record.line(), meter)?;
         self.push(found.into());
         Ok(())
     }
 
     pub(super) fn match_operands(&mut self) -> Result<()> {
-        let (regex, text, fuel) = (self.pop(), self.pop_text()?, self.meter.fuel);
+        let (regex, text, meter) = (self.pop(), self.pop_text()?, self.usage.meter);
         let found = match regex {
-            Value::Regex(regex) => self.patterns.numbered(regex, fuel)?.is_match(&text, fuel)?,
-            _ => self.pattern(&regex)?.is_match(&text, fuel)?,
+            Value::Regex(regex) => self.patterns.numbered(regex, meter)?.is_match(&text, meter)?,
+            _ => self.pattern(&regex)?.is_match(&text, meter)?,
         };
         self.push(found.into());
         Ok(())
@@ -97,7 +97,7 @@ impl Machine<'_> {
     pub(super) fn locate_match(&mut self, first: usize) -> Result<Value> {
         let text = self.text(&self.stack[first])?;
         let pattern = self.pattern(&self.stack[first + 1].clone())?;
-        let found = pattern.find(&text, 0, self.meter.fuel)?;
+        let found = pattern.find(&text, 0, self.usage.meter)?;
         let charset = self.charset;
         let measure = |span: Span| {
             [charset.count(&text[..span.start]) + 1, charset.count(&text[span])].map(Value::from)
@@ -105,7 +105,8 @@ impl Machine<'_> {
         if self.stack.len() > first + 2 {
             let array = self.array_argument(first + 2, "match", "third")?;
             self.arrays.clear(array);
-            let groups = found.iter().map(|found| pattern.groups(&text, found.start, self.meter.fuel)).next();
+            let groups =
+                found.iter().map(|found| pattern.groups(&text, found.start, self.usage.meter)).next();
             for (index, span) in groups.transpose()?.into_iter().flatten().enumerate() {
                 let Some(span) = span else { continue };
                 self.insert(array, index, Value::Input(text[span.clone()].into()))?;
@@ -163,22 +164,22 @@ impl Machine<'_> {
 
     /// The new text, unless nothing matched, and the number of matches seen.
     fn replace(&mut self, subject: &[u8], substitution: &Substitution<'_>) -> Result<(Option<Str>, usize)> {
-        let (pattern, fuel) = (&substitution.pattern, self.meter.fuel);
-        let Some(mut found) = pattern.find(subject, 0, fuel)? else { return Ok((None, 0)) };
+        let (pattern, meter) = (&substitution.pattern, self.usage.meter);
+        let Some(mut found) = pattern.find(subject, 0, meter)? else { return Ok((None, 0)) };
         let mut count = 0;
         let text = self.build(|machine, out| {
             let mut copied = 0;
             loop {
                 count += 1;
                 if substitution.which.contains(&count) {
-                    machine.meter.extend(out, &subject[copied..found.start])?;
+                    machine.usage.extend(out, &subject[copied..found.start])?;
                     machine.expand(out, subject, &found, substitution)?;
                     copied = found.end;
                 }
                 let more = count < *substitution.which.end();
                 match more.then(|| machine.next_match(pattern, subject, found.end)).transpose()?.flatten() {
                     Some(next) => found = next,
-                    None => return machine.meter.extend(out, &subject[copied..]),
+                    None => return machine.usage.extend(out, &subject[copied..]),
                 }
             }
         })?;
@@ -187,11 +188,11 @@ impl Machine<'_> {
 
     /// An empty match that touches the previous one does not count.
     fn next_match(&self, pattern: &Pattern, subject: &[u8], previous_end: usize) -> Result<Option<Span>> {
-        Ok(match pattern.find(subject, previous_end, self.meter.fuel)? {
+        Ok(match pattern.find(subject, previous_end, self.usage.meter)? {
             Some(found) if found.end == previous_end => {
                 match self.charset.first_len(&subject[previous_end..]) {
                     0 => None,
-                    length => pattern.find(subject, previous_end + length, self.meter.fuel)?,
+                    length => pattern.find(subject, previous_end + length, self.usage.meter)?,
                 }
             }
             other => other,
@@ -212,12 +213,12 @@ impl Machine<'_> {
                 Piece::Group(0) => &subject[found.clone()],
                 Piece::Group(number) => {
                     if groups.is_empty() {
-                        groups = substitution.pattern.groups(subject, found.start, self.meter.fuel)?;
+                        groups = substitution.pattern.groups(subject, found.start, self.usage.meter)?;
                     }
                     &subject[groups.get(number).cloned().flatten().unwrap_or_default()]
                 }
             };
-            self.meter.extend(out, text)?;
+            self.usage.extend(out, text)?;
             rest = after;
         }
         Ok(())

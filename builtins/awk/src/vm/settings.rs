@@ -103,7 +103,7 @@ impl Machine<'_> {
     }
 
     fn configure_input(&mut self) -> Result<()> {
-        let (value, fuel) = (self.special(Special::Rs).clone(), self.meter.fuel);
+        let (value, meter) = (self.special(Special::Rs).clone(), self.usage.meter);
         self.settings.terminator = match *self.text(&value)? {
             [] => Terminator::Paragraph,
             [byte] if !matches!(value, Value::Regex(_)) => Terminator::Byte(byte),
@@ -122,7 +122,7 @@ impl Machine<'_> {
                 other => other,
             },
         };
-        Ok(self.record.set_splitter(splitter, fuel)?)
+        Ok(self.record.set_splitter(splitter, meter)?)
     }
 
     /// What a value means as `FS` or as the third argument of `split`.

@@ -17,7 +17,7 @@ impl Machine<'_> {
         macro_rules! step {
             ($transfer:expr) => {{
                 $transfer;
-                if self.meter.step() {
+                if self.usage.step() {
                     return Ok(Pause::Tick);
                 }
             }};
@@ -186,7 +186,7 @@ impl Machine<'_> {
     /// Answers false if more input is needed first.
     #[inline]
     fn read(&mut self, to_record: bool, at_end: Address) -> Result<bool> {
-        let (text, terminator) = match self.input.next(&self.settings.terminator, self.meter.fuel)? {
+        let (text, terminator) = match self.input.next(&self.settings.terminator, self.usage.meter)? {
             Next::Record { text, terminator } => (text, terminator),
             Next::NeedsInput => return Ok(false),
             Next::End => {
@@ -194,7 +194,7 @@ impl Machine<'_> {
                 return Ok(true);
             }
         };
-        self.meter.allocate(text.len())?;
+        self.usage.allocate(text.len())?;
         if self.stack[Special::Rt as usize].string().is_none_or(|previous| !previous.iter().eq(terminator)) {
             self.stack[Special::Rt as usize] = Value::String(terminator.into());
         }

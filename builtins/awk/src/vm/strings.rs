@@ -33,7 +33,7 @@ impl Machine<'_> {
             let rest = &text[self.charset.offset(&text, skipped)..];
             &rest[..self.charset.offset(rest, count)]
         };
-        self.meter.allocate(part.len())?;
+        self.usage.allocate(part.len())?;
         Ok(Value::String(part.into()))
     }
 
@@ -55,7 +55,7 @@ impl Machine<'_> {
     pub(super) fn change_case(&mut self, upper: bool) -> Result<Value> {
         let text = self.text(self.peek(0))?;
         let changed = self.build(|machine, out| {
-            machine.meter.grow(out, text.len()).map(|()| machine.charset.write_in_case(out, &text, upper))
+            machine.usage.grow(out, text.len()).map(|()| machine.charset.write_in_case(out, &text, upper))
         });
         changed.map(Value::String)
     }
@@ -88,8 +88,8 @@ impl Machine<'_> {
             how => Splitter::Content(self.pattern(&how)?),
         };
         let mut spans = Vec::with_capacity(16);
-        splitter.split(&text, &mut spans, usize::MAX, self.meter.fuel)?;
-        self.meter.allocate(spans.len().saturating_mul(ELEMENT_SIZE / 3))?;
+        splitter.split(&text, &mut spans, usize::MAX, self.usage.meter)?;
+        self.usage.allocate(spans.len().saturating_mul(ELEMENT_SIZE / 3))?;
         self.arrays.clear(fields);
         if self.stack.len() > first + 3 {
             let separators = self.array_argument(first + 3, name, "fourth")?;
@@ -112,7 +112,7 @@ impl Machine<'_> {
         spans: &[Span],
         splitter: &Splitter,
     ) -> Result<()> {
-        self.meter.allocate(spans.len().saturating_mul(ELEMENT_SIZE / 3))?;
+        self.usage.allocate(spans.len().saturating_mul(ELEMENT_SIZE / 3))?;
         self.arrays.clear(array);
         let starts = [0].into_iter().chain(spans.iter().map(|span| span.end));
         let ends = spans.iter().map(|span| span.start).chain([text.len()]);

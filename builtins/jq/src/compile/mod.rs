@@ -20,7 +20,7 @@ use jaq_core::native::Fun;
 
 use self::terms::Term;
 use super::budget;
-use super::engine::{Jq, Program};
+use super::engine::{CompiledFilter, Jq};
 use super::library::Library;
 use super::library::direct::Direct;
 use super::syntax::{self, Expr, Module, Problem, Span};
@@ -69,7 +69,7 @@ pub fn compile(
     units: &[Unit],
     variables: &Object,
     extension: Option<&'static Library>,
-) -> Result<Program, Errors> {
+) -> Result<CompiledFilter, Errors> {
     let arena = Arena::default();
     let mut lowering = Lowering::new(&arena, variables, extension);
     let mut exports = Vec::new();
@@ -101,7 +101,7 @@ pub fn compile(
     let modules =
         Loader::new(prelude).load(&arena, File { code: "main", path: () }).map_err(|_| rejected())?;
     let filter = Compiler::default().with_funs(natives).compile(modules).map_err(|_| rejected())?;
-    Ok(Program::new(filter, constants, directs))
+    Ok(CompiledFilter::new(filter, constants, directs))
 }
 
 /// What a name in scope stands for. Lowering gives each a unique name, so jaq's scoping never matters.

@@ -148,7 +148,7 @@ fn strftime(input: &Value, format: &Value, zone: &TimeZone, builtin: &str) -> Fa
     budget::admit(format.len().saturating_mul(16))?;
     let format = moment.prepare(format.as_str());
     let mut text = Vec::new();
-    budget::consult(|fuel| time::strftime(&mut text, format.as_bytes(), &moment.time, fuel))?;
+    budget::consult(|meter| time::strftime(&mut text, format.as_bytes(), &moment.time, meter))?;
     Ok(Text::lossy(&text)?.into())
 }
 

@@ -42,7 +42,7 @@ impl RegexCache {
         if let Some((.., regex)) = self.0.iter().find(|known| known.0 == *pattern && known.1 == options) {
             return Ok(regex.clone());
         }
-        let regex = match budget::consult(|fuel| Regex::new(pattern, &options, fuel)) {
+        let regex = match budget::consult(|meter| Regex::new(pattern, &options, meter)) {
             Ok(regex) => Arc::new(regex),
             Err(Error::Invalid(message)) => return Err(Fault::new(format!("Regex failure: {message}"))),
             Err(Error::Stop(stop)) => return Err(stop.into()),
@@ -119,13 +119,13 @@ impl Search {
     }
 
     fn test(self) -> Fallible {
-        Ok(budget::consult(|fuel| self.regex.is_match(&self.text, fuel))?.into())
+        Ok(budget::consult(|meter| self.regex.is_match(&self.text, meter))?.into())
     }
 
     fn next_match(&mut self) -> Fallible<Option<Range<usize>>> {
         let Some(from) = self.from.take() else { return Ok(None) };
         let found =
-            budget::consult(|fuel| self.regex.captures_at(&self.text, from, &mut self.captures, fuel))?;
+            budget::consult(|meter| self.regex.captures_at(&self.text, from, &mut self.captures, meter))?;
         if let Some(span) = found.as_ref().filter(|_| self.is_global) {
             let (_, width) = bstr::decode_utf8(&self.text[span.end..]);
             self.from =

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::io::SeekFrom;
 
 use hermitsh_kernel::{
-    Descriptor, Errno, Error, Hold, Input, Kind, Metadata, OpenOptions, Process, Result, path,
+    Charge, Descriptor, Errno, Error, Input, Kind, Metadata, OpenOptions, Process, Result, path,
 };
 use tar::EntryType;
 
@@ -32,7 +32,7 @@ struct Packer<'a> {
     stored: HashMap<Vec<u8>, i64>,
     /// For `--remove-files`, with each directory after its contents.
     doomed: Vec<(&'a Directory, Node)>,
-    hold: Hold,
+    charge: Charge,
 }
 
 async fn open(p: &mut Process, job: &Job, options: OpenOptions) -> Result<Descriptor> {
@@ -79,12 +79,12 @@ pub async fn run(p: &mut Process, job: &mut Job, names: &Names) -> Result<()> {
     }
     let descriptor =
         open(p, job, if mode == Mode::Create { OpenOptions::WRITE } else { OpenOptions::READ_WRITE }).await?;
-    let (mut stored, mut hold, mut length) = (HashMap::new(), p.meter().hold(), 0);
+    let (mut stored, mut charge, mut length) = (HashMap::new(), p.meter().charge(), 0);
     if mode != Mode::Create {
         let mut archive = read_for_update(p, job, descriptor.clone()).await?;
         while let Some(member) = archive.next(p, job).await? {
             if mode == Mode::Update {
-                hold.grow(member.name.len() + 64)?;
+                charge.grow(member.name.len() + 64)?;
                 stored.insert(path::trim_slashes(&member.name).to_vec(), member.modified.seconds);
             }
         }
@@ -106,7 +106,7 @@ pub async fn run(p: &mut Process, job: &mut Job, names: &Names) -> Result<()> {
         encoder.transpose()?,
     );
     let mut packer =
-        Packer { job, writer, length, archive, linked: HashMap::new(), stored, doomed: Vec::new(), hold };
+        Packer { job, writer, length, archive, linked: HashMap::new(), stored, doomed: Vec::new(), charge };
     for name in &names.list {
         name.directory.enter(p).await?;
         packer.tree(p, names, name).await?;
@@ -149,7 +149,7 @@ impl<'a> Packer<'a> {
                 Step::Cycle(node) => self.unreadable(p, &node.path, "stat", Errno::ELOOP).await,
             };
             if let Some(node) = done.filter(|_| self.job.config.remove_files) {
-                self.hold.grow(size_of::<Node>() + node.path.len())?;
+                self.charge.grow(size_of::<Node>() + node.path.len())?;
                 self.doomed.push((&name.directory, node));
             }
         }
@@ -205,7 +205,7 @@ impl<'a> Packer<'a> {
             .await?;
         if !metadata.is_dir() && !member.kind.is_hard_link() && !self.job.config.hard_dereference {
             let name = self.job.relative(p, path, "hard link targets").await;
-            self.hold.grow(name.len() + 64)?;
+            self.charge.grow(name.len() + 64)?;
             self.linked.insert((metadata.device, metadata.inode), name.to_vec());
         }
         self.writer.write(p, &headers).await?;
@@ -311,10 +311,10 @@ pub async fn delete(p: &mut Process, job: &mut Job, names: &mut Names) -> Result
     let options = OpenOptions { create: false, ..OpenOptions::READ_WRITE };
     let (source, target) = (open(p, job, options).await?, open(p, job, options).await?);
     let mut archive = read_for_update(p, job, source.clone()).await?;
-    let (mut kept, mut hold) = (Vec::new(), p.meter().hold());
+    let (mut kept, mut charge) = (Vec::new(), p.meter().charge());
     while let Some(member) = archive.next(p, job).await? {
         if names.list.is_empty() || names.select(p, &member.name)?.is_none() {
-            hold.grow(2 * size_of_val(&archive.span))?;
+            charge.grow(2 * size_of_val(&archive.span))?;
             kept.push(archive.span.clone());
         }
     }

@@ -1,7 +1,7 @@
 //! The pass over an archive that lists, compares or extracts its members.
 
 use hermitsh_engines::quote;
-use hermitsh_kernel::{Descriptor, Errno, Error, Hold, Metadata, OpenOptions, Process, Result, path};
+use hermitsh_kernel::{Charge, Descriptor, Errno, Error, Metadata, OpenOptions, Process, Result, path};
 use tar::EntryType;
 
 use super::member::Member;
@@ -17,7 +17,7 @@ struct Site {
     target: Target,
     /// The directories that wait for their modes and times.
     unsettled: Vec<Member>,
-    hold: Hold,
+    charge: Charge,
 }
 
 pub async fn run(p: &mut Process, job: &mut Job, names: &mut Names) -> Result<()> {
@@ -104,7 +104,7 @@ impl Site {
     async fn enter(p: &mut Process, directory: &Directory) -> Result<Self> {
         directory.enter(p).await?;
         let target = Target::new(p, b"").await.map_err(|errno| cannot_open(b".", errno))?;
-        Ok(Self { directory: directory.clone(), target, unsettled: Vec::new(), hold: p.meter().hold() })
+        Ok(Self { directory: directory.clone(), target, unsettled: Vec::new(), charge: p.meter().charge() })
     }
 
     async fn settle(self, p: &mut Process, job: &mut Job) {
@@ -150,7 +150,7 @@ impl Site {
             };
             job.fail(p, path::trim_slashes(&member.name), format!("Cannot {verb}: {errno}")).await;
         } else if member.kind.is_dir() {
-            self.hold.grow(2 * size_of::<Member>() + member.name.len())?;
+            self.charge.grow(2 * size_of::<Member>() + member.name.len())?;
             self.unsettled.push(member);
         }
         Ok(())

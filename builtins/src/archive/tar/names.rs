@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 use hermitsh_engines::glob::{self, Glob};
 use hermitsh_engines::quote;
-use hermitsh_kernel::{Args, Errno, Error, Given, Hold, Process, Result, Stop, path};
+use hermitsh_kernel::{Args, Charge, Errno, Error, Given, Process, Result, Stop, path};
 
 use super::options::Mode;
 use super::{Job, cannot_open, cited, fatal};
@@ -56,7 +56,7 @@ impl Pattern {
         for start in [0].into_iter().chain(slashes().map(|at| at + 1).take_while(|_| !self.anchored)) {
             let ends = slashes().filter(|&at| at >= start).take_while(|_| !self.matching.no_recursion);
             for part in ends.chain([name.len()]).map(|end| &name[start..end]) {
-                hermitsh_kernel::Fuel::spend(p.meter(), 1)?;
+                hermitsh_kernel::Metering::spend(p.meter(), 1)?;
                 let is_match = match &self.glob {
                     Some(glob) => glob.matches(part, p.meter())?,
                     None if self.matching.ignore_case => part.eq_ignore_ascii_case(&self.literal),
@@ -110,7 +110,7 @@ pub struct Names {
     verbatim: bool,
     /// The positional options that no name has followed.
     idle: Vec<String>,
-    hold: Hold,
+    charge: Charge,
 }
 
 impl Names {
@@ -124,7 +124,7 @@ impl Names {
             null: false,
             verbatim: false,
             idle: Vec::new(),
-            hold: p.meter().hold(),
+            charge: p.meter().charge(),
         };
         let mut options = args.options.iter().peekable();
         for position in 0..=args.operands.len() {
@@ -175,14 +175,14 @@ impl Names {
 
     fn exclude<'a>(&mut self, p: &Process, patterns: impl IntoIterator<Item = &'a [u8]>) -> Result<(), Stop> {
         for text in patterns {
-            self.hold.grow(size_of::<Pattern>() + 32 * text.len())?;
+            self.charge.grow(size_of::<Pattern>() + 32 * text.len())?;
             self.exclusions.push(Pattern::new(p, text, self.matching, true)?);
         }
         Ok(())
     }
 
     fn add(&mut self, p: &Process, text: &[u8]) -> Result<(), Stop> {
-        self.hold.grow(2 * (size_of::<Name>() + text.len() + self.directory.absolute.len()))?;
+        self.charge.grow(2 * (size_of::<Name>() + text.len() + self.directory.absolute.len()))?;
         let pattern = Pattern::new(p, text, self.matching, false)?;
         let (directory, exclusions) = (self.directory.clone(), self.exclusions.len());
         self.list.push(Name { text: text.to_vec(), directory, exclusions, pattern, found: false });

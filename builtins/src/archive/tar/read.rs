@@ -177,7 +177,7 @@ impl Archive {
     pub async fn next(&mut self, p: &mut Process, job: &mut Job) -> Result<Option<Member>> {
         self.span.start = self.span.end;
         let (mut name, mut link, mut records) = (Vec::new(), Vec::new(), Vec::new());
-        let mut hold = p.meter().hold();
+        let mut charge = p.meter().charge();
         while let Some(mut member) = self.header(p, job).await? {
             let carried = match member.kind {
                 EntryType::GNULongName => &mut name,
@@ -204,7 +204,7 @@ impl Archive {
             carried.clear();
             while let bytes @ [_, ..] = self.data(p).await? {
                 // The name is copied a few times on its way to the filesystem or a listing.
-                hold.grow(8 * bytes.len())?;
+                charge.grow(8 * bytes.len())?;
                 carried.extend_from_slice(bytes);
             }
         }

@@ -1,7 +1,7 @@
 //! The members of a zip file, and their data.
 
 use hermitsh_engines::time::{self, TimeZone};
-use hermitsh_kernel::{Error, Hold, Process, Result, Stop, Timestamp};
+use hermitsh_kernel::{Charge, Error, Process, Result, Stop, Timestamp};
 use rawzip::time::ZipDateTimeKind;
 use rawzip::{CompressionMethod, ZipArchive, ZipFileHeaderRecord};
 
@@ -34,20 +34,20 @@ pub struct Listing<'a> {
     pub comment: Vec<u8>,
     /// How many bytes come before the archive without its offsets counting them, such as a jar's launch script.
     pub prefix: u64,
-    _hold: Hold,
+    _charge: Charge,
 }
 
 impl<'a> Listing<'a> {
     /// Reads the central directory, unless this is no zip file or a damaged one.
     pub async fn read(p: &mut Process, bytes: &'a [u8]) -> Result<Option<Self>, Stop> {
         let Ok(archive) = ZipArchive::from_slice(bytes) else { return Ok(None) };
-        let (mut entries, mut hold, zone) = (Vec::new(), p.meter().hold(), p.time_zone());
+        let (mut entries, mut charge, zone) = (Vec::new(), p.meter().charge(), p.time_zone());
         for record in archive.entries() {
             let Ok(record) = record else { return Ok(None) };
             let Ok(located) = archive.get_entry(record.wayfinder()) else { return Ok(None) };
             let (start, end) = located.compressed_data_range();
             let Some(packed) = bytes.get(start as usize..end as usize) else { return Ok(None) };
-            hold.grow(2 * size_of::<Entry>() + record.file_path().len())?;
+            charge.grow(2 * size_of::<Entry>() + record.file_path().len())?;
             entries.push(Entry::new(&record, packed, &zone, p.fs().umask()));
             p.work(8).await;
         }
@@ -55,7 +55,7 @@ impl<'a> Listing<'a> {
         let claimed = bytes.get(archive.eocd_offset() as usize + 16..).and_then(|rest| rest.first_chunk());
         let claimed = claimed.map(|&field| u32::from_le_bytes(field)).filter(|&offset| offset != u32::MAX);
         let prefix = claimed.map_or(0, |claimed| archive.directory_offset().saturating_sub(claimed.into()));
-        Ok(Some(Self { entries, comment: archive.comment().as_bytes().to_vec(), prefix, _hold: hold }))
+        Ok(Some(Self { entries, comment: archive.comment().as_bytes().to_vec(), prefix, _charge: charge }))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Finds the files that `zip` is to add, and the names that they get.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Hold, Metadata, Process, Stop, path};
+use hermitsh_kernel::{Args, Charge, Metadata, Process, Stop, path};
 
 use super::Filter;
 use crate::common::walk::{Follow, Node, Step, Walk};
@@ -16,7 +16,7 @@ pub struct Gathered {
     pub sources: Vec<Source>,
     /// The paths that lead nowhere.
     pub missing: Vec<Vec<u8>>,
-    hold: Hold,
+    charge: Charge,
 }
 
 fn name_of(mut path: &[u8], metadata: &Metadata) -> Vec<u8> {
@@ -36,7 +36,7 @@ pub async fn gather(
     paths: &[Vec<u8>],
     filter: &mut Filter,
 ) -> Result<Gathered, Stop> {
-    let mut found = Gathered { sources: Vec::new(), missing: Vec::new(), hold: p.meter().hold() };
+    let mut found = Gathered { sources: Vec::new(), missing: Vec::new(), charge: p.meter().charge() };
     for start in paths {
         if start == b"-" {
             if let Ok(metadata) = p.stat(b"/dev/stdin").await {
@@ -58,12 +58,12 @@ pub async fn gather(
                     };
                     if is_wanted && filter.admits(p, &name)? {
                         let name = if args.has("junk-paths") { path::basename(&name).to_vec() } else { name };
-                        found.hold.grow(3 * size_of::<Source>() + 2 * path.len())?;
+                        found.charge.grow(3 * size_of::<Source>() + 2 * path.len())?;
                         found.sources.push(Source { path, name, metadata });
                     }
                 }
                 Step::Missing(path, _) | Step::Cycle(Node { path, .. }) => {
-                    found.hold.grow(64 + path.len())?;
+                    found.charge.grow(64 + path.len())?;
                     found.missing.push(path);
                 }
                 Step::Leave(..) => {}

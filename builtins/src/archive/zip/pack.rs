@@ -81,10 +81,10 @@ pub async fn run(p: &mut Process, mut args: Args) -> Result<Status> {
     if name != b"-" && !path::basename(&name).contains(&b'.') {
         name.extend(b".zip");
     }
-    let mut hold = p.meter().hold();
+    let mut charge = p.meter().charge();
     if args.has("names-stdin") {
         let names = p.read_file(b"-").await?;
-        hold.set(names.len().saturating_add(32 * names.lines().count()))?;
+        charge.set(names.len().saturating_add(32 * names.lines().count()))?;
         args.operands.splice(..0, names.lines().filter(|line| !line.is_empty()).map(<[u8]>::to_vec));
     }
     Zip { args, given, name, status: 0 }.run(p).await

@@ -246,11 +246,11 @@ impl Unzip {
         }
         let target = Target::new(p, &directory).await?;
         // Links are made last, and directories are given their modes and times after that.
-        let (mut links, mut directories, mut hold) = (Vec::new(), Vec::new(), p.meter().hold());
+        let (mut links, mut directories, mut charge) = (Vec::new(), Vec::new(), p.meter().charge());
         for &entry in entries {
             let Some(name) = self.safe_name(p, entry).await? else { continue };
             let Some(path) = self.make_room(p, &target, entry, &name).await? else { continue };
-            hold.grow(if entry.is_dir() {
+            charge.grow(if entry.is_dir() {
                 64 + name.len()
             } else {
                 usize::from(entry.is_symlink()) * 2 * PATH_MAX

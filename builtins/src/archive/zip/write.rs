@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::sync::{Arc, Mutex};
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Error, Hold, Input, Process, Result, lock};
+use hermitsh_kernel::{Charge, Error, Input, Process, Result, lock};
 use rawzip::path::EntryPath;
 use rawzip::time::UtcDateTime;
 use rawzip::{CompressionMethod, DataDescriptorOutput, ZipArchiveWriter, ZipEntryWriter};
@@ -44,7 +44,7 @@ pub struct ZipWriter {
     archive: ZipArchiveWriter<Pending>,
     sink: Sink,
     /// For the central directory, which the library keeps until the end.
-    hold: Hold,
+    charge: Charge,
 }
 
 fn failed(error: impl std::fmt::Display) -> Error {
@@ -80,12 +80,12 @@ impl ZipWriter {
         let pending = Pending::default();
         let mut archive = ZipArchiveWriter::new(pending.clone());
         archive.set_comment(comment);
-        Self { archive, sink: Sink { pending, file }, hold: p.meter().hold() }
+        Self { archive, sink: Sink { pending, file }, charge: p.meter().charge() }
     }
 
     /// Adds an entry whose data is ready.
     pub async fn copy(&mut self, p: &mut Process, entry: &Entry<'_>) -> Result<()> {
-        self.hold.grow(512 + 3 * entry.name.len())?;
+        self.charge.grow(512 + 3 * entry.name.len())?;
         if entry.is_dir() {
             let path = entry.path();
             let directory = self.archive.new_dir(entry_path(&path));
@@ -109,7 +109,7 @@ impl ZipWriter {
         mut input: Input,
         level: u32,
     ) -> Result<u64> {
-        self.hold.grow(512 + 3 * entry.name.len())?;
+        self.charge.grow(512 + 3 * entry.name.len())?;
         let first = peek(p, &mut input, CHUNK).await?;
         let mut encoder = None;
         if level > 0 && (first.len() >= CHUNK || shrinks(p, first, level)?) {

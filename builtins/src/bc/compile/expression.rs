@@ -38,8 +38,8 @@ fn binary(symbol: &str) -> Option<(Binary, Level, Level)> {
 impl Compiler<'_> {
     /// Says whether it was a bare assignment, which is not printed.
     pub(super) fn expression(&mut self, least: Level) -> Parsed<bool> {
-        self.fuel.descend()?;
-        self.fuel.spend(4)?;
+        self.meter.descend()?;
+        self.meter.spend(4)?;
         let mut is_assignment = self.operand()?;
         while let Token::Symbol(symbol) = self.token {
             match (symbol, binary(symbol)) {

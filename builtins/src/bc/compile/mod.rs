@@ -2,7 +2,7 @@
 
 mod expression;
 
-use hermitsh_kernel::{Fuel, Stop};
+use hermitsh_kernel::{Metering, Stop};
 
 use self::expression::Level;
 use super::code::{LAST, Local, Name, Names, Op, Routine};
@@ -59,14 +59,14 @@ pub struct Compiler<'a> {
     pub lexer: Lexer<'a>,
     token: Token<'a>,
     names: &'a mut Names,
-    fuel: &'a dyn Fuel,
+    meter: &'a dyn Metering,
     routine: Routine,
     loops: Vec<Loop>,
 }
 
 impl<'a> Compiler<'a> {
-    pub fn new(mut lexer: Lexer<'a>, names: &'a mut Names, fuel: &'a dyn Fuel) -> Self {
-        Self { token: lexer.next(), lexer, names, fuel, routine: Routine::default(), loops: Vec::new() }
+    pub fn new(mut lexer: Lexer<'a>, names: &'a mut Names, meter: &'a dyn Metering) -> Self {
+        Self { token: lexer.next(), lexer, names, meter, routine: Routine::default(), loops: Vec::new() }
     }
 
     /// Compiles up to the end of a line or of a definition, and reads no further.
@@ -86,7 +86,7 @@ impl<'a> Compiler<'a> {
 
     /// Passes over the rest of a line that has an error.
     pub fn recover(&mut self) {
-        while !self.is("\n") && self.token != Token::End && self.fuel.spend(1).is_ok() {
+        while !self.is("\n") && self.token != Token::End && self.meter.spend(1).is_ok() {
             self.advance();
         }
     }
@@ -112,7 +112,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn require(&self, holds: bool) -> Parsed {
-        self.fuel.spend(4)?;
+        self.meter.spend(4)?;
         if holds { Ok(()) } else { Err(self.unexpected()) }
     }
 
@@ -201,7 +201,7 @@ impl<'a> Compiler<'a> {
     }
 
     fn statement(&mut self) -> Parsed {
-        self.fuel.descend()?;
+        self.meter.descend()?;
         if let Token::Text(text) = self.token {
             self.advance();
             self.emit(Op::Text(text.into()));

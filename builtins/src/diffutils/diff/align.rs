@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use hashbrown::HashMap;
-use hermitsh_kernel::{Hold, Meter, Stop};
+use hermitsh_kernel::{Charge, Meter, Stop};
 
 use super::config::Config;
 use super::myers;
@@ -26,14 +26,14 @@ pub fn is_space(byte: u8) -> bool {
 }
 
 /// What is left of a line when all that is to be ignored has gone.
-fn key<'a>(line: &'a [u8], config: &Config, hold: &mut Hold) -> Result<Cow<'a, [u8]>, Stop> {
+fn key<'a>(line: &'a [u8], config: &Config, charge: &mut Charge) -> Result<Cow<'a, [u8]>, Stop> {
     let ignore = config.ignore;
     let end = line.iter().rposition(|&byte| !(ignore.space_at_end() && is_space(byte)));
     let line = &line[..end.map_or(0, |last| last + 1)];
     if !(ignore.case || ignore.tabs || ignore.space_change || ignore.all_space) {
         return Ok(line.into());
     }
-    hold.grow(line.len())?;
+    charge.grow(line.len())?;
     let mut key = Vec::with_capacity(line.len());
     for &byte in line {
         if is_space(byte) && (ignore.all_space || ignore.space_change) {
@@ -41,7 +41,7 @@ fn key<'a>(line: &'a [u8], config: &Config, hold: &mut Hold) -> Result<Cow<'a, [
                 key.push(b' ');
             }
         } else if byte == b'\t' && ignore.tabs {
-            hold.grow(config.tab_size)?;
+            charge.grow(config.tab_size)?;
             key.resize((key.len() + 1).next_multiple_of(config.tab_size), b' ');
         } else {
             key.push(if ignore.case { byte.to_ascii_lowercase() } else { byte });
@@ -58,10 +58,10 @@ async fn classify(
 ) -> Result<([Vec<u32>; 2], Vec<[u32; 2]>), Stop> {
     let mut numbers =
         HashMap::with_capacity_and_hasher(files[0].len(), foldhash::fast::FixedState::default());
-    let (mut classes, mut counts, mut hold) = ([Vec::new(), Vec::new()], Vec::new(), meter.hold());
+    let (mut classes, mut counts, mut charge) = ([Vec::new(), Vec::new()], Vec::new(), meter.charge());
     for (side, lines) in files.into_iter().enumerate() {
         for line in lines {
-            let class = *numbers.entry(key(line, config, &mut hold)?).or_insert_with(|| {
+            let class = *numbers.entry(key(line, config, &mut charge)?).or_insert_with(|| {
                 counts.push([0, 0]);
                 counts.len() as u32 - 1
             });

@@ -205,11 +205,11 @@ async fn exclusions(p: &mut Process, args: &Args) -> Result<Vec<Glob>> {
     let meter = p.meter().clone();
     let compile = |pattern: &[u8]| Glob::new(pattern, glob::Options::default(), &meter);
     let mut globs = args.values("exclude").map(compile).collect::<Result<Vec<_>, _>>()?;
-    let mut hold = meter.hold();
+    let mut charge = meter.charge();
     for name in args.values("exclude-from") {
         let list = p.read_file(name).await.map_err(|errno| Error::about(name, errno))?;
         for line in list.lines().map(<[u8]>::trim_ascii_end).filter(|line| !line.is_empty()) {
-            hold.grow(256 + line.len() * 32)?;
+            charge.grow(256 + line.len() * 32)?;
             globs.push(compile(line)?);
         }
     }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Error, Hold, Meter, Process, Result, Status, Stop, Timestamp};
+use hermitsh_kernel::{Charge, Error, Meter, Process, Result, Status, Stop, Timestamp};
 
 use super::align::{self, Change, LINE_WEIGHT, is_space};
 use super::config::{Config, Style};
@@ -39,13 +39,13 @@ pub async fn compare(
             .await?;
         return Ok(Status::FAILURE);
     }
-    let (meter, mut hold) = (p.meter().clone(), p.meter().hold());
+    let (meter, mut charge) = (p.meter().clone(), p.meter().charge());
     let texts = [
-        prepare(raw[0], config, &mut hold, &meter).await?,
-        prepare(raw[1], config, &mut hold, &meter).await?,
+        prepare(raw[0], config, &mut charge, &meter).await?,
+        prepare(raw[1], config, &mut charge, &meter).await?,
     ];
-    let old = split_lines(&texts[0], LINE_WEIGHT, &mut hold, &meter).await?;
-    let new = split_lines(&texts[1], LINE_WEIGHT, &mut hold, &meter).await?;
+    let old = split_lines(&texts[0], LINE_WEIGHT, &mut charge, &meter).await?;
+    let new = split_lines(&texts[1], LINE_WEIGHT, &mut charge, &meter).await?;
     let mut changes = align::changes([&old, &new], config, &meter).await?;
     for change in &mut changes {
         change.ignored = is_ignored(change, [&old, &new], config, &meter).await?;
@@ -74,7 +74,7 @@ pub fn names<'a>(config: &'a Config, files: &'a [File; 2]) -> [&'a [u8]; 2] {
 async fn prepare<'a>(
     text: &'a [u8],
     config: &Config,
-    hold: &mut Hold,
+    charge: &mut Charge,
     meter: &Meter,
 ) -> Result<Cow<'a, [u8]>, Stop> {
     // An ed script cannot say that a newline is missing.
@@ -82,7 +82,7 @@ async fn prepare<'a>(
     if !config.strip_cr && !completes {
         return Ok(text.into());
     }
-    hold.grow(text.len())?;
+    charge.grow(text.len())?;
     let mut stripped = Vec::with_capacity(text.len());
     for line in text.lines_with_terminator() {
         match line.strip_suffix(b"\r\n").filter(|_| config.strip_cr) {

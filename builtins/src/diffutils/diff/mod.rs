@@ -10,7 +10,7 @@ mod print;
 
 use std::collections::BTreeMap;
 
-use hermitsh_kernel::{Args, Errno, Error, Hold, Kind, Metadata, Process, Result, Status, path};
+use hermitsh_kernel::{Args, Charge, Errno, Error, Kind, Metadata, Process, Result, Status, path};
 
 use self::config::Config;
 pub use self::config::SPEC;
@@ -36,7 +36,7 @@ struct Level {
     directories: [File; 2],
     /// The names that remain, and which sides have them.
     names: BTreeMap<Vec<u8>, [bool; 2]>,
-    _hold: Hold,
+    _charge: Charge,
 }
 
 struct Comparison<'a> {
@@ -166,7 +166,7 @@ impl Comparison<'_> {
             let side = usize::from(directories[0].metadata.is_none());
             return Err(Error::about(&directories[side].path, "recursive directory loop"));
         }
-        let (mut names, mut hold) = (BTreeMap::<_, [bool; 2]>::new(), self.p.meter().hold());
+        let (mut names, mut charge) = (BTreeMap::<_, [bool; 2]>::new(), self.p.meter().charge());
         for (side, directory) in directories.iter().enumerate().filter(|(_, file)| file.metadata.is_some()) {
             let entries = self.p.fs().read_dir(&directory.path).await;
             for entry in entries.map_err(|errno| Error::about(&directory.path, errno))? {
@@ -175,13 +175,13 @@ impl Comparison<'_> {
                     wanted = wanted && !glob.matches(&entry.name, self.p.meter())?;
                 }
                 if wanted {
-                    hold.grow(entry.name.len() + 64)?;
+                    charge.grow(entry.name.len() + 64)?;
                     names.entry(entry.name).or_default()[side] = true;
                 }
                 self.p.tick().await;
             }
         }
-        self.levels.push(Level { directories, names, _hold: hold });
+        self.levels.push(Level { directories, names, _charge: charge });
         Ok(())
     }
 }

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use hermitsh_engines::time::TimeZone;
-use hermitsh_kernel::{Fuel, Result, Timestamp};
+use hermitsh_kernel::{Metering, Result, Timestamp};
 
 use super::reader::{Format, Reader, normal_ranges, unified_ranges, unindent};
 use crate::common::time;

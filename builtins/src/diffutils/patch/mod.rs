@@ -249,9 +249,9 @@ impl Session<'_> {
             return self.skip(header, course).await;
         };
         let before = contents.as_deref().map_or(&[][..], |contents| contents);
-        let (meter, mut hold) = (self.p.meter().clone(), self.p.meter().hold());
-        hold.set(before.len())?;
-        let lines = split_lines(before, size_of::<&[u8]>(), &mut hold, &meter).await?;
+        let (meter, mut charge) = (self.p.meter().clone(), self.p.meter().charge());
+        charge.set(before.len())?;
+        let lines = split_lines(before, size_of::<&[u8]>(), &mut charge, &meter).await?;
         let mut edit = Edit::new(&lines, self.config.loose);
         self.hunks(header, &mut edit, &mut course).await?;
         if !course.skipping {
@@ -371,10 +371,10 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let name = args.operands.get(1).map(Vec::as_slice).or(args.value("input")).unwrap_or(b"-");
     let text = p.read_file(name).await;
     let text = text.map_err(|errno| fatal(format!("Can't open patch file {} : {errno}", shown(name))))?;
-    let (meter, mut hold) = (p.meter().clone(), p.meter().hold());
+    let (meter, mut charge) = (p.meter().clone(), p.meter().charge());
     // Each line may be held once more in a hunk, and its text once more in a patched file or among the rejects.
-    hold.set(text.len().saturating_mul(2))?;
-    let mut lines = split_lines(&text, 96, &mut hold, &meter).await?;
+    charge.set(text.len().saturating_mul(2))?;
+    let mut lines = split_lines(&text, 96, &mut charge, &meter).await?;
     let is_cut_short = lines.pop_if(|last| !last.ends_with(b"\n")).is_some();
     let reader = Reader {
         lines: &lines,

@@ -1,7 +1,7 @@
 //! Reads the hunks of a patch, in the unified, context and normal formats.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Error, Fuel, Meter, Result};
+use hermitsh_kernel::{Error, Meter, Metering, Result};
 
 use super::fatal;
 use super::hunk::{Hunk, Line, Role};

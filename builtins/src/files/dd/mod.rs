@@ -111,10 +111,10 @@ async fn copy(
     // Only a pipe gives short blocks.
     let fills = config.input_flags.contains(&"fullblock")
         || input.metadata(p).await?.kind != hermitsh_kernel::Kind::Fifo;
-    let (mut left, mut pending, mut hold) = (
+    let (mut left, mut pending, mut charge) = (
         config.count.map_or(u64::MAX, |count| count.bytes(config.input_block)),
         Vec::new(),
-        p.meter().hold(),
+        p.meter().charge(),
     );
     if left == 0 && config.input_flags.contains(&"nocache") {
         // With nothing to copy, dropping the cache is the whole task, and a pipe has none.
@@ -136,7 +136,7 @@ async fn copy(
             (pending.len(), usize::try_from(left).unwrap_or(usize::MAX).min(config.input_block));
         loop {
             let missing = (wanted - (pending.len() - start)).min(1 << 20);
-            hold.set(pending.len() + missing)?;
+            charge.set(pending.len() + missing)?;
             if missing == 0
                 || input.read(p, &mut pending, missing, None).await.map_err(read_failure)? == 0
                 || !fills
@@ -151,10 +151,10 @@ async fn copy(
         totals.read.note(length, config.input_block);
         left -= wanted as u64;
         if config.converts("sync") {
-            hold.set(start.saturating_add(config.input_block))?;
+            charge.set(start.saturating_add(config.input_block))?;
             pending.resize(start + config.input_block, if config.record.is_some() { b' ' } else { 0 });
         }
-        converter.convert(&mut pending, start, &mut hold)?;
+        converter.convert(&mut pending, start, &mut charge)?;
         totals.truncated = converter.truncated;
         let ready = if config.is_direct {
             pending.len()
@@ -164,7 +164,7 @@ async fn copy(
         write(p, output, &pending[..ready], config.output_block, totals).await.map_err(write_failure)?;
         pending.drain(..ready);
     }
-    converter.finish(&mut pending, &mut hold)?;
+    converter.finish(&mut pending, &mut charge)?;
     write(p, output, &pending, config.output_block, totals).await.map_err(write_failure)
 }
 

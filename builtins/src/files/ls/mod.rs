@@ -158,7 +158,8 @@ impl Lister<'_> {
     async fn directories(&mut self, operands: Vec<File>, has_headings: bool) -> Result<()> {
         let mut pending: Vec<_> =
             operands.into_iter().rev().map(|file| (file.name, file.metadata, 0)).collect();
-        let (mut ancestors, mut is_first, mut hold) = (Vec::<Metadata>::new(), true, self.p.meter().hold());
+        let (mut ancestors, mut is_first, mut charge) =
+            (Vec::<Metadata>::new(), true, self.p.meter().charge());
         while let Some((directory, metadata, depth)) = pending.pop() {
             ancestors.truncate(depth);
             if ancestors.iter().any(|ancestor| ancestor.is_same_file(&metadata)) {
@@ -174,7 +175,7 @@ impl Lister<'_> {
                     continue;
                 }
             };
-            hold.set((entries.len() + pending.len()) * 2 * size_of::<File>())?;
+            charge.set((entries.len() + pending.len()) * 2 * size_of::<File>())?;
             if has_headings {
                 let gap: &[u8] = if std::mem::take(&mut is_first) { b"" } else { b"\n" };
                 self.p.write(&[gap, &layout::heading(&self.config, &directory), b":\n"].concat()).await?;

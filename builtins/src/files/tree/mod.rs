@@ -4,7 +4,7 @@ mod draw;
 
 use bstr::ByteSlice;
 use hermitsh_engines::glob::{self, Glob};
-use hermitsh_kernel::{Args, Error, Hold, Metadata, Opt, Process, Result, Spec, Status, path};
+use hermitsh_kernel::{Args, Charge, Error, Metadata, Opt, Process, Result, Spec, Status, path};
 
 use crate::search::rg::rules::{Rules, Verdict};
 
@@ -90,7 +90,7 @@ struct Gatherer<'a> {
     ignored: Vec<(Glob, bool)>,
     /// The `.gitignore` files above the current directory, each with its depth and the length of its path.
     rules: Vec<(usize, usize, Rules)>,
-    hold: Hold,
+    charge: Charge,
     failed: bool,
 }
 
@@ -149,7 +149,7 @@ impl<'a> Gatherer<'a> {
             wanted,
             ignored,
             rules: Vec::new(),
-            hold: p.meter().hold(),
+            charge: p.meter().charge(),
             failed: false,
         })
     }
@@ -216,7 +216,7 @@ impl<'a> Gatherer<'a> {
             let is_wanted =
                 is_dir || !args.has("d") && (item.matched || parent.matched || self.wanted.is_empty());
             if is_wanted && !self.is_ignored(p, &item)? {
-                self.hold.grow(2 * size_of::<Item>() + item.path.len())?;
+                self.charge.grow(2 * size_of::<Item>() + item.path.len())?;
                 children.push(item);
             }
         }
@@ -233,7 +233,7 @@ impl<'a> Gatherer<'a> {
         let Ok(text) = p.read_file(&path::join(&directory.path, b".gitignore")).await else { return Ok(()) };
         let mut rules = Rules::default();
         for line in text.lines() {
-            self.hold.grow(Rules::RULE_BYTES)?;
+            self.charge.grow(Rules::RULE_BYTES)?;
             rules.add(line, false, p.meter())?;
         }
         self.rules.push((directory.depth, path::join(&directory.path, b"").len(), rules));

@@ -93,7 +93,7 @@ impl Config {
                 Some(path) => {
                     let lines =
                         read_argument(p, &args, path, format!("Failed to open {}!", path.as_bstr())).await;
-                    payload.hold.grow(lines.len().saturating_mul(32))?;
+                    payload.charge.grow(lines.len().saturating_mul(32))?;
                     headers.extend(lines.lines().filter_map(header));
                 }
                 None => headers.extend(header(line)),
@@ -103,7 +103,7 @@ impl Config {
             Some([b'@', path @ ..]) => {
                 let format =
                     read_argument(p, &args, path, format!("Failed to read {}", path.as_bstr())).await;
-                payload.hold.grow(format.len())?;
+                payload.charge.grow(format.len())?;
                 Some(format.iter().copied().filter(|byte| !b"\r\n".contains(byte)).collect())
             }
             format => format.map(Vec::from),

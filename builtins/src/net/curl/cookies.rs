@@ -2,7 +2,7 @@
 
 use bstr::{BString, ByteSlice};
 use hermitsh_kernel::net::{Header, Url, values};
-use hermitsh_kernel::{Args, Hold, Process, Stop};
+use hermitsh_kernel::{Args, Charge, Process, Stop};
 
 use crate::common::time;
 
@@ -131,13 +131,14 @@ pub struct Jar {
     is_open: bool,
     /// The oldest first.
     cookies: Vec<Cookie>,
-    hold: Hold,
+    charge: Charge,
 }
 
 impl Jar {
     /// Reads the files of `-b`. One that is missing is an empty jar.
     pub async fn new(p: &mut Process, args: &Args) -> Result<Self, Stop> {
-        let mut jar = Self { is_open: args.has("cookie-jar"), cookies: Vec::new(), hold: p.meter().hold() };
+        let mut jar =
+            Self { is_open: args.has("cookie-jar"), cookies: Vec::new(), charge: p.meter().charge() };
         for path in args.values("cookie").filter(|value| !value.contains(&b'=')) {
             jar.is_open = true;
             let Ok(contents) = p.read_file(path).await else { continue };
@@ -153,7 +154,7 @@ impl Jar {
         let Some(new) = cookie.filter(|cookie| cookie.name.len() + cookie.value.len() <= LONGEST) else {
             return Ok(());
         };
-        self.hold.grow(size_of::<Cookie>() + new.line().len())?;
+        self.charge.grow(size_of::<Cookie>() + new.line().len())?;
         let is_replaced =
             |old: &Cookie| (&old.name, &old.domain, &old.path) == (&new.name, &new.domain, &new.path);
         let place = self.cookies.iter().position(is_replaced).inspect(|&at| drop(self.cookies.remove(at)));

@@ -129,7 +129,7 @@ pub async fn encode(p: &mut Process, args: &Args, payload: &mut Payload) -> Resu
         if !field.is_file {
             body.extend(field.source);
         } else if let Ok(contents) = p.read_file(&field.source).await {
-            payload.hold.grow(contents.len())?;
+            payload.charge.grow(contents.len())?;
             body.extend(contents.bytes);
         } else {
             let failure = Failure::read();

@@ -17,7 +17,7 @@ mod write_out;
 use bstr::ByteSlice;
 use hermitsh_kernel::net::Url;
 use hermitsh_kernel::{
-    Args, Disposition, Error, Fuel, Given, OpenOptions, Process, Result, Signal, Status, path,
+    Args, Disposition, Error, Given, Metering, OpenOptions, Process, Result, Signal, Status, path,
 };
 
 use super::sink::Sink;

@@ -1,7 +1,7 @@
 //! What `-d` and its kin send: a body, or a query.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Contents, Error, Given, Hold, Process, Result};
+use hermitsh_kernel::{Args, Charge, Contents, Error, Given, Process, Result};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
 
 use super::failure::warn;
@@ -15,7 +15,7 @@ pub struct Payload {
     pub content_type: String,
     /// What to add to each URL's query.
     pub query: Vec<u8>,
-    pub hold: Hold,
+    pub charge: Charge,
 }
 
 /// The file that an option names with `@`. One that cannot be read gets a warning, and counts as empty.
@@ -24,14 +24,14 @@ pub async fn read_argument(p: &mut Process, args: &Args, path: &[u8], warning: S
         return contents;
     }
     warn(p, args, warning).await;
-    Contents { bytes: Vec::new(), hold: p.meter().hold() }
+    Contents { bytes: Vec::new(), charge: p.meter().charge() }
 }
 
 impl Payload {
     pub async fn new(p: &mut Process, args: &Args) -> Result<Self> {
         let kind = if args.has("json") { "application/json" } else { "application/x-www-form-urlencoded" };
         let mut payload =
-            Self { body: None, content_type: kind.into(), query: Vec::new(), hold: p.meter().hold() };
+            Self { body: None, content_type: kind.into(), query: Vec::new(), charge: p.meter().charge() };
         for given in &args.options {
             let list = match given.key {
                 "data" | "data-raw" | "data-binary" | "data-urlencode" | "json" => {
@@ -40,7 +40,7 @@ impl Payload {
                 "url-query" => &mut payload.query,
                 _ => continue,
             };
-            let piece = piece(p, args, given, &mut payload.hold).await?;
+            let piece = piece(p, args, given, &mut payload.charge).await?;
             if !list.is_empty() && given.key != "json" {
                 list.push(b'&');
             }
@@ -76,7 +76,7 @@ async fn check_one_method(p: &mut Process, args: &Args, has_data: bool, is_form:
     Err(Error::new(""))
 }
 
-async fn piece(p: &mut Process, args: &Args, given: &Given, hold: &mut Hold) -> Result<Vec<u8>> {
+async fn piece(p: &mut Process, args: &Args, given: &Given, charge: &mut Charge) -> Result<Vec<u8>> {
     let unreadable = |name: &[u8]| {
         format!("Couldn't read data from file \"{}\", this makes an empty POST.", name.as_bstr())
     };
@@ -93,7 +93,7 @@ async fn piece(p: &mut Process, args: &Args, given: &Given, hold: &mut Hold) -> 
                 }
                 (None, None) => (&b""[..], text.into()),
             };
-            hold.grow(content.len().saturating_mul(6))?;
+            charge.grow(content.len().saturating_mul(6))?;
             let mut piece = if name.is_empty() { Vec::new() } else { [name, b"="].concat() };
             for block in content.chunks(1 << 16) {
                 let encoded = percent_encode(block, RESERVED).flat_map(str::bytes);
@@ -104,7 +104,7 @@ async fn piece(p: &mut Process, args: &Args, given: &Given, hold: &mut Hold) -> 
         }
         ("data" | "data-binary" | "json", [b'@', path @ ..]) => {
             let mut bytes = read_argument(p, args, path, unreadable(path)).await.bytes;
-            hold.grow(bytes.len())?;
+            charge.grow(bytes.len())?;
             if given.key == "data" {
                 bytes.retain(|byte| !b"\r\n".contains(byte));
             }

@@ -7,7 +7,7 @@ mod rehearsal;
 
 use bstr::ByteSlice;
 use encoding_rs::Encoding;
-use hermitsh_kernel::{Args, Error, Fuel, Limit, Meter, Process, Result, Spec, Status};
+use hermitsh_kernel::{Args, Error, Limit, Meter, Metering, Process, Result, Spec, Status};
 use htmd::element_handler::{Context, ContextKind, HandlerResult, Handlers};
 use htmd::node::Node;
 use htmd::options::{BulletListMarker, HrStyle, Options};
@@ -29,8 +29,8 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         match p.read_file(name).await {
             Ok(page) => {
                 let markdown = convert(p.meter(), &page)?;
-                let mut hold = p.meter().hold();
-                hold.set(markdown.len())?;
+                let mut charge = p.meter().charge();
+                charge.set(markdown.len())?;
                 p.write(markdown.as_bytes()).await?;
             }
             Err(errno) => status = p.complain(name, errno).await,
@@ -50,10 +50,10 @@ fn encoding(page: &[u8]) -> &'static Encoding {
 }
 
 fn convert(meter: &Meter, page: &[u8]) -> Result<String> {
-    let mut hold = meter.hold();
-    hold.set(page.len().saturating_mul(6))?;
+    let mut charge = meter.charge();
+    charge.set(page.len().saturating_mul(6))?;
     let (page, ..) = encoding(page).decode(page);
-    hold.grow(rehearsal::size_of_tree(meter, &page)?)?;
+    charge.grow(rehearsal::size_of_tree(meter, &page)?)?;
     let options = Options {
         hr_style: HrStyle::Dashes,
         bullet_list_marker: BulletListMarker::Dash,
@@ -70,7 +70,7 @@ fn convert(meter: &Meter, page: &[u8]) -> Result<String> {
     let failed = |error: std::io::Error| Error::new(error.to_string());
     let tree = converter.html_to_tree(&page).map_err(failed)?;
     // An element's text is there both alone and in its parent's.
-    hold.grow(size_of_markdown(meter, &tree.root(), 0, 0)?.saturating_mul(2))?;
+    charge.grow(size_of_markdown(meter, &tree.root(), 0, 0)?.saturating_mul(2))?;
     let markdown = converter.convert(&tree).map_err(failed)?;
     Ok(if markdown.is_empty() { markdown } else { markdown + "\n" })
 }

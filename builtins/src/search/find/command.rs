@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use hermitsh_engines::quote;
-use hermitsh_kernel::{Error, Exit, Fuel, Input, OpenOptions, Process, Result, path};
+use hermitsh_kernel::{Error, Exit, Input, Metering, OpenOptions, Process, Result, path};
 
 use super::expression::Command;
 use crate::search::COMMAND_LINE_BYTES;

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 use hermitsh_engines::escape::{self, Dialect};
 use hermitsh_engines::mode;
 use hermitsh_engines::printf::Spec;
-use hermitsh_kernel::{Errno, Error, Fuel, Kind, Metadata, Process, Result, Timestamp, path};
+use hermitsh_kernel::{Errno, Error, Kind, Metadata, Metering, Process, Result, Timestamp, path};
 
 use super::expression::{Clock, type_letter};
 use super::visit::File;
@@ -38,27 +38,27 @@ impl Format {
     }
 
     pub async fn write(&self, p: &Process, file: &File<'_>, out: &mut Vec<u8>) -> Result<()> {
-        let fuel = p.meter();
+        let meter = p.meter();
         for piece in &self.0 {
-            fuel.spend(1)?;
+            meter.spend(1)?;
             match piece {
                 Piece::Text(text) => out.extend_from_slice(text),
                 Piece::Time(spec, clock, form) => {
-                    spec.bytes(&stamp(p, clock.of(file.metadata), *form)?, out, fuel)?
+                    spec.bytes(&stamp(p, clock.of(file.metadata), *form)?, out, meter)?
                 }
                 Piece::Field(spec) => match spec.conversion {
-                    b'd' => spec.signed(file.depth as i64, out, fuel)?,
+                    b'd' => spec.signed(file.depth as i64, out, meter)?,
                     b'm' => {
-                        Spec { conversion: b'o', ..*spec }.unsigned(file.metadata.mode.into(), out, fuel)?
+                        Spec { conversion: b'o', ..*spec }.unsigned(file.metadata.mode.into(), out, meter)?
                     }
                     b'S' => {
                         let Metadata { size, blocks, .. } = file.measured(p).await?;
                         let stored = blocks * 512;
                         let sparseness =
                             if size == 0 && stored == 0 { 1.0 } else { stored as f64 / size as f64 };
-                        Spec { conversion: b'g', ..*spec }.float(sparseness, out, fuel)?;
+                        Spec { conversion: b'g', ..*spec }.float(sparseness, out, meter)?;
                     }
-                    letter => spec.bytes(&field(p, file, letter).await?, out, fuel)?,
+                    letter => spec.bytes(&field(p, file, letter).await?, out, meter)?,
                 },
             }
         }

@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 use hermitsh_engines::quote;
 use hermitsh_engines::regex::Syntax;
-use hermitsh_kernel::{Error, Fuel, Process, Result, Timestamp};
+use hermitsh_kernel::{Error, Metering, Process, Result, Timestamp};
 
 use super::expression::{Action, Command, Destination, Expression, Follow, Operation, Test};
 use super::format::Format;

@@ -2,7 +2,7 @@
 
 use hermitsh_engines::quote;
 use hermitsh_kernel::{
-    Errno, Error, Fuel, Metadata, OpenOptions, Output, Process, Result, Status, Stop, path,
+    Errno, Error, Metadata, Metering, OpenOptions, Output, Process, Result, Status, Stop, path,
 };
 
 use super::command::Runner;
@@ -193,14 +193,14 @@ impl<'a> Finder<'a> {
     }
 
     /// The value of a test, if it needs nothing more from the filesystem.
-    fn decide(&self, test: &Test, file: &File<'_>, fuel: &dyn Fuel) -> Result<Option<bool>, Stop> {
+    fn decide(&self, test: &Test, file: &File<'_>, meter: &dyn Metering) -> Result<Option<bool>, Stop> {
         let metadata = file.metadata;
         let within = |value: i128, after: &i128, until: &i128| *after < value && value <= *until;
         Ok(Some(match test {
             Test::Constant(value) => *value,
-            Test::Name(glob) => glob.matches(path::basename(file.path), fuel)?,
-            Test::Path(glob) => glob.matches(file.path, fuel)?,
-            Test::Regex(regex) => regex.is_match(file.path, fuel)?,
+            Test::Name(glob) => glob.matches(path::basename(file.path), meter)?,
+            Test::Path(glob) => glob.matches(file.path, meter)?,
+            Test::Regex(regex) => regex.is_match(file.path, meter)?,
             Test::Type(letters) => letters.contains(&type_letter(metadata.kind)),
             Test::Mode { kind, file, directory } => {
                 let wanted = if metadata.is_dir() { *directory } else { *file };

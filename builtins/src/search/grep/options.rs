@@ -3,7 +3,7 @@
 use bstr::ByteSlice;
 use hermitsh_engines::glob::{self, Glob};
 use hermitsh_engines::regex::{self, Extent, Regex, Syntax};
-use hermitsh_engines::{Fuel, Stop, quote};
+use hermitsh_engines::{Metering, Stop, quote};
 use hermitsh_kernel::{Args, Error, Given, Opt, Process, Result, Spec, Takes, path};
 
 use super::print::{Colors, Format};
@@ -133,18 +133,18 @@ pub struct Config {
 pub struct NameFilter(Vec<(Glob, bool)>);
 
 impl NameFilter {
-    fn add(&mut self, pattern: &[u8], include: bool, fuel: &dyn Fuel) -> Result<(), Stop> {
-        fuel.admit(self.0.len().saturating_mul(256))?;
-        self.0.push((Glob::new(pattern, glob::Options::default(), fuel)?, include));
+    fn add(&mut self, pattern: &[u8], include: bool, meter: &dyn Metering) -> Result<(), Stop> {
+        meter.admit(self.0.len().saturating_mul(256))?;
+        self.0.push((Glob::new(pattern, glob::Options::default(), meter)?, include));
         Ok(())
     }
 
     /// A path matches if any part of it that starts a component and runs to its end does.
-    pub fn admits(&self, name: &[u8], fuel: &dyn Fuel) -> Result<bool, Stop> {
+    pub fn admits(&self, name: &[u8], meter: &dyn Metering) -> Result<bool, Stop> {
         for (glob, include) in self.0.iter().rev() {
             for start in std::iter::once(0).chain(memchr::memchr_iter(b'/', name).map(|slash| slash + 1)) {
-                fuel.spend(1)?;
-                if glob.matches(&name[start..], fuel)? {
+                meter.spend(1)?;
+                if glob.matches(&name[start..], meter)? {
                     return Ok(*include);
                 }
             }

@@ -1,7 +1,7 @@
 //! Decides which of the files that ripgrep finds it searches: by `-g`, ignore files, types and hiddenness.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Fuel, Hold, OuterIgnores, Process, Result, Stop, Surroundings, path};
+use hermitsh_kernel::{Args, Charge, Metering, OuterIgnores, Process, Result, Stop, Surroundings, path};
 
 use super::config::enabled;
 use super::os_error;
@@ -41,18 +41,18 @@ struct Layer {
     is_outer: bool,
     rules: [Rules; 4],
     is_repository: bool,
-    hold: Hold,
+    charge: Charge,
 }
 
 impl Layer {
     fn new(p: &Process, prefix_len: usize, is_repository: bool) -> Self {
         let (lead, rules) = Default::default();
-        Self { prefix_len, lead, is_outer: false, rules, is_repository, hold: p.meter().hold() }
+        Self { prefix_len, lead, is_outer: false, rules, is_repository, charge: p.meter().charge() }
     }
 
     fn set(&mut self, index: usize, rules: Rules) -> Result<(), Stop> {
         self.rules[index] = rules;
-        self.hold.set(self.rules.iter().map(Rules::len).sum::<usize>() * Rules::RULE_BYTES)
+        self.charge.set(self.rules.iter().map(Rules::len).sum::<usize>() * Rules::RULE_BYTES)
     }
 }
 
@@ -217,17 +217,23 @@ impl Filter {
     }
 
     /// `shown` is the path as it would be printed, and `absolute` the same from the root.
-    pub fn admits(&self, shown: &[u8], absolute: &[u8], is_dir: bool, fuel: &dyn Fuel) -> Result<bool, Stop> {
+    pub fn admits(
+        &self,
+        shown: &[u8],
+        absolute: &[u8],
+        is_dir: bool,
+        meter: &dyn Metering,
+    ) -> Result<bool, Stop> {
         let from_cwd = shown.strip_prefix(&self.cwd[..]).and_then(|rest| rest.strip_prefix(b"/"));
         let relative = shown.strip_prefix(b"./").or(from_cwd).unwrap_or(shown);
-        match self.globs.verdict(relative, is_dir, fuel)? {
+        match self.globs.verdict(relative, is_dir, meter)? {
             Some(verdict) => return Ok(verdict == Verdict::Listed),
             None if self.only_globs && !is_dir => return Ok(false),
             None => {}
         }
-        let ignored = self.ignored(relative, absolute, is_dir, fuel)?;
+        let ignored = self.ignored(relative, absolute, is_dir, meter)?;
         let name = path::basename(shown);
-        Ok(match if is_dir { None } else { self.types.verdict(name, false, fuel)? } {
+        Ok(match if is_dir { None } else { self.types.verdict(name, false, meter)? } {
             _ if ignored == Some(Verdict::Listed) => false,
             Some(verdict) => verdict == Verdict::Listed,
             None if self.only_types && !is_dir => false,
@@ -240,9 +246,9 @@ impl Filter {
         relative: &[u8],
         absolute: &[u8],
         is_dir: bool,
-        fuel: &dyn Fuel,
+        meter: &dyn Metering,
     ) -> Result<Option<Verdict>, Stop> {
-        fuel.spend(self.layers.len())?;
+        meter.spend(self.layers.len())?;
         // Git's files count from the top of the nearest repository down.
         let repository =
             self.layers.iter().rposition(|layer| layer.is_repository).or((!self.requires_git).then_some(0));
@@ -252,14 +258,14 @@ impl Filter {
                 let inner = &absolute[layer.prefix_len..];
                 let led = layer.is_outer.then(|| path::join(&layer.lead, inner));
                 if let verdict @ Some(_) =
-                    layer.rules[index].verdict(led.as_deref().unwrap_or(inner), is_dir, fuel)?
+                    layer.rules[index].verdict(led.as_deref().unwrap_or(inner), is_dir, meter)?
                 {
                     return Ok(verdict);
                 }
             }
         }
-        match self.global.verdict(relative, is_dir, fuel)?.filter(|_| repository.is_some()) {
-            None => self.extra.verdict(relative, is_dir, fuel),
+        match self.global.verdict(relative, is_dir, meter)?.filter(|_| repository.is_some()) {
+            None => self.extra.verdict(relative, is_dir, meter),
             verdict => Ok(verdict),
         }
     }

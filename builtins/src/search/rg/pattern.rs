@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 use hermitsh_engines::regex::{self, Captures, Extent, Newlines, Regex, Syntax};
-use hermitsh_kernel::{Args, Error, Fuel, Process, Result, Stop};
+use hermitsh_kernel::{Args, Error, Metering, Process, Result, Stop};
 
 use super::config::{enabled, invalid_choice, last};
 use super::os_error;
@@ -48,7 +48,7 @@ pub async fn compile(p: &mut Process, args: &mut Args) -> Result<(Regex, bool)> 
     Ok((regex, multiline && (newlines != Newlines::Never || syntax == Syntax::Perl)))
 }
 
-fn build(patterns: &[&[u8]], args: &Args, multiline: bool, fuel: &dyn Fuel) -> Result<(Regex, Syntax)> {
+fn build(patterns: &[&[u8]], args: &Args, multiline: bool, meter: &dyn Metering) -> Result<(Regex, Syntax)> {
     let fixed = enabled(args, "fixed-strings", "no-fixed-strings");
     let syntaxes: &[Syntax] = match last(args, &["pcre2", "no-pcre2", "auto-hybrid-regex", "engine"]) {
         _ if fixed => &[Syntax::Fixed],
@@ -79,7 +79,7 @@ fn build(patterns: &[&[u8]], args: &Args, multiline: bool, fuel: &dyn Fuel) -> R
     };
     let mut complaint = String::new();
     for &syntax in syntaxes {
-        complaint = match Regex::any_of(patterns, &regex::Options { syntax, ..options }, fuel) {
+        complaint = match Regex::any_of(patterns, &regex::Options { syntax, ..options }, meter) {
             Ok(regex) => return Ok((regex, syntax)),
             Err(regex::Error::Stop(stop)) => return Err(stop.into()),
             Err(regex::Error::Invalid(why)) if syntax == Syntax::Perl => {
@@ -119,10 +119,10 @@ pub struct Matches {
 
 impl Matches {
     /// Takes `line` out of `buffer` without looking for matches.
-    pub fn copy(&mut self, buffer: &[u8], line: &Line, fuel: &dyn Fuel) -> Result<(), Stop> {
+    pub fn copy(&mut self, buffer: &[u8], line: &Line, meter: &dyn Metering) -> Result<(), Stop> {
         self.spans.clear();
         self.text.clear();
-        fuel.admit(line.span.len().saturating_mul(2))?;
+        meter.admit(line.span.len().saturating_mul(2))?;
         self.text.extend_from_slice(&buffer[line.span.start..buffer.len().min(line.span.end + 1)]);
         Ok(())
     }
@@ -134,7 +134,7 @@ impl Matches {
         buffer: &[u8],
         line: &Line,
         replacement: Option<&[u8]>,
-        fuel: &dyn Fuel,
+        meter: &dyn Metering,
     ) -> Result<(), Stop> {
         let whole = line.span.start..buffer.len().min(line.span.end + 1);
         let (base, mut haystack) =
@@ -146,14 +146,14 @@ impl Matches {
         self.text.clear();
         let (mut at, mut copied) = (whole.start - base, whole.start);
         while let Some(found) = match replacement {
-            Some(_) => selection.regex.captures_at(haystack, at, &mut self.captures, fuel)?,
-            None => selection.regex.find_at(haystack, at, fuel)?,
+            Some(_) => selection.regex.captures_at(haystack, at, &mut self.captures, meter)?,
+            None => selection.regex.find_at(haystack, at, meter)?,
         } {
             if base + found.start > line.span.end || base + found.end > whole.end {
                 break;
             }
-            fuel.spend(1)?;
-            fuel.admit(
+            meter.spend(1)?;
+            meter.admit(
                 (self.text.len() + whole.len() + self.spans.len() * size_of::<Range<usize>>())
                     .saturating_mul(2),
             )?;
@@ -166,7 +166,7 @@ impl Matches {
             copied = base + found.end;
             let start = self.text.len();
             match replacement {
-                Some(template) => self.expand(template, &selection.regex, haystack, fuel)?,
+                Some(template) => self.expand(template, &selection.regex, haystack, meter)?,
                 None => self.text.extend_from_slice(&haystack[found]),
             }
             self.spans.push(start..self.text.len());
@@ -180,7 +180,7 @@ impl Matches {
         mut template: &[u8],
         regex: &Regex,
         haystack: &[u8],
-        fuel: &dyn Fuel,
+        meter: &dyn Metering,
     ) -> Result<(), Stop> {
         while let Some((before, after)) = template.split_once_str("$") {
             self.text.extend_from_slice(before);
@@ -197,8 +197,8 @@ impl Matches {
             template = &rest[usize::from(braced)..];
             let group = name.to_str_lossy().parse().ok().or_else(|| regex.group_index(name));
             let span = group.and_then(|group| self.captures.get(group)).unwrap_or_default();
-            fuel.admit((self.text.len() + span.len()).saturating_mul(2))?;
-            fuel.spend(1 + span.len() / 64)?;
+            meter.admit((self.text.len() + span.len()).saturating_mul(2))?;
+            meter.spend(1 + span.len() / 64)?;
             self.text.extend_from_slice(&haystack[span]);
         }
         self.text.extend_from_slice(template);

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use hermitsh_engines::glob::{self, Glob};
-use hermitsh_kernel::{Error, Fuel, Result, Stop, path};
+use hermitsh_kernel::{Error, Metering, Result, Stop, path};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Verdict {
@@ -35,7 +35,7 @@ impl Rules {
         self.0.iter().any(|rule| rule.verdict == Verdict::Listed)
     }
 
-    pub fn add(&mut self, line: &[u8], nocase: bool, fuel: &dyn Fuel) -> Result<()> {
+    pub fn add(&mut self, line: &[u8], nocase: bool, meter: &dyn Metering) -> Result<()> {
         let line = if line.ends_with(b"\\ ") { line } else { line.trim_ascii_end() };
         if matches!(line, [] | [b'#', ..]) {
             return Ok(());
@@ -48,7 +48,7 @@ impl Rules {
         let invalid = |why| Error::new(format!("error parsing glob '{}': {why}", line.as_bstr()));
         let parts = parts(pattern.strip_prefix(b"/").unwrap_or(pattern)).map_err(invalid)?;
         let count = parts.iter().fold(1usize, |count, choices| count.saturating_mul(choices.len()));
-        fuel.admit(
+        meter.admit(
             self.0
                 .len()
                 .saturating_add(count)
@@ -56,7 +56,7 @@ impl Rules {
                 .saturating_add(count.saturating_mul(64 * line.len())),
         )?;
         for mut index in 0..count {
-            fuel.spend(parts.len())?;
+            meter.spend(parts.len())?;
             let mut expanded = Vec::new();
             for choices in &parts {
                 expanded.extend_from_slice(choices[index % choices.len()]);
@@ -66,7 +66,7 @@ impl Rules {
                 expanded.extend_from_slice(b"/*");
             }
             let options = glob::Options { nocase, ..glob::Options::default() };
-            let compile = |part: &[u8]| (part != b"**").then(|| Glob::new(part, options, fuel)).transpose();
+            let compile = |part: &[u8]| (part != b"**").then(|| Glob::new(part, options, meter)).transpose();
             let components = expanded.split_str("/").map(compile).collect::<Result<_, Stop>>()?;
             self.0.push(Rule { components, anchored, directories_only, verdict });
         }
@@ -74,10 +74,15 @@ impl Rules {
     }
 
     /// What the last rule that matches says. `relative` is the path from the rules' own directory.
-    pub fn verdict(&self, relative: &[u8], is_dir: bool, fuel: &dyn Fuel) -> Result<Option<Verdict>, Stop> {
+    pub fn verdict(
+        &self,
+        relative: &[u8],
+        is_dir: bool,
+        meter: &dyn Metering,
+    ) -> Result<Option<Verdict>, Stop> {
         let name = path::basename(relative);
         for rule in self.0.iter().rev().filter(|rule| is_dir || !rule.directories_only) {
-            if rule.matches(if rule.anchored { relative } else { name }, fuel)? {
+            if rule.matches(if rule.anchored { relative } else { name }, meter)? {
                 return Ok(Some(rule.verdict));
             }
         }
@@ -87,18 +92,18 @@ impl Rules {
 
 impl Rule {
     /// Only the latest `**` ever needs to take in another component.
-    fn matches(&self, path: &[u8], fuel: &dyn Fuel) -> Result<bool, Stop> {
+    fn matches(&self, path: &[u8], meter: &dyn Metering) -> Result<bool, Stop> {
         let (mut globs, mut names) = (&self.components[..], path.split(|&byte| byte == b'/'));
         let mut retry = None;
         loop {
-            fuel.spend(1)?;
+            meter.spend(1)?;
             if let [None, rest @ ..] = globs {
                 (globs, retry) = (rest, Some((rest, names.clone())));
                 continue;
             }
             match (globs.split_off_first(), names.next()) {
                 (None, None) => return Ok(true),
-                (Some(Some(glob)), Some(name)) if glob.matches(name, fuel)? => {}
+                (Some(Some(glob)), Some(name)) if glob.matches(name, meter)? => {}
                 _ => {
                     let Some((rest, skipped)) = &mut retry else { return Ok(false) };
                     if skipped.next().is_none() {

@@ -1,6 +1,6 @@
 //! Searches one input, and reports it in the form that was asked for.
 
-use hermitsh_kernel::{Descriptor, Errno, Fuel, Process, Result};
+use hermitsh_kernel::{Descriptor, Errno, Metering, Process, Result};
 
 use super::config::{Config, Format, Report};
 use super::json::{self, Stats};

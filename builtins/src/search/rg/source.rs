@@ -1,7 +1,7 @@
 //! What is read for a file: its bytes, or what `--pre` or a decompressor makes of them, decoded by their BOM.
 
 use bstr::{ByteSlice, ByteVec};
-use hermitsh_kernel::{Args, Child, Descriptor, Errno, Fuel, OpenOptions, Process, Result, Stop};
+use hermitsh_kernel::{Args, Child, Descriptor, Errno, Metering, OpenOptions, Process, Result, Stop};
 
 use super::config::enabled;
 use super::rules::{Rules, Verdict};
@@ -24,16 +24,16 @@ pub struct Sources {
 }
 
 impl Sources {
-    pub fn new(args: &Args, fuel: &dyn Fuel) -> Result<Self> {
+    pub fn new(args: &Args, meter: &dyn Metering) -> Result<Self> {
         let mut preprocessed = Rules::default();
-        args.values("pre-glob").try_for_each(|glob| preprocessed.add(glob, false, fuel))?;
+        args.values("pre-glob").try_for_each(|glob| preprocessed.add(glob, false, meter))?;
         let preprocessor = args.value("pre").filter(|command| !command.is_empty()).map(<[u8]>::to_vec);
         Ok(Self { preprocessor, preprocessed, decompress: enabled(args, "search-zip", "no-search-zip") })
     }
 
-    fn command(&self, name: &[u8], fuel: &dyn Fuel) -> Result<Option<Vec<Vec<u8>>>, Stop> {
+    fn command(&self, name: &[u8], meter: &dyn Metering) -> Result<Option<Vec<Vec<u8>>>, Stop> {
         if let Some(command) = &self.preprocessor {
-            let verdict = self.preprocessed.verdict(name, false, fuel)?;
+            let verdict = self.preprocessed.verdict(name, false, meter)?;
             let wanted = verdict.map_or(!self.preprocessed.lists_any(), |verdict| verdict == Verdict::Listed);
             return Ok(wanted.then(|| vec![command.clone(), name.to_vec()]));
         }
@@ -61,7 +61,7 @@ impl Sources {
 }
 
 /// Drops a UTF-8 byte order mark. For one of UTF-16, asks for the `whole` input and turns that into UTF-8.
-pub fn decode(bytes: &mut Vec<u8>, whole: bool, fuel: &dyn Fuel) -> Result<bool, Stop> {
+pub fn decode(bytes: &mut Vec<u8>, whole: bool, meter: &dyn Metering) -> Result<bool, Stop> {
     let unit = match bytes[..] {
         [0xff, 0xfe, ..] => u16::from_le_bytes,
         [0xfe, 0xff, ..] => u16::from_be_bytes,
@@ -72,10 +72,10 @@ pub fn decode(bytes: &mut Vec<u8>, whole: bool, fuel: &dyn Fuel) -> Result<bool,
         _ => return Ok(false),
     };
     if whole {
-        fuel.admit(bytes.len().saturating_mul(2))?;
+        meter.admit(bytes.len().saturating_mul(2))?;
         let mut text = Vec::new();
         for c in char::decode_utf16(bytes[2..].as_chunks().0.iter().copied().map(unit)) {
-            fuel.spend(1)?;
+            meter.spend(1)?;
             text.push_char(c.unwrap_or(char::REPLACEMENT_CHARACTER));
         }
         *bytes = text;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Error, Fuel, Result};
+use hermitsh_kernel::{Args, Error, Metering, Result};
 
 use super::rules::Rules;
 
@@ -43,7 +43,7 @@ impl<'a> Types<'a> {
     }
 
     /// Rules that list the names of `-t` and except those of `-T`.
-    pub fn rules(&self, args: &Args, fuel: &dyn Fuel) -> Result<Rules> {
+    pub fn rules(&self, args: &Args, meter: &dyn Metering) -> Result<Rules> {
         let mut rules = Rules::default();
         for (key, prefix) in [("type", ""), ("type-not", "!")] {
             for name in args.values(key) {
@@ -53,7 +53,7 @@ impl<'a> Types<'a> {
                     .peek()
                     .ok_or_else(|| Error::new(format!("unrecognized file type: {}", name.as_bstr())))?;
                 for glob in chosen.flat_map(|(_, globs)| globs) {
-                    rules.add(format!("{prefix}{glob}").as_bytes(), false, fuel)?;
+                    rules.add(format!("{prefix}{glob}").as_bytes(), false, meter)?;
                 }
             }
         }

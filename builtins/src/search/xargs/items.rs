@@ -1,6 +1,6 @@
 //! Splits the input of `xargs` into items.
 
-use hermitsh_kernel::{Error, Fuel, Input, Process, Result};
+use hermitsh_kernel::{Error, Input, Metering, Process, Result};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Separator {

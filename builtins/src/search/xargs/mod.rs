@@ -7,7 +7,7 @@ use std::task::Poll;
 use bstr::ByteSlice;
 use hermitsh_engines::{escape, quote};
 use hermitsh_kernel::{
-    Args, Child, Descriptor, Errno, Error, Exit, Fuel, Given, OpenOptions, Opt, Parsing, Process, Result,
+    Args, Child, Descriptor, Errno, Error, Exit, Given, Metering, OpenOptions, Opt, Parsing, Process, Result,
     Spec, Status,
 };
 
@@ -192,7 +192,7 @@ impl Builder {
         if fixed_bytes > self.max_bytes {
             return Err(Error::new("cannot fit single argument within argument list size limit"));
         }
-        let mut hold = p.meter().hold();
+        let mut charge = p.meter().charge();
         let (mut command, mut bytes, mut lines) = (self.words.clone(), fixed_bytes, 0);
         let ending = loop {
             let item = match items.next(p).await {
@@ -210,7 +210,7 @@ impl Builder {
             }
             (bytes, lines) = (bytes + item.text.len() + 1, lines + usize::from(item.ends_line));
             // Each word is an allocation of its own, which takes 32 bytes at least.
-            hold.set(bytes + command.len() * 32 + command.capacity() * size_of::<Vec<u8>>())?;
+            charge.set(bytes + command.len() * 32 + command.capacity() * size_of::<Vec<u8>>())?;
             command.push(item.text);
             if self.batch == Batch::Items(command.len() - fixed) || self.batch == Batch::Lines(lines) {
                 runner.start(p, std::mem::replace(&mut command, self.words.clone())).await?;
@@ -224,7 +224,7 @@ impl Builder {
         ending
     }
 
-    fn replaced(&self, marker: &[u8], item: &[u8], fuel: &dyn Fuel) -> Result<Vec<Vec<u8>>> {
+    fn replaced(&self, marker: &[u8], item: &[u8], meter: &dyn Metering) -> Result<Vec<Vec<u8>>> {
         let mut command = self.words.clone();
         let mut bytes = size(&command);
         for word in &mut command[1..] {
@@ -233,7 +233,7 @@ impl Builder {
             if bytes > self.max_bytes || marker.is_empty() {
                 return Err(Error::new("command too long"));
             }
-            fuel.admit(bytes)?;
+            meter.admit(bytes)?;
             *word = word.replace(marker, item);
         }
         Ok(command)

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
 use hermitsh_engines::regex::{self, Regex};
-use hermitsh_kernel::{Error, Fuel, Result};
+use hermitsh_kernel::{Error, Metering, Result};
 
 use super::escape::{bracket_length, decode_pattern, has_nested_escape, unescape};
 use super::script::{Action, Address, Command, Condition, Pattern, RegexId, Script, Selector};
@@ -43,7 +43,7 @@ pub struct Dialect {
     pub terminator: u8,
 }
 
-pub fn parse(sources: &[Source], dialect: Dialect, fuel: &dyn Fuel) -> Result<Script> {
+pub fn parse(sources: &[Source], dialect: Dialect, meter: &dyn Metering) -> Result<Script> {
     let mut script = Script::default();
     let Some(first) = sources.first() else { return Ok(script) };
     // GNU sed looks no further than these two bytes, so even `#note` turns printing off.
@@ -57,7 +57,7 @@ pub fn parse(sources: &[Source], dialect: Dialect, fuel: &dyn Fuel) -> Result<Sc
         labels: BTreeMap::new(),
         jumps: Vec::new(),
         unfinished_text: None,
-        fuel,
+        meter,
     };
     for source in sources {
         (parser.source, parser.at) = (source, 0);
@@ -77,7 +77,7 @@ struct Parser<'a> {
     jumps: Vec<(usize, &'a [u8])>,
     /// The text so far of an `a`, `i` or `c` that the next source continues.
     unfinished_text: Option<Vec<u8>>,
-    fuel: &'a dyn Fuel,
+    meter: &'a dyn Metering,
 }
 
 impl<'a> Parser<'a> {
@@ -141,8 +141,8 @@ impl<'a> Parser<'a> {
             self.text(start);
         }
         loop {
-            self.fuel.spend(4)?;
-            self.fuel
+            self.meter.spend(4)?;
+            self.meter
                 .admit(self.script.commands.len().saturating_mul(256) + self.script.regexes.len() * 1024)?;
             self.take_while(|byte| byte == b';' || byte.is_ascii_whitespace() || byte == 11);
             if self.peek().is_none() {
@@ -271,7 +271,7 @@ impl<'a> Parser<'a> {
         match Regex::new(
             &decode_pattern(pattern, self.dialect.conformance == Conformance::Gnu),
             &regex::Options { multiline, dot_all: !options.multiline, ..options },
-            self.fuel,
+            self.meter,
         ) {
             Ok(regex) => {
                 self.script.regexes.push(Pattern { regex, is_by_record: options.multiline && !multiline })
@@ -393,7 +393,7 @@ impl<'a> Parser<'a> {
                     return self.fail("unterminated `y' command");
                 };
                 self.check_escapes(&from).and(self.check_escapes(&to))?;
-                self.fuel.admit(from.len().saturating_mul(128))?;
+                self.meter.admit(from.len().saturating_mul(128))?;
                 match Transliteration::new(&from, &to, self.dialect.regex.utf8) {
                     Some(table) => Action::Transliterate(table),
                     None => return self.fail("strings for `y' command are different lengths"),

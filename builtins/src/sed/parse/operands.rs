@@ -25,7 +25,7 @@ impl<'a> Parser<'a> {
     }
 
     pub(super) fn written_file(&mut self) -> Result<usize> {
-        self.fuel.spend(self.script.written.len())?;
+        self.meter.spend(self.script.written.len())?;
         Ok(intern(self.file_name()?, &mut self.script.written))
     }
 
@@ -90,7 +90,7 @@ impl<'a> Parser<'a> {
         let Some((pattern, replacement)) = self.two_parts(true) else {
             return self.fail("unterminated `s' command");
         };
-        self.fuel.admit(replacement.len().saturating_mul(32))?;
+        self.meter.admit(replacement.len().saturating_mul(32))?;
         self.check_escapes(&replacement)?;
         let replacement = Replacement::parse_with(&replacement, self.has_extensions());
         let mut command = Substitution { replacement, ..Substitution::default() };

@@ -5,7 +5,7 @@ mod split;
 use bstr::ByteSlice;
 use hermitsh_engines::quote;
 use hermitsh_kernel::{
-    Args, BoxFuture, Disposition, Env, Errno, Error, Fuel, Opt, Parsing, Process, Result, Signal, Spec,
+    Args, BoxFuture, Disposition, Env, Errno, Error, Metering, Opt, Parsing, Process, Result, Signal, Spec,
     Status,
 };
 

@@ -1,7 +1,7 @@
 //! The little language of `env -S`, which lets a `#!` line hold several arguments.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Error, Fuel, Process, Result};
+use hermitsh_kernel::{Error, Metering, Process, Result};
 
 pub fn split(p: &Process, mut text: &[u8]) -> Result<Vec<Vec<u8>>> {
     let (mut words, mut word, mut quote, mut expanded) = (Vec::new(), None::<Vec<u8>>, None, 0);

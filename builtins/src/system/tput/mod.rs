@@ -6,7 +6,7 @@ mod terminals;
 
 use bstr::ByteSlice;
 use hermitsh_engines::printf;
-use hermitsh_kernel::{Args, Error, Fuel, Opt, Process, Result, Spec, Status};
+use hermitsh_kernel::{Args, Error, Metering, Opt, Process, Result, Spec, Status};
 use terminfo_lean::expand::{ExpandContext, Parameter};
 
 use self::terminals::{Capability, Terminal};

@@ -54,12 +54,12 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let from_environment = || p.env().get("COLUMNS")?.to_str().ok()?.parse().ok().filter(|width| *width > 0);
     let line_width = count(&args, "output-width", "columns")?.or_else(from_environment).unwrap_or(80);
     let keeps_empty = args.has("keep-empty-lines");
-    let (mut inputs, mut hold, mut entries) = (Inputs::new(&args), p.meter().hold(), Vec::new());
+    let (mut inputs, mut charge, mut entries) = (Inputs::new(&args), p.meter().charge(), Vec::new());
     while let Some(block) = inputs.any_records(p, b'\n').await {
         for line in lines(block, b'\n') {
             let is_blank = line.trim_ascii().is_empty();
             if !is_blank || keeps_empty {
-                hold.grow(64 + line.len().saturating_mul(if line.is_utf8() { 1 } else { 4 }))?;
+                charge.grow(64 + line.len().saturating_mul(if line.is_utf8() { 1 } else { 4 }))?;
                 entries.push(if is_blank { String::new() } else { readable(line) });
             }
         }

@@ -85,11 +85,11 @@ pub async fn print(p: &mut Process, args: &Args, lines: &[String]) -> Result<()>
     let has_heading = !names.is_empty() && !args.has("table-noheadings");
     let mut columns: Vec<Column> =
         names.iter().map(|name| Column { width: width(name), ..Column::default() }).collect();
-    let mut hold = p.meter().hold();
+    let mut charge = p.meter().charge();
     for line in lines {
         for (index, cell) in splitter.cells(line).enumerate() {
             if index == columns.len() {
-                hold.grow(128)?;
+                charge.grow(128)?;
                 columns.push(Column::default());
             }
             columns[index].width = columns[index].width.max(cell_width(cell));

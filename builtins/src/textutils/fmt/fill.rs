@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use hermitsh_engines::{Fuel, Stop};
+use hermitsh_engines::{Metering, Stop};
 
 pub struct Word {
     pub text: Range<usize>,
@@ -38,7 +38,7 @@ struct Plan {
 pub const BYTES_PER_WORD: usize = size_of::<Plan>() + size_of::<Range<usize>>();
 
 /// The words of each line.
-pub fn lines(words: &[Word], shape: &Shape, fuel: &dyn Fuel) -> Result<Vec<Range<usize>>, Stop> {
+pub fn lines(words: &[Word], shape: &Shape, meter: &dyn Metering) -> Result<Vec<Range<usize>>, Stop> {
     let mut plans = vec![Plan::default(); words.len() + 1];
     for start in (0..words.len()).rev() {
         let mut best = Plan { cost: i64::MAX, ..Plan::default() };
@@ -55,7 +55,7 @@ pub fn lines(words: &[Word], shape: &Shape, fuel: &dyn Fuel) -> Result<Vec<Range
             }
             length += words[next - 1].space;
         }
-        fuel.spend(best.next - start)?;
+        meter.spend(best.next - start)?;
         plans[start] = Plan { cost: best.cost.saturating_add(break_cost(words, start)), ..best };
     }
     let (mut lines, mut start) = (Vec::new(), 0);

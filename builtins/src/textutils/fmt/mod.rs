@@ -4,7 +4,7 @@ mod fill;
 
 use bstr::ByteSlice;
 use hermitsh_engines::quote;
-use hermitsh_kernel::{Args, Hold, Opt, Process, Result, Spec, Status};
+use hermitsh_kernel::{Args, Charge, Opt, Process, Result, Spec, Status};
 
 use self::fill::{Shape, Word};
 use super::emit::repeat;
@@ -46,7 +46,7 @@ struct Formatter<'a> {
     line_count: usize,
     text: Vec<u8>,
     words: Vec<Word>,
-    hold: Hold,
+    charge: Charge,
 }
 
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
@@ -72,7 +72,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         line_count: 0,
         text: Vec::new(),
         words: Vec::new(),
-        hold: p.meter().hold(),
+        charge: p.meter().charge(),
     };
     let mut inputs =
         Inputs::new(&args).unopened(|name| format!("cannot open {} for reading", quote::always(name)));
@@ -163,7 +163,7 @@ impl Formatter<'_> {
             let last = text.iter().rfind(|byte| !b")]'\"".contains(byte));
             let ends_in_stop = matches!(last, Some(b'.' | b'?' | b'!'));
             let ends_sentence = ends_in_stop && (rest.is_empty() || column - end > 1);
-            self.hold.grow(length + size_of::<Word>() + fill::BYTES_PER_WORD)?;
+            self.charge.grow(length + size_of::<Word>() + fill::BYTES_PER_WORD)?;
             self.words.push(Word {
                 text: self.text.len()..self.text.len() + length,
                 space: if rest.is_empty() || self.uniform {
@@ -207,7 +207,7 @@ impl Formatter<'_> {
             p.write(b"\n").await?;
         }
         (self.text, self.words, self.line_count) = (Vec::new(), Vec::new(), 0);
-        Ok(self.hold.set(0)?)
+        Ok(self.charge.set(0)?)
     }
 
     async fn space(&self, p: &mut Process, mut from: usize, to: usize) -> Result<()> {

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use hermitsh_engines::printf::Spec;
-use hermitsh_engines::{Fuel, Stop};
+use hermitsh_engines::{Metering, Stop};
 
 use crate::textutils::od::format::{CONTROL_NAMES, escaped_character};
 
@@ -94,15 +94,21 @@ impl Formats {
         block
     }
 
-    pub fn show(&self, block: &[u8], address: u64, out: &mut Vec<u8>, fuel: &dyn Fuel) -> Result<(), Stop> {
+    pub fn show(
+        &self,
+        block: &[u8],
+        address: u64,
+        out: &mut Vec<u8>,
+        meter: &dyn Metering,
+    ) -> Result<(), Stop> {
         for units in &self.0 {
             let mut offset = 0;
             for unit in units.iter().take_while(|unit| !unit.is_final()) {
                 let count = unit.count.unwrap_or(1);
                 for round in 1..=count {
-                    fuel.spend(1 + unit.pieces.len())?;
+                    meter.spend(1 + unit.pieces.len())?;
                     let data = block.get(offset..).unwrap_or_default();
-                    show_unit(unit, Some(data), address.saturating_add(offset as u64), out, fuel)?;
+                    show_unit(unit, Some(data), address.saturating_add(offset as u64), out, meter)?;
                     offset = offset.saturating_add(unit.size());
                     let ends_in_text = matches!(unit.pieces.last(), Some(Piece::Text(_)));
                     if round == count && count > 1 && ends_in_text {
@@ -114,9 +120,9 @@ impl Formats {
         Ok(())
     }
 
-    pub fn show_end(&self, address: u64, out: &mut Vec<u8>, fuel: &dyn Fuel) -> Result<(), Stop> {
+    pub fn show_end(&self, address: u64, out: &mut Vec<u8>, meter: &dyn Metering) -> Result<(), Stop> {
         let last = self.0.iter().flatten().rfind(|unit| unit.is_final());
-        last.map_or(Ok(()), |unit| show_unit(unit, None, address, out, fuel))
+        last.map_or(Ok(()), |unit| show_unit(unit, None, address, out, meter))
     }
 }
 
@@ -126,21 +132,21 @@ fn show_unit(
     mut data: Option<&[u8]>,
     mut address: u64,
     out: &mut Vec<u8>,
-    fuel: &dyn Fuel,
+    meter: &dyn Metering,
 ) -> Result<(), Stop> {
     for piece in &unit.pieces {
         match (piece, data) {
             (Piece::Text(text), _) => {
-                fuel.admit(out.len() + text.len())?;
+                meter.admit(out.len() + text.len())?;
                 out.extend_from_slice(text);
             }
-            (Piece::Conversion { spec, .. }, Some([])) => spec.bytes(b"", out, fuel)?,
+            (Piece::Conversion { spec, .. }, Some([])) => spec.bytes(b"", out, meter)?,
             (Piece::Conversion { spec, kind: Kind::Address | Kind::FinalAddress, .. }, _) => {
-                spec.unsigned(address, out, fuel)?;
+                spec.unsigned(address, out, meter)?;
             }
             (Piece::Conversion { spec, kind, size }, Some(bytes)) => {
                 let (datum, rest) = bytes.split_at(bytes.len().min(*size));
-                convert(spec, *kind, *size, datum, out, fuel)?;
+                convert(spec, *kind, *size, datum, out, meter)?;
                 (data, address) = (Some(rest), address.saturating_add(*size as u64));
             }
             (Piece::Conversion { .. }, None) => {}
@@ -155,19 +161,19 @@ fn convert(
     size: usize,
     datum: &[u8],
     out: &mut Vec<u8>,
-    fuel: &dyn Fuel,
+    meter: &dyn Metering,
 ) -> Result<(), Stop> {
     let value = datum.iter().rev().fold(0_u64, |sum, byte| sum << 8 | u64::from(*byte));
     let byte = value as u8;
     let mut text = Vec::new();
     match (kind, byte) {
         (Kind::Signed, _) => {
-            return spec.signed((value << (64 - 8 * size)) as i64 >> (64 - 8 * size), out, fuel);
+            return spec.signed((value << (64 - 8 * size)) as i64 >> (64 - 8 * size), out, meter);
         }
-        (Kind::Unsigned, _) => return spec.unsigned(value, out, fuel),
-        (Kind::Float, _) if size == 4 => return spec.float(f32::from_bits(value as u32).into(), out, fuel),
-        (Kind::Float, _) => return spec.float(f64::from_bits(value), out, fuel),
-        (Kind::String, _) => return spec.bytes(datum.split_str("\0").next().unwrap_or_default(), out, fuel),
+        (Kind::Unsigned, _) => return spec.unsigned(value, out, meter),
+        (Kind::Float, _) if size == 4 => return spec.float(f32::from_bits(value as u32).into(), out, meter),
+        (Kind::Float, _) => return spec.float(f64::from_bits(value), out, meter),
+        (Kind::String, _) => return spec.bytes(datum.split_str("\0").next().unwrap_or_default(), out, meter),
         (Kind::Escaped, _) => escaped_character(byte, &mut text),
         (Kind::Named, b'\n') => text.extend(b"lf"),
         (Kind::Named, ..b' ') => text.extend(CONTROL_NAMES[usize::from(byte)].bytes()),
@@ -176,7 +182,7 @@ fn convert(
         (Kind::Printable, ..b' ' | 0x7f..) => text.push(b'.'),
         _ => text.push(byte),
     }
-    spec.bytes(&text, out, fuel)
+    spec.bytes(&text, out, meter)
 }
 
 fn number(rest: &mut &[u8]) -> Option<usize> {

@@ -49,7 +49,7 @@ async fn formats(p: &mut Process, args: &Args) -> Result<Formats> {
             "format" => vec![given.bytes().to_vec()],
             "format-file" => {
                 let mut file = p.read_file(given.bytes()).await.map_err(failure(given.bytes()))?;
-                file.hold.grow(file.len().saturating_mul(64))?;
+                file.charge.grow(file.len().saturating_mul(64))?;
                 file.lines()
                     .filter(|line| !line.trim_ascii_start().starts_with(b"#"))
                     .map(Vec::from)
@@ -76,8 +76,8 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let (skip, mut left) =
         (amount(&args, "skip", "offset")?, amount(&args, "length", "length")?.unwrap_or(u64::MAX));
     let (size, squeezes, meter) = (formats.settle(), !args.has("no-squeezing"), p.meter().clone());
-    let mut hold = meter.hold();
-    hold.set(size.saturating_mul(2))?;
+    let mut charge = meter.charge();
+    charge.set(size.saturating_mul(2))?;
     let mut inputs = Inputs::new(&args);
     if inputs.next_file(p).await.is_none() {
         return Err(Error::new("all input file arguments failed"));

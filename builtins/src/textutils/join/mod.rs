@@ -4,7 +4,7 @@ mod layout;
 
 use std::cmp::Ordering;
 
-use hermitsh_kernel::{Args, Error, Fuel, Hold, Input, Opt, Process, Result, Spec, Status};
+use hermitsh_kernel::{Args, Charge, Error, Input, Metering, Opt, Process, Result, Spec, Status};
 
 use self::layout::{Layout, Line, field_number};
 use super::comm::OrderCheck;
@@ -150,8 +150,8 @@ impl Joiner<'_> {
     }
 
     async fn pair(&mut self, p: &mut Process, prints: bool) -> Result<()> {
-        let mut hold = p.meter().hold();
-        let groups = [self.group(p, 0, &mut hold).await?, self.group(p, 1, &mut hold).await?];
+        let mut charge = p.meter().charge();
+        let groups = [self.group(p, 0, &mut charge).await?, self.group(p, 1, &mut charge).await?];
         for first in groups[0].iter().filter(|_| prints) {
             for second in &groups[1] {
                 self.layout.print(p, [Some(first), Some(second)])?;
@@ -162,10 +162,10 @@ impl Joiner<'_> {
     }
 
     /// Takes the lines of a file that have the key of its next one.
-    async fn group(&mut self, p: &mut Process, file: usize, hold: &mut Hold) -> Result<Vec<Line>> {
+    async fn group(&mut self, p: &mut Process, file: usize, charge: &mut Charge) -> Result<Vec<Line>> {
         let mut group = Vec::new();
         while let Some(line) = self.advance(p, file).await? {
-            hold.grow(128 + line.text.len() + size_of_val(&line.fields[..]))?;
+            charge.grow(128 + line.text.len() + size_of_val(&line.fields[..]))?;
             let next = self.sides[file].line.as_ref();
             let continues = next.is_some_and(|next| self.layout.compare((file, &line), (file, next)).is_eq());
             group.push(line);

@@ -4,7 +4,7 @@ use std::io::Write;
 
 use bstr::ByteSlice;
 use hermitsh_engines::printf::{self, LongDouble, Spec};
-use hermitsh_engines::{Fuel, Stop, quote};
+use hermitsh_engines::{Metering, Stop, quote};
 
 pub const CONTROL_NAMES: [&str; 33] = [
     "nul", "soh", "stx", "etx", "eot", "enq", "ack", "bel", "bs", "ht", "nl", "vt", "ff", "cr", "so", "si",
@@ -75,10 +75,10 @@ impl Format {
     }
 
     /// Appends the datum, unpadded.
-    pub fn show(&self, bits: u128, out: &mut Vec<u8>, fuel: &dyn Fuel) -> Result<(), Stop> {
+    pub fn show(&self, bits: u128, out: &mut Vec<u8>, meter: &dyn Metering) -> Result<(), Stop> {
         match (self.letter, self.size) {
-            (b'f', 16) => return shortest_long_double(bits, out, fuel),
-            (b'f', size) => return shortest_float(bits as u64, size, out, fuel),
+            (b'f', 16) => return shortest_long_double(bits, out, meter),
+            (b'f', size) => return shortest_float(bits as u64, size, out, meter),
             _ => self.show_integer(bits as u64, out),
         }
         Ok(())
@@ -113,7 +113,7 @@ pub fn escaped_character(byte: u8, out: &mut Vec<u8>) {
 }
 
 /// `%g` with the fewest digits that read back as the same number, but no fewer than the type always holds.
-fn shortest_float(bits: u64, size: usize, out: &mut Vec<u8>, fuel: &dyn Fuel) -> Result<(), Stop> {
+fn shortest_float(bits: u64, size: usize, out: &mut Vec<u8>, meter: &dyn Metering) -> Result<(), Stop> {
     let (single, double) = (f32::from_bits(bits as u32), f64::from_bits(bits));
     let (value, shortest, least) = match size {
         4 => (single.into(), format!("{single:e}"), if single.is_normal() { 6 } else { 1 }),
@@ -121,17 +121,17 @@ fn shortest_float(bits: u64, size: usize, out: &mut Vec<u8>, fuel: &dyn Fuel) ->
     };
     let digits = shortest.bytes().take_while(|byte| *byte != b'e').filter(u8::is_ascii_digit).count();
     let spec = Spec { conversion: b'g', precision: Some(digits.max(least)), ..Spec::default() };
-    spec.float(value, out, fuel)
+    spec.float(value, out, meter)
 }
 
 /// Like [`shortest_float`]. Rust cannot print this type, so each number of digits is tried in turn.
-fn shortest_long_double(bits: u128, out: &mut Vec<u8>, fuel: &dyn Fuel) -> Result<(), Stop> {
+fn shortest_long_double(bits: u128, out: &mut Vec<u8>, meter: &dyn Metering) -> Result<(), Stop> {
     let (value, start) = (LongDouble::from_bits(bits), out.len());
     let is_normal = bits >> 64 & 0x7fff != 0;
     for digits in if is_normal { 18 } else { 1 }..=21 {
         out.truncate(start);
         Spec { conversion: b'g', precision: Some(digits), ..Spec::default() }
-            .long_double(value, out, fuel)?;
+            .long_double(value, out, meter)?;
         if printf::parse_float(&out[start..]).value.rank() == value.rank() {
             break;
         }

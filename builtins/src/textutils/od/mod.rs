@@ -3,7 +3,7 @@
 pub mod format;
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Error, Fuel, Opt, Process, Result, Spec, Status, Stop};
+use hermitsh_kernel::{Args, Error, Metering, Opt, Process, Result, Spec, Status, Stop};
 
 use self::format::Format;
 use super::emit::append;
@@ -136,7 +136,7 @@ impl Layout {
         }
     }
 
-    fn row(&self, format: Format, block: &[u8], out: &mut Vec<u8>, fuel: &dyn Fuel) -> Result<(), Stop> {
+    fn row(&self, format: Format, block: &[u8], out: &mut Vec<u8>, meter: &dyn Metering) -> Result<(), Stop> {
         let fields = self.width / format.size;
         let spare = (self.columns - format.width() * fields) as u64;
         // Where the field with this index ends, with the spare columns dealt out evenly.
@@ -152,7 +152,7 @@ impl Layout {
                 bytes[..format.size].reverse();
             }
             text.clear();
-            format.show(u128::from_le_bytes(bytes), &mut text, fuel)?;
+            format.show(u128::from_le_bytes(bytes), &mut text, meter)?;
             out.resize(start + end(index) - text.len(), b' ');
             out.extend_from_slice(&text);
         }
@@ -178,8 +178,8 @@ async fn dump(
     mut range: std::ops::Range<u64>,
     all: bool,
 ) -> Result<()> {
-    let (mut hold, meter) = (p.meter().hold(), p.meter().clone());
-    hold.set(layout.columns.saturating_add(layout.width).saturating_mul(3))?;
+    let (mut charge, meter) = (p.meter().charge(), p.meter().clone());
+    charge.set(layout.columns.saturating_add(layout.width).saturating_mul(3))?;
     let (mut block, mut previous, mut starred) = (Vec::new(), Vec::new(), false);
     loop {
         inputs.block(p, layout.width.min(clamp(range.end - range.start)), &mut block).await;
@@ -216,11 +216,11 @@ async fn dump_strings(
     mut range: std::ops::Range<u64>,
     least: usize,
 ) -> Result<()> {
-    let (mut text, mut hold) = (Vec::new(), p.meter().hold());
+    let (mut text, mut charge) = (Vec::new(), p.meter().charge());
     while range.start < range.end
         && let Some(input) = inputs.with_bytes(p).await
     {
-        hold.set(text.len() + input.buffered().len())?;
+        charge.set(text.len() + input.buffered().len())?;
         for &byte in input.consume(clamp(range.end - range.start)) {
             if matches!(byte, b' '..=b'~') {
                 text.push(byte);

@@ -1,6 +1,6 @@
 //! Reads a file as lines and page breaks.
 
-use hermitsh_kernel::{Hold, Input, Process, Result};
+use hermitsh_kernel::{Charge, Input, Process, Result};
 
 use crate::textutils::inputs::failure;
 
@@ -16,7 +16,7 @@ pub struct Sheet {
     pub lines: Vec<Vec<u8>>,
     /// A form feed ended it before it was full.
     pub was_fed: bool,
-    _hold: Hold,
+    _charge: Charge,
 }
 
 impl Sheet {
@@ -33,13 +33,13 @@ impl<'a> Reader<'a> {
 
     /// Reads up to `capacity` lines. A form feed directly after a full page starts no empty one.
     pub async fn sheet(&mut self, p: &mut Process, capacity: usize) -> Result<Sheet> {
-        let (mut lines, mut hold) = (Vec::new(), p.meter().hold());
+        let (mut lines, mut charge) = (Vec::new(), p.meter().charge());
         let mut was_fed = self.skip(p, FORM_FEED).await?;
         while !was_fed
             && lines.len() < capacity
             && let Some(length) = self.line_length(p).await?
         {
-            hold.grow(length + 64)?;
+            charge.grow(length + 64)?;
             lines.push(self.input.consume(length).to_vec());
             self.skip(p, b'\n').await?;
             was_fed = self.skip(p, FORM_FEED).await?;
@@ -48,7 +48,7 @@ impl<'a> Reader<'a> {
         if was_fed {
             self.skip(p, b'\n').await?;
         }
-        Ok(Sheet { was_fed, lines, _hold: hold })
+        Ok(Sheet { was_fed, lines, _charge: charge })
     }
 
     /// Buffers the next line, if there is one, and gives its length without the byte that ends it.

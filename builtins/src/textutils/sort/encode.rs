@@ -8,7 +8,7 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 
 use bstr::ByteSlice;
 use hermitsh_engines::printf;
-use hermitsh_kernel::{Fuel, Meter, Stop};
+use hermitsh_kernel::{Meter, Metering, Stop};
 
 use super::key::{Key, Modifiers, is_blank, skip_blanks};
 use crate::textutils::old_forms::split_digits;

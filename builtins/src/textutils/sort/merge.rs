@@ -4,7 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 use std::collections::binary_heap::PeekMut;
 
-use hermitsh_kernel::{Child, Hold, Input, Process, Result};
+use hermitsh_kernel::{Charge, Child, Input, Process, Result};
 
 use super::encode::Encoder;
 use super::radix::Tiebreak;
@@ -24,7 +24,7 @@ struct Head {
     line: Vec<u8>,
     source: usize,
     tiebreak: Tiebreak,
-    hold: Hold,
+    charge: Charge,
 }
 
 impl Head {
@@ -39,11 +39,11 @@ impl Head {
         let record = source.input.next_record(p, terminator).await.map_err(unreadable(&source.name))?;
         let Some(record) = record else { return Ok(false) };
         self.line.clear();
-        self.hold.grow(record.len())?;
+        self.charge.grow(record.len())?;
         self.line.extend_from_slice(without_terminator(record, terminator));
         self.key.clear();
         encoder.encode(&self.line, &mut self.key, p.meter())?;
-        self.hold.set(self.line.capacity() + self.key.capacity())?;
+        self.charge.set(self.line.capacity() + self.key.capacity())?;
         Ok(true)
     }
 }
@@ -74,19 +74,20 @@ pub async fn merge(p: &mut Process, sources: &mut [Source], encoder: &Encoder, r
     let Rules { tiebreak, unique, terminator } = rules;
     let mut heads = BinaryHeap::new();
     for (source, input) in sources.iter_mut().enumerate() {
-        let mut head = Head { key: Vec::new(), line: Vec::new(), source, tiebreak, hold: p.meter().hold() };
+        let mut head =
+            Head { key: Vec::new(), line: Vec::new(), source, tiebreak, charge: p.meter().charge() };
         if head.advance(p, input, encoder, terminator).await? {
             heads.push(head);
         }
     }
-    let (mut previous, mut hold) = (None::<Vec<u8>>, p.meter().hold());
+    let (mut previous, mut charge) = (None::<Vec<u8>>, p.meter().charge());
     while let Some(mut head) = heads.peek_mut() {
         let identity = if encoder.keys.is_empty() { &head.line } else { &head.key };
         if previous.as_ref() != Some(identity) {
             p.out().extend_from_slice(&head.line);
             p.out().push(terminator);
             if unique {
-                hold.set(hold.bytes().max(identity.len()))?;
+                charge.set(charge.bytes().max(identity.len()))?;
                 previous.get_or_insert_default().clone_from(identity);
             }
         }

@@ -109,7 +109,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let mut table = Table::new(Encoder { keys, separator: separator(&args)?, salt }, p.meter());
     let bad_list =
         |list: &[u8], _| Error::new(format!("cannot read file names from {}", quote::always(list)));
-    let (names, _hold) = listed_names(p, &args, bad_list).await?;
+    let (names, _charge) = listed_names(p, &args, bad_list).await?;
     if let Some(list) = args.value("files0-from").filter(|_| names.is_empty()) {
         return Err(Error::new(format!("no input from {}", quote::always(list))));
     }

@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use hermitsh_kernel::{Hold, Meter, Stop};
+use hermitsh_kernel::{Charge, Meter, Stop};
 
 use super::encode::Encoder;
 use super::radix::{Entry, Tiebreak};
@@ -39,16 +39,16 @@ pub struct Table {
     encoder: Encoder,
     lines: Strings,
     keys: Strings,
-    hold: Hold,
+    charge: Charge,
 }
 
 impl Table {
     pub fn new(encoder: Encoder, meter: &Meter) -> Self {
-        Self { encoder, lines: Strings::new(), keys: Strings::new(), hold: meter.hold() }
+        Self { encoder, lines: Strings::new(), keys: Strings::new(), charge: meter.charge() }
     }
 
     pub fn push(&mut self, line: &[u8], meter: &Meter) -> Result<(), Stop> {
-        self.hold
+        self.charge
             .set(self.lines.bytes.len() + line.len() + self.keys.bytes.len() + self.len() * BYTES_PER_LINE)?;
         self.lines.bytes.extend_from_slice(line);
         self.lines.bounds.push(self.lines.bytes.len());
@@ -67,7 +67,7 @@ impl Table {
 
     pub fn clear(&mut self) {
         (self.lines, self.keys) = (Strings::new(), Strings::new());
-        self.hold.shrink(self.hold.bytes());
+        self.charge.shrink(self.charge.bytes());
     }
 
     pub fn encoder(&self) -> &Encoder {
@@ -76,7 +76,7 @@ impl Table {
 
     /// The memory that sorting these lines takes.
     pub fn bytes(&self) -> usize {
-        self.hold.bytes()
+        self.charge.bytes()
     }
 
     pub fn len(&self) -> usize {

@@ -2,7 +2,7 @@
 
 use bstr::ByteSlice;
 use hermitsh_engines::quote;
-use hermitsh_kernel::{Error, Fuel};
+use hermitsh_kernel::{Error, Metering};
 
 #[derive(Clone, Copy)]
 pub enum Class {
@@ -60,13 +60,13 @@ pub struct Set(pub Vec<Element>);
 type Symbol = (u8, bool);
 
 impl Set {
-    pub fn parse(operand: &[u8], warnings: &mut Vec<String>, fuel: &dyn Fuel) -> Result<Self, Error> {
-        fuel.admit(operand.len().saturating_mul(2 * size_of::<Element>()))?;
+    pub fn parse(operand: &[u8], warnings: &mut Vec<String>, meter: &dyn Metering) -> Result<Self, Error> {
+        meter.admit(operand.len().saturating_mul(2 * size_of::<Element>()))?;
         let symbols = unescape(operand, warnings);
         let mut rest = &symbols[..];
         let mut elements = Vec::new();
         while let Some(&(first, _)) = rest.first() {
-            fuel.spend(if first == b'[' { 1 + rest.len() / 16 } else { 1 })?;
+            meter.spend(if first == b'[' { 1 + rest.len() / 16 } else { 1 })?;
             let (element, length) = match (bracketed(rest).map_err(Error::new)?, rest) {
                 (Some(found), _) => found,
                 (None, &[_, (b'-', false), (last, _), ..]) if last < first => {

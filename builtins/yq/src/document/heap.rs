@@ -5,7 +5,7 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex, RwLock};
 
-use hermitsh_kernel::{Fuel, Hold, Meter, Stop, lock};
+use hermitsh_kernel::{Charge, Meter, Metering, Stop, lock};
 
 use super::{BOOL, Cell, Data, INT, Kind, MAP, NULL, Node, SEQ, STR};
 
@@ -17,9 +17,9 @@ const SLACK: usize = 32 * 1024;
 /// Allocating never fails. It adds to a count, which the next [`spend`](Self::spend) takes to the budget,
 /// so every loop that allocates must spend, and a single large allocation must be [admitted](Self::admit).
 pub struct Heap {
-    ledger: Arc<Ledger>,
+    totals: Arc<Totals>,
     held: AtomicUsize,
-    hold: Mutex<Hold>,
+    charge: Mutex<Charge>,
     meter: Meter,
     /// The nodes that aliases may stand for, even after a filter has deleted them.
     anchored: Mutex<Vec<Node>>,
@@ -27,37 +27,37 @@ pub struct Heap {
 
 /// What has happened that the meter may not have been told of.
 #[derive(Default)]
-struct Ledger {
+struct Totals {
     used: AtomicUsize,
     work: AtomicUsize,
 }
 
 /// Bytes that count as used until this is dropped.
-pub struct Weight {
-    ledger: Arc<Ledger>,
+pub struct NodeCharge {
+    totals: Arc<Totals>,
     bytes: usize,
 }
 
-impl Weight {
+impl NodeCharge {
     /// Counts work for the next [`Heap::spend`] to pay.
     pub fn note_work(&self, work: usize) {
-        self.ledger.work.fetch_add(work, Relaxed);
+        self.totals.work.fetch_add(work, Relaxed);
     }
 
     pub fn set(&mut self, bytes: usize) {
-        self.ledger.used.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
+        self.totals.used.fetch_add(bytes.wrapping_sub(self.bytes), Relaxed);
         self.bytes = bytes;
     }
 }
 
-impl Clone for Weight {
+impl Clone for NodeCharge {
     fn clone(&self) -> Self {
-        self.ledger.used.fetch_add(self.bytes, Relaxed);
-        Self { ledger: self.ledger.clone(), bytes: self.bytes }
+        self.totals.used.fetch_add(self.bytes, Relaxed);
+        Self { totals: self.totals.clone(), bytes: self.bytes }
     }
 }
 
-impl Drop for Weight {
+impl Drop for NodeCharge {
     fn drop(&mut self) {
         self.set(0);
     }
@@ -65,28 +65,28 @@ impl Drop for Weight {
 
 impl Heap {
     pub fn new(meter: &Meter) -> Self {
-        let (ledger, held, anchored) = Default::default();
-        Self { ledger, held, hold: meter.hold().into(), meter: meter.clone(), anchored }
+        let (totals, held, anchored) = Default::default();
+        Self { totals, held, charge: meter.charge().into(), meter: meter.clone(), anchored }
     }
 
     pub fn meter(&self) -> &Meter {
         &self.meter
     }
 
-    pub fn weigh(&self, bytes: usize) -> Weight {
-        self.ledger.used.fetch_add(bytes, Relaxed);
-        Weight { ledger: self.ledger.clone(), bytes }
+    pub fn charge(&self, bytes: usize) -> NodeCharge {
+        self.totals.used.fetch_add(bytes, Relaxed);
+        NodeCharge { totals: self.totals.clone(), bytes }
     }
 
     /// Accounts for `work`, and for the memory that has been allocated or freed since the last time.
     pub fn spend(&self, work: usize) -> Result<(), Stop> {
-        let (used, held) = (self.ledger.used.load(Relaxed), self.held.load(Relaxed));
+        let (used, held) = (self.totals.used.load(Relaxed), self.held.load(Relaxed));
         if used > held || held - used > 2 * SLACK {
             self.meter.spend(used.saturating_sub(held) / 64)?;
-            lock(&self.hold).set(used.saturating_add(SLACK))?;
+            lock(&self.charge).set(used.saturating_add(SLACK))?;
             self.held.store(used + SLACK, Relaxed);
         }
-        let noted = if self.ledger.work.load(Relaxed) > 0 { self.ledger.work.swap(0, Relaxed) } else { 0 };
+        let noted = if self.totals.work.load(Relaxed) > 0 { self.totals.work.swap(0, Relaxed) } else { 0 };
         self.meter.spend(work.saturating_add(noted + 1))
     }
 
@@ -103,7 +103,7 @@ impl Heap {
     }
 
     pub fn node(&self, mut data: Data) -> Node {
-        data.weight = Some(self.weigh(data.bytes()));
+        data.charge = Some(self.charge(data.bytes()));
         Node(Arc::new(Cell(RwLock::new(data))))
     }
 
@@ -162,30 +162,30 @@ impl Heap {
     }
 
     pub fn buffer(&self) -> Buffer {
-        Buffer { text: String::new(), weight: self.weigh(0) }
+        Buffer { text: String::new(), charge: self.charge(0) }
     }
 }
 
 /// Text that counts as used memory.
 pub struct Buffer {
     text: String,
-    weight: Weight,
+    charge: NodeCharge,
 }
 
 impl Buffer {
     pub fn push(&mut self, text: &str) {
         self.text.push_str(text);
-        self.reweigh();
+        self.recharge();
     }
 
     pub fn pad(&mut self, columns: usize) {
         self.text.extend(std::iter::repeat_n(' ', columns));
-        self.reweigh();
+        self.recharge();
     }
 
     /// Counts the next doubling before it happens, since the old and the new allocation then exist together.
-    fn reweigh(&mut self) {
-        self.weight.set(self.text.capacity().max(2 * self.text.len()));
+    fn recharge(&mut self) {
+        self.charge.set(self.text.capacity().max(2 * self.text.len()));
     }
 
     pub fn truncate(&mut self, len: usize) {

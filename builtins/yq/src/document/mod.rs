@@ -12,7 +12,7 @@ use std::borrow::Cow;
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, Weak};
 
 pub use aliases::Merging;
-pub use heap::{Buffer, Heap, Weight};
+pub use heap::{Buffer, Heap, NodeCharge};
 use hermitsh_kernel::Stop;
 pub use place::{Origin, Place, Slot};
 
@@ -66,7 +66,7 @@ pub struct Data {
     /// What an alias stands for. The [`Heap`] keeps it alive.
     target: Weak<Cell>,
     notes: Option<Box<Notes>>,
-    weight: Option<Weight>,
+    charge: Option<NodeCharge>,
 }
 
 /// What only a few nodes have. Each line of a comment starts with its `#`.
@@ -129,7 +129,7 @@ impl Data {
             children: Vec::new(),
             target: self.target.clone(),
             notes: self.notes.clone(),
-            weight: None,
+            charge: None,
             ..*self
         }
     }
@@ -226,10 +226,10 @@ impl Node {
     /// Changes the node. `change` must not look at any other node, which might be this one.
     pub fn edit<T>(&self, change: impl FnOnce(&mut Data) -> T) -> T {
         let mut data = self.0.0.write().unwrap_or_else(PoisonError::into_inner);
-        let mut weight = data.weight.take();
+        let mut charge = data.charge.take();
         let result = change(&mut data);
-        weight.iter_mut().for_each(|weight| weight.set(data.bytes()));
-        data.weight = weight;
+        charge.iter_mut().for_each(|charge| charge.set(data.bytes()));
+        data.charge = charge;
         result
     }
 
@@ -253,10 +253,10 @@ impl Node {
     /// A copy of the text. Aliases let a short file name a long one many times, so copying counts as work.
     pub fn text(&self) -> String {
         let data = self.read();
-        data.weight
+        data.charge
             .iter()
             .filter(|_| data.text.len() >= 64)
-            .for_each(|weight| weight.note_work(data.text.len() / 64));
+            .for_each(|charge| charge.note_work(data.text.len() / 64));
         data.text.clone()
     }
 

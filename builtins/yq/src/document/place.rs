@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use hermitsh_kernel::Stop;
 
-use super::{Heap, Kind, Merging, Node, Weight};
+use super::{Heap, Kind, Merging, Node, NodeCharge};
 
 /// The document that a node came from. What a filter makes from nothing counts as from the first.
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -34,7 +34,7 @@ pub struct Place {
     pub slot: Slot,
     pub origin: Origin,
     up: Option<Arc<Self>>,
-    weight: Weight,
+    charge: NodeCharge,
 }
 
 impl Drop for Place {
@@ -50,7 +50,7 @@ impl Drop for Place {
 impl Place {
     pub fn new(node: Node, origin: Origin, heap: &Heap) -> Self {
         // Lists of places grow by doubling.
-        Self { node, slot: Slot::Top, origin, up: None, weight: heap.weigh(2 * size_of::<Self>()) }
+        Self { node, slot: Slot::Top, origin, up: None, charge: heap.charge(2 * size_of::<Self>()) }
     }
 
     /// The place of a node that belongs to no document.
@@ -90,7 +90,7 @@ impl Place {
     }
 
     pub fn child(self: &Arc<Self>, node: Node, slot: Slot) -> Self {
-        Self { node, slot, origin: self.origin, up: Some(self.clone()), weight: self.weight.clone() }
+        Self { node, slot, origin: self.origin, up: Some(self.clone()), charge: self.charge.clone() }
     }
 
     /// The items of a list or the values of a map, with those that it merges.

@@ -129,7 +129,7 @@ impl Evaluator<'_> {
                 let mut found = Vec::new();
                 for source in self.eval_one(argument, at, &scope.read_only()).await? {
                     let source = source.node.resolved().text();
-                    let _weight = heap.weigh(source.len().saturating_mul(size_of::<Expr>()));
+                    let _charge = heap.charge(source.len().saturating_mul(size_of::<Expr>()));
                     found.extend(self.eval_one(&syntax::parse(&source, heap)?, at, scope).await?);
                 }
                 Ok(found)

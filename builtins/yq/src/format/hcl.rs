@@ -11,7 +11,7 @@ use crate::failure::{Attempt, Failure};
 const BYTES_PER_BYTE: usize = 200;
 
 pub fn read(text: &str, heap: &Heap) -> Attempt<Node> {
-    let _weight = heap.weigh(text.len().saturating_mul(BYTES_PER_BYTE));
+    let _charge = heap.charge(text.len().saturating_mul(BYTES_PER_BYTE));
     heap.spend(text.len())?;
     let body = hcl_edit::parser::parse_body(text).map_err(|error| {
         Failure::Final(format!("hcl: line {}: {}", error.location().line(), error.message()))

@@ -10,7 +10,7 @@ use crate::failure::{Attempt, Failure};
 const BYTES_PER_BYTE: usize = 150;
 
 pub fn read(text: &str, heap: &Heap) -> Attempt<Documents> {
-    let _weight = heap.weigh(text.len().saturating_mul(BYTES_PER_BYTE));
+    let _charge = heap.charge(text.len().saturating_mul(BYTES_PER_BYTE));
     heap.spend(text.len() / 8)?;
     let malformed = |problem: String| Failure::Final(format!("failed to parse INI content: {problem}"));
     let options = ParseOption { enabled_escape: false, ..ParseOption::default() };

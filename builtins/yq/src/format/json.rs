@@ -5,19 +5,19 @@ use hermitsh_kernel::Stop;
 use super::{Documents, Settings};
 use crate::document::{BOOL, Buffer, FLOAT, Heap, INT, Kind, NULL, Node, scalar};
 use crate::failure::{Attempt, Failure};
-use hermitsh_jq::budget::Account;
+use hermitsh_jq::budget::BatchedCharge;
 use hermitsh_jq::json::parse_all;
 use hermitsh_jq::value::{Text, Value};
 
 pub fn read(bytes: &[u8], settings: &Settings, heap: &Heap) -> Attempt<Documents> {
-    let roots = Account::new(heap.meter()).run(|| -> Attempt<_> {
+    let roots = BatchedCharge::new(heap.meter()).run(|| -> Attempt<_> {
         let values = parse_all(bytes)?;
         Ok(values.iter().map(|value| to_node(value, settings.is_edit, heap)).collect::<Result<_, _>>()?)
     })??;
     Ok(Documents { roots, loss: str::from_utf8(bytes).is_err().then_some("bytes that are not UTF-8") })
 }
 
-/// A value of jq's as a node. Call it inside [`Account::run`].
+/// A value of jq's as a node. Call it inside [`BatchedCharge::run`].
 pub fn to_node(value: &Value, keeps_digits: bool, heap: &Heap) -> Result<Node, Stop> {
     heap.descend()?;
     Ok(match value {

@@ -16,7 +16,7 @@ struct Property {
 pub fn read(text: &str, settings: &Settings, heap: &Heap) -> Attempt<Documents> {
     /// What the properties of a file of very short lines take for each byte.
     const BYTES_PER_BYTE: usize = size_of::<Property>();
-    let _weight = heap.weigh(text.len().saturating_mul(BYTES_PER_BYTE));
+    let _charge = heap.charge(text.len().saturating_mul(BYTES_PER_BYTE));
     let (properties, foot) = properties(text, heap)?;
     let root = Place::detached(heap.map(Vec::new()), heap);
     root.node.edit(|data| data.notes_mut().foot = foot);
@@ -154,7 +154,7 @@ impl Writer<'_> {
 
     fn node(&mut self, node: &Node, key: Option<&Node>, path: &str) -> Attempt<()> {
         self.heap.descend()?;
-        let _weight = self.heap.weigh(path.len());
+        let _charge = self.heap.charge(path.len());
         let data = node.read();
         let dot = if path.is_empty() { "" } else { "." };
         match data.kind {

@@ -11,7 +11,7 @@ pub fn write(node: &Node, separator: &str, out: &mut Buffer, heap: &Heap) -> Att
 
 fn assignments(node: &Node, name: &str, separator: &str, out: &mut Buffer, heap: &Heap) -> Attempt<()> {
     heap.descend()?;
-    let _weight = heap.weigh(name.len());
+    let _charge = heap.charge(name.len());
     let data = node.read();
     let mut child = |key: &str, node: &Node| {
         // An accented letter loses its accent, and anything else beyond ASCII is left out.

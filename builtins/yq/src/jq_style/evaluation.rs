@@ -14,7 +14,7 @@ use crate::eval::{Evaluator, Found};
 use crate::failure::{Attempt, Failure};
 use crate::operators::{Call, Operator, Run};
 use crate::time::RFC3339;
-use hermitsh_jq::engine::{Host, Outcome, Program, Question, Suspend};
+use hermitsh_jq::engine::{CompiledFilter, Host, Outcome, Question, Suspend};
 use hermitsh_jq::session::{environment, seconds_now};
 use hermitsh_jq::value::{Fallible, Fault, Text, Value};
 
@@ -42,7 +42,7 @@ struct Evaluation<'r> {
 }
 
 pub fn run_once(
-    program: &Program,
+    program: &CompiledFilter,
     evaluator: &Evaluator,
     documents: &[Place],
     loaded: &Loaded,

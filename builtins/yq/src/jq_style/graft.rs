@@ -16,7 +16,7 @@ use hermitsh_jq::value::{List, Number, Object, Text, Value};
 /// What the tables here take for each node.
 const BYTES_PER_NODE: usize = 160;
 
-/// Use it only inside one [`budget::Account::run`].
+/// Use it only inside one [`budget::BatchedCharge::run`].
 pub struct Graft<'g> {
     heap: &'g Heap,
     /// The value of each collection, by the identity of its node.

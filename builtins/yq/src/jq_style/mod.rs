@@ -19,15 +19,15 @@ use super::eval::{Evaluator, Found};
 use super::failure::{Attempt, Failure};
 use super::operators::Operator;
 use super::options::Options;
-use hermitsh_jq::budget::Account;
+use hermitsh_jq::budget::BatchedCharge;
 use hermitsh_jq::compile::{self, Errors, Unit};
-use hermitsh_jq::engine::Program;
+use hermitsh_jq::engine::CompiledFilter;
 use hermitsh_jq::json;
 use hermitsh_jq::value::{Fallible, Fault, Object, Text, Value};
 
 pub struct JqFilter {
-    program: Program,
-    account: Account,
+    program: CompiledFilter,
+    charge: BatchedCharge,
     reads_inputs: bool,
 }
 
@@ -73,8 +73,8 @@ impl JqFilter {
     pub fn new(source: &str, args: &Args, options: &Options, is_lenient: bool, heap: &Heap) -> Attempt<Self> {
         let source = translate::translate(source, is_lenient);
         let first = |Errors(messages)| Failure::Final(messages.into_iter().next().unwrap_or_default());
-        let mut account = Account::new(heap.meter());
-        let program = account.run(|| {
+        let mut charge = BatchedCharge::new(heap.meter());
+        let program = charge.run(|| {
             let mut unit = Unit::parse("<expression>".into(), source.as_str().into()).map_err(first)?;
             if !unit.module.imports.is_empty() {
                 return Err(Failure::Final("yq has no modules".into()));
@@ -87,7 +87,7 @@ impl JqFilter {
             compile::compile(&[unit], &variables(args)?, Some(&library::LIBRARY)).map_err(first)
         })??;
         let mut words = source.split(|c: char| !c.is_ascii_alphanumeric() && !"_\"$".contains(c));
-        Ok(Self { program, account, reads_inputs: words.any(|word| word == "input" || word == "inputs") })
+        Ok(Self { program, charge, reads_inputs: words.any(|word| word == "input" || word == "inputs") })
     }
 
     /// Whether it may ask for the next document, and so must be given them all.
@@ -102,7 +102,7 @@ impl JqFilter {
                 Remains { results: Vec::new(), messages: evaluator.heap.buffer(), wanted: None };
             let program = &mut self.program;
             let outcome =
-                self.account.run(|| run_once(program, evaluator, documents, &loaded, &mut remains))?;
+                self.charge.run(|| run_once(program, evaluator, documents, &loaded, &mut remains))?;
             // jq cannot wait, so a filter that loads a file is run again once that has been read.
             let Some(name) = remains.wanted else {
                 evaluator.p.write_stderr(remains.messages.as_bytes()).await;

@@ -279,14 +279,14 @@ pub fn sort(c: &Call, children: KeyedChildren) -> Attempt<Found> {
         ));
     }
     let mut ranked = Vec::new();
-    let mut weight = c.heap.weigh(0);
+    let mut charge = c.heap.charge(0);
     let mut bytes = 0;
     for (child, keys) in &children {
         bytes += keys
             .iter()
             .map(|key| 2 * size_of::<Rank>() + key.node.resolved().read().text.len())
             .sum::<usize>();
-        weight.set(bytes);
+        charge.set(bytes);
         c.heap.spend(children.len().ilog2() as usize)?;
         ranked.push((keys.iter().map(|key| Rank::of(&key.node, c.layout)).collect::<Vec<_>>(), child));
     }

@@ -101,7 +101,7 @@ impl Parser<'_> {
             self.rest.split_off(..1).ok_or_else(|| self.error(malformed))?
         };
         let wanted = wanted != eat(&mut name, b"^");
-        self.fuel.spend(1000)?;
+        self.meter.spend(1000)?;
         if let Some(predicate) = class::named_or_word(&name.to_ascii_lowercase()) {
             class.add_predicate(predicate, wanted, true);
         } else if !self.oniguruma && matches!(name, b"Xan" | b"Xps" | b"Xsp" | b"Xuc" | b"Xwd") {
@@ -167,7 +167,7 @@ impl Parser<'_> {
         let start = self.rest.len();
         let mut class = Class::default();
         while self.rest.len() == start || !self.eat("]") {
-            self.fuel.spend(1)?;
+            self.meter.spend(1)?;
             let low = self.bracket_item(&mut class)?;
             let range =
                 matches!(self.rest, [b'-', next, ..] if *next != b']') && (low.is_some() || !self.oniguruma);

@@ -6,7 +6,7 @@ use bstr::ByteSlice;
 
 use super::node::{Groups, Look, MAX_NESTING, Node, UNBOUNDED, eat, take_char, take_number};
 use super::{Error, Options, Syntax};
-use crate::Fuel;
+use crate::Metering;
 use crate::class;
 
 /// A message in PCRE2's words and in Oniguruma's.
@@ -18,7 +18,12 @@ const UNCLOSED_GROUP: Message = ("missing closing parenthesis", "end pattern wit
 const BAD_REFERENCE: Message = ("reference to non-existent subpattern", "invalid backref number/name");
 const BAD_OPTION: Message = ("unrecognized character after (? or (?-", "undefined group option");
 
-pub fn parse(pattern: &[u8], options: &Options, groups: &mut Groups, fuel: &dyn Fuel) -> Result<Node, Error> {
+pub fn parse(
+    pattern: &[u8],
+    options: &Options,
+    groups: &mut Groups,
+    meter: &dyn Metering,
+) -> Result<Node, Error> {
     let oniguruma = options.syntax == Syntax::Oniguruma;
     let mut parser = Parser {
         rest: pattern,
@@ -29,7 +34,7 @@ pub fn parse(pattern: &[u8], options: &Options, groups: &mut Groups, fuel: &dyn 
         first_group: groups.count,
         highest_reference: 0,
         groups,
-        fuel,
+        meter,
     };
     loop {
         if eat(&mut parser.rest, b"(*UCP)") {
@@ -60,7 +65,7 @@ struct Parser<'a> {
     first_group: usize,
     highest_reference: usize,
     groups: &'a mut Groups,
-    fuel: &'a dyn Fuel,
+    meter: &'a dyn Metering,
 }
 
 impl<'a> Parser<'a> {
@@ -80,7 +85,7 @@ impl<'a> Parser<'a> {
 
     /// The branches up to a closing parenthesis. With `reset`, as in `(?|…)`, each numbers its groups afresh.
     fn branches(&mut self, depth: usize, reset: bool) -> Result<Vec<Node>, Error> {
-        self.fuel.descend()?;
+        self.meter.descend()?;
         if depth > MAX_NESTING {
             return Err(self.error(("parentheses are too deeply nested", "parse depth limit over")));
         }
@@ -101,7 +106,7 @@ impl<'a> Parser<'a> {
         let mut items: Vec<Node> = Vec::new();
         let mut repeatable = false;
         while !matches!(self.rest, [] | [b'|' | b')', ..]) {
-            self.fuel.spend(1)?;
+            self.meter.spend(1)?;
             if self.skip_filler()? {
                 continue;
             }
@@ -117,7 +122,7 @@ impl<'a> Parser<'a> {
                 let (mut text, after) = self.rest.split_once_str("\\E").unwrap_or((self.rest, b""));
                 self.rest = after;
                 while let Some(unit) = take_char(&mut text, self.options.utf8) {
-                    self.fuel.spend(1)?;
+                    self.meter.spend(1)?;
                     items.push(Node::unit(unit, self.options.ignore_case));
                     repeatable = true;
                 }
@@ -251,7 +256,7 @@ impl<'a> Parser<'a> {
     fn look_around(&mut self, behind: bool, negated: bool, depth: usize) -> Result<Node, Error> {
         let branches = self.body(depth, false)?;
         for branch in branches.iter().filter(|_| behind && !self.oniguruma) {
-            let (min, max) = branch.width(self.fuel)?;
+            let (min, max) = branch.width(self.meter)?;
             if min != max {
                 return Err(Error::invalid("lookbehind assertion is not fixed length"));
             }
@@ -292,7 +297,7 @@ impl<'a> Parser<'a> {
     }
 
     fn resolve(&mut self, name: &[u8]) -> Result<usize, Error> {
-        self.fuel.spend(self.groups.names.len())?;
+        self.meter.spend(self.groups.names.len())?;
         let group = match name.to_str_lossy().parse::<isize>() {
             Ok(number @ 1..) => self.first_group.checked_add_signed(number),
             Ok(number @ ..=-1) => {

@@ -1,7 +1,7 @@
 //! Applying one file's patch to its bytes.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::Fuel;
+use hermitsh_kernel::Metering;
 
 use super::parse::{Hunk, Patch};
 use crate::bytes::counted;
@@ -91,8 +91,8 @@ pub async fn patched(
     if patch.blocks.is_some() {
         return binary(g, patch, old).await;
     }
-    let mut hold = g.meter.hold();
-    hold.set(old.len() + old.find_iter("\n").count() * 2 * size_of::<Row>())?;
+    let mut charge = g.meter.charge();
+    charge.set(old.len() + old.find_iter("\n").count() * 2 * size_of::<Row>())?;
     let mut rows: Vec<Row> = old.lines_with_terminator().map(|line| (line, false)).collect();
     for (number, hunk) in (1_usize..).zip(&patch.hunks) {
         let kept = Vec::from_iter(hunk.lines.iter().filter(|line| line.0 != b'+').map(|line| line.1));

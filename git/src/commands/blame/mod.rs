@@ -276,7 +276,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         if first > lines.len() {
             die!("file ", path, " has only ", crate::bytes::counted(lines.len(), "line"));
         }
-        hermitsh_kernel::Fuel::spend(&g.meter, lines.len())?;
+        hermitsh_kernel::Metering::spend(&g.meter, lines.len())?;
         wanted.extend(first - 1..last.min(lines.len()));
     }
     if g.config.get("blame.ignorerevsfile").is_some() {

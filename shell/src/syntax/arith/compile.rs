@@ -1,21 +1,21 @@
 //! Precedence climbing from arithmetic tokens to operations.
 
 use bstr::BString;
-use hermitsh_engines::{Fuel, Stop};
+use hermitsh_engines::{Metering, Stop};
 
 use super::scan::{self, OPERAND_EXPECTED, Token};
-use super::{Binary, Op, Place, Program, Subscript, Unary, describe};
+use super::{Binary, Formula, Op, Place, Subscript, Unary, describe};
 use crate::syntax::MAX_DEPTH;
 
 /// Compiles text that has already been expanded. Blank text is 0.
-pub fn compile(text: &[u8], fuel: &dyn Fuel) -> Result<Program, Stop> {
-    compile_nested(text, 0, fuel)
+pub fn compile(text: &[u8], meter: &dyn Metering) -> Result<Formula, Stop> {
+    compile_nested(text, 0, meter)
 }
 
-fn compile_nested(text: &[u8], nesting: usize, fuel: &dyn Fuel) -> Result<Program, Stop> {
-    fuel.spend(1 + text.len() / 64)?;
+fn compile_nested(text: &[u8], nesting: usize, meter: &dyn Metering) -> Result<Formula, Stop> {
+    meter.spend(1 + text.len() / 64)?;
     let ops = Vec::with_capacity(8);
-    let mut compiler = Compiler { text, fuel, nesting, ops, token: Token::End, start: 0, end: 0 };
+    let mut compiler = Compiler { text, meter, nesting, ops, token: Token::End, start: 0, end: 0 };
     let outcome = compiler.whole();
     let mut ops = compiler.ops;
     match outcome {
@@ -23,7 +23,7 @@ fn compile_nested(text: &[u8], nesting: usize, fuel: &dyn Fuel) -> Result<Progra
         Err(Abort::Stop) => return Err(Stop),
         Err(Abort::Syntax(message)) => fail_with(&mut ops, message),
     }
-    Ok(Program { text: text.into(), ops })
+    Ok(Formula { text: text.into(), ops })
 }
 
 /// A syntax error counts even in a branch that is skipped, so unfinished jumps land on it.
@@ -75,7 +75,7 @@ fn precedence(operator: Binary) -> u8 {
 
 struct Compiler<'a> {
     text: &'a [u8],
-    fuel: &'a dyn Fuel,
+    meter: &'a dyn Metering,
     /// How many subscripts enclose this text.
     nesting: usize,
     ops: Vec<Op>,
@@ -112,8 +112,8 @@ impl Compiler<'_> {
     fn emit(&mut self, op: Op) -> Result<(), Abort> {
         self.ops.push(op);
         if self.ops.len().is_multiple_of(BATCH) {
-            self.fuel.spend(BATCH)?;
-            self.fuel.admit(self.ops.len().saturating_mul(2 * size_of::<Op>()))?;
+            self.meter.spend(BATCH)?;
+            self.meter.admit(self.ops.len().saturating_mul(2 * size_of::<Op>()))?;
         }
         Ok(())
     }
@@ -142,7 +142,7 @@ impl Compiler<'_> {
 
     /// An operand and every following operator that binds at least as tightly as `lowest`.
     fn expression(&mut self, lowest: u8) -> Result<(), Abort> {
-        self.fuel.descend()?;
+        self.meter.descend()?;
         self.operand(lowest)?;
         loop {
             match self.token {
@@ -285,10 +285,10 @@ impl Compiler<'_> {
         }
         let text = &self.text[range];
         // Each level of `a[a[a[…]]]` keeps two copies of what it encloses.
-        self.fuel.admit(text.len().saturating_mul(2 * (self.nesting + 1)))?;
+        self.meter.admit(text.len().saturating_mul(2 * (self.nesting + 1)))?;
         let needs_expanding = text.iter().any(|byte| b"$`\\'\"".contains(byte));
-        let program =
-            if needs_expanding { None } else { Some(compile_nested(text, self.nesting + 1, self.fuel)?) };
-        Ok(Place { name, subscript: Some(Box::new(Subscript { text: text.into(), program })) })
+        let formula =
+            if needs_expanding { None } else { Some(compile_nested(text, self.nesting + 1, self.meter)?) };
+        Ok(Place { name, subscript: Some(Box::new(Subscript { text: text.into(), formula })) })
     }
 }

@@ -15,12 +15,12 @@ pub use scan::closing_bracket;
 
 /// Running `ops` from the first leaves one value on the stack, unless it reaches an [`Op::Fail`].
 #[derive(Clone, Debug)]
-pub struct Program {
+pub struct Formula {
     pub text: BString,
     pub ops: Vec<Op>,
 }
 
-impl Program {
+impl Formula {
     pub fn name(&self, place: &Place) -> &[u8] {
         &self.text[place.name.clone()]
     }
@@ -57,7 +57,7 @@ pub enum Op {
         postfix: bool,
     },
     Unary(Unary),
-    /// Pops the right operand, then the left. `token` is for [`Program::describe`].
+    /// Pops the right operand, then the left. `token` is for [`Formula::describe`].
     Binary {
         operator: Binary,
         token: usize,
@@ -68,7 +68,7 @@ pub enum Op {
     JumpIfZero(usize),
     /// Pops a value, and jumps if it is not zero.
     JumpUnlessZero(usize),
-    /// Ends evaluation with this message, which is already in the form of [`Program::describe`].
+    /// Ends evaluation with this message, which is already in the form of [`Formula::describe`].
     Fail(BString),
 }
 
@@ -85,7 +85,7 @@ pub struct Place {
 pub struct Subscript {
     pub text: BString,
     /// `None` if the text has `$`, a backquote, a backslash or quotes and so needs expanding first.
-    pub program: Option<Program>,
+    pub formula: Option<Formula>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -19,7 +19,7 @@ impl Lexer<'_> {
         let Some(value) = self.options.aliases.and_then(|aliases| aliases.get(&word.raw)) else {
             return Ok(false);
         };
-        self.fuel.spend(self.aliases.len() + self.text.len() / 512)?;
+        self.meter.spend(self.aliases.len() + self.text.len() / 512)?;
         let recursive = self.aliases.iter().any(|alias| alias.name == word.raw);
         if recursive || (self.options.posix && reserved(word).is_some()) {
             return Ok(false);

@@ -84,7 +84,7 @@ impl Lexer<'_> {
         if quoted || text.find_byteset(b"$`\\").is_none() {
             return Ok(Word { parts: vec![Part::Quoted(text.clone())], raw: text, ..Word::default() });
         }
-        let mut inner = Lexer::new(&text, line, self.options, self.fuel);
+        let mut inner = Lexer::new(&text, line, self.options, self.meter);
         (inner.depth, inner.allocated, inner.admitted) = (self.depth, self.allocated, self.admitted);
         let word = inner.nested(|inner| inner.deferred_word(Until::EndOfText))?;
         (self.allocated, self.admitted) = (inner.allocated, inner.admitted);

@@ -20,7 +20,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use bstr::{BString, ByteSlice};
-use hermitsh_engines::Fuel;
+use hermitsh_engines::Metering;
 
 use super::ast::{Heredoc, List};
 use super::{Diagnostic, Error, ErrorKind, MAX_DEPTH, Options, SyntaxError};
@@ -42,7 +42,7 @@ pub(super) struct Lexer<'a> {
     original_length: usize,
     pub at: usize,
     options: Options<'a>,
-    fuel: &'a dyn Fuel,
+    meter: &'a dyn Metering,
     depth: usize,
     /// An estimate of the tree's size, and the size at which to ask the meter again.
     pub(super) allocated: usize,
@@ -69,13 +69,13 @@ pub(super) struct Lexer<'a> {
 }
 
 impl<'a> Lexer<'a> {
-    pub fn new(text: &'a [u8], line: u32, options: Options<'a>, fuel: &'a dyn Fuel) -> Self {
+    pub fn new(text: &'a [u8], line: u32, options: Options<'a>, meter: &'a dyn Metering) -> Self {
         Self {
             text: Cow::Borrowed(text),
             original_length: text.len(),
             at: 0,
             options,
-            fuel,
+            meter,
             depth: 0,
             allocated: 0,
             admitted: 1 << 16,
@@ -175,11 +175,11 @@ impl<'a> Lexer<'a> {
 
     /// Accounts for a piece of the tree that takes about `bytes`.
     fn charge(&mut self, bytes: usize) -> Result<()> {
-        self.fuel.spend(1 + bytes / 64)?;
+        self.meter.spend(1 + bytes / 64)?;
         self.allocated = self.allocated.saturating_add(bytes);
         if self.allocated > self.admitted {
             self.admitted = self.allocated.saturating_add(1 << 16);
-            self.fuel.admit(self.admitted)?;
+            self.meter.admit(self.admitted)?;
         }
         Ok(())
     }
@@ -189,7 +189,7 @@ impl<'a> Lexer<'a> {
         if self.depth >= MAX_DEPTH {
             return Err(Error::TooDeep);
         }
-        self.fuel.descend()?;
+        self.meter.descend()?;
         self.depth += 1;
         let result = read(self);
         self.depth -= 1;

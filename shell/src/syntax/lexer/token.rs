@@ -130,7 +130,7 @@ impl Lexer<'_> {
         if self.peek() == Some(b'#') {
             self.at += self.rest().find_byte(b'\n').unwrap_or(self.rest().len());
         }
-        Ok(self.fuel.spend(1 + (self.at - start) / 64)?)
+        Ok(self.meter.spend(1 + (self.at - start) / 64)?)
     }
 
     fn token_here(&mut self, position: Position) -> Result<Token> {

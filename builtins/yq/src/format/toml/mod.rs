@@ -10,7 +10,7 @@ pub use write::write;
 /// What a node was in its file.
 pub struct Spelling {
     part: Part,
-    _weight: crate::document::Weight,
+    _charge: crate::document::NodeCharge,
 }
 
 enum Part {

@@ -13,7 +13,7 @@ use crate::format::{Documents, Loss};
 const BYTES_PER_BYTE: usize = 100;
 
 pub fn read(text: &str, heap: &Heap) -> Attempt<Documents> {
-    let _weight = heap.weigh(text.len().saturating_mul(BYTES_PER_BYTE));
+    let _charge = heap.charge(text.len().saturating_mul(BYTES_PER_BYTE));
     heap.spend(text.len() / 8)?;
     let document: DocumentMut = text
         .parse()
@@ -42,8 +42,8 @@ fn has_comment(decor: &Decor) -> bool {
 
 impl Reader<'_> {
     fn spell(&self, node: &Node, part: Part, text_len: usize) {
-        let _weight = self.heap.weigh(size_of::<Spelling>() + text_len);
-        node.edit(|data| data.notes_mut().toml = Some(Arc::new(Spelling { part, _weight })));
+        let _charge = self.heap.charge(size_of::<Spelling>() + text_len);
+        node.edit(|data| data.notes_mut().toml = Some(Arc::new(Spelling { part, _charge })));
     }
 
     fn table(&mut self, table: &Table, parent: usize) -> Attempt<Node> {

@@ -6,7 +6,7 @@ use super::read::Reader;
 use super::{Part, comment, space};
 use crate::document::scalar::{self, Number};
 use crate::document::{
-    BOOL, Buffer, Data, FLOAT, Heap, Kind, NULL, Node, Style, TIMESTAMP, Weight, add_lines,
+    BOOL, Buffer, Data, FLOAT, Heap, Kind, NULL, Node, NodeCharge, Style, TIMESTAMP, add_lines,
 };
 use crate::failure::{Attempt, Failure, rejected};
 
@@ -20,7 +20,7 @@ pub fn write(node: &Node, out: &mut Buffer, heap: &Heap) -> Attempt<()> {
     if data.kind != Kind::Map {
         return Err(rejected!("TOML encoder expects a mapping at the root level"));
     }
-    let mut writer = Writer { heap, bytes: 0, weight: heap.weigh(0), last_table: 0, is_in_order: true };
+    let mut writer = Writer { heap, bytes: 0, charge: heap.charge(0), last_table: 0, is_in_order: true };
     let mut table = writer.table(node, None, 0)?;
     if !writer.is_in_order {
         table = writer.table(node, None, 0)?;
@@ -88,7 +88,7 @@ struct Writer<'w> {
     heap: &'w Heap,
     /// What toml_edit holds.
     bytes: usize,
-    weight: Weight,
+    charge: NodeCharge,
     /// The number that the latest table had in its file.
     last_table: usize,
     /// Whether no table has moved. Only then can they all keep their places, which need not follow their keys.
@@ -99,7 +99,7 @@ impl Writer<'_> {
     fn enter(&mut self, data: &Data, depth: usize) -> Attempt<()> {
         // A table's header repeats the keys above it, and a string may be escaped.
         self.bytes += NODE_BYTES * (1 + depth / 8) + 8 * data.text.len();
-        self.weight.set(self.bytes);
+        self.charge.set(self.bytes);
         self.heap.descend()?;
         if depth > MAX_DEPTH {
             Err(Failure::Final("the value is nested too deeply for TOML".into()))

@@ -7,7 +7,7 @@ use quick_xml::escape::unescape;
 use quick_xml::events::{BytesStart, Event};
 use quick_xml::{Reader, XmlVersion};
 
-use crate::document::{Heap, NULL, Node, Weight, add_lines};
+use crate::document::{Heap, NULL, Node, NodeCharge, add_lines};
 use crate::failure::{Attempt, Failure};
 use crate::format::{Documents, Loss, XmlSettings};
 
@@ -30,7 +30,7 @@ struct Element {
     /// The comments before anything else in it, and those that follow its text.
     head: String,
     line: String,
-    _weight: Option<Weight>,
+    _charge: Option<NodeCharge>,
 }
 
 struct Builder<'b> {
@@ -47,11 +47,11 @@ impl Builder<'_> {
     }
 
     fn open(&mut self, tag: &BytesStart) -> Attempt<()> {
-        let (name, weight) =
-            (self.local(tag.name().as_ref()).into(), self.heap.weigh(4 * size_of::<Element>()));
+        let (name, charge) =
+            (self.local(tag.name().as_ref()).into(), self.heap.charge(4 * size_of::<Element>()));
         self.parents.push(std::mem::replace(
             &mut self.element,
-            Element { name, _weight: Some(weight), ..Element::default() },
+            Element { name, _charge: Some(charge), ..Element::default() },
         ));
         // The library's check for repeated attributes takes quadratic time.
         for attribute in tag.attributes().with_checks(false) {
@@ -150,7 +150,7 @@ impl Builder<'_> {
 
 /// Entities other than the five predefined ones are not expanded, so there are no entity bombs.
 pub fn read(text: &str, names: &XmlSettings, heap: &Heap) -> Attempt<Documents> {
-    let _weight = heap.weigh(text.len().saturating_mul(4));
+    let _charge = heap.charge(text.len().saturating_mul(4));
     let mut reader = Reader::from_str(text);
     reader.config_mut().expand_empty_elements = true;
     let mut builder = Builder { names, heap, parents: Vec::new(), element: Element::default(), loss: None };

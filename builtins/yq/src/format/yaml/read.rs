@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use granit_parser::{Event, Options, Parser, ScalarStyle, Span, StrInput, StructureStyle, Tag};
 
 use super::comments::{Comment, Pending, add_foot, joined};
-use crate::document::{Data, Heap, Kind, MAP, MERGE, NULL, Node, SEQ, STR, Style, Weight, add_lines, scalar};
+use crate::document::{
+    Data, Heap, Kind, MAP, MERGE, NULL, Node, NodeCharge, SEQ, STR, Style, add_lines, scalar,
+};
 use crate::failure::{Attempt, Failure};
 use crate::format::{Documents, Settings};
 
@@ -39,7 +41,7 @@ pub struct Reader<'t> {
     /// The node that an anchor would be on.
     newest: Option<Node>,
     pending: Pending<'t>,
-    weight: Weight,
+    charge: NodeCharge,
 }
 
 impl<'t> Reader<'t> {
@@ -69,7 +71,7 @@ impl<'t> Reader<'t> {
             latest: None,
             newest: None,
             pending: Pending::default(),
-            weight: heap.weigh(0),
+            charge: heap.charge(0),
         })
     }
 
@@ -260,7 +262,7 @@ impl<'t> Reader<'t> {
                     precedes_blank,
                     is_inline,
                 });
-                self.weight.set(self.pending.comments.capacity() * size_of::<Comment>());
+                self.charge.set(self.pending.comments.capacity() * size_of::<Comment>());
             }
         }
     }

@@ -7,7 +7,7 @@
 pub struct Stop;
 
 /// The meter, as an engine that cannot await sees it.
-pub trait Fuel: Send + Sync {
+pub trait Metering: Send + Sync {
     /// Accounts for `work` units. A unit is one step of an interpreter or 64 bytes scanned.
     fn spend(&self, work: usize) -> Result<(), Stop>;
 
@@ -18,19 +18,19 @@ pub trait Fuel: Send + Sync {
     fn descend(&self) -> Result<(), Stop>;
 
     /// Charges `bytes` to the memory budget until the lease is dropped. This is for what outlives one operation.
-    fn lease(&self, bytes: usize) -> Result<Lease, Stop> {
+    fn boxed_charge(&self, bytes: usize) -> Result<BoxedCharge, Stop> {
         self.admit(bytes).map(|()| None)
     }
 }
 
 /// A charge on the memory budget, or nothing where there is no budget.
-pub type Lease = Option<Box<dyn Send + Sync>>;
+pub type BoxedCharge = Option<Box<dyn Send + Sync>>;
 
 /// Fuel that never runs out, for tests and for input that is ours rather than a script's.
 #[derive(Clone, Copy, Debug)]
 pub struct Unmetered;
 
-impl Fuel for Unmetered {
+impl Metering for Unmetered {
     fn spend(&self, _: usize) -> Result<(), Stop> {
         Ok(())
     }
@@ -46,17 +46,17 @@ impl Fuel for Unmetered {
 
 /// A fixed amount of work, so that a test can bound an engine's cost without a clock.
 #[cfg(test)]
-pub(crate) struct Allowance(std::sync::atomic::AtomicIsize);
+pub(crate) struct FixedWork(std::sync::atomic::AtomicIsize);
 
 #[cfg(test)]
-impl Allowance {
+impl FixedWork {
     pub fn new(work: isize) -> Self {
         Self(work.into())
     }
 }
 
 #[cfg(test)]
-impl Fuel for Allowance {
+impl Metering for FixedWork {
     fn spend(&self, work: usize) -> Result<(), Stop> {
         if self.0.fetch_sub(work as isize, std::sync::atomic::Ordering::Relaxed) < 0 {
             Err(Stop)

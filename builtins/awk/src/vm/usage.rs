@@ -3,7 +3,7 @@
 //! Strings are shared and short-lived, so they are not charged one by one. The machine counts what it
 //! allocates; when that is enough to matter, the driver measures what is alive and charges that.
 
-use hermitsh_engines::Fuel;
+use hermitsh_engines::Metering;
 
 use super::Result;
 
@@ -12,16 +12,16 @@ pub const LARGE: usize = 32 << 10;
 /// Jumps and calls between pauses.
 const SLICE: isize = 4096;
 
-pub struct Meter<'a> {
-    pub fuel: &'a dyn Fuel,
+pub struct Usage<'a> {
+    pub meter: &'a dyn Metering,
     steps: isize,
     /// Bytes allocated since the last measurement.
     pub allocated: usize,
 }
 
-impl<'a> Meter<'a> {
-    pub fn new(fuel: &'a dyn Fuel) -> Self {
-        Self { fuel, steps: SLICE, allocated: 0 }
+impl<'a> Usage<'a> {
+    pub fn new(meter: &'a dyn Metering) -> Self {
+        Self { meter, steps: SLICE, allocated: 0 }
     }
 
     /// Counts a step and answers whether it is time to pause.
@@ -45,7 +45,7 @@ impl<'a> Meter<'a> {
     pub fn scan(&mut self, bytes: usize) -> Result<()> {
         if bytes > LARGE {
             self.steps = 0;
-            return Ok(self.fuel.spend(bytes / 64)?);
+            return Ok(self.meter.spend(bytes / 64)?);
         }
         self.steps -= (bytes / 32) as isize;
         Ok(())
@@ -56,7 +56,7 @@ impl<'a> Meter<'a> {
     pub fn allocate(&mut self, bytes: usize) -> Result<()> {
         self.allocated = self.allocated.saturating_add(bytes);
         if bytes > LARGE {
-            self.fuel.admit(self.allocated)?;
+            self.meter.admit(self.allocated)?;
         }
         self.scan(bytes)
     }
@@ -67,8 +67,8 @@ impl<'a> Meter<'a> {
         let length = buffer.len().saturating_add(more);
         if length / LARGE != buffer.len() / LARGE {
             // The buffer doubles, and is then copied into a string.
-            self.fuel.admit(length.saturating_mul(2))?;
-            self.fuel.spend(more.max(LARGE) / 64)?;
+            self.meter.admit(length.saturating_mul(2))?;
+            self.meter.spend(more.max(LARGE) / 64)?;
         }
         Ok(())
     }
