@@ -4,27 +4,29 @@
 Real bash runs in a bubblewrap jail that looks like the sandbox, with no network.
 JQ_PREFIX names a prefix whose bin/ holds jq 1.8. HERMITSH names the binary under test.
 
-A draft is a text file of scripts, each under a heading `### NAME [fixture=repo] [stderr]`.
-With `stderr`, the case also compares standard error.
+docs/testing.md describes the files of cases. A draft is such a file with no answers yet.
 """
 import argparse
-import json
 import os
 import re
 import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import case_file
+from case_file import Case
+
 TOP = Path(__file__).resolve().parent.parent
 HERMITSH = os.environ.get("HERMITSH", str(TOP / "target/debug/hermitsh"))
 FIXTURE_TIME = 1_767_225_600
-Case = dict[str, Any]
+VERBS = ("real prints the real tools' answers, compare sets hermitsh beside them, "
+         "replay sets hermitsh beside the recorded answers, and record writes the real answers into FILE")
 
 
 @contextmanager
@@ -38,7 +40,7 @@ def staged(case: Case) -> Iterator[Path]:
         for name, text in case.get("files", {}).items():
             file = project / name
             file.parent.mkdir(parents=True, exist_ok=True)
-            file.write_bytes(text.encode())
+            file.write_bytes(text.encode(errors="surrogateescape"))
         for entry in (*project.rglob("*"), project):
             entry.chmod(0o755 if entry.is_dir() else 0o644)
             os.utime(entry, (FIXTURE_TIME, FIXTURE_TIME))
@@ -50,9 +52,9 @@ def outcome(command: list[Any], case: Case) -> Case:
         ended = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, timeout=20)
     except subprocess.TimeoutExpired:
         return {"stdout": "", "status": "timed out"}
-    result = {"stdout": ended.stdout.decode(errors="backslashreplace"), "status": ended.returncode}
+    result = {"stdout": ended.stdout.decode(errors="surrogateescape"), "status": ended.returncode}
     if "stderr" in case:
-        result["stderr"] = re.sub(r"(?m)^hermitsh: .*\n", "", ended.stderr.decode(errors="backslashreplace"))
+        result["stderr"] = re.sub(r"(?m)^hermitsh: .*\n", "", ended.stderr.decode(errors="surrogateescape"))
     return result
 
 
@@ -72,23 +74,12 @@ def real(case: Case) -> Case:
             jail += ["--ro-bind", prefix, "/usr/local"]
         for setting in "HOME=/home/user USER=user PATH=/usr/local/bin:/usr/bin:/bin LANG=C.UTF-8 TZ=UTC".split():
             jail += ["--setenv", *setting.split("=")]
-        return outcome([*jail, "--bind", project, "/home/user/project", "bash", "-c", case["script"]], case)
+        return outcome([*jail, "--bind", project, "/home/user/project", "bash", "-c", case_file.whole_script(case)], case)
 
 
 def ours(case: Case) -> Case:
     with staged(case) as project:
-        return outcome([HERMITSH, "--root", project, "-c", case["script"]], case)
-
-
-def read_draft(path: str) -> list[Case]:
-    text = sys.stdin.read() if path == "-" else Path(path).read_text()
-    cases = []
-    for heading, script in re.findall(r"^### ([^\n]+)\n(.*?)(?=^### |\Z)", text, re.M | re.S):
-        name, *marks = heading.split()
-        case: Case = {"id": name, "script": script.rstrip("\n")}
-        case.update(mark.partition("=")[::2] for mark in marks)
-        cases.append(case)
-    return cases
+        return outcome([HERMITSH, "--root", project, "-c", case_file.whole_script(case)], case)
 
 
 def show_difference(case: Case, want: Case, got: Case) -> None:
@@ -101,9 +92,13 @@ def show_difference(case: Case, want: Case, got: Case) -> None:
         print(f"  {key} real {wanted[start:start + 500]!r}\n  {key} ours {gotten[start:start + 500]!r}")
 
 
-def compare(cases: list[Case]) -> bool:
+def recorded(case: Case) -> Case:
+    return {key: case.get(key) for key in ("stdout", "stderr", "status") if key in case or key == "status"}
+
+
+def compare(cases: list[Case], expected: Callable[[Case], Case]) -> bool:
     with ThreadPoolExecutor(2) as pool:
-        answers = list(pool.map(lambda case: (case, real(case), ours(case)), cases))
+        answers = list(pool.map(lambda case: (case, expected(case), ours(case)), cases))
     differing = [answer for answer in answers if answer[1] != answer[2]]
     for answer in differing:
         show_difference(*answer)
@@ -111,36 +106,44 @@ def compare(cases: list[Case]) -> bool:
     return not differing
 
 
-def record(cases: list[Case], into: Path) -> None:
-    """Add the cases to a file, replacing those of the same name."""
-    lines = into.read_text().split("\n") if into.exists() else []
-    kept = {case["id"]: case for case in map(json.loads, filter(None, lines))}
-    for case in cases:
+def record(cases: list[Case]) -> bool:
+    """Give each case the real tools' answer, unless it differs on purpose. Say whether all of them got one."""
+    def fill(case: Case) -> bool:
         answer = real(case)
-        if answer == real(case) and answer["status"] != "timed out":
-            kept[case["id"]] = case | answer
-        else:
-            print(f"not repeatable, left out: {case['id']}", file=sys.stderr)
-    into.write_text("".join(json.dumps(case, ensure_ascii=False) + "\n" for case in kept.values()))
+        if answer != real(case) or answer["status"] == "timed out":
+            print(f"not repeatable, so not recorded: {case['id']}", file=sys.stderr)
+            return False
+        case.update(answer)
+        return True
+
+    with ThreadPoolExecutor(2) as pool:
+        return all(list(pool.map(fill, [case for case in cases if "differs" not in case])))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("verb", choices=["real", "compare", "record"])
-    parser.add_argument("draft", help="a draft, or - for standard input")
-    parser.add_argument("into", nargs="?", type=Path, help="for record: a file under tests/cases")
+    parser.add_argument("verb", choices=["real", "compare", "replay", "record"], help=VERBS)
+    parser.add_argument("paths", nargs="+", type=Path, metavar="FILE", help="a file or folder of cases, or - for standard input")
+    parser.add_argument("--only", default="", metavar="TEXT", help="only the cases whose names contain this")
     args = parser.parse_args()
-    cases = read_draft(args.draft)
-    if args.verb == "compare":
-        sys.exit(not compare(cases))
-    elif args.verb == "real":
+    if args.verb == "record" and Path("-") in args.paths:
+        parser.error("record needs a file to write to")
+    if args.verb != "replay" and any(path.resolve().is_relative_to(TOP / "tests/runaway") for path in args.paths):
+        parser.error("runaway scripts would never end in real bash")
+    paths = [Path("/dev/stdin") if path == Path("-") else path for path in args.paths]
+    files = {file: case_file.read(file) for path in paths for file in case_file.files(path)}
+    cases = [case for file in files.values() for case in file.cases if args.only in case["id"]]
+    if args.verb == "real":
         for case in cases:
             answer = real(case | {"stderr": ""})
-            print(f"### {case['id']}: status {answer['status']}\n{answer['stdout']}{answer.get('stderr', '')}")
-    elif args.into:
-        record(cases, args.into)
+            print(f"### {case['id']}\n{case_file.answer_text(answer)}")
+    elif args.verb == "record":
+        complete = record(cases)
+        for path, file in files.items():
+            case_file.write(path, file)
+        sys.exit(not complete)
     else:
-        parser.error("record needs the file to write")
+        sys.exit(not compare(cases, real if args.verb == "compare" else recorded))
 
 
 if __name__ == "__main__":

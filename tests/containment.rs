@@ -1,15 +1,17 @@
-//! Every script of `tests/runaway.jsonl` ends, on a 2 MiB thread, within twice the memory that it is charged,
+//! Every script of `tests/runaway/` ends, on a 2 MiB thread, within twice the memory that it is charged,
 //! and leaves the sandbox as good as before.
 //!
 //! This is one test in a binary of its own, since it counts all the process's allocations.
 //! `CASES=jq- cargo test -p hermitsh --test containment` runs only the ids that contain that text.
 #![allow(clippy::disallowed_methods)]
 
+#[path = "support/case_file.rs"]
+mod case_file;
+
 use std::time::Duration;
 
 use hermitsh::{Limits, NoticeKind, Sandbox, block_on};
 use peak_alloc::PeakAlloc;
-use serde_json::Value;
 
 #[global_allocator]
 static HEAP: PeakAlloc = PeakAlloc;
@@ -75,14 +77,11 @@ fn idle_size() -> usize {
 fn runaway_scripts_are_contained() {
     let idle = idle_size();
     assert!(idle < 2 << 10, "an idle sandbox holds {idle} bytes");
-    let only = std::env::var("CASES").unwrap_or_default();
+    let cases = case_file::chosen(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/runaway").as_ref());
     let check_all = move || {
-        let cases =
-            include_str!("runaway.jsonl").lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
-        let chosen = cases.filter(|case| case["id"].as_str().unwrap().contains(&only));
         let check =
-            |case: Value| Some(format!("{}: {}", case["id"], problem(case["script"].as_str().unwrap())?));
-        chosen.filter_map(check).collect::<Vec<_>>()
+            |case: &case_file::Case| Some(format!("{}: {}", case.name, problem(&case.whole_script())?));
+        cases.iter().filter_map(check).collect::<Vec<_>>()
     };
     let problems = std::thread::Builder::new().stack_size(2 << 20).spawn(check_all).unwrap().join().unwrap();
     assert!(problems.is_empty(), "{}", problems.join("\n"));

@@ -3,7 +3,8 @@
 import { dirname, join } from "node:path";
 import { parseArgs } from "node:util";
 import { Bash } from "hermitsh";
-import { bashFor, readCases } from "../test/support.js";
+import { readCases } from "../test/case-file.js";
+import { bashFor } from "../test/support.js";
 
 const options = { min: { type: "string", default: "100" }, fixtures: { type: "string" } };
 const { values, positionals } = parseArgs({ options, allowPositionals: true });
@@ -18,7 +19,7 @@ function decode(bytes) {
   }
 }
 
-/** Decodes as the recorder does, with `\xNN` for what is not UTF-8. */
+/** Decodes as the outside sets were recorded, with `\xNN` for what is not UTF-8. */
 function recorded(bytes) {
   let text = decode(bytes);
   if (text !== undefined) return text;
@@ -37,7 +38,8 @@ for (const file of positionals) {
     const bash = await bashFor(Bash, item, values.fixtures ?? join(dirname(file), "fixtures"), { maxExecutionTimeMs: 10_000 });
     const { stdoutBytes, exitCode, notices } = await bash.exec(item.script);
     total += 1;
-    if (recorded(stdoutBytes) === item.stdout && exitCode === item.status) agreed += 1;
+    const same = typeof item.stdout === "string" ? recorded(stdoutBytes) === item.stdout : item.stdout.equals(stdoutBytes);
+    if (same && exitCode === item.status) agreed += 1;
     else console.log(`${item.id}: status ${exitCode} ${notices[0]?.message ?? ""}`);
   }
 }

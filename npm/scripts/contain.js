@@ -7,7 +7,8 @@
 import { readFileSync } from "node:fs";
 import { parseArgs } from "node:util";
 import { Bash } from "hermitsh";
-import { bashFor, readCases } from "../test/support.js";
+import { readCases } from "../test/case-file.js";
+import { bashFor } from "../test/support.js";
 
 const options = { millis: { type: "string", default: "2000" }, only: { type: "string", default: "" } };
 const { values, positionals } = parseArgs({ options, allowPositionals: true });

@@ -22,10 +22,6 @@ export async function serve(t, handle) {
   return `http://127.0.0.1:${server.address().port}`;
 }
 
-export function readCases(file) {
-  return readFileSync(file, "utf8").split("\n").filter(Boolean).map((line) => JSON.parse(line));
-}
-
 const PROJECT = "/home/user/project";
 const TIME = new Date("2026-01-01T00:00:00Z");
 

@@ -9,6 +9,7 @@ import sys
 from pathlib import Path
 from random import Random
 
+import case_file
 import oracle
 
 from . import batch
@@ -60,7 +61,12 @@ def main() -> None:
     args = parser.parse_args()
     cases = [as_case(name.split(":")[0], trial) for name in args.names for trial in explore(name, args)]
     if args.record:
-        oracle.record(cases, args.record)
+        file = case_file.read(args.record) if args.record.exists() else case_file.CaseFile()
+        known = {case["id"] for case in file.cases}
+        new = list({case["id"]: case for case in cases if case["id"] not in known}.values())
+        oracle.record(new)
+        file.cases += new
+        case_file.write(args.record, file)
     sys.exit(bool(cases))
 
 

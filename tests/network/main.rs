@@ -2,6 +2,8 @@
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod approval;
+#[path = "../support/case_file.rs"]
+mod case_file;
 mod client;
 mod policy;
 mod proxy;

@@ -1,67 +1,55 @@
-//! Replays `cases.jsonl`, whose answers are those of the real curl and wget against the same servers.
+//! Replays `cases/`, whose answers are those of the real curl and wget against the same servers.
 //!
-//! A script has two servers, `$U` and `$V`. `cargo test --features http --test network -- --ignored` asks
-//! the real tools again, and rewrites the answers.
+//! A script has two servers, `$U` and `$V`, whose ports are written `:U` and `:V` in answers. Its standard error goes
+//! to its standard output. `RECORD=1 cargo test --features http --test network curl_and_wget` first asks the real
+//! tools, curl 7.88 and wget 1.21, and rewrites the answers.
 
 use std::process::Command;
 
 use hermitsh::{Limit, Network, Sandbox};
-use serde_json::{Value, json};
 
+use crate::case_file::{self, Answer, Case};
 use crate::server::Server;
 
-const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/network/cases.jsonl");
+const CASES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/network/cases");
 
-/// Each case, and the one that `run` makes of its script.
-fn replay(run: impl Fn(&str, &str, &str) -> Vec<u8>) -> Vec<(Value, Value)> {
+/// Starts the two servers, and gives `run` the script and their origins.
+fn answer(case: &Case, run: fn(&str, &str, &str) -> (Vec<u8>, i32)) -> Answer {
     let (home, other) = (Server::http(), Server::http());
-    let replay_one = |line: &str| {
-        let case: Value = serde_json::from_str(line).unwrap();
-        let script = case["script"].as_str().unwrap();
-        let output = run(&format!("exec 2>&1; {script}\necho \"[$?]\""), &home.origin, &other.origin);
-        let output = String::from_utf8_lossy(&output)
-            .replace(&format!(":{}", home.port), ":U")
-            .replace(&format!(":{}", other.port), ":V");
-        let again = json!({ "script": script, "stdout": output });
-        (case, again)
-    };
-    std::fs::read_to_string(CASES).unwrap().lines().map(replay_one).collect()
+    let (output, status) = run(&format!("exec 2>&1; {}", case.whole_script()), &home.origin, &other.origin);
+    let output = String::from_utf8_lossy(&output)
+        .replace(&format!(":{}", home.port), ":U")
+        .replace(&format!(":{}", other.port), ":V");
+    Answer { stdout: output.into(), stderr: Vec::new(), status }
+}
+
+fn ours(script: &str, home: &str, other: &str) -> (Vec<u8>, i32) {
+    let network =
+        Network::new().allow(home).allow(other).methods(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]);
+    let sandbox = Sandbox::builder().network(network).env("U", home).env("V", other).build().unwrap();
+    let output = sandbox.exec(script).blocking();
+    (output.stdout, output.exit_code.into())
+}
+
+fn real(script: &str, home: &str, other: &str) -> (Vec<u8>, i32) {
+    let directory = tempfile::tempdir().unwrap();
+    let variables = [("PATH", "/usr/bin:/bin"), ("LC_ALL", "C.UTF-8"), ("U", home), ("V", other)];
+    let mut bash = Command::new("bash");
+    bash.args(["-c", script])
+        .current_dir(&directory)
+        .env_clear()
+        .envs(variables)
+        .env("HOME", directory.path());
+    let output = bash.output().unwrap();
+    (output.stdout, output.status.code().unwrap())
 }
 
 #[test]
 fn curl_and_wget_answer_as_the_real_ones() {
-    let pairs = replay(|script, home, other| {
-        let network = Network::new()
-            .allow(home)
-            .allow(other)
-            .methods(["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE"]);
-        let sandbox = Sandbox::builder().network(network).env("U", home).env("V", other).build().unwrap();
-        sandbox.exec(script).blocking().stdout
-    });
-    let wrong = pairs.iter().filter(|(real, ours)| real != ours);
-    let report: String = wrong
-        .map(|(real, ours)| {
-            format!("{}\n real {}\n ours {}\n", real["script"], real["stdout"], ours["stdout"])
-        })
-        .collect();
-    assert!(!pairs.is_empty() && report.is_empty(), "{report}");
-}
-
-#[test]
-#[ignore = "needs bash, curl 7.88 and wget 1.21"]
-fn record_the_real_answers() {
-    let pairs = replay(|script, home, other| {
-        let directory = tempfile::tempdir().unwrap();
-        let variables = [("PATH", "/usr/bin:/bin"), ("LC_ALL", "C.UTF-8"), ("U", home), ("V", other)];
-        let mut bash = Command::new("bash");
-        bash.args(["-c", script])
-            .current_dir(&directory)
-            .env_clear()
-            .envs(variables)
-            .env("HOME", directory.path());
-        bash.output().unwrap().stdout
-    });
-    std::fs::write(CASES, pairs.iter().map(|(_, real)| format!("{real}\n")).collect::<String>()).unwrap();
+    if std::env::var_os("RECORD").is_some() {
+        case_file::record(CASES.as_ref(), &|case| answer(case, real));
+    }
+    case_file::check_all(&case_file::chosen(CASES.as_ref()), |case| case.disagreement(answer(case, ours)));
 }
 
 #[test]

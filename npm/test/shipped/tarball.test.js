@@ -6,7 +6,8 @@ import { readdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { test } from "node:test";
 import { fileURLToPath } from "node:url";
-import { readCases, tempDir } from "../support.js";
+import { readCases } from "../case-file.js";
+import { tempDir } from "../support.js";
 import { open } from "./browser.js";
 
 const PACKAGE = fileURLToPath(new URL("../..", import.meta.url));
@@ -57,7 +58,7 @@ test("the tarball", async (t) => {
     const busy = () => new window.Bash().exec("while :; do :; done", { signal: AbortSignal.timeout(50) });
     assert.equal((await page.evaluate(busy)).notices[0].kind, "cancelled");
 
-    const deep = readCases(join(PACKAGE, "../tests/runaway.jsonl")).filter(({ id }) => /recurs|nest|deep/.test(id));
+    const deep = readCases(join(PACKAGE, "../tests/runaway")).filter(({ id }) => /recurs|nest|deep/.test(id));
     const trapped = await page.evaluate(async (cases) => {
       const ids = [];
       for (const { id, script } of cases) {
