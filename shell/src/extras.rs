@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 use hermitsh_kernel::{Stop, lock};
 
 use crate::shell::Shell;
-use crate::vars::Attributes;
+use crate::state::Attributes;
 
 /// Longer values are not reported: JavaScript has a longest string.
 const LONGEST_VALUE: usize = 64 << 20;

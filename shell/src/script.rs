@@ -7,11 +7,9 @@ use hermitsh_kernel::{Env, Exit, Process, Status, Suspended, lock};
 
 use crate::exec::Reading;
 use crate::extras::Extras;
-use crate::flow::{Flow, Run};
-use crate::options::Flag;
-use crate::shell::{Context, Origin, Parameters, Shell, State};
+use crate::shell::{Context, Origin, Shell};
+use crate::state::{Attributes, Flag, Flow, Parameters, Run, Scope, State};
 use crate::syntax::{self, Next, Parser};
-use crate::vars::{Attributes, Scope};
 
 /// Where a script's text is.
 pub enum ScriptText {

@@ -6,16 +6,10 @@ use hermitsh_kernel::Status;
 
 use super::Words;
 use super::flags::flags;
-use crate::flow::Run;
 use crate::shell::Shell;
+use crate::state::Run;
 
 impl Shell {
-    pub fn define_alias(&mut self, name: &[u8], text: &[u8]) -> Run<()> {
-        let text = self.charged(text.to_vec(), name.len() + text.len() + 128)?;
-        self.state.aliases.insert_mut(name.to_vec(), text);
-        Ok(())
-    }
-
     pub(super) fn print_alias(&mut self, name: &[u8], text: &[u8]) {
         let dashes: &[u8] = if name.starts_with(b"-") { b"-- " } else { b"" };
         self.print(&[b"alias ", dashes, name, b"=", &quote::single(text), b"\n"]);

@@ -8,11 +8,9 @@ use super::lookup::KEYWORDS;
 use super::{MISUSE, Words};
 use crate::exec::{Lookup, Position};
 use crate::expand::{Fields, Mode, Quoting};
-use crate::flow::Run;
-use crate::options::Family;
 use crate::shell::Shell;
+use crate::state::{Attributes, Family, Run, Target, Var};
 use crate::syntax::{self, ast::Part};
-use crate::vars::{Attributes, Target, Var};
 
 const SHORT_ACTIONS: [(u8, &str); 9] = [
     (b'a', "alias"),

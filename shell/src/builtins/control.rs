@@ -3,12 +3,10 @@
 use hermitsh_kernel::{Env, Errno, Status, path};
 
 use super::flags::flags;
-use super::{MISUSE, Words, parse_number};
+use super::{MISUSE, Words};
 use crate::exec::Reading;
-use crate::exec::traps::Event;
-use crate::flow::{Flow, Run, recover};
-use crate::options::Flag;
 use crate::shell::{Origin, Shell};
+use crate::state::{Event, Flag, Flow, Run, parse_number, recover};
 use crate::syntax::Parser;
 
 fn without_dashes(words: &Words) -> &Words {

@@ -2,42 +2,12 @@
 
 use hermitsh_kernel::{Errno, Status, path};
 
+use super::Words;
 use super::flags::flags;
-use super::{Words, parse_number};
-use crate::flow::Run;
-use crate::options::Flag;
 use crate::shell::Shell;
-
-/// Reads `+N` or `N`, from the top of a stack of `len`, or `-N`, from its bottom. The inner `None` is out of range.
-pub fn stack_position(text: &[u8], len: usize) -> Option<Option<usize>> {
-    let digits = text.strip_prefix(b"+").or(text.strip_prefix(b"-")).unwrap_or(text);
-    let count =
-        usize::try_from(parse_number(digits).filter(|_| digits.iter().all(u8::is_ascii_digit))?).ok()?;
-    Some((count < len).then(|| if text[0] == b'-' { len - 1 - count } else { count }))
-}
+use crate::state::{Flag, Run, stack_position};
 
 impl Shell {
-    /// The working directory, then those that `pushd` saved.
-    pub fn directory_stack(&self) -> Vec<Vec<u8>> {
-        self.meter().is_due(self.state.dirs.len());
-        [self.state.cwd.to_vec()].into_iter().chain(self.state.dirs.iter().map(|dir| dir.to_vec())).collect()
-    }
-
-    fn save_directories(&mut self, saved: &[Vec<u8>]) -> Run<()> {
-        let held = saved.iter().map(|dir| self.charged(dir.clone(), dir.len()));
-        self.state.dirs = held.collect::<Result<_, _>>()?;
-        Ok(())
-    }
-
-    /// Carries out `DIRSTACK[position]=dir`, which changes only a directory that `pushd` saved.
-    pub fn replace_saved_directory(&mut self, position: i64, dir: &[u8]) -> Run<()> {
-        let mut stack = self.directory_stack();
-        if let Some(slot) = usize::try_from(position).ok().and_then(|position| stack.get_mut(position)) {
-            *slot = dir.to_vec();
-        }
-        self.save_directories(&stack[1..])
-    }
-
     /// The logical path of `dir`, if each `..` in it is taken from a directory that exists.
     async fn logical_path(&self, dir: &[u8]) -> Option<Vec<u8>> {
         let mut current = if dir.starts_with(b"/") { b"/".to_vec() } else { self.state.cwd.to_vec() };

@@ -2,21 +2,10 @@
 
 use hermitsh_kernel::Status;
 
+use super::Words;
 use super::flags::flags;
-use super::{Words, parse_number};
-use crate::flow::Run;
 use crate::shell::Shell;
-use crate::vars::{Target, is_identifier};
-
-/// How many letters of the current word have been read. Assigning to OPTIND clears it.
-#[derive(Clone, Copy, Default)]
-pub struct GetoptsCursor(usize);
-
-impl GetoptsCursor {
-    pub fn is_within_word(self) -> bool {
-        self.0 > 0
-    }
-}
+use crate::state::{GetoptsCursor, Run, Target, is_identifier, parse_number};
 
 enum Found {
     Option(u8, Option<Vec<u8>>),

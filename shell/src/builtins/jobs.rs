@@ -5,11 +5,10 @@ use std::task::{Context, Poll};
 use bstr::ByteSlice;
 use hermitsh_kernel::{Child, Errno, Exit, Pid, Signal, Status};
 
+use super::Words;
 use super::flags::flags;
-use super::{Words, parse_number};
-use crate::exec::jobs::Job;
-use crate::flow::Run;
 use crate::shell::Shell;
+use crate::state::{Flag, Job, Run, Target, parse_number};
 use crate::syntax::print;
 
 const NOT_FOUND: Status = Status(127);
@@ -138,7 +137,7 @@ pub async fn wait(sh: &mut Shell, words: &Words) -> Run {
         (Some(name), Ok((pid @ 1.., _))) => {
             sh.assign_reference(name, pid.to_string().into_bytes()).await?;
         }
-        (Some(name), _) => _ = sh.unset(&crate::vars::Target::whole(name))?,
+        (Some(name), _) => _ = sh.unset(&Target::whole(name))?,
         _ => {}
     }
     Ok(result.map_or_else(|interrupted| interrupted, |(_, status)| status))
@@ -216,7 +215,7 @@ pub fn disown(sh: &mut Shell, words: &Words) -> Run {
 
 /// `fg`. With no terminal to hand over, it names the job and waits for it.
 pub async fn foreground(sh: &mut Shell, words: &Words) -> Run {
-    if !sh.has(crate::options::Flag::Monitor) {
+    if !sh.has(Flag::Monitor) {
         return job_control(sh, words);
     }
     let spec = flags!(sh, words, "").operands.first().map(|spec| spec.strip_prefix(b"%").unwrap_or(spec));
@@ -238,7 +237,7 @@ pub async fn foreground(sh: &mut Shell, words: &Words) -> Run {
 
 /// `bg` and `suspend`.
 pub fn job_control(sh: &mut Shell, _: &Words) -> Run {
-    if sh.has(crate::options::Flag::Monitor) {
+    if sh.has(Flag::Monitor) {
         return Ok(sh.unsupported("job control"));
     }
     Ok(sh.fail(&[if sh.builtin == "suspend" {

@@ -7,11 +7,9 @@ use hermitsh_kernel::{DEFAULT_PATH, Metering, Status, path};
 use super::flags::flags;
 use super::{BUILTINS, Words, builtin_named};
 use crate::exec::{Lookup, Position};
-use crate::flow::Run;
-use crate::options::Flag;
-use crate::shell::{Hashed, Shell};
+use crate::shell::Shell;
+use crate::state::{COMMAND_BUCKETS, Flag, Hashed, Run, bash_hash};
 use crate::syntax::print;
-use crate::vars::{COMMAND_BUCKETS, bash_hash};
 
 pub const KEYWORDS: &str =
     "if then else elif fi case esac for select while until do done in function time { } ! [[ ]] coproc";
@@ -72,17 +70,6 @@ impl Shell {
                 .map(|builtin| Meaning::Builtin { special: builtin.special && self.has(Flag::Posix) }),
         ];
         Ok(meanings.into_iter().flatten().collect())
-    }
-
-    /// Makes `name` run `path`, as `hash -p` does. A restricted shell takes only what PATH would find.
-    pub async fn pin_command(&mut self, name: &[u8], path: &[u8]) -> Run {
-        if self.forbids_path(path, ": restricted") {
-            return Ok(Status::FAILURE);
-        } else if self.state.restricted && self.search_path(path).await.is_none() {
-            return Ok(self.fail(&[path, b": not found"]));
-        }
-        self.remember_command(name, Hashed { path: path.to_vec(), hits: 0.into() })?;
-        Ok(Status::SUCCESS)
     }
 
     async fn is_executable(&self, path: &[u8]) -> bool {

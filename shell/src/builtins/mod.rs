@@ -18,17 +18,13 @@ mod test;
 mod trap;
 mod unset;
 
-pub use directories::stack_position;
-pub use getopts::GetoptsCursor;
 use hermitsh_kernel::{BoxFuture, Status};
 pub use output::{echo_text, echo_words, is_echo_option};
 use table::BUILTINS;
-pub use test::{compare_numbers, test_binary, test_file};
 
 use crate::exec::Lookup;
-use crate::flow::{Flow, Run};
-use crate::options::Flag;
 use crate::shell::Shell;
+use crate::state::{Flag, Flow, Run};
 
 /// A builtin's arguments, without its name.
 type Words = [Vec<u8>];
@@ -63,12 +59,6 @@ fn builtin_named(name: &[u8]) -> Option<&'static Builtin> {
     let start = BUILTINS.partition_point(|builtin| builtin.name.as_bytes()[0] < first);
     let mut candidates = BUILTINS[start..].iter().take_while(|builtin| builtin.name.as_bytes()[0] == first);
     candidates.find(|builtin| builtin.name.as_bytes() == name)
-}
-
-/// A decimal integer, with blanks around it allowed.
-pub fn parse_number(text: &[u8]) -> Option<i64> {
-    let blanks = text.iter().rev().take_while(|byte| matches!(byte, b' ' | b'\t')).count();
-    str::from_utf8(text[..text.len() - blanks].trim_ascii_start()).ok()?.parse().ok()
 }
 
 impl Shell {

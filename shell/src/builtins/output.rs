@@ -6,9 +6,8 @@ use hermitsh_kernel::Status;
 
 use super::flags::flags;
 use super::{MISUSE, Words};
-use crate::flow::Run;
-use crate::options::Flag;
 use crate::shell::Shell;
+use crate::state::{Flag, Run};
 
 /// Whether `echo` takes a leading word as options.
 pub fn is_echo_option(word: &[u8]) -> bool {

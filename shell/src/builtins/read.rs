@@ -6,14 +6,13 @@ use futures_lite::future;
 use hermitsh_engines::quote;
 use hermitsh_kernel::{Descriptor, Errno, Input, Metering, Status};
 
+use super::Words;
 use super::flags::{Flags, flags};
-use super::{Words, parse_number};
 use crate::exec::Reading;
-use crate::expand::{ArrayItem, Ifs};
-use crate::flow::Run;
+use crate::expand::Ifs;
 use crate::shell::Shell;
+use crate::state::{ArrayItem, Run, Subscript, Target, is_identifier, parse_number};
 use crate::syntax::Parser;
-use crate::vars::{Subscript, Target, is_identifier};
 
 /// 128 and SIGALRM.
 const TIMED_OUT: Status = Status(142);

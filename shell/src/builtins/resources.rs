@@ -5,10 +5,10 @@ use std::sync::Arc;
 use hermitsh_engines::mode::ModeSpec;
 use hermitsh_kernel::{Errno, MAX_FD, Notice, NoticeKind, Status};
 
+use super::Words;
 use super::flags::flags;
-use super::{Words, parse_number};
-use crate::flow::Run;
 use crate::shell::Shell;
+use crate::state::{Run, parse_number};
 
 fn symbolic(mask: u32) -> String {
     let class = |(name, shift): (char, u32)| {

@@ -5,31 +5,11 @@ use hermitsh_kernel::Status;
 
 use super::flags::flags;
 use super::{MISUSE, Words};
-use crate::flow::Run;
-use crate::options::{Family, Flag};
-use crate::shell::{Parameters, Shell};
+use crate::shell::Shell;
+use crate::state::{Family, Flag, Parameters, Run, is_identifier};
 use crate::syntax::print;
-use crate::vars::{Target, is_identifier};
 
 impl Shell {
-    /// Turns an option on or off, unless this shell would not follow it.
-    pub fn switch(&mut self, flag: Flag, on: bool) -> Run {
-        if on && flag.is_unsupported() {
-            return Ok(self.unsupported(flag.name()));
-        }
-        // Two options are each the same thing as a variable being set.
-        match (flag, on) {
-            (Flag::LoginShell | Flag::RestrictedShell, _) => return Ok(Status::SUCCESS),
-            (Flag::IgnoreEof, true) => self.set_text("IGNOREEOF", "10")?,
-            (Flag::IgnoreEof, false) => _ = self.unset(&Target::whole(b"IGNOREEOF"))?,
-            (Flag::Posix, true) if !self.has(flag) => self.set_text("POSIXLY_CORRECT", "y")?,
-            (Flag::Posix, false) => _ = self.unset(&Target::whole(b"POSIXLY_CORRECT"))?,
-            _ => {}
-        }
-        self.state.options.set(flag, on);
-        Ok(Status::SUCCESS)
-    }
-
     fn show_option(&mut self, flag: Flag, family: Family, as_command: bool) {
         let (name, on) = (flag.name(), self.has(flag));
         self.println(match (as_command, family) {

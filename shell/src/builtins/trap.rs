@@ -3,12 +3,10 @@
 use hermitsh_engines::quote;
 use hermitsh_kernel::{Signal, Status};
 
+use super::Words;
 use super::flags::flags;
-use super::{Words, parse_number};
-use crate::exec::traps::Event;
-use crate::flow::Run;
-use crate::options::Flag;
 use crate::shell::Shell;
+use crate::state::{Event, Flag, Run, parse_number};
 
 impl Shell {
     /// Prints the table of `trap -l` and `kill -l`.

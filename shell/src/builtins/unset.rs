@@ -4,9 +4,8 @@ use hermitsh_kernel::Status;
 
 use super::Words;
 use super::flags::flags;
-use crate::flow::{Run, recover};
 use crate::shell::Shell;
-use crate::vars::{Attributes, Target};
+use crate::state::{Attributes, Run, Target, recover};
 
 fn unset_function(sh: &mut Shell, name: &[u8]) -> bool {
     if sh.state.functions.get(name).is_some_and(|function| function.readonly) {

@@ -4,13 +4,12 @@ use std::sync::Arc;
 
 use hermitsh_kernel::Status;
 
-use super::traps::Event;
 use super::{Body, Outcome, Position};
-use crate::flow::{Flow, Run, recover};
-use crate::options::Flag;
 use crate::shell::Shell;
+use crate::state::{
+    Attributes, Event, Flag, Flow, Run, Scope, Value, is_identifier, recover, split_reference,
+};
 use crate::syntax::ast::{AfterArm, Arithmetic, ArithmeticFor, Case, Command, CommandKind, For, If, While};
-use crate::vars::{Attributes, Scope, Value, is_identifier, split_reference};
 
 /// What a loop does after one pass of its body or condition.
 pub(super) enum Pass<T> {

@@ -6,35 +6,13 @@ use hermitsh_engines::glob::{self, Glob};
 use hermitsh_engines::regex::{self, Captures, Regex, Syntax};
 use hermitsh_kernel::{BoxFuture, Metering, Status};
 
-use crate::flow::{Run, recover};
-use crate::options::Flag;
+use super::primaries::{compare_numbers, test_binary};
 use crate::shell::Shell;
+use crate::state::{Flag, Run, Scope, Subscript, Value, recover};
 use crate::syntax::ast::{Comparison, Condition, Word};
-use crate::vars::{Scope, Subscript, Value};
 
 /// The status of a test that could not be made, such as with a malformed regular expression.
 const BROKEN: Status = Status(2);
-
-pub(super) fn symbol(comparison: Comparison) -> &'static [u8] {
-    use Comparison::*;
-    match comparison {
-        Matches => b"==",
-        MatchesPosix => b"=",
-        Differs => b"!=",
-        Regex => b"=~",
-        SortsBefore => b"<",
-        SortsAfter => b">",
-        Eq => b"-eq",
-        Ne => b"-ne",
-        Lt => b"-lt",
-        Le => b"-le",
-        Gt => b"-gt",
-        Ge => b"-ge",
-        Newer => b"-nt",
-        Older => b"-ot",
-        SameFile => b"-ef",
-    }
-}
 
 impl Shell {
     pub(super) fn run_conditional<'a>(&'a mut self, condition: &'a Condition) -> BoxFuture<'a, Run> {
@@ -104,7 +82,8 @@ impl Shell {
         let left = &left;
         if self.has(Flag::XTrace) {
             let [left, right] = [left, &right].map(|side| if side.is_empty() { b"''" } else { &side[..] });
-            Box::pin(self.trace(&[opening, left, b" ", symbol(comparison), b" ", right, b" ]]"])).await?;
+            Box::pin(self.trace(&[opening, left, b" ", comparison.symbol().as_bytes(), b" ", right, b" ]]"]))
+                .await?;
         }
         Ok(Status::from_success(match comparison {
             Matches | MatchesPosix | Differs => {
@@ -117,11 +96,10 @@ impl Shell {
                 let outer = std::mem::replace(&mut self.builtin, "[[");
                 let numbers = async { Ok((self.evaluate(left).await?, self.evaluate(&right).await?)) }.await;
                 self.builtin = outer;
-                recover(numbers)?.is_some_and(|(left, right)| {
-                    crate::builtins::compare_numbers(left, symbol(comparison), right)
-                })
+                recover(numbers)?
+                    .is_some_and(|(left, right)| compare_numbers(left, comparison.symbol().as_bytes(), right))
             }
-            _ => Box::pin(crate::builtins::test_binary(&self.p, left, symbol(comparison), &right)).await,
+            _ => Box::pin(test_binary(&self.p, left, comparison.symbol().as_bytes(), &right)).await,
         }))
     }
 

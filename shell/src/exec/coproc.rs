@@ -2,27 +2,12 @@
 
 use std::sync::Arc;
 
-use hermitsh_kernel::{Child, Descriptor, Status};
+use hermitsh_kernel::{Descriptor, Status};
 
 use super::Body;
-use crate::flow::Run;
 use crate::shell::Shell;
+use crate::state::{Coprocess, Run, Target, is_identifier};
 use crate::syntax::ast::{AndOr, Coproc, Pipeline};
-use crate::vars::{Target, Value, is_identifier};
-
-/// The latest coprocess, which is the only one that bash keeps track of.
-pub struct Coprocess {
-    name: String,
-    child: Child,
-    /// The shell's ends of its output and its input, until the script closes or moves them.
-    ends: [Option<u32>; 2],
-}
-
-impl Coprocess {
-    fn numbers(&self) -> Value {
-        Value::list(self.ends.map(|end| end.map_or(-1, i64::from).to_string().into_bytes()))
-    }
-}
 
 impl Shell {
     pub(super) async fn start_coproc(&mut self, coproc: &Coproc) -> Run {

@@ -5,20 +5,17 @@ use std::sync::Arc;
 use hermitsh_kernel::Status;
 
 use super::Position;
-use super::traps::Event;
-use crate::builtins::parse_number;
-use crate::flow::{Flow, Run};
-use crate::options::Flag;
-use crate::shell::{Charged, Frame, Function, Name, Origin, Parameters, Shell};
+use crate::shell::{Frame, Origin, Shell};
+use crate::state::{
+    Charged, Event, Family, Flag, Flow, Function, Parameters, Run, Scope, is_identifier, parse_number,
+};
 use crate::syntax::ast;
-use crate::vars::Scope;
 
 impl Shell {
     pub(super) fn run_definition(&mut self, definition: &Arc<ast::Function>, line: u32) -> Run {
         let name = &definition.name[..];
         let is_posix = self.has(Flag::Posix);
-        if name.iter().any(|byte| b"$'\"\\`".contains(byte)) || is_posix && !crate::vars::is_identifier(name)
-        {
+        if name.iter().any(|byte| b"$'\"\\`".contains(byte)) || is_posix && !is_identifier(name) {
             self.not_an_identifier(name);
             return if is_posix { Err(Flow::Exit(Status(2))) } else { Ok(Status::FAILURE) };
         } else if is_posix && self.find_builtin(name).is_some_and(|builtin| builtin.special) {
@@ -39,33 +36,6 @@ impl Shell {
         self.cx.line = line;
         self.define_function(definition, source, exported)?;
         Ok(Status::SUCCESS)
-    }
-
-    pub fn define_function(
-        &mut self,
-        definition: &Arc<ast::Function>,
-        source: Name,
-        exported: bool,
-    ) -> Run<()> {
-        let (line, _tree) = (self.cx.line, self.cx.tree.clone());
-        let definition = definition.clone();
-        self.store_function(Function {
-            definition,
-            source,
-            line,
-            exported,
-            readonly: false,
-            traced: false,
-            _tree,
-        })
-    }
-
-    pub fn store_function(&mut self, function: Function) -> Run<()> {
-        let name = function.definition.name.to_vec();
-        let function = self.charged(function, name.len() + 128)?;
-        self.state.functions.insert_mut(name, function);
-        self.state.vars.forget_environment();
-        Ok(())
     }
 
     pub(super) async fn call(&mut self, function: Arc<Charged<Function>>, argv: Vec<Vec<u8>>) -> Run {
@@ -128,7 +98,7 @@ impl Shell {
 
     /// Undoes what `set` did since `local -`.
     fn restore_set_options(&mut self, list: &[u8]) -> Run<()> {
-        for flag in crate::options::Family::Set.flags() {
+        for flag in Family::Set.flags() {
             let on = list.split(|&byte| byte == b':').any(|name| name == flag.name().as_bytes());
             if on != self.has(flag) {
                 self.switch(flag, on)?;

@@ -4,31 +4,30 @@ mod compound;
 mod conditional;
 mod coproc;
 mod function;
-
-pub mod jobs;
 mod pipeline;
 mod prefix;
+mod primaries;
 mod quick;
 mod redirect;
 mod select;
 mod simple;
 mod source;
 mod subshell;
+mod substitution;
 mod trace;
-pub mod traps;
+mod traps;
 
 use std::sync::Arc;
 
 use hermitsh_kernel::{BoxFuture, Status};
+pub use primaries::{compare_numbers, test_binary, test_file};
 pub use simple::Lookup;
 pub use source::Reading;
-pub use subshell::Body;
-use traps::Event;
+use subshell::Body;
 
-use crate::flow::{Flow, Run};
-use crate::options::Flag;
 use crate::shell::Shell;
-use crate::syntax::ast::{AndOr, Command, CommandKind, Connector, List, Pipeline};
+use crate::state::{Event, Flag, Flow, Run};
+use crate::syntax::ast::{AndOr, Command, CommandKind, Connector, List};
 
 /// The work that one command counts as.
 const COMMAND_WORK: usize = 4;
@@ -40,17 +39,8 @@ pub enum Position {
     Last,
 }
 
-/// The one command of a list that is nothing else.
-pub fn sole_command(list: &List) -> Option<&Arc<Command>> {
-    let [item] = &list.items[..] else { return None };
-    let AndOr { first: Pipeline { negated: false, timed: None, stages }, rest } = &*item.chain else {
-        return None;
-    };
-    stages.first().filter(|_| stages.len() == 1 && rest.is_empty() && !item.background)
-}
-
 impl Shell {
-    pub async fn run_list(&mut self, list: &List, position: Position) -> Run {
+    async fn run_list(&mut self, list: &List, position: Position) -> Run {
         let mut status = Status::SUCCESS;
         for (index, item) in list.items.iter().enumerate() {
             status = if item.background {
@@ -111,11 +101,7 @@ impl Shell {
     }
 
     /// Runs one command with its redirections, and then any traps that are due.
-    pub fn run_command<'a>(
-        &'a mut self,
-        command: &'a Arc<Command>,
-        position: Position,
-    ) -> BoxFuture<'a, Run> {
+    fn run_command<'a>(&'a mut self, command: &'a Arc<Command>, position: Position) -> BoxFuture<'a, Run> {
         if self.meter().is_stack_deep() {
             return Box::pin(self.run_on_fresh_stack(command.clone(), position));
         }

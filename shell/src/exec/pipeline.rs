@@ -5,17 +5,10 @@ use std::time::Duration;
 
 use hermitsh_kernel::{Child, Descriptor, Disposition, OpenOptions, Signal, Status};
 
-use super::traps::Event;
 use super::{Body, Position};
-use crate::flow::Run;
-use crate::options::Flag;
 use crate::shell::Shell;
+use crate::state::{Event, Flag, Run, pipeline_status};
 use crate::syntax::ast::{AndOr, Command, CommandKind, Pipeline, TimeFormat};
-
-/// The status of a pipeline: the last stage's, or with pipefail the last failure.
-pub fn pipeline_status(statuses: impl DoubleEndedIterator<Item = Status>, pipefail: bool) -> Status {
-    statuses.rev().find(|status| !pipefail || !status.is_success()).unwrap_or_default()
-}
 
 impl Shell {
     pub(super) async fn run_pipeline(&mut self, pipeline: &Pipeline) -> Run {
@@ -83,7 +76,8 @@ impl Shell {
                 // Bash runs the traps for a simple stage in the parent, and does not count it as a subshell.
                 (child.cx.subshells, child.cx.is_stage) = (self.cx.subshells, true);
                 child.cx.loops = self.cx.loops;
-                child.forget_traps(&[Event::Debug, Event::Err]);
+                child.state.traps.deactivate(Event::Debug);
+                child.state.traps.deactivate(Event::Err);
             } else if matches!(stage.kind, CommandKind::Subshell(_)) {
                 // The stage and its parentheses are one subshell.
                 child.cx.subshells = self.cx.subshells;
@@ -133,6 +127,11 @@ impl Shell {
         self.add_job(children, chain.clone());
         self.state.status = Status::SUCCESS;
         Ok(Status::SUCCESS)
+    }
+
+    /// Enters a started job in the table, and sets `$!`.
+    pub(super) fn add_job(&mut self, children: Vec<Child>, chain: Arc<AndOr>) {
+        self.state.last_job = Some(self.jobs.add(children, chain, self.state.options, self.cx.tree.clone()));
     }
 
     /// No processor time is kept for a virtual process, so only the real time is ever more than zero.

@@ -1,12 +1,10 @@
 //! The assignments before a command's name, which hold only while the command runs.
 
 use super::redirect::Undo;
-use crate::flow::{Flow, Run};
-use crate::options::Flag;
 use crate::shell::Shell;
+use crate::state::{Attributes, Flag, Flow, Lifetime, Run, Scope, Value, is_identifier};
 use crate::syntax;
 use crate::syntax::ast::{AssignedValue, Redirect, Simple};
-use crate::vars::{Attributes, Lifetime, Scope, Value, is_identifier};
 
 impl Shell {
     /// For `set -k`: moves the arguments that are written as assignments to before the command's name.

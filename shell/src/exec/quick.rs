@@ -8,16 +8,12 @@ use hermitsh_engines::glob::{self, Glob};
 use hermitsh_kernel::Status;
 
 use super::COMMAND_WORK;
-use super::conditional::symbol;
-use super::traps::Event;
-use crate::arithmetic::plain_number;
-use crate::builtins::compare_numbers;
-use crate::options::Flag;
+use super::primaries::compare_numbers;
 use crate::shell::Shell;
+use crate::state::{Attributes, Event, Flag, Key, Lifetime, Scope, Value, is_identifier, plain_number};
 use crate::syntax::ast::{
     AssignedValue, Assignment, Command, CommandKind, Comparison, Condition, Element, Part, Simple, Word,
 };
-use crate::vars::{Attributes, Key, Lifetime, Scope, Value};
 
 impl Shell {
     pub(super) fn run_quickly(&mut self, command: &Arc<Command>) -> Option<Status> {
@@ -114,7 +110,7 @@ impl Shell {
         for word in operands {
             let (name, text) = match word.assignment.as_deref() {
                 _ if word.braces => return None,
-                None if crate::vars::is_identifier(&word.raw) => (&word.raw[..], None),
+                None if is_identifier(&word.raw) => (&word.raw[..], None),
                 Some(Assignment {
                     name,
                     subscript: None,
@@ -206,7 +202,7 @@ impl Shell {
             }
             Condition::Binary(left, order @ (Eq | Ne | Lt | Le | Gt | Ge), right) => compare_numbers(
                 plain_number(text(&left.parts)?)?,
-                symbol(*order),
+                order.symbol().as_bytes(),
                 plain_number(text(&right.parts)?)?,
             ),
             Condition::Binary(left, comparison @ (Matches | MatchesPosix | Differs), right) => {

@@ -2,11 +2,9 @@
 
 use hermitsh_kernel::{Descriptor, Errno, MAX_FD, OpenOptions};
 
-use crate::builtins::parse_number;
 use crate::expand::{Fields, Mode};
-use crate::flow::{Flow, Run, recover};
-use crate::options::Flag;
 use crate::shell::Shell;
+use crate::state::{Flag, Flow, Run, parse_number, recover};
 use crate::syntax::ast::{self, Redirect, RedirectOperator as Operator, Word};
 
 /// The lowest descriptor that `{name}>file` allocates.
@@ -61,7 +59,7 @@ impl Shell {
     }
 
     /// Expands the word of a redirection, which must come to one field.
-    pub async fn redirection_word(&mut self, word: &Word) -> Run<Option<Vec<u8>>> {
+    pub(super) async fn redirection_word(&mut self, word: &Word) -> Run<Option<Vec<u8>>> {
         if self.has(Flag::Posix) {
             return self.expand_string(word).await.map(Some);
         }

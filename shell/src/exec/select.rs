@@ -7,9 +7,8 @@ use hermitsh_kernel::Status;
 
 use super::compound::catch_loop;
 use super::{Lookup, Position};
-use crate::builtins::parse_number;
-use crate::flow::Run;
 use crate::shell::Shell;
+use crate::state::{Run, parse_number};
 use crate::syntax::ast::{Command, For};
 
 /// Lays the choices out in as many columns as fit, filled downwards; one row is turned into one column.

@@ -1,20 +1,17 @@
 //! Simple commands: expansion, assignments, redirections, and then a function, a builtin or a program.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use bstr::BString;
 use hermitsh_engines::quote;
 use hermitsh_kernel::{BoxFuture, Env, Errno, Exit, LoadedCommand, Meter, Pid, Signal, Status};
 
 use super::Position;
-use crate::expand::{ArrayItem, Fields, Mode, is_element};
-use crate::flow::{Flow, Run};
-use crate::options::Flag;
-use crate::shell::{Hashed, Shell};
+use crate::expand::{Fields, Mode, is_element};
+use crate::shell::Shell;
+use crate::state::{ArrayItem, Flag, Flow, Run, Scope, Subscript, parse_number};
 use crate::syntax::ast::{AssignedValue, Assignment, Command, Simple, Word};
 use crate::syntax::{Alternative, print};
-use crate::vars::{Scope, Subscript};
 
 /// What a command name may turn out to be.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -264,34 +261,6 @@ impl Shell {
         }
     }
 
-    pub fn remember_command(&mut self, name: &[u8], hashed: Hashed) -> Run<()> {
-        let bytes = name.len() + hashed.path.len() + 128;
-        let hashed = self.charged(hashed, bytes)?;
-        self.state.hashed.insert_mut(name.to_vec(), hashed);
-        Ok(())
-    }
-
-    /// Searches PATH. With PATH unset or empty, that is the working directory.
-    pub async fn search_path(&self, name: &[u8]) -> Option<Vec<u8>> {
-        self.p.search_path(name, self.setting("PATH").unwrap_or_default()).await
-    }
-
-    /// Where a command is, by the hash table or else by PATH.
-    pub async fn locate_command(&mut self, name: &[u8]) -> Run<Option<Vec<u8>>> {
-        if let Some(hashed) = self.state.hashed.get(name).filter(|_| self.has(Flag::HashAll))
-            && (!self.has(Flag::CheckHash) && !self.has(Flag::Posix)
-                || self.p.stat(&hashed.path).await.is_ok())
-        {
-            hashed.hits.fetch_add(1, Relaxed);
-            return Ok(Some(hashed.path.clone()));
-        }
-        let Some(path) = self.search_path(name).await else { return Ok(None) };
-        if self.has(Flag::HashAll) && !name.contains(&b'/') {
-            self.remember_command(name, Hashed { path: path.clone(), hits: 1.into() })?;
-        }
-        Ok(Some(path))
-    }
-
     /// Loads a program, or complains and gives the status for that.
     pub async fn load_program(&mut self, path: &[u8], argv: Vec<Vec<u8>>) -> Result<LoadedCommand, Status> {
         let errno = match self.p.load(path, argv).await {
@@ -353,7 +322,7 @@ impl Shell {
 
     /// Becomes a program. It takes this shell's place in the count of SHLVL too.
     pub async fn replace_with(&mut self, program: LoadedCommand, mut env: Env) -> Run {
-        let level = env.get("SHLVL").and_then(crate::builtins::parse_number).filter(|&level| level > 0);
+        let level = env.get("SHLVL").and_then(parse_number).filter(|&level| level > 0);
         if let (Some(level), false) = (level, self.cx.is_stage) {
             env.set("SHLVL", (level - 1).to_string());
         }

@@ -3,10 +3,8 @@
 use hermitsh_kernel::{BoxFuture, Metering, Status};
 
 use super::Position;
-use super::traps::Event;
-use crate::flow::{Flow, Run};
-use crate::options::Flag;
-use crate::shell::{Frame, Origin, Parameters, Shell};
+use crate::shell::{Frame, Origin, Shell};
+use crate::state::{Event, Flag, Flow, Parameters, Run};
 use crate::syntax::{self, ErrorKind, Next, Parser, SyntaxError};
 
 /// An unfinished command from standard input is parsed again after each line until it is this long.

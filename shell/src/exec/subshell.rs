@@ -7,9 +7,8 @@ use hermitsh_kernel::{Child, Exit, Status};
 
 use super::source::Reading;
 use super::{Lookup, Position};
-use crate::flow::{Flow, Run};
-use crate::options::Flag;
 use crate::shell::{Context, Origin, Shell};
+use crate::state::{Event, Flag, Flow, Run};
 use crate::syntax::Parser;
 use crate::syntax::ast::{AndOr, Command, List};
 
@@ -24,7 +23,7 @@ pub enum Body {
 
 impl Shell {
     /// A copy of the shell in a new process, which has not started.
-    pub fn subshell(&mut self) -> Run<Box<Self>> {
+    pub(super) fn subshell(&mut self) -> Run<Box<Self>> {
         // It never leaves the scopes that it starts in.
         let scopes = std::mem::take(&mut self.state.vars.scopes);
         let mut state = self.state.clone();
@@ -84,7 +83,7 @@ impl Shell {
     }
 
     /// The status that the shell has when its script ends in this way.
-    pub fn final_status(&self, result: Run) -> Status {
+    pub(super) fn final_status(&self, result: Run) -> Status {
         let is_top_string = self.cx.origin == Origin::String && !self.cx.in_subshell;
         match result {
             Ok(status)
@@ -107,7 +106,7 @@ impl Shell {
         if let Err(Flow::Stop | Flow::Replaced(_)) = result {
             return status.into();
         }
-        let status = match self.has_trap(super::Event::Exit) {
+        let status = match self.has_trap(Event::Exit) {
             true => Box::pin(self.run_exit_trap(status)).await.unwrap_or(status),
             false => status,
         };

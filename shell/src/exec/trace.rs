@@ -4,11 +4,8 @@ use std::sync::Arc;
 
 use hermitsh_engines::quote;
 
-use crate::builtins::parse_number;
-use crate::expand::ArrayItem;
-use crate::flow::{Flow, Run};
-use crate::options::Flag;
 use crate::shell::Shell;
+use crate::state::{ArrayItem, Flag, Flow, Run, parse_number};
 use crate::syntax::ast::Command;
 use crate::syntax::print;
 

@@ -1,124 +1,36 @@
 //! Traps: on signals, and on EXIT, DEBUG, ERR and RETURN.
 
-use std::collections::BTreeMap;
-use std::sync::Arc;
-
 use hermitsh_kernel::{Disposition, Signal, Status};
 
 use super::source::Reading;
-use crate::flow::{Flow, Run};
-use crate::options::Flag;
-use crate::shell::{Charged, Origin, Shell};
+use crate::shell::{Origin, Shell};
+use crate::state::{Action, Event, Flag, Flow, Run};
 use crate::syntax::Parser;
 
-/// In the order that `trap` lists them.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Event {
-    Exit,
-    Signal(Signal),
-    Debug,
-    Err,
-    Return,
-}
-
-impl Event {
-    pub fn parse(text: &[u8]) -> Option<Self> {
-        Some(match &text.to_ascii_uppercase()[..] {
-            b"EXIT" => Self::Exit,
-            b"DEBUG" => Self::Debug,
-            b"ERR" => Self::Err,
-            b"RETURN" => Self::Return,
-            _ => match crate::builtins::parse_number(text) {
-                Some(0) => Self::Exit,
-                Some(number) => Self::Signal(Signal::new(number.try_into().ok()?)?),
-                None => Self::Signal(Signal::parse(text)?),
-            },
-        })
-    }
-
-    fn bit(self) -> u128 {
-        1 << match self {
-            Self::Exit => 0,
-            Self::Signal(signal) => signal.number(),
-            Self::Debug => 65,
-            Self::Err => 66,
-            Self::Return => 67,
-        }
-    }
-}
-
-pub type Action = Arc<Charged<Vec<u8>>>;
-
-#[derive(Clone, Default)]
-pub struct Traps {
-    /// A subshell still lists its parent's actions, until it sets one of its own.
-    pub actions: Arc<BTreeMap<Event, Action>>,
-    /// The events that have an action to run in this shell, and those whose action is running.
-    active: u128,
-    running: u128,
-    /// The signals that were ignored when the shell started, which `trap` cannot change.
-    fixed: u128,
-    /// `$?` before the running trap, which a bare `exit` or `return` may give.
-    pub interrupted_status: Option<Status>,
-}
-
-impl Traps {
-    pub fn any_active(&self) -> bool {
-        self.active != 0
-    }
-
-    pub fn is_running(&self) -> bool {
-        self.running != 0
-    }
-
-    pub fn is_running_for(&self, event: Event) -> bool {
-        self.running & event.bit() != 0
-    }
-}
+/// The traps that options can pass on to functions and subshells.
+const INHERITABLE: [Event; 3] = [Event::Debug, Event::Err, Event::Return];
 
 /// The traps that a function does not inherit, kept until it returns.
 pub(super) type Hidden = Vec<(Event, Action)>;
 
 impl Shell {
     #[inline]
-    pub fn has_trap(&self, event: Event) -> bool {
-        self.state.traps.active & event.bit() != 0
+    pub(super) fn has_trap(&self, event: Event) -> bool {
+        self.state.traps.is_active(event)
     }
 
     /// Sets an action, which is empty to ignore the event, or with `None` restores the default.
     pub fn set_trap(&mut self, event: Event, action: Option<Action>) {
-        let Traps { actions, active, fixed, .. } = &mut self.state.traps;
-        if *fixed & event.bit() != 0 {
+        let is_reset = action.is_none();
+        if !self.state.traps.set(event, action) {
             return;
         }
-        let actions = Arc::make_mut(actions);
-        actions.retain(|event, action| *active & event.bit() != 0 || action.is_empty());
-        *active &= !event.bit();
-        if let (Event::Signal(signal), None) = (event, &action) {
+        if let (Event::Signal(signal), true) = (event, is_reset) {
             self.p.set_disposition(signal, Disposition::Default);
-        }
-        match action {
-            Some(action) => {
-                *active |= if action.is_empty() { 0 } else { event.bit() };
-                actions.insert(event, action);
-            }
-            None => drop(actions.remove(&event)),
         }
         if let Event::Exit | Event::Signal(_) = event {
             self.apply_traps();
         }
-    }
-
-    /// Notes the signals that a new shell finds ignored, as under `nohup`.
-    pub fn inherit_ignored_signals(&mut self) -> Run<()> {
-        for signal in Signal::all() {
-            if self.p.disposition(signal) == Disposition::Ignore {
-                let (event, action) = (Event::Signal(signal), self.charged(Vec::new(), 0)?);
-                Arc::make_mut(&mut self.state.traps.actions).insert(event, action);
-                self.state.traps.fixed |= event.bit();
-            }
-        }
-        Ok(())
     }
 
     /// Tells the kernel which signals to catch: those with an action, and with an EXIT trap all that are fatal.
@@ -140,27 +52,20 @@ impl Shell {
         signal.is_fatal() && !self.has_trap(Event::Signal(signal))
     }
 
-    /// The traps that functions and subshells inherit under the current options.
-    fn inherited(&self, traced: bool) -> u128 {
-        let debugging =
-            if traced || self.has(Flag::FuncTrace) { Event::Debug.bit() | Event::Return.bit() } else { 0 };
-        debugging | if self.has(Flag::ErrTrace) { Event::Err.bit() } else { 0 }
+    /// Whether functions and subshells inherit one of the [`INHERITABLE`] traps. `traced` is `declare -ft`.
+    fn inherits(&self, event: Event, traced: bool) -> bool {
+        if event == Event::Err { self.has(Flag::ErrTrace) } else { traced || self.has(Flag::FuncTrace) }
     }
 
     pub(super) fn disinherit_traps(&mut self) {
-        self.state.traps.active &= self.inherited(false);
-        self.state.traps.running &= self.state.traps.active;
-        self.state.traps.interrupted_status = None;
-    }
-
-    pub(super) fn forget_traps(&mut self, events: &[Event]) {
-        self.state.traps.active &= !events.iter().map(|event| event.bit()).sum::<u128>();
+        let inherited = INHERITABLE.map(|event| self.inherits(event, false).then_some(event));
+        self.state.traps.keep_only(inherited.into_iter().flatten());
     }
 
     pub(super) fn hide_traps(&mut self, traced: bool) -> Hidden {
         let mut hidden = Hidden::new();
-        for event in [Event::Debug, Event::Err, Event::Return] {
-            if self.has_trap(event) && self.inherited(traced) & event.bit() == 0 {
+        for event in INHERITABLE {
+            if self.has_trap(event) && !self.inherits(event, traced) {
                 hidden.extend(self.hide_trap(event));
             }
         }
@@ -186,8 +91,9 @@ impl Shell {
     pub(super) async fn run_trap(&mut self, event: Event) -> Run {
         let traps = &self.state.traps;
         // The functions that the DEBUG trap calls do not set off the RETURN trap.
-        let blockers = event.bit() | if event == Event::Return { Event::Debug.bit() } else { 0 };
-        let runnable = self.has_trap(event) && traps.running & blockers == 0;
+        let is_blocked =
+            traps.is_running_for(event) || event == Event::Return && traps.is_running_for(Event::Debug);
+        let runnable = self.has_trap(event) && !is_blocked;
         let Some(action) = traps.actions.get(&event).filter(|_| runnable).cloned() else {
             return Ok(Status::SUCCESS);
         };
@@ -196,10 +102,10 @@ impl Shell {
             (self.cx.pipe_status.clone(), self.cx.last_argument.clone(), std::mem::take(&mut self.cx.tested));
         let _saved = self.meter().charge_if_large(saved.1.len())?;
         let interrupted = self.state.traps.interrupted_status.replace(status);
-        self.state.traps.running |= event.bit();
+        self.state.traps.set_running(event, true);
         let first_line = if let Event::Exit | Event::Signal(_) = event { 1 } else { line };
         let result = self.run_source(Parser::of(action.to_vec(), first_line), Reading::Trap(event)).await;
-        self.state.traps.running &= !event.bit();
+        self.state.traps.set_running(event, false);
         self.state.traps.interrupted_status = interrupted;
         (self.state.status, self.cx.line, self.builtin) = (status, line, builtin);
         (self.cx.pipe_status, self.cx.last_argument, self.cx.tested) = saved;

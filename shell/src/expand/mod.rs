@@ -3,6 +3,8 @@
 //! There is one expander, and it is async, since even `$((x))` can run a command. Literals, plain variables
 //! and what `quick` accepts are expanded without making a future.
 
+mod arithmetic;
+mod assign;
 mod fields;
 mod operators;
 mod parameter;
@@ -10,21 +12,18 @@ mod pathname;
 mod prompt;
 mod quick;
 mod subscripts;
-mod substitution;
+mod target;
 mod transform;
 
 pub use fields::{Fields, Ifs, Mode};
 use hermitsh_engines::glob::{self, Glob};
 use hermitsh_kernel::{BoxFuture, Metering, Stop};
-pub use operators::change_case;
 pub use subscripts::is_element;
 
-use crate::flow::{Flow, Run};
-use crate::options::Flag;
 use crate::shell::Shell;
+use crate::state::{ArrayItem, Attributes, Flag, Flow, Run, stack_position};
 use crate::syntax::ast::{Element, Expansion, Operator, Parameter, Part, Word};
 use crate::syntax::{self, Alternative};
-use crate::vars::Attributes;
 
 /// Where a part stands, which decides what happens to its text.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -33,30 +32,6 @@ pub enum Quoting {
     /// The word of an unquoted `${x-word}`, whose literal text is split too.
     Operand,
     Double,
-}
-
-/// One element of an array literal, expanded. Its key has not been evaluated.
-pub struct ArrayItem {
-    pub key: Option<Vec<u8>>,
-    pub append: bool,
-    pub value: Vec<u8>,
-}
-
-impl ArrayItem {
-    pub fn plain(value: Vec<u8>) -> Self {
-        Self { key: None, append: false, value }
-    }
-
-    /// The memory that it holds.
-    pub fn bytes(&self) -> usize {
-        size_of::<Self>() + self.value.len() + self.key.as_ref().map_or(0, Vec::len)
-    }
-
-    /// The element as one word.
-    pub fn into_text(self) -> Vec<u8> {
-        let Some(key) = self.key else { return self.value };
-        [&b"["[..], &key, if self.append { b"]+=" } else { b"]=" }, &self.value].concat()
-    }
 }
 
 impl Shell {
@@ -236,7 +211,7 @@ impl Shell {
             b"root" => b"/root",
             _ => {
                 let mut stack = self.directory_stack();
-                return Some(stack.swap_remove(crate::builtins::stack_position(prefix, stack.len())??));
+                return Some(stack.swap_remove(stack_position(prefix, stack.len())??));
             }
         };
         Some(fixed.to_vec())

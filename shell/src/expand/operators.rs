@@ -5,11 +5,9 @@ use hermitsh_engines::glob::{Glob, Greed};
 use hermitsh_kernel::{Meter, Metering, Stop};
 
 use super::parameter::{Expanded, Subject};
-use crate::flow::Run;
-use crate::options::Flag;
 use crate::shell::Shell;
+use crate::state::{Flag, Run, Value};
 use crate::syntax::ast::{Arithmetic, CaseChange, Operator, ReplaceScope, Word};
-use crate::vars::Value;
 
 /// Maps one character to one, as the C library does.
 fn convert(c: char, change: CaseChange) -> char {

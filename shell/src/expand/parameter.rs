@@ -5,12 +5,10 @@ use std::sync::Arc;
 use hermitsh_kernel::Metering;
 
 use super::{Fields, Mode, Quoting};
-use crate::flow::{Flow, Run};
-use crate::options::Flag;
 use crate::shell::{Origin, Shell};
+use crate::state::{Attributes, Flag, Flow, Run, Subscript, Target, Value, Var};
 use crate::syntax;
 use crate::syntax::ast::{self, DefaultAction, Expansion, Operator, Parameter, Transform, Word};
-use crate::vars::{Attributes, Subscript, Target, Value, Var};
 
 /// The value of a parameter, or of an operator on it.
 pub enum Expanded {
@@ -89,7 +87,7 @@ fn written(expansion: &Expansion, subject: &Subject) -> Vec<u8> {
 }
 
 impl Shell {
-    pub fn unbound<T>(&mut self, name: &[u8]) -> Run<T> {
+    pub(super) fn unbound<T>(&mut self, name: &[u8]) -> Run<T> {
         self.complain(&[name, b": unbound variable"]);
         Err(Flow::Fatal)
     }

@@ -4,9 +4,8 @@ use hermitsh_engines::glob::{self, Glob};
 use hermitsh_kernel::Charge;
 
 use super::Fields;
-use crate::flow::Run;
-use crate::options::Flag;
 use crate::shell::Shell;
+use crate::state::{Flag, Run};
 
 /// Splits at the unescaped `separator`s that are outside brackets, if `nested`, and extglob groups.
 fn split_pattern(pattern: &[u8], separator: u8, nested: &[u8; 2]) -> Vec<Vec<u8>> {

@@ -3,15 +3,14 @@
 use hermitsh_engines::time;
 use hermitsh_kernel::{Metering, Stop, path};
 
-use crate::flow::Run;
-use crate::options::Flag;
 use crate::shell::Shell;
+use crate::state::{Attributes, Flag, Run};
 use crate::syntax;
 
 impl Shell {
     /// Formats a time, in seconds since the epoch, in the zone that an exported TZ names.
     pub fn format_time(&self, format: &[u8], seconds: i64) -> Result<Vec<u8>, Stop> {
-        let exported = self.state.vars.get(b"TZ").filter(|var| var.is(crate::vars::Attributes::EXPORT));
+        let exported = self.state.vars.get(b"TZ").filter(|var| var.is(Attributes::EXPORT));
         let zone = time::zone(exported.and_then(|var| var.text()));
         let mut out = Vec::new();
         if let Some(time) = time::at(seconds, 0, &zone) {

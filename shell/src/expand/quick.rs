@@ -4,12 +4,10 @@
 
 use hermitsh_engines::glob::Greed;
 
-use crate::arithmetic::plain_number;
-use crate::options::Flag;
 use crate::shell::Shell;
+use crate::state::{Attributes, Flag, Key, Value, plain_number};
 use crate::syntax::arith;
 use crate::syntax::ast::{Arithmetic, DefaultAction, Expansion, Operator, Parameter, Part, Subscript};
-use crate::vars::{Attributes, Key, Value};
 
 /// Text up to this length is neither charged nor metered.
 const SHORT: usize = 1024;

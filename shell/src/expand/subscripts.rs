@@ -6,8 +6,8 @@
 use hermitsh_kernel::{BoxFuture, Metering};
 
 use super::{Fields, Mode, Quoting};
-use crate::flow::Run;
 use crate::shell::Shell;
+use crate::state::{Run, is_identifier};
 use crate::syntax::ast::{Part, Word};
 use crate::syntax::{self, arith};
 
@@ -133,6 +133,6 @@ pub fn is_element(word: &Word) -> bool {
 
 fn has_subscript(word: &Word) -> bool {
     let Some(open) = memchr::memchr(b'[', &word.raw) else { return false };
-    crate::vars::is_identifier(&word.raw[..open])
+    is_identifier(&word.raw[..open])
         && (word.assignment.is_some() || arith::closing_bracket(&word.raw, open) == Some(word.raw.len() - 1))
 }

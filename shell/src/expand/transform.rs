@@ -3,12 +3,11 @@
 use hermitsh_engines::{escape, quote};
 use hermitsh_kernel::Metering;
 
-use super::change_case;
+use super::operators::change_case;
 use super::parameter::{Expanded, Subject};
-use crate::flow::{Flow, Run};
 use crate::shell::Shell;
+use crate::state::{Flow, Run, Value};
 use crate::syntax::ast::{CaseChange, Transform};
-use crate::vars::Value;
 
 impl Shell {
     pub(super) async fn transform(&mut self, subject: &Subject<'_>, transform: &Transform) -> Run<Expanded> {

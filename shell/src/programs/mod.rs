@@ -1,5 +1,6 @@
 //! The shell, and the builtins that are also files under `/usr/bin`, for `xargs`, `find` and `env` to run.
 
+mod invocation;
 mod test;
 
 use hermitsh_engines::escape::Dialect;
@@ -8,8 +9,8 @@ use hermitsh_kernel::{Args, Error, Opt, Parsing, Process, Result, Spec, Status, 
 
 use crate::builtins::{echo_text, echo_words, is_echo_option};
 use crate::exec::{Lookup, Position};
-use crate::invocation;
-use crate::shell::{Context, Origin, Shell, State};
+use crate::shell::{Context, Origin, Shell};
+use crate::state::State;
 
 const fn raw(name: &'static str, operands: &'static str, about: &'static str) -> Spec {
     Spec::new(name, about).operands(operands).parsing(Parsing::Raw)

@@ -6,7 +6,7 @@ use std::cmp::Ordering;
 use hermitsh_engines::quote::curly;
 use hermitsh_kernel::{BoxFuture, Error, Metering, Process, Result, Status};
 
-use crate::builtins::{compare_numbers, test_binary, test_file};
+use crate::exec::{compare_numbers, test_binary, test_file};
 
 const FILE_TESTS: &[u8] = b"bcdefghkprsuwxGLNOS";
 

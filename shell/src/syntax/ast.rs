@@ -16,6 +16,17 @@ pub struct List {
     pub items: Vec<Item>,
 }
 
+impl List {
+    /// The list's only command, unless the list also has an operator, `!`, `time` or `&`.
+    pub fn sole_command(&self) -> Option<&Arc<Command>> {
+        let [item] = &self.items[..] else { return None };
+        let AndOr { first: Pipeline { negated: false, timed: None, stages }, rest } = &*item.chain else {
+            return None;
+        };
+        stages.first().filter(|_| stages.len() == 1 && rest.is_empty() && !item.background)
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Item {
     pub chain: Arc<AndOr>,

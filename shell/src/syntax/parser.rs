@@ -133,11 +133,6 @@ impl Parser {
         &self.buffer[self.next..]
     }
 
-    /// Hands back what was not consumed, for a script that shares standard input with its commands.
-    pub fn take_rest(&mut self) -> Vec<u8> {
-        self.buffer.split_off(self.next)
-    }
-
     /// The number of the first line that is not consumed.
     pub fn line(&self) -> u32 {
         self.line

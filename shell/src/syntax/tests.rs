@@ -78,8 +78,9 @@ fn waits_for_a_whole_command_and_consumes_no_more() {
     }
     parser.push(b"b\ndata\n");
     assert!(matches!(parser.next_command(Options::default(), &Unmetered), Ok(Next::Command(_))));
-    assert_eq!((parser.line(), parser.take_rest()), (8, b"data\n".to_vec()));
+    assert_eq!((parser.line(), parser.rest()), (8, &b"data\n"[..]));
     parser.finish();
+    assert!(matches!(parser.next_command(Options::default(), &Unmetered), Ok(Next::Command(_))));
     assert!(matches!(parser.next_command(Options::default(), &Unmetered), Ok(Next::End)));
 }
 

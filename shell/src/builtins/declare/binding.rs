@@ -5,9 +5,10 @@ use std::borrow::Cow;
 use hermitsh_kernel::Status;
 
 use super::{Operand, Request};
-use crate::flow::Run;
 use crate::shell::Shell;
-use crate::vars::{Attributes, Lifetime, MAX_REFERENCES, Scope, Target, is_identifier, split_reference};
+use crate::state::{
+    Attributes, Lifetime, MAX_REFERENCES, Run, Scope, Target, is_identifier, split_reference,
+};
 
 /// The binding of `name` that a declaration changes, which is made if it is to be a new local.
 fn bind<'a>(sh: &mut Shell, request: &Request, name: Cow<'a, [u8]>) -> Run<Option<Target<'a>>> {

@@ -4,11 +4,9 @@ use hermitsh_kernel::Status;
 
 use super::Request;
 use crate::builtins::flags::Flags;
-use crate::flow::Run;
-use crate::options::Flag;
-use crate::shell::{Function, Shell};
+use crate::shell::Shell;
+use crate::state::{Attributes, Flag, Function, Run};
 use crate::syntax::print;
-use crate::vars::Attributes;
 
 pub(super) fn functions(sh: &mut Shell, flags: &Flags, request: &Request) -> Run {
     let attributes =

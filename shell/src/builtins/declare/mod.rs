@@ -9,13 +9,13 @@ use self::binding::{check_reference, detach, locate, referent};
 use self::functions::functions;
 use super::Words;
 use super::flags::{Flags, flags};
-use crate::expand::ArrayItem;
-use crate::flow::{Flow, Run};
-use crate::options::{Family, Flag};
 use crate::shell::Shell;
+use crate::state::{
+    ArrayItem, Attributes, Family, Flag, Flow, Lifetime, Run, Scope, Subscript, Target, Value, Var,
+    is_identifier,
+};
 use crate::syntax;
 use crate::syntax::arith::closing_bracket;
-use crate::vars::{Attributes, Lifetime, Scope, Subscript, Target, Value, Var, is_identifier};
 
 /// What the options ask for.
 struct Request {

@@ -221,3 +221,27 @@ impl Value {
         }
     }
 }
+
+/// One element of an array literal, expanded. Its key has not been evaluated.
+pub struct ArrayItem {
+    pub key: Option<Vec<u8>>,
+    pub append: bool,
+    pub value: Vec<u8>,
+}
+
+impl ArrayItem {
+    pub fn plain(value: Vec<u8>) -> Self {
+        Self { key: None, append: false, value }
+    }
+
+    /// The memory that it holds.
+    pub fn bytes(&self) -> usize {
+        size_of::<Self>() + self.value.len() + self.key.as_ref().map_or(0, Vec::len)
+    }
+
+    /// The element as one word.
+    pub fn into_text(self) -> Vec<u8> {
+        let Some(key) = self.key else { return self.value };
+        [&b"["[..], &key, if self.append { b"]+=" } else { b"]=" }, &self.value].concat()
+    }
+}

@@ -4,10 +4,9 @@ use std::sync::Arc;
 
 use hermitsh_kernel::{Contents, Descriptor, Errno, Input, Status};
 
-use crate::exec::{Body, sole_command};
-use crate::flow::{Flow, Run};
-use crate::options::Flag;
+use super::Body;
 use crate::shell::Shell;
+use crate::state::{Flag, Flow, Run};
 use crate::syntax::ast::{CommandKind, Direction, List, Part, Redirect, RedirectOperator, Word};
 use crate::syntax::{Next, Parser};
 
@@ -16,7 +15,7 @@ const FIRST_FD: u32 = 63;
 
 /// The file of `$(<file)`.
 fn lone_input(list: &List) -> Option<&Word> {
-    let command = sole_command(list)?;
+    let command = list.sole_command()?;
     match (&command.kind, &command.redirects[..]) {
         (
             CommandKind::Simple(simple),
@@ -28,7 +27,7 @@ fn lone_input(list: &List) -> Option<&Word> {
 
 impl Shell {
     /// Runs `$(…)` or backquotes, and gives the output without its final newlines.
-    pub(super) async fn command_output(&mut self, part: &Part) -> Run<Contents> {
+    pub async fn command_output(&mut self, part: &Part) -> Run<Contents> {
         let mut _tree = None;
         let body = match part {
             Part::Command(list) => Body::List(list.clone()),
@@ -94,11 +93,7 @@ impl Shell {
     }
 
     /// Starts `<(…)` or `>(…)`, and gives the path that leads to it.
-    pub(super) async fn process_substitution(
-        &mut self,
-        direction: Direction,
-        list: &Arc<List>,
-    ) -> Run<String> {
+    pub async fn process_substitution(&mut self, direction: Direction, list: &Arc<List>) -> Run<String> {
         self.settle().await;
         let Some(fd) = self.free_fd_below(FIRST_FD) else {
             return self.abort(&[b"cannot make pipe for process substitution: Too many open files"]);
@@ -130,7 +125,7 @@ impl Shell {
     }
 
     /// The highest free descriptor up to `top`, or else the lowest above it.
-    pub fn free_fd_below(&self, top: u32) -> Option<u32> {
+    pub(super) fn free_fd_below(&self, top: u32) -> Option<u32> {
         (10..=top).rev().chain(top..=hermitsh_kernel::MAX_FD).find(|&fd| self.p.fd(fd).is_err())
     }
 }

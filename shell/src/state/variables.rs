@@ -3,23 +3,13 @@
 //! Each name has a stack of bindings, so a look-up is one hash whatever the depth. A scope is opened by a
 //! function call or by the assignments before a command, and remembers which names to pop.
 
-mod assign;
-mod display;
-mod dynamic;
-mod environment;
-mod target;
-mod value;
-
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
 
-pub use dynamic::Generators;
 use foldhash::fast::FixedState;
 use hermitsh_kernel::{Env, LastingCharge, Meter, Stop};
-pub use target::{MAX_REFERENCES, Subscript, Target, is_identifier, split_reference};
-pub use value::{COMMAND_BUCKETS, Key, Value, bash_hash};
 
-use crate::shell::Name;
+use super::{Key, Name, Value, value};
 
 /// What a binding costs beyond its value, and what its place in a table costs.
 const BINDING: usize = 160;
@@ -40,7 +30,7 @@ impl Attributes {
     pub const LOWER: Self = Self(64);
     pub const UPPER: Self = Self(128);
     pub const CASES: Self = Self(32 | 64 | 128);
-    const LETTERS: &[u8] = b"inrtxclu";
+    pub(super) const LETTERS: &[u8] = b"inrtxclu";
 
     pub fn from_letter(letter: u8) -> Self {
         Self::LETTERS.iter().position(|&known| known == letter).map_or(Self::NONE, |bit| Self(1 << bit))
@@ -98,6 +88,11 @@ impl Var {
     /// A variable that is in no table.
     pub fn loose(value: Value, attributes: Attributes) -> Self {
         Self { value, is_set: true, attributes, ..Self::default() }
+    }
+
+    /// A variable at `level` that has attributes and no value.
+    pub fn declared(level: u32, attributes: Attributes) -> Self {
+        Self { level, attributes, ..Self::default() }
     }
 
     #[inline]
@@ -160,9 +155,9 @@ pub struct Variables {
     pub level: u32,
     pub function_level: u32,
     /// The environment for commands, until an exported variable or function changes. A subshell may fill it in.
-    env: Arc<OnceLock<Env>>,
+    pub env: Arc<OnceLock<Env>>,
     /// What the environment held that is not a variable, which is passed on as it is.
-    foreign: Env,
+    pub foreign: Env,
 }
 
 /// The variables as they were at some moment, in the scope that is still open.
@@ -199,10 +194,31 @@ impl Variables {
         self.stack(name).iter().rev().find(|var| scope == Scope::Visible || scope == Scope::At(var.level))
     }
 
-    /// The innermost binding, if nothing shares it and so it can be changed in place.
+    /// Replaces a short scalar's text in place, and returns whether it could. It cannot if a subshell shares the
+    /// binding, or if an attribute makes the assignment more than a copy. `is_number` allows an integer variable.
     #[inline]
-    fn get_unshared(&mut self, name: &[u8]) -> Option<&mut Var> {
-        Arc::get_mut(Arc::get_mut(&mut self.bindings)?.by_name.get_mut(name)?.last_mut()?)
+    pub fn overwrite(&mut self, name: &[u8], text: &[u8], is_number: bool) -> bool {
+        let harmless =
+            if is_number { Attributes::TRACE.with(Attributes::INTEGER) } else { Attributes::TRACE };
+        let stack = Arc::get_mut(&mut self.bindings).and_then(|bindings| bindings.by_name.get_mut(name));
+        match stack.and_then(|stack| Arc::get_mut(stack.last_mut()?)) {
+            Some(Var { value: Value::Scalar(old), is_set, attributes, .. })
+                if attributes.without(harmless) == Attributes::NONE
+                    && text.len() <= SLOT
+                    && old.capacity() <= 2 * SLOT =>
+            {
+                old.clear();
+                old.extend_from_slice(text);
+                *is_set = true;
+                true
+            }
+            _ => false,
+        }
+    }
+
+    /// Each name with its bindings, the outermost first. The names come in no order, and some have no binding.
+    pub fn stacks(&self) -> impl Iterator<Item = (&Name, &Vec<Arc<Var>>)> {
+        self.bindings.by_name.iter()
     }
 
     /// The names that are bound, in order.
@@ -306,7 +322,7 @@ impl Variables {
     }
 
     /// Leaves the innermost scope, and gives the names that it bound. The caller removes their bindings.
-    fn pop_scope(&mut self) -> Vec<Name> {
+    pub fn pop_scope(&mut self) -> Vec<Name> {
         self.level -= 1;
         self.scopes.pop().unwrap_or_default()
     }

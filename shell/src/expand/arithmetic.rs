@@ -5,26 +5,13 @@
 
 use hermitsh_kernel::{BoxFuture, Metering};
 
-use crate::flow::{Flow, Run};
-use crate::options::Flag;
 use crate::shell::Shell;
+use crate::state::{Attributes, Flag, Flow, Key, Run, Subscript, Target, Value, plain_number};
 use crate::syntax::arith::{self, Binary, Formula, Op, Place, Unary};
 use crate::syntax::ast::Arithmetic;
-use crate::vars::{Attributes, Key, Subscript, Target, Value};
 
 /// How deeply variables may name expressions, as in bash.
 const MAX_DEPTH: u32 = 1024;
-
-/// A decimal number that needs no evaluation.
-#[inline]
-pub fn plain_number(text: &[u8]) -> Option<i64> {
-    let (sign, digits) = if let [b'-', digits @ ..] = text { (-1, digits) } else { (1, text) };
-    if !matches!(digits, [b'0'] | [b'1'..=b'9', ..]) || digits.len() > 18 {
-        return None;
-    }
-    let add = |sum: i64, digit: &u8| digit.is_ascii_digit().then(|| sum * 10 + i64::from(digit - b'0'));
-    Some(sign * digits.iter().try_fold(0, add)?)
-}
 
 fn power(mut base: i64, mut exponent: i64) -> i64 {
     let mut result = 1_i64;
@@ -75,7 +62,7 @@ fn apply(operator: Binary, left: i64, right: i64) -> Result<i64, &'static str> {
 impl Shell {
     /// Expands and evaluates an expression of the script.
     #[inline]
-    pub async fn arithmetic(&mut self, expression: &Arithmetic) -> Run<i64> {
+    pub(super) async fn arithmetic(&mut self, expression: &Arithmetic) -> Run<i64> {
         match expression.formula(self.meter())? {
             Some(formula) => self.run_formula(formula).await,
             None => {
@@ -138,7 +125,7 @@ impl Shell {
     }
 
     /// The value of a short program that only reads plain numbers, and does not fail.
-    pub fn pure_value(&self, formula: &Formula) -> Option<i64> {
+    pub(super) fn pure_value(&self, formula: &Formula) -> Option<i64> {
         let (mut stack, mut len) = ([0; 8], 0_usize);
         for op in Some(&formula.ops).filter(|ops| ops.len() <= 32)? {
             let (value, taken) = match (op, &stack[..len]) {

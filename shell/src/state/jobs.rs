@@ -6,9 +6,7 @@ use std::task::Context;
 
 use hermitsh_kernel::{Child, Exit, Pid, Status};
 
-use super::pipeline::pipeline_status;
-use crate::options::Flag;
-use crate::shell::{Charged, Shell};
+use super::{Charged, Flag, Options, Value};
 use crate::syntax::ast::AndOr;
 
 /// When the table is this long, the jobs that have ended are reduced to their statuses.
@@ -46,6 +44,25 @@ impl Job {
     }
 }
 
+/// The status of a pipeline: the last stage's, or with pipefail the last failure.
+pub fn pipeline_status(statuses: impl DoubleEndedIterator<Item = Status>, pipefail: bool) -> Status {
+    statuses.rev().find(|status| !pipefail || !status.is_success()).unwrap_or_default()
+}
+
+/// The latest coprocess, which is the only one that bash keeps track of.
+pub struct Coprocess {
+    pub name: String,
+    pub child: Child,
+    /// The shell's ends of its output and its input, until the script closes or moves them.
+    pub ends: [Option<u32>; 2],
+}
+
+impl Coprocess {
+    pub fn numbers(&self) -> Value {
+        Value::list(self.ends.map(|end| end.map_or(-1, i64::from).to_string().into_bytes()))
+    }
+}
+
 type Table = rpds::RedBlackTreeMapSync<usize, Job>;
 
 #[derive(Default)]
@@ -56,7 +73,7 @@ pub struct Jobs {
     pub borrowed: bool,
     pub ended: BTreeMap<Pid, Status>,
     pub last_substitution: Option<Child>,
-    pub coproc: Option<super::coproc::Coprocess>,
+    pub coproc: Option<Coprocess>,
     /// How many children have ended for which the CHLD trap has yet to run.
     pub unsignalled: usize,
     /// The processes of jobs that have been counted in that.
@@ -68,6 +85,26 @@ impl Jobs {
     /// Lets a new subshell list its parent's jobs.
     pub fn borrow_from(&mut self, parent: &Self) {
         (self.table, self.borrowed) = (parent.table.clone(), true);
+    }
+
+    /// Adds a job under the next free number, and returns its process id. `tree` is the charge for `chain`.
+    pub fn add(
+        &mut self,
+        children: Vec<Child>,
+        chain: Arc<AndOr>,
+        options: Options,
+        tree: Option<Arc<Charged<()>>>,
+    ) -> Pid {
+        if self.own().size() >= self.sweep_at.max(CROWDED) {
+            self.retire(Job::is_done);
+            self.sweep_at = 2 * self.table.size();
+        }
+        let number = self.table.last().map_or(1, |(last, _)| last + 1);
+        let (monitored, pipefail) = (options.has(Flag::Monitor), options.has(Flag::PipeFail));
+        let job = Job { number, children, chain, monitored, pipefail, _tree: tree };
+        let pid = job.pid();
+        self.table.insert_mut(number, job);
+        pid
     }
 
     pub fn running(&self) -> usize {
@@ -106,25 +143,5 @@ impl Jobs {
         while self.ended.len() > REMEMBERED {
             self.ended.pop_first();
         }
-    }
-}
-
-impl Shell {
-    pub(super) fn add_job(&mut self, children: Vec<Child>, chain: Arc<AndOr>) {
-        if self.jobs.own().size() >= self.jobs.sweep_at.max(CROWDED) {
-            self.jobs.retire(Job::is_done);
-            self.jobs.sweep_at = 2 * self.jobs.table.size();
-        }
-        let number = self.jobs.table.last().map_or(1, |(last, _)| last + 1);
-        let job = Job {
-            number,
-            children,
-            chain,
-            monitored: self.has(Flag::Monitor),
-            pipefail: self.has(Flag::PipeFail),
-            _tree: self.cx.tree.clone(),
-        };
-        self.state.last_job = Some(job.pid());
-        self.jobs.own().insert_mut(number, job);
     }
 }

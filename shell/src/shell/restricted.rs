@@ -1,8 +1,7 @@
 //! The restricted shell of `set -r` and `bash -r`. Each check answers true, having complained, if it forbids.
 
-use crate::flow::Run;
-use crate::shell::Shell;
-use crate::vars::{Attributes, Scope};
+use super::Shell;
+use crate::state::{Attributes, Run, Scope};
 
 impl Shell {
     pub fn restrict(&mut self) -> Run<()> {

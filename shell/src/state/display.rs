@@ -1,16 +1,8 @@
 //! Variables as `declare -p` and `set` print them, in a form that reads back.
 
-use hermitsh_engines::{Metering, quote};
+use hermitsh_engines::quote;
 
 use super::{Attributes, Value, Var};
-
-impl crate::shell::Shell {
-    /// Whether there is time and memory to print a variable, which quoting can make four times as long.
-    pub fn can_show(&self, var: &Var) -> bool {
-        let (meter, bytes) = (self.meter(), var.value.bytes());
-        meter.spend(1 + bytes / 16).and_then(|()| meter.admit(bytes.saturating_mul(4))).is_ok()
-    }
-}
 
 impl Var {
     /// The letters of its attributes.

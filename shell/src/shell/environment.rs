@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use hermitsh_kernel::{DEFAULT_PATH, Env, Metering, USER_ID, path};
+use hermitsh_kernel::{DEFAULT_PATH, Disposition, Env, Metering, Signal, USER_ID, path};
 
-use super::value::{BUCKETS, bash_hash};
-use super::{Attributes, Scope, Value, is_identifier};
-use crate::flow::Run;
-use crate::options::{Family, Flag};
-use crate::shell::Shell;
+use super::Shell;
+use crate::state::{
+    Attributes, BUCKETS, Family, Flag, Run, Scope, Value, Var, bash_hash, is_identifier, parse_number,
+};
 use crate::syntax::{self, Next, Parser, ast, print};
 
 const FUNCTION_PREFIX: &[u8] = b"BASH_FUNC_";
@@ -66,7 +65,7 @@ impl Shell {
         let mut parser = Parser::of([name, b" ", body].concat(), 0);
         let parsed = parser.next_command(options, self.meter());
         if let Ok(Next::Command(list)) = parsed
-            && let Some(command) = crate::exec::sole_command(&list)
+            && let Some(command) = list.sole_command()
             && let ast::CommandKind::Function(function) = &command.kind
             && function.name == name
         {
@@ -98,7 +97,7 @@ impl Shell {
                 attributes,
             )?;
         }
-        let level = env.get("SHLVL").and_then(crate::builtins::parse_number).unwrap_or(0).saturating_add(1);
+        let level = env.get("SHLVL").and_then(parse_number).unwrap_or(0).saturating_add(1);
         let level = if level >= 1000 { 1 } else { level.max(0) };
         self.declare_global(b"SHLVL", Some(level.to_string().as_bytes()), Attributes::EXPORT)?;
 
@@ -116,7 +115,10 @@ impl Shell {
         self.declare_global(b"OLDPWD", previous, Attributes::EXPORT)?;
 
         self.state.shell_pid = self.p.pid();
-        self.inherit_ignored_signals()?;
+        // A signal that is ignored now, as under `nohup`, stays ignored whatever `trap` says.
+        for signal in Signal::all().filter(|&signal| self.p.disposition(signal) == Disposition::Ignore) {
+            self.state.traps.ignore_for_good(signal, self.charged(Vec::new(), 0)?);
+        }
         let now = self.p.now().seconds;
         (self.state.generators.started, self.state.generators.seconds_base) = (now, now);
         if env.get("POSIXLY_CORRECT").is_some() {
@@ -132,7 +134,7 @@ impl Shell {
             None => self.build_environment()?,
         };
         for name in self.exported_dynamics() {
-            if let Some(text) = self.var(name.as_bytes()).as_deref().and_then(super::Var::text) {
+            if let Some(text) = self.var(name.as_bytes()).as_deref().and_then(Var::text) {
                 env.set(name, text);
             }
         }
@@ -141,10 +143,10 @@ impl Shell {
 
     fn build_environment(&self) -> Run<Env> {
         let vars = &self.state.vars;
-        let exported = |var: &&Arc<super::Var>| var.is(Attributes::EXPORT) && var.is_set;
+        let exported = |var: &&Arc<Var>| var.is(Attributes::EXPORT) && var.is_set;
         let mut pairs = Vec::new();
         let mut bytes = 0;
-        for (name, stack) in &vars.bindings.by_name {
+        for (name, stack) in vars.stacks() {
             self.meter().spend(1)?;
             if let Some(Value::Scalar(text)) = stack.iter().rev().find(exported).map(|var| &var.value) {
                 bytes += text.len();

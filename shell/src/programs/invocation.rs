@@ -3,10 +3,9 @@
 use hermitsh_kernel::{Args, Exit, Opt, Parsing, Process, Result, Spec, Status, path};
 
 use crate::exec::Reading;
-use crate::flow::{Flow, Run};
-use crate::options::{Family, Flag};
 use crate::script::ScriptText;
-use crate::shell::{Context, Parameters, Shell, State};
+use crate::shell::{Context, Shell};
+use crate::state::{Family, Flag, Flow, Parameters, Run, State};
 
 pub const SPEC: Spec = Spec::new("bash", "run a script in a new shell")
     .operands("[OPTION]... [-c SCRIPT [NAME] | FILE] [ARG]...")

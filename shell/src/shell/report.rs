@@ -5,9 +5,8 @@
 
 use hermitsh_kernel::{Charge, Descriptor, Errno, Notice, NoticeKind, Status};
 
-use crate::flow::{Flow, Run};
-use crate::options::Flag;
-use crate::shell::{Origin, Shell};
+use super::{Origin, Shell};
+use crate::state::{Flag, Flow, Run};
 
 /// Less than this is not worth charging for.
 const SMALL: usize = 4096;

@@ -1,97 +1,20 @@
 //! The state of one shell, and how a subshell copies it.
 
-use std::collections::BTreeMap;
-use std::ops::Deref;
-use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
+mod dynamic;
+mod environment;
+mod report;
+mod restricted;
+mod tables;
+mod variables;
 
-use hermitsh_kernel::{LastingCharge, Limit, Meter, Pid, Process, Status, Stop};
+use std::sync::Arc;
+
+use hermitsh_kernel::{Limit, Meter, Process, Status, Stop};
+use report::Outbox;
 use rpds::ListSync;
 
-use crate::builtins::GetoptsCursor;
-use crate::exec::jobs::Jobs;
-use crate::exec::traps::Traps;
-use crate::expand::ArrayItem;
-use crate::flow::{Flow, Run};
-use crate::options::{Flag, Options};
-use crate::report::Outbox;
+use crate::state::{ArrayItem, Charged, Flag, Flow, Jobs, Name, Parameters, Run, State};
 use crate::syntax::{self, ast};
-use crate::vars::{Generators, Variables};
-
-pub type Name = Arc<[u8]>;
-
-/// A value that is charged to the memory budget for as long as any shell shares it.
-pub struct Charged<T> {
-    value: T,
-    _charge: LastingCharge,
-}
-
-impl<T> Charged<T> {
-    pub fn new(value: T, bytes: usize, meter: &Meter) -> Result<Arc<Self>, Stop> {
-        let mut charge = meter.lasting_charge();
-        charge.set(bytes.saturating_add(128), meter)?;
-        Ok(Arc::new(Self { value, _charge: charge }))
-    }
-}
-
-impl<T> Deref for Charged<T> {
-    type Target = T;
-
-    fn deref(&self) -> &T {
-        &self.value
-    }
-}
-
-/// A table by name that subshells share until one of them changes it.
-pub type Table<T> = rpds::RedBlackTreeMapSync<Vec<u8>, Arc<Charged<T>>>;
-
-#[derive(Clone)]
-pub struct Function {
-    pub definition: Arc<ast::Function>,
-    pub source: Name,
-    pub line: u32,
-    pub exported: bool,
-    pub readonly: bool,
-    pub traced: bool,
-    /// Pays for the syntax tree.
-    pub _tree: Option<Arc<Charged<()>>>,
-}
-
-pub struct Hashed {
-    pub path: Vec<u8>,
-    pub hits: AtomicU32,
-}
-
-/// `$1` and the rest. Shifting moves an offset.
-#[derive(Clone, Default)]
-pub struct Parameters {
-    words: Option<Arc<Charged<Vec<Vec<u8>>>>>,
-    start: usize,
-}
-
-impl Parameters {
-    /// The words from `start` on.
-    pub fn new(words: Vec<Vec<u8>>, start: usize, meter: &Meter) -> Result<Self, Stop> {
-        let bytes = words.iter().map(|word| word.len() + 40).sum();
-        Ok(Self { words: Some(Charged::new(words, bytes, meter)?), start })
-    }
-
-    pub fn shift(&mut self, count: usize) {
-        self.start += count;
-    }
-
-    pub fn is_shifted_from(&self, other: &Self) -> bool {
-        self.words.as_ref().map(Arc::as_ptr) == other.words.as_ref().map(Arc::as_ptr)
-    }
-}
-
-impl Deref for Parameters {
-    type Target = [Vec<u8>];
-
-    fn deref(&self) -> &[Vec<u8>] {
-        self.words.as_ref().and_then(|words| words.get(self.start..)).unwrap_or_default()
-    }
-}
 
 /// A running function or sourced file.
 pub struct Frame {
@@ -110,32 +33,6 @@ pub enum Origin {
     Stdin,
     /// There is no script: a builtin is standing in for the program of its name.
     Program,
-}
-
-/// What a session keeps from one call to the next.
-#[derive(Clone, Default)]
-pub struct State {
-    pub vars: Variables,
-    pub options: Options,
-    pub parameters: Parameters,
-    pub functions: Table<Function>,
-    pub aliases: Table<Vec<u8>>,
-    pub hashed: Table<Hashed>,
-    pub disabled: Table<()>,
-    pub traps: Traps,
-    /// The logical working directory, whatever is assigned to PWD.
-    pub cwd: Name,
-    /// What `pushd` has saved, the newest first.
-    pub dirs: ListSync<Arc<Charged<Vec<u8>>>>,
-    pub ulimits: Arc<BTreeMap<u8, (u64, u64)>>,
-    pub status: Status,
-    pub zero: Name,
-    pub shell_pid: Pid,
-    pub last_job: Option<Pid>,
-    pub generators: Generators,
-    pub getopts: GetoptsCursor,
-    /// After `set -r`, which cannot be undone.
-    pub restricted: bool,
 }
 
 /// Where in the script the shell is. A subshell starts from a copy.
@@ -269,11 +166,5 @@ impl Shell {
         }
         self.cx.depth += 1;
         Ok(())
-    }
-}
-
-impl syntax::Aliases for State {
-    fn get(&self, name: &[u8]) -> Option<&[u8]> {
-        self.aliases.get(name).map(|text| &text[..])
     }
 }

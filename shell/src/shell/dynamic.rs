@@ -1,10 +1,9 @@
 //! Variables whose values are worked out when they are read. They are in no table, so a binding hides one.
 
-use super::value::{ALIAS_BUCKETS, COMMAND_BUCKETS};
-use super::{Attributes, Key, Value, Var};
-use crate::flow::Run;
-use crate::options::Family;
-use crate::shell::{Frame, Origin, Shell};
+use super::{Frame, Origin, Shell};
+use crate::state::{
+    ALIAS_BUCKETS, Attributes, COMMAND_BUCKETS, Family, Flag, Key, Name, Run, Value, Var, parse_number,
+};
 use crate::syntax::print;
 
 const NAMES: [&str; 24] = [
@@ -34,22 +33,6 @@ const NAMES: [&str; 24] = [
     "_",
 ];
 
-/// The state behind the dynamic variables.
-#[derive(Clone, Copy, Default)]
-pub struct Generators {
-    /// `None` until RANDOM is first read or assigned, so that a subshell does not repeat its parent.
-    pub seed: Option<u32>,
-    last_random: u32,
-    /// When the shell started, and when SECONDS was 0, in seconds since the epoch.
-    pub started: i64,
-    pub seconds_base: i64,
-    /// Whether SECONDS has been read, which is when bash makes it an integer variable.
-    pub(super) seconds_read: bool,
-    /// A bit for each of `NAMES` that has been unset, and one for each that has been exported.
-    unset: u32,
-    exported: u32,
-}
-
 fn bit(name: &[u8]) -> Option<u32> {
     NAMES.binary_search_by_key(&name, |known| known.as_bytes()).ok().map(|index| 1 << index)
 }
@@ -66,7 +49,7 @@ fn assoc<'a>(buckets: usize, pairs: impl Iterator<Item = (&'a Vec<u8>, &'a Vec<u
 
 impl Shell {
     /// The names of all variables, the dynamic ones too, in order.
-    pub fn variable_names(&self) -> Vec<crate::shell::Name> {
+    pub fn variable_names(&self) -> Vec<Name> {
         let mut names = self.state.vars.names();
         let live = NAMES.iter().map(|name| name.as_bytes()).filter(|name| self.live_bit(name).is_some());
         names.extend(live.map(Into::into));
@@ -111,7 +94,7 @@ impl Shell {
         let integer = |text| (Value::Scalar(text), Attributes::INTEGER);
         let array = |value| (value, Attributes::NONE);
         let arguments = self.cx.frames.iter().map(|frame| &frame.arguments);
-        let arguments = arguments.filter(|_| self.has(crate::options::Flag::ExtDebug));
+        let arguments = arguments.filter(|_| self.has(Flag::ExtDebug));
         let (value, attributes) = match name {
             b"BASHOPTS" => (Value::Scalar(self.state.options.list(Family::Shopt)), Attributes::READONLY),
             b"SHELLOPTS" => (Value::Scalar(self.state.options.list(Family::Set)), Attributes::READONLY),
@@ -134,7 +117,9 @@ impl Shell {
             b"BASH_LINENO" => array(self.frames(|frame| number(frame.call_line), b"0")),
             b"BASH_SOURCE" => array(self.frames(|frame| frame.source.to_vec(), &self.state.zero)),
             b"FUNCNAME" if self.state.vars.function_level == 0 && !self.cx.died_in_function => {
-                return Some(Var { value: Value::list([]), ..Var::default() });
+                let mut unset = Var::default();
+                unset.make_array(false);
+                return Some(unset);
             }
             b"FUNCNAME" => array(self.frames(|frame| frame.name.to_vec(), b"main")),
             b"BASH_SUBSHELL" => scalar(number(self.cx.subshells)),
@@ -183,8 +168,8 @@ impl Shell {
     }
 
     /// Takes an assignment to a dynamic variable. As in bash, most of them discard it.
-    pub(super) async fn assign_dynamic(&mut self, name: &[u8], key: Option<&Key>, text: &[u8]) -> Run<()> {
-        let value = crate::builtins::parse_number(text).unwrap_or(0);
+    pub async fn assign_dynamic(&mut self, name: &[u8], key: Option<&Key>, text: &[u8]) -> Run<()> {
+        let value = parse_number(text).unwrap_or(0);
         let generators = &mut self.state.generators;
         match (name, key) {
             (b"RANDOM", _) => (generators.seed, generators.last_random) = (Some(value as u32), 0),

@@ -1,0 +1,258 @@
+//! Reading and changing variables, where no subscript or arithmetic has to be evaluated.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use hermitsh_kernel::{Metering, Notice, NoticeKind, Status, Stop};
+
+use super::Shell;
+use crate::state::{
+    Attributes, Flag, Key, Lifetime, MAX_REFERENCES, Run, Scope, Selection, Target, Value, Var,
+};
+
+/// Whether the shell must hear of a change to the variable.
+#[inline]
+fn is_watched(name: &[u8]) -> bool {
+    matches!(
+        name,
+        b"PATH"
+            | b"OPTIND"
+            | b"POSIXLY_CORRECT"
+            | b"GLOBIGNORE"
+            | b"IGNOREEOF"
+            | b"BASH_COMPAT"
+            | b"EXECIGNORE"
+    )
+}
+
+impl Shell {
+    /// A variable by its own name, whether or not it is a nameref.
+    pub fn var(&mut self, name: &[u8]) -> Option<Arc<Var>> {
+        self.state.vars.get(name).cloned().or_else(|| self.dynamic(name).map(Arc::new))
+    }
+
+    pub fn var_of(&mut self, target: &Target) -> Option<Arc<Var>> {
+        match target.scope {
+            Scope::Visible => self.var(&target.name),
+            scope => self.state.vars.get_in(&target.name, scope).cloned(),
+        }
+    }
+
+    /// The value of a variable that steers the shell, such as IFS or HOME.
+    pub fn setting(&self, name: &str) -> Option<&[u8]> {
+        self.resolved(name.as_bytes())?.text()
+    }
+
+    /// The whole variable that a name leads to through namerefs. A circle gives `None` without a warning.
+    #[inline]
+    fn resolved(&self, name: &[u8]) -> Option<&Var> {
+        let mut var = self.state.vars.get(name)?;
+        for _ in 0..MAX_REFERENCES {
+            if !var.is(Attributes::NAMEREF) {
+                return Some(var);
+            }
+            var = self.state.vars.get(var.text()?)?;
+        }
+        None
+    }
+
+    /// Follows namerefs to the text of the last, which may have a subscript. A circle gives a warning and `None`.
+    pub fn follow<'a>(&mut self, name: &'a [u8]) -> Option<(Cow<'a, [u8]>, Scope)> {
+        let mut current = Cow::Borrowed(name);
+        for _ in 0..=MAX_REFERENCES {
+            let reference = self.state.vars.get(&current).filter(|var| var.is(Attributes::NAMEREF));
+            let Some((level, next)) = reference.and_then(|var| Some((var.level, var.text()?))) else {
+                return Some((current, Scope::Visible));
+            };
+            if next.is_empty() {
+                return Some((current, Scope::Visible));
+            } else if *next == *current || next == name {
+                self.complain(&[b"warning: ", name, b": circular name reference"]);
+                // `local -n x=x` means the global x.
+                return (level > 0).then_some((name.into(), Scope::GLOBAL));
+            }
+            current = next.to_vec().into();
+        }
+        None
+    }
+
+    /// Whether the name, or what it refers to, is an associative array.
+    pub fn is_assoc(&self, name: &[u8]) -> bool {
+        self.resolved(name).is_some_and(|var| var.value.is_assoc())
+    }
+
+    /// Whether there is time and memory to print a variable, which quoting can make four times as long.
+    pub fn can_show(&self, var: &Var) -> bool {
+        let (meter, bytes) = (self.meter(), var.value.bytes());
+        meter.spend(1 + bytes / 16).and_then(|()| meter.admit(bytes.saturating_mul(4))).is_ok()
+    }
+
+    pub fn edit<T>(
+        &mut self,
+        name: &[u8],
+        scope: Scope,
+        change: impl FnOnce(&mut Var) -> T,
+    ) -> Result<T, Stop> {
+        let result = self.state.vars.edit(name, scope, self.p.meter(), change)?;
+        self.after_change(name);
+        Ok(result)
+    }
+
+    fn after_change(&mut self, name: &[u8]) {
+        match name {
+            b"PATH" => self.state.hashed = Default::default(),
+            b"OPTIND" => self.state.getopts = Default::default(),
+            b"POSIXLY_CORRECT" => {
+                self.state.options.set(Flag::Posix, self.setting("POSIXLY_CORRECT").is_some())
+            }
+            b"BASH_COMPAT" if !matches!(self.setting("BASH_COMPAT"), None | Some(b"" | b"5.2" | b"52")) => {
+                self.p.notice(Notice::new(
+                    NoticeKind::Unsupported,
+                    "bash: BASH_COMPAT is not supported, so this is still bash 5.2",
+                ));
+            }
+            b"EXECIGNORE" if self.setting("EXECIGNORE").is_some_and(|list| !list.is_empty()) => {
+                self.p.notice(Notice::new(
+                    NoticeKind::Unsupported,
+                    "bash: EXECIGNORE is not supported, so it hides no command",
+                ));
+            }
+            b"IGNOREEOF" => self.state.options.set(Flag::IgnoreEof, self.setting("IGNOREEOF").is_some()),
+            b"GLOBIGNORE" if self.setting("GLOBIGNORE") != Some(b"") => {
+                self.state.options.set(Flag::DotGlob, self.setting("GLOBIGNORE").is_some());
+            }
+            _ => {}
+        }
+    }
+
+    /// Sets a variable that the shell maintains, whatever its attributes.
+    pub fn set(&mut self, name: &str, value: Value) -> Result<(), Stop> {
+        self.edit(name.as_bytes(), Scope::Visible, |var| (var.value, var.is_set) = (value, true))
+    }
+
+    pub fn set_text(&mut self, name: &str, text: impl Into<Vec<u8>>) -> Result<(), Stop> {
+        self.set(name, Value::Scalar(text.into()))
+    }
+
+    /// Overwrites an ordinary short scalar in place. False means that the long way is needed.
+    #[inline]
+    pub fn overwrite(&mut self, name: &[u8], text: &[u8], is_number: bool) -> bool {
+        !is_watched(name) && !self.has(Flag::AllExport) && self.state.vars.overwrite(name, text, is_number)
+    }
+
+    /// Turns an option on or off, unless this shell would not follow it.
+    pub fn switch(&mut self, flag: Flag, on: bool) -> Run {
+        if on && flag.is_unsupported() {
+            return Ok(self.unsupported(flag.name()));
+        }
+        // Two options are each the same thing as a variable being set.
+        match (flag, on) {
+            (Flag::LoginShell | Flag::RestrictedShell, _) => return Ok(Status::SUCCESS),
+            (Flag::IgnoreEof, true) => self.set_text("IGNOREEOF", "10")?,
+            (Flag::IgnoreEof, false) => _ = self.unset(&Target::whole(b"IGNOREEOF"))?,
+            (Flag::Posix, true) if !self.has(flag) => self.set_text("POSIXLY_CORRECT", "y")?,
+            (Flag::Posix, false) => _ = self.unset(&Target::whole(b"POSIXLY_CORRECT"))?,
+            _ => {}
+        }
+        self.state.options.set(flag, on);
+        Ok(Status::SUCCESS)
+    }
+
+    pub fn refuse_readonly(&mut self, name: &[u8]) -> bool {
+        self.complain(&[name, b": readonly variable"]);
+        false
+    }
+
+    /// Makes a nameref an ordinary variable with no value, since it is about to become an array.
+    pub fn demote_reference(&mut self, target: &Target) -> Run<()> {
+        self.complain(&[b"warning: ", &target.name, b": removing nameref attribute"]);
+        Ok(self.edit(&target.name, target.scope, |var| {
+            (var.value, var.is_set) = (Value::default(), false);
+            var.attributes = var.attributes.without(Attributes::NAMEREF);
+        })?)
+    }
+
+    /// Removes a variable or an element. A local of the running function stays local.
+    pub fn unset(&mut self, target: &Target) -> Run<bool> {
+        let name = &target.name[..];
+        let Some(var) = self.var_of(target) else { return Ok(true) };
+        if var.is(Attributes::READONLY) {
+            self.fail(&[name, b": cannot unset: readonly variable"]);
+            return Ok(false);
+        }
+        let (level, is_array, is_assoc) = (var.level, var.value.is_array(), var.value.is_assoc());
+        let kept = if var.lifetime == Lifetime::Adopted { Attributes::EXPORT } else { Attributes::NONE };
+        drop(var);
+        if self.state.vars.get(name).is_none() {
+            self.unset_dynamic(name, target.key());
+            return Ok(true);
+        }
+        match &target.part {
+            Selection::Whole => {}
+            Selection::Element(Key::Index(0)) if !is_array => {}
+            _ if !is_array => return Ok(self.fail(&[name, b": not an array variable"]).is_success()),
+            Selection::Bad(text) => {
+                return Ok(self.fail(&[b"[", text, b"]: bad array subscript"]).is_success());
+            }
+            part => {
+                self.edit(name, target.scope, |var| match part {
+                    Selection::Element(key) => var.value.remove(key),
+                    Selection::All { star } if is_assoc => {
+                        var.value.remove(&Key::Name(vec![if *star { b'*' } else { b'@' }]))
+                    }
+                    _ => var.value = var.value.emptied(),
+                })?;
+                return Ok(true);
+            }
+        }
+        if level > 0 && (level == self.state.vars.function_level || self.has(Flag::LocalVarUnset)) {
+            self.edit(name, target.scope, |var| *var = Var::declared(level, kept))?;
+        } else {
+            self.state.vars.remove(name, level, self.p.meter())?;
+            self.after_change(name);
+        }
+        Ok(true)
+    }
+
+    /// Makes the assignment in `x=1 export x` last.
+    pub fn keep_temporary(&mut self, name: &[u8], scope: Scope) -> Run<()> {
+        let level = self.state.vars.level;
+        if self.state.vars.get(name).is_some_and(|var| {
+            matches!(var.lifetime, Lifetime::Command | Lifetime::Text) && var.level == level
+        }) && let Some(temporary) = self.state.vars.remove(name, level, self.p.meter())?
+        {
+            self.edit(name, scope, |var| {
+                (var.value, var.is_set) = (temporary.value.clone(), true);
+                var.attributes = var.attributes.with(Attributes::EXPORT);
+            })?;
+        }
+        Ok(())
+    }
+
+    /// If the visible binding was assigned before a function call, makes it outlive that call.
+    pub fn prolong_temporary(&mut self, name: &[u8]) -> Run<()> {
+        if self.state.vars.get(name).is_some_and(|var| var.lifetime == Lifetime::Call) {
+            self.edit(name, Scope::Visible, |var| var.lifetime = Lifetime::Lasting)?;
+        }
+        Ok(())
+    }
+
+    /// Leaves the innermost scope.
+    pub fn close_scope(&mut self) -> Result<(), Stop> {
+        let level = self.state.vars.level;
+        for name in self.state.vars.pop_scope() {
+            let removed = self.state.vars.remove(&name, level, self.p.meter())?;
+            match removed.filter(|var| var.lifetime == Lifetime::Lasting) {
+                None => self.after_change(&name),
+                Some(lasting) => self.edit(&name, Scope::Visible, |var| {
+                    (var.value, var.is_set) = (lasting.value.clone(), lasting.is_set);
+                    var.attributes = var.attributes.with(lasting.attributes);
+                    if var.level > 0 {
+                        var.lifetime = Lifetime::Lasting;
+                    }
+                })?,
+            }
+        }
+        Ok(())
+    }
+}
