@@ -4,6 +4,7 @@
 
 mod class;
 pub mod escape;
+pub mod fast_path;
 pub mod glob;
 pub mod merge;
 mod metering;
@@ -13,4 +14,5 @@ pub mod quote;
 pub mod regex;
 pub mod time;
 
+pub use fast_path::FastPath;
 pub use metering::{BoxedCharge, Metering, Stop, Unmetered};

@@ -4,7 +4,7 @@
 //! hexadecimal fraction, or to start from or step by infinity.
 
 use bstr::ByteSlice;
-use hermitsh_engines::{printf, quote};
+use hermitsh_engines::{FastPath, printf, quote};
 use hermitsh_kernel::{Args, Error, Opt, Parsing, Process, Result, Spec, Status};
 use num_bigint::{BigInt, Sign};
 use num_integer::Integer;
@@ -218,7 +218,9 @@ async fn count_exactly(
         return Ok(false);
     }
     let steps = u128::try_from(steps).unwrap_or(u128::MAX);
-    if *step == 1.into() && !style.starts_negative && style.decimals == 0 && style.format.is_none() {
+    let counts_up =
+        *step == 1.into() && !style.starts_negative && style.decimals == 0 && style.format.is_none();
+    if counts_up && FastPath::SeqDigits.is_on() {
         return count_up(p, &value, steps, style).await.map(|()| true);
     }
     for index in 0..=steps {

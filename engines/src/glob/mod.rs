@@ -23,7 +23,7 @@ use std::ops::Range;
 use self::extended::Walk;
 use self::parse::{Group, Token};
 use self::plain::Plain;
-use crate::{Metering, Stop};
+use crate::{FastPath, Metering, Stop};
 
 /// How to read a pattern. The default is that of `case` without `shopt`s.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -80,7 +80,7 @@ impl Glob {
 
     fn matches_name(&self, tokens: &[Token], name: &[u8], meter: &dyn Metering) -> Result<bool, Stop> {
         let hidden = self.options.leading_period && name.starts_with(b".");
-        if !self.groups.is_empty() {
+        if !self.is_plain() {
             let walk = Walk { hidden, ..self.walk(name, false, meter) };
             return Ok(walk.sequence(tokens, vec![0])?.last() == Some(&name.len()));
         }
@@ -91,7 +91,7 @@ impl Glob {
     /// Where the match at the start of `text` ends.
     pub fn prefix(&self, text: &[u8], greed: Greed, meter: &dyn Metering) -> Result<Option<usize>, Stop> {
         let text = self.options.widen(text, meter)?;
-        let end = match self.groups.is_empty() {
+        let end = match self.is_plain() {
             true => Plain { text: &text, meter }.prefix(&self.tokens, 0, greed)?,
             false => greed.pick(&self.walk(&text, false, meter).sequence(&self.tokens, vec![0])?),
         };
@@ -101,7 +101,7 @@ impl Glob {
     /// Where the match at the end of `text` starts.
     pub fn suffix(&self, text: &[u8], greed: Greed, meter: &dyn Metering) -> Result<Option<usize>, Stop> {
         let text = self.options.widen(text, meter)?;
-        let start = if self.groups.is_empty() {
+        let start = if self.is_plain() {
             Plain { text: &text, meter }.suffix(&self.tokens, greed)?
         } else {
             let lengths = self.walk(&text, true, meter).sequence(&self.tokens, vec![0])?;
@@ -119,12 +119,17 @@ impl Glob {
     ) -> Result<Option<Range<usize>>, Stop> {
         let Some(rest) = text.get(start..) else { return Ok(None) };
         let rest = self.options.widen(rest, meter)?;
-        let found = match self.groups.is_empty() {
+        let found = match self.is_plain() {
             true => Plain { text: &rest, meter }.find(&self.tokens, 0)?,
             false => self.walk(&rest, false, meter).find(&self.tokens)?,
         };
         let place = |at| start + self.options.narrow(&rest, at);
         Ok(found.map(|span| place(span.start)..place(span.end)))
+    }
+
+    /// Whether [`Plain`], which knows no extglob groups, matches this pattern in place of the slower [`Walk`].
+    fn is_plain(&self) -> bool {
+        self.groups.is_empty() && FastPath::PlainGlob.is_on()
     }
 
     fn walk<'a>(&'a self, text: &'a [u8], backward: bool, meter: &'a dyn Metering) -> Walk<'a> {

@@ -35,7 +35,7 @@ use memchr::memmem::Finder;
 
 use self::node::{Groups, Look, Node};
 use self::program::CompiledRegex;
-use crate::{Metering, Stop};
+use crate::{FastPath, Metering, Stop};
 
 /// The language a pattern is written in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -208,6 +208,7 @@ impl Regex {
         let is_word = |pattern: &[u8]| is_fixed(pattern) && (!options.ignore_case || pattern.is_ascii());
         // Moving the words ahead of the other patterns would change which match is preferred.
         let use_trie = patterns.len() >= 32
+            && FastPath::RegexTrie.is_on()
             && (options.longest || patterns.iter().all(|pattern| is_word(pattern.as_ref())));
         let (mut words, mut branches) = (Vec::new(), Vec::new());
         let (mut source_len, mut memory) = (0usize, 0usize);
@@ -232,7 +233,7 @@ impl Regex {
         }
         let tree = Node::alternate(branches);
         let engine = match bounded(tree, options) {
-            Node::Literal(text) if !text.is_empty() => {
+            Node::Literal(text) if !text.is_empty() && FastPath::RegexLiteral.is_on() => {
                 Engine::Literal(Box::new(Finder::new(&text).into_owned()))
             }
             tree => {

@@ -6,7 +6,7 @@ use std::sync::{MutexGuard, PoisonError};
 use super::accelerate::{Automaton, Required, find_metered};
 use super::backtrack::{Matcher, Memory, Want};
 use super::{Captures, Engine, General, Regex};
-use crate::{Metering, Stop};
+use crate::{FastPath, Metering, Stop};
 
 /// How much text, and how many steps of backtracking, cost about what building each accelerator does.
 const BYTES_BEFORE_PREFILTER: usize = 16 << 10;
@@ -135,7 +135,7 @@ impl General {
         let mut scratch = self.scratch.lock().unwrap_or_else(PoisonError::into_inner);
         if scratch.required.is_none() {
             scratch.bytes_seen += len;
-            if scratch.bytes_seen > BYTES_BEFORE_PREFILTER {
+            if scratch.bytes_seen > BYTES_BEFORE_PREFILTER && FastPath::RegexPrefilter.is_on() {
                 scratch.required = Some(Required::of(&self.tree));
             }
         }
@@ -154,7 +154,10 @@ impl General {
         meter: &dyn Metering,
     ) -> Found {
         let big = text.len() - from > 4 * BYTES_BEFORE_PREFILTER && want == Want::Existence;
-        if scratch.automaton.is_none() && (big || scratch.avoidable_steps > STEPS_BEFORE_AUTOMATON) {
+        if scratch.automaton.is_none()
+            && (big || scratch.avoidable_steps > STEPS_BEFORE_AUTOMATON)
+            && FastPath::RegexAutomaton.is_on()
+        {
             scratch.automaton = Some(Automaton::of(&self.tree, self.program.skip_empty, meter)?);
         }
         // A search that resumes after a match is likely to find another, so it goes straight to the backtracker.

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_lite::future;
-use hermitsh_engines::quote;
+use hermitsh_engines::{FastPath, quote};
 use hermitsh_kernel::{Descriptor, Errno, Input, Metering, Status};
 
 use super::Words;
@@ -159,6 +159,7 @@ impl Shell {
                 && request.characters.is_none()
                 && chunk.last() == request.delimiter.as_ref();
             if is_whole
+                && FastPath::ShellRead.is_on()
                 && !escaping
                 && memchr::memchr2(0, if request.raw { 0 } else { b'\\' }, &chunk[..chunk.len() - 1])
                     .is_none()

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hermitsh_engines::FastPath;
 use hermitsh_kernel::Status;
 
 use super::{Body, Outcome, Position};
@@ -100,7 +101,9 @@ impl Shell {
         expression: &Arithmetic,
     ) -> Run<Option<i64>> {
         self.announce(command).await?;
-        let formula = expression.formula(self.meter())?.filter(|_| !self.has(Flag::XTrace));
+        let formula = expression
+            .formula(self.meter())?
+            .filter(|_| !self.has(Flag::XTrace) && FastPath::ShellArithmetic.is_on());
         let text = match formula {
             Some(_) => Vec::new(),
             None => Box::pin(self.expand_arithmetic(&expression.word)).await?,
@@ -208,7 +211,7 @@ impl Shell {
             for pattern in &arm.patterns {
                 if matched {
                     break;
-                } else if pattern.plain && !self.has(Flag::NoCaseMatch) {
+                } else if pattern.plain && !self.has(Flag::NoCaseMatch) && FastPath::ShellWords.is_on() {
                     matched = pattern.raw == subject.text;
                 } else {
                     let pattern = self.expand_pattern(pattern).await?;

@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use hermitsh_engines::FastPath;
 use hermitsh_engines::glob::{self, Glob};
 use hermitsh_kernel::Status;
 
@@ -23,7 +24,11 @@ impl Shell {
             || self.has_trap(Event::Debug)
             || self.p.pending_signal().is_some()
             || !self.outbox.is_empty();
-        if !command.redirects.is_empty() || is_watched || self.meter().is_due(COMMAND_WORK) {
+        if !FastPath::ShellCommands.is_on()
+            || !command.redirects.is_empty()
+            || is_watched
+            || self.meter().is_due(COMMAND_WORK)
+        {
             return None;
         }
         let may_fail = self.cx.tested || !(self.has(Flag::ErrExit) || self.has_trap(Event::Err));

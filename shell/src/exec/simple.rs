@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bstr::BString;
-use hermitsh_engines::quote;
+use hermitsh_engines::{FastPath, quote};
 use hermitsh_kernel::{BoxFuture, Env, Errno, Exit, LoadedCommand, Meter, Pid, Signal, Status};
 
 use super::Position;
@@ -192,7 +192,7 @@ impl Shell {
                     append: false,
                     value: AssignedValue::Scalar(word),
                     ..
-                } if !self.has(Flag::XTrace) => {
+                } if !self.has(Flag::XTrace) && FastPath::ShellAssignment.is_on() => {
                     let text = self.expand_string(word).await?;
                     self.assign_name(name, text).await?
                 }

@@ -3,6 +3,7 @@
 //! A variable that holds a plain number is read and written in place. Anything else takes the long way, which
 //! can expand subscripts and so run commands.
 
+use hermitsh_engines::FastPath;
 use hermitsh_kernel::{BoxFuture, Metering};
 
 use crate::shell::Shell;
@@ -63,7 +64,7 @@ impl Shell {
     /// Expands and evaluates an expression of the script.
     #[inline]
     pub(super) async fn arithmetic(&mut self, expression: &Arithmetic) -> Run<i64> {
-        match expression.formula(self.meter())? {
+        match expression.formula(self.meter())?.filter(|_| FastPath::ShellArithmetic.is_on()) {
             Some(formula) => self.run_formula(formula).await,
             None => {
                 let text = self.expand_arithmetic(&expression.word).await?;
@@ -75,7 +76,7 @@ impl Shell {
     /// Evaluates text that has been expanded already.
     #[inline]
     pub async fn evaluate(&mut self, text: &[u8]) -> Run<i64> {
-        match plain_number(text) {
+        match plain_number(text).filter(|_| FastPath::ShellArithmetic.is_on()) {
             Some(number) => Ok(number),
             None => {
                 let formula = arith::compile(text, self.meter())?;
@@ -111,7 +112,11 @@ impl Shell {
 
     #[inline]
     fn load_plain(&self, formula: &Formula, place: &Place) -> Option<i64> {
-        let var = self.state.vars.get(formula.name(place)).filter(|var| !var.is(Attributes::NAMEREF))?;
+        let var = self
+            .state
+            .vars
+            .get(formula.name(place))
+            .filter(|var| !var.is(Attributes::NAMEREF) && FastPath::ShellArithmetic.is_on())?;
         match (var.value()?, &place.subscript) {
             (Value::Scalar(text), None) => plain_number(text),
             (array @ Value::Indexed(_), Some(subscript))

@@ -2,6 +2,7 @@
 //!
 //! These answer false, having complained, where bash refuses: the caller decides what that ends.
 
+use hermitsh_engines::FastPath;
 use hermitsh_kernel::BoxFuture;
 
 use super::operators::change_case;
@@ -170,7 +171,7 @@ impl Shell {
             var.value.end()
         })?;
         let is_plain = !is_assoc && !attributes.has(Attributes::INTEGER.with(Attributes::CASES));
-        if is_plain && items.iter().all(|item| item.key.is_none()) {
+        if is_plain && items.iter().all(|item| item.key.is_none()) && FastPath::ShellAssignment.is_on() {
             self.meter().is_due(items.len());
             self.edit(name, target.scope, |var| match next {
                 0 => var.value = Value::list(items.into_iter().map(|item| item.value)),

@@ -16,6 +16,7 @@ mod target;
 mod transform;
 
 pub use fields::{Fields, Ifs, Mode};
+use hermitsh_engines::FastPath;
 use hermitsh_engines::glob::{self, Glob};
 use hermitsh_kernel::{BoxFuture, Metering, Stop};
 pub use subscripts::is_element;
@@ -83,7 +84,9 @@ impl Shell {
     fn plain_text<'a>(&'a self, part: &'a Part) -> Option<&'a [u8]> {
         match part {
             Part::Literal(text) | Part::Quoted(text) => Some(text),
-            Part::Parameter(expansion) if matches!(expansion.operator, Operator::Value) => {
+            Part::Parameter(expansion)
+                if matches!(expansion.operator, Operator::Value) && FastPath::ShellWords.is_on() =>
+            {
                 self.plain_value(expansion)
             }
             _ => None,
@@ -110,7 +113,8 @@ impl Shell {
                     }
                 }
                 (Part::DoubleQuoted(inner), _)
-                    if inner.iter().all(|part| self.plain_text(part).is_some()) =>
+                    if inner.iter().all(|part| self.plain_text(part).is_some())
+                        && FastPath::ShellWords.is_on() =>
                 {
                     for text in inner.iter().filter_map(|part| self.plain_text(part)) {
                         fields.push_quoted(text, self.meter())?;
@@ -118,7 +122,10 @@ impl Shell {
                     fields.start();
                 }
                 (_, Some(text)) => self.emit(text, quoting, fields)?,
-                (Part::Arithmetic(expression), _) if let Some(value) = self.quick_number(expression) => {
+                (Part::Arithmetic(expression), _)
+                    if FastPath::ShellWords.is_on()
+                        && let Some(value) = self.quick_number(expression) =>
+                {
                     self.emit(itoa::Buffer::new().format(value).as_bytes(), quoting, fields)?
                 }
                 _ => return Ok(&parts[index..]),
@@ -243,7 +250,7 @@ impl Shell {
 
     pub async fn expand_pattern(&mut self, word: &Word) -> Run<Vec<u8>> {
         match &word.parts[..] {
-            [Part::Literal(text)] => Ok(text.to_vec()),
+            [Part::Literal(text)] if FastPath::ShellWords.is_on() => Ok(text.to_vec()),
             _ => Ok(self.expand_marked(word).await?.escaped(glob::escape)),
         }
     }
@@ -263,7 +270,7 @@ impl Shell {
     /// Expands a word as an argument, adding to `fields.done`.
     #[inline]
     pub async fn expand_word(&mut self, word: &Word, fields: &mut Fields) -> Run<()> {
-        if word.plain {
+        if word.plain && FastPath::ShellWords.is_on() {
             return Ok(fields.push_field(word.raw.to_vec(), self.meter())?);
         } else if word.braces && self.has(Flag::BraceExpand) {
             return Box::pin(self.expand_alternatives(word, fields)).await;

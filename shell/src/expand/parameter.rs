@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use hermitsh_engines::FastPath;
 use hermitsh_kernel::Metering;
 
 use super::{Fields, Mode, Quoting};
@@ -105,6 +106,7 @@ impl Shell {
                     _ => None,
                 };
                 let is_plain = index.is_none()
+                    && FastPath::ShellWords.is_on()
                     && !self.state.vars.get(name).is_some_and(|var| var.is(Attributes::NAMEREF));
                 let target =
                     if is_plain { Some(Target::whole(name)) } else { self.target(name, index).await? };

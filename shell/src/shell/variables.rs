@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
+use hermitsh_engines::FastPath;
 use hermitsh_kernel::{Metering, Notice, NoticeKind, Status, Stop};
 
 use super::Shell;
@@ -137,7 +138,10 @@ impl Shell {
     /// Overwrites an ordinary short scalar in place. False means that the long way is needed.
     #[inline]
     pub fn overwrite(&mut self, name: &[u8], text: &[u8], is_number: bool) -> bool {
-        !is_watched(name) && !self.has(Flag::AllExport) && self.state.vars.overwrite(name, text, is_number)
+        FastPath::ShellAssignment.is_on()
+            && !is_watched(name)
+            && !self.has(Flag::AllExport)
+            && self.state.vars.overwrite(name, text, is_number)
     }
 
     /// Turns an option on or off, unless this shell would not follow it.

@@ -5,7 +5,7 @@
 use std::ops::Range;
 
 use bstr::{BString, ByteSlice};
-use hermitsh_engines::{Metering, Stop};
+use hermitsh_engines::{FastPath, Metering, Stop};
 
 use super::ast::{Part, Word};
 use super::lexer::{Lexer, Parts, Position};
@@ -33,7 +33,7 @@ pub fn expand_braces(word: &Word, options: Options, meter: &dyn Metering) -> Res
     for text in texts {
         meter.spend(1 + text.len() / 64)?;
         let is_plain = !text.is_empty() && !text.iter().any(|byte| b"\\'\"`$~*?[(".contains(byte));
-        if is_plain && word.assignment.is_none() {
+        if is_plain && word.assignment.is_none() && FastPath::ShellWords.is_on() {
             alternatives.push(Alternative::Plain(text.into()));
             continue;
         }

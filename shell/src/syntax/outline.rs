@@ -9,6 +9,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use brush_parser::{ParseError, ParserOptions, SourcePosition, SourceSpan, Token, ast as brush};
+use hermitsh_engines::FastPath;
 
 use super::ast::{
     AfterArm, AndOr, Case, CaseArm, Command, CommandKind, Connector, Descriptor, For, If, Item, List, Part,
@@ -114,7 +115,9 @@ impl Outline {
     }
 
     pub fn into_list(mut self) -> Result<List, Rejection> {
-        if let [(PLACEHOLDER, _)] = self.symbols[..] {
+        if let [(PLACEHOLDER, _)] = self.symbols[..]
+            && FastPath::LoneCommand.is_on()
+        {
             // Most lines hold one command, which leaves the grammar nothing to do.
             let first = Pipeline { negated: false, timed: None, stages: vec![self.next_command()?.0] };
             let chain = Arc::new(AndOr { first, rest: Vec::new() });

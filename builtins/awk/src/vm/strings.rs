@@ -2,6 +2,8 @@
 
 use bstr::ByteSlice;
 
+use hermitsh_engines::FastPath;
+
 use super::{Machine, Result, fatal};
 use crate::array::ArrayId;
 use crate::array::{ELEMENT_SIZE, Usage};
@@ -17,7 +19,8 @@ impl Machine<'_> {
             return Ok(self.arrays[array].len().into());
         }
         let text = self.text(self.peek(0))?;
-        Ok(if text.is_plain() { text.len() } else { self.charset.count(&text) }.into())
+        Ok(if text.is_plain() && FastPath::AwkAscii.is_on() { text.len() } else { self.charset.count(&text) }
+            .into())
     }
 
     /// Positions are truncated, and one before the start does not shorten the result.
@@ -26,7 +29,7 @@ impl Machine<'_> {
         let skipped = (self.stack[first + 1].number(self.notation) as usize).saturating_sub(1);
         let count =
             self.stack.get(first + 2).map_or(usize::MAX, |count| count.number(self.notation) as usize);
-        let part = if text.is_plain() {
+        let part = if text.is_plain() && FastPath::AwkAscii.is_on() {
             let rest = &text[skipped.min(text.len())..];
             &rest[..count.min(rest.len())]
         } else {

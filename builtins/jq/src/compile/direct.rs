@@ -16,7 +16,7 @@ impl<'s> Lowering<'s> {
     pub(super) fn direct(&mut self, expr: &Expr) -> Option<Term<'s>> {
         let mut stages = Vec::new();
         self.stages(expr, 0, &mut stages)?;
-        if matches!(stages[..], [] | [Stage::Constant(_)]) {
+        if matches!(stages[..], [] | [Stage::Constant(_)]) || !hermitsh_engines::FastPath::JqDirect.is_on() {
             return None;
         }
         let position = self.constant(&self.directs.len().into());

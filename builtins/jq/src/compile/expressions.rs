@@ -160,7 +160,12 @@ impl<'s> Lowering<'s> {
         for (position, (operator, operand)) in rest.iter().enumerate() {
             let right = self.lower(operand, tracked && *operator == Operator::Alternative)?;
             let has_scalar = is_scalar(operand) || position == 0 && is_scalar(first);
-            left = self.operation(left, *operator, right, has_scalar);
+            left = self.operation(
+                left,
+                *operator,
+                right,
+                has_scalar && hermitsh_engines::FastPath::JqOperators.is_on(),
+            );
             if *operator != Operator::Alternative {
                 left = self.untracked(left, wants_paths(position + 1));
             }
