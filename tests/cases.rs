@@ -1,4 +1,5 @@
 //! Replays every case in `tests/cases`: a script, and what real bash with the real tools answered.
+//! Each runs twice, the second time with the fast paths off.
 //!
 //! `CASES=sed/ cargo test -p hermitsh --test cases` runs only the cases whose names contain that text.
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
@@ -11,6 +12,7 @@ use std::path::Path;
 
 use case_file::{Answer, Case};
 use hermitsh::{Builder, Entry, Sandbox, Timestamp};
+use hermitsh_engines::fast_path::switch;
 
 const TESTS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests");
 const PROJECT: &str = "/home/user/project";
@@ -51,5 +53,13 @@ fn disagreement(case: &Case) -> Option<String> {
 
 #[test]
 fn recorded_cases_agree() {
-    case_file::check_all(&case_file::chosen(&Path::new(TESTS).join("cases")), disagreement);
+    let cases = case_file::chosen(&Path::new(TESTS).join("cases"));
+    case_file::check_all(&cases, disagreement);
+
+    // The switch is for the whole process, so the second replay cannot be a test of its own.
+    switch::set_off(true);
+    case_file::check_all(&cases, |case| Some(format!("with the fast paths off, {}", disagreement(case)?)));
+    if std::env::var_os("CASES").is_none() {
+        assert_eq!(switch::unreached(), [], "no case reaches these fast paths");
+    }
 }
