@@ -104,7 +104,7 @@ impl Script {
             Err(Flow::Stop) => Status::FAILURE.into(),
             // As at a prompt, an error in an expansion ends the command and not the shell.
             Ok(_) | Err(Flow::Abort | Flow::Fatal) => {
-                shell.settle().await;
+                shell.flush_quietly().await;
                 shell.state.status = result.unwrap_or(Status::FAILURE);
                 *lock(&session.0) =
                     Kept { shell: Some((shell.state.clone(), shell.p.suspend())), exited: false };

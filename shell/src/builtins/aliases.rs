@@ -10,6 +10,7 @@ use crate::shell::Shell;
 use crate::state::Run;
 
 impl Shell {
+    /// Prints the `alias` command that would define an alias.
     pub(super) fn print_alias(&mut self, name: &[u8], text: &[u8]) {
         let dashes: &[u8] = if name.starts_with(b"-") { b"-- " } else { b"" };
         self.print(&[b"alias ", dashes, name, b"=", &quote::single(text), b"\n"]);

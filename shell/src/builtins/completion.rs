@@ -12,6 +12,7 @@ use crate::shell::Shell;
 use crate::state::{Attributes, Family, Run, Target, Var};
 use crate::syntax::{self, ast::Part};
 
+/// The option letters that are short for `-A action`.
 const SHORT_ACTIONS: [(u8, &str); 9] = [
     (b'a', "alias"),
     (b'b', "builtin"),
@@ -37,6 +38,8 @@ impl Shell {
             .collect()
     }
 
+    /// The paths of the entries in the directory that `word` is in. The caller keeps those that start with
+    /// `word`.
     async fn files_like(&self, word: &[u8], dirs_only: bool) -> Vec<Vec<u8>> {
         let dir = &word[..word.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1)];
         let mut paths = Vec::new();
@@ -49,7 +52,7 @@ impl Shell {
         paths
     }
 
-    /// The names of one kind, or `None` if there is no such kind here.
+    /// The candidates of `-A action`, or `None` if the action is not known.
     async fn names_for(&mut self, action: &[u8], word: &[u8]) -> Option<Vec<Vec<u8>>> {
         let (aliases, functions) = (self.state.aliases.keys().cloned(), self.state.functions.keys().cloned());
         Some(match action {
@@ -81,6 +84,7 @@ impl Shell {
         })
     }
 
+    /// Expands and splits the value of `-W`.
     async fn word_list(&mut self, text: &[u8]) -> Run<Vec<Vec<u8>>> {
         let word = syntax::parse_word(text, self.syntax_options(), self.meter());
         let parts: Vec<Part> = self.parsed(word)?.parts;

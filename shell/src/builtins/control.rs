@@ -1,4 +1,5 @@
-//! The builtins that steer the script: leaving things, and running other text or programs.
+//! The builtins that steer the script, such as `exit`, `return` and `break`, and those that run other text or
+//! programs, such as `eval`, `source` and `exec`.
 
 use hermitsh_kernel::{Env, Errno, Status, path};
 
@@ -9,11 +10,13 @@ use crate::shell::{Origin, Shell};
 use crate::state::{Event, Flag, Flow, Run, parse_number, recover};
 use crate::syntax::Parser;
 
+/// The arguments after a leading `--`, or all of them.
 fn without_dashes(words: &Words) -> &Words {
     &words[usize::from(words.first().is_some_and(|first| first == b"--"))..]
 }
 
-/// The one optional numeric argument. `Ok(None)` means that it is not a number, which has been complained of.
+/// Parses a builtin's one optional number. Returns `None` after reporting an argument that is not a number. A
+/// second argument aborts the command.
 fn count(sh: &mut Shell, words: &Words, default: i64) -> Run<Option<i64>> {
     let [first, rest @ ..] = without_dashes(words) else { return Ok(Some(default)) };
     let number = parse_number(first);
@@ -21,25 +24,29 @@ fn count(sh: &mut Shell, words: &Words, default: i64) -> Run<Option<i64>> {
         sh.fail(&[first, b": numeric argument required"]);
     } else if !rest.is_empty() {
         sh.fail(&[b"too many arguments"]);
-        return Err(sh.discarding(Flow::Abort));
+        return Err(sh.escalate_abort(Flow::Abort));
     }
     Ok(number)
 }
 
+/// Parses the optional status of `exit` or `return`. An argument that is not a number gives 2.
 fn status_argument(sh: &mut Shell, words: &Words, default: Status) -> Run {
     Ok(count(sh, words, default.0.into())?.map_or(MISUSE, |number| Status(number as u8)))
 }
 
+/// `exit` and `logout`.
 pub fn exit(sh: &mut Shell, words: &Words) -> Run {
     if sh.builtin == "logout" && !sh.has(Flag::LoginShell) {
         return Ok(sh.fail(&[b"not login shell: use `exit'"]));
     }
-    // POSIX has every trap leave the status alone. In bash only the EXIT trap does: `trap 'echo; exit' ERR` gives 0.
+    // Within a trap, POSIX has a bare `exit` give the status from before the trap. Bash does that only in the
+    // EXIT trap, so `trap 'echo; exit' ERR; false` exits with 0.
     let is_kept = sh.state.traps.is_running_for(Event::Exit) || sh.has(Flag::Posix);
     let default = sh.state.traps.interrupted_status.filter(|_| is_kept).unwrap_or(sh.state.status);
     Err(Flow::Exit(status_argument(sh, words, default)?))
 }
 
+/// `return`.
 pub fn leave_function(sh: &mut Shell, words: &Words) -> Run {
     // While a trap runs, bash's bare `return` gives the status from before the trap, in any function. Dash's does not.
     let is_kept = !sh.state.traps.is_running_for(Event::Debug) && !sh.has(Flag::Posix);
@@ -101,6 +108,7 @@ pub async fn evaluate(sh: &mut Shell, words: &Words) -> Run {
     Ok(value.map_or_else(|| sh.fail(&[b"expression expected"]), |value| Status::from_success(value != 0)))
 }
 
+/// `source` and `.`.
 pub async fn source(sh: &mut Shell, words: &Words) -> Run {
     let [name, arguments @ ..] = flags!(sh, words, "").operands else {
         return Ok(sh.misuse(&[b"filename argument required"]));

@@ -1,4 +1,7 @@
-//! `cd`, `pwd` and the directory stack.
+//! `cd`, `pwd`, and the directory stack of `pushd`, `popd` and `dirs`.
+//!
+//! The shell keeps a logical working directory, in which symbolic links are not resolved. The process has the
+//! physical one.
 
 use hermitsh_kernel::{Errno, Status, path};
 
@@ -8,7 +11,8 @@ use crate::shell::Shell;
 use crate::state::{Flag, Run, stack_position};
 
 impl Shell {
-    /// The logical path of `dir`, if each `..` in it is taken from a directory that exists.
+    /// The absolute path of `dir`, with each `..` removed as text and no symbolic link resolved. Returns
+    /// `None` if a `..` follows something that is not a directory.
     async fn logical_path(&self, dir: &[u8]) -> Option<Vec<u8>> {
         let mut current = if dir.starts_with(b"/") { b"/".to_vec() } else { self.state.cwd.to_vec() };
         for part in path::components(dir) {
@@ -24,6 +28,8 @@ impl Shell {
         Some(if keeps_two { [b"/", &current[..]].concat() } else { current })
     }
 
+    /// Changes the working directory, and sets PWD and OLDPWD. With `physical`, symbolic links are resolved.
+    /// A failure is returned, and not reported.
     pub async fn change_directory(&mut self, dir: &[u8], physical: bool) -> Run<Result<(), Errno>> {
         let logical = if physical || dir.len() >= 4096 { None } else { self.logical_path(dir).await };
         let new = match logical {
@@ -40,7 +46,7 @@ impl Shell {
         Ok(Ok(()))
     }
 
-    /// Changes directory as `cd` does, by CDPATH too, complaining if it cannot.
+    /// Changes directory as `cd` does, with `-`, CDPATH and `cdable_vars`, and reports a failure.
     async fn enter(&mut self, dir: &[u8], physical: bool) -> Run {
         if self.forbids(&[b"restricted"]) {
             return Ok(Status::FAILURE);
@@ -74,6 +80,7 @@ impl Shell {
         Ok(Status::SUCCESS)
     }
 
+    /// Whether to resolve symbolic links, given the last of the options `-L` and `-P`.
     fn is_physical(&self, choice: Option<u8>) -> bool {
         choice.map_or(self.has(Flag::Physical), |letter| letter == b'P')
     }
@@ -84,7 +91,7 @@ impl Shell {
         Status::SUCCESS
     }
 
-    /// Makes `stack` the stack, entering its first directory if asked to.
+    /// Replaces the directory stack and prints it. With `enters`, first changes to `stack[0]`.
     async fn adopt_stack(&mut self, stack: &[Vec<u8>], enters: bool) -> Run {
         if enters && !self.enter(&stack[0], self.has(Flag::Physical)).await?.is_success() {
             return Ok(Status::FAILURE);
@@ -93,6 +100,7 @@ impl Shell {
         Ok(self.show_stack())
     }
 
+    /// Reports a position that is not in the directory stack, and returns status 1.
     fn out_of_stack(&mut self, text: &[u8]) -> Status {
         match self.state.dirs.is_empty() {
             true => self.fail(&[b"directory stack empty"]),
@@ -126,7 +134,7 @@ pub fn pwd(sh: &mut Shell, words: &Words) -> Run {
     Ok(Status::SUCCESS)
 }
 
-/// Splits off `-n` and `--`, and says whether the first was there.
+/// Returns whether `-n` is among the arguments, and the arguments other than `-n` and `--`.
 fn stack_arguments(words: &Words) -> (bool, Vec<&[u8]>) {
     let operands = words.iter().map(Vec::as_slice).filter(|word| !matches!(*word, b"-n" | b"--"));
     (words.iter().any(|word| word == b"-n"), operands.collect())

@@ -1,10 +1,13 @@
-//! The option parser of the builtins: letters only, and they end at the first operand.
+//! The option parser of the builtins. Options are single letters, and they end at the first operand or at
+//! `--`.
 
 use super::Words;
 use crate::shell::Shell;
 
+/// A builtin's parsed arguments.
 pub struct Flags<'a> {
-    /// Each letter in order, with whether it came after `-` rather than `+`, and its value.
+    /// Each option in order: its letter, whether it came after `-` rather than `+`, and its value, which is
+    /// empty if it takes none.
     pub given: Vec<(u8, bool, &'a [u8])>,
     pub operands: &'a Words,
 }
@@ -14,6 +17,7 @@ impl<'a> Flags<'a> {
         self.value(letter).is_some()
     }
 
+    /// The value of the last `-letter`.
     pub fn value(&self, letter: u8) -> Option<&'a [u8]> {
         self.given.iter().rev().find(|given| given.0 == letter && given.1).map(|given| given.2)
     }
@@ -25,7 +29,8 @@ impl<'a> Flags<'a> {
 }
 
 impl Shell {
-    /// Reads options as `getopts` would by `known`, which starts with `+` if they may too. `None` is misuse.
+    /// Parses a builtin's options. `known` lists the letters as for `getopts`, and a leading `+` also allows
+    /// `+x`. Returns `None` after reporting a wrong option.
     pub(super) fn flags<'a>(&mut self, mut words: &'a Words, known: &str) -> Option<Flags<'a>> {
         let known = known.as_bytes();
         let mut given = Vec::new();

@@ -1,4 +1,4 @@
-//! `getopts`.
+//! `getopts`. OPTIND says which word is next, and the shell's [`GetoptsCursor`] says which letter of it.
 
 use hermitsh_kernel::Status;
 
@@ -7,6 +7,7 @@ use super::flags::flags;
 use crate::shell::Shell;
 use crate::state::{GetoptsCursor, Run, Target, is_identifier, parse_number};
 
+/// What `getopts` found next.
 enum Found {
     Option(u8, Option<Vec<u8>>),
     Unknown(u8),
@@ -14,7 +15,8 @@ enum Found {
     End,
 }
 
-/// Reads the next option, moving `index` (from 0) and `read` on.
+/// Reads the next option. It advances `index`, the position of the current word from 0, and `read`, the
+/// number of its letters that have been read.
 fn next(known: &[u8], words: &[Vec<u8>], index: &mut usize, read: &mut usize) -> Found {
     *index = words.len().min(*index);
     let Some([b'-', letters @ ..]) = words.get(*index).map(Vec::as_slice).filter(|word| word.len() > 1)

@@ -1,4 +1,4 @@
-//! `wait`, `jobs`, `kill` and `disown`.
+//! The builtins for background jobs: `wait`, `jobs`, `kill`, `disown` and `fg`.
 
 use std::task::{Context, Poll};
 
@@ -14,7 +14,7 @@ use crate::syntax::print;
 const NOT_FOUND: Status = Status(127);
 
 impl Shell {
-    /// The job that `%…` or a process id names.
+    /// The job that a process id or a job spec such as `%1`, `%+` or `%?text` names.
     fn find_job(&self, spec: &[u8]) -> Option<Job> {
         let mut newest_first = self.jobs.table.values().rev();
         let text = |job: &Job| print::chain(&job.chain, self.meter()).unwrap_or_default();
@@ -35,9 +35,10 @@ impl Shell {
         self.fail(&[spec, b": no such job"])
     }
 
-    /// Waits until `ready` gives something. A signal that is trapped ends the wait with its status.
+    /// Waits until `ready` returns a value. `ready` must register the context's waker whenever it returns
+    /// `None`. A trapped signal interrupts the wait, and the error is then the status for that signal.
     async fn wait_until<T>(&mut self, ready: impl Fn(&Context<'_>) -> Option<T>) -> Result<T, Status> {
-        self.settle().await;
+        self.flush_quietly().await;
         let result = std::future::poll_fn(|cx| match (ready(cx), self.p.pending_signal()) {
             (Some(value), _) => Poll::Ready(Ok(value)),
             (_, Some(signal)) if signal != Signal::CHLD => Poll::Ready(Err(Exit::Signal(signal).status())),
@@ -48,7 +49,8 @@ impl Shell {
         result
     }
 
-    /// Waits for the first of some jobs to end, and takes it out of the table.
+    /// Waits for the first of the jobs to end, retires it, and returns its process id and status. The error
+    /// is the status of an interrupted wait.
     async fn wait_for_any(&mut self, jobs: &[Job]) -> Result<(Pid, Status), Status> {
         let job = self.wait_until(|cx| jobs.iter().find(|job| job.poll_done(cx))).await?;
         self.meter().is_due(jobs.len() / 16);
@@ -61,7 +63,8 @@ impl Shell {
         Ok((job.pid(), job.status()))
     }
 
-    /// Waits for what one operand names. The error is the status of an interrupted wait.
+    /// Waits for the job or process that an operand of `wait` names, and returns its process id and status.
+    /// The id is 0 if the operand names nothing. The error is the status of an interrupted wait.
     async fn wait_for_operand(&mut self, spec: &[u8]) -> Result<(Pid, Status), Status> {
         if let Some(job) = self.find_job(spec) {
             return self.wait_for_any(&[job]).await;
@@ -87,6 +90,7 @@ impl Shell {
             .await
     }
 
+    /// Waits for every job, and for the latest process substitution if that is `$!`.
     async fn wait_for_all(&mut self) -> Result<(Pid, Status), Status> {
         while let Some(job) = self.jobs.own().values().next().cloned() {
             self.wait_until(|cx| job.poll_done(cx).then_some(())).await?;
@@ -148,7 +152,7 @@ pub async fn jobs(sh: &mut Shell, words: &Words) -> Run {
     if let Some(letter) = flags.last_of(b"nx") {
         return Ok(sh.unsupported(&format!("-{}", char::from(letter))));
     }
-    // A loop that polls `jobs` must let them run.
+    // Yielding lets the jobs run, so that a loop that polls `jobs` sees them end.
     futures_lite::future::yield_now().await;
     let mut status = Status::SUCCESS;
     let mut chosen: Vec<_> =
@@ -205,7 +209,7 @@ pub fn disown(sh: &mut Shell, words: &Words) -> Run {
             None => status = sh.no_such_job(if flags.operands.is_empty() { b"current" } else { spec }),
         }
     }
-    // `-h` only spares a job the SIGHUP that no shell here sends.
+    // `-h` only keeps a job from getting SIGHUP, which this shell never sends.
     if !flags.has(b'h') {
         sh.jobs
             .retire(|job| (is_all || numbers.contains(&job.number)) && !(flags.has(b'r') && job.is_done()));
@@ -213,7 +217,7 @@ pub fn disown(sh: &mut Shell, words: &Words) -> Run {
     Ok(status)
 }
 
-/// `fg`. With no terminal to hand over, it names the job and waits for it.
+/// `fg`. There is no terminal to hand over, so it prints the job's command and waits for the job.
 pub async fn foreground(sh: &mut Shell, words: &Words) -> Run {
     if !sh.has(Flag::Monitor) {
         return job_control(sh, words);
@@ -227,7 +231,7 @@ pub async fn foreground(sh: &mut Shell, words: &Words) -> Run {
         return Ok(sh.fail(&[format!("job {} started without job control", job.number).as_bytes()]));
     }
     sh.println(print::chain(&job.chain, sh.meter())?);
-    sh.settle().await;
+    sh.flush_quietly().await;
     sh.jobs.retire_one(job.number);
     for child in &job.children {
         sh.wait_for(child).await?;
@@ -235,7 +239,7 @@ pub async fn foreground(sh: &mut Shell, words: &Words) -> Run {
     Ok(job.status())
 }
 
-/// `bg` and `suspend`.
+/// `bg` and `suspend`, which always fail, since no process can be stopped.
 pub fn job_control(sh: &mut Shell, _: &Words) -> Run {
     if sh.has(Flag::Monitor) {
         return Ok(sh.unsupported("job control"));
@@ -247,6 +251,7 @@ pub fn job_control(sh: &mut Shell, _: &Words) -> Run {
     }]))
 }
 
+/// Carries out `kill -l` with operands: prints the name for each number, and the number for each name.
 fn translate_signals(sh: &mut Shell, names: &Words) -> Status {
     let mut status = Status::SUCCESS;
     for name in names {
@@ -294,8 +299,9 @@ pub async fn kill(sh: &mut Shell, words: &Words) -> Run {
     if targets.is_empty() {
         return Ok(sh.usage());
     }
-    // Jobs get the start that they would have had by now on a real system, and time to end.
-    sh.settle().await;
+    // On a real system a new job would have run by now, and might have set its traps. Yielding here allows
+    // for that, and yielding after the signals lets their targets end.
+    sh.flush_quietly().await;
     futures_lite::future::yield_now().await;
     let mut status = Status::FAILURE;
     for target in targets {

@@ -11,10 +11,11 @@ use crate::shell::Shell;
 use crate::state::{COMMAND_BUCKETS, Flag, Hashed, Run, bash_hash};
 use crate::syntax::print;
 
+/// The reserved words, separated by spaces, in the order that `compgen -k` lists them.
 pub const KEYWORDS: &str =
     "if then else elif fi case esac for select while until do done in function time { } ! [[ ]] coproc";
 
-/// One thing that a name can mean.
+/// One thing that a command name can resolve to.
 enum Meaning {
     Alias(Vec<u8>),
     Keyword,
@@ -25,6 +26,7 @@ enum Meaning {
 }
 
 impl Meaning {
+    /// The word that `type -t` prints.
     fn kind(&self) -> &'static str {
         match self {
             Self::Alias(_) => "alias",
@@ -39,6 +41,7 @@ impl Meaning {
         if let Self::Hashed(path) | Self::File(path) = self { Some(path) } else { None }
     }
 
+    /// The description that `type` prints, such as `cd is a shell builtin`.
     fn sentence(&self, name: &[u8]) -> Vec<u8> {
         let what: &[&[u8]] = match self {
             Self::Alias(text) => &[b"aliased to `", text, b"'"],
@@ -54,7 +57,7 @@ impl Meaning {
 }
 
 impl Shell {
-    /// What a name means to the shell itself, in the order that counts.
+    /// The alias, keyword, function and builtin that have this name, in their order of precedence.
     fn own_meanings(&self, name: &[u8]) -> Run<Vec<Meaning>> {
         let alias = self.state.aliases.get(name).filter(|_| self.has(Flag::ExpandAliases));
         let function = self
@@ -76,7 +79,7 @@ impl Shell {
         self.p.stat(path).await.is_ok_and(|found| !found.is_dir() && found.permits(1))
     }
 
-    /// The file that a name would run, or with `all` every executable one on the PATH.
+    /// The file that a name would run, or with `all` every executable file of that name in `path_list`.
     async fn file_meanings(&self, name: &[u8], path_list: &[u8], all: bool) -> Vec<Meaning> {
         let mut files = Vec::new();
         if name.contains(&b'/') {
@@ -127,9 +130,9 @@ pub async fn command(sh: &mut Shell, words: &Words) -> Run {
     }
     let Some(form) = flags.last_of(b"vV").filter(|_| !flags.operands.is_empty()) else {
         let lookup = if flags.has(b'p') { Lookup::DefaultPath } else { Lookup::NoFunctions };
-        let shielded = std::mem::replace(&mut sh.cx.shielded, true);
+        let outer = std::mem::replace(&mut sh.cx.under_command, true);
         let result = run(sh, flags.operands, lookup).await;
-        sh.cx.shielded = shielded;
+        sh.cx.under_command = outer;
         return result;
     };
     let mut status = Status::FAILURE;
@@ -156,6 +159,7 @@ pub async fn builtin(sh: &mut Shell, words: &Words) -> Run {
     }
 }
 
+/// Runs the operands of `command` or `builtin` as a command.
 async fn run(sh: &mut Shell, argv: &Words, lookup: Lookup) -> Run {
     sh.meter().descend()?;
     if argv.is_empty() {

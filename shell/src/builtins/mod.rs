@@ -1,4 +1,7 @@
-//! The builtins. Most only queue output and change state, and so are plain functions.
+//! The builtins: the commands that need the shell's state, and a few that are built in for speed.
+//!
+//! `table` lists them. Most only change state and queue output, and so are synchronous functions. Builtins
+//! that share a function tell themselves apart by `Shell::builtin`.
 
 mod aliases;
 mod completion;
@@ -32,27 +35,31 @@ type Words = [Vec<u8>];
 /// The status of a builtin that was called wrongly.
 const MISUSE: Status = Status(2);
 
+/// How a builtin is run.
 enum Body {
+    /// A synchronous function.
     Plain(fn(&mut Shell, &Words) -> Run),
-    Waiting(for<'a> fn(&'a mut Shell, &'a Words) -> BoxFuture<'a, Run>),
-    /// It only means something at a terminal, and is refused by name.
+    Async(for<'a> fn(&'a mut Shell, &'a Words) -> BoxFuture<'a, Run>),
+    /// The builtin is useful only at a terminal, so it is refused as unsupported.
     Interactive,
 }
 
 pub struct Builtin {
     pub name: &'static str,
-    /// One of POSIX's special builtins.
+    /// Whether it is one of POSIX's special builtins, whose errors end the shell in POSIX mode.
     pub special: bool,
+    /// The synopsis that follows the name, with its leading space.
     usage: &'static str,
     about: &'static str,
     body: Body,
 }
 
-/// The names of the builtins, in order.
+/// The names of the builtins, sorted.
 pub fn names() -> impl Iterator<Item = &'static str> {
     BUILTINS.iter().map(|builtin| builtin.name)
 }
 
+/// The builtin of this name, even if it is disabled.
 fn builtin_named(name: &[u8]) -> Option<&'static Builtin> {
     // Comparing first letters spares most of the calls to memcmp.
     let first = *name.first()?;
@@ -62,10 +69,12 @@ fn builtin_named(name: &[u8]) -> Option<&'static Builtin> {
 }
 
 impl Shell {
+    /// The builtin of this name, unless `enable -n` has disabled it.
     pub fn find_builtin(&self, name: &[u8]) -> Option<&'static Builtin> {
         builtin_named(name).filter(|_| !self.state.disabled.contains_key(name))
     }
 
+    /// Runs a builtin and writes the output that it queued. `argv[0]` is its name.
     pub async fn run_builtin(
         &mut self,
         builtin: &'static Builtin,
@@ -81,7 +90,7 @@ impl Shell {
                 Ok(MISUSE)
             }
             Body::Plain(run) => run(self, words),
-            Body::Waiting(run) => run(self, words).await,
+            Body::Async(run) => run(self, words).await,
             Body::Interactive => Ok(self.unsupported("this interactive builtin")),
         };
         self.builtin = builtin.name;
@@ -91,7 +100,7 @@ impl Shell {
         self.builtin = outer;
         let runs_others = matches!(builtin.name, "." | "source" | "eval" | "shift" | "trap");
         match result {
-            // POSIX has a failing special builtin end the shell, unless `command` ran it.
+            // In POSIX mode a special builtin that fails ends the shell, unless `command` ran it.
             Ok(status)
                 if builtin.special
                     && !runs_others
@@ -109,13 +118,14 @@ impl Shell {
         self.println(format!("{0}: {0}{1}\n    {2}", builtin.name, builtin.usage, builtin.about));
     }
 
-    /// Prints the running builtin's usage, and gives the status for that.
+    /// Prints the running builtin's synopsis on standard error, and returns status 2.
     fn usage(&mut self) -> Status {
         let usage = builtin_named(self.builtin.as_bytes()).map_or("", |builtin| builtin.usage);
         self.print_to(2, format!("{0}: usage: {0}{usage}\n", self.builtin).into_bytes());
         MISUSE
     }
 
+    /// Reports a wrong use of the running builtin, followed by its synopsis, and returns status 2.
     fn misuse(&mut self, parts: &[&[u8]]) -> Status {
         self.fail(parts);
         self.usage()

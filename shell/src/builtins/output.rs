@@ -9,12 +9,12 @@ use super::{MISUSE, Words};
 use crate::shell::Shell;
 use crate::state::{Flag, Run};
 
-/// Whether `echo` takes a leading word as options.
+/// Whether `echo` takes a leading word as options: a `-` followed only by the letters `n`, `e` and `E`.
 pub fn is_echo_option(word: &[u8]) -> bool {
     matches!(word, [b'-', letters @ ..] if !letters.is_empty() && letters.iter().all(|letter| b"neE".contains(letter)))
 }
 
-/// What `echo` prints for these arguments.
+/// What `echo` prints for these arguments, options included. `escapes` says whether `-e` is the default.
 pub fn echo_text(mut words: &Words, mut escapes: bool, dialect: Dialect) -> Vec<u8> {
     let mut newline = true;
     while let [word, rest @ ..] = words
@@ -28,7 +28,8 @@ pub fn echo_text(mut words: &Words, mut escapes: bool, dialect: Dialect) -> Vec<
     echo_words(words, escapes.then_some(dialect), newline)
 }
 
-/// What `echo` prints for the words that follow its options.
+/// What `echo` prints for the words after its options. With `escapes`, they are decoded, and `\c` ends the
+/// output.
 pub fn echo_words(words: &Words, escapes: Option<Dialect>, newline: bool) -> Vec<u8> {
     let mut text = Vec::with_capacity(words.iter().map(|word| word.len() + 1).sum());
     for (index, word) in words.iter().enumerate() {

@@ -1,4 +1,5 @@
-//! `read` and `mapfile`. Neither takes a byte past what it needs, so the next reader gets the rest.
+//! `read` and `mapfile`. Neither consumes a byte past what it needs, so the next command gets the rest of the
+//! input.
 
 use std::time::Duration;
 
@@ -14,20 +15,23 @@ use crate::shell::Shell;
 use crate::state::{ArrayItem, Run, Subscript, Target, is_identifier, parse_number};
 use crate::syntax::Parser;
 
-/// 128 and SIGALRM.
+/// The status of a `read` that timed out: 128 plus the number of SIGALRM.
 const TIMED_OUT: Status = Status(142);
 
-/// What `read` was asked for.
+/// What to read, from the options of `read` or `mapfile`.
 struct Request {
     input: Descriptor,
-    /// `None` with `-N`, which reads through delimiters.
+    /// The byte that ends the line. It is `None` with `-N`, which reads through delimiters.
     delimiter: Option<u8>,
+    /// The most characters to read, from `-n` or `-N`.
     characters: Option<usize>,
+    /// `-r`: a backslash is an ordinary character.
     raw: bool,
+    /// When to time out, on the process's monotonic clock.
     deadline: Option<Duration>,
 }
 
-/// A line, with the positions of the bytes that a backslash protected from splitting.
+/// A line without its backslashes, and the offsets of the bytes that they protected from splitting.
 #[derive(Default)]
 struct Line {
     text: Vec<u8>,
@@ -35,6 +39,7 @@ struct Line {
 }
 
 impl Line {
+    /// The length of the separator at offset `at`, if there is one that is not escaped.
     fn separator(&self, at: usize, ifs: &Ifs) -> Option<usize> {
         ifs.separator(&self.text[at..]).filter(|_| self.escaped.binary_search(&at).is_err())
     }
@@ -47,7 +52,7 @@ impl Line {
         (from..self.text.len()).find(|&at| !self.is_space(at, ifs)).unwrap_or(self.text.len())
     }
 
-    /// The field at `at`, which moves past it and what separates it from the next.
+    /// Returns the field at `at`, and moves `at` past it and the separators that follow it.
     fn field(&self, at: &mut usize, ifs: &Ifs) -> &[u8] {
         let start = *at;
         let end =
@@ -59,11 +64,13 @@ impl Line {
         &self.text[start..end]
     }
 
-    /// All from `at`, for the last name. If that is one field, its separator is left out.
+    /// The rest of the line from `at`, which the last variable gets. If that is a single field, its separator
+    /// is dropped: with `IFS=:`, `read a b` gives `b` the value `y` for `x:y:`, and `y:z:` for `x:y:z:`.
     fn remainder(&self, at: usize, ifs: &Ifs) -> &[u8] {
         let mut after = at;
         let field = self.field(&mut after, ifs);
-        // Trailing white space goes even if it is escaped.
+        // Bash removes trailing white space even if it is escaped: `read a b <<< 'x y z\ '` gives `b` the
+        // value `y z`.
         let end = (at..self.text.len()).rfind(|&at| !ifs.is_space(self.text[at])).map_or(at, |last| last + 1);
         if after == self.text.len() { field } else { &self.text[at..end] }
     }
@@ -75,6 +82,8 @@ fn character_length(lead: u8) -> usize {
 }
 
 impl Shell {
+    /// Parses an option's value as a count, if the option was given. A bad value is reported with `problem`,
+    /// and the error is the status to return.
     fn count_option(&mut self, flags: &Flags, letter: u8, problem: &str) -> Result<Option<usize>, Status> {
         let Some(text) = flags.value(letter) else { return Ok(None) };
         let count = parse_number(text).and_then(|number| usize::try_from(number).ok());
@@ -108,7 +117,8 @@ impl Shell {
         })
     }
 
-    /// Reads up to `max` bytes, or to the delimiter. Traps run while it waits. The error is the status to end with.
+    /// Appends up to `max` bytes to `out`, stopping after the delimiter. Traps run while it waits. The inner
+    /// error is the builtin's status at the end of the input, on a timeout or after a read error.
     async fn read_some(
         &mut self,
         request: &Request,
@@ -145,16 +155,18 @@ impl Shell {
         }
     }
 
+    /// Reads one line, dropping NUL bytes. Returns it with the builtin's status, which is a failure if the
+    /// input ended or timed out first.
     async fn read_line(&mut self, request: &Request) -> Run<(Line, Status)> {
         let (mut line, mut chunk) = (Line::default(), Vec::new());
         let counts_bytes = request.characters.is_some() && self.in_c_locale();
-        // `owed` is how many bytes the last character still lacks.
-        let (mut wanted, mut owed, mut escaping) = (request.characters.unwrap_or(usize::MAX), 0, false);
-        while wanted > 0 || owed > 0 {
+        // `missing` is how many bytes the last character still lacks.
+        let (mut wanted, mut missing, mut escaping) = (request.characters.unwrap_or(usize::MAX), 0, false);
+        while wanted > 0 || missing > 0 {
             chunk.clear();
             self.meter().admit(line.text.len() + line.escaped.len() * size_of::<usize>())?;
             let outcome =
-                self.read_some(request, &mut chunk, wanted.saturating_add(owed).min(1 << 16)).await?;
+                self.read_some(request, &mut chunk, wanted.saturating_add(missing).min(1 << 16)).await?;
             let is_whole = line.text.is_empty()
                 && request.characters.is_none()
                 && chunk.last() == request.delimiter.as_ref();
@@ -180,12 +192,12 @@ impl Shell {
                 }
                 if byte != 0 {
                     line.text.push(byte);
-                    (wanted, owed) = match owed {
+                    (wanted, missing) = match missing {
                         0 => (
                             wanted.saturating_sub(1),
                             if counts_bytes { 0 } else { character_length(byte) - 1 },
                         ),
-                        _ => (wanted, owed - 1),
+                        _ => (wanted, missing - 1),
                     };
                 }
             }
@@ -196,7 +208,8 @@ impl Shell {
         Ok((line, Status::SUCCESS))
     }
 
-    /// The indexed array that `read -a` or `mapfile` fills.
+    /// Resolves the array that `read -a` or `mapfile` fills. An invalid name or an associative array is
+    /// reported, and gives `None`.
     async fn array_named<'n>(&mut self, name: &'n [u8]) -> Run<Option<Target<'n>>> {
         if !is_identifier(name) {
             self.not_an_identifier(name);
@@ -211,18 +224,20 @@ impl Shell {
     }
 }
 
+/// The delimiter of `-d`, or else a newline. An empty value means NUL.
 fn delimiter_option(flags: &Flags) -> u8 {
     flags.value(b'd').map_or(b'\n', |text| text.first().copied().unwrap_or(0))
 }
 
-/// `-e`, `-i`, `-p` and `-s` act only on a terminal, in bash too.
+/// `read`. The options `-e`, `-i`, `-p` and `-s` are accepted and ignored, as they are in bash when the input
+/// is not a terminal.
 pub async fn read(sh: &mut Shell, words: &Words) -> Run {
     let flags = flags!(sh, words, "ersa:d:i:n:N:p:t:u:");
     let request = match sh.read_request(&flags) {
         Ok(request) => request,
         Err(status) => return Ok(status),
     };
-    sh.settle().await;
+    sh.flush_quietly().await;
     if flags.value(b't').is_some_and(|text| text.iter().all(|byte| b"0.".contains(byte)) && !text.is_empty())
     {
         return Ok(Status::from_success(Box::pin(request.input.probe(&sh.p)).await));
@@ -284,7 +299,7 @@ pub async fn mapfile(sh: &mut Shell, words: &Words) -> Run {
     if !sh.assign_array(&array, Vec::new(), flags.has(b'O')).await? {
         return Ok(Status::FAILURE);
     }
-    sh.settle().await;
+    sh.flush_quietly().await;
     let delimiter = delimiter_option(&flags);
     let request = Request {
         input: descriptor.clone(),
@@ -321,7 +336,7 @@ pub async fn mapfile(sh: &mut Shell, words: &Words) -> Run {
             let script = [callback, position.as_bytes(), &quote::single(&text)].join(&b' ');
             sh.run_source(Parser::of(script, sh.cx.line), Reading::Eval).await?;
         }
-        sh.select(&mut element, Subscript::Expanded(position.as_bytes())).await?;
+        sh.apply_subscript(&mut element, Subscript::Expanded(position.as_bytes())).await?;
         sh.assign(&element, text, false).await?;
     }
     Ok(Status::SUCCESS)

@@ -10,6 +10,7 @@ use super::flags::flags;
 use crate::shell::Shell;
 use crate::state::{Run, parse_number};
 
+/// The permissions that a mask allows, as `umask -S` prints them: `u=rwx,g=rx,o=rx`.
 fn symbolic(mask: u32) -> String {
     let class = |(name, shift): (char, u32)| {
         let rights = "rwx".chars().zip([4, 2, 1]).filter(|(_, bit)| mask >> shift & bit == 0);
@@ -18,7 +19,8 @@ fn symbolic(mask: u32) -> String {
     [('u', 6), ('g', 3), ('o', 0)].map(class).join(",")
 }
 
-/// Bash takes less than `chmod` does: each clause is classes, one operator, and some of `rwx`.
+/// Checks a symbolic mode, and returns bash's message if it is invalid. `umask` accepts less than `chmod`
+/// does: each clause is any of `ugoa`, one operator, and any of `rwx`.
 fn check_symbolic(mode: &[u8]) -> Result<(), Vec<u8>> {
     let problem = |byte: Option<&u8>, what: &str| {
         [b"`", &[*byte.unwrap_or(&0)][..], b"': invalid symbolic mode ", what.as_bytes()].concat()
@@ -89,7 +91,7 @@ const RESOURCES: [(u8, &str, &str); 17] = [
 ];
 
 impl Shell {
-    /// The soft and the hard limit.
+    /// The soft and the hard limit of the resource with this option letter.
     fn resource_limit(&self, letter: u8) -> (u64, u64) {
         let both = |limit| (limit, limit);
         self.state.ulimits.get(&letter).copied().unwrap_or(match letter {
@@ -104,7 +106,8 @@ impl Shell {
     }
 }
 
-/// A limit that is set is remembered and shown. It is not enforced, and a notice says so.
+/// `ulimit`. A new limit is recorded and shown but not enforced, and lowering one gives a notice that says
+/// so.
 pub fn ulimit(sh: &mut Shell, words: &Words) -> Run {
     let flags = flags!(sh, words, "SHaRcdefilmnpqrstuvx");
     let mut chosen: Vec<_> =

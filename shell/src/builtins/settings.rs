@@ -10,6 +10,8 @@ use crate::state::{Family, Flag, Parameters, Run, is_identifier};
 use crate::syntax::print;
 
 impl Shell {
+    /// Prints whether an option is on: as a row of a table, or with `as_command` as the command that would
+    /// restore it.
     fn show_option(&mut self, flag: Flag, family: Family, as_command: bool) {
         let (name, on) = (flag.name(), self.has(flag));
         self.println(match (as_command, family) {
@@ -19,6 +21,7 @@ impl Shell {
         });
     }
 
+    /// Prints every option of a family, as `set -o` does, or with `as_commands` as `set +o` does.
     pub fn list_options(&mut self, family: Family, as_commands: bool) {
         family.flags().for_each(|flag| self.show_option(flag, family, as_commands));
     }
@@ -26,7 +29,7 @@ impl Shell {
     /// Prints every variable and function, as a bare `set` does.
     pub(super) fn list_everything(&mut self) {
         for name in self.variable_names().iter().filter(|name| is_identifier(name)) {
-            if let Some(var) = self.var(name).filter(|var| var.is_set && self.can_show(var)) {
+            if let Some(var) = self.var(name).filter(|var| var.is_set && self.charge_for_printing(var)) {
                 self.print(&[name, &var.assignment(quote::listed), b"\n"]);
             }
         }
@@ -80,7 +83,7 @@ pub fn set(sh: &mut Shell, mut words: &Words) -> Run {
                         .ok_or_else(|| sh.misuse(&[&[*sign, letter], b": invalid option"])),
                 };
             let Ok(flag) = flag else { return Ok(MISUSE) };
-            sh.switch(flag, *sign == b'-')?;
+            sh.switch_option(flag, *sign == b'-')?;
         }
     }
     if replaces || !words.is_empty() {
@@ -113,7 +116,7 @@ pub fn shopt(sh: &mut Shell, words: &Words) -> Run {
         status = status.max(match (family.find(name), wanted) {
             (None, _) if family == Family::Set => sh.fail(&[name, b": invalid option name"]),
             (None, _) => sh.fail(&[name, b": invalid shell option name"]),
-            (Some(flag), Some(on)) => sh.switch(flag, on)?,
+            (Some(flag), Some(on)) => sh.switch_option(flag, on)?,
             (Some(flag), None) => {
                 show(sh, flag);
                 Status::from_success(sh.has(flag))

@@ -1,4 +1,4 @@
-//! `test` and `[`, whose primaries `[[ ]]` shares.
+//! The grammar of the builtins `test` and `[`. The individual tests are in `exec::primaries`.
 
 use hermitsh_kernel::{BoxFuture, Metering, Status};
 
@@ -7,6 +7,7 @@ use crate::exec::{compare_numbers, test_binary};
 use crate::shell::Shell;
 use crate::state::{Flow, Run, parse_number, recover};
 
+/// The letter of a unary operator such as `-f`, or `None` for any other word.
 fn unary(word: &[u8]) -> Option<u8> {
     if let [b'-', letter] = word {
         b"abcdefghknoprstuvwxzGLNORS".contains(letter).then_some(*letter)
@@ -23,7 +24,8 @@ fn is_binary(word: &[u8]) -> bool {
     is_numeric(word) || matches!(word, b"=" | b"==" | b"!=" | b"<" | b">" | b"-nt" | b"-ot" | b"-ef")
 }
 
-/// Evaluates the words. A mistake in them is complained of and unwinds as an abort, which `test` catches.
+/// A parser that evaluates the words as it goes. A syntax error is reported and returned as [`Flow::Abort`],
+/// which [`test()`] turns into status 2.
 struct Test<'a> {
     sh: &'a mut Shell,
     rest: &'a Words,
@@ -45,7 +47,7 @@ impl Test<'_> {
         Ok(compare_numbers(number(left)?, operator, number(right)?))
     }
 
-    /// POSIX decides up to four words by how many they are.
+    /// Evaluates all the words. For up to four words, POSIX fixes the meaning by their number.
     async fn whole(&mut self) -> Run<bool> {
         let mut negated = false;
         let value = loop {
@@ -82,10 +84,12 @@ impl Test<'_> {
         Ok(value != negated)
     }
 
+    /// Consumes the next word if it is `word`, and returns whether it was.
     fn take(&mut self, word: &[u8]) -> bool {
         self.rest.first().is_some_and(|first| first == word) && self.rest.split_off_first().is_some()
     }
 
+    /// Evaluates terms joined by `-a` and `-o`. `-a` binds more tightly.
     fn or(&mut self) -> BoxFuture<'_, Run<bool>> {
         Box::pin(async {
             self.sh.meter().descend()?;

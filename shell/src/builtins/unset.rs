@@ -1,4 +1,4 @@
-//! `unset`.
+//! `unset`. Without `-f` or `-v`, a name means a variable if there is one, and otherwise a function.
 
 use hermitsh_kernel::Status;
 
@@ -7,6 +7,7 @@ use super::flags::flags;
 use crate::shell::Shell;
 use crate::state::{Attributes, Run, Target, recover};
 
+/// Removes a function, if there is one. Returns false after reporting that it is readonly.
 fn unset_function(sh: &mut Shell, name: &[u8]) -> bool {
     if sh.state.functions.get(name).is_some_and(|function| function.readonly) {
         return sh.fail(&[name, b": cannot unset: readonly function"]).is_success();

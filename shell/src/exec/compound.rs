@@ -1,4 +1,4 @@
-//! Groups, conditions, loops and `case`.
+//! Compound commands: groups, `if`, loops, `case` and `(( … ))`.
 
 use std::sync::Arc;
 
@@ -12,14 +12,15 @@ use crate::state::{
 };
 use crate::syntax::ast::{AfterArm, Arithmetic, ArithmeticFor, Case, Command, CommandKind, For, If, While};
 
-/// What a loop does after one pass of its body or condition.
+/// How one run of a loop's body or condition ended.
 pub(super) enum Pass<T> {
     Done(T),
     Continue(Status),
     Break(Status),
 }
 
-/// Takes the `break` or `continue` that is meant for this loop.
+/// Catches a `break` or `continue` that is meant for this loop. One for an outer loop is passed on, with its
+/// count reduced.
 pub(super) fn catch_loop<T>(result: Run<T>) -> Run<Pass<T>> {
     match result {
         Ok(value) => Ok(Pass::Done(value)),
@@ -32,8 +33,8 @@ pub(super) fn catch_loop<T>(result: Run<T>) -> Run<Pass<T>> {
 }
 
 impl Pass<Status> {
-    /// Keeps the body's status, and says whether the loop goes on.
-    pub(super) fn proceeds(self, status: &mut Status) -> bool {
+    /// Stores the body's status in `status`, and returns whether the loop goes on.
+    pub(super) fn should_continue(self, status: &mut Status) -> bool {
         let (Self::Done(last) | Self::Continue(last) | Self::Break(last)) = self;
         *status = last;
         !matches!(self, Self::Break(_))
@@ -41,6 +42,7 @@ impl Pass<Status> {
 }
 
 impl Shell {
+    /// Runs a command whose redirections have already been applied.
     pub(super) async fn run_compound(&mut self, command: &Arc<Command>, position: Position) -> Run<Outcome> {
         let inner = match &command.kind {
             CommandKind::Simple(simple) => {
@@ -57,7 +59,7 @@ impl Shell {
                 return Ok(Outcome::Own(Status::from_success(value.is_some_and(|value| value != 0))));
             }
             CommandKind::Conditional(condition) => {
-                self.announce(command).await?;
+                self.begin_command(command).await?;
                 return self.run_conditional(condition).await.map(Outcome::Own);
             }
             CommandKind::Group(list) => self.run_list(list, Position::Inner).await,
@@ -75,6 +77,8 @@ impl Shell {
         inner.map(Outcome::Inner)
     }
 
+    /// Sets LINENO and BASH_COMMAND for a command. Within a trap, BASH_COMMAND stays the command that was
+    /// interrupted.
     #[inline]
     pub(super) fn make_current(&mut self, command: &Arc<Command>) {
         self.cx.line = command.line;
@@ -84,9 +88,10 @@ impl Shell {
         }
     }
 
-    /// Makes this the current command, and runs the DEBUG trap. False means that the trap says to skip it.
+    /// Makes a command the current one, and runs the DEBUG trap. Returns false if the command is to be
+    /// skipped, which a failing trap asks for under `extdebug`.
     #[inline]
-    pub(super) async fn announce(&mut self, command: &Arc<Command>) -> Run<bool> {
+    pub(super) async fn begin_command(&mut self, command: &Arc<Command>) -> Run<bool> {
         self.make_current(command);
         if !self.has_trap(Event::Debug) {
             return Ok(true);
@@ -94,13 +99,14 @@ impl Shell {
         Ok(Box::pin(self.run_trap(Event::Debug)).await?.is_success() || !self.has(Flag::ExtDebug))
     }
 
-    /// Evaluates `(( … ))` or a clause of `for`. An error in the arithmetic itself only gives `None`.
+    /// Evaluates `(( … ))` or a clause of `for (( … ))`. Returns `None` after an error in the arithmetic,
+    /// which only fails the command.
     async fn arithmetic_command(
         &mut self,
         command: &Arc<Command>,
         expression: &Arithmetic,
     ) -> Run<Option<i64>> {
-        self.announce(command).await?;
+        self.begin_command(command).await?;
         let formula = expression
             .formula(self.meter())?
             .filter(|_| !self.has(Flag::XTrace) && FastPath::ShellArithmetic.is_on());
@@ -154,7 +160,7 @@ impl Shell {
                 Pass::Continue(_) => continue,
                 _ => return Ok(status),
             }
-            if !catch_loop(self.run_list(&each.body, Position::Inner).await)?.proceeds(&mut status) {
+            if !catch_loop(self.run_list(&each.body, Position::Inner).await)?.should_continue(&mut status) {
                 return Ok(status);
             }
         }
@@ -166,8 +172,9 @@ impl Shell {
         for word in std::mem::take(&mut words.done) {
             self.cx.line = command.line;
             self.trace_heading(command).await?;
-            self.announce(command).await?;
-            // A nameref is pointed at each word in turn.
+            self.begin_command(command).await?;
+            // A nameref is pointed at each word in turn: `declare -n r; for r in a b; do r=1; done` sets `a`
+            // and `b`.
             if self.state.vars.get(&each.name).is_some_and(|var| var.is(Attributes::NAMEREF)) {
                 if split_reference(&word).is_none() {
                     return Ok(self.not_an_identifier(&word));
@@ -178,7 +185,7 @@ impl Shell {
             } else if !self.assign_name(&each.name, word).await? {
                 return Ok(Status::FAILURE);
             }
-            if !catch_loop(self.run_list(&each.body, Position::Inner).await)?.proceeds(&mut status) {
+            if !catch_loop(self.run_list(&each.body, Position::Inner).await)?.should_continue(&mut status) {
                 break;
             }
         }
@@ -194,7 +201,7 @@ impl Shell {
                 Some(0) => return Ok(status),
                 Some(_) => before_test = &each.step,
             }
-            if !catch_loop(self.run_list(&each.body, Position::Inner).await)?.proceeds(&mut status) {
+            if !catch_loop(self.run_list(&each.body, Position::Inner).await)?.should_continue(&mut status) {
                 return Ok(status);
             }
         }
@@ -203,7 +210,7 @@ impl Shell {
 
     async fn run_case(&mut self, command: &Arc<Command>, case: &Case) -> Run {
         self.trace_heading(command).await?;
-        self.announce(command).await?;
+        self.begin_command(command).await?;
         let subject = self.expand_marked(&case.subject).await?;
         let (mut status, mut falling) = (Status::SUCCESS, false);
         for arm in &case.arms {

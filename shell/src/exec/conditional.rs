@@ -1,4 +1,4 @@
-//! `[[ … ]]`.
+//! Evaluates `[[ … ]]`. Its operands are neither split nor matched against file names.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::shell::Shell;
 use crate::state::{Flag, Run, Scope, Subscript, Value, recover};
 use crate::syntax::ast::{Comparison, Condition, Word};
 
-/// The status of a test that could not be made, such as with a malformed regular expression.
+/// The status of a test whose regular expression is malformed.
 const BROKEN: Status = Status(2);
 
 impl Shell {
@@ -19,7 +19,7 @@ impl Shell {
         self.test_condition(condition, b"[[ ")
     }
 
-    /// `opening` starts the trace of a test, and shows whether it is negated.
+    /// Evaluates a condition. `opening` is how `set -x` starts its line: `[[ `, or `[[ ! ` under a negation.
     fn test_condition<'a>(
         &'a mut self,
         condition: &'a Condition,
@@ -63,6 +63,7 @@ impl Shell {
         })
     }
 
+    /// Expands the two operands of a binary test, and compares them.
     async fn compare(&mut self, left: &Word, comparison: Comparison, right: &Word, opening: &[u8]) -> Run {
         use Comparison::*;
         let is_numeric = matches!(comparison, Eq | Ne | Lt | Le | Gt | Ge);
@@ -73,7 +74,7 @@ impl Shell {
             let (left, right) = (self.expand_marked(left).await?, self.expand_marked(right).await?);
             let right = match comparison {
                 Matches | MatchesPosix | Differs => right.escaped(glob::escape),
-                Regex => escaped_regex(&right.stretches()),
+                Regex => escaped_regex(&right.pieces()),
                 _ => right.text,
             };
             (left.text, right)
@@ -103,6 +104,7 @@ impl Shell {
         }))
     }
 
+    /// Carries out `=~`, and sets BASH_REMATCH.
     fn match_regex(&mut self, text: &[u8], pattern: Vec<u8>) -> Run {
         let ignore_case = self.has(Flag::NoCaseMatch);
         let regex = match &self.regex {
@@ -128,10 +130,11 @@ impl Shell {
     }
 }
 
-/// Makes what was quoted literal. Within a bracket expression it is so already, and a backslash would join it.
-fn escaped_regex(stretches: &[(&[u8], bool)]) -> Vec<u8> {
+/// Joins the pieces of a regular expression, escaping those that were quoted. A bracket expression is copied
+/// unchanged, since a backslash would become one of its characters: `[[ '\' =~ ["."] ]]` is false.
+fn escaped_regex(pieces: &[(&[u8], bool)]) -> Vec<u8> {
     let bytes: Vec<_> =
-        stretches.iter().flat_map(|&(text, quoted)| text.iter().map(move |&byte| (byte, quoted))).collect();
+        pieces.iter().flat_map(|&(text, quoted)| text.iter().map(move |&byte| (byte, quoted))).collect();
     let (mut out, mut at) = (Vec::new(), 0);
     let mut may_close = true;
     while let Some(&(byte, quoted)) = bytes.get(at) {
@@ -152,6 +155,8 @@ fn escaped_regex(stretches: &[(&[u8], bool)]) -> Vec<u8> {
     out
 }
 
+/// The length of the bracket expression at the start of `bytes`, or `None` if it is not closed. Each byte
+/// comes with whether it was quoted.
 fn bracket_length(bytes: &[(u8, bool)]) -> Option<usize> {
     let mut at = if bytes.get(1)?.0 == b'^' { 2 } else { 1 };
     at += usize::from(bytes.get(at)?.0 == b']');

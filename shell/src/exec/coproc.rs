@@ -1,4 +1,4 @@
-//! Coprocesses, and the variables that name their descriptors.
+//! Coprocesses, and the variables that hold their descriptors and process id.
 
 use std::sync::Arc;
 
@@ -10,6 +10,8 @@ use crate::state::{Coprocess, Run, Target, is_identifier};
 use crate::syntax::ast::{AndOr, Coproc, Pipeline};
 
 impl Shell {
+    /// Starts a coprocess as a job. The shell's ends of its pipes are 63 and 60 if those are free, as in
+    /// bash.
     pub(super) async fn start_coproc(&mut self, coproc: &Coproc) -> Run {
         let name = match &coproc.name {
             Some(word) => self.expand_string(word).await?,
@@ -18,7 +20,7 @@ impl Shell {
         if !is_identifier(&name) {
             return Ok(self.not_an_identifier(&name));
         }
-        self.settle().await;
+        self.flush_quietly().await;
         let ((from_child, its_output), (its_input, to_child)) =
             (Descriptor::pipe(self.meter()), Descriptor::pipe(self.meter()));
         let mut child = self.background_shell().await?;
@@ -43,7 +45,7 @@ impl Shell {
         Ok(Status::SUCCESS)
     }
 
-    /// After `exec`, shows each end that it closed or moved as -1.
+    /// Sets to -1 each descriptor in the coprocess's array that `exec` has closed or moved.
     pub(super) fn note_closed_coproc_ends(&mut self) -> Run<()> {
         let Some(coproc) = &mut self.jobs.coproc else { return Ok(()) };
         let open = coproc.ends.map(|end| end.filter(|&fd| self.p.fd(fd).is_ok()));
@@ -54,7 +56,7 @@ impl Shell {
         Ok(())
     }
 
-    /// After `wait`, closes the ends of a coprocess that has finished, and unsets its variables.
+    /// If the coprocess has ended, closes its descriptors and unsets its variables. `wait` calls this.
     pub fn reap_coproc(&mut self) -> Run<()> {
         let Some(coproc) = self.jobs.coproc.take_if(|coproc| coproc.child.exit().is_some()) else {
             return Ok(());

@@ -12,6 +12,8 @@ use crate::state::{
 use crate::syntax::ast;
 
 impl Shell {
+    /// Runs a function definition, after checking that the name is allowed and not that of a readonly
+    /// function.
     pub(super) fn run_definition(&mut self, definition: &Arc<ast::Function>, line: u32) -> Run {
         let name = &definition.name[..];
         let is_posix = self.has(Flag::Posix);
@@ -38,6 +40,8 @@ impl Shell {
         Ok(Status::SUCCESS)
     }
 
+    /// Calls a function with its own parameters, scope and frame, and restores the caller's afterwards.
+    /// `argv[0]` is the function's name.
     pub(super) async fn call(&mut self, function: Arc<Charged<Function>>, argv: Vec<Vec<u8>>) -> Run {
         let name = &function.definition.name[..];
         let most = self.setting("FUNCNEST").and_then(parse_number).filter(|&most| most > 0);
@@ -45,7 +49,7 @@ impl Shell {
             return self
                 .abort(&[name, format!(": maximum function nesting level exceeded ({most})").as_bytes()]);
         }
-        self.deepen()?;
+        self.enter_nested()?;
         let arguments = Parameters::new(argv, 1, self.meter())?;
         let parameters = std::mem::replace(&mut self.state.parameters, arguments.clone());
         let (source, call_line) = (function.source.clone(), self.cx.line);
@@ -75,14 +79,15 @@ impl Shell {
             result = Box::pin(self.run_trap(Event::Return)).await.and(result);
         }
         if let Err(flow) = result {
-            result = Err(Box::pin(self.leave_frame(flow)).await);
+            result = Err(Box::pin(self.before_unwinding(flow)).await);
         }
 
         self.restore_traps(hidden);
         if let Some(saved) = self.state.vars.get(b"-").filter(|var| var.level == level).cloned() {
             self.restore_set_options(saved.text().unwrap_or_default())?;
         }
-        // With `local OPTIND`, the caller's `getopts` goes on from where it was within a word such as `-abc`.
+        // Removing a `local OPTIND` resets `getopts`, but the caller must resume where it was within a word
+        // such as `-abc`.
         let resumes =
             getopts.is_within_word() && self.state.vars.get_in(b"OPTIND", Scope::At(level)).is_some();
         self.close_scope()?;
@@ -96,12 +101,13 @@ impl Shell {
         result
     }
 
-    /// Undoes what `set` did since `local -`.
+    /// Restores the options of `set` that `local -` saved. `list` names those that were on, separated by
+    /// colons.
     fn restore_set_options(&mut self, list: &[u8]) -> Run<()> {
         for flag in Family::Set.flags() {
             let on = list.split(|&byte| byte == b':').any(|name| name == flag.name().as_bytes());
             if on != self.has(flag) {
-                self.switch(flag, on)?;
+                self.switch_option(flag, on)?;
             }
         }
         Ok(())

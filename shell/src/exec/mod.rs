@@ -1,4 +1,7 @@
 //! Walks the syntax tree: lists, pipelines and the commands in them.
+//!
+//! Every command passes through [`Shell::run_command`], unless the fast path in `quick` takes it. That is
+//! where `$?` and PIPESTATUS are set, queued output is written, pending traps run and errexit is checked.
 
 mod compound;
 mod conditional;
@@ -29,10 +32,11 @@ use crate::shell::Shell;
 use crate::state::{Event, Flag, Flow, Run};
 use crate::syntax::ast::{AndOr, Command, CommandKind, Connector, List};
 
-/// The work that one command counts as.
+/// The units of work that the meter is charged for each command.
 const COMMAND_WORK: usize = 4;
 
-/// Whether a command is the last thing that its process does, so that a program can take the process over.
+/// Whether a command is the last thing that its process does. If so, a program can replace the shell instead
+/// of starting as its child.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Position {
     Inner,
@@ -40,6 +44,7 @@ pub enum Position {
 }
 
 impl Shell {
+    /// Runs each item of a list, or starts it as a job, and returns the status of the last.
     async fn run_list(&mut self, list: &List, position: Position) -> Run {
         let mut status = Status::SUCCESS;
         for (index, item) in list.items.iter().enumerate() {
@@ -56,14 +61,16 @@ impl Shell {
         Ok(status)
     }
 
-    /// Runs the condition of `if` or `while`.
+    /// Runs the condition of `if` or `while`, and returns whether it succeeded. A failure in it does not
+    /// trigger errexit.
     async fn run_condition(&mut self, list: &List) -> Run<bool> {
-        let tested = std::mem::replace(&mut self.cx.tested, true);
+        let outer = std::mem::replace(&mut self.cx.in_condition, true);
         let status = self.run_list(list, Position::Inner).await;
-        self.cx.tested = tested;
+        self.cx.in_condition = outer;
         Ok(status?.is_success())
     }
 
+    /// Runs pipelines joined by `&&` and `||`. Only a failure of the last can trigger errexit.
     async fn run_chain(&mut self, chain: &AndOr, position: Position) -> Run {
         let rest = chain.rest.iter().map(|(connector, pipeline)| (Some(*connector), pipeline));
         let mut status = Status::SUCCESS;
@@ -72,9 +79,10 @@ impl Shell {
                 continue;
             }
             let is_last = index == chain.rest.len();
-            let tested = self.cx.tested;
-            // `! cmd` shields `cmd` only if errexit is on as it starts; the ERR trap is always held off.
-            self.cx.tested |=
+            let outer = self.cx.in_condition;
+            // `!` suspends errexit only if that is already on, so `f() { set -e; false; }; ! f` exits. It
+            // always suspends the ERR trap.
+            self.cx.in_condition |=
                 !is_last || pipeline.negated && (self.has(Flag::ErrExit) || self.has_trap(Event::Err));
             let mut result = match (&pipeline.stages[..], pipeline.timed) {
                 ([command], None) if let Some(status) = self.run_quickly(command) => Ok(status),
@@ -87,7 +95,7 @@ impl Shell {
                 }
                 _ => Box::pin(self.run_pipeline(pipeline)).await,
             };
-            self.cx.tested = tested;
+            self.cx.in_condition = outer;
             // `break` and `continue` have a status like any other command.
             if let Ok(own) | Err(Flow::Break(_, own) | Flow::Continue(_, own)) = &mut result {
                 if pipeline.negated {
@@ -121,8 +129,8 @@ impl Shell {
             while self.substitution_fds.len() > substitutions {
                 self.substitution_fds.pop().map(|fd| self.p.set_fd(fd, None));
             }
-            self.settle().await;
-            // A loop may consist of nothing else.
+            self.flush_quietly().await;
+            // `while continue; do :; done` never reaches the check for signals below.
             if matches!(outcome, Err(Flow::Continue(..))) && self.p.pending_signal().is_some() {
                 Box::pin(self.run_signal_traps()).await?;
             }
@@ -135,16 +143,18 @@ impl Shell {
             if self.p.pending_signal().is_some() {
                 Box::pin(self.run_signal_traps()).await?;
             }
-            if let (Ok(Outcome::Own(_)), false) = (outcome, status.is_success() || self.cx.tested) {
+            if let (Ok(Outcome::Own(_)), false) = (outcome, status.is_success() || self.cx.in_condition) {
                 Box::pin(self.after_failure(command.line, had_err_trap)).await?;
             }
             Ok(status)
         })
     }
 
+    /// Runs a command as a new top future of the process, so that deep recursion in a script does not
+    /// overflow the native stack. The shell is moved into that future and back.
     async fn run_on_fresh_stack(&mut self, command: Arc<Command>, position: Position) -> Run {
         let mut charge = self.meter().charge();
-        // What was on the stack to get this deep is about what its futures take on the heap.
+        // This estimates the heap that the suspended futures hold, from the stack that polling them used.
         charge.set(64 * 1024)?;
         let placeholder = Self::new(self.p.placeholder(), Default::default(), Default::default());
         let mut shell = Box::new(std::mem::replace(self, placeholder));
@@ -158,6 +168,7 @@ impl Shell {
         result
     }
 
+    /// Runs a compound command with its redirections applied, and then undoes them.
     async fn run_redirected(&mut self, command: &Arc<Command>, position: Position) -> Run<Outcome> {
         self.cx.line = command.line;
         if command.redirects.is_empty() {
@@ -171,14 +182,15 @@ impl Shell {
         self.cx.stdin_redirected |= stdin.zip(self.p.fd(0).ok()).is_none_or(|(old, new)| !old.is_same(new));
         let mut outcome = self.run_compound(command, position).await;
         if let Err(flow) = outcome {
-            outcome = Err(Box::pin(self.leave_frame(flow)).await);
+            outcome = Err(Box::pin(self.before_unwinding(flow)).await);
         }
         self.cx.stdin_redirected = was_redirected;
         self.undo(undo);
         outcome
     }
 
-    /// What follows a failure that nothing tests: the ERR trap, and errexit.
+    /// Runs the ERR trap and applies errexit, after a failure that nothing tests. The trap runs only if it
+    /// was already set when the command began.
     async fn after_failure(&mut self, line: u32, had_err_trap: bool) -> Run<()> {
         let status = self.state.status;
         if had_err_trap {
@@ -190,11 +202,11 @@ impl Shell {
     }
 }
 
-/// A command's status, and whose it is.
+/// A command's status, with whether it still has to be acted on.
 #[derive(Clone, Copy)]
 enum Outcome {
-    /// Its own, which sets PIPESTATUS and is checked for errexit.
+    /// The command's own status, which sets PIPESTATUS and can trigger errexit and the ERR trap.
     Own(Status),
-    /// That of a command within it, for which that has been done.
+    /// The status of a command within a group, loop or branch, which has already been acted on.
     Inner(Status),
 }

@@ -1,4 +1,6 @@
 //! Pipelines, background jobs and `time`.
+//!
+//! Each stage is a subshell, except that with `lastpipe` the last runs in this shell.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -19,11 +21,12 @@ impl Shell {
         };
         if let Some((format, started)) = started {
             self.report_time(format, self.p.monotonic().saturating_sub(started));
-            self.settle().await;
+            self.flush_quietly().await;
         }
         result
     }
 
+    /// Runs the stages of a foreground pipeline, waits for all of them, and sets PIPESTATUS.
     async fn run_stages(&mut self, stages: &[Arc<Command>]) -> Run {
         let had_err_trap = self.has_trap(Event::Err);
         let own = stages.last().filter(|_| self.has(Flag::LastPipe) && !self.has(Flag::Monitor));
@@ -44,8 +47,9 @@ impl Shell {
         let status = pipeline_status(statuses.iter().copied(), self.has(Flag::PipeFail));
         (self.state.status, self.cx.pipe_status) = (status, statuses);
         self.run_signal_traps().await?;
-        if !status.is_success() && !self.cx.tested {
-            // Bash runs the ERR trap for a subshell that is the last stage, and then for the pipeline.
+        if !status.is_success() && !self.cx.in_condition {
+            // `trap 'echo x' ERR; true | (false)` prints twice: once for the subshell, and once for the
+            // pipeline.
             if stages.last().is_some_and(|stage| matches!(stage.kind, CommandKind::Subshell(_)))
                 && !self.has(Flag::ErrExit)
             {
@@ -56,7 +60,8 @@ impl Shell {
         Ok(status)
     }
 
-    /// Starts the first `count` stages, and gives the pipe that the next would read.
+    /// Starts the first `count` stages. Returns their processes, and the pipe that the next stage is to read
+    /// if there is one.
     async fn start_stages(
         &mut self,
         stages: &[Arc<Command>],
@@ -67,9 +72,9 @@ impl Shell {
         for (index, stage) in stages[..count].iter().enumerate() {
             let is_simple = matches!(stage.kind, CommandKind::Simple(_));
             if is_simple {
-                self.announce(stage).await?;
+                self.begin_command(stage).await?;
             }
-            self.settle().await;
+            self.flush_quietly().await;
             let mut child = if background { self.background_shell().await? } else { self.subshell()? };
             child.jobs.borrow_from(&self.jobs);
             if is_simple {
@@ -96,7 +101,8 @@ impl Shell {
         Ok((children, input))
     }
 
-    /// A subshell as `&` makes it without job control: deaf to the keyboard, and reading nothing.
+    /// A subshell for a background job. Without `set -m`, it ignores SIGINT and SIGQUIT, and reads
+    /// `/dev/null` unless standard input has been redirected.
     pub(super) async fn background_shell(&mut self) -> Run<Box<Self>> {
         let mut child = self.subshell()?;
         if self.has(Flag::Monitor) {
@@ -112,12 +118,13 @@ impl Shell {
         Ok(child)
     }
 
+    /// Starts a command that ends in `&`.
     pub(super) async fn start_job(&mut self, chain: &Arc<AndOr>) -> Run {
         if self.has(Flag::NoExec) {
             return Ok(Status::SUCCESS);
         }
         self.meter().tick(super::COMMAND_WORK).await;
-        self.settle().await;
+        self.flush_quietly().await;
         let children = match &**chain {
             AndOr { first: Pipeline { negated: false, timed: None, stages }, rest } if rest.is_empty() => {
                 self.start_stages(stages, stages.len(), true).await?.0
@@ -134,7 +141,8 @@ impl Shell {
         self.state.last_job = Some(self.jobs.add(children, chain, self.state.options, self.cx.tree.clone()));
     }
 
-    /// No processor time is kept for a virtual process, so only the real time is ever more than zero.
+    /// Prints the report of `time`. No processor time is measured for a virtual process, so the user and
+    /// system times are always zero.
     fn report_time(&mut self, format: TimeFormat, real: Duration) {
         let mut rest = match format {
             TimeFormat::Posix => b"real %2R\nuser %2U\nsys %2S",
@@ -168,6 +176,7 @@ impl Shell {
     }
 }
 
+/// Formats seconds with up to three decimal `digits`: as `61.500`, or with `long` as `1m1.500s`.
 fn format_duration(time: Duration, digits: usize, long: bool) -> String {
     let fraction = format!(".{:03}", time.subsec_millis());
     let (seconds, fraction) = (time.as_secs(), &fraction[..digits + usize::from(digits > 0)]);

@@ -1,4 +1,5 @@
-//! The assignments before a command's name, which hold only while the command runs.
+//! The assignments before a command's name, as in `v=1 command`. They are bound in a scope of their own,
+//! which closes when the command ends.
 
 use super::redirect::Undo;
 use crate::shell::Shell;
@@ -20,18 +21,18 @@ impl Shell {
         Ok(moved)
     }
 
-    /// The kind of binding that an assignment before this command makes.
+    /// The kind of binding that an assignment makes when it comes before this command.
     pub(super) fn lifetime_before(&self, argv: &[Vec<u8>]) -> Lifetime {
         let name = argv.iter().find(|word| !matches!(&word[..], b"command" | b"builtin"));
         match name.map(Vec::as_slice) {
             _ if self.state.functions.contains_key(&argv[0]) => Lifetime::Call,
-            Some(b"eval" | b"source" | b".") => Lifetime::Text,
+            Some(b"eval" | b"source" | b".") => Lifetime::Eval,
             _ => Lifetime::Command,
         }
     }
 
-    /// Applies a command's redirections, which do not see its assignments: `log=new cmd >"$log"` writes to the
-    /// file that `log` named before.
+    /// Applies a command's redirections with its assignments hidden, because `log=old; log=new true >"$log"`
+    /// writes to `old`. `forks` says that bash would apply them in a child process.
     pub(super) async fn redirect_outside_scope(
         &mut self,
         redirects: &[Redirect],
@@ -65,6 +66,7 @@ impl Shell {
         Ok(())
     }
 
+    /// Binds and exports one variable in the innermost scope. A readonly variable is reported and skipped.
     async fn bind_temporary(
         &mut self,
         name: &[u8],
@@ -72,7 +74,7 @@ impl Shell {
         append: bool,
         lifetime: Lifetime,
     ) -> Run<()> {
-        let followed = self.follow(name).map(|(name, _)| name).filter(|name| is_identifier(name));
+        let followed = self.follow_namerefs(name).map(|(name, _)| name).filter(|name| is_identifier(name));
         let name = followed.as_deref().unwrap_or(name);
         match self.var(name) {
             Some(old) if old.is(Attributes::READONLY) => {

@@ -1,10 +1,12 @@
-//! The tests of strings, numbers, files and variables that `[[ … ]]` and `test` share.
+//! The tests of strings, numbers, files and variables that `[[ … ]]`, the `test` builtin and the `test`
+//! program share.
 
 use hermitsh_kernel::{Kind, Process, USER_ID};
 
 use crate::shell::Shell;
 use crate::state::{Attributes, Family, Flag, Run, Subscript, parse_number, split_reference};
 
+/// Applies `-eq`, `-ne`, `-lt`, `-le`, `-gt` or `-ge`.
 pub fn compare_numbers(left: i64, operator: &[u8], right: i64) -> bool {
     match operator {
         b"-eq" => left == right,
@@ -17,6 +19,7 @@ pub fn compare_numbers(left: i64, operator: &[u8], right: i64) -> bool {
 }
 
 impl Shell {
+    /// Applies a test with one operand. `operator` is its letter, such as `f` for `-f`.
     #[inline]
     pub async fn test_unary(&mut self, operator: u8, operand: &[u8]) -> Run<bool> {
         Ok(match operator {
@@ -34,7 +37,8 @@ impl Shell {
         })
     }
 
-    /// The test `-v`. `reading` says how a subscript is to be read.
+    /// Applies the test `-v` to `name`, `name[subscript]` or the number of a positional parameter. `reading`
+    /// is the variant of [`Subscript`] that says how the subscript is expanded.
     pub(super) async fn is_set<'a>(
         &mut self,
         reference: &'a [u8],
@@ -49,7 +53,7 @@ impl Shell {
             self.complain(&[&target.name, b": bad array subscript"]);
         }
         let Some(var) = self.var_of(&target) else { return Ok(false) };
-        target.narrow_in(&var);
+        target.read_all_as_key(&var);
         Ok(match target.all() {
             Some(_) => var.value().is_some_and(|value| value.len() > 0),
             None => target.read(&var).is_some(),
@@ -57,7 +61,8 @@ impl Shell {
     }
 }
 
-/// The tests of one file, by their letter.
+/// Applies a test of one file. `operator` is its letter, such as `f` for `-f`. Every test of a missing file
+/// is false.
 pub async fn test_file(p: &Process, operator: u8, path: &[u8]) -> bool {
     let found = if let b'h' | b'L' = operator { p.lstat(path).await } else { p.stat(path).await };
     let Ok(file) = found else { return false };
@@ -82,7 +87,7 @@ pub async fn test_file(p: &Process, operator: u8, path: &[u8]) -> bool {
     }
 }
 
-/// The comparisons of strings and of files.
+/// Applies a comparison of two strings (`=`, `==`, `!=`, `<`, `>`) or two files (`-ef`, `-nt`, `-ot`).
 pub async fn test_binary(p: &Process, left: &[u8], operator: &[u8], right: &[u8]) -> bool {
     let files = || Box::pin(async { (p.stat(left).await.ok(), p.stat(right).await.ok()) });
     match operator {

@@ -1,6 +1,9 @@
-//! The commonest commands of a loop, run without a future while nothing watches: assignments, tests and `local`.
+//! The fast path for the commonest commands in loops: assignments, `[`, `[[ … ]]`, `(( … ))` and `local`. It
+//! runs them without making a future.
 //!
-//! A command either runs whole, or declines with `None` having changed nothing and then runs the usual way.
+//! A command either runs completely, or is declined with `None` before anything has changed, and then takes
+//! the general path. Every command is declined while something could observe the difference, such as `set -x`
+//! or a DEBUG trap.
 
 use std::sync::Arc;
 
@@ -17,8 +20,10 @@ use crate::syntax::ast::{
 };
 
 impl Shell {
+    /// Runs a command on the fast path and returns its status, or returns `None` if it needs the general
+    /// path.
     pub(super) fn run_quickly(&mut self, command: &Arc<Command>) -> Option<Status> {
-        let is_watched = [Flag::XTrace, Flag::NoExec, Flag::Keyword, Flag::AllExport]
+        let is_observed = [Flag::XTrace, Flag::NoExec, Flag::Keyword, Flag::AllExport]
             .map(|flag| self.has(flag))
             != [false; 4]
             || self.has_trap(Event::Debug)
@@ -26,12 +31,12 @@ impl Shell {
             || !self.outbox.is_empty();
         if !FastPath::ShellCommands.is_on()
             || !command.redirects.is_empty()
-            || is_watched
+            || is_observed
             || self.meter().is_due(COMMAND_WORK)
         {
             return None;
         }
-        let may_fail = self.cx.tested || !(self.has(Flag::ErrExit) || self.has_trap(Event::Err));
+        let may_fail = self.cx.in_condition || !(self.has(Flag::ErrExit) || self.has_trap(Event::Err));
         let succeeded = match &command.kind {
             CommandKind::Simple(Simple { assignments, words }) => {
                 let succeeded = match (&assignments[..], &words[..]) {
@@ -58,10 +63,13 @@ impl Shell {
         Some(Status::from_success(succeeded))
     }
 
+    /// Whether the name of a builtin still runs that builtin, which is neither disabled nor hidden by a
+    /// function.
     fn is_builtin(&self, name: &[u8]) -> bool {
         !self.state.functions.contains_key(name) && !self.state.disabled.contains_key(name)
     }
 
+    /// Sets `$_`, reusing its buffer.
     fn set_last_argument(&mut self, parts: &[&[u8]]) {
         self.cx.last_argument.clear();
         parts.iter().for_each(|part| self.cx.last_argument.extend_from_slice(part));
@@ -75,6 +83,8 @@ impl Shell {
         assigned.map(|()| self.set_last_argument(&[]))
     }
 
+    /// Expands an assignment's value into the buffer `text`, and stores it. The forms are `x=v`, `x+=v`,
+    /// `a[i]=v` and `a+=(v)`.
     fn quick_store(&mut self, assignment: &Assignment, text: &mut Vec<u8>) -> Option<()> {
         let Assignment { name, subscript, append, value, .. } = assignment;
         let word = match value {
@@ -105,7 +115,8 @@ impl Shell {
         .ok()
     }
 
-    /// `local name name=text …`, for names that are new to the function and hide nothing special.
+    /// Runs `local name name=text …`, if each name is new to the function and hides at most an ordinary
+    /// variable without attributes.
     fn quick_locals(&mut self, operands: &[Word]) -> Option<()> {
         let level = self.state.vars.function_level;
         if level == 0 || !(1..16).contains(&operands.len()) || self.has(Flag::LocalVarInherit) {
@@ -148,7 +159,7 @@ impl Shell {
         Some(())
     }
 
-    /// A word that gives exactly one argument.
+    /// The text of a word, if it is certain to expand to exactly one argument.
     fn quick_argument<'a>(&'a self, word: &'a Word) -> Option<&'a [u8]> {
         let (text, quoted) = self.quick_borrow(&word.parts)?;
         let is_whole = || {
@@ -161,6 +172,8 @@ impl Shell {
         (word.plain || quoted || is_whole()).then_some(text)
     }
 
+    /// Evaluates the words between `[` and `]`, if they are `-n`, `-z` or one comparison of strings or
+    /// numbers.
     fn quick_test(&mut self, words: &[Word]) -> Option<bool> {
         let holds = match words {
             _ if !self.is_builtin(b"[") => return None,
@@ -184,6 +197,7 @@ impl Shell {
         Some(holds)
     }
 
+    /// Evaluates a condition of `[[ … ]]` that only tests strings, globs and decimal numbers.
     fn quick_condition(&self, condition: &Condition) -> Option<bool> {
         use Comparison::*;
         if self.meter().is_stack_deep() || self.meter().is_due(1) {

@@ -1,4 +1,5 @@
-//! Redirections. They change the shell's own descriptors, and are undone after the command.
+//! Redirections. They change the shell's own descriptors, which a child inherits, and are undone after the
+//! command.
 
 use hermitsh_kernel::{Descriptor, Errno, MAX_FD, OpenOptions};
 
@@ -10,20 +11,22 @@ use crate::syntax::ast::{self, Redirect, RedirectOperator as Operator, Word};
 /// The lowest descriptor that `{name}>file` allocates.
 const FIRST_NAMED: u32 = 10;
 
-/// What descriptors referred to before.
+/// Each descriptor that was changed, in order, with what it referred to before.
 pub type Undo = Vec<(u32, Option<Descriptor>)>;
 
-/// What one redirection comes to.
+/// What a redirection does to its descriptor, once its word has been expanded and its file opened.
 enum Effect {
     Open(Descriptor),
-    /// Standard output and standard error.
+    /// Points both standard output and standard error at the file, as `&>` does.
     OpenBoth(Descriptor),
+    /// Duplicates a descriptor and closes the original, whose number this holds, as `>&3-` does.
     Move(Descriptor, u32),
     Close,
 }
 
 impl Shell {
-    /// Applies redirections. If one fails, that is complained of and none is left in place.
+    /// Applies redirections, and returns what is needed to undo them. If one fails, it is reported, the
+    /// earlier ones are undone, and the result is `None`.
     pub(super) async fn redirect(&mut self, redirects: &[Redirect]) -> Run<Option<Undo>> {
         let mut undo = Undo::new();
         for redirect in redirects {
@@ -36,8 +39,8 @@ impl Shell {
         Ok(Some(undo))
     }
 
-    /// Applies a program's redirections. Bash does that in the child, so what they assign is forgotten, and an
-    /// error such as an unset variable in a heredoc fails the program and does not end the shell.
+    /// Applies a program's redirections as bash does, in the child process. So what they assign is forgotten:
+    /// `cat >${f:=x}` leaves `f` unset. And an error that would end the shell only fails the program.
     pub(super) async fn redirect_as_child(&mut self, redirects: &[Redirect]) -> Run<Option<Undo>> {
         let (vars, options) = (self.state.vars.checkpoint(), self.state.options);
         self.state.options.set(Flag::VarRedirClose, true);
@@ -47,18 +50,21 @@ impl Shell {
         if matches!(undo, Err(Flow::Fatal | Flow::Exit(_))) { Ok(None) } else { undo }
     }
 
+    /// Restores the descriptors that redirections changed.
     pub(super) fn undo(&mut self, undo: Undo) {
         for (fd, before) in undo.into_iter().rev() {
             self.p.set_fd(fd, before);
         }
     }
 
+    /// Reports why a redirection failed, and returns `None`.
     fn refuse<T>(&mut self, subject: &[u8], reason: &str) -> Run<Option<T>> {
         self.complain(&[subject, b": ", reason.as_bytes()]);
         Ok(None)
     }
 
-    /// Expands the word of a redirection, which must come to one field.
+    /// Expands the word of a redirection. Unless it gives exactly one field, reports an ambiguous redirect
+    /// and returns `None`.
     pub(super) async fn redirection_word(&mut self, word: &Word) -> Run<Option<Vec<u8>>> {
         if self.has(Flag::Posix) {
             return self.expand_string(word).await.map(Some);
@@ -72,6 +78,7 @@ impl Shell {
         }
     }
 
+    /// Applies one redirection, and records it in `undo`. Returns `None` after reporting a failure.
     async fn apply(&mut self, redirect: &Redirect, undo: &mut Undo) -> Run<Option<()>> {
         let Some(effect) = self.effect(redirect).await? else { return Ok(None) };
         let reads = matches!(
@@ -111,7 +118,8 @@ impl Shell {
         Ok(Some(()))
     }
 
-    /// The descriptor of `{name}>`: the one in the variable if it is to be closed, or else a new one.
+    /// The descriptor for `{name}>…`. If the redirection `closes` it, that is the number in the variable.
+    /// Otherwise it is a free one, whose number is assigned to the variable.
     async fn named_descriptor(&mut self, name: &[u8], closes: bool) -> Run<Option<u32>> {
         if closes {
             let Some(target) = self.target_named(name).await? else { return Ok(None) };
@@ -128,6 +136,7 @@ impl Shell {
         }
     }
 
+    /// Expands a redirection's word and opens its file. Returns `None` after reporting a failure.
     async fn effect(&mut self, redirect: &Redirect) -> Run<Option<Effect>> {
         let (word, options) = match &redirect.operator {
             Operator::Heredoc(heredoc) => {
@@ -183,7 +192,7 @@ impl Shell {
             self.unsupported("opening a socket through /dev/tcp or /dev/udp");
             return Ok(None);
         }
-        self.settle().await;
+        self.flush_quietly().await;
         match self.p.open(&path, options).await {
             Ok(opened) => Ok(Some(if both { Effect::OpenBoth(opened) } else { Effect::Open(opened) })),
             Err(errno) => self.refuse(&path, errno.message()),

@@ -1,4 +1,4 @@
-//! `select`.
+//! The `select` loop and its menu.
 
 use std::sync::Arc;
 
@@ -11,7 +11,8 @@ use crate::shell::Shell;
 use crate::state::{Run, parse_number};
 use crate::syntax::ast::{Command, For};
 
-/// Lays the choices out in as many columns as fit, filled downwards; one row is turned into one column.
+/// Lays out the numbered choices in as many columns as fit in `screen` characters, filling each column
+/// downwards. Choices that would all fit in one row are put in one column instead, as in bash.
 fn menu(choices: &[Vec<u8>], screen: usize) -> Vec<u8> {
     let digits = |number: usize| number.to_string().len();
     let width =
@@ -41,7 +42,7 @@ fn menu(choices: &[Vec<u8>], screen: usize) -> Vec<u8> {
 impl Shell {
     pub(super) async fn run_select(&mut self, command: &Arc<Command>, each: &For) -> Run {
         self.trace_heading(command).await?;
-        self.announce(command).await?;
+        self.begin_command(command).await?;
         let choices = self.expand_words(&each.words).await?;
         let (mut status, mut show_menu) = (Status::SUCCESS, true);
         while !choices.done.is_empty() {
@@ -64,7 +65,7 @@ impl Shell {
             if !self.assign_name(&each.name, chosen.cloned().unwrap_or_default()).await? {
                 return Ok(Status::FAILURE);
             }
-            if !catch_loop(self.run_list(&each.body, Position::Inner).await)?.proceeds(&mut status) {
+            if !catch_loop(self.run_list(&each.body, Position::Inner).await)?.should_continue(&mut status) {
                 break;
             }
             show_menu = self.setting("REPLY").is_none_or(<[u8]>::is_empty);

@@ -1,4 +1,5 @@
-//! Simple commands: expansion, assignments, redirections, and then a function, a builtin or a program.
+//! Simple commands. The words are expanded, the assignments bound and the redirections applied, in that
+//! order, and then a function, a builtin or a program runs.
 
 use std::sync::Arc;
 
@@ -13,15 +14,16 @@ use crate::state::{ArrayItem, Flag, Flow, Run, Scope, Subscript, parse_number};
 use crate::syntax::ast::{AssignedValue, Assignment, Command, Simple, Word};
 use crate::syntax::{Alternative, print};
 
-/// What a command name may turn out to be.
+/// Which kinds of command a name may resolve to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lookup {
+    /// A function, a builtin or a program.
     Anything,
-    /// As after `command`.
+    /// A builtin or a program, as after `command`.
     NoFunctions,
-    /// As after `command -p`.
+    /// A builtin, or a program on the default PATH, as after `command -p`.
     DefaultPath,
-    /// As after `builtin`.
+    /// A builtin, as after `builtin`. The caller must know that there is one of that name.
     Builtins,
 }
 
@@ -32,7 +34,7 @@ impl Shell {
         simple: &Simple,
         position: Position,
     ) -> Run {
-        if !self.announce(command).await? {
+        if !self.begin_command(command).await? {
             return Ok(Status::SUCCESS);
         }
         (self.substitution_status, self.builtin) = (None, "");
@@ -100,7 +102,7 @@ impl Shell {
             self.cx.redirected_calls += u32::from(!undo.is_empty());
             let mut result = self.dispatch(argv, Lookup::Anything, position).await;
             if let (Err(flow), true) = (result, scoped || !undo.is_empty()) {
-                result = Err(Box::pin(self.leave_frame(flow)).await);
+                result = Err(Box::pin(self.before_unwinding(flow)).await);
             }
             self.cx.redirected_calls = if self.cx.failed && !undo.is_empty() { 0 } else { outer_calls };
             self.cx.last_argument = last;
@@ -113,7 +115,7 @@ impl Shell {
         }
         .await;
         if scoped {
-            // POSIX has the assignments before a special builtin last.
+            // In POSIX mode, the assignments before a special builtin outlive it.
             for assignment in simple.assignments.iter().filter(|_| is_special) {
                 self.keep_temporary(&assignment.name, Scope::Visible)?;
                 self.prolong_temporary(&assignment.name)?;
@@ -138,12 +140,14 @@ impl Shell {
             && !self.is_replaced_at(position)
     }
 
-    /// Whether a program here takes this process over, since the shell has nothing left to do.
+    /// Whether a program at this position replaces the shell's process. It does if the shell has nothing left
+    /// to run, not even a trap.
     fn is_replaced_at(&self, position: Position) -> bool {
         position == Position::Last && !self.state.traps.any_active()
     }
 
-    /// Expands an argument of `declare` or the like that is shaped like an assignment, and so is not split.
+    /// Expands an argument of `declare` or the like that has the form of an assignment, and so is not split.
+    /// An array literal goes into `literals`, and leaves only `name=` in the fields.
     async fn expand_declared(
         &mut self,
         word: &Word,
@@ -182,7 +186,8 @@ impl Shell {
         Ok(fields.push_field(text, self.meter())?)
     }
 
-    /// A command that has no name.
+    /// Runs a command that has no name, only assignments and redirections. Its status is that of its last
+    /// command substitution.
     async fn run_assignments(&mut self, command: &Command, simple: &Simple) -> Run {
         for assignment in &simple.assignments {
             let assigned = match assignment {
@@ -199,7 +204,7 @@ impl Shell {
                 _ => Box::pin(self.run_assignment(assignment)).await?,
             };
             if !assigned {
-                return Err(self.fatal_in_posix(self.aborted()));
+                return Err(self.fatal_in_posix(self.expansion_failure()));
             }
         }
         self.cx.last_argument.clear();
@@ -212,6 +217,7 @@ impl Shell {
         Ok(self.substitution_status.unwrap_or_default())
     }
 
+    /// Expands and carries out an assignment of any form. Returns whether it was allowed.
     async fn run_assignment(&mut self, assignment: &Assignment) -> Run<bool> {
         let Assignment { name, subscript, append, value, raw } = assignment;
         let subscript = subscript.as_ref().map(Subscript::Word);
@@ -221,7 +227,7 @@ impl Shell {
                 let _text = self.meter().charge_if_large(text.len())?;
                 self.trace_assignment(assignment, &text).await?;
                 let Some(target) = self.target(name, subscript).await? else {
-                    if let (Some(_), Some((reference, _))) = (subscript, self.follow(name)) {
+                    if let (Some(_), Some((reference, _))) = (subscript, self.follow_namerefs(name)) {
                         self.not_an_identifier(&reference);
                     }
                     return Ok(false);
@@ -240,6 +246,7 @@ impl Shell {
         }
     }
 
+    /// Under `set -x`, prints an assignment with its expanded value.
     pub(super) async fn trace_assignment(&mut self, assignment: &Assignment, text: &[u8]) -> Run<()> {
         if !self.has(Flag::XTrace) {
             return Ok(());
@@ -249,7 +256,7 @@ impl Shell {
         self.trace(&[&assignment.name, &subscript.unwrap_or_default(), operator.as_bytes(), &value]).await
     }
 
-    /// Runs an expanded command.
+    /// Runs the function, builtin or program that `argv[0]` names. `argv` must not be empty.
     pub fn dispatch(&mut self, argv: Vec<Vec<u8>>, lookup: Lookup, position: Position) -> BoxFuture<'_, Run> {
         let builtin = self.find_builtin(&argv[0]);
         let overrides = lookup == Lookup::Anything
@@ -261,7 +268,7 @@ impl Shell {
         }
     }
 
-    /// Loads a program, or complains and gives the status for that.
+    /// Loads a program. If it cannot be run, reports why and returns the status for that, 126 or 127.
     pub async fn load_program(&mut self, path: &[u8], argv: Vec<Vec<u8>>) -> Result<LoadedCommand, Status> {
         let errno = match self.p.load(path, argv).await {
             Ok(program) => return Ok(program),
@@ -277,6 +284,7 @@ impl Shell {
         Err(Status(if errno == Errno::ENOENT { 127 } else { 126 }))
     }
 
+    /// Finds a program and runs it, as a child or in place of the shell.
     async fn run_external(&mut self, mut argv: Vec<Vec<u8>>, lookup: Lookup, position: Position) -> Run {
         if self.forbids_path(&argv[0], ": restricted: cannot specify `/' in command names") {
             return Ok(Status::FAILURE);
@@ -309,7 +317,7 @@ impl Shell {
         };
         let mut env = self.environment()?;
         env.set_program(&path);
-        self.settle().await;
+        self.flush_quietly().await;
         if is_replaced {
             return self.replace_with(program, env).await;
         }
@@ -320,17 +328,19 @@ impl Shell {
         Ok(self.foreground_status(child.pid(), exit))
     }
 
-    /// Becomes a program. It takes this shell's place in the count of SHLVL too.
+    /// Runs a program in place of the shell, and returns [`Flow::Replaced`] when it ends. The shell no longer
+    /// counts in the program's SHLVL.
     pub async fn replace_with(&mut self, program: LoadedCommand, mut env: Env) -> Run {
         let level = env.get("SHLVL").and_then(parse_number).filter(|&level| level > 0);
         if let (Some(level), false) = (level, self.cx.is_stage) {
             env.set("SHLVL", (level - 1).to_string());
         }
         *self.p.env_mut() = env;
-        self.settle().await;
+        self.flush_quietly().await;
         Err(Flow::Replaced(self.p.exec(program).await))
     }
 
+    /// The status of a foreground child that has ended. If a signal killed it, that is reported.
     pub(super) fn foreground_status(&mut self, pid: Pid, exit: Exit) -> Status {
         if let Exit::Signal(_) = exit {
             let command = self.cx.command.clone();
@@ -339,7 +349,8 @@ impl Shell {
         exit.status()
     }
 
-    /// Says that a command was killed, as bash does for all signals but INT and PIPE.
+    /// Reports a command that a signal killed, as bash does for every signal but INT and PIPE. `text` is
+    /// called for the command's text if the message needs it.
     pub fn report_exit(&mut self, pid: Pid, exit: Exit, text: impl FnOnce(&Meter) -> Option<BString>) {
         match exit {
             Exit::Signal(Signal::INT | Signal::PIPE) | Exit::Status(_) => {}

@@ -1,4 +1,7 @@
 //! Reading and running text one complete command at a time: scripts, `eval`, `source` and traps.
+//!
+//! A command is parsed only after the one before it has run, because that one may define an alias or change
+//! an option.
 
 use hermitsh_kernel::{BoxFuture, Metering, Status};
 
@@ -7,10 +10,11 @@ use crate::shell::{Frame, Origin, Shell};
 use crate::state::{Event, Flag, Flow, Parameters, Run};
 use crate::syntax::{self, ErrorKind, Next, Parser, SyntaxError};
 
-/// An unfinished command from standard input is parsed again after each line until it is this long.
+/// An unfinished command from standard input is parsed again after each line until it has this many bytes.
+/// After that, several lines are read at a time.
 const LONG_COMMAND: usize = 2048;
 
-/// What the text is, which decides how its errors are worded and what they end.
+/// What kind of text is being run, which decides how its errors are worded and what they end.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Reading {
     /// The shell's own script.
@@ -18,23 +22,26 @@ pub enum Reading {
     /// One call of a session, after which the shell lives on.
     Session,
     Eval,
+    /// A file that `source` runs, or a startup file.
     File,
+    /// The text of a substitution that was not parsed in advance, such as that of backquotes.
     Substitution,
     Trap(Event),
 }
 
 impl Shell {
+    /// Runs every command that the parser gives, and returns the status of the last.
     pub fn run_source(&mut self, mut parser: Parser, reading: Reading) -> BoxFuture<'_, Run> {
         Box::pin(async move {
             let _text = self.charged((), parser.rest().len())?;
-            self.deepen()?;
+            self.enter_nested()?;
             let is_nested = !matches!(reading, Reading::Trap(Event::Exit))
                 && matches!(reading, Reading::Eval | Reading::File | Reading::Trap(_));
             let (tree, line, builtin) =
                 (self.cx.tree.take(), self.cx.line, std::mem::take(&mut self.builtin));
-            self.cx.indirection += u32::from(is_nested);
+            self.cx.trace_depth += u32::from(is_nested);
             let result = self.read_and_run(&mut parser, reading).await;
-            self.cx.indirection -= u32::from(is_nested);
+            self.cx.trace_depth -= u32::from(is_nested);
             (self.cx.tree, self.cx.line, self.builtin) = (tree, line, builtin);
             self.cx.depth -= 1;
             result
@@ -60,7 +67,7 @@ impl Shell {
                 self.cx.line = warning.line;
                 self.complain(&[&warning.message]);
             }
-            self.settle().await;
+            self.flush_quietly().await;
             let list = match next {
                 Ok(Next::Command(list)) => list,
                 Ok(Next::End) => return Ok(status),
@@ -124,7 +131,8 @@ impl Shell {
         }
     }
 
-    /// Reads one more line of a script that shares standard input with its commands.
+    /// Gives the parser the next line of standard input. The script's commands read the same input, so
+    /// nothing is read ahead unless a command is very long.
     async fn feed(&mut self, parser: &mut Parser) -> Run<()> {
         let pending = parser.rest().len();
         let mut text = Vec::new();
@@ -163,7 +171,8 @@ impl Shell {
         }
     }
 
-    /// Runs a file in this shell. With arguments, they are the positional parameters while it runs.
+    /// Runs the text of a file in this shell, as `source` does. Any `arguments` are the positional parameters
+    /// while it runs.
     pub async fn run_file(&mut self, path: &[u8], text: Vec<u8>, arguments: Vec<Vec<u8>>) -> Run {
         let has_arguments = !arguments.is_empty();
         let arguments = Parameters::new(arguments, 0, self.meter())?;
@@ -173,11 +182,11 @@ impl Shell {
         let hidden = if self.has(Flag::FuncTrace) { None } else { self.hide_trap(Event::Debug) };
         let mut result = match self.run_source(Parser::of(text, 1), Reading::File).await {
             Err(Flow::Return(status)) => Ok(status),
-            Err(flow) => Err(Box::pin(self.leave_frame(flow)).await),
+            Err(flow) => Err(Box::pin(self.before_unwinding(flow)).await),
             other => other,
         };
         self.cx.frames.drop_first_mut();
-        // What the file chose with `set --` stays, except in a function.
+        // Parameters that the file sets with `set --` outlive it, unless it was sourced within a function.
         let was_set =
             !self.state.parameters.is_shifted_from(&arguments) && self.state.vars.function_level == 0;
         if let Some(outer) = outer.filter(|_| !was_set) {

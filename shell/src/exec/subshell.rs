@@ -1,4 +1,4 @@
-//! Starting a copy of the shell as a process, waiting for a child, and how a shell ends.
+//! Starting a copy of the shell as a process, waiting for a child, and ending a shell.
 
 use std::sync::Arc;
 use std::task::Poll;
@@ -17,14 +17,17 @@ pub enum Body {
     List(Arc<List>),
     Chain(Arc<AndOr>),
     Command(Arc<Command>),
+    /// Text that is parsed in the subshell.
     Text(Vec<u8>),
+    /// A command whose words have already been expanded.
     Words(Vec<Vec<u8>>),
 }
 
 impl Shell {
-    /// A copy of the shell in a new process, which has not started.
+    /// Copies the shell into a new process. The caller can change its descriptors before it calls
+    /// [`Self::start`].
     pub(super) fn subshell(&mut self) -> Run<Box<Self>> {
-        // It never leaves the scopes that it starts in.
+        // A subshell never closes the scopes that it starts in, so it needs no copy of their lists of names.
         let scopes = std::mem::take(&mut self.state.vars.scopes);
         let mut state = self.state.clone();
         self.state.vars.scopes = scopes;
@@ -45,6 +48,7 @@ impl Shell {
         Ok(child)
     }
 
+    /// Starts a subshell's process, which runs `body` and then any EXIT trap.
     pub fn start(mut self: Box<Self>, body: Body) -> Child {
         self.meter().clone().start(async move {
             let result = self.run_body(body).await;
@@ -64,14 +68,16 @@ impl Shell {
         }
     }
 
+    /// Runs `body` in a subshell, and waits for it.
     pub(super) async fn run_subshell(&mut self, body: Body) -> Run {
-        self.settle().await;
+        self.flush_quietly().await;
         let child = self.subshell()?.start(body);
         let exit = self.wait_for(&child).await?;
         Ok(self.foreground_status(child.pid(), exit))
     }
 
-    /// Waits for a foreground child. Traps wait for it too, but a fatal signal does not.
+    /// Waits for a foreground child. A trapped signal is handled only after the child has ended, but a fatal
+    /// signal interrupts the wait.
     pub async fn wait_for(&mut self, child: &Child) -> Run<Exit> {
         let exit = std::future::poll_fn(|cx| match self.p.pending_signal() {
             Some(signal) if self.is_dying_of(signal) => Poll::Ready(Err(Flow::Killed(signal))),
@@ -82,7 +88,7 @@ impl Shell {
         Ok(exit)
     }
 
-    /// The status that the shell has when its script ends in this way.
+    /// The shell's exit status when its script ends with `result`.
     pub(super) fn final_status(&self, result: Run) -> Status {
         let is_top_string = self.cx.origin == Origin::String && !self.cx.in_subshell;
         match result {
@@ -100,7 +106,7 @@ impl Shell {
         }
     }
 
-    /// Ends the shell, running its EXIT trap.
+    /// Ends the shell: runs its EXIT trap, writes its queued output, and returns how the process exits.
     pub async fn finish(&mut self, result: Run) -> Exit {
         let status = self.final_status(result);
         if let Err(Flow::Stop | Flow::Replaced(_)) = result {
@@ -110,7 +116,7 @@ impl Shell {
             true => Box::pin(self.run_exit_trap(status)).await.unwrap_or(status),
             false => status,
         };
-        self.settle().await;
+        self.flush_quietly().await;
         if let Err(Flow::Killed(signal)) = result { Exit::Signal(signal) } else { status.into() }
     }
 }

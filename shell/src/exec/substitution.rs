@@ -1,4 +1,4 @@
-//! Command and process substitution.
+//! Command and process substitution. These are the two places where expanding a word runs commands.
 
 use std::sync::Arc;
 
@@ -13,7 +13,7 @@ use crate::syntax::{Next, Parser};
 /// The first descriptor that bash gives a process substitution. Further ones count down.
 const FIRST_FD: u32 = 63;
 
-/// The file of `$(<file)`.
+/// If the list is only `<file`, as in `$(<file)`, the word that names the file.
 fn lone_input(list: &List) -> Option<&Word> {
     let command = list.sole_command()?;
     match (&command.kind, &command.redirects[..]) {
@@ -26,7 +26,7 @@ fn lone_input(list: &List) -> Option<&Word> {
 }
 
 impl Shell {
-    /// Runs `$(…)` or backquotes, and gives the output without its final newlines.
+    /// Runs `$(…)` or backquotes, and returns the output without its final newlines and any NUL bytes.
     pub async fn command_output(&mut self, part: &Part) -> Run<Contents> {
         let mut _tree = None;
         let body = match part {
@@ -61,6 +61,8 @@ impl Shell {
         Contents { bytes: Vec::new(), charge: self.meter().charge() }
     }
 
+    /// Reads the file of `$(<file)`, which needs no subshell. Returns its contents and the substitution's
+    /// status.
     async fn read_named(&mut self, file: &Word) -> Run<(Contents, Status)> {
         let Some(path) = self.redirection_word(file).await? else {
             return Ok((self.no_output(), Status::FAILURE));
@@ -76,12 +78,13 @@ impl Shell {
         }
     }
 
+    /// Runs `body` in a subshell, and returns its standard output and status.
     async fn capture(&mut self, body: Body) -> Run<(Contents, Status)> {
-        self.settle().await;
+        self.flush_quietly().await;
         let (reader, writer) = Descriptor::pipe(self.meter());
         let mut child = self.subshell()?;
         child.p.set_fd(1, Some(writer));
-        child.cx.indirection += 1;
+        child.cx.trace_depth += 1;
         child.cx.loops = self.cx.loops;
         child.jobs.borrow_from(&self.jobs);
         if !self.has(Flag::InheritErrExit) {
@@ -92,15 +95,15 @@ impl Shell {
         Ok((output, self.wait_for(&child).await?.status()))
     }
 
-    /// Starts `<(…)` or `>(…)`, and gives the path that leads to it.
+    /// Starts `<(…)` or `>(…)`, and returns the `/dev/fd` path of the shell's end of its pipe.
     pub async fn process_substitution(&mut self, direction: Direction, list: &Arc<List>) -> Run<String> {
-        self.settle().await;
+        self.flush_quietly().await;
         let Some(fd) = self.free_fd_below(FIRST_FD) else {
             return self.abort(&[b"cannot make pipe for process substitution: Too many open files"]);
         };
         let (reader, writer) = Descriptor::pipe(self.meter());
         let mut child = self.subshell()?;
-        child.cx.indirection += 1;
+        child.cx.trace_depth += 1;
         for &earlier in &self.substitution_fds {
             child.p.set_fd(earlier, None);
         }
@@ -124,7 +127,7 @@ impl Shell {
         Ok(format!("/dev/fd/{fd}"))
     }
 
-    /// The highest free descriptor up to `top`, or else the lowest above it.
+    /// The highest free descriptor from 10 to `top`, or else the lowest free one above `top`.
     pub(super) fn free_fd_below(&self, top: u32) -> Option<u32> {
         (10..=top).rev().chain(top..=hermitsh_kernel::MAX_FD).find(|&fd| self.p.fd(fd).is_err())
     }

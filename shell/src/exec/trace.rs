@@ -1,4 +1,4 @@
-//! `set -x`.
+//! The trace of `set -x`.
 
 use std::sync::Arc;
 
@@ -10,7 +10,7 @@ use crate::syntax::ast::Command;
 use crate::syntax::print;
 
 impl Shell {
-    /// Writes one line of trace, after the expanded PS4.
+    /// Queues one line of trace, after the expanded PS4. Call it only while `set -x` is on.
     pub async fn trace(&mut self, parts: &[&[u8]]) -> Run<()> {
         let ps4 = self.setting("PS4").unwrap_or_default().to_vec();
         let statuses = (self.state.status, self.substitution_status);
@@ -22,7 +22,7 @@ impl Shell {
             Err(Flow::Abort | Flow::Fatal) => ps4,
             other => other?,
         };
-        let mut line = prompt[..bstr::decode_utf8(&prompt).1].repeat(self.cx.indirection.min(99) as usize);
+        let mut line = prompt[..bstr::decode_utf8(&prompt).1].repeat(self.cx.trace_depth.min(99) as usize);
         line.extend(prompt);
         parts.iter().for_each(|part| line.extend_from_slice(part));
         line.push(b'\n');
@@ -32,7 +32,8 @@ impl Shell {
         Ok(())
     }
 
-    /// Traces a command. The array literals among a declaration's words come first, each on a line.
+    /// Traces an expanded command. Each array literal among a declaration's words is traced first, on a line
+    /// of its own.
     pub(super) async fn trace_words(
         &mut self,
         words: &[Vec<u8>],
@@ -56,7 +57,7 @@ impl Shell {
         self.trace(&[&quoted.join(&b' ')]).await
     }
 
-    /// Traces the first line of `for`, `select` or `case`, as it was written.
+    /// Under `set -x`, traces the first line of `for`, `select` or `case`, without expanding it.
     #[inline]
     pub(super) async fn trace_heading(&mut self, command: &Arc<Command>) -> Run<()> {
         if !self.has(Flag::XTrace) {

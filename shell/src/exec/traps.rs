@@ -1,4 +1,7 @@
-//! Traps: on signals, and on EXIT, DEBUG, ERR and RETURN.
+//! Setting and running traps: on signals, and on EXIT, DEBUG, ERR and RETURN.
+//!
+//! The kernel only records a signal that is caught. Its trap runs between two commands, or while `read`
+//! waits.
 
 use hermitsh_kernel::{Disposition, Signal, Status};
 
@@ -10,16 +13,17 @@ use crate::syntax::Parser;
 /// The traps that options can pass on to functions and subshells.
 const INHERITABLE: [Event; 3] = [Event::Debug, Event::Err, Event::Return];
 
-/// The traps that a function does not inherit, kept until it returns.
+/// The traps that a function or sourced file does not inherit, which are put back when it returns.
 pub(super) type Hidden = Vec<(Event, Action)>;
 
 impl Shell {
+    /// Whether the event has an action that this shell would run.
     #[inline]
     pub(super) fn has_trap(&self, event: Event) -> bool {
         self.state.traps.is_active(event)
     }
 
-    /// Sets an action, which is empty to ignore the event, or with `None` restores the default.
+    /// Sets an event's action. An empty action ignores the event, and `None` restores the default.
     pub fn set_trap(&mut self, event: Event, action: Option<Action>) {
         let is_reset = action.is_none();
         if !self.state.traps.set(event, action) {
@@ -33,7 +37,8 @@ impl Shell {
         }
     }
 
-    /// Tells the kernel which signals to catch: those with an action, and with an EXIT trap all that are fatal.
+    /// Tells the kernel which signals to catch or ignore. With an EXIT trap, every fatal signal is caught, so
+    /// that the trap can run before the shell dies.
     pub fn apply_traps(&self) {
         for signal in Signal::all() {
             let event = Event::Signal(signal);
@@ -48,6 +53,7 @@ impl Shell {
         }
     }
 
+    /// Whether a caught signal ends the shell, because it was caught only for the sake of the EXIT trap.
     pub(super) fn is_dying_of(&self, signal: Signal) -> bool {
         signal.is_fatal() && !self.has_trap(Event::Signal(signal))
     }
@@ -57,11 +63,13 @@ impl Shell {
         if event == Event::Err { self.has(Flag::ErrTrace) } else { traced || self.has(Flag::FuncTrace) }
     }
 
+    /// Deactivates the traps that a new subshell does not inherit.
     pub(super) fn disinherit_traps(&mut self) {
         let inherited = INHERITABLE.map(|event| self.inherits(event, false).then_some(event));
         self.state.traps.keep_only(inherited.into_iter().flatten());
     }
 
+    /// Removes and returns the traps that a function does not inherit. `traced` is `declare -ft`.
     pub(super) fn hide_traps(&mut self, traced: bool) -> Hidden {
         let mut hidden = Hidden::new();
         for event in INHERITABLE {
@@ -72,13 +80,14 @@ impl Shell {
         hidden
     }
 
+    /// Removes and returns an event's trap, if it is active.
     pub(super) fn hide_trap(&mut self, event: Event) -> Option<(Event, Action)> {
         let action = self.state.traps.actions.get(&event).filter(|_| self.has_trap(event))?.clone();
         self.set_trap(event, None);
         Some((event, action))
     }
 
-    /// Brings hidden traps back, unless others have been set in their place.
+    /// Puts hidden traps back, except where another trap has been set in the meantime.
     pub(super) fn restore_traps(&mut self, hidden: Hidden) {
         for (event, action) in hidden {
             if !self.state.traps.actions.contains_key(&event) {
@@ -87,7 +96,8 @@ impl Shell {
         }
     }
 
-    /// Runs a trap's action, which leaves `$?` and its like as they were, and gives the action's own status.
+    /// Runs an event's action, if it has one that is not already running, and returns the action's status.
+    /// `$?`, `$_`, PIPESTATUS and LINENO are restored afterwards.
     pub(super) async fn run_trap(&mut self, event: Event) -> Run {
         let traps = &self.state.traps;
         // The functions that the DEBUG trap calls do not set off the RETURN trap.
@@ -98,8 +108,11 @@ impl Shell {
             return Ok(Status::SUCCESS);
         };
         let (status, line, builtin) = (self.state.status, self.cx.line, self.builtin);
-        let saved =
-            (self.cx.pipe_status.clone(), self.cx.last_argument.clone(), std::mem::take(&mut self.cx.tested));
+        let saved = (
+            self.cx.pipe_status.clone(),
+            self.cx.last_argument.clone(),
+            std::mem::take(&mut self.cx.in_condition),
+        );
         let _saved = self.meter().charge_if_large(saved.1.len())?;
         let interrupted = self.state.traps.interrupted_status.replace(status);
         self.state.traps.set_running(event, true);
@@ -108,11 +121,11 @@ impl Shell {
         self.state.traps.set_running(event, false);
         self.state.traps.interrupted_status = interrupted;
         (self.state.status, self.cx.line, self.builtin) = (status, line, builtin);
-        (self.cx.pipe_status, self.cx.last_argument, self.cx.tested) = saved;
+        (self.cx.pipe_status, self.cx.last_argument, self.cx.in_condition) = saved;
         result
     }
 
-    /// Acts on the signals that have arrived.
+    /// Runs the trap of each signal that has arrived. A fatal signal without a trap gives [`Flow::Killed`].
     pub async fn run_signal_traps(&mut self) -> Run<()> {
         while let Some(signal) = self.p.take_signal() {
             if self.is_dying_of(signal) {
@@ -126,7 +139,8 @@ impl Shell {
         Ok(())
     }
 
-    /// Arranges one run of the CHLD trap for each of `foreground` children, and for each job's that has ended.
+    /// If CHLD is trapped, raises it for the children that have ended: `foreground` of them, and any
+    /// processes of jobs. The trap then runs once for each.
     pub async fn children_ended(&mut self, foreground: usize) {
         if self.has_trap(Event::Signal(Signal::CHLD)) && !self.state.traps.is_running() {
             self.meter().is_due(self.jobs.table.size());
@@ -137,9 +151,12 @@ impl Shell {
         }
     }
 
-    /// Called as `flow` unwinds out of a function, a sourced file or redirections. Where bash would end the
-    /// shell without leaving them, the EXIT trap runs now, so that it sees the call stack and descriptors.
-    pub(super) async fn leave_frame(&mut self, flow: Flow) -> Flow {
+    /// Call this before a jump leaves a function, a sourced file or a command's redirections. It returns the
+    /// jump to go on with.
+    ///
+    /// Bash often exits without leaving those, so its EXIT trap still sees them:
+    /// `f() { trap 'echo $FUNCNAME' EXIT; exit; }; f` prints `f`. In such cases the trap is run here.
+    pub(super) async fn before_unwinding(&mut self, flow: Flow) -> Flow {
         let is_top_string = self.cx.origin == Origin::String && !self.cx.in_subshell;
         self.cx.died_in_function |=
             matches!(flow, Flow::Fatal) && self.state.vars.function_level > 0 && !self.cx.is_session;
@@ -167,7 +184,8 @@ impl Shell {
         }
     }
 
-    /// Runs the EXIT trap, once, and gives the status to exit with.
+    /// Runs the EXIT trap and removes it. Returns the status to exit with, which is `status` unless the trap
+    /// calls `exit`.
     pub(super) async fn run_exit_trap(&mut self, status: Status) -> Run {
         if !self.has_trap(Event::Exit) || self.state.traps.is_running_for(Event::Exit) {
             return Ok(status);

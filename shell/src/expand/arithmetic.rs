@@ -1,7 +1,7 @@
-//! Runs the programs that `syntax::arith` compiles.
+//! Evaluates the formulas that `syntax::arith` compiles.
 //!
-//! A variable that holds a plain number is read and written in place. Anything else takes the long way, which
-//! can expand subscripts and so run commands.
+//! As a fast path, a variable that holds a decimal number is read and written synchronously. Any other
+//! variable goes through the async general path, because a subscript is expanded and so can run commands.
 
 use hermitsh_engines::FastPath;
 use hermitsh_kernel::{BoxFuture, Metering};
@@ -11,7 +11,7 @@ use crate::state::{Attributes, Flag, Flow, Key, Run, Subscript, Target, Value, p
 use crate::syntax::arith::{self, Binary, Formula, Op, Place, Unary};
 use crate::syntax::ast::Arithmetic;
 
-/// How deeply variables may name expressions, as in bash.
+/// How deeply variables may hold expressions that name other variables, as in bash.
 const MAX_DEPTH: u32 = 1024;
 
 fn power(mut base: i64, mut exponent: i64) -> i64 {
@@ -35,6 +35,7 @@ fn apply_unary(operator: Unary, value: i64) -> i64 {
     }
 }
 
+/// Applies an operator with bash's wrapping arithmetic. The error is bash's text for the problem.
 #[inline]
 fn apply(operator: Binary, left: i64, right: i64) -> Result<i64, &'static str> {
     Ok(match operator {
@@ -61,7 +62,7 @@ fn apply(operator: Binary, left: i64, right: i64) -> Result<i64, &'static str> {
 }
 
 impl Shell {
-    /// Expands and evaluates an expression of the script.
+    /// Expands and evaluates an expression that is written in the script.
     #[inline]
     pub(super) async fn arithmetic(&mut self, expression: &Arithmetic) -> Run<i64> {
         match expression.formula(self.meter())?.filter(|_| FastPath::ShellArithmetic.is_on()) {
@@ -73,7 +74,7 @@ impl Shell {
         }
     }
 
-    /// Evaluates text that has been expanded already.
+    /// Evaluates text that has already been expanded. An error is reported, and aborts the command.
     #[inline]
     pub async fn evaluate(&mut self, text: &[u8]) -> Run<i64> {
         match plain_number(text).filter(|_| FastPath::ShellArithmetic.is_on()) {
@@ -87,6 +88,7 @@ impl Shell {
         }
     }
 
+    /// Evaluates a compiled expression. An error is reported, and aborts the command.
     #[inline]
     pub async fn run_formula(&mut self, formula: &Formula) -> Run<i64> {
         let base = self.operands.len();
@@ -110,6 +112,7 @@ impl Shell {
         Err(Flow::Abort)
     }
 
+    /// The fast path for reading a variable or an element: its value, if that is a decimal number.
     #[inline]
     fn load_plain(&self, formula: &Formula, place: &Place) -> Option<i64> {
         let var = self
@@ -129,7 +132,8 @@ impl Shell {
         }
     }
 
-    /// The value of a short program that only reads plain numbers, and does not fail.
+    /// Evaluates a short formula that only reads decimal numbers. Returns `None` if the formula would assign,
+    /// branch or fail, and so needs [`Self::run_formula`].
     pub(super) fn pure_value(&self, formula: &Formula) -> Option<i64> {
         let (mut stack, mut len) = ([0; 8], 0_usize);
         for op in Some(&formula.ops).filter(|ops| ops.len() <= 32)? {
@@ -148,6 +152,7 @@ impl Shell {
         stack[..len].last().copied()
     }
 
+    /// The fast path for assigning to a scalar. Returns false if the general path is needed.
     #[inline]
     fn store_plain(&mut self, formula: &Formula, place: &Place, value: i64) -> bool {
         let mut digits = itoa::Buffer::new();
@@ -155,7 +160,8 @@ impl Shell {
             && self.overwrite(formula.name(place), digits.format(value).as_bytes(), true)
     }
 
-    /// Runs from `at` to the end, or to an operation that needs the long way, whose index it gives.
+    /// Runs operations synchronously from index `at`. Returns the index of the first that needs the general
+    /// path, or `None` at the end of the formula.
     fn run_plain(&mut self, formula: &Formula, mut at: usize) -> Run<Option<usize>> {
         self.meter().spend(formula.ops.len().saturating_sub(at).min(64) / 8)?;
         while let Some(op) = formula.ops.get(at) {
@@ -205,6 +211,8 @@ impl Shell {
         Ok(None)
     }
 
+    /// Runs a formula from index `first`, taking the general path for each variable that the fast path
+    /// declines.
     fn run_rest<'a>(&'a mut self, formula: &'a Formula, first: usize) -> BoxFuture<'a, Run<()>> {
         Box::pin(async move {
             self.meter().descend()?;
@@ -240,11 +248,13 @@ impl Shell {
         })
     }
 
+    /// Resolves a variable of a formula, and evaluates its subscript.
     async fn locate<'p>(&mut self, formula: &'p Formula, place: &'p Place) -> Run<Target<'p>> {
         let subscript = place.subscript.as_deref().map(Subscript::Compiled);
         self.target(formula.name(place), subscript).await?.ok_or(Flow::Abort)
     }
 
+    /// Reads a variable, and evaluates its text as an expression in turn. An unset or empty variable is 0.
     async fn load(&mut self, formula: &Formula, place: &Place, target: &Target<'_>) -> Run<i64> {
         if target.is_bad() || target.all().is_some() {
             let shown = if target.all().is_some() { target.shown() } else { target.name.to_vec() };
@@ -271,6 +281,7 @@ impl Shell {
         value
     }
 
+    /// Assigns a result. A readonly variable aborts the command, while a bad subscript is only reported.
     async fn store(&mut self, formula: &Formula, place: &Place, target: Target<'_>, value: i64) -> Run<()> {
         if self.store_plain(formula, place, value) {
             return Ok(());

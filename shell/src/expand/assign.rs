@@ -1,6 +1,7 @@
-//! Giving variables values, and taking them away.
+//! Assignment as a script does it: through namerefs, to elements, and with the variable's attributes applied.
 //!
-//! These answer false, having complained, where bash refuses: the caller decides what that ends.
+//! Each method returns false where bash refuses the assignment, and has then queued the message. The caller
+//! decides what the failure ends.
 
 use hermitsh_engines::FastPath;
 use hermitsh_kernel::BoxFuture;
@@ -12,6 +13,7 @@ use crate::state::{
 };
 use crate::syntax::ast::CaseChange;
 
+/// Applies the attribute of `declare -u`, `-l` or `-c` to a value.
 fn cased(text: Vec<u8>, attributes: Attributes) -> Vec<u8> {
     match attributes.only(Attributes::CASES) {
         Attributes::UPPER => change_case(&text, CaseChange::Upper, true),
@@ -24,7 +26,7 @@ fn cased(text: Vec<u8>, attributes: Attributes) -> Vec<u8> {
 }
 
 impl Shell {
-    /// Assigns to `name`, following namerefs.
+    /// Assigns to a variable by name, following namerefs. Returns whether that was allowed.
     #[inline]
     pub async fn assign_name(&mut self, name: &[u8], text: Vec<u8>) -> Run<bool> {
         if self.overwrite(name, &text, false) {
@@ -34,7 +36,8 @@ impl Shell {
         self.assign(&target, text, false).await
     }
 
-    /// Assigns to `name` or `name[subscript]` given as data, as `read` and `printf -v` do.
+    /// Assigns to `name` or `name[subscript]` given as text, as `read` and `printf -v` do. Returns whether
+    /// that was allowed.
     pub async fn assign_reference(&mut self, reference: &[u8], text: Vec<u8>) -> Run<bool> {
         if self.overwrite(reference, &text, false) {
             return Ok(true);
@@ -43,6 +46,8 @@ impl Shell {
         self.assign(&target, text, false).await
     }
 
+    /// Assigns or appends to a resolved target. The text is evaluated as arithmetic for an integer variable.
+    /// Returns whether the assignment was allowed.
     pub fn assign<'a>(
         &'a mut self,
         target: &'a Target,
@@ -73,11 +78,11 @@ impl Shell {
             } else if attributes.has(Attributes::NAMEREF) {
                 let old = var.as_ref().and_then(|var| var.text()).map(<[u8]>::to_vec);
                 if key.is_none() {
-                    return self.point_reference(target, old.filter(|_| append), text, attributes).await;
+                    return self.assign_nameref(target, old.filter(|_| append), text, attributes).await;
                 } else if old.is_none() {
                     return Ok(self.not_an_identifier(b"").is_success());
                 }
-                self.demote_reference(target)?;
+                self.demote_nameref(target)?;
             }
             let needs_old = append && attributes.has(Attributes::INTEGER.with(Attributes::CASES));
             let old = var
@@ -89,7 +94,7 @@ impl Shell {
                 text = self
                     .evaluate(&text)
                     .await
-                    .map_err(|flow| self.discarding(flow))?
+                    .map_err(|flow| self.escalate_abort(flow))?
                     .wrapping_add(base)
                     .to_string()
                     .into_bytes();
@@ -119,8 +124,9 @@ impl Shell {
         })
     }
 
-    /// Gives a nameref itself a value, which must name a variable or an element. `old` is what `+=` adds to.
-    async fn point_reference(
+    /// Sets what a nameref refers to, which must be a variable or an element. For `+=`, `old` is its present
+    /// value.
+    async fn assign_nameref(
         &mut self,
         target: &Target<'_>,
         old: Option<Vec<u8>>,
@@ -141,7 +147,7 @@ impl Shell {
         Ok(true)
     }
 
-    /// Carries out `name=(…)` or `name+=(…)`.
+    /// Carries out `name=(…)`, or `name+=(…)` with `append`. Returns whether that was allowed.
     pub async fn assign_array(
         &mut self,
         target: &Target<'_>,
@@ -159,7 +165,7 @@ impl Shell {
             return Ok(self.refuse_readonly(name));
         }
         let is_assoc = before.as_ref().is_some_and(|var| var.value.is_assoc());
-        // `[key]+=` in a literal that replaces an associative array appends to the old array's value.
+        // `declare -A a=([k]=x); a=([k]+=y)` gives `xy`: `+=` sees the array that is being replaced.
         let before = before.filter(|_| is_assoc && !append);
         let mut next = self.edit(name, target.scope, |var| {
             var.make_array(false);
@@ -192,7 +198,7 @@ impl Shell {
                 item = ArrayItem { key: Some(item.into_text()), append: false, value };
             }
             match &item.key {
-                Some(key) => self.select(&mut element, Subscript::Expanded(key)).await?,
+                Some(key) => self.apply_subscript(&mut element, Subscript::Expanded(key)).await?,
                 None if is_assoc => {
                     let advice = b": must use subscript when assigning associative array";
                     self.complain(&[name, b": ", &hermitsh_engines::quote::single(&item.value), advice]);

@@ -1,4 +1,7 @@
-//! Collects the results of expansion, splitting them into fields as they arrive.
+//! Collects the results of expansion, and splits them into fields as they arrive.
+//!
+//! Quotes are not kept in the text. The ranges that were quoted are recorded beside it, and are escaped only
+//! if the field is used as a pattern.
 
 use std::collections::BTreeSet;
 use std::ops::Range;
@@ -7,16 +10,20 @@ use bstr::ByteSlice;
 use hermitsh_engines::glob;
 use hermitsh_kernel::{Charge, Meter, Metering, Stop};
 
-/// What a field costs beyond its bytes, and how much may be collected before any of it is charged.
+/// The bytes that are charged for a field on top of its text.
 const FIELD: usize = 56;
+/// How many bytes may be collected before any are charged. Most commands stay below it.
 const UNCHARGED: usize = 4096;
 
-/// The characters of IFS.
+/// The characters of IFS, in a form that is quick to test.
 #[derive(Clone, Default)]
 pub struct Ifs {
+    /// A bit for each ASCII separator.
     ascii: u128,
-    /// The other characters, and the bytes that are none.
+    /// The other separators, each packed into a number: multibyte characters, and bytes that are not valid
+    /// UTF-8.
     wide: BTreeSet<u32>,
+    /// The bytes of the first character, and how many there are.
     first: ([u8; 4], usize),
 }
 
@@ -25,6 +32,7 @@ fn packed(character: &[u8]) -> u32 {
 }
 
 impl Ifs {
+    /// Reads a value of IFS. `None`, for an unset IFS, means space, tab and newline.
     pub fn new(value: Option<&[u8]>) -> Self {
         let value = value.unwrap_or(b" \t\n");
         let ascii = value.iter().filter(|byte| byte.is_ascii()).fold(0, |set, byte| set | 1 << byte);
@@ -37,16 +45,17 @@ impl Ifs {
         Self { ascii, wide: wide.collect(), first }
     }
 
-    /// What joins the elements of `"$*"`.
+    /// The first character of IFS, which joins the elements of `"$*"`. It is empty if IFS is.
     pub fn joiner(&self) -> &[u8] {
         &self.first.0[..self.first.1]
     }
 
+    /// Whether the byte is a separator that is white space. A run of those counts as one separator.
     pub fn is_space(&self, byte: u8) -> bool {
         matches!(byte, b' ' | b'\t'..=b'\r') && self.ascii >> byte & 1 == 1
     }
 
-    /// The length of the separator that `text` starts with, if it does.
+    /// The length of the separator at the start of `text`, if there is one.
     #[inline]
     pub fn separator(&self, text: &[u8]) -> Option<usize> {
         match *text.first()? {
@@ -59,7 +68,7 @@ impl Ifs {
         }
     }
 
-    /// Where the first separator is, and how long it is.
+    /// The offset and length of the first separator in `text`.
     #[inline]
     fn find(&self, text: &[u8]) -> Option<(usize, usize)> {
         if self.wide.is_empty() {
@@ -69,32 +78,39 @@ impl Ifs {
     }
 }
 
-/// What the text is wanted as.
+/// What the result of an expansion is used as.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Mode {
-    /// Arguments: split, then matched against file names.
+    /// Arguments, which are split on IFS and then matched against file names.
     Split,
     /// One string.
     Join,
-    /// One string that remembers what was quoted.
+    /// One string, with a record of which bytes were quoted.
     Pattern,
 }
 
+/// The fields that expansion has produced, and the one that it is adding to.
 pub struct Fields {
     pub mode: Mode,
-    /// Looked up when it is first needed.
+    /// The separators, which are looked up when a word first needs them.
     pub ifs: Option<Ifs>,
+    /// The field that is being built. In the modes that do not split, it is the whole result.
     pub text: Vec<u8>,
+    /// The ranges of `text` that were quoted. One without punctuation needs no escaping, and is left out.
     quoted: Vec<Range<usize>>,
-    /// The field exists even if it is empty.
+    /// Whether the current field exists even if it is empty, as after `""`.
     pub started: bool,
-    /// The last field was ended by white space, which a following separator belongs to.
+    /// Whether white space ended the last field. A separator that follows then makes no empty field, so with
+    /// `IFS=' :'` the text `a :b` is two fields.
     after_space: bool,
+    /// Whether the current field has an unquoted character that could make it a glob.
     maybe_pattern: bool,
-    /// The double quotes being expanded held a `$@` with no elements, so they do not make a field.
+    /// Whether the double quotes being expanded held a `$@` with no elements. They then make no empty field.
     pub saw_empty_list: bool,
+    /// The finished fields.
     pub done: Vec<Vec<u8>>,
-    /// The fields of `done` that may be patterns, with their quoted characters escaped.
+    /// The fields that may be globs: each one's index in `done`, and its text with the quoted characters
+    /// escaped.
     pub patterns: Vec<(usize, Vec<u8>)>,
     bytes: usize,
     pub charge: Option<Charge>,
@@ -119,7 +135,7 @@ impl Fields {
         }
     }
 
-    /// Charges for `bytes` more, before they are added.
+    /// Charges for `bytes` more. Call it before adding them.
     #[inline]
     pub fn reserve(&mut self, bytes: usize, meter: &Meter) -> Result<(), Stop> {
         self.bytes = self.bytes.saturating_add(bytes);
@@ -130,7 +146,7 @@ impl Fields {
         Ok(())
     }
 
-    /// Adds text that is neither split nor a pattern. Empty text does not start a field.
+    /// Adds quoted text, which is neither split nor a pattern. Empty text does not start a field.
     #[inline]
     pub fn push_quoted(&mut self, text: &[u8], meter: &Meter) -> Result<(), Stop> {
         if !text.is_empty() {
@@ -144,12 +160,13 @@ impl Fields {
         Ok(())
     }
 
+    /// Makes the current field exist, even if it stays empty.
     #[inline]
     pub fn start(&mut self) {
         (self.started, self.after_space) = (true, false);
     }
 
-    /// Adds unquoted text that is not split.
+    /// Adds unquoted text, which is not split and may be a pattern.
     #[inline]
     pub fn push_literal(&mut self, text: &[u8], meter: &Meter) -> Result<(), Stop> {
         if !text.is_empty() {
@@ -163,7 +180,8 @@ impl Fields {
         Ok(())
     }
 
-    /// Adds the result of an unquoted expansion. `ifs` must be set if the mode splits.
+    /// Adds the result of an unquoted expansion, and ends a field at each separator. In [`Mode::Split`],
+    /// `ifs` must have been set.
     pub fn push_split(&mut self, mut text: &[u8], meter: &Meter) -> Result<(), Stop> {
         while let Some((at, len)) =
             self.ifs.as_ref().filter(|_| self.mode == Mode::Split).and_then(|ifs| ifs.find(text))
@@ -182,7 +200,7 @@ impl Fields {
         self.push_literal(text, meter)
     }
 
-    /// Ends the field, even if it is empty.
+    /// Ends the current field, and keeps it even if it is empty.
     pub fn end_field(&mut self, meter: &Meter) -> Result<(), Stop> {
         self.reserve(FIELD, meter)?;
         if std::mem::take(&mut self.maybe_pattern) {
@@ -195,14 +213,14 @@ impl Fields {
         Ok(())
     }
 
-    /// Ends the field, if there is one.
+    /// Ends the current field, if one has been started.
     #[inline]
     pub fn end_word(&mut self, meter: &Meter) -> Result<(), Stop> {
         self.after_space = false;
         if self.started { self.end_field(meter) } else { Ok(()) }
     }
 
-    /// Adds a whole field that needs no more work.
+    /// Adds a finished field, which is neither split nor matched against file names.
     #[inline]
     pub fn push_field(&mut self, field: Vec<u8>, meter: &Meter) -> Result<(), Stop> {
         self.reserve(FIELD + field.len(), meter)?;
@@ -210,7 +228,7 @@ impl Fields {
         Ok(())
     }
 
-    /// The text so far, with what was quoted passed through `escape`.
+    /// The current field's text, with its quoted ranges passed through `escape`.
     pub fn escaped(&self, escape: impl Fn(&[u8], &mut Vec<u8>)) -> Vec<u8> {
         let (mut out, mut at) = (Vec::with_capacity(self.text.len()), 0);
         for range in &self.quoted {
@@ -222,14 +240,14 @@ impl Fields {
         out
     }
 
-    /// The stretches of the text so far, each with whether it was quoted.
-    pub fn stretches(&self) -> Vec<(&[u8], bool)> {
-        let (mut stretches, mut at) = (Vec::new(), 0);
+    /// The current field's text in pieces, each with whether it was quoted.
+    pub fn pieces(&self) -> Vec<(&[u8], bool)> {
+        let (mut pieces, mut at) = (Vec::new(), 0);
         for range in &self.quoted {
-            stretches.extend([(&self.text[at..range.start], false), (&self.text[range.clone()], true)]);
+            pieces.extend([(&self.text[at..range.start], false), (&self.text[range.clone()], true)]);
             at = range.end;
         }
-        stretches.push((&self.text[at..], false));
-        stretches
+        pieces.push((&self.text[at..], false));
+        pieces
     }
 }

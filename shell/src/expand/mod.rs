@@ -1,7 +1,8 @@
-//! Word expansion: braces, tildes, parameters, arithmetic and commands; then splitting and file names.
+//! Word expansion: braces, tildes, parameters, arithmetic and commands, and then field splitting and file
+//! names.
 //!
-//! There is one expander, and it is async, since even `$((x))` can run a command. Literals, plain variables
-//! and what `quick` accepts are expanded without making a future.
+//! The expander is async, since even `$((x))` can run a command, through a subscript in the value of `x`. As
+//! a fast path, literals, plain variables and what `quick` accepts are expanded without making a future.
 
 mod arithmetic;
 mod assign;
@@ -26,16 +27,18 @@ use crate::state::{ArrayItem, Attributes, Flag, Flow, Run, stack_position};
 use crate::syntax::ast::{Element, Expansion, Operator, Parameter, Part, Word};
 use crate::syntax::{self, Alternative};
 
-/// Where a part stands, which decides what happens to its text.
+/// The quoting around a part of a word, which decides whether its result is split and matched against file
+/// names.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Quoting {
     Unquoted,
-    /// The word of an unquoted `${x-word}`, whose literal text is split too.
+    /// Within the word of an unquoted `${x-word}`, where even literal text is split.
     Operand,
     Double,
 }
 
 impl Shell {
+    /// The separators that IFS holds now.
     pub fn ifs(&self) -> Ifs {
         let value = self.setting("IFS");
         self.meter().is_due(value.map_or(0, <[u8]>::len) / 16);
@@ -49,7 +52,7 @@ impl Shell {
         locale.is_none_or(|locale| matches!(locale, b"C" | b"POSIX"))
     }
 
-    /// Adds the result of an expansion.
+    /// Adds the result of an expansion to the fields. It is split on IFS unless it is quoted.
     #[inline]
     fn emit(&self, text: &[u8], quoting: Quoting, fields: &mut Fields) -> Result<(), Stop> {
         match (quoting, fields.mode) {
@@ -62,7 +65,7 @@ impl Shell {
         }
     }
 
-    /// The value of `$name` or `$1`, if it is set and nothing else is involved.
+    /// The value of `$name` or `$1`, if it is set and involves no subscript, nameref or dynamic variable.
     #[inline]
     fn plain_value(&self, expansion: &Expansion) -> Option<&[u8]> {
         if expansion.indirect || expansion.subscript.is_some() {
@@ -79,7 +82,7 @@ impl Shell {
         }
     }
 
-    /// The text of a part that needs no work at all.
+    /// The text of a part, if it can be borrowed as it is: a literal, or a variable without an operator.
     #[inline]
     fn plain_text<'a>(&'a self, part: &'a Part) -> Option<&'a [u8]> {
         match part {
@@ -93,7 +96,7 @@ impl Shell {
         }
     }
 
-    /// Expands the parts that need no future, and gives the rest.
+    /// Expands the leading parts that need no future, and returns the remaining parts.
     #[inline]
     fn expand_plain<'p>(
         &self,
@@ -134,6 +137,7 @@ impl Shell {
         Ok(&[])
     }
 
+    /// Expands parts of a word into `fields`, and leaves the last field open.
     #[inline]
     pub async fn expand_parts(&mut self, parts: &[Part], quoting: Quoting, fields: &mut Fields) -> Run<()> {
         match self.expand_plain(parts, quoting, fields)? {
@@ -142,6 +146,7 @@ impl Shell {
         }
     }
 
+    /// The general path of [`Self::expand_parts`]. The future is boxed because expansion is recursive.
     fn expand_rest<'a>(
         &'a mut self,
         mut parts: &'a [Part],
@@ -199,16 +204,18 @@ impl Shell {
         })
     }
 
-    /// POSIX has an expansion error end the shell.
+    /// Turns an abort into a fatal error in POSIX mode, where an error in an expansion ends the shell.
     pub fn fatal_in_posix(&self, flow: Flow) -> Flow {
         if flow == Flow::Abort && self.is_strict() { Flow::Fatal } else { flow }
     }
 
+    /// Reports a malformed `${…}`, and abandons the command.
     fn bad_substitution<T>(&mut self, text: &[u8]) -> Run<T> {
         self.complain(&[text, b": bad substitution"]);
-        Err(self.fatal_in_posix(self.aborted()))
+        Err(self.fatal_in_posix(self.expansion_failure()))
     }
 
+    /// The directory that `~prefix` stands for, or `None` if the text is to stay as it is.
     fn tilde(&self, prefix: &[u8]) -> Option<Vec<u8>> {
         let fixed: &[u8] = match prefix {
             b"" => self.setting("HOME").unwrap_or(b"/home/user"),
@@ -224,7 +231,7 @@ impl Shell {
         Some(fixed.to_vec())
     }
 
-    /// Expands a word to one string, as the value of an assignment is.
+    /// Expands a word to one string, without splitting or file names, as for the value of an assignment.
     #[inline]
     pub async fn expand_string(&mut self, word: &Word) -> Run<Vec<u8>> {
         let mut fields = Fields::new(Mode::Join);
@@ -232,7 +239,7 @@ impl Shell {
         Ok(fields.text)
     }
 
-    /// Expands the body of a heredoc, or other text that is as if in double quotes.
+    /// Expands the body of a heredoc, or other text that is treated as if it were in double quotes.
     pub async fn expand_text(&mut self, word: &Word) -> Run<Vec<u8>> {
         let mut fields = Fields::new(Mode::Join);
         fields.ifs = Some(Ifs::new(Some(b" ")));
@@ -240,7 +247,8 @@ impl Shell {
         Ok(fields.text)
     }
 
-    /// Expands a word to one string that remembers what was quoted.
+    /// Expands a word to one string, and records which bytes were quoted, so that it can be used as a
+    /// pattern.
     #[inline]
     pub async fn expand_marked(&mut self, word: &Word) -> Run<Fields> {
         let mut fields = Fields::new(Mode::Pattern);
@@ -248,6 +256,7 @@ impl Shell {
         Ok(fields)
     }
 
+    /// Expands a word to a glob, in which the characters that were quoted are escaped.
     pub async fn expand_pattern(&mut self, word: &Word) -> Run<Vec<u8>> {
         match &word.parts[..] {
             [Part::Literal(text)] if FastPath::ShellWords.is_on() => Ok(text.to_vec()),
@@ -255,19 +264,21 @@ impl Shell {
         }
     }
 
-    /// How a pattern is read now. With `matching`, it obeys `nocasematch`.
+    /// The options for a glob that is matched against text. `matching` says that `nocasematch` applies, as it
+    /// does in `case`, `[[ … ]]` and `${x/a/b}`.
     pub fn pattern_options(&self, pattern: &[u8], matching: bool) -> glob::Options {
         let nocase = matching && self.has(Flag::NoCaseMatch);
-        // Only what matches one character at a time can tell bytes from characters.
+        // The locale matters only to `?`, brackets and case folding, so other patterns skip looking it up.
         let bytes = (nocase || pattern.iter().any(|byte| b"?[".contains(byte))) && self.in_c_locale();
         glob::Options { extglob: self.has(Flag::ExtGlob), nocase, bytes, ..Default::default() }
     }
 
+    /// Compiles a glob that is matched against text. `matching` says that `nocasematch` applies.
     pub fn glob(&self, pattern: &[u8], matching: bool) -> Result<Glob, Stop> {
         Glob::new(pattern, self.pattern_options(pattern, matching), self.meter())
     }
 
-    /// Expands a word as an argument, adding to `fields.done`.
+    /// Expands a word as an argument of a command, and adds the resulting fields to `fields.done`.
     #[inline]
     pub async fn expand_word(&mut self, word: &Word, fields: &mut Fields) -> Run<()> {
         if word.plain && FastPath::ShellWords.is_on() {
@@ -278,6 +289,7 @@ impl Shell {
         self.expand_unbraced(word, fields).await
     }
 
+    /// Expands an argument whose braces, if it had any, have already been expanded.
     #[inline]
     async fn expand_unbraced(&mut self, word: &Word, fields: &mut Fields) -> Run<()> {
         fields.ifs = None;
@@ -286,6 +298,7 @@ impl Shell {
         if fields.patterns.is_empty() { Ok(()) } else { Box::pin(self.expand_pathnames(fields)).await }
     }
 
+    /// The words that brace expansion makes of a word.
     pub fn alternatives(&mut self, word: &Word) -> Run<Vec<Alternative>> {
         let alternatives = syntax::expand_braces(word, self.syntax_options(), self.meter());
         self.parsed(alternatives)
@@ -302,6 +315,7 @@ impl Shell {
         Ok(())
     }
 
+    /// Expands a list of words as arguments. The results are in the `done` of the returned fields.
     pub async fn expand_words(&mut self, words: &[Word]) -> Run<Fields> {
         let mut fields = Fields::new(Mode::Split);
         for word in words {
@@ -310,7 +324,7 @@ impl Shell {
         Ok(fields)
     }
 
-    /// Expands an array literal. The elements of an associative one are not split.
+    /// Expands the elements of an array literal. With `assoc`, each element gives exactly one item.
     pub async fn expand_array(&mut self, elements: &[Element], assoc: bool) -> Run<Vec<ArrayItem>> {
         let mut items = Vec::new();
         let mut fields = Fields::new(Mode::Split);

@@ -1,4 +1,4 @@
-//! The operators of `${…}` that cut or rewrite text.
+//! The operators of `${…}` that cut or rewrite text: `#`, `%`, `/`, `^`, `,` and `:offset:length`.
 
 use bstr::ByteSlice;
 use hermitsh_engines::glob::{Glob, Greed};
@@ -9,7 +9,8 @@ use crate::shell::Shell;
 use crate::state::{Flag, Run, Value};
 use crate::syntax::ast::{Arithmetic, CaseChange, Operator, ReplaceScope, Word};
 
-/// Maps one character to one, as the C library does.
+/// Changes the case of a character. As in the C library, one that would become several, such as `ß`, is left
+/// as it is.
 fn convert(c: char, change: CaseChange) -> char {
     fn single(mut mapped: impl ExactSizeIterator<Item = char>) -> Option<char> {
         if mapped.len() == 1 { mapped.next() } else { None }
@@ -18,6 +19,8 @@ fn convert(c: char, change: CaseChange) -> char {
     if upper { single(c.to_uppercase()) } else { single(c.to_lowercase()) }.unwrap_or(c)
 }
 
+/// Changes the case of each character that is `wanted`. Without `all`, only the first character is
+/// considered.
 fn change_case_where(
     text: &[u8],
     change: CaseChange,
@@ -38,11 +41,12 @@ fn change_case_where(
     Ok(out)
 }
 
-/// Changes the case of every character, or of the first.
+/// Changes the case of the first character, or with `all` of every character.
 pub fn change_case(text: &[u8], change: CaseChange, all: bool) -> Vec<u8> {
     change_case_where(text, change, all, |_| Ok(true)).unwrap_or_default()
 }
 
+/// The text without the prefix, or the `suffix`, that the glob matches.
 pub(super) fn strip<'a>(
     text: &'a [u8],
     glob: &Glob,
@@ -56,17 +60,19 @@ pub(super) fn strip<'a>(
     })
 }
 
-/// The replacement of `${x/pattern/replacement}`: the stretches between its unquoted `&`s.
+/// The replacement of `${x/pattern/replacement}`, split at each unquoted `&`. The matched text goes between
+/// the pieces.
 struct Replacement(Vec<Vec<u8>>);
 
 impl Replacement {
+    /// Appends the replacement for one match to `out`.
     fn push(&self, matched: &[u8], out: &mut Vec<u8>, meter: &Meter) -> Result<(), Stop> {
-        for (index, stretch) in self.0.iter().enumerate() {
+        for (index, piece) in self.0.iter().enumerate() {
             let matched = if index == 0 { b"" } else { matched };
-            meter.spend(1 + (matched.len() + stretch.len()) / 64)?;
-            meter.admit(out.len() + matched.len() + stretch.len())?;
+            meter.spend(1 + (matched.len() + piece.len()) / 64)?;
+            meter.admit(out.len() + matched.len() + piece.len())?;
             out.extend_from_slice(matched);
-            out.extend_from_slice(stretch);
+            out.extend_from_slice(piece);
         }
         Ok(())
     }
@@ -103,17 +109,19 @@ fn replace(
 }
 
 impl Shell {
+    /// Whether each byte of the text is one character.
     fn counts_bytes(&self, text: &[u8]) -> bool {
         text.is_ascii() || self.in_c_locale()
     }
 
+    /// The length of the text in characters. A byte that is not valid UTF-8 counts as one.
     pub(super) fn length(&self, text: &[u8]) -> Run<usize> {
         self.meter().spend(text.len() / 256)?;
         let characters = |chunk: std::str::Utf8Chunk| chunk.valid().chars().count() + chunk.invalid().len();
         Ok(if self.counts_bytes(text) { text.len() } else { <[u8]>::utf8_chunks(text).map(characters).sum() })
     }
 
-    /// Applies a function to the subject's value, or to each of its values.
+    /// Applies `each` to the subject's value, or to every element if it is a list.
     pub(super) fn map_value(
         &self,
         subject: &Subject,
@@ -140,25 +148,25 @@ impl Shell {
         if !self.has(Flag::PatSubReplacement) || marked.text.find_byteset(b"&\\").is_none() {
             return Ok(Replacement(vec![marked.text]));
         }
-        let (mut stretches, mut current) = (Vec::new(), Vec::new());
-        for (text, quoted) in marked.stretches() {
+        let (mut pieces, mut current) = (Vec::new(), Vec::new());
+        for (text, quoted) in marked.pieces() {
             let mut bytes = text.iter().copied().peekable();
             while let Some(byte) = bytes.next() {
                 match byte {
-                    b'&' if !quoted => stretches.push(std::mem::take(&mut current)),
+                    b'&' if !quoted => pieces.push(std::mem::take(&mut current)),
                     b'\\' if !quoted => {
                         current.push(bytes.next_if(|next| b"&\\".contains(next)).unwrap_or(byte))
                     }
                     _ => current.push(byte),
                 }
             }
-            self.meter().admit(stretches.len() * size_of::<Vec<u8>>())?;
+            self.meter().admit(pieces.len() * size_of::<Vec<u8>>())?;
         }
-        stretches.push(current);
-        Ok(Replacement(stretches))
+        pieces.push(current);
+        Ok(Replacement(pieces))
     }
 
-    /// The operators that take a pattern.
+    /// Applies an operator that takes a pattern: `#`, `%`, `/`, `^`, `,` or `~`.
     pub(super) async fn rewrite(&mut self, subject: &Subject<'_>, operator: &Operator) -> Run<Expanded> {
         let (Operator::Strip { pattern, .. }
         | Operator::Replace { pattern, .. }
@@ -172,7 +180,8 @@ impl Shell {
         let mut text = self.expand_pattern(pattern).await?;
         match operator {
             Operator::Replace { scope, replacement, .. } => {
-                // In `${x/$p/r}` an unquoted `#` or `%` that comes from `$p` anchors it too.
+                // A `#` or `%` that comes from a variable anchors too: `p='#a'; x=aba; echo ${x/$p/-}` prints
+                // `-ba`.
                 let anchor =
                     text.first().filter(|first| *scope == ReplaceScope::First && b"#%".contains(first));
                 let anchor = anchor
@@ -211,7 +220,7 @@ impl Shell {
         }
     }
 
-    /// `${x:offset:length}`.
+    /// Applies `${x:offset:length}`, which takes characters of a string or elements of a list.
     pub(super) async fn substring(
         &mut self,
         subject: &Subject<'_>,
@@ -262,6 +271,7 @@ impl Shell {
         Ok(Expanded::Many { items, star: subject.list() == Some(true) })
     }
 
+    /// Up to `count` characters of the text, after the first `skip`.
     fn characters<'t>(&self, text: &'t [u8], skip: usize, count: usize) -> &'t [u8] {
         let bytes = self.counts_bytes(text);
         let advance = |text: &[u8], count: usize| match bytes {

@@ -1,4 +1,5 @@
-//! `${…}`: finding the parameter's value, and the operators that are about whether it has one.
+//! `${…}`: finding the parameter's value, the operators that test whether it is set, and turning lists into
+//! fields.
 
 use std::sync::Arc;
 
@@ -11,24 +12,24 @@ use crate::state::{Attributes, Flag, Flow, Run, Subscript, Target, Value, Var};
 use crate::syntax;
 use crate::syntax::ast::{self, DefaultAction, Expansion, Operator, Parameter, Transform, Word};
 
-/// The value of a parameter, or of an operator on it.
+/// The value of a parameter, or the result of an operator on it.
 pub enum Expanded {
     Unset,
     One(Vec<u8>),
-    /// `$@` and its like, or `$*` if `star`.
+    /// A list, as from `$@` or `${a[@]}`, or with `star` from `$*` or `${a[*]}`.
     Many {
         items: Vec<Vec<u8>>,
         star: bool,
     },
 }
 
-/// What an expansion refers to.
+/// The parameter that an expansion refers to, once subscripts and indirection have been resolved.
 pub enum Subject<'a> {
+    /// A variable or a part of it, with the variable if it exists.
     Variable(Target<'a>, Option<Arc<Var>>),
-    Arguments {
-        star: bool,
-    },
-    /// A positional or special parameter: its name and value.
+    /// `$@`, or `$*` if `star`.
+    Arguments { star: bool },
+    /// A positional or special parameter: its name, and its value if it is set.
     Special(String, Option<Vec<u8>>),
 }
 
@@ -37,7 +38,8 @@ fn number(value: impl ToString) -> Vec<u8> {
 }
 
 impl Subject<'_> {
-    /// Whether it is `*`, if it is a list.
+    /// `Some(true)` for `$*` or `${a[*]}`, `Some(false)` for `$@` or `${a[@]}`, and `None` for a single
+    /// value.
     pub fn list(&self) -> Option<bool> {
         match self {
             Self::Variable(target, _) => target.all(),
@@ -46,7 +48,7 @@ impl Subject<'_> {
         }
     }
 
-    /// The value of a variable that is being expanded as a list.
+    /// The variable's whole value, for `${a[@]}` or `${a[*]}`.
     pub fn array(&self) -> Option<&Value> {
         match self {
             Self::Variable(target, Some(var)) if target.all().is_some() => var.value(),
@@ -54,6 +56,7 @@ impl Subject<'_> {
         }
     }
 
+    /// The subject's text, unless it is unset or a list.
     pub fn scalar(&self) -> Option<&[u8]> {
         match self {
             Self::Variable(target, var) => target.read(var.as_ref()?),
@@ -71,7 +74,7 @@ impl Subject<'_> {
     }
 }
 
-/// The parameter as it was written, for messages.
+/// The parameter as the script wrote it, which is how error messages name it.
 fn written(expansion: &Expansion, subject: &Subject) -> Vec<u8> {
     let bang: &[u8] = if expansion.indirect { b"!" } else { b"" };
     match (&expansion.parameter, &expansion.subscript) {
@@ -88,11 +91,13 @@ fn written(expansion: &Expansion, subject: &Subject) -> Vec<u8> {
 }
 
 impl Shell {
+    /// Reports an unset variable under `set -u`, which is a fatal error.
     pub(super) fn unbound<T>(&mut self, name: &[u8]) -> Run<T> {
         self.complain(&[name, b": unbound variable"]);
         Err(Flow::Fatal)
     }
 
+    /// Looks up a parameter, following namerefs and evaluating the subscript.
     async fn subject<'a>(
         &mut self,
         parameter: &'a Parameter,
@@ -149,12 +154,16 @@ impl Shell {
         })
     }
 
-    /// `${!ref}`: the subject that the reference's value names.
+    /// Looks up the parameter that `${!ref}` refers to. For a nameref, the result is the name that it points
+    /// to.
     async fn dereference<'a>(&mut self, expansion: &'a Expansion) -> Run<Subject<'a>> {
         if let (Parameter::Named(name), None) = (&expansion.parameter, &expansion.subscript)
             && self.state.vars.get(name).is_some_and(|var| var.is(Attributes::NAMEREF) && var.is_set)
         {
-            return Ok(Subject::Special(String::new(), self.follow(name).map(|(text, _)| text.into_owned())));
+            return Ok(Subject::Special(
+                String::new(),
+                self.follow_namerefs(name).map(|(text, _)| text.into_owned()),
+            ));
         }
         let reference = self.subject(&expansion.parameter, expansion.subscript.as_ref()).await?;
         let text = match (self.value_of(&reference)?, &reference) {
@@ -176,6 +185,7 @@ impl Shell {
         })
     }
 
+    /// A copy of the subject's value, after checking that there is memory for it.
     pub(super) fn value_of(&self, subject: &Subject) -> Run<Expanded> {
         let bytes = match subject {
             Subject::Arguments { .. } => self.state.parameters.iter().map(|word| word.len() + 48).sum(),
@@ -194,6 +204,7 @@ impl Shell {
         })
     }
 
+    /// Expands `$name` or `${…}` into `fields`.
     pub(super) async fn expand_parameter(
         &mut self,
         expansion: &Expansion,
@@ -213,7 +224,8 @@ impl Shell {
             false => self.subject(&expansion.parameter, expansion.subscript.as_ref()).await?,
         };
         if let Operator::Default { action, colon, word } = &expansion.operator {
-            // Through a reference, an array with any element counts as not empty.
+            // Through a reference, a list with any element is not empty: `a=(''); r='a[@]'; echo "${!r:-x}"`
+            // prints no `x`.
             let tests_empty = *colon && !(expansion.indirect && subject.array().is_some());
             if self.counts_as_set(&subject, tests_empty, quoting, fields)?
                 == (*action == DefaultAction::Alternative)
@@ -227,7 +239,7 @@ impl Shell {
             }
         } else if self.has(Flag::NoUnset) && self.is_unbound(&subject, &expansion.operator) {
             return match (&subject, &expansion.operator) {
-                // The length of an array that is not there gives up the command, and the shell goes on.
+                // Under `set -u`, `${#a[@]}` of an unset array abandons the command, and the shell goes on.
                 (Subject::Variable(target, _), Operator::Length) if !target.is_whole() => self
                     .abort(&[&target.name, b": unbound variable"])
                     .map_err(|flow| self.fatal_in_posix(flow)),
@@ -259,12 +271,13 @@ impl Shell {
         self.emit_value(value, quoting, fields)
     }
 
+    /// Whether `set -u` makes this expansion an error.
     fn is_unbound(&self, subject: &Subject, operator: &Operator) -> bool {
         match (subject, operator) {
             (Subject::Variable(target, var), Operator::Length) if !target.is_whole() => {
                 !var.as_ref().is_some_and(|var| var.is_set && var.value.is_array())
             }
-            // These describe the variable, so an array needs some element but not the one at 0.
+            // `@a` and `@A` describe the whole variable, so an array needs some element, but not element 0.
             (
                 Subject::Variable(target, Some(var)),
                 Operator::Transform(Transform::Attributes | Transform::Declaration),
@@ -273,6 +286,8 @@ impl Shell {
         }
     }
 
+    /// Whether `${x-word}` and the related operators treat the subject as set. With `colon`, it must also not
+    /// be empty, and a list is empty if its elements would join to an empty string.
     fn counts_as_set(&self, subject: &Subject, colon: bool, quoting: Quoting, fields: &Fields) -> Run<bool> {
         if subject.list().is_none() {
             return Ok(subject.scalar().is_some_and(|text| !(colon && text.is_empty())));
@@ -283,7 +298,8 @@ impl Shell {
         Ok(!items.is_empty() && (!colon || has_gaps || items.iter().any(|item| !item.is_empty())))
     }
 
-    /// Carries out `${x-word}` and its kin in the case where the word is wanted.
+    /// Carries out `${x-word}`, `${x+word}`, `${x=word}` or `${x?word}`, once it is known that the word is to
+    /// be used.
     async fn use_word(
         &mut self,
         expansion: &Expansion,
@@ -313,7 +329,7 @@ impl Shell {
             }
             (DefaultAction::Assign, Subject::Variable(mut target, var)) => {
                 if let Some(var) = var {
-                    target.narrow_in(&var);
+                    target.read_all_as_key(&var);
                 }
                 let text = self.expand_string(word).await?;
                 if !self.assign(&target, text, false).await? {
@@ -331,7 +347,9 @@ impl Shell {
         }
     }
 
-    /// As `emit_value`, but for `${!a[*]}` and `${!prefix*}`, which are joined even when they are not quoted.
+    /// Adds the list of `${!a[@]}` or `${!prefix@}` to the fields. Unlike other lists, their unquoted `*`
+    /// forms are joined with `joiner` when IFS is empty: `a=(x y); IFS=; printf '<%s>' ${!a[*]}` prints
+    /// `<0 1>`.
     fn emit_names(
         &mut self,
         items: Vec<Vec<u8>>,
@@ -348,6 +366,8 @@ impl Shell {
         self.emit_value(value, quoting, fields)
     }
 
+    /// Adds a value to the fields. `"$@"` makes a field of each element. Other lists are joined, and are
+    /// split again if they are unquoted.
     fn emit_value(&mut self, value: Expanded, quoting: Quoting, fields: &mut Fields) -> Run<()> {
         let (items, star) = match value {
             Expanded::Unset => return Ok(()),

@@ -1,4 +1,4 @@
-//! Matching patterns against file names, one component at a time.
+//! Pathname expansion: matching a glob against the filesystem, one component of the path at a time.
 
 use hermitsh_engines::glob::{self, Glob};
 use hermitsh_kernel::Charge;
@@ -7,7 +7,7 @@ use super::Fields;
 use crate::shell::Shell;
 use crate::state::{Flag, Run};
 
-/// Splits at the unescaped `separator`s that are outside brackets, if `nested`, and extglob groups.
+/// Splits a pattern at each `separator` that is neither escaped nor between the two brackets of `nested`.
 fn split_pattern(pattern: &[u8], separator: u8, nested: &[u8; 2]) -> Vec<Vec<u8>> {
     let (mut parts, mut part, mut depth) = (Vec::new(), Vec::new(), 0_usize);
     let mut bytes = pattern.iter().copied().peekable();
@@ -27,7 +27,7 @@ fn split_pattern(pattern: &[u8], separator: u8, nested: &[u8; 2]) -> Vec<Vec<u8>
     parts
 }
 
-/// The paths that match so far. Each is empty or ends in a slash, until the last component.
+/// The paths that match the components so far. Before the last component, each is empty or ends in a slash.
 struct Matches {
     paths: Vec<Vec<u8>>,
     charge: Charge,
@@ -42,7 +42,8 @@ impl Matches {
 }
 
 impl Shell {
-    /// Replaces each field that is a pattern with the names that it matches.
+    /// Replaces each field that is a glob with the paths that it matches. One that matches nothing is kept,
+    /// unless `nullglob` or `failglob` is on.
     pub(super) async fn expand_pathnames(&mut self, fields: &mut Fields) -> Run<()> {
         let mut patterns = std::mem::take(&mut fields.patterns);
         patterns.retain(|(_, pattern)| {
@@ -66,6 +67,7 @@ impl Shell {
         Ok(())
     }
 
+    /// The options for a glob that is matched against file names.
     fn glob_options(&self) -> glob::Options {
         let (extglob, nocase) = (self.has(Flag::ExtGlob), self.has(Flag::NoCaseGlob));
         glob::Options {
@@ -77,7 +79,7 @@ impl Shell {
         }
     }
 
-    /// The sorted paths that a pattern matches.
+    /// The paths that a glob matches, sorted by their bytes, without those that GLOBIGNORE names.
     pub async fn matching_paths(&mut self, pattern: &[u8]) -> Run<Vec<Vec<u8>>> {
         let mut components =
             split_pattern(pattern, b'/', if self.has(Flag::ExtGlob) { b"()" } else { b"\0\0" });
@@ -125,6 +127,7 @@ impl Shell {
         Ok(paths)
     }
 
+    /// Lists a directory. One that cannot be read has no entries.
     async fn entries(&self, prefix: &[u8]) -> Vec<hermitsh_kernel::DirEntry> {
         let entries =
             self.p.fs().read_dir(if prefix.is_empty() { b"." } else { prefix }).await.unwrap_or_default();
@@ -132,6 +135,8 @@ impl Shell {
         entries
     }
 
+    /// Adds the entries of the directory `prefix` that match one component, whose source is `text`. Unless
+    /// the component is the `last`, only those that may be directories are added.
     async fn children(
         &self,
         prefix: &[u8],
@@ -160,7 +165,8 @@ impl Shell {
         Ok(())
     }
 
-    /// What `**` matches beneath `top`: everything if it is `last`, else directories. Links are not entered.
+    /// Adds what `**` matches beneath `top`: everything if it is the `last` component, and otherwise
+    /// directories. Symbolic links are never entered, but with `links` they are added, as `**/` does.
     async fn descendants(&self, top: &[u8], last: bool, links: bool, found: &mut Matches) -> Run<()> {
         let mut pending = vec![top.to_vec()];
         while let Some(dir) = pending.pop() {
@@ -179,6 +185,7 @@ impl Shell {
         Ok(())
     }
 
+    /// Drops the paths that match a pattern of GLOBIGNORE.
     fn without_ignored(&self, mut paths: Vec<Vec<u8>>) -> Run<Vec<Vec<u8>>> {
         let Some(list) = self.setting("GLOBIGNORE").filter(|list| !list.is_empty()) else { return Ok(paths) };
         paths.retain(|path| !matches!(hermitsh_kernel::path::basename(path), b"." | b".."));
@@ -188,7 +195,7 @@ impl Shell {
                 glob::Options { leading_period: false, ..self.glob_options() },
                 self.meter(),
             )?;
-            // A stop is remembered by the meter, and is noticed at the next step.
+            // If a limit interrupts the match, the meter remembers that and stops the next step.
             paths.retain(|path| glob.matches(path, self.meter()) == Ok(false));
         }
         Ok(paths)

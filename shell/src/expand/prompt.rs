@@ -8,7 +8,8 @@ use crate::state::{Attributes, Flag, Run};
 use crate::syntax;
 
 impl Shell {
-    /// Formats a time, in seconds since the epoch, in the zone that an exported TZ names.
+    /// Formats a time, given in seconds since the epoch, as `strftime` does. The zone is that of TZ, if TZ is
+    /// exported.
     pub fn format_time(&self, format: &[u8], seconds: i64) -> Result<Vec<u8>, Stop> {
         let exported = self.state.vars.get(b"TZ").filter(|var| var.is(Attributes::EXPORT));
         let zone = time::zone(exported.and_then(|var| var.text()));
@@ -19,7 +20,7 @@ impl Shell {
         Ok(out)
     }
 
-    /// A path with the home directory shown as `~`.
+    /// The path with `~` in place of a leading home directory.
     pub fn abbreviate(&self, dir: &[u8]) -> Vec<u8> {
         match self.setting("HOME").filter(|home| home.len() > 1).and_then(|home| dir.strip_prefix(home)) {
             Some(rest @ ([] | [b'/', ..])) => [b"~", rest].concat(),
@@ -27,7 +28,8 @@ impl Shell {
         }
     }
 
-    /// What the escape at the start of `rest` stands for, moving past it. `None` if it is not one.
+    /// Decodes the escape at the start of `rest`, which follows a backslash, and moves `rest` past it.
+    /// Returns `None` if there is no such escape.
     fn prompt_escape(&self, rest: &mut &[u8]) -> Result<Option<Vec<u8>>, Stop> {
         let now = |format: &[u8]| self.format_time(format, self.p.now().seconds);
         let pwd = || self.abbreviate(self.setting("PWD").unwrap_or(&self.state.cwd));
@@ -74,6 +76,8 @@ impl Shell {
         Ok(Some(text))
     }
 
+    /// Decodes a prompt's escapes. Then, unless `promptvars` is off, expands the result as if it were in
+    /// double quotes.
     pub async fn expand_prompt(&mut self, prompt: &[u8]) -> Run<Vec<u8>> {
         let expands = self.has(Flag::PromptVars);
         let (mut decoded, mut rest) = (Vec::new(), prompt);
@@ -82,7 +86,8 @@ impl Shell {
             let is_backslash = rest.first() == Some(&b'\\');
             match if *byte == b'\\' { self.prompt_escape(&mut rest)? } else { None } {
                 None => decoded.push(*byte),
-                // What an escape gives, such as a directory's name, is never expanded in turn.
+                // The text of an escape is protected from expansion, so that a directory named `$(…)` runs
+                // nothing.
                 Some(text) => {
                     self.meter().admit(decoded.len() + 2 * text.len())?;
                     for byte in text {

@@ -1,6 +1,8 @@
-//! Short words that can be expanded with no effect and no error, and so without a future.
+//! The fast path for short words that can be expanded with no side effect and no error, and so without a
+//! future.
 //!
-//! Each function declines with `None` whatever is not plain, and the expander then does all the work again.
+//! Each function returns `None` for anything else. Nothing has changed by then, so the caller starts again on
+//! the general path.
 
 use hermitsh_engines::glob::Greed;
 
@@ -9,15 +11,17 @@ use crate::state::{Attributes, Flag, Key, Value, plain_number};
 use crate::syntax::arith;
 use crate::syntax::ast::{Arithmetic, DefaultAction, Expansion, Operator, Parameter, Part, Subscript};
 
-/// Text up to this length is neither charged nor metered.
+/// The longest text that the fast path handles. Text this short need not be charged for.
 const SHORT: usize = 1024;
 
+/// Appends text, or returns `None` if the result would be longer than [`SHORT`].
 fn push(out: &mut Vec<u8>, text: &[u8]) -> Option<()> {
     (out.len() + text.len() <= SHORT).then(|| out.extend_from_slice(text))
 }
 
 impl Shell {
-    /// Appends what `parts` give as the value of an assignment.
+    /// Appends to `out` what `parts` expand to as the value of an assignment. After `None`, `out` may hold
+    /// part of it.
     pub fn quick_append(&self, parts: &[Part], out: &mut Vec<u8>) -> Option<()> {
         if self.meter().is_stack_deep() || self.meter().is_due(parts.len() / 4) {
             return None;
@@ -33,12 +37,14 @@ impl Shell {
         })
     }
 
+    /// What `parts` expand to as the value of an assignment, or `None` if that needs the general path.
     pub fn quick_text(&self, parts: &[Part]) -> Option<Vec<u8>> {
         let mut text = Vec::new();
         self.quick_append(parts, &mut text).map(|()| text)
     }
 
-    /// The text of a word of one part that needs no work at all, and whether that is in quotes.
+    /// The text of a word that is one literal or one plain variable, and whether it is quoted. Nothing is
+    /// copied.
     pub fn quick_borrow<'a>(&'a self, parts: &'a [Part]) -> Option<(&'a [u8], bool)> {
         let (text, quoted) = match parts {
             [Part::DoubleQuoted(inner)] if let [part] = &inner[..] => (self.plain_text(part)?, true),
@@ -48,16 +54,17 @@ impl Shell {
         (text.len() <= SHORT).then_some((text, quoted))
     }
 
+    /// The value of an arithmetic expression, or `None` if it needs the general path.
     pub fn quick_number(&self, expression: &Arithmetic) -> Option<i64> {
         if let Some(formula) = expression.formula(self.meter()).ok()? {
             return self.pure_value(formula);
         }
-        // What is expanded within a subscript would have to be escaped.
+        // The general path escapes what is expanded within a subscript, so text with one is left to it.
         let text = self.quick_text(&expression.word.parts).filter(|text| !text.contains(&b'['))?;
         plain_number(&text).or_else(|| self.pure_value(&arith::compile(&text, self.meter()).ok()?))
     }
 
-    /// The element of `value` that a subscript names.
+    /// Evaluates a subscript of the array `value`, or returns `None` if that needs the general path.
     pub fn quick_key(&self, value: &Value, subscript: &Arithmetic) -> Option<Key> {
         match (value, &subscript.word.raw[..]) {
             (Value::Scalar(_), _) | (_, b"" | b"@" | b"*") => None,
@@ -69,7 +76,8 @@ impl Shell {
         }
     }
 
-    /// The value of a variable, an element or a positional parameter, which may be unset.
+    /// The value of a variable, an element or a positional parameter. `Some(None)` means that it is unset,
+    /// and `None` that the general path is needed.
     fn quick_value(&self, expansion: &Expansion) -> Option<Option<&[u8]>> {
         let name = match &expansion.parameter {
             _ if expansion.indirect => return None,

@@ -1,7 +1,7 @@
-//! Expands text that will be read again as arithmetic or as `name[subscript]`.
+//! Expands text that will be parsed again, as arithmetic or as `name[subscript]`.
 //!
-//! That second reading expands subscripts, so whatever an expansion puts between brackets is escaped. This is
-//! what keeps `(( count[$key]++ ))` from running a `$(…)` that the key holds.
+//! The second parse expands subscripts, so whatever an expansion puts between brackets is escaped here. That
+//! keeps `(( count[$key]++ ))` from running a `$(…)` that the key holds.
 
 use hermitsh_kernel::{BoxFuture, Metering};
 
@@ -11,9 +11,10 @@ use crate::state::{Run, is_identifier};
 use crate::syntax::ast::{Part, Word};
 use crate::syntax::{self, arith};
 
-/// What the second reading would take as more than itself.
+/// The bytes that have a meaning when a subscript is parsed again.
 const SPECIAL: &[u8] = b"[]$`\\'\"~";
 
+/// Appends a key to `out`, with a backslash before each [`SPECIAL`] byte.
 fn escape_into(key: &[u8], out: &mut Vec<u8>) {
     for &byte in key {
         out.extend(SPECIAL.contains(&byte).then_some(b'\\').into_iter().chain([byte]));
@@ -35,17 +36,18 @@ fn depth_after(text: &[u8], mut depth: usize) -> usize {
     depth
 }
 
-/// Which rules the parts were read under.
+/// The quoting rules under which the parts were parsed, which say how to tell the script's own brackets from
+/// data.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Rules {
-    /// Those of double quotes, where all of the script's own text is [`Part::Quoted`].
+    /// The rules of double quotes, under which all of the script's own text is [`Part::Quoted`].
     Arithmetic,
-    /// Those of an unquoted word, where quoted text between brackets is part of a key.
+    /// The rules of an unquoted word, under which quoted text between brackets is part of a key.
     Word,
 }
 
 impl Shell {
-    /// Expands the text of an arithmetic expression.
+    /// Expands an arithmetic expression to the text that is then evaluated.
     pub async fn expand_arithmetic(&mut self, word: &Word) -> Run<Vec<u8>> {
         let mut fields = Fields::new(Mode::Join);
         self.expand_guarded(&word.parts, Rules::Arithmetic, &mut 0, &mut fields).await?;
@@ -67,6 +69,8 @@ impl Shell {
         Ok(fields.text)
     }
 
+    /// Expands parts, and escapes each result that lands between brackets. `depth` counts the brackets that
+    /// the script's own text has opened.
     async fn expand_guarded(
         &mut self,
         parts: &[Part],
@@ -93,6 +97,8 @@ impl Shell {
         Ok(())
     }
 
+    /// Expands the inside of double quotes with [`Self::expand_guarded`], in a boxed future so that it can
+    /// recurse.
     fn expand_guarded_quotes<'a>(
         &'a mut self,
         parts: &'a [Part],
@@ -105,7 +111,8 @@ impl Shell {
         })
     }
 
-    /// Escapes the keys of associative arrays in an argument of `let`, as `assoc_expand_once` asks.
+    /// Escapes the keys of associative arrays in an argument of `let`, so that with `assoc_expand_once` they
+    /// are not expanded again.
     pub fn escape_keys(&self, mut text: &[u8]) -> Vec<u8> {
         let mut out = Vec::with_capacity(text.len());
         while let Some(open) = memchr::memchr(b'[', text) {

@@ -1,4 +1,5 @@
-//! From a name as written to the variable and element that it means: namerefs and subscripts.
+//! Resolves a name as it is written to the variable and element that it means, by following namerefs and
+//! evaluating the subscript.
 
 use std::borrow::Cow;
 
@@ -12,14 +13,15 @@ use crate::state::{
 use crate::syntax::{self, arith};
 
 impl Shell {
-    /// Resolves a name and its subscript. `None` means that a nameref leads nowhere.
+    /// Follows any namerefs from `name`, and evaluates the subscript. Returns `None` if the namerefs lead to
+    /// no valid target, for example because they are circular.
     pub fn target<'a, 'n: 'a>(
         &'a mut self,
         name: &'n [u8],
         subscript: Option<Subscript<'a>>,
     ) -> BoxFuture<'a, Run<Option<Target<'n>>>> {
         Box::pin(async move {
-            let Some((text, scope)) = self.follow(name) else { return Ok(None) };
+            let Some((text, scope)) = self.follow_namerefs(name) else { return Ok(None) };
             if let Cow::Owned(text) = &text
                 && let Some((array, Some(inner))) = split_reference(text)
             {
@@ -27,7 +29,7 @@ impl Shell {
                 if subscript.is_some() {
                     return Ok(None);
                 }
-                let (array, scope) = match self.follow(array) {
+                let (array, scope) = match self.follow_namerefs(array) {
                     None => return Ok(None),
                     Some((followed, scope)) if is_identifier(&followed) => (followed, scope),
                     // The references lead back to an element of one of themselves, as in `local -n a='a[0]'`.
@@ -38,21 +40,22 @@ impl Shell {
                     Some(_) => (array.into(), Scope::Visible),
                 };
                 let mut target = Target { name: array.into_owned().into(), part: Selection::Whole, scope };
-                self.select(&mut target, Subscript::Text(inner)).await?;
+                self.apply_subscript(&mut target, Subscript::Text(inner)).await?;
                 return Ok(Some(target));
             }
             let mut target = Target { name: text, part: Selection::Whole, scope };
             if let Some(subscript) = subscript {
-                self.select(&mut target, subscript).await?;
+                self.apply_subscript(&mut target, subscript).await?;
             }
             Ok(Some(target))
         })
     }
 
-    /// Splits a builtin's operand into a name and a subscript, and decides whether a key is expanded again.
+    /// Splits a builtin's operand into a name and a subscript, or returns `None` if it is neither `name` nor
+    /// `name[subscript]`.
     ///
-    /// Bash expands it again by default, except in `unset a[$key]`, where the script wrote the brackets
-    /// unquoted. With `assoc_expand_once` it does not.
+    /// The operand has been expanded once, and by default bash expands its key again. It does not with
+    /// `assoc_expand_once`, nor in `unset a[$key]`, where the script wrote the brackets unquoted.
     pub fn split_operand<'t>(&self, text: &'t [u8]) -> Option<(&'t [u8], Option<Subscript<'t>>)> {
         let once = self.has(Flag::AssocExpandOnce);
         let is_written = self.written_elements.iter().any(|word| word == text);
@@ -69,7 +72,7 @@ impl Shell {
         }
     }
 
-    /// Resolves `name` or `name[subscript]` given as data. Anything else is complained of.
+    /// Resolves `name` or `name[subscript]` given as text. Any other text is reported, and gives `None`.
     pub async fn target_named<'n>(&mut self, text: &'n [u8]) -> Run<Option<Target<'n>>> {
         let Some((name, subscript)) = self.split_operand(text) else {
             self.not_an_identifier(text);
@@ -78,8 +81,9 @@ impl Shell {
         self.target(name, subscript).await
     }
 
-    /// Narrows a target to the element that a subscript names.
-    pub async fn select(&mut self, target: &mut Target<'_>, subscript: Subscript<'_>) -> Run<()> {
+    /// Evaluates a subscript, as a key or an index according to the variable's kind, and narrows `target` to
+    /// that element. A negative index counts from the end.
+    pub async fn apply_subscript(&mut self, target: &mut Target<'_>, subscript: Subscript<'_>) -> Run<()> {
         let raw = match subscript {
             Subscript::Word(word) => &word.word.raw[..],
             Subscript::Compiled(compiled) => &compiled.text,
@@ -114,6 +118,7 @@ impl Shell {
         Ok(())
     }
 
+    /// Expands a subscript to the key of an associative array. `raw` is the subscript's text.
     async fn key_text(&mut self, subscript: Subscript<'_>, raw: &[u8]) -> Run<Vec<u8>> {
         match subscript {
             Subscript::Word(word) => self.expand_string(&word.word).await,
@@ -130,11 +135,12 @@ impl Shell {
         self.expand_string(&word).await
     }
 
+    /// Evaluates a subscript as the index of an indexed array. `raw` is the subscript's text.
     async fn index(&mut self, subscript: Subscript<'_>, raw: &[u8]) -> Run<i64> {
         let builtin = std::mem::take(&mut self.builtin);
         let index = async {
             match subscript {
-                // Single quotes are not removed from an index, and so are a syntax error.
+                // Bash keeps single quotes in an index, so `${a['1']}` is a syntax error.
                 Subscript::Word(word) if raw.contains(&b'\'') && !raw.contains(&b'$') => {
                     self.evaluate(&word.word.raw).await
                 }
@@ -151,6 +157,6 @@ impl Shell {
         }
         .await;
         self.builtin = builtin;
-        index.map_err(|flow| self.discarding(flow))
+        index.map_err(|flow| self.escalate_abort(flow))
     }
 }

@@ -1,4 +1,4 @@
-//! `${x@Q}` and the other transformations.
+//! The transformations `${x@Q}`, `${x@A}` and the other operators that start with `@`.
 
 use hermitsh_engines::{escape, quote};
 use hermitsh_kernel::Metering;
@@ -12,7 +12,8 @@ use crate::syntax::ast::{CaseChange, Transform};
 impl Shell {
     pub(super) async fn transform(&mut self, subject: &Subject<'_>, transform: &Transform) -> Run<Expanded> {
         let array = subject.array().filter(|value| value.is_array());
-        if matches!(subject, Subject::Variable(_, Some(var)) if array.is_some() && !self.can_show(var)) {
+        if matches!(subject, Subject::Variable(_, Some(var)) if array.is_some() && !self.charge_for_printing(var))
+        {
             return Err(Flow::Stop);
         }
         let star = subject.list() == Some(true);
@@ -54,6 +55,7 @@ impl Shell {
         self.map_value(subject, |text| self.meter().admit(text.len().saturating_mul(2)).map(|()| each(text)))
     }
 
+    /// Applies `${x@P}`, which expands each value as a prompt string.
     async fn prompts(&mut self, subject: &Subject<'_>) -> Run<Expanded> {
         let mut value = self.value_of(subject)?;
         let items = match &mut value {
@@ -70,7 +72,7 @@ impl Shell {
         Ok(value)
     }
 
-    /// `${x@A}`: the command that would make the variable again.
+    /// Applies `${x@A}`, which gives a command that would recreate the variable.
     fn declaration_of(&self, subject: &Subject) -> Expanded {
         let star = subject.list() == Some(true);
         let words = |text: &[u8]| text.splitn(3, |&byte| byte == b' ').map(<[u8]>::to_vec).collect();
@@ -100,6 +102,7 @@ impl Shell {
     }
 }
 
+/// Applies `${a[@]@K}`, which gives the keys and values as one string, quoted for reuse.
 fn quoted_pairs(array: &Value) -> Vec<u8> {
     let mut text = Vec::new();
     for (key, value) in array.pairs() {

@@ -1,4 +1,4 @@
-//! `bash` and `sh` as commands: their arguments, and where they find their script.
+//! The programs `bash` and `sh`: their arguments, their startup files, and where they find their script.
 
 use hermitsh_kernel::{Args, Exit, Opt, Parsing, Process, Result, Spec, Status, path};
 
@@ -28,9 +28,13 @@ pub const SPEC: Spec = Spec::new("bash", "run a script in a new shell")
 
 pub const SH: Spec = SPEC.named("sh", "run a script in a new shell, which is bash in POSIX mode");
 
+/// What the command line asks for, apart from the options of `set` and `shopt`, which are applied as they are
+/// read.
 #[derive(Default)]
 struct Invocation {
+    /// `-c`.
     inline: bool,
+    /// `-s`.
     stdin: bool,
     login: bool,
     no_profile: bool,
@@ -38,6 +42,7 @@ struct Invocation {
     operands: Vec<Vec<u8>>,
 }
 
+/// Runs a new shell in this process. If a signal ends the shell, the process dies of that signal.
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let zero = p.name().into();
     let placeholder = p.placeholder();
@@ -87,6 +92,8 @@ impl Shell {
         Ok(invocation)
     }
 
+    /// Applies one option letter. `option` is its sign and the letter, and `rest` gives the value of `-o` or
+    /// `-O`.
     fn read_letter(
         &mut self,
         invocation: &mut Invocation,
@@ -107,7 +114,7 @@ impl Shell {
                 match rest.next() {
                     None => self.list_options(family, !on),
                     Some(name) => match family.find(&name) {
-                        Some(flag) if self.switch(flag, on)?.is_success() => {}
+                        Some(flag) if self.switch_option(flag, on)?.is_success() => {}
                         Some(_) => return Err(Flow::Exit(Status(2))),
                         None => return self.bad_usage(&name, "invalid option name"),
                     },
@@ -160,11 +167,14 @@ impl Shell {
         self.run_script(text, Reading::Script).await
     }
 
+    /// Sources a file if it can be read, and returns whether it could.
     async fn run_startup_file(&mut self, path: &[u8]) -> Run<bool> {
         let Ok(contents) = self.p.read_file(path).await else { return Ok(false) };
         self.run_file(path, contents.bytes, Vec::new()).await.map(|_| true)
     }
 
+    /// Reads a script file, from the working directory or else from PATH. A missing or binary file is
+    /// reported, and ends the shell.
     async fn read_script(&mut self, name: &[u8]) -> Run<Vec<u8>> {
         let on_path = if self.p.lstat(name).await.is_err() { self.search_path(name).await } else { None };
         let (problem, status) = match self.p.read_file(on_path.as_deref().unwrap_or(name)).await {

@@ -1,4 +1,8 @@
-//! The shell, and the builtins that are also files under `/usr/bin`, for `xargs`, `find` and `env` to run.
+//! The programs that this crate puts in `/usr/bin`: the shell itself, and those such as `echo` that are also
+//! builtins.
+//!
+//! `xargs`, `find` and `env` run these rather than the builtins. They follow coreutils where that differs
+//! from bash.
 
 mod invocation;
 mod test;
@@ -12,6 +16,7 @@ use crate::exec::{Lookup, Position};
 use crate::shell::{Context, Origin, Shell};
 use crate::state::State;
 
+/// The spec of a program that parses its own arguments.
 const fn raw(name: &'static str, operands: &'static str, about: &'static str) -> Spec {
     Spec::new(name, about).operands(operands).parsing(Parsing::Raw)
 }
@@ -47,12 +52,13 @@ pub fn tools() -> impl Iterator<Item = Tool> {
     TOOLS.iter().copied()
 }
 
-/// Puts an empty word first, so that a lone `--help` or `--version` reaches the command, which skips that word.
+/// Inserts an empty first argument, which the program then skips. That keeps the kernel from answering a lone
+/// `--help` or `--version` itself.
 fn keep_words(words: &mut Vec<Vec<u8>>) {
     words.insert(0, Vec::new());
 }
 
-/// The answer to a lone `--help` or `--version`, for a command that has [`keep_words`].
+/// The text for a lone `--help` or `--version`, in the arguments of a program that uses [`keep_words`].
 fn information(args: &Args) -> Option<Vec<u8>> {
     match &args.operands[1..] {
         [only] if only == b"--help" => Some(args.spec().help().into()),
@@ -64,7 +70,8 @@ fn information(args: &Args) -> Option<Vec<u8>> {
 async fn echo(p: &mut Process, args: Args) -> Result<Status> {
     let text = match (p.env().get("POSIXLY_CORRECT"), &args.operands[1..]) {
         (None, words) => information(&args).unwrap_or_else(|| echo_text(words, false, Dialect::GnuEcho)),
-        // POSIX always has escapes, and has options only if the first is `-n`.
+        // With POSIXLY_CORRECT, escapes are always decoded, and options are read only if the first argument
+        // is `-n`.
         (Some(_), words) => {
             let is_option = |word: &&Vec<u8>| is_echo_option(word) && words[0] == b"-n";
             let options = words.iter().take_while(is_option).count();
@@ -129,7 +136,7 @@ async fn printf(p: &mut Process, args: Args) -> Result<Status> {
     Ok(Status::from_success(!outcome.failed))
 }
 
-/// Runs the builtin of the command's name in a shell that has no state.
+/// Runs the builtin that has the program's name, in a shell without variables.
 async fn builtin(p: &mut Process, args: Args) -> Result<Status> {
     let placeholder = p.placeholder();
     let context = Context { origin: Origin::Program, ..Context::default() };

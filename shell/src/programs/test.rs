@@ -41,6 +41,7 @@ impl Integer {
     }
 }
 
+/// A parser that evaluates the words as it goes. `at` is the index of the next word.
 struct Test<'a> {
     p: &'a Process,
     words: &'a [Vec<u8>],
@@ -61,6 +62,7 @@ impl<'a> Test<'a> {
         self.words.get(self.at + offset).is_some_and(|found| found == word)
     }
 
+    /// Whether the word `offset` places ahead is a binary operator that has a word after it.
     fn is_binary_at(&self, offset: usize) -> bool {
         self.words.get(self.at + offset).is_some_and(|word| is_binary(word))
             && self.at + offset + 1 < self.words.len()
@@ -82,7 +84,7 @@ impl<'a> Test<'a> {
         Error::new(format!("missing argument after {}", curly(self.words.last().map_or(b"", Vec::as_slice))))
     }
 
-    /// Evaluates the next `count` words. POSIX decides up to four by how many they are.
+    /// Evaluates the next `count` words. For up to four words, POSIX fixes the meaning by their number.
     fn counted(&mut self, count: usize) -> BoxFuture<'_, Result<bool>> {
         Box::pin(async move {
             self.p.meter().descend()?;
@@ -101,6 +103,7 @@ impl<'a> Test<'a> {
         })
     }
 
+    /// Evaluates terms joined by `-a` and `-o`. `-a` binds more tightly.
     async fn alternatives(&mut self) -> Result<bool> {
         let (mut any, mut all) = (false, true);
         loop {
@@ -128,7 +131,8 @@ impl<'a> Test<'a> {
         Ok(value != negated)
     }
 
-    /// Parentheses. If they close within four words, those are decided by their count too: `( ! = ! )`.
+    /// Evaluates an expression in parentheses. If they hold at most four words, the rules of
+    /// [`Self::counted`] apply, so `( ! = ! )` is a comparison.
     async fn group(&mut self) -> Result<bool> {
         self.at += 1;
         let left = self.words.len() - self.at;

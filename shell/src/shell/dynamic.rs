@@ -1,4 +1,6 @@
-//! Variables whose values are worked out when they are read. They are in no table, so a binding hides one.
+//! Dynamic variables, such as RANDOM and LINENO, whose values are computed each time they are read.
+//!
+//! They are not in the table of variables, so an ordinary binding of the same name hides one.
 
 use super::{Frame, Origin, Shell};
 use crate::state::{
@@ -6,6 +8,7 @@ use crate::state::{
 };
 use crate::syntax::print;
 
+/// The dynamic variables, sorted for binary search.
 const NAMES: [&str; 24] = [
     "BASHOPTS",
     "BASHPID",
@@ -33,6 +36,7 @@ const NAMES: [&str; 24] = [
     "_",
 ];
 
+/// A dynamic variable's bit in the `unset` and `exported` sets, or `None` for any other name.
 fn bit(name: &[u8]) -> Option<u32> {
     NAMES.binary_search_by_key(&name, |known| known.as_bytes()).ok().map(|index| 1 << index)
 }
@@ -48,7 +52,7 @@ fn assoc<'a>(buckets: usize, pairs: impl Iterator<Item = (&'a Vec<u8>, &'a Vec<u
 }
 
 impl Shell {
-    /// The names of all variables, the dynamic ones too, in order.
+    /// The sorted names of all variables, including the dynamic ones.
     pub fn variable_names(&self) -> Vec<Name> {
         let mut names = self.state.vars.names();
         let live = NAMES.iter().map(|name| name.as_bytes()).filter(|name| self.live_bit(name).is_some());
@@ -59,15 +63,17 @@ impl Shell {
         names
     }
 
+    /// The bit of a dynamic variable that has not been unset.
     fn live_bit(&self, name: &[u8]) -> Option<u32> {
         bit(name).filter(|bit| self.state.generators.unset & bit == 0)
     }
 
-    /// Whether the name stands for a dynamic variable now.
+    /// Whether the name is that of a dynamic variable that is neither unset nor hidden by a binding.
     pub fn is_dynamic(&self, name: &[u8]) -> bool {
         self.state.vars.get(name).is_none() && self.live_bit(name).is_some()
     }
 
+    /// Sets whether a dynamic variable is passed to programs.
     pub fn export_dynamic(&mut self, name: &[u8], on: bool) {
         let (bit, exported) = (bit(name).unwrap_or(0), &mut self.state.generators.exported);
         *exported = if on { *exported | bit } else { *exported & !bit };
@@ -82,12 +88,16 @@ impl Shell {
             .map(|(_, name)| name)
     }
 
+    /// An array with a value for each frame of the call stack. In a script file, `main` follows for the top
+    /// level.
     fn frames(&self, each: impl Fn(&Frame) -> Vec<u8>, main: &[u8]) -> Value {
         self.meter().is_due(self.cx.frames.len());
         let main = (self.cx.origin == Origin::File).then(|| main.to_vec());
         Value::list(self.cx.frames.iter().map(each).chain(main))
     }
 
+    /// Computes a dynamic variable. Returns `None` for any other name, and for a dynamic variable that has
+    /// been unset.
     pub(super) fn dynamic(&mut self, name: &[u8]) -> Option<Var> {
         let exported = self.state.generators.exported & self.live_bit(name)? != 0;
         let scalar = |text| (Value::Scalar(text), Attributes::NONE);
@@ -144,7 +154,7 @@ impl Shell {
             b"SRANDOM" => integer(number(self.random_word())),
             _ => scalar(self.cx.last_argument.clone()),
         };
-        Some(Var::loose(value, if exported { attributes.with(Attributes::EXPORT) } else { attributes }))
+        Some(Var::detached(value, if exported { attributes.with(Attributes::EXPORT) } else { attributes }))
     }
 
     fn random_word(&self) -> u32 {
@@ -153,7 +163,8 @@ impl Shell {
         u32::from_le_bytes(bytes)
     }
 
-    /// Park and Miller's generator, folded to 15 bits as bash folds it, so that a seed gives the same numbers.
+    /// The next value of RANDOM. This is Park and Miller's generator, folded to 15 bits as bash folds it, so
+    /// that a seed gives the same numbers as in bash.
     fn next_random(&mut self) -> u32 {
         let mut seed = self.state.generators.seed.unwrap_or_else(|| self.random_word());
         loop {
@@ -167,7 +178,7 @@ impl Shell {
         }
     }
 
-    /// Takes an assignment to a dynamic variable. As in bash, most of them discard it.
+    /// Carries out an assignment to a dynamic variable. As in bash, most of them ignore it.
     pub async fn assign_dynamic(&mut self, name: &[u8], key: Option<&Key>, text: &[u8]) -> Run<()> {
         let value = parse_number(text).unwrap_or(0);
         let generators = &mut self.state.generators;
@@ -184,6 +195,8 @@ impl Shell {
         Ok(())
     }
 
+    /// Carries out `unset` of a dynamic variable or one of its elements. Most names then become ordinary
+    /// ones.
     pub(super) fn unset_dynamic(&mut self, name: &[u8], key: Option<&Key>) {
         match (name, key) {
             (b"BASH_ALIASES", Some(Key::Name(alias))) => drop(self.state.aliases.remove_mut(alias)),

@@ -1,4 +1,5 @@
-//! Between the environment and variables: what a new shell starts with, and what commands are given.
+//! Turning the environment into variables when a shell starts, and exported variables into the environment of
+//! a program.
 
 use std::sync::Arc;
 
@@ -10,14 +11,17 @@ use crate::state::{
 };
 use crate::syntax::{self, Next, Parser, ast, print};
 
+/// An exported function `f` is the entry `BASH_FUNC_f%%` of the environment.
 const FUNCTION_PREFIX: &[u8] = b"BASH_FUNC_";
 const FUNCTION_SUFFIX: &[u8] = b"%%";
 
 pub const VERSION: &str = "5.2.15(1)-release";
 
-/// What a new shell sets whatever the environment says, and what it sets where that is silent.
+/// The variables that a new shell sets whatever the environment says. PS4 is the exception: an inherited one
+/// is kept.
 const FIXED: &[(&str, &str)] =
     &[("BASH", "/usr/bin/bash"), ("BASH_VERSION", VERSION), ("IFS", " \t\n"), ("OPTERR", "1"), ("PS4", "+ ")];
+/// The variables that a new shell sets only if the environment lacks them.
 const DEFAULTS: &[(&str, &str)] = &[
     ("HOSTNAME", "sandbox"),
     ("HOSTTYPE", "x86_64"),
@@ -28,6 +32,7 @@ const DEFAULTS: &[(&str, &str)] = &[
 ];
 
 impl Shell {
+    /// Sets a global variable, or with `None` only declares it, and adds attributes to it.
     fn declare_global(&mut self, name: &[u8], text: Option<&[u8]>, attributes: Attributes) -> Run<()> {
         Ok(self.edit(name, Scope::GLOBAL, |var| {
             (var.value, var.is_set) = (Value::Scalar(text.unwrap_or_default().to_vec()), text.is_some());
@@ -35,7 +40,8 @@ impl Shell {
         })?)
     }
 
-    /// Makes each entry of an environment an exported variable or function.
+    /// Makes each entry of an environment an exported variable or function. SHELLOPTS and BASHOPTS turn
+    /// options on.
     pub fn import(&mut self, env: &Env) -> Run<()> {
         for (name, text) in env.iter() {
             self.meter().spend(4)?;
@@ -59,7 +65,8 @@ impl Shell {
         Ok(())
     }
 
-    /// Only a lone definition is taken: nothing in the value is ever run.
+    /// Defines a function from the environment. A value that is not a single definition of `name` is ignored,
+    /// so that nothing in the environment is ever run.
     fn import_function(&mut self, name: &[u8], body: &[u8]) -> Run<()> {
         let options = syntax::Options { extglob: true, ..Default::default() };
         let mut parser = Parser::of([name, b" ", body].concat(), 0);
@@ -75,7 +82,7 @@ impl Shell {
         Ok(())
     }
 
-    /// Sets up the variables of a shell that is starting.
+    /// Sets up the variables, working directory and ignored signals of a new shell from its process.
     pub async fn initialize(&mut self) -> Run<()> {
         let env = self.p.env().clone();
         self.cx.last_argument = self.state.zero.to_vec();
@@ -127,7 +134,8 @@ impl Shell {
         Ok(())
     }
 
-    /// The exported variables and functions, in the order of bash's hash table.
+    /// The environment for a program: the exported variables and functions, in the order that bash passes
+    /// them.
     pub fn environment(&mut self) -> Run<Env> {
         let mut env = match self.state.vars.env.get().cloned() {
             Some(env) => env,
@@ -141,6 +149,7 @@ impl Shell {
         Ok(env)
     }
 
+    /// Builds and caches the environment, without the dynamic variables, whose values cannot be cached.
     fn build_environment(&self) -> Run<Env> {
         let vars = &self.state.vars;
         let exported = |var: &&Arc<Var>| var.is(Attributes::EXPORT) && var.is_set;

@@ -1,4 +1,7 @@
-//! The state of one shell, and how a subshell copies it.
+//! A `Shell`: a process, the data of `state`, and the place that the script has reached.
+//!
+//! The methods in this layer keep that data consistent and queue messages. None of them expands a word or
+//! runs a command.
 
 mod dynamic;
 mod environment;
@@ -16,88 +19,112 @@ use rpds::ListSync;
 use crate::state::{ArrayItem, Charged, Flag, Flow, Jobs, Name, Parameters, Run, State};
 use crate::syntax::{self, ast};
 
-/// A running function or sourced file.
+/// An entry of the call stack: a running function or sourced file.
 pub struct Frame {
     pub name: Name,
+    /// The file that holds the running code, as BASH_SOURCE shows it.
     pub source: Name,
+    /// The line that the call was made from.
     pub call_line: u32,
+    /// The arguments as they were passed, for BASH_ARGV.
     pub arguments: Parameters,
 }
 
-/// Where the shell's own script comes from.
+/// Where the shell's script comes from. Bash words and handles some errors differently for each.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Origin {
+    /// The operand of `bash -c`.
     #[default]
     String,
     File,
     Stdin,
-    /// There is no script: a builtin is standing in for the program of its name.
+    /// There is no script. The shell only runs one builtin, as the program of the same name.
     Program,
 }
 
-/// Where in the script the shell is. A subshell starts from a copy.
+/// The place that the script has reached. A subshell starts from a copy, and each call of a session starts
+/// afresh.
 #[derive(Clone, Default)]
 pub struct Context {
     pub origin: Origin,
+    /// LINENO.
     pub line: u32,
+    /// The call stack, the innermost first.
     pub frames: ListSync<Frame>,
-    /// How many functions, evals and sourced files are running.
+    /// How many functions, evals, traps and sourced files are running, counting the script itself.
     pub depth: usize,
+    /// How many loops `break` could leave from here.
     pub loops: u32,
+    /// Whether the shell lives on after the script, as an interactive one would.
     pub is_session: bool,
     pub in_subshell: bool,
     /// BASH_SUBSHELL.
     pub subshells: u32,
-    /// The shell is a simple command of a pipeline, or a background one.
+    /// Whether the shell exists only to run one simple command, in a pipeline or in the background.
     pub is_stage: bool,
-    /// How many times `set -x` repeats the first character of PS4, less one.
-    pub indirection: u32,
-    /// In a condition, where failure neither exits nor runs the ERR trap.
-    pub tested: bool,
-    /// Within `command`, where the errors that would end a POSIX shell do not.
-    pub shielded: bool,
-    /// The shell is ending because a command failed under `set -e`.
+    /// How many extra times `set -x` prints the first character of PS4. Each `eval`, trap or substitution
+    /// adds one.
+    pub trace_depth: u32,
+    /// Whether the command's status is being tested, as after `if` or before `||`. A failure then triggers
+    /// neither errexit nor the ERR trap.
+    pub in_condition: bool,
+    /// Whether the `command` builtin is running, under which the errors that would end a POSIX shell do not.
+    pub under_command: bool,
+    /// Whether the shell is ending because a command failed under `set -e`.
     pub failed: bool,
-    /// The shell is ending because of an error in a function, after which FUNCNAME stays set for the EXIT trap.
+    /// Whether the shell is ending because of an error in a function. FUNCNAME then stays set for the EXIT
+    /// trap.
     pub died_in_function: bool,
-    /// How many of the functions and builtins that are running were called with redirections.
+    /// How many of the running functions and builtins were called with redirections.
     pub redirected_calls: u32,
-    /// Loops and the like have had their standard input redirected, so jobs keep it.
+    /// Whether a pipe or an enclosing compound command has redirected standard input. A background job then
+    /// inherits it instead of reading `/dev/null`.
     pub stdin_redirected: bool,
+    /// The current command, for BASH_COMMAND and for the message when a signal kills it.
     pub command: Option<Arc<ast::Command>>,
+    /// PIPESTATUS.
     pub pipe_status: Vec<Status>,
+    /// `$_`.
     pub last_argument: Vec<u8>,
     /// Set while there may be words to add to the first command that runs.
     pub extras: Option<Arc<crate::Extras>>,
-    /// Pays for a subshell's copy of that.
+    /// The charge for a subshell's copy of `last_argument`, if that is large.
     pub _copied: Option<Arc<hermitsh_kernel::LastingCharge>>,
-    /// Pays for the syntax tree of the command that was last read.
+    /// The charge for the syntax tree of the command that was last read. Functions and jobs keep a clone of
+    /// it.
     pub tree: Option<Arc<Charged<()>>>,
 }
 
+/// One shell or subshell. The fields after `outbox` pass values between the steps of one command, or are
+/// caches.
 pub struct Shell {
     pub p: Process,
     pub state: State,
     pub cx: Context,
     pub jobs: Jobs,
     pub outbox: Outbox,
-    /// The builtin that is running, whose name starts its messages.
+    /// The name of the running builtin, which starts its messages. It is empty outside a builtin.
     pub builtin: &'static str,
-    /// The array literals among a declaration's arguments, by their distance from the last argument.
+    /// The expanded array literals among the arguments of `declare` or the like. Each comes with its
+    /// argument's position, counted from the end, so that a leading `command` or `builtin` does not shift it.
     pub literals: Vec<(usize, Vec<ArrayItem>)>,
-    /// The running command's arguments that the script wrote as `name[subscript]` or `name[subscript]=value`
-    /// with unquoted brackets, as they are after expansion.
+    /// The running command's arguments, after expansion, that the script wrote as `name[subscript]` or
+    /// `name[subscript]=value` with unquoted brackets. Bash does not always expand the key of such an
+    /// argument a second time.
     pub written_elements: Vec<Vec<u8>>,
     /// The descriptors of process substitutions, which close when their command ends.
     pub substitution_fds: Vec<u32>,
-    /// The status of the last command substitution of the command that is being expanded.
+    /// The status of the latest command substitution in the current command. `x=$(false)` fails with it.
     pub substitution_status: Option<Status>,
-    /// `exec` has asked that its redirections last.
+    /// Set by `exec` without a command, so that its redirections are not undone.
     pub keep_redirections: bool,
-    /// A buffer that short assignments reuse.
+    /// A buffer that the fast path for assignments reuses.
     pub scratch: Vec<u8>,
+    /// The stack of the arithmetic evaluator. A nested evaluation works above the operands of the outer one.
     pub operands: Vec<i64>,
+    /// How many variables are being evaluated as expressions, one within another.
     pub arithmetic_depth: u32,
+    /// The latest pattern of `=~`, whether it ignores case, and its compiled form.
     pub regex: Option<(Vec<u8>, bool, Arc<hermitsh_engines::regex::Regex>)>,
 }
 
@@ -127,27 +154,32 @@ impl Shell {
         self.p.meter()
     }
 
+    /// Whether an option of `set` or `shopt` is on.
     #[inline]
     pub fn has(&self, flag: Flag) -> bool {
         self.state.options.has(flag)
     }
 
-    /// Whether an error in a special builtin or an assignment ends the shell, as POSIX has it.
+    /// Whether an error in a special builtin, an assignment or an expansion ends the shell, as POSIX
+    /// requires.
     pub fn is_strict(&self) -> bool {
-        self.has(Flag::Posix) && !self.cx.shielded
+        self.has(Flag::Posix) && !self.cx.under_command
     }
 
+    /// Wraps a value for a shared table, and charges `bytes` for it.
     pub fn charged<T>(&self, value: T, bytes: usize) -> Result<Arc<Charged<T>>, Stop> {
         Charged::new(value, bytes, self.meter())
     }
 
+    /// The aliases and options with which text is parsed now.
     pub fn syntax_options(&self) -> syntax::Options<'_> {
         let aliasing = self.has(Flag::ExpandAliases) && !self.state.aliases.is_empty();
         let aliases = aliasing.then_some(&self.state as &dyn syntax::Aliases);
         syntax::Options { aliases, extglob: self.has(Flag::ExtGlob), posix: self.has(Flag::Posix) }
     }
 
-    /// Takes the result of parsing something that a script supplied as data.
+    /// Unwraps the result of parsing text that the script supplied as data. A syntax error is reported, and
+    /// aborts the command.
     pub fn parsed<T>(&mut self, result: Result<T, syntax::Error>) -> Run<T> {
         result.map_err(|error| match error {
             syntax::Error::Syntax(error) => {
@@ -159,8 +191,9 @@ impl Shell {
         })
     }
 
-    /// Counts one more level of function, `eval` or `source`. The caller takes it off again.
-    pub fn deepen(&mut self) -> Run<()> {
+    /// Counts one more level of function, `eval` or `source`, or stops the call at the depth limit. The
+    /// caller must decrement `cx.depth` afterwards.
+    pub fn enter_nested(&mut self) -> Run<()> {
         if self.cx.depth >= self.p.limits().depth {
             return Err(self.meter().exceed(Limit::Depth).into());
         }

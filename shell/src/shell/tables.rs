@@ -1,4 +1,5 @@
-//! Changing the tables of aliases, functions and remembered commands, and the directory stack.
+//! Changing the tables of aliases, functions and remembered commands, and the directory stack. Each entry is
+//! charged to the memory budget.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,6 +17,7 @@ impl Shell {
         Ok(())
     }
 
+    /// Defines a function from the command that was last read. `source` is its file, for BASH_SOURCE.
     pub fn define_function(
         &mut self,
         definition: &Arc<ast::Function>,
@@ -35,6 +37,7 @@ impl Shell {
         })
     }
 
+    /// Adds a function to the table, in place of any of the same name.
     pub fn store_function(&mut self, function: Function) -> Run<()> {
         let name = function.definition.name.to_vec();
         let function = self.charged(function, name.len() + 128)?;
@@ -43,6 +46,7 @@ impl Shell {
         Ok(())
     }
 
+    /// Records where a program is, so that PATH is not searched for it again.
     pub fn remember_command(&mut self, name: &[u8], hashed: Hashed) -> Run<()> {
         let bytes = name.len() + hashed.path.len() + 128;
         let hashed = self.charged(hashed, bytes)?;
@@ -50,12 +54,12 @@ impl Shell {
         Ok(())
     }
 
-    /// Searches PATH. With PATH unset or empty, that is the working directory.
+    /// Finds a program on PATH. If PATH is unset or empty, the working directory is searched.
     pub async fn search_path(&self, name: &[u8]) -> Option<Vec<u8>> {
         self.p.search_path(name, self.setting("PATH").unwrap_or_default()).await
     }
 
-    /// Where a command is, by the hash table or else by PATH.
+    /// Finds a program in the table of remembered commands, or else on PATH, and remembers it.
     pub async fn locate_command(&mut self, name: &[u8]) -> Run<Option<Vec<u8>>> {
         if let Some(hashed) = self.state.hashed.get(name).filter(|_| self.has(Flag::HashAll))
             && (!self.has(Flag::CheckHash) && !self.has(Flag::Posix)
@@ -71,7 +75,7 @@ impl Shell {
         Ok(Some(path))
     }
 
-    /// Makes `name` run `path`, as `hash -p` does. A restricted shell takes only what PATH would find.
+    /// Makes `name` run `path`, as `hash -p` does. A restricted shell accepts only a name that is on PATH.
     pub async fn pin_command(&mut self, name: &[u8], path: &[u8]) -> Run {
         if self.forbids_path(path, ": restricted") {
             return Ok(Status::FAILURE);
@@ -82,19 +86,21 @@ impl Shell {
         Ok(Status::SUCCESS)
     }
 
-    /// The working directory, then those that `pushd` saved.
+    /// The working directory, followed by those that `pushd` has saved.
     pub fn directory_stack(&self) -> Vec<Vec<u8>> {
         self.meter().is_due(self.state.dirs.len());
         [self.state.cwd.to_vec()].into_iter().chain(self.state.dirs.iter().map(|dir| dir.to_vec())).collect()
     }
 
+    /// Replaces the directories that `pushd` has saved.
     pub fn save_directories(&mut self, saved: &[Vec<u8>]) -> Run<()> {
         let held = saved.iter().map(|dir| self.charged(dir.clone(), dir.len()));
         self.state.dirs = held.collect::<Result<_, _>>()?;
         Ok(())
     }
 
-    /// Carries out `DIRSTACK[position]=dir`, which changes only a directory that `pushd` saved.
+    /// Carries out `DIRSTACK[position]=dir`. Position 0, the working directory, cannot be changed in this
+    /// way.
     pub(super) fn replace_saved_directory(&mut self, position: i64, dir: &[u8]) -> Run<()> {
         let mut stack = self.directory_stack();
         if let Some(slot) = usize::try_from(position).ok().and_then(|position| stack.get_mut(position)) {

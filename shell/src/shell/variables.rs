@@ -1,4 +1,8 @@
 //! Reading and changing variables, where no subscript or arithmetic has to be evaluated.
+//!
+//! Some variables steer the shell, so every change must end in [`Shell::after_change`]. A method that returns
+//! a `bool` returns false where bash refuses, and has then queued the message. The caller decides what the
+//! failure ends.
 
 use std::borrow::Cow;
 use std::sync::Arc;
@@ -11,9 +15,9 @@ use crate::state::{
     Attributes, Flag, Key, Lifetime, MAX_REFERENCES, Run, Scope, Selection, Target, Value, Var,
 };
 
-/// Whether the shell must hear of a change to the variable.
+/// Whether [`Shell::after_change`] acts on this variable.
 #[inline]
-fn is_watched(name: &[u8]) -> bool {
+fn steers_shell(name: &[u8]) -> bool {
     matches!(
         name,
         b"PATH"
@@ -27,11 +31,12 @@ fn is_watched(name: &[u8]) -> bool {
 }
 
 impl Shell {
-    /// A variable by its own name, whether or not it is a nameref.
+    /// The visible variable of this name, which may be a dynamic one. A nameref is not followed.
     pub fn var(&mut self, name: &[u8]) -> Option<Arc<Var>> {
         self.state.vars.get(name).cloned().or_else(|| self.dynamic(name).map(Arc::new))
     }
 
+    /// The variable that a target is in, if it exists.
     pub fn var_of(&mut self, target: &Target) -> Option<Arc<Var>> {
         match target.scope {
             Scope::Visible => self.var(&target.name),
@@ -39,12 +44,13 @@ impl Shell {
         }
     }
 
-    /// The value of a variable that steers the shell, such as IFS or HOME.
+    /// The value of a variable that steers the shell, such as IFS or HOME. Namerefs are followed.
     pub fn setting(&self, name: &str) -> Option<&[u8]> {
         self.resolved(name.as_bytes())?.text()
     }
 
-    /// The whole variable that a name leads to through namerefs. A circle gives `None` without a warning.
+    /// The variable that a name leads to through any namerefs. A circular chain gives `None`, without a
+    /// warning.
     #[inline]
     fn resolved(&self, name: &[u8]) -> Option<&Var> {
         let mut var = self.state.vars.get(name)?;
@@ -57,8 +63,10 @@ impl Shell {
         None
     }
 
-    /// Follows namerefs to the text of the last, which may have a subscript. A circle gives a warning and `None`.
-    pub fn follow<'a>(&mut self, name: &'a [u8]) -> Option<(Cow<'a, [u8]>, Scope)> {
+    /// Follows a chain of namerefs, and returns the name at its end with the scope to look it up in. That
+    /// name may have a subscript. Returns `None` if the chain is too long, or after a warning if it is
+    /// circular.
+    pub fn follow_namerefs<'a>(&mut self, name: &'a [u8]) -> Option<(Cow<'a, [u8]>, Scope)> {
         let mut current = Cow::Borrowed(name);
         for _ in 0..=MAX_REFERENCES {
             let reference = self.state.vars.get(&current).filter(|var| var.is(Attributes::NAMEREF));
@@ -69,7 +77,8 @@ impl Shell {
                 return Some((current, Scope::Visible));
             } else if *next == *current || next == name {
                 self.complain(&[b"warning: ", name, b": circular name reference"]);
-                // `local -n x=x` means the global x.
+                // A local that refers to itself means the global: `x=g; f() { local -n x=x; echo $x; }; f`
+                // prints `g`.
                 return (level > 0).then_some((name.into(), Scope::GLOBAL));
             }
             current = next.to_vec().into();
@@ -77,17 +86,20 @@ impl Shell {
         None
     }
 
-    /// Whether the name, or what it refers to, is an associative array.
+    /// Whether the name leads, through any namerefs, to an associative array.
     pub fn is_assoc(&self, name: &[u8]) -> bool {
         self.resolved(name).is_some_and(|var| var.value.is_assoc())
     }
 
-    /// Whether there is time and memory to print a variable, which quoting can make four times as long.
-    pub fn can_show(&self, var: &Var) -> bool {
+    /// Charges the work of printing a variable, which quoting can make four times as long. Returns false if a
+    /// limit has ended the call.
+    pub fn charge_for_printing(&self, var: &Var) -> bool {
         let (meter, bytes) = (self.meter(), var.value.bytes());
         meter.spend(1 + bytes / 16).and_then(|()| meter.admit(bytes.saturating_mul(4))).is_ok()
     }
 
+    /// Applies `change` to a binding, which is made if there is none. Readonly and the other attributes are
+    /// not checked.
     pub fn edit<T>(
         &mut self,
         name: &[u8],
@@ -99,6 +111,8 @@ impl Shell {
         Ok(result)
     }
 
+    /// Acts on a change to a variable that steers the shell. For example, a new PATH empties the table of
+    /// remembered commands.
     fn after_change(&mut self, name: &[u8]) {
         match name {
             b"PATH" => self.state.hashed = Default::default(),
@@ -126,30 +140,34 @@ impl Shell {
         }
     }
 
-    /// Sets a variable that the shell maintains, whatever its attributes.
+    /// Sets a variable that the shell maintains, even if it is readonly.
     pub fn set(&mut self, name: &str, value: Value) -> Result<(), Stop> {
         self.edit(name.as_bytes(), Scope::Visible, |var| (var.value, var.is_set) = (value, true))
     }
 
+    /// Sets a variable that the shell maintains to a string, even if it is readonly.
     pub fn set_text(&mut self, name: &str, text: impl Into<Vec<u8>>) -> Result<(), Stop> {
         self.set(name, Value::Scalar(text.into()))
     }
 
-    /// Overwrites an ordinary short scalar in place. False means that the long way is needed.
+    /// The fast path of assignment: replaces the text of an ordinary short scalar in place. Returns false,
+    /// having changed nothing, if the full assignment is needed. `is_number` says that the text is a decimal
+    /// number.
     #[inline]
     pub fn overwrite(&mut self, name: &[u8], text: &[u8], is_number: bool) -> bool {
         FastPath::ShellAssignment.is_on()
-            && !is_watched(name)
+            && !steers_shell(name)
             && !self.has(Flag::AllExport)
             && self.state.vars.overwrite(name, text, is_number)
     }
 
-    /// Turns an option on or off, unless this shell would not follow it.
-    pub fn switch(&mut self, flag: Flag, on: bool) -> Run {
+    /// Turns an option on or off as `set` and `shopt` do. An unsupported option is refused, with status 2.
+    pub fn switch_option(&mut self, flag: Flag, on: bool) -> Run {
         if on && flag.is_unsupported() {
             return Ok(self.unsupported(flag.name()));
         }
-        // Two options are each the same thing as a variable being set.
+        // `ignoreeof` and `posix` are each tied to a variable, and a script cannot change the first two
+        // options here.
         match (flag, on) {
             (Flag::LoginShell | Flag::RestrictedShell, _) => return Ok(Status::SUCCESS),
             (Flag::IgnoreEof, true) => self.set_text("IGNOREEOF", "10")?,
@@ -162,13 +180,15 @@ impl Shell {
         Ok(Status::SUCCESS)
     }
 
+    /// Reports an assignment to a readonly variable, and returns false.
     pub fn refuse_readonly(&mut self, name: &[u8]) -> bool {
         self.complain(&[name, b": readonly variable"]);
         false
     }
 
-    /// Makes a nameref an ordinary variable with no value, since it is about to become an array.
-    pub fn demote_reference(&mut self, target: &Target) -> Run<()> {
+    /// Turns a nameref into an ordinary variable without a value, with bash's warning. It is about to become
+    /// an array.
+    pub fn demote_nameref(&mut self, target: &Target) -> Run<()> {
         self.complain(&[b"warning: ", &target.name, b": removing nameref attribute"]);
         Ok(self.edit(&target.name, target.scope, |var| {
             (var.value, var.is_set) = (Value::default(), false);
@@ -176,7 +196,8 @@ impl Shell {
         })?)
     }
 
-    /// Removes a variable or an element. A local of the running function stays local.
+    /// Removes a variable or an element, and returns whether that was allowed. A local of the running
+    /// function stays local: after `local v; unset v; v=1`, the global `v` is unchanged.
     pub fn unset(&mut self, target: &Target) -> Run<bool> {
         let name = &target.name[..];
         let Some(var) = self.var_of(target) else { return Ok(true) };
@@ -218,11 +239,12 @@ impl Shell {
         Ok(true)
     }
 
-    /// Makes the assignment in `x=1 export x` last.
+    /// If the name was assigned before the running command, moves that value into `scope` and exports it.
+    /// This is why `x=1 export x` leaves `x` set.
     pub fn keep_temporary(&mut self, name: &[u8], scope: Scope) -> Run<()> {
         let level = self.state.vars.level;
         if self.state.vars.get(name).is_some_and(|var| {
-            matches!(var.lifetime, Lifetime::Command | Lifetime::Text) && var.level == level
+            matches!(var.lifetime, Lifetime::Command | Lifetime::Eval) && var.level == level
         }) && let Some(temporary) = self.state.vars.remove(name, level, self.p.meter())?
         {
             self.edit(name, scope, |var| {
@@ -233,7 +255,7 @@ impl Shell {
         Ok(())
     }
 
-    /// If the visible binding was assigned before a function call, makes it outlive that call.
+    /// If the name was assigned before a function call, makes that value outlive the call.
     pub fn prolong_temporary(&mut self, name: &[u8]) -> Run<()> {
         if self.state.vars.get(name).is_some_and(|var| var.lifetime == Lifetime::Call) {
             self.edit(name, Scope::Visible, |var| var.lifetime = Lifetime::Lasting)?;
@@ -241,7 +263,8 @@ impl Shell {
         Ok(())
     }
 
-    /// Leaves the innermost scope.
+    /// Closes the innermost scope and removes its bindings. A [`Lifetime::Lasting`] one passes its value
+    /// outwards.
     pub fn close_scope(&mut self) -> Result<(), Stop> {
         let level = self.state.vars.level;
         for name in self.state.vars.pop_scope() {

@@ -1,11 +1,11 @@
-//! Variables as `declare -p` and `set` print them, in a form that reads back.
+//! Variables as `declare -p` and `set` print them, in a form that the shell can read back.
 
 use hermitsh_engines::quote;
 
 use super::{Attributes, Value, Var};
 
 impl Var {
-    /// The letters of its attributes.
+    /// The option letters of `declare` that describe the variable, such as `ar` for a readonly array.
     pub fn letters(&self) -> Vec<u8> {
         let kind = match self.value {
             Value::Scalar(_) => None,
@@ -17,13 +17,15 @@ impl Var {
         kind.into_iter().chain(others).collect()
     }
 
-    /// `declare -x name`, or `declare -- name` if it has no attributes.
+    /// The start of the variable's declaration: `declare -x name`, or `declare -- name` if it has no
+    /// attributes.
     pub fn heading(&self, name: &[u8]) -> Vec<u8> {
         let letters = self.letters();
         [&b"declare -"[..], if letters.is_empty() { b"-" } else { &letters }, b" ", name].concat()
     }
 
-    /// `=value`, with `scalar` to quote a value that is not an array; nothing if it is unset.
+    /// The `=value` that follows the name, or nothing if the variable is unset. `scalar` quotes a value that
+    /// is not an array.
     pub fn assignment(&self, scalar: fn(&[u8]) -> Vec<u8>) -> Vec<u8> {
         let mut text = b"=".to_vec();
         match self.value() {
@@ -41,6 +43,7 @@ impl Var {
         text
     }
 
+    /// The line that `declare -p` prints, without its newline.
     pub fn declaration(&self, name: &[u8]) -> Vec<u8> {
         [self.heading(name), self.assignment(quote::double)].concat()
     }

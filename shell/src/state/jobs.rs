@@ -1,4 +1,7 @@
 //! The table of background jobs.
+//!
+//! A job stays in the table after it ends, until `wait` or `jobs` reports it or the table grows crowded. It
+//! is then retired: only its status is kept, for a later `wait PID`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -9,23 +12,30 @@ use hermitsh_kernel::{Child, Exit, Pid, Status};
 use super::{Charged, Flag, Options, Value};
 use crate::syntax::ast::AndOr;
 
-/// When the table is this long, the jobs that have ended are reduced to their statuses.
+/// The size of the table at which the jobs that have ended are first retired.
 const CROWDED: usize = 1024;
-/// How many such statuses are kept, which is about the number of process ids that Linux has.
+/// How many statuses of retired jobs are kept. It is the number of process ids that Linux has by default.
 const REMEMBERED: usize = 32_768;
 
+/// A command that was started with `&`, or a coprocess.
 #[derive(Clone)]
 pub struct Job {
+    /// The `N` of `%N`.
     pub number: usize,
+    /// The process of each stage of the pipeline.
     pub children: Vec<Child>,
+    /// The command, which `jobs` prints.
     pub chain: Arc<AndOr>,
-    /// It was started under `set -m`.
+    /// Whether the job was started under `set -m`, which `fg` requires.
     pub monitored: bool,
+    /// Whether pipefail was on when the job started.
     pipefail: bool,
+    /// Keeps the charge for the syntax tree that `chain` is part of.
     _tree: Option<Arc<Charged<()>>>,
 }
 
 impl Job {
+    /// The process id of the last stage, which is what `$!` gives.
     pub fn pid(&self) -> Pid {
         self.children.last().map_or(0, Child::pid)
     }
@@ -34,30 +44,34 @@ impl Job {
         self.children.iter().all(|child| child.exit().is_some())
     }
 
-    /// Whether it has ended. If not, the task is woken when that may have changed.
+    /// Whether every process has ended. If not, the waker of `cx` is woken when that may have changed.
     pub fn poll_done(&self, cx: &Context<'_>) -> bool {
         self.children.iter().all(|child| child.poll_exit(cx).is_ready())
     }
 
+    /// The job's exit status. It is meaningful only once the job is done.
     pub fn status(&self) -> Status {
         pipeline_status(self.children.iter().filter_map(Child::exit).map(Exit::status), self.pipefail)
     }
 }
 
-/// The status of a pipeline: the last stage's, or with pipefail the last failure.
+/// The status of a pipeline: that of its last stage, or with pipefail that of the last stage that failed.
 pub fn pipeline_status(statuses: impl DoubleEndedIterator<Item = Status>, pipefail: bool) -> Status {
     statuses.rev().find(|status| !pipefail || !status.is_success()).unwrap_or_default()
 }
 
 /// The latest coprocess, which is the only one that bash keeps track of.
 pub struct Coprocess {
+    /// The name of the array that holds the descriptors.
     pub name: String,
     pub child: Child,
-    /// The shell's ends of its output and its input, until the script closes or moves them.
+    /// The shell's descriptors for reading from and writing to the coprocess. Each is `None` once the script
+    /// has closed or moved it.
     pub ends: [Option<u32>; 2],
 }
 
 impl Coprocess {
+    /// The value of the coprocess's array, with -1 for a descriptor that is gone.
     pub fn numbers(&self) -> Value {
         Value::list(self.ends.map(|end| end.map_or(-1, i64::from).to_string().into_bytes()))
     }
@@ -65,19 +79,25 @@ impl Coprocess {
 
 type Table = rpds::RedBlackTreeMapSync<usize, Job>;
 
+/// The children that a shell does not wait for at once.
 #[derive(Default)]
 pub struct Jobs {
-    /// By number. Each job holds the table as it was when the job started, so the versions must share their entries.
+    /// The jobs by number. Each job's subshell keeps the table as it was when the job started, so this is a
+    /// persistent map, whose versions share their entries.
     pub table: Table,
-    /// The table is a parent's, which `jobs` lists in a pipeline or substitution and `wait` cannot wait for.
+    /// Whether the table is a copy of the parent shell's. `jobs | cat` lists such jobs, but `wait` cannot
+    /// wait for them.
     pub borrowed: bool,
+    /// The statuses of retired jobs.
     pub ended: BTreeMap<Pid, Status>,
+    /// The latest process substitution, which `wait $!` can wait for.
     pub last_substitution: Option<Child>,
     pub coproc: Option<Coprocess>,
-    /// How many children have ended for which the CHLD trap has yet to run.
+    /// How many children have ended for which the CHLD trap has not run yet.
     pub unsignalled: usize,
-    /// The processes of jobs that have been counted in that.
+    /// The processes that [`Self::newly_ended`] has already counted.
     counted: BTreeSet<Pid>,
+    /// The size of the table at which the jobs that have ended are next retired.
     sweep_at: usize,
 }
 
@@ -107,11 +127,12 @@ impl Jobs {
         pid
     }
 
+    /// How many jobs have not ended.
     pub fn running(&self) -> usize {
         self.table.values().filter(|job| !job.is_done()).count()
     }
 
-    /// How many processes of the shell's own jobs have ended since this was last asked.
+    /// How many processes of the shell's own jobs have ended since the last call.
     pub fn newly_ended(&mut self) -> usize {
         let children = self.table.values().filter(|_| !self.borrowed).flat_map(|job| &job.children);
         let ended: BTreeSet<_> = children.filter(|child| child.exit().is_some()).map(Child::pid).collect();
@@ -120,7 +141,7 @@ impl Jobs {
         count
     }
 
-    /// The shell's own jobs.
+    /// The table of the shell's own jobs. A table that was borrowed from the parent is emptied first.
     pub fn own(&mut self) -> &mut Table {
         if std::mem::take(&mut self.borrowed) {
             self.table = Table::default();
@@ -128,13 +149,13 @@ impl Jobs {
         &mut self.table
     }
 
-    /// Takes jobs out of the table, keeping the statuses of those that have ended for `wait`.
+    /// Removes the `wanted` jobs from the table, and keeps the statuses of those that have ended for `wait`.
     pub fn retire(&mut self, mut wanted: impl FnMut(&Job) -> bool) {
         let numbers: Vec<_> = self.table.values().filter(|job| wanted(job)).map(|job| job.number).collect();
         numbers.into_iter().for_each(|number| self.retire_one(number));
     }
 
-    /// Retires the job with this number, if there is one.
+    /// Removes a job from the table, if it is there, and keeps its status for `wait` if it has ended.
     pub fn retire_one(&mut self, number: usize) {
         if let Some(job) = self.table.get(&number).filter(|job| job.is_done()) {
             self.ended.insert(job.pid(), job.status());

@@ -1,6 +1,8 @@
-//! The shell's data: variables, options, traps, jobs and tables, each with the methods that need nothing else.
+//! The shell's data: variables, options, traps, jobs and tables, each with the methods that need nothing
+//! else.
 //!
-//! Nothing here knows a `Shell` or a process, awaits, or prints a message.
+//! Nothing here knows a `Shell`, awaits or prints a message. Cloning a [`State`] is cheap, because the clones
+//! share each table until one of them changes it.
 
 mod display;
 mod flow;
@@ -32,7 +34,7 @@ pub use variables::{Attributes, Lifetime, Scope, Var, Variables};
 
 use crate::syntax;
 
-/// What a session keeps from one call to the next.
+/// Everything that a subshell inherits, and that a session keeps from one call to the next.
 #[derive(Clone, Default)]
 pub struct State {
     pub vars: Variables,
@@ -40,21 +42,28 @@ pub struct State {
     pub parameters: Parameters,
     pub functions: Table<Function>,
     pub aliases: Table<Vec<u8>>,
+    /// The paths of the programs that have been found on PATH, as `hash` lists them.
     pub hashed: Table<Hashed>,
+    /// The builtins that `enable -n` has turned off.
     pub disabled: Table<()>,
     pub traps: Traps,
     /// The logical working directory, whatever is assigned to PWD.
     pub cwd: Name,
-    /// What `pushd` has saved, the newest first.
+    /// The directories that `pushd` has saved, the newest first.
     pub dirs: ListSync<Arc<Charged<Vec<u8>>>>,
+    /// The soft and hard limits that `ulimit` has set, by option letter. They are shown and not enforced.
     pub ulimits: Arc<BTreeMap<u8, (u64, u64)>>,
+    /// `$?`.
     pub status: Status,
+    /// `$0`.
     pub zero: Name,
+    /// `$$`, which does not change in a subshell.
     pub shell_pid: Pid,
+    /// `$!`.
     pub last_job: Option<Pid>,
     pub generators: Generators,
     pub getopts: GetoptsCursor,
-    /// After `set -r`, which cannot be undone.
+    /// Whether the shell is restricted, as after `set -r`. That cannot be undone.
     pub restricted: bool,
 }
 
@@ -64,23 +73,28 @@ impl syntax::Aliases for State {
     }
 }
 
-/// The state behind the dynamic variables.
+/// The state behind RANDOM, SECONDS and the other variables that are computed when they are read.
 #[derive(Clone, Copy, Default)]
 pub struct Generators {
-    /// `None` until RANDOM is first read or assigned, so that a subshell does not repeat its parent.
+    /// RANDOM's seed. It is `None` until RANDOM is first read or assigned, and again in a new subshell, so
+    /// that a subshell does not repeat its parent's numbers.
     pub seed: Option<u32>,
+    /// RANDOM's latest value. Bash never gives the same value twice in a row.
     pub last_random: u32,
-    /// When the shell started, and when SECONDS was 0, in seconds since the epoch.
+    /// When the shell started, in seconds since the epoch.
     pub started: i64,
+    /// When SECONDS was 0, in seconds since the epoch.
     pub seconds_base: i64,
-    /// Whether SECONDS has been read, which is when bash makes it an integer variable.
+    /// Whether SECONDS has been read. Until then, bash does not evaluate a value assigned to it as
+    /// arithmetic.
     pub seconds_read: bool,
-    /// A bit for each of the dynamic variables that has been unset, and one for each that has been exported.
+    /// A bit for each dynamic variable that has been unset, which makes its name an ordinary one.
     pub unset: u32,
+    /// A bit for each dynamic variable that has been exported.
     pub exported: u32,
 }
 
-/// How many letters of the current word have been read. Assigning to OPTIND clears it.
+/// How many letters `getopts` has read of a word such as `-abc`. Assigning to OPTIND resets it.
 #[derive(Clone, Copy, Default)]
 pub struct GetoptsCursor(pub usize);
 

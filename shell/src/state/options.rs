@@ -1,5 +1,7 @@
-//! The options of `set` and `shopt`.
+//! The options of `set` and `shopt`, as one table of names and one set of bits.
 
+/// Defines [`Flag`] and its table. Each row is a variant, the option's name, its letter if it has one, and
+/// `= true` if it starts on.
 macro_rules! options {
     ($($variant:ident $name:literal $(-$letter:literal)? $(= $default:literal)?,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,7 +40,8 @@ options! {
     Verbose "verbose" -"v",
     Vi "vi",
     XTrace "xtrace" -"x",
-    // The rest are `shopt`'s, in its order.
+    // The options above belong to `set` and those below to `shopt`. Each group is in the order that bash
+    // lists it.
     AutoCd "autocd",
     AssocExpandOnce "assoc_expand_once",
     CdableVars "cdable_vars",
@@ -98,7 +101,7 @@ options! {
     XpgEcho "xpg_echo",
 }
 
-/// Which builtin an option belongs to.
+/// Which builtin sets an option: `set -o` or `shopt`.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Family {
     Set,
@@ -106,6 +109,7 @@ pub enum Family {
 }
 
 impl Family {
+    /// The builtin's options, in the order that it lists them.
     pub fn flags(self) -> impl Iterator<Item = Flag> {
         let (set, shopt) = ALL.split_at(Flag::AutoCd as usize);
         if self == Self::Set { set } else { shopt }.iter().map(|option| option.0)
@@ -121,17 +125,20 @@ impl Flag {
         ALL[self as usize].1
     }
 
+    /// The option that a letter of `set` stands for, such as `e` for errexit.
     pub fn from_letter(letter: u8) -> Option<Self> {
         ALL.iter().find(|option| option.2.as_bytes() == [letter]).map(|option| option.0)
     }
 
-    /// Whether turning it on would change a non-interactive bash in a way that this shell does not follow.
+    /// Whether the option changes a non-interactive bash in a way that is not implemented. Turning such an
+    /// option on is refused.
     pub fn is_unsupported(self) -> bool {
         use Flag::*;
         matches!(self, Compat31 | Compat32 | Compat40 | Compat41 | Compat42 | Compat43 | Compat44)
     }
 }
 
+/// The options that are on, as one bit for each [`Flag`].
 #[derive(Clone, Copy)]
 pub struct Options(u128);
 
@@ -147,6 +154,7 @@ impl Options {
         self.0 >> flag as u32 & 1 == 1
     }
 
+    /// Turns an option on or off, with the other options that bash ties to it.
     pub fn set(&mut self, flag: Flag, on: bool) {
         match flag {
             Flag::Vi if on => self.set(Flag::Emacs, false),
@@ -164,13 +172,13 @@ impl Options {
         self.0 = self.0 & !(1 << flag as u32) | u128::from(on) << flag as u32;
     }
 
-    /// The letters of `$-`, but for those that say how the shell was started.
+    /// The letters of `$-`, without the `c` or `s` that says where the script comes from.
     pub fn letters(self, restricted: bool) -> Vec<u8> {
         let on = |letter: &u8| Flag::from_letter(*letter).map_or(restricted, |flag| self.has(flag));
         b"abefhkmnprtuvxBCEHPT".iter().copied().filter(on).collect()
     }
 
-    /// The value of SHELLOPTS or BASHOPTS.
+    /// The options of a family that are on, joined by colons, as SHELLOPTS and BASHOPTS hold them.
     pub fn list(self, family: Family) -> Vec<u8> {
         family
             .flags()

@@ -1,24 +1,27 @@
-//! Names for a variable or one of its elements.
+//! Names for a variable or one of its elements, before and after the subscript is evaluated.
 
 use std::borrow::Cow;
 
 use super::{Key, Scope, Var};
 use crate::syntax::{arith, ast};
 
-/// How many namerefs bash follows.
+/// The longest chain of namerefs that bash follows.
 pub const MAX_REFERENCES: usize = 8;
 
+/// Whether the text is a valid name for a variable.
 pub fn is_identifier(text: &[u8]) -> bool {
     text.first().is_some_and(|first| !first.is_ascii_digit())
         && text.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
-/// Splits `name` or `name[subscript]`. The quotes and brackets of the subscript must balance.
+/// Splits `name` or `name[subscript]` into its parts, or returns `None` if the text is neither. The quotes
+/// and brackets of the subscript must balance.
 pub fn split_reference(text: &[u8]) -> Option<(&[u8], Option<&[u8]>)> {
     split_closed_by(text, |rest| arith::closing_bracket(rest, 0))
 }
 
-/// Splits a reference, given a function that finds the `]` for the `[` that its argument starts with.
+/// Splits `name` or `name[subscript]` into its parts, or returns `None` if the text is neither. `close` gets
+/// the text from the `[` on, and returns the offset of the `]` that closes it.
 pub fn split_closed_by(
     text: &[u8],
     close: impl Fn(&[u8]) -> Option<usize>,
@@ -34,32 +37,39 @@ pub fn split_closed_by(
     }
 }
 
-/// A subscript that has not been evaluated, since that depends on the kind of array.
+/// A subscript before evaluation, which has to wait until it is known whether the array is associative. The
+/// variants differ in how much expansion is still to do.
 #[derive(Clone, Copy)]
 pub enum Subscript<'a> {
-    /// From the script's own text.
+    /// Written in the script, as in `a[$i]=1`.
     Word(&'a ast::Arithmetic),
-    /// From a value, such as an argument of `unset`. It is expanded.
+    /// Taken from a value, as in `unset 'a[$i]'`. It is parsed and expanded.
     Text(&'a [u8]),
-    /// From a value, as `Text` is, but an associative array takes it as the key without expanding it.
+    /// Taken from a value, and used unchanged as an associative array's key. As an index it is parsed and
+    /// expanded.
     Verbatim(&'a [u8]),
-    /// From within arithmetic.
+    /// Found within an arithmetic expression, as in `((a[i]++))`.
     Compiled(&'a arith::Subscript),
-    /// Expanded already.
+    /// Already expanded, as the key in an array literal is.
     Expanded(&'a [u8]),
 }
 
+/// Which part of a variable an evaluated subscript selects.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Selection {
+    /// There is no subscript.
     Whole,
     Element(Key),
+    /// `a[@]`, or `a[*]` if `star`.
     All {
         star: bool,
     },
-    /// An empty key, or an index before the start, as it was written.
+    /// An empty key, or a negative index before the array's start. It holds the subscript's text, for the
+    /// message.
     Bad(Vec<u8>),
 }
 
+/// A variable, or a part of one, after namerefs have been followed and the subscript evaluated.
 #[derive(Clone, Debug)]
 pub struct Target<'a> {
     pub name: Cow<'a, [u8]>,
@@ -68,6 +78,7 @@ pub struct Target<'a> {
 }
 
 impl<'a> Target<'a> {
+    /// The visible variable of this name, with no subscript.
     pub fn whole(name: &'a [u8]) -> Self {
         Self { name: name.into(), part: Selection::Whole, scope: Scope::Visible }
     }
@@ -84,7 +95,7 @@ impl<'a> Target<'a> {
         matches!(self.part, Selection::Bad(_))
     }
 
-    /// Whether it is `a[*]`, if it is that or `a[@]`.
+    /// `Some(true)` for `a[*]`, `Some(false)` for `a[@]`, and `None` for anything else.
     pub fn all(&self) -> Option<bool> {
         if let Selection::All { star } = self.part { Some(star) } else { None }
     }
@@ -93,9 +104,9 @@ impl<'a> Target<'a> {
         self.part = Selection::All { star };
     }
 
-    /// Makes `a[@]` or `a[*]` mean the element of that name, as it does where an associative array is assigned
-    /// to or tested.
-    pub fn narrow_in(&mut self, var: &Var) {
+    /// If `var` is associative, makes `a[@]` or `a[*]` mean the element whose key is `@` or `*`. Bash reads
+    /// them so in an assignment and in `test -v`.
+    pub fn read_all_as_key(&mut self, var: &Var) {
         if let Some(star) = self.all().filter(|_| var.value.is_assoc()) {
             self.part = Selection::Element(Key::Name(vec![if star { b'*' } else { b'@' }]));
         }
@@ -105,7 +116,8 @@ impl<'a> Target<'a> {
         if let Selection::Element(key) = &self.part { Some(key) } else { None }
     }
 
-    /// The one value that it names in `var`.
+    /// The text of the selected element in `var`. It is `None` if that is unset, and for `a[@]` or a bad
+    /// subscript.
     pub fn read<'v>(&self, var: &'v Var) -> Option<&'v [u8]> {
         match &self.part {
             Selection::Whole => var.text(),
@@ -114,7 +126,7 @@ impl<'a> Target<'a> {
         }
     }
 
-    /// How messages name it.
+    /// The target as messages write it: `name` or `name[subscript]`.
     pub fn shown(&self) -> Vec<u8> {
         let subscript = match &self.part {
             Selection::Whole => return self.name.to_vec(),

@@ -1,4 +1,7 @@
 //! The table of traps: which action each event has, and which actions are running.
+//!
+//! An action can be listed without being active. A subshell runs none of its parent's signal traps, yet
+//! `trap 'echo x' INT; (trap)` prints the parent's.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,7 +10,7 @@ use hermitsh_kernel::{Signal, Status};
 
 use super::{Charged, parse_number};
 
-/// In the order that `trap` lists them.
+/// What a trap can be set on. The variants are in the order that `trap` lists them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Event {
     Exit,
@@ -18,6 +21,7 @@ pub enum Event {
 }
 
 impl Event {
+    /// Parses an operand of `trap`: a signal's name or number, or EXIT, DEBUG, ERR or RETURN.
     pub fn parse(text: &[u8]) -> Option<Self> {
         Some(match &text.to_ascii_uppercase()[..] {
             b"EXIT" => Self::Exit,
@@ -32,6 +36,7 @@ impl Event {
         })
     }
 
+    /// The event's bit in the sets of [`Traps`].
     fn bit(self) -> u128 {
         1 << match self {
             Self::Exit => 0,
@@ -43,18 +48,21 @@ impl Event {
     }
 }
 
+/// The text that a trap runs. An empty one ignores the event.
 pub type Action = Arc<Charged<Vec<u8>>>;
 
 #[derive(Clone, Default)]
 pub struct Traps {
-    /// A subshell still lists its parent's actions, until it sets one of its own.
+    /// The actions that `trap` lists. In a subshell these are the parent's, until the subshell sets a trap.
     pub actions: Arc<BTreeMap<Event, Action>>,
-    /// The events that have an action to run in this shell, and those whose action is running.
+    /// The events whose action this shell would run.
     active: u128,
+    /// The events whose action is running now.
     running: u128,
     /// The signals that were ignored when the shell started, which `trap` cannot change.
     fixed: u128,
-    /// `$?` before the running trap, which a bare `exit` or `return` may give.
+    /// The value of `$?` when the running trap began. In some traps, `exit` or `return` without a number
+    /// gives it.
     pub interrupted_status: Option<Status>,
 }
 
@@ -107,10 +115,12 @@ impl Traps {
         self.running = if is_running { self.running | event.bit() } else { self.running & !event.bit() };
     }
 
+    /// Whether any event has an action that this shell would run.
     pub fn any_active(&self) -> bool {
         self.active != 0
     }
 
+    /// Whether the action of any trap is running.
     pub fn is_running(&self) -> bool {
         self.running != 0
     }

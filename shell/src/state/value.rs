@@ -1,19 +1,22 @@
-//! What a variable holds.
+//! What a variable holds: a string, an indexed array or an associative array.
+//!
+//! An array keeps a running total of its size, so charging for it after each change takes constant time.
 
 use std::collections::{BTreeMap, HashMap};
 
 use foldhash::fast::FixedState;
 
-/// What one element costs beyond its bytes.
+/// The bytes that are charged for an array element on top of its text.
 const ELEMENT: usize = 72;
 
-/// Which element of a variable is meant.
+/// An evaluated subscript: an index, or the key of an associative array.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Key {
     Index(i64),
     Name(Vec<u8>),
 }
 
+/// A variable's value. A scalar behaves as an array whose only element is at index 0.
 #[derive(Clone)]
 pub enum Value {
     Scalar(Vec<u8>),
@@ -27,28 +30,34 @@ impl Default for Value {
     }
 }
 
+/// An indexed array, which may be sparse.
 #[derive(Clone, Default)]
 pub struct Indexed {
     pub items: BTreeMap<i64, Vec<u8>>,
     bytes: usize,
 }
 
-/// Scripts print these in iteration order and people compare the output, so the order is bash's: by bucket
-/// of its hash table, and the newest first within one.
+/// An associative array. Scripts print its keys and people compare the output, so the keys are listed in
+/// bash's order: by the bucket that bash's hash table would put them in, and the newest first within a
+/// bucket.
 #[derive(Clone)]
 pub struct Assoc {
+    /// Each key's rank and value. Within a bucket, the key with the higher rank is listed first.
     items: HashMap<Vec<u8>, (i64, Vec<u8>), FixedState>,
+    /// How many keys have ever been added, which is the rank of the newest.
     insertions: i64,
-    /// The size that bash's table would have.
+    /// How many buckets bash's hash table would have.
     buckets: usize,
     bytes: usize,
 }
 
-/// The sizes that bash's hash tables start with: of variables and of a new associative array, of an array that
-/// was a scalar, of remembered commands, and of aliases.
+/// The initial size of bash's hash table for variables, and for a new associative array.
 pub const BUCKETS: usize = 1024;
+/// The initial size of bash's hash table for an associative array that was a scalar.
 pub const CONVERTED_BUCKETS: usize = 128;
+/// The size of bash's hash table of remembered commands.
 pub const COMMAND_BUCKETS: usize = 256;
+/// The size of bash's hash table of aliases.
 pub const ALIAS_BUCKETS: usize = 64;
 
 /// 32-bit FNV-1 over signed bytes, as bash hashes a key.
@@ -58,10 +67,11 @@ pub fn bash_hash(key: &[u8]) -> usize {
 }
 
 impl Assoc {
+    /// The value of a key, which is added with an empty value if it is new.
     fn slot(&mut self, key: &[u8]) -> &mut Vec<u8> {
         if !self.items.contains_key(key) {
             if self.items.len() >= 2 * self.buckets {
-                // Rehashing reverses each chain.
+                // Bash now moves the keys to a larger table, which reverses their order within each bucket.
                 self.items.values_mut().for_each(|(rank, _)| *rank = -*rank);
                 self.buckets *= 4;
             }
@@ -71,6 +81,7 @@ impl Assoc {
         &mut self.items.entry(key.to_vec()).or_insert((self.insertions, Vec::new())).1
     }
 
+    /// The keys and values in the order that bash lists them.
     fn ordered(&self) -> Vec<(&[u8], &[u8])> {
         let mut all: Vec<_> = self.items.iter().collect();
         all.sort_by_cached_key(|(key, (rank, _))| (bash_hash(key) % self.buckets, -rank));
@@ -88,12 +99,13 @@ impl Key {
 }
 
 impl Value {
+    /// An indexed array of the items, from index 0.
     pub fn list(items: impl IntoIterator<Item = Vec<u8>>) -> Self {
         let items: BTreeMap<_, _> = (0..).zip(items).collect();
         Self::Indexed(Indexed { bytes: items.values().map(|item| item.len() + ELEMENT).sum(), items })
     }
 
-    /// An empty associative array, which lists its keys as a table of this many buckets does in bash.
+    /// An empty associative array, whose keys are listed as bash lists a hash table of this many buckets.
     pub fn assoc(buckets: usize) -> Self {
         Self::Assoc(Box::new(Assoc { items: HashMap::default(), insertions: 0, buckets, bytes: 0 }))
     }
@@ -106,6 +118,7 @@ impl Value {
         matches!(self, Self::Assoc(_))
     }
 
+    /// The memory to charge for the value.
     pub fn bytes(&self) -> usize {
         match self {
             Self::Scalar(text) => text.len(),
@@ -114,6 +127,7 @@ impl Value {
         }
     }
 
+    /// The number of elements. A scalar has one.
     pub fn len(&self) -> usize {
         match self {
             Self::Scalar(_) => 1,
@@ -122,7 +136,8 @@ impl Value {
         }
     }
 
-    /// One more than the highest index.
+    /// One more than the highest index, which is where `a+=(x)` appends. For an associative array, the number
+    /// of elements.
     pub fn end(&self) -> i64 {
         match self {
             Self::Indexed(array) => array.items.last_key_value().map_or(0, |(last, _)| last.wrapping_add(1)),
@@ -130,7 +145,7 @@ impl Value {
         }
     }
 
-    /// What the bare name stands for: element 0.
+    /// Element 0, which is what `$name` gives for an array.
     #[inline]
     pub fn first(&self) -> Option<&[u8]> {
         match self {
@@ -149,7 +164,7 @@ impl Value {
         }
     }
 
-    /// Sets or appends to an element. Of a scalar, that is its one value.
+    /// Sets an element, or with `append` adds to its text. A scalar ignores the key.
     pub fn put(&mut self, key: &Key, text: Vec<u8>, append: bool) {
         let write = |slot: &mut Vec<u8>| {
             let before = slot.len();
@@ -200,6 +215,7 @@ impl Value {
         }
     }
 
+    /// A copy of each element, in the order of `"${a[@]}"`.
     pub fn values(&self) -> Vec<Vec<u8>> {
         match self {
             Self::Scalar(text) => vec![text.clone()],
@@ -222,7 +238,8 @@ impl Value {
     }
 }
 
-/// One element of an array literal, expanded. Its key has not been evaluated.
+/// One expanded element of an array literal: `value`, `[key]=value` or `[key]+=value`. The key is still text,
+/// since it is arithmetic only if the array is indexed.
 pub struct ArrayItem {
     pub key: Option<Vec<u8>>,
     pub append: bool,
@@ -230,16 +247,17 @@ pub struct ArrayItem {
 }
 
 impl ArrayItem {
+    /// An element without a key.
     pub fn plain(value: Vec<u8>) -> Self {
         Self { key: None, append: false, value }
     }
 
-    /// The memory that it holds.
+    /// The memory to charge for the element.
     pub fn bytes(&self) -> usize {
         size_of::<Self>() + self.value.len() + self.key.as_ref().map_or(0, Vec::len)
     }
 
-    /// The element as one word.
+    /// The element as it would be written in a literal, without quoting.
     pub fn into_text(self) -> Vec<u8> {
         let Some(key) = self.key else { return self.value };
         [&b"["[..], &key, if self.append { b"]+=" } else { b"]=" }, &self.value].concat()

@@ -1,7 +1,11 @@
 //! Variables and their dynamic scopes.
 //!
-//! Each name has a stack of bindings, so a look-up is one hash whatever the depth. A scope is opened by a
-//! function call or by the assignments before a command, and remembers which names to pop.
+//! Each name has a stack of bindings, sorted by the level of their scopes, so a look-up is one hash whatever
+//! the depth. A scope is opened by a function call, or by the assignments before a command, and it records
+//! the names to unbind when it closes.
+//!
+//! Subshells share the table and each binding in it. A change copies the table and that binding first, if
+//! they are shared, and charges for the copies.
 
 use std::collections::HashMap;
 use std::sync::{Arc, OnceLock};
@@ -11,8 +15,10 @@ use hermitsh_kernel::{Env, LastingCharge, Meter, Stop};
 
 use super::{Key, Name, Value, value};
 
-/// What a binding costs beyond its value, and what its place in a table costs.
+/// The bytes that are charged for a binding on top of its name and value.
 const BINDING: usize = 160;
+/// The bytes that are charged for a name's entry in the table. It also covers a scalar of this length that is
+/// overwritten in place.
 const SLOT: usize = 96;
 
 /// A set of the attributes that `declare` gives.
@@ -29,14 +35,17 @@ impl Attributes {
     pub const CAPITAL: Self = Self(32);
     pub const LOWER: Self = Self(64);
     pub const UPPER: Self = Self(128);
+    /// The three attributes that change the case of an assigned value.
     pub const CASES: Self = Self(32 | 64 | 128);
+    /// The option letter of each attribute, in the order of their bits.
     pub(super) const LETTERS: &[u8] = b"inrtxclu";
 
+    /// The attribute that an option letter of `declare` stands for, or `NONE`.
     pub fn from_letter(letter: u8) -> Self {
         Self::LETTERS.iter().position(|&known| known == letter).map_or(Self::NONE, |bit| Self(1 << bit))
     }
 
-    /// Whether it has any of `others`.
+    /// Whether any of `others` is in the set.
     #[inline]
     pub fn has(self, others: Self) -> bool {
         self.0 & others.0 != 0
@@ -50,43 +59,49 @@ impl Attributes {
         Self(self.0 & !others.0)
     }
 
+    /// The attributes that are in both sets.
     pub fn only(self, others: Self) -> Self {
         Self(self.0 & others.0)
     }
 }
 
+/// One binding of a name: its value and attributes in one scope.
 #[derive(Default)]
 pub struct Var {
     pub value: Value,
-    /// False after `declare x`: the variable exists and has no value.
+    /// False after `declare x`, when the variable exists and has no value.
     pub is_set: bool,
     pub attributes: Attributes,
-    /// The scope that it belongs to; 0 is the global one.
+    /// The depth of the scope that the binding belongs to. The global scope is 0.
     pub level: u32,
     pub lifetime: Lifetime,
     charge: Option<LastingCharge>,
 }
 
-/// How a binding came about, which decides what `local` and `export` make of it.
+/// How a binding was made, which decides what `local` and `export` do with it.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Lifetime {
+    /// Made by an assignment on its own, or by a declaration.
     #[default]
     Ordinary,
-    /// Assigned before a command. A local of the same name starts with its value.
+    /// Assigned before the name of a builtin or program, as in `v=1 command`.
     Command,
-    /// Assigned before `eval` or `source`. A declaration in the text that they run changes this binding.
-    Text,
-    /// Assigned before a function call. That function's local also takes its place.
+    /// Assigned before `eval` or `source`. A declaration in the text that they run changes this binding, so
+    /// `v=1 eval 'local v=2'` leaves no local behind.
+    Eval,
+    /// Assigned before a function call. A local of that function takes over the binding and its value:
+    /// `f() { local v; echo $v; }; v=1 f` prints 1.
     Call,
-    /// A local that took the place of a `Call` binding. It stays exported even if it is unset.
+    /// A local that has taken over a [`Lifetime::Call`] binding. It stays exported even if it is unset.
     Adopted,
-    /// Passes its value outwards when its scope closes: `f() { export v; }; v=1 f` leaves `v` set.
+    /// Passes its value to the enclosing scope when its own closes: `f() { export v; }; v=1 f` leaves `v`
+    /// set.
     Lasting,
 }
 
 impl Var {
-    /// A variable that is in no table.
-    pub fn loose(value: Value, attributes: Attributes) -> Self {
+    /// A variable that has a value and is in no table, such as a reading of RANDOM.
+    pub fn detached(value: Value, attributes: Attributes) -> Self {
         Self { value, is_set: true, attributes, ..Self::default() }
     }
 
@@ -95,22 +110,25 @@ impl Var {
         Self { level, attributes, ..Self::default() }
     }
 
+    /// The value, or `None` if the variable is only declared.
     #[inline]
     pub fn value(&self) -> Option<&Value> {
         self.is_set.then_some(&self.value)
     }
 
+    /// The text that `$name` gives, or `None` if that is unset.
     #[inline]
     pub fn text(&self) -> Option<&[u8]> {
         self.value()?.first()
     }
 
+    /// Whether the variable has any of these attributes.
     #[inline]
     pub fn is(&self, attributes: Attributes) -> bool {
         self.attributes.has(attributes)
     }
 
-    /// Makes a scalar an array, whose element 0 is the value it had.
+    /// Turns a scalar into an array, with its value as element 0. An array is left as it is.
     pub fn make_array(&mut self, assoc: bool) {
         if let Value::Scalar(text) = &mut self.value {
             let text = std::mem::take(text);
@@ -126,12 +144,12 @@ impl Var {
     }
 }
 
-/// Which binding of a name is meant.
+/// Which of a name's bindings to read or change.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
-    /// The innermost, or a new global one.
+    /// The innermost binding. If there is none, a change makes a global one.
     Visible,
-    /// The one at this level, which is made if need be.
+    /// The binding at this level. If there is none, a change makes one.
     At(u32),
 }
 
@@ -142,36 +160,44 @@ impl Scope {
 #[derive(Default)]
 struct Bindings {
     by_name: HashMap<Name, Vec<Arc<Var>>, FixedState>,
-    /// Only a copy is charged: the first table is paid for by its variables.
+    /// The charge for a table that was copied from a shared one. The original is covered by its variables'
+    /// charges.
     _charge: Option<LastingCharge>,
 }
 
+/// All of a shell's variables, in all of its open scopes.
 #[derive(Clone, Default)]
 pub struct Variables {
     bindings: Arc<Bindings>,
-    /// The names bound in each scope that this shell opened.
+    /// The names bound in each scope that this shell has opened, the innermost last. A subshell starts with
+    /// none, because it never closes the scopes that it was started in.
     pub scopes: Vec<Vec<Name>>,
-    /// The innermost scope's level, and the innermost function's.
+    /// The level of the innermost scope.
     pub level: u32,
+    /// The level of the innermost function's scope, or 0 outside any function.
     pub function_level: u32,
-    /// The environment for commands, until an exported variable or function changes. A subshell may fill it in.
+    /// The environment for programs, cached until an exported variable or function changes. The cache is
+    /// shared with subshells, so the first to need it builds it for all.
     pub env: Arc<OnceLock<Env>>,
-    /// What the environment held that is not a variable, which is passed on as it is.
+    /// The entries of the inherited environment whose names are not identifiers. Programs get them unchanged.
     pub foreign: Env,
 }
 
-/// The variables as they were at some moment, in the scope that is still open.
+/// A saved version of the variables, for [`Variables::restore`].
 pub struct Checkpoint(Arc<Bindings>, Arc<OnceLock<Env>>);
 
 impl Variables {
+    /// Saves the variables, in constant time.
     pub fn checkpoint(&self) -> Checkpoint {
         Checkpoint(self.bindings.clone(), self.env.clone())
     }
 
+    /// Undoes every change since the checkpoint, which must have been taken in the scope that is open now.
     pub fn restore(&mut self, checkpoint: Checkpoint) {
         Checkpoint(self.bindings, self.env) = checkpoint;
     }
 
+    /// Drops the cached environment. Call it when anything that is exported changes.
     pub fn forget_environment(&mut self) {
         match Arc::get_mut(&mut self.env) {
             Some(env) => drop(env.take()),
@@ -185,11 +211,13 @@ impl Variables {
         self.bindings.by_name.get(name).map_or(&[], Vec::as_slice)
     }
 
+    /// The innermost binding of a name. Namerefs are not followed.
     #[inline]
     pub fn get(&self, name: &[u8]) -> Option<&Arc<Var>> {
         self.stack(name).last()
     }
 
+    /// The binding of a name in one scope. Namerefs are not followed.
     pub fn get_in(&self, name: &[u8], scope: Scope) -> Option<&Arc<Var>> {
         self.stack(name).iter().rev().find(|var| scope == Scope::Visible || scope == Scope::At(var.level))
     }
@@ -221,7 +249,7 @@ impl Variables {
         self.bindings.by_name.iter()
     }
 
-    /// The names that are bound, in order.
+    /// The names that have a binding, sorted.
     pub fn names(&self) -> Vec<Name> {
         let bound = self.bindings.by_name.iter().filter(|(_, stack)| !stack.is_empty());
         let mut names: Vec<_> = bound.map(|(name, _)| name.clone()).collect();
@@ -229,6 +257,7 @@ impl Variables {
         names
     }
 
+    /// The table for changing, which is copied first if a subshell or a checkpoint shares it.
     fn table_mut(&mut self, meter: &Meter) -> Result<&mut HashMap<Name, Vec<Arc<Var>>, FixedState>, Stop> {
         if Arc::get_mut(&mut self.bindings).is_none() {
             let by_name = &self.bindings.by_name;
@@ -240,7 +269,8 @@ impl Variables {
         Ok(&mut Arc::get_mut(&mut self.bindings).ok_or(Stop)?.by_name)
     }
 
-    /// Changes a binding, making it if need be, and charges for what it then holds.
+    /// Applies `change` to a binding, which is made if there is none, and charges for its new size.
+    /// Attributes such as readonly are not checked.
     pub fn edit<T>(
         &mut self,
         name: &[u8],
@@ -297,7 +327,7 @@ impl Variables {
         Ok(result)
     }
 
-    /// Removes a binding, uncovering any that it hid.
+    /// Removes and returns the binding at a level, which uncovers any binding that it hid.
     pub fn remove(&mut self, name: &[u8], level: u32, meter: &Meter) -> Result<Option<Arc<Var>>, Stop> {
         let table = self.table_mut(meter)?;
         // A few empty stacks are kept, since the locals of a function are soon bound again.
@@ -321,13 +351,14 @@ impl Variables {
         self.scopes.push(Vec::new());
     }
 
-    /// Leaves the innermost scope, and gives the names that it bound. The caller removes their bindings.
+    /// Closes the innermost scope, and returns the names that it bound. The caller must remove their
+    /// bindings.
     pub fn pop_scope(&mut self) -> Vec<Name> {
         self.level -= 1;
         self.scopes.pop().unwrap_or_default()
     }
 
-    /// Takes the innermost scope's bindings out of sight, until they are given to [`Self::reveal`].
+    /// Removes and returns the innermost scope's bindings, for [`Self::reveal`] to put back.
     pub fn conceal(&mut self, meter: &Meter) -> Result<Vec<(Name, Arc<Var>)>, Stop> {
         let mut concealed = Vec::new();
         for name in self.scopes.last().cloned().unwrap_or_default() {
@@ -336,6 +367,7 @@ impl Variables {
         Ok(concealed)
     }
 
+    /// Puts back the bindings that [`Self::conceal`] removed.
     pub fn reveal(&mut self, concealed: Vec<(Name, Arc<Var>)>, meter: &Meter) -> Result<(), Stop> {
         for (name, var) in concealed {
             self.table_mut(meter)?.entry(name).or_default().push(var);

@@ -27,12 +27,13 @@ impl List {
     }
 }
 
+/// One entry of a list, with how it ends.
 #[derive(Clone, Debug)]
 pub struct Item {
     pub chain: Arc<AndOr>,
-    /// Followed by `&`.
+    /// Whether `&` follows it.
     pub background: bool,
-    /// Followed by a newline rather than `;`. Only printing cares.
+    /// Whether a newline follows it rather than `;`. Only the printer uses this.
     pub ends_line: bool,
 }
 
@@ -53,7 +54,8 @@ pub enum Connector {
 pub struct Pipeline {
     pub negated: bool,
     pub timed: Option<TimeFormat>,
-    /// Never empty: a lone `!` or `time` has one empty simple command. `a |& b` is `a 2>&1 | b`.
+    /// The commands, of which there is at least one: a lone `!` or `time` has an empty simple command.
+    /// `a |& b` is stored as `a 2>&1 | b`.
     pub stages: Vec<Arc<Command>>,
 }
 
@@ -69,7 +71,7 @@ pub enum TimeFormat {
 pub struct Command {
     pub kind: CommandKind,
     pub redirects: Vec<Redirect>,
-    /// What `$LINENO` and error messages say while this command is expanded.
+    /// The line that `$LINENO` and error messages give while this command is expanded.
     pub line: u32,
 }
 
@@ -95,6 +97,7 @@ pub enum CommandKind {
     Coproc(Coproc),
 }
 
+/// A simple command: the assignments before its name, and then the name and arguments. Either may be empty.
 #[derive(Clone, Debug, Default)]
 pub struct Simple {
     pub assignments: Vec<Assignment>,
@@ -117,9 +120,9 @@ pub struct While {
 
 #[derive(Clone, Debug)]
 pub struct For {
-    /// As written: bash rejects an invalid identifier only when the loop runs.
+    /// The variable's name as it is written. Bash rejects an invalid one only when the loop runs.
     pub name: BString,
-    /// A loop without `in` has the one word `"$@"`.
+    /// The words after `in`. A loop without `in` has the one word `"$@"`.
     pub words: Vec<Word>,
     pub body: List,
 }
@@ -146,6 +149,7 @@ pub struct CaseArm {
     pub then: AfterArm,
 }
 
+/// What `case` does after it has run an arm.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum AfterArm {
     /// `;;`
@@ -158,9 +162,9 @@ pub enum AfterArm {
 
 #[derive(Clone, Debug)]
 pub struct Function {
-    /// As written: a name with quotes or `$` is rejected only when the definition runs.
+    /// The name as it is written. One with quotes or `$` is rejected only when the definition runs.
     pub name: BString,
-    /// The line on which the body starts, which is where the DEBUG and RETURN traps say that a call is.
+    /// The line on which the body starts. It is LINENO in the DEBUG and RETURN traps of a call.
     pub body_line: u32,
     /// A compound command, with the redirections that apply to each call.
     pub body: Arc<Command>,
@@ -168,7 +172,7 @@ pub struct Function {
 
 #[derive(Clone, Debug)]
 pub struct Coproc {
-    /// `None` means `COPROC`.
+    /// The name of the array for the descriptors. `None` means `COPROC`.
     pub name: Option<Word>,
     pub body: Arc<Command>,
 }
@@ -181,7 +185,7 @@ pub enum Condition {
     Not(Box<Condition>),
     /// Parentheses.
     Group(Box<Condition>),
-    /// The operator's letter: `b'f'` for `-f`.
+    /// A test of one word, with the operator's letter: `b'f'` for `-f`.
     Unary(u8, Word),
     Binary(Word, Comparison, Word),
 }
@@ -190,7 +194,7 @@ pub enum Condition {
 pub enum Comparison {
     /// `==`
     Matches,
-    /// `=`, which differs from `==` only in print.
+    /// `=`, which means the same as `==` and is kept apart for printing.
     MatchesPosix,
     /// `!=`
     Differs,
@@ -245,13 +249,14 @@ pub struct KeyedElement {
     pub key: Arithmetic,
     pub append: bool,
     pub value: Word,
-    /// The element as one word. An indexed array takes this instead if it has braces: `([0]={a,b})`.
+    /// The element as one word. An indexed array expands this instead if it has braces, as in `([0]={a,b})`.
     pub whole: Word,
 }
 
 #[derive(Clone, Debug)]
 pub struct Redirect {
-    /// `None` means the operator's own: 0 for those that start with `<`, otherwise 1.
+    /// The descriptor before the operator. The default is 0 for an operator that starts with `<`, and
+    /// otherwise 1.
     pub descriptor: Option<Descriptor>,
     pub operator: RedirectOperator,
 }
@@ -291,35 +296,40 @@ pub enum RedirectOperator {
 
 #[derive(Debug)]
 pub struct Heredoc {
-    /// With its quotes removed.
+    /// The delimiter, with its quotes removed.
     pub delimiter: BString,
+    /// Whether any of the delimiter was quoted, so that the body is not expanded.
     pub quoted: bool,
     pub strip_tabs: bool,
-    /// Set when the lexer reaches the end of the operator's line.
+    /// The body, which is filled in when the lexer reaches the end of the operator's line.
     pub(super) body: OnceLock<Word>,
 }
 
 impl Heredoc {
-    /// The text, with tabs already stripped. Its parts are those of the inside of double quotes.
+    /// The body, with any leading tabs of `<<-` removed. Its parts are those that double quotes can hold.
     pub fn body(&self) -> &Word {
         self.body.get_or_init(Word::default)
     }
 }
 
+/// A word of the script, both as text and as the parts that expansion works on.
 #[derive(Clone, Debug, Default)]
 pub struct Word {
-    /// As written, less line continuations.
+    /// The word as it is written, without line continuations.
     pub raw: BString,
     pub parts: Vec<Part>,
-    /// The word expands to exactly `raw`: it has no quotes, expansions, patterns, braces or tilde.
+    /// Whether the word expands to exactly `raw`, because it has no quotes, expansions, patterns, braces or
+    /// tilde.
     pub plain: bool,
-    /// The word may hold a brace expansion; see [`expand_braces`](super::expand_braces).
+    /// Whether the word may hold a brace expansion; see [`expand_braces`](super::expand_braces).
     pub braces: bool,
-    /// Set on an argument of `declare`, `typeset`, `local`, `export`, `readonly` or `alias` that is shaped
-    /// like an assignment, and on an array literal after `eval` or `let`. `parts` still spell the whole word.
+    /// The word parsed as an assignment. It is set on such an argument of `declare`, `typeset`, `local`,
+    /// `export`, `readonly` or `alias`, and on an array literal after `eval` or `let`. `parts` still cover
+    /// the whole word.
     pub assignment: Option<Box<Assignment>>,
 }
 
+/// A piece of a word, which is expanded as a unit.
 #[derive(Clone, Debug)]
 pub enum Part {
     /// Unquoted text, in which pattern characters are active.
@@ -342,7 +352,8 @@ pub enum Part {
     Process(Direction, Arc<List>),
     /// A malformed `${…}`, as written. It fails with "bad substitution" if it is expanded.
     BadSubstitution(BString),
-    /// The rest of a text that bash parses only as it expands it, such as a heredoc with an unclosed `$(`.
+    /// A syntax error in text that bash parses only as it expands it, such as a heredoc with an unclosed
+    /// `$(`. It is reported if expansion reaches this part.
     Unparsable(Box<SyntaxError>),
 }
 
@@ -361,7 +372,8 @@ pub struct Expansion {
     pub subscript: Option<Subscript>,
     /// `${!ref}`: the value names the parameter that the operator applies to.
     pub indirect: bool,
-    /// Written with braces. Only messages care: bash says `$1: unbound variable`, but `1:` for `${1}`.
+    /// Whether it is written with braces. Only messages differ: bash says `$1: unbound variable` for `$1`,
+    /// and `1: unbound variable` for `${1}`.
     pub braced: bool,
     pub operator: Operator,
 }
@@ -369,7 +381,7 @@ pub struct Expansion {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Parameter {
     Named(BString),
-    /// `$0`, `$1`, `${10}`. A number too large saturates.
+    /// `$0`, `$1` or `${10}`. A number that is too large becomes `usize::MAX`.
     Positional(usize),
     /// `$@`
     At,
@@ -391,14 +403,15 @@ pub enum Parameter {
 pub enum Subscript {
     At,
     Star,
-    /// An index or a key. Its word follows the unquoted rules, so expanding it to one string gives the key.
+    /// An index or a key. Its word is parsed as an unquoted one, so expanding it to one string gives the key.
     Index(Box<Arithmetic>),
 }
 
 /// What an expansion does with its parameter.
 ///
-/// Patterns and replacements follow the unquoted rules even within double quotes, so their `Literal` parts
-/// are active there. The word of `Default` follows its surroundings: within double quotes its text is `Quoted`.
+/// Patterns and replacements are parsed as unquoted words even within double quotes, so the pattern
+/// characters in their `Literal` parts are active. The word of `Default` is quoted as its surroundings are:
+/// within double quotes, its text is `Quoted`.
 #[derive(Clone, Debug)]
 pub enum Operator {
     Value,
@@ -410,7 +423,7 @@ pub enum Operator {
     },
     /// `${!a[@]}` or `${!a[*]}`.
     Keys,
-    /// `${x-word}` and its kin. With `colon`, an empty value counts as unset.
+    /// `${x-word}`, `${x=word}`, `${x?word}` or `${x+word}`. With `colon`, an empty value counts as unset.
     Default {
         action: DefaultAction,
         colon: bool,
@@ -477,6 +490,7 @@ pub enum CaseChange {
     Toggle,
 }
 
+/// The letter of `${x@…}`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Transform {
     /// `U`
@@ -499,7 +513,8 @@ pub enum Transform {
     Pairs,
     /// `a`
     Attributes,
-    /// Anything else, with the whole `${…}` as written: a bad substitution, but only if the parameter is set.
+    /// An unknown letter, with the whole `${…}` as it is written. It is a bad substitution only if the
+    /// parameter is set.
     Unknown(BString),
 }
 
@@ -515,7 +530,8 @@ impl Arithmetic {
         Self { word, compiled: OnceLock::new() }
     }
 
-    /// The program, compiled on first use, or `None` if the word must be expanded and compiled each time.
+    /// The compiled expression, which is cached on first use. Returns `None` if the word has expansions or
+    /// quotes, and so must be expanded and compiled each time.
     pub fn formula(&self, meter: &dyn Metering) -> Result<Option<&arith::Formula>, Stop> {
         if let Some(formula) = self.compiled.get() {
             return Ok(formula.as_ref());

@@ -1,6 +1,6 @@
 //! Brace expansion.
 //!
-//! It works on a word's text, and each result is parsed afresh: `{$a,b}_c` names the variable `a_c`.
+//! It works on a word's text, and each result is parsed afresh, so `{$a,b}_c` expands the variable `a_c`.
 
 use std::ops::Range;
 
@@ -14,17 +14,19 @@ use super::{Error, MAX_DEPTH, Options, parse_word};
 /// One result of brace expansion.
 #[derive(Debug)]
 pub enum Alternative {
-    /// Text that needs no further expansion, as each result of `file{1..9}`. Never empty.
+    /// Text that needs no further expansion, such as each result of `file{1..9}`. It is never empty.
     Plain(BString),
     Word(Word),
 }
 
-/// What a result costs beyond its text: its slot in two vectors, and the allocator's overhead.
+/// The bytes that are charged for a result on top of its text: its slot in two vectors, and the allocator's
+/// overhead.
 const OVERHEAD: usize = size_of::<Alternative>() + 48;
 
-/// Results of a word with `assignment` set have it set too.
+/// Returns the words that a word's braces expand to, in order. If the word was parsed as an assignment, so
+/// are they.
 pub fn expand_braces(word: &Word, options: Options, meter: &dyn Metering) -> Result<Vec<Alternative>, Error> {
-    // The word was accepted once already, whatever the options are now.
+    // The word has been parsed once, so it must parse again even if `extglob` has been turned off since.
     let options = Options { extglob: true, ..options };
     let marks = marks(&word.raw, options, meter)?;
     let mut expander = Expander { text: &word.raw, meter, allocated: 0 };
@@ -82,6 +84,7 @@ impl Expander<'_> {
         self.meter.admit(self.allocated)
     }
 
+    /// Expands one range of the text. `marks` are the offsets of the braces, commas and `..`s in that range.
     fn expand(
         &mut self,
         range: Range<usize>,
@@ -108,7 +111,8 @@ impl Expander<'_> {
         Ok(results)
     }
 
-    /// The first pair of braces with a comma or `..` of its own, as indexes into `marks`.
+    /// Finds the first pair of braces that directly holds a comma or `..`, and returns their indexes in
+    /// `marks`.
     fn next_group(&self, marks: &[usize], start: usize) -> Result<Option<(usize, usize)>, Stop> {
         for (open, &offset) in marks.iter().enumerate() {
             // A leading `{}` is left alone, for `find -exec`.
@@ -129,6 +133,7 @@ impl Expander<'_> {
         Ok(None)
     }
 
+    /// The texts that one pair of braces expands to. An invalid sequence such as `{1..a}` stays as it is.
     fn choices(
         &mut self,
         inside: Range<usize>,
@@ -178,6 +183,7 @@ impl Expander<'_> {
         Ok(values)
     }
 
+    /// Every concatenation of a head, `middle` and a tail, with the tails varying fastest.
     fn product(&mut self, heads: &[Vec<u8>], middle: &[u8], tails: &[Vec<u8>]) -> Result<Vec<Vec<u8>>, Stop> {
         let average = |texts: &[Vec<u8>]| texts.iter().map(Vec::len).sum::<usize>() / texts.len().max(1);
         let count = heads.len().saturating_mul(tails.len());
@@ -198,7 +204,9 @@ struct Sequence {
     first: i64,
     last: i64,
     step: u64,
+    /// Whether `first` and `last` are the codes of letters rather than numbers.
     letters: bool,
+    /// The width that numbers are padded to with zeros, as in `{01..10}`.
     width: usize,
 }
 

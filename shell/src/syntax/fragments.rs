@@ -1,4 +1,4 @@
-//! Pieces of syntax that a script supplies as data, and that are parsed as it runs.
+//! Parsers for pieces of syntax that a script supplies as data, and that are therefore parsed while it runs.
 
 use hermitsh_engines::Metering;
 
@@ -6,22 +6,23 @@ use super::ast::{Assignment, Element, Parameter, Subscript, Word};
 use super::lexer::{Lexer, Position, Until};
 use super::{Error, Options};
 
-/// Text as in a heredoc: `PS4`, `${x@P}`, a subscript that is to be evaluated as arithmetic.
+/// Parses text as the body of a heredoc is parsed, for PS4 and `${x@P}`.
 pub fn parse_text(text: &[u8], options: Options, meter: &dyn Metering) -> Result<Word, Error> {
     Lexer::new(text, 1, options, meter).deferred_word(Until::EndOfText)
 }
 
-/// The whole text as one word under the unquoted rules, in which blanks and operators are literal.
+/// Parses all of the text as one unquoted word, in which blanks and operators are ordinary characters.
 pub fn parse_word(text: &[u8], options: Options, meter: &dyn Metering) -> Result<Word, Error> {
     Lexer::new(text, 1, options, meter).deferred_word(Until::EndOfUnquotedText)
 }
 
-/// What is between the brackets of `name[subscript]`, where that is an operand or within arithmetic.
+/// Parses the text between the brackets of `name[subscript]`, in a builtin's operand or in arithmetic.
 pub fn parse_subscript(text: &[u8], options: Options, meter: &dyn Metering) -> Result<Word, Error> {
     Lexer::new(text, 1, options, meter).deferred_word(Until::EndOfSubscript)
 }
 
-/// `name`, `name[subscript]`, `1` or `@`, as `${!ref}`, `unset`, `read` and namerefs take. Else `None`.
+/// Parses the parameter that `${!ref}` refers to, such as `name`, `name[subscript]`, `1` or `@`. Returns
+/// `None` if the text is not one.
 pub fn parse_reference(
     text: &[u8],
     options: Options,
@@ -34,12 +35,12 @@ pub fn parse_reference(
     }
 }
 
-/// What is between the parentheses of an array literal.
+/// Parses the text between the parentheses of an array literal.
 pub fn parse_array(text: &[u8], options: Options, meter: &dyn Metering) -> Result<Vec<Element>, Error> {
     Lexer::new(text, 1, options, meter).elements(None)
 }
 
-/// The assignment that a word would be if it came before the command's name.
+/// Parses a word as an assignment, for `set -k`. Returns `None` if it is not one.
 pub fn parse_assignment(
     text: &[u8],
     options: Options,

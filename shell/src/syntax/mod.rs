@@ -1,7 +1,10 @@
 //! Bash's grammar: from bytes to the tree in [`ast`], and back.
 //!
-//! A [`Parser`] runs the lexer over one complete command at a time. The lexer reads words and simple commands,
-//! and hands the outline of each list and compound command to brush-parser's grammar.
+//! A [`Parser`] runs the lexer over one complete command at a time. The lexer reads words and simple
+//! commands, and hands the outline of each list and compound command to brush-parser's grammar.
+//!
+//! Nothing here knows the shell's state beyond [`Options`]. All work and memory is metered, and nesting is
+//! limited to [`MAX_DEPTH`].
 
 pub mod arith;
 pub mod ast;
@@ -29,12 +32,13 @@ pub const MAX_DEPTH: usize = 256;
 /// The shell state that changes how text is parsed.
 #[derive(Clone, Copy, Default)]
 pub struct Options<'a> {
-    /// Looks up an alias. Pass `None` when aliases are off or none is defined.
+    /// The aliases to expand. Pass `None` when aliases are off or none is defined, which parses faster.
     pub aliases: Option<&'a dyn Aliases>,
     pub extglob: bool,
     pub posix: bool,
 }
 
+/// A table of aliases, in which the lexer looks up each word that could name one.
 pub trait Aliases: Sync {
     fn get(&self, name: &[u8]) -> Option<&[u8]>;
 }
@@ -48,10 +52,10 @@ pub struct Diagnostic {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SyntaxError {
-    /// What bash prints, in order. Where bash quotes the offending source line, that is the last.
+    /// The lines that bash prints, in order. If it quotes the line of the script, that comes last.
     pub diagnostics: Vec<Diagnostic>,
     pub kind: ErrorKind,
-    /// 2, except that bash gives 1 for an error in an array literal.
+    /// The status that the error gives: 1 in an array literal, and otherwise 2.
     pub status: u8,
 }
 
@@ -61,10 +65,10 @@ impl SyntaxError {
     }
 }
 
-/// Where a syntax error is, which decides what bash does next.
+/// The construct that a syntax error is in, which decides what bash does next.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
-    /// Bash stops reading.
+    /// In any other place. Bash stops reading the text.
     General,
     /// In an array literal. Bash drops the line and goes on with the next.
     Array,
@@ -74,11 +78,13 @@ pub enum ErrorKind {
     Substitution,
 }
 
+/// Why parsing failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Error {
     Syntax(SyntaxError),
     /// Nesting went past [`MAX_DEPTH`].
     TooDeep,
+    /// A limit or a cancellation has stopped the process.
     Stop(Stop),
 }
 

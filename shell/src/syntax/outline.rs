@@ -1,9 +1,9 @@
 //! The bridge to brush-parser's grammar, and the lowering of its tree to ours.
 //!
-//! An outline is one list or compound command in which every word and inner command is already parsed and
-//! stands as a placeholder. The grammar therefore never sees nesting, on which it backtracks exponentially and
-//! overflows the stack, nor any text of the script. Lowering meets the placeholders in source order and swaps
-//! the real things back in.
+//! An outline is one list or compound command in which every word and inner command is already parsed, and is
+//! replaced by a placeholder. So the grammar never sees the script's text, nor any nesting, on which it
+//! backtracks exponentially and overflows the stack. Lowering meets the placeholders in source order, and
+//! puts the parsed words and commands back.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -20,25 +20,33 @@ use super::lexer::Span;
 /// The grammar cannot be interrupted, so a list longer than this many symbols is parsed in pieces.
 const PIECE: usize = 2048;
 
-/// Stands for a command, a word or a piece of a list.
+/// The symbol that stands for a command, a word or a piece of a list.
 const PLACEHOLDER: &str = "";
 
+/// The keywords and operators of one list or compound command, and the words and commands that its
+/// placeholders stand for.
 #[derive(Default)]
 pub(super) struct Outline {
     symbols: Vec<(&'static str, Span)>,
     commands: VecDeque<Parsed>,
     words: VecDeque<Word>,
-    /// Where the part of the current list that is not yet parsed begins, in `symbols` and in `commands`.
+    /// The indexes in `symbols` and in `commands` at which the unparsed part of the current list begins.
     piece_start: (usize, usize),
     /// The latest symbol other than a newline.
     latest: Option<&'static str>,
 }
 
+/// What the placeholder for a command stands for.
 enum Parsed {
-    Command { command: Command, ends_line: bool },
+    Command {
+        command: Command,
+        ends_line: bool,
+    },
+    /// A part of a long list that has been parsed ahead of the rest.
     Piece(List),
 }
 
+/// Why the grammar rejected an outline: a symbol that cannot be there, or an early end.
 pub(super) enum Rejection {
     At(Span),
     Unfinished,
@@ -105,11 +113,12 @@ impl Outline {
         matches!(self.latest, Some("|" | "|&"))
     }
 
+    /// Whether the latest operator needs a command after it, so that a newline does not end the list.
     pub fn awaits_command(&self) -> bool {
         matches!(self.latest, Some("|" | "|&" | "&&" | "||"))
     }
 
-    /// The first symbol that no continuation could make right.
+    /// The first symbol that is wrong whatever follows it. An outline that is merely unfinished has none.
     pub fn first_mistake(&self) -> Option<Span> {
         parse(&self.symbols).err()?.span()
     }
@@ -150,6 +159,7 @@ impl Outline {
         self.piece_start = (self.symbols.len(), self.commands.len());
     }
 
+    /// Takes the command of the next placeholder, with whether a newline follows it.
     fn next_command(&mut self) -> Result<(Arc<Command>, bool), Rejection> {
         match self.commands.pop_front() {
             Some(Parsed::Command { command, ends_line }) => Ok((Arc::new(command), ends_line)),
@@ -255,6 +265,7 @@ impl Outline {
     }
 }
 
+/// Runs the grammar, and on failure finds the symbol that bash would blame.
 fn parse(symbols: &[(&'static str, Span)]) -> Result<brush::Program, Rejection> {
     let texts = symbols.iter().map(|(symbol, _)| *symbol);
     run_grammar(texts.clone()).map_err(|index| {
@@ -267,7 +278,8 @@ fn parse(symbols: &[(&'static str, Span)]) -> Result<brush::Program, Rejection> 
     })
 }
 
-/// Fails with the index of the symbol at which the grammar gave up, which may be one past the last.
+/// Runs brush-parser on the symbols. The error is the index of the symbol at which it gave up, which may be
+/// one past the last.
 fn run_grammar(symbols: impl Iterator<Item = &'static str>) -> Result<brush::Program, usize> {
     let token = |(index, symbol): (usize, &str)| {
         let position = Arc::new(SourcePosition { index, line: 0, column: 0 });
@@ -282,6 +294,7 @@ fn run_grammar(symbols: impl Iterator<Item = &'static str>) -> Result<brush::Pro
     })
 }
 
+/// The `2>&1` that `|&` implies.
 fn stderr_to_stdout() -> Redirect {
     let one =
         Word { raw: "1".into(), parts: vec![Part::Literal("1".into())], plain: true, ..Word::default() };

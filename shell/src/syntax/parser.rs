@@ -1,4 +1,4 @@
-//! Parses a script one complete command at a time, since each may change how the next is read.
+//! Parses a script one complete command at a time, since running each may change how the next is read.
 
 use bstr::ByteSlice;
 use hermitsh_engines::Metering;
@@ -18,16 +18,19 @@ pub enum Next {
     End,
 }
 
+/// A script's text, and how far it has been parsed.
 #[derive(Clone, Debug)]
 pub struct Parser {
     buffer: Vec<u8>,
-    /// Where the text that the latest command consumed starts and ends.
+    /// The offset in `buffer` at which the latest command starts.
     previous: usize,
+    /// The offset in `buffer` of the first byte that has not been consumed.
     next: usize,
     line: u32,
     finished: bool,
     warnings: Vec<Diagnostic>,
     tree_size: usize,
+    /// Whether the latest command has a `!` that history expansion would act on.
     saw_event: bool,
 }
 
@@ -55,9 +58,9 @@ impl Parser {
         Self { buffer, finished: true, ..Self::new(first_line) }
     }
 
-    /// Adds input. Like bash, it drops NUL bytes.
+    /// Adds input, dropping NUL bytes as bash does.
     ///
-    /// An unfinished command is parsed from its start each time, so push all that is at hand.
+    /// An unfinished command is parsed again from its start after each push, so push as much as is available.
     pub fn push(&mut self, bytes: &[u8]) {
         self.buffer.drain(..self.next);
         (self.previous, self.next) = (0, 0);
@@ -69,13 +72,15 @@ impl Parser {
         self.finished = true;
     }
 
-    /// After an error, the rest of the offending line is dropped and parsing can go on.
+    /// Parses the next complete command. After an error, the rest of that line is dropped, and parsing can go
+    /// on.
     pub fn next_command(&mut self, options: Options, meter: &dyn Metering) -> Result<Next, Error> {
         self.previous = self.next;
         let rest = &self.buffer[self.next..];
         let available =
             if self.finished { rest.len() } else { rest.rfind_byte(b'\n').map_or(0, |last| last + 1) };
-        // Splicing in an alias copies the lexer's text, so then it gets little more than the command needs.
+        // Expanding an alias copies the lexer's text. So with aliases, the lexer gets a short window, which
+        // grows until the command fits.
         let mut wanted = if options.aliases.is_some() { 256 } else { available };
         loop {
             let line_end = rest.get(wanted..available).and_then(|tail| tail.find_byte(b'\n'));
@@ -108,12 +113,13 @@ impl Parser {
         self.line = self.line.saturating_add(count_lines(self.consumed()));
     }
 
-    /// What bash would have warned of while parsing, such as a heredoc that lacks its delimiter.
+    /// Takes the warnings that bash would have printed while parsing, such as for a heredoc that lacks its
+    /// delimiter.
     pub fn take_warnings(&mut self) -> Vec<Diagnostic> {
         std::mem::take(&mut self.warnings)
     }
 
-    /// The text that the latest `next_command` consumed, for `set -v` and history.
+    /// The text that the latest [`Self::next_command`] consumed, which `set -v` prints.
     pub fn consumed(&self) -> &[u8] {
         &self.buffer[self.previous..self.next]
     }
@@ -123,12 +129,12 @@ impl Parser {
         self.saw_event || self.consumed().lines().any(|line| line.starts_with(b"^"))
     }
 
-    /// About how much memory the latest command's tree holds.
+    /// An estimate of the memory that the latest command's tree holds, for the caller to charge.
     pub fn tree_size(&self) -> usize {
         self.tree_size
     }
 
-    /// What was pushed and not consumed.
+    /// The input that has not been consumed.
     pub fn rest(&self) -> &[u8] {
         &self.buffer[self.next..]
     }

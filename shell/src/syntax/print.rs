@@ -1,4 +1,7 @@
 //! Prints commands as bash does for `declare -f`, `type`, `jobs` and `$BASH_COMMAND`.
+//!
+//! Bash prints from its own tree rather than from the source, so the spacing here follows its printer,
+//! oddities included.
 
 use std::sync::Arc;
 
@@ -43,11 +46,11 @@ pub fn heading(command: &Command, meter: &dyn Metering) -> Result<BString, Stop>
 /// How the commands of a list are separated.
 #[derive(Clone, Copy, PartialEq)]
 enum Layout {
-    /// Each on its own line.
+    /// Each command is on its own line, as in `declare -f`.
     Function,
-    /// By `; `.
+    /// Commands are joined by `; `, as in `jobs`.
     Compact,
-    /// As they were written.
+    /// Commands are joined by `; ` or a newline, whichever the script used, as within `$(…)`.
     Substitution,
 }
 
@@ -56,9 +59,9 @@ struct Printer<'a> {
     meter: &'a dyn Metering,
     layout: Layout,
     indent: usize,
-    /// Heredocs whose operators are printed and whose bodies are not.
+    /// The heredocs whose operators have been printed and whose bodies have not.
     heredocs: Vec<Arc<Heredoc>>,
-    /// Bash leaves out the first `;` after a heredoc's body.
+    /// Whether a heredoc's body has been printed since the last separator. Bash then leaves out one `;`.
     after_heredoc: bool,
 }
 
@@ -99,7 +102,7 @@ impl<'a> Printer<'a> {
         self.put(text)
     }
 
-    /// Says whether there were any.
+    /// Prints the bodies of the pending heredocs, and returns whether there were any.
     fn heredoc_bodies(&mut self) -> Result<bool, Stop> {
         if self.heredocs.is_empty() {
             return Ok(false);
@@ -114,7 +117,8 @@ impl<'a> Printer<'a> {
         Ok(true)
     }
 
-    /// Prints a word's text with its substitutions laid out afresh and `$'…'` decoded.
+    /// Prints a word from its source text. As in bash, the commands in its substitutions are reformatted, and
+    /// `$'…'` is decoded.
     fn word(&mut self, raw: &[u8]) -> Printed {
         if !["$(", "<(", ">(", "$'", "$\""].iter().any(|opener| raw.contains_str(opener)) {
             return self.put(raw);
@@ -140,6 +144,7 @@ impl<'a> Printer<'a> {
         self.put(&raw[done..])
     }
 
+    /// Prints a word's source text between two fixed strings.
     fn between(&mut self, before: &str, raw: &[u8], after: &str) -> Printed {
         self.put(before)?;
         self.word(raw)?;
@@ -313,7 +318,7 @@ impl<'a> Printer<'a> {
         self.put(" }")
     }
 
-    /// Bash prints `elif` as an `if` inside `else`.
+    /// Prints an `if` command. As in bash, each `elif` becomes an `if` inside an `else`.
     fn if_clause(&mut self, clause: &If) -> Printed {
         for (index, (condition, body)) in clause.branches.iter().enumerate() {
             if index > 0 {
@@ -448,7 +453,8 @@ impl<'a> Printer<'a> {
     }
 }
 
-/// The operator as bash prints it, the descriptor that it implies, and the one that bash leaves unwritten.
+/// How bash prints a redirection: the operator, its default descriptor, and the descriptor that is left out
+/// if there is one.
 fn spelling(operator: &RedirectOperator) -> (&'static str, i32, Option<i32>) {
     use RedirectOperator::*;
     let is_fixed = |word: &Word| word.raw.iter().all(u8::is_ascii_digit) || word.raw.ends_with(b"-");

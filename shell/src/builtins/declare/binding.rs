@@ -1,4 +1,4 @@
-//! Which binding a declaration changes: new locals, and the rules for namerefs.
+//! Finds the binding that a declaration changes. That may mean making a new local, or following a nameref.
 
 use std::borrow::Cow;
 
@@ -10,13 +10,14 @@ use crate::state::{
     Attributes, Lifetime, MAX_REFERENCES, Run, Scope, Target, is_identifier, split_reference,
 };
 
-/// The binding of `name` that a declaration changes, which is made if it is to be a new local.
+/// The binding of `name` in the request's scope. A new local is made here. Returns `None` after reporting
+/// that it would hide a readonly global.
 fn bind<'a>(sh: &mut Shell, request: &Request, name: Cow<'a, [u8]>) -> Run<Option<Target<'a>>> {
     let mut target = Target { name, scope: request.scope, ..Target::whole(b"") };
     let name = &target.name[..];
     let Scope::At(level @ 1..) = request.scope else { return Ok(Some(target)) };
     let outer = sh.state.vars.get(name).cloned();
-    if let Some(prefix) = outer.as_ref().filter(|var| var.lifetime == Lifetime::Text && var.level > level) {
+    if let Some(prefix) = outer.as_ref().filter(|var| var.lifetime == Lifetime::Eval && var.level > level) {
         // In `v=1 eval 'local v=2'`, the local ends with the `eval`.
         target.scope = Scope::At(prefix.level);
     } else if sh.state.vars.get_in(name, request.scope).is_none() {
@@ -42,12 +43,13 @@ fn bind<'a>(sh: &mut Shell, request: &Request, name: Cow<'a, [u8]>) -> Run<Optio
     Ok(Some(target))
 }
 
-/// What the binding of `name` in `scope` refers to, if it is a nameref with a value.
+/// The name that `name` refers to, if its binding in `scope` is a nameref with a value.
 pub(super) fn referent(sh: &Shell, name: &[u8], scope: Scope) -> Option<Vec<u8>> {
     sh.state.vars.get_in(name, scope).filter(|var| var.is(Attributes::NAMEREF))?.text().map(<[u8]>::to_vec)
 }
 
-/// Finds the variable that an operand means. Unless `-n` is given, that is the one that a nameref leads to.
+/// Finds the variable that an operand declares. A nameref is followed, unless `-n` is given. Returns `None`
+/// if there is no valid target.
 pub(super) async fn locate<'a>(
     sh: &mut Shell,
     request: &Request,
@@ -61,7 +63,7 @@ pub(super) async fn locate<'a>(
     let is_local = matches!(request.scope, Scope::At(1..));
     if operand.subscript.is_some() && !is_local {
         let own = Target { scope: request.scope, ..Target::whole(name) };
-        sh.demote_reference(&own)?;
+        sh.demote_nameref(&own)?;
         return Ok(Some(own));
     }
     // With `-g`, a local of the same name may hide the nameref that is meant.
@@ -74,7 +76,8 @@ pub(super) async fn locate<'a>(
     })
 }
 
-/// Carries out `+n`, which makes the last nameref of a chain an ordinary variable.
+/// Carries out `+n`, which makes the last nameref of a chain an ordinary variable. Returns false after
+/// reporting that it is readonly.
 pub(super) fn detach(sh: &mut Shell, request: &Request, name: &[u8]) -> Run<bool> {
     let (mut name, mut scope) = (name.to_vec(), request.scope);
     for _ in 0..MAX_REFERENCES {
@@ -92,7 +95,8 @@ pub(super) fn detach(sh: &mut Shell, request: &Request, name: &[u8]) -> Run<bool
     Ok(true)
 }
 
-/// Whether `-n` may make the variable refer to the operand's value, or else to its `current` one.
+/// Checks the name that `-n` would make a variable refer to: the operand's value, or else the variable's
+/// `current` value. Returns false after reporting an invalid one.
 pub(super) fn check_reference(
     sh: &mut Shell,
     request: &Request,

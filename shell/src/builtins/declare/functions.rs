@@ -8,6 +8,7 @@ use crate::shell::Shell;
 use crate::state::{Attributes, Flag, Function, Run};
 use crate::syntax::print;
 
+/// Prints the named functions, or all of them, or changes their attributes if the request has any.
 pub(super) fn functions(sh: &mut Shell, flags: &Flags, request: &Request) -> Run {
     let attributes =
         |function: &Function| [(function.readonly, b'r'), (function.traced, b't'), (function.exported, b'x')];
@@ -43,11 +44,11 @@ pub(super) fn functions(sh: &mut Shell, flags: &Flags, request: &Request) -> Run
     let mut status = Status::SUCCESS;
     for name in flags.operands {
         match sh.state.functions.get(name).map(|function| Function::clone(function)) {
-            // The environment could not give such a function back.
+            // A child shell could not import a function with such a name.
             Some(_) if request.on.has(Attributes::EXPORT) && name.iter().any(|byte| b"=/".contains(byte)) => {
                 status = sh.fail(&[name, b": cannot export"]);
             }
-            None if request.marks => status = sh.fail(&[name, b": not a function"]),
+            None if request.only_marks => status = sh.fail(&[name, b": not a function"]),
             None if name.contains(&b'=') => status = sh.fail(&[b"cannot use `-f' to make functions"]),
             None if flags.has(b'p') => status = sh.fail(&[name, b": not found"]),
             None => status = Status::FAILURE,

@@ -1,4 +1,7 @@
-//! `declare`, `typeset`, `local`, `export` and `readonly`.
+//! The declaration builtins: `declare`, `typeset`, `local`, `export` and `readonly`.
+//!
+//! They share one function. The builtin's name and options become a [`Request`], which is applied to each
+//! operand in turn.
 
 mod binding;
 mod functions;
@@ -17,26 +20,29 @@ use crate::state::{
 use crate::syntax;
 use crate::syntax::arith::closing_bracket;
 
-/// What the options ask for.
+/// What a declaration's name and options ask for.
 struct Request {
+    /// The attributes to add.
     on: Attributes,
+    /// The attributes to remove.
     off: Attributes,
-    /// `a` or `A`, if the variables are to be arrays.
+    /// The letter `a` or `A`, if the variables are to be arrays.
     kind: Option<u8>,
-    /// `+a` or `+A`.
+    /// Whether `+a` or `+A` was given, which is an error for an array.
     unmakes_array: bool,
-    /// Where the variables go. `export` and `readonly` leave them where they are.
+    /// The scope to declare the variables in. `export` and `readonly` use the visible binding.
     scope: Scope,
+    /// Whether a new local starts with the value and attributes of the variable that it hides.
     inherits: bool,
-    /// Whether it is `export` or `readonly`, which only add an attribute.
-    marks: bool,
+    /// Whether the builtin is `export` or `readonly`, which mark a variable and never make a local.
+    only_marks: bool,
 }
 
 impl Request {
     fn new(sh: &Shell, flags: &Flags) -> Self {
-        let marks = matches!(sh.builtin, "export" | "readonly");
+        let only_marks = matches!(sh.builtin, "export" | "readonly");
         let (mut on, mut off) = (Attributes::NONE, Attributes::NONE);
-        for &(letter, is_on, _) in flags.given.iter().filter(|_| !marks) {
+        for &(letter, is_on, _) in flags.given.iter().filter(|_| !only_marks) {
             let side = if is_on { &mut on } else { &mut off };
             *side = side.with(Attributes::from_letter(letter));
         }
@@ -46,7 +52,8 @@ impl Request {
             ("readonly", false) => on = Attributes::READONLY,
             _ => {}
         }
-        // One case takes the place of the others, and two cancel out.
+        // A case attribute replaces the other two. Two given together cancel out: `declare -lu x=aB` keeps
+        // `aB`.
         if on.has(Attributes::CASES) {
             let is_one = [Attributes::LOWER, Attributes::UPPER, Attributes::CAPITAL]
                 .contains(&on.only(Attributes::CASES));
@@ -55,7 +62,7 @@ impl Request {
         }
         let scope = match sh.state.vars.function_level {
             _ if flags.has(b'g') => Scope::GLOBAL,
-            level @ 1.. if !marks => Scope::At(level),
+            level @ 1.. if !only_marks => Scope::At(level),
             _ => Scope::Visible,
         };
         Self {
@@ -65,17 +72,18 @@ impl Request {
             unmakes_array: flags.given.iter().any(|given| !given.1 && b"aA".contains(&given.0)),
             scope,
             inherits: flags.has(b'I') || sh.has(Flag::LocalVarInherit),
-            marks,
+            only_marks,
         }
     }
 
+    /// Whether a listing such as `declare -x` includes this variable.
     fn selects(&self, var: &Var) -> bool {
         self.kind.is_none_or(|kind| var.letters().first() == Some(&kind))
             && (self.on == Attributes::NONE || var.is(self.on))
     }
 }
 
-/// One operand: `name`, `name[subscript]+=text` or the like.
+/// One operand of a declaration, from `name` to `name[subscript]+=text`.
 struct Operand<'a> {
     name: &'a [u8],
     subscript: Option<Subscript<'a>>,
@@ -84,6 +92,7 @@ struct Operand<'a> {
 }
 
 impl<'a> Operand<'a> {
+    /// Splits an operand, or returns `None` if it is malformed.
     fn parse(sh: &Shell, word: &'a [u8]) -> Option<Self> {
         let length = word.iter().position(|byte| b"[+=".contains(byte)).unwrap_or(word.len());
         let (name, mut rest) = word.split_at(length);
@@ -129,32 +138,35 @@ pub async fn declare(sh: &mut Shell, words: &Words) -> Run {
         let literal = literals
             .next_if(|(from_end, _)| *from_end == flags.operands.len() - index)
             .map(|(_, items)| items);
-        let succeeded =
-            match Operand::parse(sh, word).filter(|operand| operand.subscript.is_none() || !request.marks) {
-                _ if flags.has(b'p') && !request.marks => show(sh, word),
-                _ if word == b"-" && sh.builtin == "local" => {
-                    let saved = Value::Scalar(sh.state.options.list(Family::Set));
-                    sh.edit(word, request.scope, |var| (var.value, var.is_set) = (saved, true)).is_ok()
-                }
-                None => sh.not_an_identifier(word).is_success(),
-                Some(operand) => declare_one(sh, &request, operand, literal).await?,
-            };
+        let succeeded = match Operand::parse(sh, word)
+            .filter(|operand| operand.subscript.is_none() || !request.only_marks)
+        {
+            _ if flags.has(b'p') && !request.only_marks => show(sh, word),
+            _ if word == b"-" && sh.builtin == "local" => {
+                let saved = Value::Scalar(sh.state.options.list(Family::Set));
+                sh.edit(word, request.scope, |var| (var.value, var.is_set) = (saved, true)).is_ok()
+            }
+            None => sh.not_an_identifier(word).is_success(),
+            Some(operand) => declare_one(sh, &request, operand, literal).await?,
+        };
         status = status.max(Status::from_success(succeeded));
     }
     Ok(status)
 }
 
+/// Prints a variable for `declare -p name`. Returns false after reporting that there is none.
 fn show(sh: &mut Shell, name: &[u8]) -> bool {
     let is_local = |var: &std::sync::Arc<Var>| var.level == sh.state.vars.function_level;
     let is_hidden = sh.builtin == "local" && !sh.state.vars.get(name).is_some_and(is_local);
     match sh.var(name).filter(|_| !is_hidden) {
-        Some(var) if !sh.can_show(&var) => {}
+        Some(var) if !sh.charge_for_printing(&var) => {}
         Some(var) => sh.println(var.declaration(name)),
         None => return sh.fail(&[name, b": not found"]).is_success(),
     }
     true
 }
 
+/// Lists the variables that the request selects, for a declaration without operands.
 fn list(sh: &mut Shell, flags: &Flags, request: &Request) -> Status {
     if flags.given.is_empty() && matches!(sh.builtin, "declare" | "typeset") {
         sh.list_everything();
@@ -164,8 +176,10 @@ fn list(sh: &mut Shell, flags: &Flags, request: &Request) -> Status {
         sh.println("local -");
     }
     for name in sh.variable_names().iter().filter(|name| is_identifier(name)) {
-        let Some(var) = sh.var(name).filter(|var| request.selects(var) && sh.can_show(var)) else { continue };
-        if request.marks && sh.has(Flag::Posix) {
+        let Some(var) = sh.var(name).filter(|var| request.selects(var) && sh.charge_for_printing(var)) else {
+            continue;
+        };
+        if request.only_marks && sh.has(Flag::Posix) {
             let kind: &[u8] = match var.value {
                 Value::Scalar(_) => b" ",
                 Value::Indexed(_) => b" -a ",
@@ -185,7 +199,8 @@ fn list(sh: &mut Shell, flags: &Flags, request: &Request) -> Status {
     Status::SUCCESS
 }
 
-/// Why the request cannot be applied to a variable as it is.
+/// The reason why the request cannot be applied to an existing variable, if there is one. `assigns` says that
+/// the operand has a value.
 fn obstacle(request: &Request, var: &Var, assigns: bool) -> Option<&'static [u8]> {
     Some(match (&var.value, request.kind) {
         _ if var.is(Attributes::READONLY) && (assigns || request.off.has(Attributes::READONLY)) => {
@@ -203,6 +218,8 @@ fn obstacle(request: &Request, var: &Var, assigns: bool) -> Option<&'static [u8]
     })
 }
 
+/// Applies the request to one operand, and returns whether that succeeded. `literal` is the operand's array
+/// literal, if the script wrote one.
 async fn declare_one(
     sh: &mut Shell,
     request: &Request,
@@ -221,11 +238,11 @@ async fn declare_one(
         }
     }
     if request.on.has(Attributes::EXPORT.with(Attributes::READONLY)) {
-        if request.marks {
+        if request.only_marks {
             sh.prolong_temporary(operand.name)?;
         }
         let is_own = sh.state.vars.get(operand.name).is_some_and(|var| var.lifetime == Lifetime::Command);
-        if is_own || !request.marks && request.scope == Scope::Visible {
+        if is_own || !request.only_marks && request.scope == Scope::Visible {
             sh.keep_temporary(operand.name, request.scope)?;
         }
     }
@@ -241,14 +258,14 @@ async fn declare_one(
     let Some(mut target) = locate(sh, request, &operand).await? else { return Ok(false) };
     if detaches && !detach(sh, request, operand.name)? {
         return Ok(false);
-    } else if request.marks && !target.is_whole() {
+    } else if request.only_marks && !target.is_whole() {
         sh.not_an_identifier(&target.shown());
         return Ok(true);
     }
     let name = target.name.clone();
     if let Some(problem) = sh.var_of(&target).and_then(|var| obstacle(request, &var, operand.text.is_some()))
     {
-        if request.marks || literal.is_some() {
+        if request.only_marks || literal.is_some() {
             sh.complain(&[&name, b": ", problem]);
         } else {
             sh.fail(&[&name, b": ", problem]);
@@ -262,18 +279,18 @@ async fn declare_one(
         }
         let Some(text) = operand.text else { return Ok(true) };
         return sh.assign(&Target::whole(&name), text.to_vec(), operand.append).await;
-    } else if request.marks
+    } else if request.only_marks
         && request.on == Attributes::NONE
         && operand.text.is_none()
         && sh.var_of(&target).is_none()
     {
         return Ok(true);
     }
-    let makes_array = request.kind.is_some() && (!request.marks || operand.text.is_some())
+    let makes_array = request.kind.is_some() && (!request.only_marks || operand.text.is_some())
         || operand.subscript.is_some()
         || !target.is_whole();
     if makes_array && referent(sh, &name, target.scope).is_some() {
-        sh.demote_reference(&target)?;
+        sh.demote_nameref(&target)?;
     }
     let (is_array, is_assoc, is_blank_reference) = sh.edit(&name, target.scope, |var| {
         if request.on.has(Attributes::NAMEREF) {
@@ -287,7 +304,7 @@ async fn declare_one(
         (var.value.is_array(), var.value.is_assoc(), var.is(Attributes::NAMEREF) && !var.is_set)
     })?;
     let in_parentheses = operand.text.and_then(|text| text.strip_prefix(b"(")?.strip_suffix(b")"));
-    let literal = match in_parentheses.filter(|_| is_array && (makes_array || !request.marks)) {
+    let literal = match in_parentheses.filter(|_| is_array && (makes_array || !request.only_marks)) {
         Some(text) if request.kind.is_some() || operand.subscript.is_none() => {
             let elements = syntax::parse_array(text, sh.syntax_options(), sh.meter());
             let elements = sh.parsed(elements)?;
@@ -303,9 +320,9 @@ async fn declare_one(
         }
         (None, Some(text)) => {
             if let Some(subscript) = operand.subscript {
-                Box::pin(sh.select(&mut target, subscript)).await?;
+                Box::pin(sh.apply_subscript(&mut target, subscript)).await?;
             }
-            if request.marks && sh.has(Flag::XTrace) {
+            if request.only_marks && sh.has(Flag::XTrace) {
                 Box::pin(sh.trace(&[operand.name, b"=", &hermitsh_engines::quote::listed(text)])).await?;
             }
             sh.assign(&target, text.to_vec(), operand.append).await?
@@ -314,7 +331,7 @@ async fn declare_one(
     };
     if !assigned && is_blank_reference && sh.var_of(&target).is_some_and(|var| !var.is_set && var.level == 0)
     {
-        // A global nameref whose first value is refused is not left behind.
+        // Bash removes a new global nameref if its first value is refused.
         sh.unset(&target)?;
     } else if request.on.has(Attributes::READONLY) {
         sh.edit(&name, target.scope, |var| var.attributes = var.attributes.with(Attributes::READONLY))?;

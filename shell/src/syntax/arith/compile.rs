@@ -1,4 +1,4 @@
-//! Precedence climbing from arithmetic tokens to operations.
+//! Compiles arithmetic tokens to operations, by precedence climbing.
 
 use bstr::BString;
 use hermitsh_engines::{Metering, Stop};
@@ -7,7 +7,8 @@ use super::scan::{self, OPERAND_EXPECTED, Token};
 use super::{Binary, Formula, Op, Place, Subscript, Unary, describe};
 use crate::syntax::MAX_DEPTH;
 
-/// Compiles text that has already been expanded. Blank text is 0.
+/// Compiles text that has already been expanded. Blank text evaluates to 0. A syntax error becomes an
+/// [`Op::Fail`].
 pub fn compile(text: &[u8], meter: &dyn Metering) -> Result<Formula, Stop> {
     compile_nested(text, 0, meter)
 }
@@ -26,7 +27,8 @@ fn compile_nested(text: &[u8], nesting: usize, meter: &dyn Metering) -> Result<F
     Ok(Formula { text: text.into(), ops })
 }
 
-/// A syntax error counts even in a branch that is skipped, so unfinished jumps land on it.
+/// Ends the operations with a syntax error. Bash reports one even in a branch that is skipped, as in
+/// `$((0 && 1 +))`, so every unfinished jump is pointed at it.
 fn fail_with(ops: &mut Vec<Op>, message: BString) {
     let end = ops.len();
     for op in ops.iter_mut() {
@@ -48,8 +50,9 @@ impl From<Stop> for Abort {
     }
 }
 
+/// The target of a jump until [`Compiler::land`] sets it.
 const UNKNOWN_TARGET: usize = usize::MAX;
-/// How many operations are emitted between visits to the meter.
+/// How many operations are emitted between two checks of the meter.
 const BATCH: usize = 1024;
 
 const ASSIGNMENT: u8 = 1;
@@ -80,8 +83,10 @@ struct Compiler<'a> {
     nesting: usize,
     ops: Vec<Op>,
     token: Token,
-    /// Where the latest token other than `End` starts: bash's "error token" runs from here.
+    /// Where the latest token other than `End` starts. Bash's messages quote the text from here as the "error
+    /// token".
     start: usize,
+    /// Where the current token ends.
     end: usize,
 }
 
@@ -118,11 +123,13 @@ impl Compiler<'_> {
         Ok(())
     }
 
+    /// Emits a jump whose target is not known yet, and returns its index for [`Self::land`].
     fn jump(&mut self, kind: fn(usize) -> Op) -> Result<usize, Abort> {
         self.emit(kind(UNKNOWN_TARGET))?;
         Ok(self.ops.len() - 1)
     }
 
+    /// Points an earlier jump at the next operation to be emitted.
     fn land(&mut self, jump: usize) {
         let here = self.ops.len();
         if let Op::Jump(target) | Op::JumpIfZero(target) | Op::JumpUnlessZero(target) = &mut self.ops[jump] {
@@ -130,6 +137,7 @@ impl Compiler<'_> {
         }
     }
 
+    /// Compiles expressions joined by commas.
     fn sequence(&mut self) -> Result<(), Abort> {
         self.expression(ASSIGNMENT)?;
         while self.token == Token::Mark(b',') {
@@ -140,7 +148,7 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    /// An operand and every following operator that binds at least as tightly as `lowest`.
+    /// Compiles an operand, and every following operator whose precedence is at least `lowest`.
     fn expression(&mut self, lowest: u8) -> Result<(), Abort> {
         self.meter.descend()?;
         self.operand(lowest)?;
@@ -168,6 +176,8 @@ impl Compiler<'_> {
         })
     }
 
+    /// Compiles the right side of `&&` or `||`. `skip` is the jump that bypasses it, and `skipped` is the
+    /// result then.
     fn short_circuit(&mut self, level: u8, skip: fn(usize) -> Op, skipped: i64) -> Result<(), Abort> {
         let decided = self.jump(skip)?;
         self.advance()?;
@@ -233,7 +243,8 @@ impl Compiler<'_> {
         operator.map_or(Ok(()), |operator| self.emit(Op::Unary(operator)))
     }
 
-    /// What `++x` and `x++` yield is a number, which cannot be stepped again.
+    /// Moves past the last token of `++x` or `x++`. The result is a number, which cannot be incremented
+    /// again.
     fn finish_step(&mut self) -> Result<(), Abort> {
         if matches!(self.token, Token::Name { .. }) {
             self.advance()?;
@@ -275,6 +286,7 @@ impl Compiler<'_> {
         }
     }
 
+    /// The variable that the current token names, with its subscript compiled.
     fn place(&self) -> Result<Place, Abort> {
         let Token::Name { name, subscript } = self.token.clone() else {
             return Err(self.error(OPERAND_EXPECTED));

@@ -1,7 +1,7 @@
-//! Shell arithmetic, compiled to a flat program for a stack machine.
+//! Shell arithmetic, compiled to a [`Formula`]: a flat list of operations for a stack machine.
 //!
-//! Bash evaluates while it parses, so `((x=1, 2 +))` assigns before it complains. Compiling therefore never
-//! fails on bad syntax: the program holds what came before the error, then [`Op::Fail`].
+//! Bash evaluates while it parses, so `((x=1, 2 +))` assigns before it reports the error. Compiling therefore
+//! never fails on bad syntax: the formula holds what came before the error, and then [`Op::Fail`].
 
 mod compile;
 mod scan;
@@ -13,7 +13,8 @@ use bstr::BString;
 pub use compile::compile;
 pub use scan::closing_bracket;
 
-/// Running `ops` from the first leaves one value on the stack, unless it reaches an [`Op::Fail`].
+/// A compiled expression. Running its `ops` in order leaves one value on the stack, unless an [`Op::Fail`] is
+/// reached.
 #[derive(Clone, Debug)]
 pub struct Formula {
     pub text: BString,
@@ -21,11 +22,13 @@ pub struct Formula {
 }
 
 impl Formula {
+    /// The name of a variable that the formula uses.
     pub fn name(&self, place: &Place) -> &[u8] {
         &self.text[place.name.clone()]
     }
 
-    /// Words an error as bash does: `1/0: division by 0 (error token is "0")`.
+    /// Words an error as bash does: `1/0: division by 0 (error token is "0")`. `token` is the offset in the
+    /// text at which the quoted token starts.
     pub fn describe(&self, problem: &str, token: usize) -> BString {
         describe(&self.text, problem, token)
     }
@@ -37,6 +40,7 @@ fn describe(text: &[u8], problem: &str, token: usize) -> BString {
     [&text[indent..], b": ", problem.as_bytes(), b" (error token is \"", token, b"\")"].concat().into()
 }
 
+/// One operation of the stack machine.
 #[derive(Clone, Debug)]
 pub enum Op {
     Push(i64),
@@ -46,9 +50,11 @@ pub enum Op {
     Load(Place),
     /// Assigns the top of the stack, and leaves it there.
     Store(Place),
-    /// Begins `a[i] += …`: like `Load`, but also remembers the element, so that `a[i++] += 1` steps `i` once.
+    /// Begins `a[i] += …`: pushes the element's value and remembers the element, so that `a[i++] += 1`
+    /// increments `i` only once.
     BeginUpdate(Place),
-    /// Like `Store`, to the element of the latest unfinished `BeginUpdate`.
+    /// Assigns the top of the stack to the element of the latest unfinished [`Op::BeginUpdate`], and leaves
+    /// it on the stack.
     FinishUpdate,
     /// `++` and `--`: adds `delta`, and pushes the old value if `postfix`, otherwise the new.
     Step {
@@ -75,16 +81,17 @@ pub enum Op {
 /// A variable, or an element of one.
 #[derive(Clone, Debug)]
 pub struct Place {
-    /// Where the name is in the program's text. Its start is the error token for a variable that recurses.
+    /// The range of the name in the formula's text.
     pub name: Range<usize>,
     pub subscript: Option<Box<Subscript>>,
 }
 
-/// Only the interpreter knows whether the array is associative, so a subscript is kept in both forms.
+/// A subscript, both as text and compiled, since only the interpreter knows whether the array is associative.
 #[derive(Clone, Debug)]
 pub struct Subscript {
     pub text: BString,
-    /// `None` if the text has `$`, a backquote, a backslash or quotes and so needs expanding first.
+    /// The subscript compiled as an index. It is `None` if the text has `$`, a backquote, a backslash or
+    /// quotes, and so must be expanded first.
     pub formula: Option<Formula>,
 }
 

@@ -13,9 +13,11 @@ pub(super) enum Token {
         subscript: Option<Range<usize>>,
     },
     Binary(Binary),
-    /// `=`, or `+=` and its kin.
+    /// `=`, or with an operator a compound assignment such as `+=`.
     Assign(Option<Binary>),
+    /// `++` or `--` before a name, with the amount that it adds.
     Prefix(i64),
+    /// `++` or `--` after a name, with the amount that it adds.
     Postfix(i64),
     And,
     Or,
@@ -23,7 +25,8 @@ pub(super) enum Token {
     Mark(u8),
 }
 
-/// What is wrong with a token, and where the text that bash quotes for it ends.
+/// An invalid token: bash's text for the problem, and the offset at which its message stops quoting the
+/// expression.
 pub(super) struct Malformed {
     pub problem: &'static str,
     pub end: usize,
@@ -35,7 +38,7 @@ pub(super) fn skip_blanks(text: &[u8], from: usize) -> usize {
     from + text[from..].iter().take_while(|byte| matches!(byte, b' ' | b'\t' | b'\n')).count()
 }
 
-/// Reads the token at `start`, and says where it ends.
+/// Reads the token at `start`, and returns it with the offset of its end.
 pub(super) fn scan(text: &[u8], start: usize, previous: &Token) -> Result<(Token, usize), Malformed> {
     use Binary::*;
     let (token, length) = match &text[start..] {
@@ -75,6 +78,7 @@ pub(super) fn scan(text: &[u8], start: usize, previous: &Token) -> Result<(Token
     Ok((token, start + length))
 }
 
+/// The token for an operator of `length` bytes, or for its compound assignment if `rest` starts with `=`.
 fn maybe_assigning(operator: Binary, length: usize, rest: &[u8]) -> (Token, usize) {
     match rest.first() {
         Some(b'=') => (Token::Assign(Some(operator)), length + 1),
@@ -82,7 +86,7 @@ fn maybe_assigning(operator: Binary, length: usize, rest: &[u8]) -> (Token, usiz
     }
 }
 
-/// `++` is one token only next to a name: `1++2` is 3.
+/// The token for `++` or `--`, with its length. They are one token only next to a name, so `1++2` is 3.
 fn step(text: &[u8], start: usize, previous: &Token, delta: i64, sign: Binary) -> (Token, usize) {
     if matches!(previous, Token::Name { .. }) {
         return (Token::Postfix(delta), 2);
@@ -103,7 +107,7 @@ fn name(text: &[u8], start: usize) -> Result<(Token, usize), Malformed> {
     Ok((Token::Name { name: start..end, subscript: Some(end + 1..close) }, close + 1))
 }
 
-/// Where the `]` is that balances the `[` at `open`, skipping what is quoted.
+/// The offset of the `]` that balances the `[` at `open`. Quoted and escaped brackets do not count.
 pub fn closing_bracket(text: &[u8], open: usize) -> Option<usize> {
     let (mut at, mut depth, mut quote) = (open, 0_usize, None);
     loop {
@@ -127,6 +131,8 @@ fn number(text: &[u8], start: usize) -> Result<(Token, usize), Malformed> {
     Ok((Token::Number(value), end))
 }
 
+/// The value of a decimal, octal, hexadecimal or `base#digits` literal. The error is bash's text for the
+/// problem.
 fn value_of(literal: &[u8]) -> Result<i64, &'static str> {
     let (mut base, mut has_base, digits) = match literal {
         [b'0', b'x' | b'X', digits @ ..] => (16, true, digits),

@@ -6,15 +6,19 @@ use super::token::reserved;
 use super::{Lexer, Result, count_lines, is_meta};
 use crate::syntax::ast::Word;
 
-/// An alias whose value is being read, and which therefore does not expand again.
+/// An alias whose value is being read. It is not expanded again until the cursor has left that value.
 pub(super) struct Expanded {
     name: BString,
+    /// The offset in the text at which the value ends.
     end: usize,
+    /// Whether the value ends in a blank, which lets the next word be an alias too, as with
+    /// `alias sudo='sudo '`.
     ends_in_blank: bool,
 }
 
 impl Lexer<'_> {
-    /// Replaces the word just read by its alias, if it has one, and moves back to its `start`.
+    /// If the word just read is an alias, replaces it with its value, moves the cursor back to `start` and
+    /// returns true.
     pub(super) fn expand_alias(&mut self, word: &Word, start: usize) -> Result<bool> {
         let Some(value) = self.options.aliases.and_then(|aliases| aliases.get(&word.raw)) else {
             return Ok(false);
@@ -44,7 +48,8 @@ impl Lexer<'_> {
         Ok(true)
     }
 
-    /// Forgets the aliases that end before the cursor. Says whether the next word may be an alias too.
+    /// Forgets the aliases that end before the cursor. Returns whether the last of them ended in a blank, so
+    /// that the next word may be an alias too.
     pub(super) fn leave_aliases(&mut self) -> bool {
         let mut ended_in_blank = false;
         while let Some(alias) = self.aliases.pop_if(|alias| alias.end <= self.at) {

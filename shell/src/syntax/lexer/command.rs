@@ -1,4 +1,4 @@
-//! One command: simple commands, redirections, function definitions and coprocesses.
+//! Reads one command: a simple command with its redirections, a function definition or a coprocess.
 
 use std::sync::Arc;
 
@@ -22,7 +22,7 @@ pub(super) fn opens_command(token: &Token) -> bool {
     }
 }
 
-/// Which arguments a command takes as assignments.
+/// Which of a command's arguments are parsed as assignments, if they have that form.
 #[derive(Clone, Copy, PartialEq)]
 enum Assigns {
     Nothing,
@@ -137,7 +137,8 @@ impl Lexer<'_> {
         Ok(Redirect { descriptor, operator })
     }
 
-    /// Here `-` is a token by itself, and a number may touch the next operator, as in `2>&1>file`.
+    /// Reads the word after `>&` or `<&`. There `-` is a token by itself, and a number may touch the next
+    /// operator, as in `2>&1>file`.
     fn duplication_target(&mut self) -> Result<Word> {
         self.skip_blanks_and_comment()?;
         let start = self.at;
@@ -153,6 +154,7 @@ impl Lexer<'_> {
         }
     }
 
+    /// Reads a definition that starts with the keyword `function`.
     fn keyword_function(&mut self) -> Result<Command> {
         let (name, span) = self.expect_word()?;
         // The parentheses are optional, and `function f ( : )` has a subshell for a body instead.

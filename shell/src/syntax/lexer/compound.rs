@@ -15,7 +15,7 @@ use crate::syntax::outline::{Outline, Rejection};
 use crate::syntax::{Diagnostic, Error};
 
 impl Lexer<'_> {
-    /// Reads commands up to the newline that completes them, or `None` at the end of the text.
+    /// Reads commands up to the newline that completes them. Returns `None` at the end of the text.
     pub(in crate::syntax) fn complete_command(&mut self) -> Result<Option<List>> {
         let first = self.token_after_newlines(Position::Command)?;
         if matches!(first.kind, Kind::End) {
@@ -38,7 +38,8 @@ impl Lexer<'_> {
         self.outlined(gather, Outline::into_list).map(Arc::new)
     }
 
-    /// Gathers an outline, which ends at the span that `gather` returns, and has the grammar parse it.
+    /// Builds an outline with `gather`, and parses it with `parse`. `gather` returns the span of its last
+    /// token, which is blamed if the outline is unfinished.
     fn outlined<T>(
         &mut self,
         gather: impl FnOnce(&mut Self, &mut Outline) -> Result<Span>,
@@ -90,7 +91,8 @@ impl Lexer<'_> {
         }
     }
 
-    /// Gathers any `!` and `time` that `token` starts, in the one order that the grammar knows.
+    /// Gathers any `!` and `time` at the start of a pipeline, and returns the token after them. The grammar
+    /// accepts only `time -p !`, so they are put in that order.
     fn pipeline_prefixes(&mut self, outline: &mut Outline, mut token: Token) -> Result<Token> {
         let span = token.span;
         let (mut bangs, mut timed, mut posix) = (0_usize, false, false);
@@ -143,6 +145,8 @@ impl Lexer<'_> {
         Ok(Command { kind, redirects: Vec::new(), line })
     }
 
+    /// Reads a compound command that holds only lists, separated by the `inner` keywords and ended by
+    /// `closer`.
     fn keyword_compound(
         &mut self,
         opener: &'static str,
@@ -208,7 +212,8 @@ impl Lexer<'_> {
         }
     }
 
-    /// `select`, `for ((…))` and `for … { … }` all go to the grammar as `for name in words; do … done`.
+    /// Reads a loop after `for` or `select`. The grammar knows only `for name in words; do … done`, so
+    /// `select`, `for ((…))` and `for … { … }` are given to it in that form.
     fn for_loop(&mut self, keyword: &str, span: Span) -> Result<CommandKind> {
         self.skip_blanks_and_comment()?;
         let clauses =
@@ -298,7 +303,7 @@ impl Lexer<'_> {
     }
 }
 
-/// The `1` that stands in for an omitted clause.
+/// The expression `1`, which stands in for an omitted clause of `for ((…))`.
 fn always() -> Arithmetic {
     let mut parts = Parts::default();
     parts.quoted(b"1");

@@ -1,4 +1,4 @@
-//! The expression inside `[[ … ]]`.
+//! Parses the expression inside `[[ … ]]`, by recursive descent.
 
 use super::token::{Kind, Token};
 use super::{Lexer, Position, Result, syntax_error, within};
@@ -29,6 +29,7 @@ impl Comparison {
         ]
     };
 
+    /// The operator as it is written, such as `=~` or `-eq`.
     pub fn symbol(self) -> &'static str {
         match self {
             Self::Matches => "==",
@@ -68,6 +69,7 @@ impl Lexer<'_> {
         self.joined("||", Condition::Or, |lexer| lexer.joined("&&", Condition::And, Self::term))
     }
 
+    /// Reads operands separated by `operator`, and combines them with `join` if there are several.
     fn joined(
         &mut self,
         operator: &str,
@@ -113,6 +115,8 @@ impl Lexer<'_> {
         }
     }
 
+    /// Reads the operator and right operand that follow `left`. If no operator follows, the test is
+    /// `-n left`.
     fn comparison(&mut self, left: Word) -> Result<Condition> {
         let token = self.token(Position::Argument)?;
         let is_spelled = |comparison: &Comparison| match token.kind {
@@ -147,7 +151,7 @@ impl Lexer<'_> {
         }
     }
 
-    /// An error whose message names `token` in place of `%`.
+    /// A syntax error in `[[ … ]]`, whose message is `template` with the token in place of `%`.
     fn mistake(&self, token: &Token, template: &str) -> Error {
         let message = bstr::join(self.spelling(token.span), template.split('%'));
         let error = syntax_error(token.span.line, message);

@@ -10,6 +10,7 @@ use crate::syntax::Diagnostic;
 use crate::syntax::ast::{Heredoc, Part, Word};
 
 impl Lexer<'_> {
+    /// Makes a heredoc without a body. The body is read when the current line ends.
     pub(super) fn open_heredoc(&mut self, delimiter: &Word, strip_tabs: bool) -> Arc<Heredoc> {
         let quoted = delimiter.raw.find_byteset(b"'\"\\").is_some();
         let delimiter = remove_quotes(&delimiter.raw);
@@ -36,7 +37,7 @@ impl Lexer<'_> {
         Ok(())
     }
 
-    /// The body, and whether a proper delimiter line ended it.
+    /// Reads a heredoc's body. Returns it with whether a line holding only the delimiter ended it.
     fn heredoc_text(&mut self, heredoc: &Heredoc) -> Result<(BString, bool)> {
         let mut body = BString::default();
         while self.peek_verbatim().is_some() {
@@ -64,6 +65,8 @@ impl Lexer<'_> {
         Ok((body, false))
     }
 
+    /// Appends one line to `body`, without its newline. With `join_continuations`, a final backslash joins
+    /// the next line to it.
     fn append_logical_line(&mut self, join_continuations: bool, body: &mut BString) -> Result<()> {
         loop {
             let newline = self.rest().find_byte(b'\n');
@@ -80,6 +83,7 @@ impl Lexer<'_> {
         }
     }
 
+    /// Parses a heredoc's body into parts. With a `quoted` delimiter, it is all literal text.
     fn heredoc_word(&mut self, text: BString, quoted: bool, line: u32) -> Result<Word> {
         if quoted || text.find_byteset(b"$`\\").is_none() {
             return Ok(Word { parts: vec![Part::Quoted(text.clone())], raw: text, ..Word::default() });
@@ -92,7 +96,7 @@ impl Lexer<'_> {
     }
 }
 
-/// A delimiter loses its quotes but is not expanded.
+/// Removes the quotes from a heredoc's delimiter, without expanding anything in it.
 fn remove_quotes(mut raw: &[u8]) -> BString {
     let mut text = BString::default();
     let mut quote = None;

@@ -1,7 +1,8 @@
 //! The lexer: everything in bash's grammar that depends on context.
 //!
-//! It reads words, simple commands and `[[ ]]` itself, and gathers the keywords and operators of each compound
-//! command into an [`Outline`](super::outline::Outline) for the grammar. This file is the cursor.
+//! It reads words, simple commands and `[[ ]]` itself, and gathers the keywords and operators of each
+//! compound command into an [`Outline`](super::outline::Outline) for the grammar. This file has the cursor
+//! over the text, the metering, and the wording of errors.
 
 mod alias;
 mod command;
@@ -30,41 +31,49 @@ pub(super) use token::{Position, Span};
 
 type Result<T> = std::result::Result<T, Error>;
 
-/// Text that bash stores, and so prints, differently from how it was written.
+/// What bash prints in place of a part of a word: decoded text for `$'…'`, or reformatted commands for
+/// `$(…)`.
 pub(super) enum Respelling {
     Text(Vec<u8>),
     Commands(Arc<List>),
 }
 
 pub(super) struct Lexer<'a> {
-    /// Owned once an alias has been spliced in.
+    /// The text being read. It is copied when the first alias is spliced into it.
     text: Cow<'a, [u8]>,
     original_length: usize,
+    /// The cursor: the offset of the next byte.
     pub at: usize,
     options: Options<'a>,
     meter: &'a dyn Metering,
     depth: usize,
-    /// An estimate of the tree's size, and the size at which to ask the meter again.
+    /// An estimate of the memory that the tree holds so far.
     pub(super) allocated: usize,
+    /// The size that the meter has allowed. It is asked again when `allocated` passes this.
     admitted: usize,
-    /// An offset and its line. Lines are counted from here on demand.
+    /// An offset whose line number is known. Other line numbers are counted from here when they are needed.
     landmark: (usize, u32),
     /// Where each backslash-newline that was skipped starts, in order.
     continuations: Vec<usize>,
-    /// Where `((` has proved to open subshells. Trying each only once keeps backtracking polynomial.
+    /// The offsets at which `((` has turned out to open two subshells. Trying each only once keeps
+    /// backtracking polynomial.
     not_arithmetic: BTreeSet<usize>,
+    /// A token that was read and put back.
     unread: Option<token::Token>,
     /// Heredocs whose bodies follow the current line.
     heredocs: Vec<Arc<Heredoc>>,
+    /// The aliases whose values the cursor is within, the outermost first.
     aliases: Vec<alias::Expanded>,
     in_substitution: bool,
+    /// Whether the newline token of the last line has been given, so that the next token is the end.
     ended_last_line: bool,
-    /// The result depends on there being no more text.
+    /// Whether the lexer has looked past the end of the text, so that more input could change the result.
     pub saw_end: bool,
-    /// A `!` was read that history expansion would take to name an earlier command.
+    /// Whether a `!` was read that history expansion would take to name an earlier command.
     pub saw_event: bool,
     pub warnings: Vec<Diagnostic>,
-    /// Collected only for the printer.
+    /// The ranges of the text that bash prints differently. They are collected only if the printer sets this
+    /// to `Some`.
     pub respellings: Option<Vec<(Range<usize>, Respelling)>>,
 }
 
@@ -94,7 +103,7 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    /// How much of the original text has been read.
+    /// How many bytes of the original text have been read, not counting the values of aliases.
     pub fn consumed(&self) -> usize {
         self.original_length.saturating_sub(self.rest().len())
     }
@@ -103,7 +112,7 @@ impl<'a> Lexer<'a> {
         &self.text[self.at..]
     }
 
-    /// The next byte, after any line continuations.
+    /// Skips any line continuations, and returns the next byte without consuming it.
     pub fn peek(&mut self) -> Option<u8> {
         while let [b'\\', b'\n', ..] = self.rest() {
             if self.continuations.last().is_none_or(|last| *last < self.at) {
@@ -114,19 +123,21 @@ impl<'a> Lexer<'a> {
         self.peek_verbatim()
     }
 
+    /// The next byte, even if it starts a line continuation.
     fn peek_verbatim(&mut self) -> Option<u8> {
         let byte = self.text.get(self.at).copied();
         self.saw_end |= byte.is_none();
         byte
     }
 
+    /// Consumes the next byte if it is `byte`, and returns whether it was.
     fn eat(&mut self, byte: u8) -> bool {
         let found = self.peek() == Some(byte);
         self.at += usize::from(found);
         found
     }
 
-    /// Consumes all of `bytes`, or nothing.
+    /// Consumes `bytes` if they all come next, and returns whether they did.
     fn eat_all(&mut self, bytes: &[u8]) -> bool {
         let start = self.at;
         let found = bytes.iter().all(|byte| self.eat(*byte));
@@ -143,7 +154,7 @@ impl<'a> Lexer<'a> {
         found
     }
 
-    /// Consumes bytes for as long as they are `wanted`.
+    /// Consumes and returns bytes for as long as they are `wanted`.
     fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> BString {
         let start = self.at;
         while self.peek().is_some_and(&wanted) {
@@ -152,7 +163,7 @@ impl<'a> Lexer<'a> {
         self.source_from(start)
     }
 
-    /// The text from `start` to the cursor, less line continuations.
+    /// The text from `start` to the cursor, without line continuations.
     fn source_from(&self, mut start: usize) -> BString {
         let mut source = Vec::with_capacity(self.at - start);
         let first = self.continuations.partition_point(|offset| *offset < start);
@@ -173,7 +184,7 @@ impl<'a> Lexer<'a> {
         line
     }
 
-    /// Accounts for a piece of the tree that takes about `bytes`.
+    /// Meters the work and memory of a piece of the tree that takes about `bytes`.
     fn charge(&mut self, bytes: usize) -> Result<()> {
         self.meter.spend(1 + bytes / 64)?;
         self.allocated = self.allocated.saturating_add(bytes);
@@ -184,7 +195,8 @@ impl<'a> Lexer<'a> {
         Ok(())
     }
 
-    /// Every cycle of calls in the lexer passes through here.
+    /// Runs `read` one level deeper, after checking the depth and the stack. Every recursive call in the
+    /// lexer must go through here.
     fn nested<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
         if self.depth >= MAX_DEPTH {
             return Err(Error::TooDeep);
@@ -196,6 +208,8 @@ impl<'a> Lexer<'a> {
         result
     }
 
+    /// Records how a range is printed, if respellings are being collected. It replaces those recorded within
+    /// the range.
     fn respell(&mut self, range: Range<usize>, respelling: impl FnOnce() -> Respelling) {
         if let Some(respellings) = &mut self.respellings {
             respellings.truncate(respellings.partition_point(|(earlier, _)| earlier.start < range.start));
@@ -227,6 +241,7 @@ impl<'a> Lexer<'a> {
         syntax_error(self.line_at(opened), format!("unexpected EOF while looking for matching `{closer}'"))
     }
 
+    /// Bash's error for a token that cannot be where it is, or for an early end of the text.
     fn unexpected(&self, span: Span) -> Error {
         if span.start == self.text.len() && span.is_end_of_input {
             let message = if self.in_substitution {
@@ -249,7 +264,7 @@ impl<'a> Lexer<'a> {
         Error::Syntax(SyntaxError::new(kind, diagnostics))
     }
 
-    /// What bash calls a token in messages.
+    /// The name that bash gives a token in messages.
     fn spelling(&self, span: Span) -> &[u8] {
         match &self.text[span.start..span.end] {
             _ if span.is_end_of_input => b"EOF",
@@ -267,7 +282,8 @@ fn syntax_error(line: u32, message: impl Into<BString>) -> Error {
     Error::Syntax(SyntaxError::new(ErrorKind::General, vec![Diagnostic { line, message: message.into() }]))
 }
 
-/// Gives a syntax error the kind of the construct that it is in.
+/// Marks a general syntax error as being inside a construct of this kind. An error that already has a kind
+/// keeps it.
 fn within(kind: ErrorKind, error: Error) -> Error {
     match error {
         Error::Syntax(error) if error.kind == ErrorKind::General => {

@@ -47,11 +47,13 @@ fn transform(letter: &[u8]) -> Option<Transform> {
     })
 }
 
-/// Where a `${` is, which its operand's quoting depends on.
+/// The context of a `${`, which decides how the word after its operator is read.
 #[derive(Clone, Copy)]
 struct Surroundings {
+    /// The offset of the `$`.
     start: usize,
     quoting: Quoting,
+    /// Whether the expansion is in the value of an assignment, where a tilde prefix may follow a colon.
     assigned: bool,
 }
 
@@ -87,7 +89,7 @@ impl Lexer<'_> {
         special(first).inspect(|_| self.at += 1)
     }
 
-    /// Reads a parameter and its subscript, or `None` if they are malformed.
+    /// Reads a parameter and its subscript. Returns `None` if they are malformed.
     pub(in crate::syntax) fn reference(
         &mut self,
         until: Until,
@@ -106,6 +108,7 @@ impl Lexer<'_> {
         Ok(self.eat(b']').then_some((parameter, Some(subscript))))
     }
 
+    /// Reads an unquoted word without a leading tilde prefix, such as a subscript.
     pub(super) fn subscript(&mut self, until: Until) -> Result<Word> {
         let start = self.at;
         let mut parts = Parts::default();
@@ -113,7 +116,8 @@ impl Lexer<'_> {
         self.finish_word(parts, start)
     }
 
-    /// Reads the rest of the `${` at `start`.
+    /// Reads the rest of the `${` at `start`. A malformed one becomes [`Part::BadSubstitution`], since it is
+    /// an error only if it is expanded.
     pub(super) fn braced_parameter(
         &mut self,
         start: usize,
@@ -131,6 +135,7 @@ impl Lexer<'_> {
         Ok(Part::BadSubstitution(self.source_from(start)))
     }
 
+    /// Reads what is between `${` and `}`. Returns `None` if it is malformed.
     fn expansion(&mut self, around: Surroundings) -> Result<Option<Expansion>> {
         if self.looking_at(b"${") || self.looking_at(b"$(") {
             return Ok(None);
@@ -160,7 +165,8 @@ impl Lexer<'_> {
         Ok(Some(expansion))
     }
 
-    /// Consumes `prefix` if a name, a number or an acceptable special parameter comes after it.
+    /// Consumes the `#` or `!` in `prefix` if a parameter follows it: a name, a number, or a special one that
+    /// `accepts` allows. Returns whether it did.
     fn eat_prefix(&mut self, prefix: u8, accepts: impl FnOnce(&mut Self, u8) -> bool) -> bool {
         let start = self.at;
         let found =
@@ -171,7 +177,8 @@ impl Lexer<'_> {
         found
     }
 
-    /// The forms with `!` that list names or keys instead of following a reference.
+    /// The operator of `${!a[@]}` or `${!prefix@}`, which list keys or names. Returns `None` for an ordinary
+    /// indirection.
     fn listing(&mut self, expansion: &Expansion) -> Option<Operator> {
         match (&expansion.parameter, &expansion.subscript) {
             (_, Some(Subscript::At | Subscript::Star)) if self.peek() == Some(b'}') => Some(Operator::Keys),
@@ -222,7 +229,7 @@ impl Lexer<'_> {
         }))
     }
 
-    /// Consumes `symbol`, and a second one if there is one.
+    /// Consumes `symbol` once or twice, and returns whether it was there twice.
     fn is_doubled(&mut self, symbol: u8) -> bool {
         self.eat(symbol) && self.eat(symbol)
     }
@@ -254,6 +261,7 @@ impl Lexer<'_> {
         self.unquoted_word(Parts::default(), until)
     }
 
+    /// Reads the word of `${x-word}` and the like, which is quoted if the expansion is.
     fn default_word(&mut self, around: Surroundings) -> Result<Word> {
         let mut parts = Parts { assigned: around.assigned, ..Parts::default() };
         if around.quoting == Quoting::None {

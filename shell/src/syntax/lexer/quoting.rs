@@ -10,7 +10,7 @@ use crate::syntax::ast::{Part, Word};
 #[derive(Default)]
 pub(in crate::syntax) struct Parts {
     pub(super) parts: Vec<Part>,
-    /// In an assignment's value, a tilde prefix may also follow a colon.
+    /// Whether the word is the value of an assignment, where a tilde prefix may also follow a colon.
     pub(super) assigned: bool,
 }
 
@@ -34,6 +34,7 @@ impl Parts {
         self.parts.push(part);
     }
 
+    /// Appends the parts of another word.
     pub(super) fn copy_from(&mut self, word: &Word) {
         for part in &word.parts {
             match part {
@@ -43,6 +44,7 @@ impl Parts {
         }
     }
 
+    /// Finishes the word, and works out whether it is plain or has braces.
     pub(super) fn into_word(self, raw: BString) -> Word {
         let opens_brace = |part: &Part| matches!(part, Part::Literal(text) if text.contains(&b'{'));
         let braces = self.parts.iter().any(opens_brace) && (raw.contains(&b',') || raw.contains_str(".."));
@@ -56,15 +58,17 @@ fn could_be_pattern(text: &[u8]) -> bool {
         || (text.contains(&b'[') && text.contains(&b']'))
 }
 
+/// The quoting around the text that is being read.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::syntax) enum Quoting {
     None,
     Double,
-    /// Like `Double`, but `"` is an ordinary character.
+    /// In the body of a heredoc, which is read as double quotes are, except that `"` is an ordinary
+    /// character.
     Heredoc,
 }
 
-/// What ends the parts being read. The closer is left unread, and so is the end of the text.
+/// What ends the parts that are being read, apart from the end of the text. The closing byte is left unread.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::syntax) enum Until {
     /// A blank or an operator.
@@ -91,15 +95,16 @@ pub(in crate::syntax) enum Until {
     ParenthesisOrSemicolon,
 }
 
-/// Counts the brackets that are open, to tell the closer from a byte that only looks like it.
+/// Counts open brackets, to tell the byte that ends the parts from one that closes an inner pair.
 #[derive(Default)]
 struct Balance {
     open: usize,
-    /// The `?`s that still wait for their `:`.
+    /// How many `?` operators in a substring's offset still lack their `:`.
     conditionals: usize,
 }
 
 impl Balance {
+    /// Takes the next unquoted byte into account, and returns whether it ends the parts.
     fn ends(&mut self, until: Until, byte: u8) -> bool {
         use Until::*;
         match (until, byte) {
@@ -130,7 +135,8 @@ impl Balance {
     }
 }
 
-/// Bytes that mean nothing in any context, so that runs of them can be copied at once.
+/// Whether the byte has no special meaning within any word, so that a run of such bytes can be copied at
+/// once.
 fn is_inert(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'-' | b'.' | b',' | b'=' | b'%' | 0x80..)
 }
@@ -144,7 +150,8 @@ fn quotation_length(text: &[u8]) -> Option<usize> {
     }
 }
 
-/// The length of the inside of `$'…'`.
+/// The length of the text of `$'…'`, given what follows the opening quote. Returns `None` if it is not
+/// closed.
 pub(super) fn ansi_c_length(text: &[u8]) -> Option<usize> {
     let mut length = 0;
     loop {
@@ -184,6 +191,7 @@ impl Lexer<'_> {
         Ok(())
     }
 
+    /// Consumes up to 64 KiB of bytes without special meaning, and returns their range.
     fn take_run(&mut self) -> Result<std::ops::Range<usize>> {
         let start = self.at;
         self.at += self.rest().iter().take(1 << 16).take_while(|byte| is_inert(**byte)).count();
@@ -191,7 +199,7 @@ impl Lexer<'_> {
         Ok(start..self.at)
     }
 
-    /// Reads a quotation or an expansion, if one starts here in unquoted text.
+    /// Reads a quotation or an expansion if one starts here, in unquoted text. Returns whether one did.
     pub(in crate::syntax) fn quote_or_expansion(&mut self, parts: &mut Parts) -> Result<bool> {
         match self.peek() {
             Some(b'\\') => {
@@ -218,7 +226,8 @@ impl Lexer<'_> {
         Ok(true)
     }
 
-    /// Reads `@(a|b)`, or `(a|b)` in a regex. Blanks and operators in it belong to the word.
+    /// Reads an extglob group such as `@(a|b)`, or `(a|b)` in a regular expression, and returns whether one
+    /// started here. Blanks and operators in it belong to the word.
     fn pattern_group(&mut self, parts: &mut Parts, byte: u8, until: Until) -> Result<bool> {
         let Until::EndOfWord(position) = until else { return Ok(false) };
         let extglob = self.options.extglob || position == Position::Pattern;
@@ -240,6 +249,7 @@ impl Lexer<'_> {
         Ok(true)
     }
 
+    /// Consumes `closer`, or fails with the error for the unclosed quote or bracket at `opened`.
     pub(super) fn close(&mut self, closer: u8, opened: usize) -> Result<()> {
         if self.eat(closer) { Ok(()) } else { Err(self.unclosed(closer.into(), opened)) }
     }
@@ -260,7 +270,7 @@ impl Lexer<'_> {
         }
     }
 
-    /// Reads `$'…'` or `$"…"`, if one starts here.
+    /// Reads `$'…'` or `$"…"` if one starts here, and returns whether one did.
     fn dollar_quote(&mut self, parts: &mut Parts, quoting: Quoting) -> Result<bool> {
         let start = self.at;
         if self.looking_at(b"$\"") {
@@ -348,6 +358,8 @@ impl Lexer<'_> {
         single_quote.map_or(Ok(()), |opened| Err(self.unclosed('\'', opened)))
     }
 
+    /// Reads a backslash and the next byte within double quotes. The backslash is kept unless that byte is
+    /// special there.
     fn quoted_backslash(&mut self, parts: &mut Parts, until: Until) {
         let escape = &self.rest()[..self.rest().len().min(2)];
         let is_removed = match escape.get(1) {

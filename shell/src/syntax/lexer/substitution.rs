@@ -1,4 +1,4 @@
-//! Command, process and arithmetic substitutions.
+//! Reads what starts with `$`, and command, process and arithmetic substitutions.
 
 use std::sync::Arc;
 
@@ -46,7 +46,8 @@ impl Lexer<'_> {
         Ok(Arithmetic::new(self.finish_word(parts, start)?))
     }
 
-    /// After a `(`, reads `(…))` if that is what follows. `((a); b)` is a subshell in a subshell.
+    /// After a `(`, reads `(…))` as arithmetic. If the parentheses do not close in that way, as in
+    /// `((a); b)`, rewinds and returns `None`.
     pub(super) fn arithmetic_in_parentheses(&mut self) -> Result<Option<Box<Arithmetic>>> {
         let (start, heredocs, warnings) = (self.at, self.heredocs.len(), self.warnings.len());
         if self.not_arithmetic.contains(&start) || !self.eat(b'(') {
@@ -76,7 +77,8 @@ impl Lexer<'_> {
         Ok(Part::Process(direction, self.substituted_commands()?))
     }
 
-    /// Reads commands up to and including `)`. Heredocs opened outside wait until their own line ends.
+    /// Reads the commands of a substitution, up to and including its `)`. A newline within it does not start
+    /// the body of a heredoc that was opened outside it.
     fn substituted_commands(&mut self) -> Result<Arc<List>> {
         let start = self.at;
         let outer_heredocs = std::mem::take(&mut self.heredocs);

@@ -12,6 +12,7 @@ pub(in crate::syntax) enum Position {
     Command,
     /// An argument of `declare` or the like, which may be an assignment.
     Declaration,
+    /// An ordinary argument.
     Argument,
     /// In an array literal, where `[key]=value` is recognised.
     Element,
@@ -21,6 +22,7 @@ pub(in crate::syntax) enum Position {
     Regex,
 }
 
+/// Where a token is in the text.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::syntax) struct Span {
     pub start: usize,
@@ -45,7 +47,8 @@ pub(super) enum Kind {
     End,
 }
 
-/// Longer operators come before their prefixes.
+/// The control and redirection operators. Each comes before any that is a prefix of it, so that the longest
+/// matches.
 const OPERATORS: [&str; 23] = [
     "&&", "&>>", "&>", "&", "||", "|&", "|", ";;&", ";;", ";&", ";", "(", ")", "<<<", "<<-", "<<", "<&",
     "<>", "<", ">>", ">&", ">|", ">",
@@ -56,12 +59,14 @@ const RESERVED: [&str; 22] = [
     "function", "if", "in", "select", "then", "time", "until", "while",
 ];
 
+/// The reserved word that this word spells, if it is one.
 pub(super) fn reserved(word: &Word) -> Option<&'static str> {
     RESERVED.into_iter().find(|keyword| word.raw == keyword.as_bytes())
 }
 
 impl Token {
-    /// The operator, or the reserved word that this would be in a place where those are recognised.
+    /// The token's text if it is a control operator or spells a reserved word. The caller knows whether words
+    /// are reserved here.
     pub fn symbol(&self) -> Option<&'static str> {
         match &self.kind {
             Kind::Word(word) => reserved(word),
@@ -80,6 +85,7 @@ impl Token {
 }
 
 impl Lexer<'_> {
+    /// Reads the next token, expanding aliases where they apply.
     pub(super) fn token(&mut self, position: Position) -> Result<Token> {
         if let Some(token) = self.unread.take() {
             return Ok(token);
@@ -105,7 +111,7 @@ impl Lexer<'_> {
         }
     }
 
-    /// Consumes the next token if it is `symbol`.
+    /// Consumes the next token if it is `symbol`, and returns whether it was.
     pub(super) fn accept(&mut self, symbol: &str, position: Position) -> Result<bool> {
         let token = self.token(position)?;
         let found = token.is(symbol);
@@ -147,7 +153,8 @@ impl Lexer<'_> {
         Ok(Token { kind, span })
     }
 
-    /// A newline, which the last line gets even if the text lacks it, and after that the end.
+    /// The token at the end of a line, after which the bodies of its heredocs are read. The last line gets a
+    /// newline token even if the text lacks one, and [`Kind::End`] comes after that.
     fn end_of_line(&mut self) -> Result<Token> {
         let start = self.at;
         let mut span = Span { start, end: start, line: self.line_at(start), is_end_of_input: false };
@@ -186,7 +193,8 @@ impl Lexer<'_> {
     }
 }
 
-/// A number too large for a descriptor is an ordinary word: `echo 99999999999>file` writes it.
+/// Parses a word that touches a redirection operator as `N` or `{name}`. A number that is too large is an
+/// ordinary word: `echo 99999999999>file` writes it to the file.
 fn descriptor(text: &[u8]) -> Option<Descriptor> {
     match text {
         [b'{', variable @ .., b'}'] => {

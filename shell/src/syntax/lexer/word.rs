@@ -1,4 +1,4 @@
-//! Whole words, and the assignments and array literals that look like them.
+//! Reads whole words, including those that are assignments or array literals.
 
 use bstr::BString;
 
@@ -15,6 +15,7 @@ struct Target {
 }
 
 impl Lexer<'_> {
+    /// Makes a word of the parts that have been read since `start`.
     pub(super) fn finish_word(&mut self, parts: Parts, start: usize) -> Result<Word> {
         self.charge(3 * size_of::<Word>() + (self.at - start))?;
         Ok(parts.into_word(self.source_from(start)))
@@ -27,7 +28,8 @@ impl Lexer<'_> {
         self.finish_word(parts, start)
     }
 
-    /// The whole text as a word, for text that bash parses only while it expands it: an error becomes a part.
+    /// Reads all of the text as one word. Bash parses such text only as it expands it, so a syntax error
+    /// becomes a [`Part::Unparsable`].
     pub(in crate::syntax) fn deferred_word(&mut self, until: Until) -> Result<Word> {
         let mut parts = Parts::default();
         let outcome = if until == Until::EndOfText {
@@ -46,6 +48,8 @@ impl Lexer<'_> {
         self.finish_word(parts, 0)
     }
 
+    /// Reads a word. Where the position allows an assignment and the word is one, its `assignment` is set
+    /// too.
     pub(in crate::syntax) fn word(&mut self, position: Position) -> Result<Word> {
         let (start, until) = (self.at, Until::EndOfWord(position));
         let mut whole = Parts::default();
@@ -81,7 +85,8 @@ impl Lexer<'_> {
         Ok(word)
     }
 
-    /// Reads as much of `name[subscript]+=` as is there, into `whole`. In an array literal there is no name.
+    /// Reads as much of `name[subscript]+=` as is there, and adds it to `whole`. Returns its pieces if it
+    /// reaches the `=`. In an array literal there is no name.
     fn target(&mut self, whole: &mut Parts, position: Position) -> Result<Option<Target>> {
         let first = self.peek();
         let name = match position {
@@ -117,7 +122,8 @@ impl Lexer<'_> {
         Ok(Some(Target { name, subscript, append }))
     }
 
-    /// Reads `(…)` as both text and elements. If the word goes on, it is only text: `let x=(1+2)*3`.
+    /// Reads the `(…)` of an assignment, and returns it both as a word and as elements. If more text follows
+    /// the `)`, as in `let x=(1+2)*3`, it is no array and there are no elements.
     fn parenthesized_value(&mut self, until: Until) -> Result<(Word, Option<Vec<Element>>)> {
         let opened = self.at;
         self.at += 1;
@@ -147,7 +153,8 @@ impl Lexer<'_> {
         Ok((parts.into_word(raw), tail.raw.is_empty().then_some(elements)))
     }
 
-    /// Reads elements up to the `)` that matches the one `opened`, or else to the end of the text.
+    /// Reads the elements of an array literal. `opened` is the offset of its `(`. With `None`, the elements
+    /// run to the end of the text.
     pub(in crate::syntax) fn elements(&mut self, opened: Option<usize>) -> Result<Vec<Element>> {
         let mut elements = Vec::new();
         loop {
