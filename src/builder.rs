@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use hermitsh_kernel::net::{Gateway, Mask};
-use hermitsh_kernel::{Commands, Env, HostDirectory, System, path};
+use hermitsh_kernel::{Commands, Env, HostDirectory, path};
 use hermitsh_vfs::{Budget, Fs};
 
 use crate::command::{Closure, Typed};
@@ -111,7 +111,8 @@ impl Builder {
         dir: impl AsRef<std::path::Path>,
         access: Access,
     ) -> Self {
-        match hermitsh_vfs::HostDir::open(dir.as_ref()).and_then(|opened| Ok((opened.root()?, opened))) {
+        match crate::guards::reserved::open_dir(dir.as_ref()).and_then(|opened| Ok((opened.root()?, opened)))
+        {
             Ok((root, opened)) => {
                 if access != Access::ReadOnly {
                     // If this fails the directory can still be read, and the next apply reports why.
@@ -119,7 +120,7 @@ impl Builder {
                 }
                 self.host_directories.push(crate::surroundings::of(path.as_ref(), &opened));
                 let mount =
-                    hermitsh_vfs::Entry::mount(Arc::new(opened), access).catching_up(crate::apply::catch_up);
+                    hermitsh_vfs::Entry::mount(Arc::new(opened), access).sharing(&crate::apply::GitFiles);
                 self.entry(path, Entry(mount.mode(root.mode).modified(root.modified)))
             }
             Err(source) => self.failed(Error::HostDirectory { path: dir.as_ref().into(), source }),
@@ -310,7 +311,8 @@ impl Builder {
         files.ensure_dir(&cwd, now);
 
         let fs = Fs::new(files, Arc::new(Budget::new(limits.memory)));
-        let mut system = System::new(fs, host, vec![Arc::new(commands), IMAGE.commands.clone()]);
+        let mut system =
+            crate::sandbox::new_system(fs, host, vec![Arc::new(commands), IMAGE.commands.clone()]);
         network.iter().for_each(|gateway| self.secrets.merge(&gateway.all_secrets()));
         (system.network, system.secrets) = (network, Arc::new(self.secrets));
         system.allows_git_settings = self.allows_git_settings;

@@ -43,6 +43,14 @@ impl Caller for Embedder {
         Ok(())
     }
 
+    fn guards(&self) -> &dyn hermitsh_vfs::Guards {
+        self.0.guards
+    }
+
+    fn permit_setting(&self, _: &[u8]) -> Result<(), Errno> {
+        Ok(())
+    }
+
     fn may_read(&self, path: &[u8]) -> Option<bool> {
         self.1.as_ref()?.read(path)
     }

@@ -10,10 +10,11 @@ use std::sync::{Arc, Mutex};
 
 use async_lock::OnceCell;
 use hermitsh_git::user::{self, User};
-use hermitsh_kernel::{Call, CallOptions, HostDirectory, Status, System, lock, path};
-use hermitsh_vfs::{Access, Budget, Entry, Fs, HostDir, Snapshot};
+use hermitsh_kernel::{Call, CallOptions, HostDirectory, Status, lock, path};
+use hermitsh_vfs::{Access, Budget, Entry, Fs, Snapshot};
 
 use crate::NativeHost;
+use crate::guards::reserved::open_dir;
 use crate::image::BUILT;
 
 /// Configuration files are small, and a link to something endless must not fill memory.
@@ -21,9 +22,9 @@ const MEMORY: usize = 64 << 20;
 
 async fn read(dir: &[u8]) -> io::Result<User> {
     let mut files = Snapshot::empty(BUILT);
-    files.plant(b"/", Entry::mount(Arc::new(HostDir::open("/".as_ref())?), Access::ReadOnly), BUILT)?;
+    files.plant(b"/", Entry::mount(Arc::new(open_dir("/".as_ref())?), Access::ReadOnly), BUILT)?;
     let fs = Fs::new(files, Arc::new(Budget::new(MEMORY)));
-    let system = Arc::new(System::new(fs, Arc::new(NativeHost::default()), Vec::new()));
+    let system = Arc::new(crate::sandbox::new_system(fs, Arc::new(NativeHost::default()), Vec::new()));
     let variable = |name: &&str| Some((name.as_bytes().into(), std::env::var_os(name)?.into_vec()));
     let env = user::VARIABLES.iter().filter_map(variable).collect();
     let result = Arc::new(Mutex::new(None));

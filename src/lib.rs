@@ -12,6 +12,7 @@
 //! [`Sandbox::exec`] can also be awaited, under any runtime or none.
 #![warn(missing_docs)]
 
+mod advice;
 #[cfg(unix)]
 mod apply;
 mod bash_tool;
@@ -26,6 +27,7 @@ mod exec;
 mod files;
 #[cfg(all(feature = "git", unix))]
 mod git_user;
+mod guards;
 #[cfg(all(feature = "http", not(target_family = "wasm")))]
 mod http;
 mod image;

@@ -11,6 +11,15 @@ use crate::image::{HOME, IMAGE};
 use crate::permissions::CallPolicy;
 use crate::{Builder, Exec, Files, Limits};
 
+/// A system with hermitsh's guards on the host's files, and its advice in notices.
+pub(crate) fn new_system(
+    fs: Fs,
+    host: Arc<dyn crate::Host>,
+    commands: Vec<Arc<hermitsh_kernel::Commands>>,
+) -> System {
+    System::new(fs, host, commands, &crate::guards::HostGuards, crate::advice::advise)
+}
+
 /// Files, commands and limits that scripts run among. Clones are the same sandbox.
 ///
 /// Each call starts a new shell, so only files carry over. Calls may run at the same time.
@@ -40,7 +49,7 @@ impl Shared {
     /// The same host and limits, and nothing else of the embedder's.
     pub fn standard(&self) -> Self {
         let fs = self.fs(IMAGE.files.as_template());
-        let system = Arc::new(System::new(fs, self.system.host.clone(), vec![IMAGE.commands.clone()]));
+        let system = Arc::new(new_system(fs, self.system.host.clone(), vec![IMAGE.commands.clone()]));
         Self {
             system,
             env: IMAGE.env.clone(),

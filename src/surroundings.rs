@@ -8,6 +8,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
+use hermitsh_engines::git_files::linked_git_dir;
 use hermitsh_kernel::{HostDirectory, OuterIgnores, Surroundings};
 use hermitsh_vfs::{Backend, HostDir};
 
@@ -30,10 +31,11 @@ fn read(file: &Path) -> Option<Vec<u8>> {
     fs::read(file).ok()
 }
 
-/// The directory that a file of `dir` names after `start`.
-fn named(dir: &Path, file: &str, start: &str) -> Option<PathBuf> {
-    let text = read(&dir.join(file))?;
-    Some(dir.join(OsStr::from_bytes(text.strip_prefix(start.as_bytes())?.trim_ascii_end())))
+/// The directory with `info/exclude` for a linked work tree, whose `.git` is a file.
+fn linked_common_dir(top: &Path) -> Option<PathBuf> {
+    let dir = top.join(OsStr::from_bytes(linked_git_dir(&read(&top.join(".git"))?)?));
+    let common = read(&dir.join("commondir")).map(|text| dir.join(OsStr::from_bytes(text.trim_ascii_end())));
+    Some(common.unwrap_or(dir))
 }
 
 fn look_around(path: &[u8]) -> Surroundings {
@@ -43,8 +45,7 @@ fn look_around(path: &[u8]) -> Surroundings {
         Some(OuterIgnores { name, lead: bytes(mount.strip_prefix(dir).ok()?), text: read(&file)? })
     };
     let mut ignores = Vec::new();
-    let linked = named(top, ".git", "gitdir: ").map(|dir| named(&dir, "commondir", "").unwrap_or(dir));
-    if let Some(common) = linked.or_else(|| (top != mount).then(|| top.join(".git"))) {
+    if let Some(common) = linked_common_dir(top).or_else(|| (top != mount).then(|| top.join(".git"))) {
         ignores.extend(rules(top, ".git/info/exclude", common.join("info/exclude")));
     }
     let above: Vec<_> = mount.ancestors().skip(1).take_while(|dir| dir.starts_with(top)).collect();

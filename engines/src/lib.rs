@@ -5,6 +5,7 @@
 mod class;
 pub mod escape;
 pub mod fast_path;
+pub mod git_files;
 pub mod glob;
 pub mod merge;
 mod metering;

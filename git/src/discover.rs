@@ -1,6 +1,7 @@
 //! Finding the repository, whose parts may be named by their paths on the host.
 
 use bstr::ByteSlice;
+use hermitsh_engines::git_files::linked_git_dir;
 use hermitsh_engines::quote::shell_escape;
 use hermitsh_kernel::{Notice, NoticeKind, path};
 
@@ -35,8 +36,8 @@ impl Git {
             }
             Ok(_) if self.p.stat(&found).await.is_ok_and(|metadata| metadata.is_file()) => {
                 let text = self.read(&found).await?.unwrap_or_default();
-                let Some(named) = text.strip_prefix(b"gitdir: ") else { return Ok(None) };
-                found = self.p.named_from(dir, trim_end(named));
+                let Some(named) = linked_git_dir(&text) else { return Ok(None) };
+                found = self.p.named_from(dir, named);
             }
             Ok(_) => {}
             Err(_) => return Ok(None),
@@ -84,7 +85,7 @@ impl Git {
         if let Some((dir, common)) = self.repository_in(at).await? {
             (self.dir, self.common, self.top) = (dir, common, Some(at.to_vec()));
         } else if let Some(text) = self.read(&path::join(at, b".git")).await? {
-            let Some(named) = text.strip_prefix(b"gitdir: ").map(trim_end) else {
+            let Some(named) = linked_git_dir(&text) else {
                 die!("invalid gitfile format: ", path::join(at, b".git"))
             };
             self.tell_how_to_mount(at, named, true);

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use bstr::ByteSlice;
+use hermitsh_engines::git_files::packed_refs;
 use hermitsh_kernel::path;
 
-use crate::bytes::{ancestors, trim_end};
+use crate::bytes::ancestors;
 use crate::fail::Result;
 use crate::repo::Git;
 use crate::store::object::Person;
@@ -76,9 +77,9 @@ impl Git {
         if self.refs.packed.is_none() {
             let text = self.read(&self.path("packed-refs")).await?.unwrap_or_default();
             let mut packed = Vec::new();
-            for line in text.lines().filter(|line| !line.starts_with(b"#") && !line.starts_with(b"^")) {
-                let entry =
-                    line.split_once_str(" ").and_then(|(id, name)| Some((name.to_vec(), parse_id(id)?)));
+            for record in packed_refs(&text).filter(|record| !record.is_header()) {
+                let line = record.line();
+                let entry = record.reference().and_then(|(name, id)| Some((name.to_vec(), parse_id(id)?)));
                 let entry = entry.ok_or_else(|| fatal!("unexpected line in .git/packed-refs: ", line))?;
                 self.keep(line.len())?;
                 packed.extend(is_valid(&entry.0).then_some(entry));
@@ -261,11 +262,11 @@ impl Git {
         self.refs.head = None;
         if self.packed_refs().await?.contains_key(name) {
             let file = self.path("packed-refs");
-            let (mut kept, mut is_doomed) = (Vec::new(), false);
-            for line in self.read(&file).await?.unwrap_or_default().lines_with_terminator() {
-                is_doomed =
-                    if line.starts_with(b"^") { is_doomed } else { trim_end(line).get(41..) == Some(name) };
-                kept.extend_from_slice(if is_doomed { b"" } else { line });
+            let mut kept = Vec::new();
+            for record in packed_refs(&self.read(&file).await?.unwrap_or_default()) {
+                if record.reference().is_none_or(|(other, _)| other != name) {
+                    kept.extend_from_slice(record.text);
+                }
             }
             self.write(&file, &kept, 0o666).await?;
             self.refs.packed = None;

@@ -299,11 +299,15 @@ impl Caller for Call {
         Ok(())
     }
 
-    fn permit_git_setting(&self, path: &[u8]) -> Result<(), Errno> {
+    fn guards(&self) -> &dyn hermitsh_vfs::Guards {
+        self.system.guards
+    }
+
+    fn permit_setting(&self, path: &[u8]) -> Result<(), Errno> {
         if !self.system.allows_git_settings {
             let effect =
                 || crate::Effect::Change { path: String::from_utf8_lossy(path).into(), reach: Reach::Shared };
-            self.judged(Err(Notice::git_setting(path)), effect);
+            self.judged(Err(self.system.git_setting_refused(path)), effect);
             return Err(Errno::EACCES);
         }
         Ok(())
@@ -318,7 +322,7 @@ impl Caller for Call {
     }
 
     fn kept(&self, path: &[u8], what: Kept) {
-        let notice = Notice::kept(path, what, self.may_read(path) == Some(false));
+        let notice = self.system.file_kept(path, what, self.may_read(path) == Some(false));
         lock(&self.notices).add_kept(notice);
     }
 

@@ -4,7 +4,7 @@ use std::fmt;
 
 use hermitsh_engines::quote::shell_escape;
 
-use crate::Kept;
+use crate::{Kept, Obstacle, System};
 
 /// What a notice is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,40 +64,6 @@ impl Notice {
         Self { kind, message: message.into(), hint: None }
     }
 
-    /// That one of git's settings was kept from the host.
-    #[doc(hidden)]
-    pub fn git_setting(path: &[u8]) -> Self {
-        let path = shell_escape(path);
-        Self::new(
-            NoticeKind::Denied,
-            format!("{path} was not changed on the host, since it can tell git to run programs"),
-        )
-        .with_hint("--allow-git-settings, Builder::allow_git_settings or allowGitSettings grants that")
-    }
-
-    /// That something of a file was kept from the script, by a rule if `is_denied`, or else for its credentials.
-    #[doc(hidden)]
-    pub fn kept(path: &[u8], what: Kept, is_denied: bool) -> Self {
-        let (shown, mut glob) = (shell_escape(path), Vec::new());
-        hermitsh_engines::glob::escape(path, &mut glob);
-        let why = if is_denied { "reading it is denied" } else { "it holds credentials" };
-        let message = match what {
-            Kept::Contents if is_denied => format!("{shown} may not be read"),
-            Kept::Contents => format!("{shown} may not be read, since {why}"),
-            Kept::Credentials => format!("the credentials in {shown} are masked"),
-            Kept::Name => format!("{shown} may not have that name, since {why}"),
-            Kept::Change => format!("{shown} may not be changed in that way, since {why}"),
-        };
-        let hint = match is_denied {
-            true => "--deny-read covers it, or deny_read in Rust and denyRead in TypeScript".into(),
-            false => format!(
-                "ask the user; --allow-read {} grants it, or allow_read in Rust and allowRead in TypeScript",
-                shell_escape(&glob)
-            ),
-        };
-        Self::new(NoticeKind::Denied, message).with_hint(hint)
-    }
-
     /// Adds a hint.
     pub fn with_hint(self, hint: impl Into<String>) -> Self {
         Self { hint: Some(hint.into()), ..self }
@@ -108,6 +74,40 @@ impl fmt::Display for Notice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
         self.hint.iter().try_for_each(|hint| write!(f, " ({hint})"))
+    }
+}
+
+impl System {
+    /// `notice`, with the advice for `obstacle` as its hint.
+    pub fn advised(&self, notice: Notice, obstacle: Obstacle) -> Notice {
+        Notice { hint: (self.advice)(obstacle), ..notice }
+    }
+
+    /// The notice that something was refused, with the advice for `obstacle` as its hint.
+    pub(crate) fn refused(&self, message: impl Into<String>, obstacle: Obstacle) -> Notice {
+        self.advised(Notice::new(NoticeKind::Denied, message), obstacle)
+    }
+
+    /// The notice that a change to one of git's settings was kept from the host.
+    pub fn git_setting_refused(&self, path: &[u8]) -> Notice {
+        let path = shell_escape(path);
+        let message = format!("{path} was not changed on the host, since it can tell git to run programs");
+        self.refused(message, Obstacle::GitSetting)
+    }
+
+    /// The notice that something of a file was kept from the script: by a rule if `is_denied`, or else because the
+    /// file holds credentials.
+    pub(crate) fn file_kept(&self, path: &[u8], what: Kept, is_denied: bool) -> Notice {
+        let shown = shell_escape(path);
+        let why = if is_denied { "reading it is denied" } else { "it holds credentials" };
+        let message = match what {
+            Kept::Contents if is_denied => format!("{shown} may not be read"),
+            Kept::Contents => format!("{shown} may not be read, since {why}"),
+            Kept::Credentials => format!("the credentials in {shown} are masked"),
+            Kept::Name => format!("{shown} may not have that name, since {why}"),
+            Kept::Change => format!("{shown} may not be changed in that way, since {why}"),
+        };
+        self.refused(message, if is_denied { Obstacle::ReadDenied } else { Obstacle::Credentials(path) })
     }
 }
 

@@ -5,12 +5,12 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
 use bstr::ByteSlice;
-use hermitsh_vfs::Fs;
+use hermitsh_vfs::{Fs, Guards};
 
 use crate::io::lock::Locks;
 use crate::io::pipe::Pipe;
 use crate::net::{Gateway, Mask};
-use crate::{Command, Commands, Host, HostDirectory, Notice, NoticeKind, Pid, lock};
+use crate::{Advice, Command, Commands, Host, HostDirectory, Notice, Obstacle, Pid, lock};
 
 const FIRST_PID: Pid = 1000;
 
@@ -20,6 +20,10 @@ pub struct System {
     pub fs: Arc<Fs>,
     /// The clock and the rest.
     pub host: Arc<dyn Host>,
+    /// Which of the host's files are protected from scripts.
+    pub guards: &'static dyn Guards,
+    /// Words the hints about what is refused or missing.
+    pub(crate) advice: Advice,
     /// The network, if any of it is granted.
     pub network: Option<Arc<Gateway>>,
     /// What is masked in all that an MCP server or a real program sends.
@@ -39,10 +43,18 @@ pub struct System {
 
 impl System {
     /// A system whose commands are those of `commands`, the earlier table winning.
-    pub fn new(fs: Fs, host: Arc<dyn Host>, commands: Vec<Arc<Commands>>) -> Self {
+    pub fn new(
+        fs: Fs,
+        host: Arc<dyn Host>,
+        commands: Vec<Arc<Commands>>,
+        guards: &'static dyn Guards,
+        advice: Advice,
+    ) -> Self {
         Self {
             fs: Arc::new(fs),
             host,
+            guards,
+            advice,
             network: None,
             secrets: Arc::default(),
             allows_git_settings: false,
@@ -65,7 +77,7 @@ impl System {
             allows_git_settings,
             host_directories: self.host_directories.clone(),
             runtime_paths: self.runtime_paths.clone(),
-            ..Self::new(fs, self.host.clone(), self.commands.clone())
+            ..Self::new(fs, self.host.clone(), self.commands.clone(), self.guards, self.advice)
         }
     }
 
@@ -91,8 +103,7 @@ impl System {
         let Some(dir) = self.runtime_paths.iter().find(|dir| is_within(dir)) else { return Ok(()) };
         let message =
             format!("{} may not be changed, since later sandboxes run what is there", dir.as_bstr());
-        Err(Notice::new(NoticeKind::Denied, message)
-            .with_hint("on the host, `hermitsh install` updates a runtime"))
+        Err(self.refused(message, Obstacle::RuntimeFiles))
     }
 
     pub(crate) fn next_pid(&self) -> Pid {

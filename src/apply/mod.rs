@@ -24,7 +24,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, io};
 
-pub(crate) use git::catch_up;
+pub(crate) use git::GitFiles;
 use hermitsh_kernel::{Errno, path};
 use hermitsh_vfs::{Backend, HostDir};
 use host::Host;
@@ -35,6 +35,7 @@ pub(crate) use select::discarded;
 use transaction::{Failure, Lock};
 pub(crate) use transaction::{Receipt, recover as recover_in};
 
+use crate::guards::reserved::open_dir;
 use crate::{Notice, Side, Snapshot};
 
 /// How often an apply starts again because the host changed under it or git held a lock, and the pause between.
@@ -179,8 +180,8 @@ pub fn recover(dir: impl AsRef<Path>) -> io::Result<Vec<Notice>> {
     let dir = dir.as_ref().canonicalize()?;
     // What lies above may be someone else's, and then is no concern of this directory.
     let above = dir.ancestors().skip(1).filter(|top| top.join(hermitsh_vfs::APPLY_DIR).exists());
-    let mut notices: Vec<_> = above.flat_map(|top| recover_in(&HostDir::open(top)?)).flatten().collect();
-    notices.extend(recover_in(&HostDir::open(&dir)?)?);
+    let mut notices: Vec<_> = above.flat_map(|top| recover_in(&open_dir(top)?)).flatten().collect();
+    notices.extend(recover_in(&open_dir(&dir)?)?);
     Ok(notices)
 }
 
@@ -234,7 +235,7 @@ impl Snapshot {
     async fn enter(&self, host_dir: &Path) -> io::Result<(Arc<HostDir>, Lock, Vec<Notice>)> {
         let named =
             |error: io::Error| io::Error::new(error.kind(), format!("{}: {error}", host_dir.display()));
-        let root = Arc::new(HostDir::open(host_dir).map_err(named)?);
+        let root = Arc::new(open_dir(host_dir).map_err(named)?);
         let lock = loop {
             match Lock::take(&root, false).map_err(named)? {
                 Some(lock) => break lock,

@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Mutex};
 
-use hermitsh_kernel::{Commands, Errno, System, lock};
+use hermitsh_kernel::{Commands, Errno, lock};
 use hermitsh_vfs::{Budget, Entry as Node, Fs, Snapshot as Tree};
 
 use crate::image::{BUILT, standard_files};
@@ -80,7 +80,7 @@ impl Volume {
     pub fn new(host: impl Host) -> Self {
         let limits = Limits::default();
         let fs = Fs::new(Tree::empty(host.now()), Arc::new(Budget::new(limits.memory)));
-        let system = Arc::new(System::new(fs, Arc::new(host), Vec::new()));
+        let system = Arc::new(crate::sandbox::new_system(fs, Arc::new(host), Vec::new()));
         let (env, policy) = Default::default();
         let sandbox = Sandbox(Arc::new(Shared { system, env, cwd: b"/".to_vec(), limits, policy }));
         Self { sandbox, fixtures: Mutex::default() }
@@ -181,7 +181,7 @@ impl Volume {
             fixtures.commands.push(Arc::new(unseen));
         }
         let unused = Fs::new(Tree::empty(BUILT), Arc::new(Budget::new(0)));
-        let mut system = System::new(unused, built.host.clone(), vec![Arc::new(commands)]);
+        let mut system = crate::sandbox::new_system(unused, built.host.clone(), vec![Arc::new(commands)]);
         (system.fs, system.network) = (self.fs().clone(), built.network.clone());
         system.allows_git_settings = built.allows_git_settings;
         let (env, cwd, mut limits, policy) = (env.clone(), cwd.clone(), limits.clone(), policy.clone());

@@ -13,10 +13,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hermitsh_kernel::path;
-use hermitsh_vfs::{Fs, HostDir};
+use hermitsh_vfs::Fs;
 use store::Database;
 
 use crate::apply::{Receipt, discarded};
+use crate::guards::reserved::open_dir;
 use crate::image::PROJECT;
 use crate::{ApplyError, ApplyOptions, Kind, LoadError, Notice, Review, Sandbox, block_on};
 
@@ -319,7 +320,7 @@ impl State {
         self.database.set("applying", None::<i64>)?;
         self.database.set("root in doubt", None::<i64>)?;
         self.write().await?;
-        let root = recorded_root(&self.database)?.and_then(|(root, _)| HostDir::open(&root).ok());
+        let root = recorded_root(&self.database)?.and_then(|(root, _)| open_dir(&root).ok());
         if root.is_some_and(|root| crate::apply::recover_in(&root).is_ok()) {
             let _ = fs::remove_file(self.receipt([0; 16]).path);
         }

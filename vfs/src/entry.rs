@@ -8,7 +8,7 @@ use crate::data::Data;
 use crate::inode::{Body, Inode, Source};
 use crate::lazy::{LazyDir, LazyFile};
 use crate::overlay::Lower;
-use crate::{Backend, BoxFuture, CatchUp, Device, Kind, Timestamp, USER_ID};
+use crate::{Backend, BoxFuture, Device, Kind, SharedFiles, Timestamp, USER_ID};
 
 /// What a script may do to a mount.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +70,7 @@ impl Entry {
     /// A directory that shows a backend. Nothing is read from it yet.
     pub fn mount(backend: Arc<dyn Backend>, access: Access) -> Self {
         if access == Access::CopyOnWrite {
-            let lower = Some(Box::new(Lower { at: Vec::new(), backend, catch_up: None }));
+            let lower = Some(Box::new(Lower { at: Vec::new(), backend, shared: None }));
             return Self { lower, ..Self::new(Body::dir(Source::Host { listed: 0, is_there: true })) };
         }
         Self::new(Body::dir(Source::Mounted(Arc::new(Mount {
@@ -79,9 +79,9 @@ impl Entry {
         }))))
     }
 
-    /// Gives a copy-on-write mount the means to merge the host's changes to git's files into the sandbox's.
-    pub fn catching_up(mut self, catch_up: CatchUp) -> Self {
-        self.lower.iter_mut().for_each(|lower| lower.catch_up = Some(catch_up));
+    /// Tells a copy-on-write mount which files both the host and the sandbox keep changing, and how they merge.
+    pub fn sharing(mut self, files: &'static dyn SharedFiles) -> Self {
+        self.lower.iter_mut().for_each(|lower| lower.shared = Some(files));
         self
     }
 

@@ -8,16 +8,18 @@
 //! they are changed. With a [`Store`], the changes outlast the process and their contents lie on disk.
 //! Read-only and read-write mounts pass every operation through. In both, symbolic links are resolved here,
 //! in the sandbox's namespace, and a backend never sees `..`.
+//!
+//! Nothing here knows the files of any program. [`Guards`] says which of the host's files to protect, and
+//! [`SharedFiles`] which ones both sides change and how they merge.
 
 mod backend;
 mod budget;
-mod credentials;
 mod data;
 mod entry;
 mod errno;
 mod file;
 mod fs;
-mod git_guard;
+mod guards;
 mod inode;
 mod journal;
 mod lazy;
@@ -35,20 +37,19 @@ pub use backend::database::{DATABASE_MAGIC, HostDatabase};
 #[cfg(feature = "vfs")]
 pub use backend::foreign::Foreign;
 #[cfg(unix)]
-pub use backend::host::{APPLY_DIR, HostDir, SEALED_SUFFIX, is_reserved};
+pub use backend::host::{APPLY_DIR, HostDir};
 pub use backend::{Answer, Backend, Handle, Stat};
 pub use budget::Budget;
-pub use credentials::Exposure;
 pub use data::Data;
 pub use entry::{Access, Entry};
 pub use errno::Errno;
 pub use file::{Draft, File};
 pub use fs::Fs;
-pub use git_guard::is_git_setting;
+pub use guards::{Exposure, Guards, Inspection, Suspicion};
 pub use inode::Device;
 pub use journal::{Change, ChangeKind, Journal, Merge};
 pub use metadata::{Kind, Metadata, Timestamp, USER_ID};
-pub use overlay::{Base, CatchUp, Contents, Digest, Edit, Marks, Node, Version};
+pub use overlay::{Base, Contents, Digest, Edit, Marks, Node, SharedFiles, Version};
 pub use snapshot::{Difference, LoadError, Snapshot};
 pub use store::{Listed, Record, Store};
 pub use view::{Backing, Bookmark, Caller, DirEntry, Kept, OpenOptions, Opened, Reach, View};

@@ -10,14 +10,38 @@ use std::{fs, io};
 
 use fastrand::Rng;
 use hermitsh_vfs::{
-    Access, Budget, Caller, Entry, Errno, File, Fs, HostDir, Journal, OpenOptions, Opened, Reach, Snapshot,
-    Timestamp, View,
+    Access, Budget, Caller, Entry, Errno, File, Fs, Guards, HostDir, Journal, OpenOptions, Opened, Reach,
+    Snapshot, Suspicion, Timestamp, View,
 };
 use tempfile::TempDir;
 
 struct Permissive;
 
+impl Guards for Permissive {
+    fn suspect(&self, _: &[u8]) -> Option<Suspicion> {
+        None
+    }
+
+    fn is_public(&self, _: &[u8]) -> bool {
+        true
+    }
+
+    fn mask(&self, _: &mut [u8]) {}
+
+    fn is_setting(&self, _: &[u8], _: bool, _: &dyn Fn(&[u8]) -> bool) -> bool {
+        false
+    }
+}
+
 impl Caller for Permissive {
+    fn guards(&self) -> &dyn Guards {
+        self
+    }
+
+    fn permit_setting(&self, _: &[u8]) -> Result<(), Errno> {
+        Ok(())
+    }
+
     fn now(&self) -> Timestamp {
         Timestamp::default()
     }
@@ -136,8 +160,9 @@ fn agrees_with_a_real_directory() {
     for seed in 0..90 {
         let (model, mounted, time) = (starting_tree(), starting_tree(), Timestamp::default());
         let mut tree = Snapshot::empty(time);
-        let mount =
-            |access| vec![("/m", Entry::mount(Arc::new(HostDir::open(mounted.path()).unwrap()), access))];
+        let mount = |access| {
+            vec![("/m", Entry::mount(Arc::new(HostDir::open(mounted.path(), |_| false).unwrap()), access))]
+        };
         let entries = match seed % 3 {
             0 => vec![
                 ("/m/a/b", Entry::dir()),

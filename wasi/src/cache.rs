@@ -1,7 +1,7 @@
 //! Compiled code on the host's disk.
 //!
 //! Loading an entry runs whatever it holds as native code. So every file here, finished or not, has a name that no
-//! mount lets a script make, change, link or move ([`SEALED_SUFFIX`]). Guarding the directory would not do: a script
+//! mount lets a script make, change, link or move ([`CACHE_SUFFIX`]). Guarding the directory would not do: a script
 //! could rename its parent and make another.
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
@@ -11,9 +11,11 @@ use std::io::{self, Read, Write};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 
-use hermitsh_vfs::SEALED_SUFFIX;
 use rustix::fs::{Mode, OFlags};
 use wasmtime::{Engine, Module};
+
+/// How the name of every file in the cache ends. Whoever mounts a directory of the host must reserve such names.
+pub const CACHE_SUFFIX: &str = ".hermit-code";
 
 pub struct Cache<'a> {
     pub dir: &'a Path,
@@ -22,7 +24,7 @@ pub struct Cache<'a> {
 
 impl Cache<'_> {
     fn path(&self, name: &str) -> PathBuf {
-        self.dir.join(format!("{name}{SEALED_SUFFIX}"))
+        self.dir.join(format!("{name}{CACHE_SUFFIX}"))
     }
 
     /// Code for another wasmtime, configuration or processor has another name.

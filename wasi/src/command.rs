@@ -4,7 +4,8 @@ use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use hermitsh_kernel::{
-    Args, BoxFuture, Command, Error, Notice, NoticeKind, Parsing, Process, Result, Spec, Status, Tool, tool,
+    Args, BoxFuture, Command, Error, Notice, NoticeKind, Obstacle, Parsing, Process, Result, Spec, Status,
+    Tool, tool,
 };
 
 use crate::compile::{self, Code, Source, Turn};
@@ -94,8 +95,8 @@ impl Command for ModuleCommand {
         Box::pin(async move {
             if let Some((runtime, treatment)) = self.outdated {
                 let message = "it was installed by an earlier release of hermitsh";
-                let hint = format!("on the host, run `hermitsh install {runtime}` again");
-                p.notice(Notice::new(NoticeKind::Host, format!("{}: {message}", self.name)).with_hint(hint));
+                let notice = Notice::new(NoticeKind::Host, format!("{}: {message}", self.name));
+                p.notice(p.system().advised(notice, Obstacle::OutdatedRuntime(runtime)));
                 if treatment == Outdated::Refused {
                     return Err(Error::new(message).with_status(126));
                 }

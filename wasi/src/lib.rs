@@ -19,6 +19,7 @@ mod guest;
 mod library;
 mod run;
 
+pub use cache::CACHE_SUFFIX;
 pub use command::{ModuleCommand, Outdated, RUNNER};
 pub use compile::Source;
 pub use library::Library;

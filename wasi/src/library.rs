@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use hermitsh_kernel::{Errno, Process, Reach, Timestamp, View, path};
-use hermitsh_vfs::{Access, Caller, Entry, Fs, HostDir, Journal, Snapshot};
+use hermitsh_vfs::{Access, Caller, Entry, Fs, Guards, HostDir, Journal, Snapshot};
 
 /// A directory of the host that a program may read.
 #[derive(Clone)]
@@ -29,11 +29,12 @@ pub struct Shelf {
 impl Library {
     pub(crate) fn open(&self, p: &Process) -> Result<Shelf, Errno> {
         let mut files = Snapshot::empty(Timestamp::default());
-        let mount = Entry::mount(Arc::new(HostDir::open(&self.dir)?), Access::ReadOnly);
+        let mount = Entry::mount(Arc::new(HostDir::open(&self.dir, |_| true)?), Access::ReadOnly);
         files.plant(self.at.as_bytes(), mount, Timestamp::default())?;
         let fs = Fs::scratch(files, p.system().fs.budget().clone());
+        let caller = Unchanging(p.system().guards);
         let mut p = p.placeholder();
-        *p.fs_mut() = View::new(Arc::new(fs), Arc::new(Unchanging));
+        *p.fs_mut() = View::new(Arc::new(fs), Arc::new(caller));
         Ok(Shelf { library: self.clone(), p })
     }
 }
@@ -47,7 +48,8 @@ impl Shelf {
     }
 }
 
-struct Unchanging;
+/// The caller of a view that only reads.
+struct Unchanging(&'static dyn Guards);
 
 impl Caller for Unchanging {
     fn now(&self) -> Timestamp {
@@ -55,6 +57,14 @@ impl Caller for Unchanging {
     }
 
     fn permit(&self, _: &[u8], _: Reach) -> Result<(), Errno> {
+        Err(Errno::EROFS)
+    }
+
+    fn guards(&self) -> &dyn Guards {
+        self.0
+    }
+
+    fn permit_setting(&self, _: &[u8]) -> Result<(), Errno> {
         Err(Errno::EROFS)
     }
 

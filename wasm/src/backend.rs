@@ -141,7 +141,7 @@ impl Backend for JsBackend {
         self.0.ask_now("placeOnHost", [name(path).ok()?]).as_string().map(String::into_bytes)
     }
 
-    fn has_head(&self, dir: &[u8]) -> bool {
-        name(dir).is_ok_and(|dir| self.0.ask_now("hasHead", [dir]) == JsValue::TRUE)
+    fn has_file(&self, path: &[u8]) -> bool {
+        name(path).is_ok_and(|path| self.0.ask_now("hasFile", [path]) == JsValue::TRUE)
     }
 }

@@ -1,5 +1,6 @@
 //! Other repositories inside the work tree: submodules, linked work trees and plain clones.
 
+use hermitsh_engines::git_files::linked_git_dir;
 use hermitsh_kernel::path;
 
 use crate::fail::Result;
@@ -34,7 +35,7 @@ impl Git {
         // What leads nowhere here may well lead to a repository on the host.
         let is_repository = found.is_symlink()
             || self.exists(&path::join(&link, b"HEAD")).await
-            || self.read(&link).await?.is_some_and(|text| text.starts_with(b"gitdir: "));
+            || self.read(&link).await?.is_some_and(|text| linked_git_dir(&text).is_some());
         Ok(is_repository.then_some(Nested::OutOfReach))
     }
 

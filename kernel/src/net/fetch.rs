@@ -9,10 +9,9 @@ use futures_lite::future::or;
 use url::{Host, Url};
 
 use super::address::{is_localhost, is_public};
-use super::rules::{denied, how_to_allow};
 use super::{Download, FetchError, Gateway, Header, Request, Upload, decode};
 use super::{is_field_value, is_token, remove, values};
-use crate::{Effect, Process};
+use crate::{Effect, Obstacle, Process, System};
 
 /// No server takes more, and the checks make copies that are not charged.
 const LONGEST_HEAD: usize = 1 << 20;
@@ -100,7 +99,7 @@ impl Gateway {
     }
 
     /// The addresses that a request for `url` may go to.
-    async fn addresses(&self, url: &Url) -> Result<Vec<IpAddr>, FetchError> {
+    async fn addresses(&self, system: &System, url: &Url) -> Result<Vec<IpAddr>, FetchError> {
         let found = match (url.host(), &self.resolver) {
             (Some(Host::Ipv4(address)), _) => Ok(Some(vec![address.into()])),
             (Some(Host::Ipv6(address)), _) => Ok(Some(vec![address.into()])),
@@ -113,22 +112,21 @@ impl Gateway {
         let is_private = url.domain().is_some_and(is_localhost) || !addresses.iter().copied().all(is_public);
         if is_private && !self.rules.allows_private(url) {
             let message = format!("{} is at a private or local address", url.host_str().unwrap_or_default());
-            let hint = "the host can grant it by naming the address or localhost in --allow-net, \
-                        or with Network::allow_private_addresses or denyPrivateRanges: false";
-            return Err(FetchError::Denied(denied(message, hint)));
+            return Err(FetchError::Denied(system.refused(message, Obstacle::PrivateAddress)));
         }
         Ok(addresses)
     }
 
     /// The addresses that a proxy may be sent to, or none if it may be given the name.
-    async fn addresses_for_proxy(&self, url: &Url) -> Result<Vec<IpAddr>, FetchError> {
-        match self.addresses(url).await {
+    async fn addresses_for_proxy(&self, system: &System, url: &Url) -> Result<Vec<IpAddr>, FetchError> {
+        match self.addresses(system, url).await {
             // Behind a proxy, outside names often have no address here.
             Ok(_) | Err(FetchError::Resolve) if self.rules.lets_proxy_resolve(url) => Ok(Vec::new()),
             Err(FetchError::Resolve) => {
                 let host = url.host_str().unwrap_or_default();
                 let message = format!("{host} has no address here, so * cannot tell that it is public");
-                Err(FetchError::Denied(denied(message, how_to_allow(url.origin().ascii_serialization()))))
+                let origin = url.origin().ascii_serialization();
+                Err(FetchError::Denied(system.refused(message, Obstacle::Url(&origin))))
             }
             other => other,
         }
@@ -156,12 +154,14 @@ impl Process {
             return Err(FetchError::Invalid("only http and https can be fetched".into()));
         }
         let Some(gateway) = self.system().network.clone() else {
-            let hint = how_to_allow(url.origin().ascii_serialization());
-            return Err(FetchError::Denied(denied("the network is off", hint)));
+            let origin = url.origin().ascii_serialization();
+            return Err(FetchError::Denied(
+                self.system().refused("the network is off", Obstacle::Url(&origin)),
+            ));
         };
         fetch.frame()?;
         let Fetch { method, mut headers, upload, decode, connect_timeout, deadline, .. } = fetch;
-        gateway.rules.check(method, &url, &headers).map_err(FetchError::Denied)?;
+        gateway.rules.check(self.system(), method, &url, &headers).map_err(FetchError::Denied)?;
 
         // The approver must see the exact body, so a stream is read first.
         let (whole, asked_at) = (self.has_policy(), self.monotonic());
@@ -184,8 +184,8 @@ impl Process {
         let connect_by = connect_by.into_iter().chain(deadline).min();
         let is_proxied = gateway.transport.is_proxied(url.as_str());
         let addresses = match is_proxied {
-            true => or(expiry(self, connect_by), gateway.addresses_for_proxy(&url)).await?,
-            false => or(expiry(self, connect_by), gateway.addresses(&url)).await?,
+            true => or(expiry(self, connect_by), gateway.addresses_for_proxy(self.system(), &url)).await?,
+            false => or(expiry(self, connect_by), gateway.addresses(self.system(), &url)).await?,
         };
         let resolved_at = self.monotonic();
 

@@ -1,6 +1,5 @@
 //! What is granted, and the notice for each thing that is not.
 
-use std::fmt::Display;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
@@ -9,7 +8,7 @@ use url::{Position, Url};
 use super::mask::Mask;
 use super::prefix::Prefix;
 use super::{Header, is_field_value, is_token, remove, values};
-use crate::{Notice, NoticeKind};
+use crate::{Notice, NoticeKind, Obstacle, System};
 
 /// Many servers take these for the method.
 const METHOD_HEADERS: [&str; 3] = ["X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"];
@@ -43,12 +42,8 @@ impl Default for Rules {
     }
 }
 
-pub(super) fn denied(message: impl Into<String>, hint: impl Into<String>) -> Notice {
+fn denied(message: impl Into<String>, hint: impl Into<String>) -> Notice {
     Notice::new(NoticeKind::Denied, message).with_hint(hint)
-}
-
-pub(super) fn how_to_allow(prefix: impl Display) -> String {
-    format!("the host can grant it with --allow-net {prefix}, or Network::allow")
 }
 
 impl Rules {
@@ -101,19 +96,25 @@ impl Rules {
     }
 
     /// Checks all of a request but its address.
-    pub(super) fn check(&self, method: &str, url: &Url, headers: &[Header]) -> Result<(), Notice> {
-        self.check_url(url)?;
-        self.check_method(method)?;
+    pub(super) fn check(
+        &self,
+        system: &System,
+        method: &str,
+        url: &Url,
+        headers: &[Header],
+    ) -> Result<(), Notice> {
+        self.check_url(system, url)?;
+        self.check_method(system, method)?;
         for method in METHOD_HEADERS.iter().flat_map(|name| values(headers, name)) {
-            self.check_method(&method.to_str_lossy())?;
+            self.check_method(system, &method.to_str_lossy())?;
         }
         for path in PATH_HEADERS.iter().flat_map(|name| values(headers, name)) {
-            self.check_alias(url, url.join(&path.to_str_lossy()).ok(), path)?;
+            self.check_alias(system, url, url.join(&path.to_str_lossy()).ok(), path)?;
         }
         for host in values(headers, "Host") {
             let alias = format!("{}://{}{}", url.scheme(), host.as_bstr(), &url[Position::BeforePath..]);
             let alias = Url::parse(&alias).ok().filter(|_| host.find_byteset(b"/\\?#@").is_none());
-            self.check_alias(url, alias, host)?;
+            self.check_alias(system, url, alias, host)?;
         }
         if self.has_secret_for_host(url)
             && RANGE_HEADERS.iter().any(|name| values(headers, name).next().is_some())
@@ -124,29 +125,34 @@ impl Rules {
         Ok(())
     }
 
-    fn check_url(&self, url: &Url) -> Result<(), Notice> {
+    fn check_url(&self, system: &System, url: &Url) -> Result<(), Notice> {
         let place = &url[..Position::AfterPath];
         if self.covers(url) {
             Ok(())
         } else {
-            Err(denied(format!("{place} is not granted"), how_to_allow(place)))
+            Err(system.refused(format!("{place} is not granted"), Obstacle::Url(place)))
         }
     }
 
-    fn check_method(&self, method: &str) -> Result<(), Notice> {
+    fn check_method(&self, system: &System, method: &str) -> Result<(), Notice> {
         if self.methods.iter().any(|allowed| allowed.eq_ignore_ascii_case(method)) {
             return Ok(());
         }
-        let hint = format!("the host can grant it with --allow-method {method}, or Network::methods");
-        Err(denied(format!("the method {method} is not granted"), hint))
+        Err(system.refused(format!("the method {method} is not granted"), Obstacle::Method(method)))
     }
 
     /// A header can steer a request to another site on the same server, and the secrets along with it.
-    fn check_alias(&self, url: &Url, alias: Option<Url>, written: &[u8]) -> Result<(), Notice> {
+    fn check_alias(
+        &self,
+        system: &System,
+        url: &Url,
+        alias: Option<Url>,
+        written: &[u8],
+    ) -> Result<(), Notice> {
         match alias {
             Some(alias) if alias == *url => Ok(()),
             Some(alias) if !self.has_secret_for_host(url) && !self.has_secret_for_host(&alias) => {
-                self.check_url(&alias)
+                self.check_url(system, &alias)
             }
             _ => {
                 let message = format!("a header may not send a request for {url} to {}", written.as_bstr());

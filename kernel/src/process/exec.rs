@@ -8,7 +8,8 @@ use bstr::ByteSlice;
 use super::Process;
 use crate::command::STUB_PREFIX;
 use crate::{
-    Child, Command, Errno, Error, Exit, Notice, NoticeKind, OpenOptions, Result, Status, Stop, lock, path,
+    Child, Command, Errno, Error, Exit, Notice, NoticeKind, Obstacle, OpenOptions, Result, Status, Stop,
+    lock, path,
 };
 
 /// The PATH that a sandbox starts with, and that is searched when there is none.
@@ -75,8 +76,7 @@ impl Process {
             if line.starts_with(b"\0asm") {
                 if self.system().command("wasm").is_none() {
                     let message = format!("{}: running WebAssembly files is not granted", path.as_bstr());
-                    let hint = "ask the user; on the command line, --allow-wasm grants it";
-                    self.notice(Notice::new(NoticeKind::Denied, message).with_hint(hint));
+                    self.notice(self.system().refused(message, Obstacle::Wasm));
                     return Err(Errno::ENOEXEC);
                 }
                 argv.splice(..argv.len().min(1), [b"wasm".to_vec(), b"--".to_vec(), path]);

@@ -3,34 +3,7 @@
 use bstr::ByteSlice;
 
 use super::Process;
-use crate::{Notice, NoticeKind, nearest};
-
-/// What a program that is missing is usually wanted for, and what does that here.
-const ALTERNATIVES: &[(&[&str], &str)] = &[
-    #[cfg(unix)]
-    (&["python", "python3"], "use awk or jq; on the host, `hermitsh install python3` adds it"),
-    #[cfg(unix)]
-    (&["sqlite3"], "on the host, `hermitsh install sqlite3` adds it"),
-    #[cfg(unix)]
-    (
-        &["js", "node", "qjs"],
-        "js runs JavaScript without Node's modules; on the host, `hermitsh install js` adds it",
-    ),
-    (&["python", "python3", "node", "ruby", "php"], "awk and jq are the languages here, beside bash"),
-    (&["perl"], "use sed -E, awk or grep -P"),
-    (&["vi", "vim", "nano", "ed", "emacs"], "edit files with sed -i, patch or a here-document"),
-    (&["sudo", "su"], "there is one user; run the command without it"),
-    (
-        &["apt", "apt-get", "brew", "pip", "pip3", "npm", "npx"],
-        "nothing can be installed; `ls /usr/bin` lists the commands",
-    ),
-    (&["ag", "ack"], "use rg or grep -r"),
-    (&["fd", "fdfind", "locate"], "use find or rg --files"),
-    (&["bat"], "use cat -n"),
-    (&["rsync"], "use cp -a"),
-    (&["free", "top", "htop", "vmstat"], "df shows the sandbox's memory, and ps its processes"),
-    (&["man", "info"], "use COMMAND --help, or help for a builtin"),
-];
+use crate::{Notice, NoticeKind, Obstacle, nearest};
 
 /// Real programs whose names are one slip away from a command that is here. Whoever types one means it.
 const REAL_PROGRAMS: &[&str] =
@@ -44,8 +17,8 @@ impl Process {
         let commands = self.system().commands().map(|command| command.name());
         let hint = if self.system().command(&name).is_some() {
             format!("it is /usr/bin/{name}; check PATH")
-        } else if let Some((_, hint)) = ALTERNATIVES.iter().find(|(names, _)| names.contains(&&*name)) {
-            (*hint).to_owned()
+        } else if let Some(hint) = (self.system().advice)(Obstacle::MissingCommand(&name)) {
+            hint
         } else if let Some(meant) = nearest(&name, commands.filter(|command| is_typo(&name, command))) {
             format!("the nearest is {meant}; {LISTING}")
         } else {

@@ -6,7 +6,7 @@ import { MOST_MEMORY } from "../engine/store.js";
 import type { Disk } from "../engine/store.js";
 import { codeOf, fsError } from "../errors.js";
 import type { FsStat, IFileSystem } from "../types.js";
-import { hasHead, placeOnHost, unless } from "./base.js";
+import { hasFile, placeOnHost, unless } from "./base.js";
 import { normalize, resolvePath } from "./paths.js";
 
 const ABSENT = ["ENOENT", "ENOTDIR"];
@@ -51,8 +51,8 @@ class Backend {
     return path;
   }
 
-  hasHead(relative: string): boolean {
-    return hasHead(this.#fs, normalize(relative));
+  hasFile(relative: string): boolean {
+    return hasFile(this.#fs, normalize(relative));
   }
 
   placeOnHost(relative: string): string | undefined {

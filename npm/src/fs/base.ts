@@ -30,9 +30,9 @@ export function showsHost(fs: api.IFileSystem): boolean {
   return fs instanceof BaseFs && fs.showsHost();
 }
 
-/** Whether a directory of the host has a file named `HEAD`, and so may be a git repository. */
-export function hasHead(fs: api.IFileSystem, dir: string): boolean {
-  return fs instanceof BaseFs && fs.hasHead(dir);
+/** Whether the host has something other than a directory at a path. The guard on git's settings asks this. */
+export function hasFile(fs: api.IFileSystem, path: string): boolean {
+  return fs instanceof BaseFs && fs.hasFile(path);
 }
 
 /** Where a path is on the host, if it lies in a directory there and so may hold its user's credentials. */
@@ -70,7 +70,7 @@ export abstract class BaseFs implements api.IFileSystem {
   }
 
   /** @internal */
-  hasHead(_dir: string): boolean {
+  hasFile(_path: string): boolean {
     return false;
   }
 

@@ -2,7 +2,7 @@
 
 import { codeOf, fsError, refuseOthers } from "../errors.js";
 import type * as api from "../types.js";
-import { BaseFs, hasHead, hostRoots, placeOnHost, showsHost, unless } from "./base.js";
+import { BaseFs, hasFile, hostRoots, placeOnHost, showsHost, unless } from "./base.js";
 import { InMemoryFs } from "./memory.js";
 import { dirname, lineage, namesToward, normalize, relative, resolvePath, within } from "./paths.js";
 
@@ -81,9 +81,9 @@ export class MountableFs extends BaseFs {
   }
 
   /** @internal */
-  override hasHead(dir: string): boolean {
-    const route = this.#route(dir);
-    return hasHead(route.fs, route.path);
+  override hasFile(path: string): boolean {
+    const route = this.#route(path);
+    return hasFile(route.fs, route.path);
   }
 
   /** @internal */

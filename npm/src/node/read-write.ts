@@ -44,9 +44,9 @@ export class ReadWriteFs extends BaseFs {
   }
 
   /** @internal */
-  override hasHead(dir: string): boolean {
+  override hasFile(path: string): boolean {
     try {
-      return !fs.lstatSync(this.#root.locate(`${dir}/HEAD`, false)).isDirectory();
+      return !fs.lstatSync(this.#root.locate(path, false)).isDirectory();
     } catch {
       return false;
     }

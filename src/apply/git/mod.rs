@@ -7,6 +7,7 @@
 mod objects;
 mod refs;
 #[cfg(feature = "git")]
+mod shared;
 mod survey;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
@@ -18,6 +19,7 @@ use hermitsh_vfs::{Base, Contents, Data, Marks, Node, Version};
 use objects::merge_index;
 pub use refs::brief;
 
+pub use self::shared::GitFiles;
 use super::host::Host;
 use super::plan::{Claims, is_carried};
 use super::select::{Items, within};
@@ -394,14 +396,4 @@ pub fn merge(
         repositories.all.insert(dir, merger.repository);
     }
     Ok(repositories)
-}
-
-/// Merges the host's newer index or `packed-refs` into the sandbox's, so that its git sees what the host has done.
-pub fn catch_up(name: &[u8], base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>> {
-    if name == b"packed-refs" {
-        return refs::merge_packed(base, ours, theirs);
-    }
-    let merged =
-        merge_index([base, ours, theirs], None, None).filter(|merged| merged.conflicts.is_empty())?;
-    Some(merged.bytes.unwrap_or_else(|| theirs.to_vec()))
 }

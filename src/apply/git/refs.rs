@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hermitsh_engines::git_files::packed_refs;
 use hermitsh_kernel::path;
 
 use super::{Edited, Merger, RefChange, name_in};
@@ -18,21 +19,12 @@ struct Packed<'a> {
 
 impl<'a> Packed<'a> {
     fn parse(file: &'a [u8]) -> Self {
-        let (mut packed, mut rest) = (Self::default(), file);
-        while !rest.is_empty() {
-            let line_end = |from: usize| {
-                rest[from..].iter().position(|&byte| byte == b'\n').map_or(rest.len(), |at| from + at + 1)
-            };
-            let first = line_end(0);
-            let end = if rest.get(first) == Some(&b'^') { line_end(first) } else { first };
-            match rest[..first].iter().position(|&byte| byte == b' ') {
-                _ if rest[0] == b'#' => packed.header = &rest[..first],
-                Some(space) => {
-                    packed.lines.insert(rest[space + 1..first].trim_ascii_end(), &rest[..end]);
-                }
-                None => {}
+        let mut packed = Self::default();
+        for record in packed_refs(file) {
+            if record.is_header() {
+                packed.header = record.text;
             }
-            rest = &rest[end..];
+            packed.lines.extend(record.reference().map(|(name, _)| (name, record.text)));
         }
         packed
     }

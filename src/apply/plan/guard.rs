@@ -1,11 +1,11 @@
 //! Which changes would alter git's settings, and so are left out unless granted.
 
 use hermitsh_kernel::path;
-use hermitsh_vfs::is_git_setting;
 
 use crate::Kind;
 use crate::apply::host::Host;
 use crate::apply::select::Items;
+use crate::guards::git_settings::is_git_setting;
 
 #[derive(Clone, Copy)]
 pub struct Guard<'a> {

@@ -297,7 +297,9 @@ impl Plan {
         conflicts.append(&mut repositories.conflicts);
         settled.retain(|at| kept.get(at) != Some(&Exclusion::Withheld));
         let is_outermost = |at: &&Vec<u8>| !path::ancestors(at).any(|above| settings.contains(above));
-        notices.extend(settings.iter().filter(is_outermost).map(|at| Notice::git_setting(at)));
+        notices.extend(
+            settings.iter().filter(is_outermost).map(|at| snapshot.sandbox.system.git_setting_refused(at)),
+        );
         let settled = settled.into_iter().collect();
         Ok(Self { host, puts, removals, repositories, databases, conflicts, unwritable, notices, settled })
     }

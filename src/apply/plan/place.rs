@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use hermitsh_kernel::path;
 use hermitsh_vfs::path::stays_inside;
-use hermitsh_vfs::{Base, Node, is_reserved};
+use hermitsh_vfs::{Base, Node};
 
 use super::contents::new_mode;
 use super::{Exclusion, Mode, Planner, Put, is_carried};
 use crate::apply::transaction::Failure;
 use crate::apply::{about, parent};
+use crate::guards::reserved::is_reserved;
 use crate::{Kind, Side, Stat};
 
 /// What the host has at the path where something is to be.

@@ -22,9 +22,6 @@ use crate::{Errno, Kind, Timestamp, lock, path};
 /// Scripts cannot leave set-user-id or set-group-id files on the host.
 const SAFE_BITS: u32 = 0o1777;
 
-/// How the names of cached native code end. No such file is made, changed, linked or moved through a mount.
-pub const SEALED_SUFFIX: &str = ".hermit-code";
-
 /// How the names of the directories start that an apply works in. No mount lists them.
 pub const APPLY_DIR: &str = ".hermitsh-apply";
 
@@ -32,29 +29,13 @@ pub const APPLY_DIR: &str = ".hermitsh-apply";
 pub struct HostDir {
     dir: Dir,
     path: PathBuf,
+    is_reserved: fn(&[u8]) -> bool,
     /// Files whose every further name was made through this mount, and so lies inside it.
     linked_here: Mutex<BTreeSet<u64>>,
 }
 
 fn host(path: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(if path.is_empty() { b"." } else { path }))
-}
-
-/// Whether a path ends in a name that is hermitsh's own, which no script may make or change on the host.
-pub fn is_reserved(path: &[u8]) -> bool {
-    // Some filesystems ignore case, invisible characters, or final dots and spaces.
-    let letters = path::basename(path).iter().filter(|byte| byte.is_ascii_graphic());
-    let name: String = letters.map(|byte| char::from(byte.to_ascii_lowercase())).collect();
-    name.trim_end_matches('.').ends_with(SEALED_SUFFIX) || name.starts_with(APPLY_DIR)
-}
-
-/// The path of something that is about to be made or changed.
-fn changing(path: &[u8]) -> io::Result<&Path> {
-    if path::ancestors(path).chain([path]).any(is_reserved) {
-        Err(Errno::EPERM.into())
-    } else {
-        Ok(host(path))
-    }
 }
 
 fn ready<'a, T: Send + 'a>(result: io::Result<T>) -> Answer<'a, T> {
@@ -83,10 +64,14 @@ fn describe(metadata: &Metadata) -> Stat {
 
 impl HostDir {
     /// Opens the directory, and reads nothing in it.
-    pub fn open(path: &Path) -> io::Result<Self> {
+    ///
+    /// `is_reserved` is given paths in the directory. What it accepts, and all beneath that, cannot be made, changed,
+    /// linked or moved through this [`Backend`].
+    pub fn open(path: &Path, is_reserved: fn(&[u8]) -> bool) -> io::Result<Self> {
         Ok(Self {
             dir: Dir::open_ambient_dir(path, cap_std::ambient_authority())?,
             path: path.canonicalize()?,
+            is_reserved,
             linked_here: Mutex::default(),
         })
     }
@@ -132,9 +117,18 @@ impl HostDir {
         Ok(entries)
     }
 
+    /// The host's form of a path that is about to be made or changed, unless it is reserved.
+    fn changing<'a>(&self, path: &'a [u8]) -> io::Result<&'a Path> {
+        if path::ancestors(path).chain([path]).any(self.is_reserved) {
+            Err(Errno::EPERM.into())
+        } else {
+            Ok(host(path))
+        }
+    }
+
     /// Replaces a file that has other names by a copy, since one of them may lie outside the mount.
     fn unshare(&self, path: &[u8]) -> io::Result<()> {
-        let metadata = self.dir.symlink_metadata(changing(path)?)?;
+        let metadata = self.dir.symlink_metadata(self.changing(path)?)?;
         if !metadata.is_file() || metadata.nlink() == 1 || lock(&self.linked_here).contains(&metadata.ino()) {
             return Ok(());
         }
@@ -149,7 +143,7 @@ impl HostDir {
 
     fn link(&self, from: &[u8], to: &[u8]) -> io::Result<()> {
         let metadata = self.dir.symlink_metadata(host(from))?;
-        self.dir.hard_link(changing(from)?, &self.dir, changing(to)?)?;
+        self.dir.hard_link(self.changing(from)?, &self.dir, self.changing(to)?)?;
         if metadata.nlink() == 1 {
             lock(&self.linked_here).insert(metadata.ino());
         }
@@ -205,12 +199,12 @@ impl Backend for HostDir {
     fn create_file<'a>(&'a self, path: &'a [u8], mode: u32) -> Answer<'a, ()> {
         let mut options = OpenOptions::new();
         options.write(true).create_new(true).mode(mode & SAFE_BITS);
-        ready(changing(path).and_then(|_| self.open_regular(path, &mut options)).map(drop))
+        ready(self.changing(path).and_then(|_| self.open_regular(path, &mut options)).map(drop))
     }
 
     fn create_dir<'a>(&'a self, path: &'a [u8], mode: u32) -> Answer<'a, ()> {
         ready(
-            changing(path)
+            self.changing(path)
                 .and_then(|path| self.dir.create_dir_with(path, DirBuilder::new().mode(mode & SAFE_BITS))),
         )
     }
@@ -224,14 +218,14 @@ impl Backend for HostDir {
     }
 
     fn rename<'a>(&'a self, from: &'a [u8], to: &'a [u8]) -> Answer<'a, ()> {
-        ready(changing(from).and_then(|from| self.dir.rename(from, &self.dir, changing(to)?)))
+        ready(self.changing(from).and_then(|from| self.dir.rename(from, &self.dir, self.changing(to)?)))
     }
 
     fn symlink<'a>(&'a self, target: &'a [u8], path: &'a [u8]) -> Answer<'a, ()> {
         if !path::stays_inside(target, path) {
             return ready(Err(Errno::EPERM.into()));
         }
-        ready(changing(path).and_then(|path| self.dir.symlink(host(target), path)))
+        ready(self.changing(path).and_then(|path| self.dir.symlink(host(target), path)))
     }
 
     fn hard_link<'a>(&'a self, from: &'a [u8], to: &'a [u8]) -> Answer<'a, ()> {
@@ -246,8 +240,8 @@ impl Backend for HostDir {
         ready(self.touch(path, time))
     }
 
-    fn has_head(&self, dir: &[u8]) -> bool {
-        self.dir.symlink_metadata(host(&path::join(dir, b"HEAD"))).is_ok_and(|head| !head.is_dir())
+    fn has_file(&self, path: &[u8]) -> bool {
+        self.dir.symlink_metadata(host(path)).is_ok_and(|found| !found.is_dir())
     }
 
     fn place_on_host(&self, path: &[u8]) -> Option<Vec<u8>> {

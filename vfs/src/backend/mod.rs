@@ -150,9 +150,9 @@ pub trait Backend: Send + Sync + 'static {
         unsupported()
     }
 
-    /// For a backend that answers at once: whether a directory has a `HEAD`, as a git repository does.
+    /// For a backend that answers at once: whether there is something other than a directory at `path`.
     #[doc(hidden)]
-    fn has_head(&self, dir: &[u8]) -> bool {
+    fn has_file(&self, path: &[u8]) -> bool {
         false
     }
 

@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use sha2::{Digest as _, Sha256};
 
-use super::follow::{CAUGHT_UP, read_whole};
+use super::follow::read_whole;
 use super::{Base, Digest, LastRead, Lower, Version};
 use crate::data::PAGE;
 use crate::inode::{Body, Inode};
@@ -19,8 +19,8 @@ use crate::{Data, Errno, Handle, Kind, Store, View, path};
 pub(super) const LARGEST_COPY: u64 = 256 << 20;
 /// How much one call may copy and hash. Each file counts as a page at least, since opening it takes time too.
 const BYTES_PER_CALL: u64 = 1 << 30;
-/// A removed file this small is kept all the same, since it may be one of git's references.
-const LARGEST_REFERENCE: u64 = 128;
+/// A removed file this small is copied all the same, since it may hold one value, which an apply compares.
+const LARGEST_VALUE: u64 = 128;
 /// The first few small files that a call reads are hashed, so that a mere `touch` on the host is no conflict.
 const HASHED_READS: u32 = 64;
 const LARGEST_HASHED_READ: u64 = 256 << 10;
@@ -43,7 +43,7 @@ pub(crate) enum Intent {
 pub(crate) struct CaptureQuota {
     bytes: u64,
     reads: u32,
-    /// The files that were read last, oldest first. Git and most editors replace a file and do not write into it,
+    /// The files that were read last, oldest first. Most programs replace a file and do not write into it,
     /// so a handle keeps the version that an edit starts from, though the host saves another in between.
     held: VecDeque<(Vec<u8>, Arc<dyn Handle>)>,
 }
@@ -59,12 +59,12 @@ impl CaptureQuota {
         self.held.remove(index).map(|(_, handle)| handle)
     }
 
-    fn hold(&mut self, at: &[u8], handle: &Arc<dyn Handle>) {
+    fn hold(&mut self, at: &[u8], handle: &Arc<dyn Handle>, shared_names: &[&[u8]]) {
         self.take(at);
         if self.held.len() == MOST_HELD {
-            // Git reads many files between reading its index and writing it.
-            let is_gits = |(at, _): &(Vec<u8>, _)| CAUGHT_UP.contains(&path::basename(at));
-            let oldest = self.held.iter().take(MOST_HELD / 2).position(|held| !is_gits(held));
+            // A program may read many other files between reading a shared file and writing it.
+            let is_shared = |(at, _): &(Vec<u8>, _)| shared_names.contains(&path::basename(at));
+            let oldest = self.held.iter().take(MOST_HELD / 2).position(|held| !is_shared(held));
             self.held.remove(oldest.unwrap_or(0));
         }
         self.held.push_back((at.to_vec(), handle.clone()));
@@ -141,7 +141,8 @@ impl View {
         let version = handle.map_or(listed, |handle| Version::of(handle.as_opened()));
         let mut state = self.fs.read();
         if let Some(handle) = handle.filter(|_| !state.calls.is_empty()) {
-            state.spent.hold(at, handle);
+            let shared_names = state.tree.lower_of(at).map_or(&[][..], |lower| lower.shared_names());
+            state.spent.hold(at, handle, shared_names);
         }
         let handle =
             handle.filter(|_| version.size <= LARGEST_HASHED_READ && state.spent.reads < HASHED_READS);
@@ -174,7 +175,7 @@ impl View {
 
     /// Reads a host file into its base, as far as `intent` needs and the allowance goes.
     fn fill(&self, base: &mut Base, handle: &dyn Handle, intent: Intent) -> io::Result<()> {
-        let is_wanted = intent != Intent::Remove || base.version.size <= LARGEST_REFERENCE;
+        let is_wanted = intent != Intent::Remove || base.version.size <= LARGEST_VALUE;
         let copies = is_wanted && self.has_room_for(base.version.size, intent);
         let cost = base.version.size.max(PAGE as u64);
         {
@@ -225,13 +226,11 @@ impl View {
         Ok(base)
     }
 
-    /// The base of a reference that has no file: its line in the host's `packed-refs`, if it has one.
-    fn base_of_packed_ref(&self, lower: &Lower, at: &[u8]) -> Option<Base> {
-        let refs = path::ancestors(at).find(|dir| {
-            path::basename(dir) == b"refs" && lower.backend.has_head(lower.inner(path::dirname(dir)))
-        })?;
-        let name = path::strip(at, path::dirname(refs))?;
-        let file = path::join(path::dirname(refs), b"packed-refs");
+    /// The base of a path where the host has no file, but [a record](super::SharedFiles::pack_of) that stands for one.
+    fn base_of_packed(&self, lower: &Lower, at: &[u8]) -> Option<Base> {
+        let shared = lower.shared?;
+        let (file, key) = shared.pack_of(&*lower.backend, lower.inner(at))?;
+        let file = path::join(&lower.at, &file);
         let changed = self.fs.read().tree.changed.get(&file).cloned().flatten();
         let packed = match changed {
             Some(base) => base.contents.as_ref()?.to_vec().ok()?,
@@ -241,10 +240,7 @@ impl View {
                 read.is_none_or(|version| version == Version::of(&stat)).then_some(bytes)?
             }
         };
-        let id = packed
-            .split(|&byte| byte == b'\n')
-            .find_map(|line| line.strip_suffix(name)?.strip_suffix(b" "))?;
-        let contents = Some(Data::from_bytes(&[id, b"\n"].concat()));
+        let contents = Some(Data::from_bytes(&shared.unpack(&packed, key)?));
         Some(Base { contents, ..Base::new(Kind::File, 0o644, Version::default()) })
     }
 
@@ -265,7 +261,7 @@ impl View {
         let is_hosts = |inode: &Inode| inode.origin.is_some() && inode.body.kind() == Kind::File;
         let base = match (&lower, known, &found) {
             (Some(lower), Some(Some(base)), None) if base.kind == Kind::File && base.contents.is_none() => {
-                // It was removed and is now written anew, as `git checkout` does it.
+                // It was removed and is now written anew, which is how some programs replace a file.
                 let Ok(Some(handle)) = lower.backend.open(lower.inner(at), false, false) else {
                     return Ok(());
                 };
@@ -281,7 +277,7 @@ impl View {
                 Some(self.base_of_host_file(lower, at, inode, intent)?)
             }
             (_, None, Some((_, inode))) => Some(base_of(inode, lower.is_some())),
-            (_, None, None) => lower.as_ref().and_then(|lower| self.base_of_packed_ref(lower, at)),
+            (_, None, None) => lower.as_ref().and_then(|lower| self.base_of_packed(lower, at)),
         };
         self.fs.write(|state| {
             if let Some((base, (ino, _))) = base.as_ref().zip(found.filter(|(_, inode)| is_hosts(inode))) {

@@ -11,8 +11,7 @@ use crate::lazy::LazyFile;
 use crate::tree::{Tree, entry_cost};
 use crate::{Data, Errno, Fs, Kind, Stat, path};
 
-/// The files that git changes on both sides all the time, and that the sandbox must not hide the host's news of.
-pub(super) const CAUGHT_UP: [&[u8]; 2] = [b"index", b"packed-refs"];
+/// A larger [shared file](super::SharedFiles) is not merged.
 const LARGEST_CAUGHT_UP: u64 = 256 << 20;
 
 /// A directory's entries on the host, each as the inode that would stand for it.
@@ -140,21 +139,21 @@ impl State {
         Ok(())
     }
 
-    /// Merges the host's newer version of one of git's files into the sandbox's, if they do not conflict.
+    /// Merges the host's newer version of a [shared file](super::SharedFiles) into the sandbox's, if they do not conflict.
     fn catch_up(&mut self, lower: &Lower, at: &[u8], theirs: &Inode) -> Option<()> {
         let (base, ino) = (self.tree.changed.get(at)?.clone(), self.tree.ino_at(at)?);
-        let version = theirs.hosted()?.1;
+        let (shared, version) = (lower.shared?, theirs.hosted()?.1);
         let Body::File(ours) = &self.tree.inode(ino).ok()?.body else { return None };
         let is_current = base.as_ref().is_some_and(|base| base.version == version);
         if is_current
             || version.size > LARGEST_CAUGHT_UP
-            || !lower.backend.has_head(lower.inner(path::dirname(at)))
+            || !shared.are_kept_in(&*lower.backend, lower.inner(path::dirname(at)))
         {
             return None;
         }
         let old = base.map_or(Some(Vec::new()), |base| base.contents.as_ref()?.to_vec().ok())?;
         let (stat, new) = read_whole(lower, at).ok()??;
-        let merged = lower.catch_up?(path::basename(at), &old, &ours.to_vec().ok()?, &new)?;
+        let merged = shared.merge(path::basename(at), &old, &ours.to_vec().ok()?, &new)?;
         let contents = Some(Data::from_bytes(&new));
         self.tree.set_base(
             at,
@@ -213,8 +212,10 @@ impl Fs {
                 Source::Host { listed, .. } if *listed < generation => *listed = generation,
                 _ => return Ok(()),
             }
-            for name in CAUGHT_UP {
-                if let Some((lower, theirs)) = lower.as_ref().zip(listing.get(name)) {
+            if let Some(lower) = &lower {
+                for (name, theirs) in
+                    lower.shared_names().iter().filter_map(|name| listing.get_key_value(*name))
+                {
                     state.catch_up(lower, &path::join(&at, name), theirs);
                 }
             }

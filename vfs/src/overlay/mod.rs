@@ -18,8 +18,28 @@ use crate::{Backend, Data, Kind, Stat, Timestamp, path};
 /// A SHA-256.
 pub type Digest = [u8; 32];
 
-/// Merges a host's newer file into the sandbox's, given its name and the base, our and their bytes.
-pub type CatchUp = fn(name: &[u8], base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>>;
+/// Files in which a program keeps many independent records, and which the host and the sandbox both change.
+///
+/// Once the sandbox has changed an ordinary file, it no longer sees what the host does to it. For these files that
+/// would hide the host's changes to every other record, so the host's newer version is merged in when the directory
+/// is next listed. Paths are relative to the mount.
+pub trait SharedFiles: Send + Sync {
+    /// The names that such files have.
+    fn names(&self) -> &[&[u8]];
+
+    /// Whether the files with those names in the directory `dir` really are such files.
+    fn are_kept_in(&self, host: &dyn Backend, dir: &[u8]) -> bool;
+
+    /// The host's file (`theirs`) with the changes from `base` to the sandbox's (`ours`), unless they conflict.
+    fn merge(&self, name: &[u8], base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>>;
+
+    /// Where the host may keep the contents of `path` as a record, while it has no file there: the path of the
+    /// shared file, and the record's key. A new file at `path` then counts as a change to that record.
+    fn pack_of<'a>(&self, host: &dyn Backend, path: &'a [u8]) -> Option<(Vec<u8>, &'a [u8])>;
+
+    /// What the record with this key in `pack` would hold as a file of its own, if there is one.
+    fn unpack(&self, pack: &[u8], key: &[u8]) -> Option<Vec<u8>>;
+}
 
 /// What lies beneath one copy-on-write mount.
 #[derive(Clone)]
@@ -27,10 +47,15 @@ pub(crate) struct Lower {
     /// The mount point.
     pub at: Vec<u8>,
     pub backend: Arc<dyn Backend>,
-    pub catch_up: Option<CatchUp>,
+    pub shared: Option<&'static dyn SharedFiles>,
 }
 
 impl Lower {
+    /// The names of the [`SharedFiles`] in this mount.
+    pub fn shared_names(&self) -> &'static [&'static [u8]] {
+        self.shared.map_or(&[], |shared| shared.names())
+    }
+
     /// The backend's name for an absolute path in the mount.
     pub fn inner<'a>(&self, at: &'a [u8]) -> &'a [u8] {
         path::strip(at, &self.at).unwrap_or(at)
@@ -108,7 +133,7 @@ pub struct Marks {
     pub has_chosen_time: bool,
     /// It took the place of the file at its origin, as with `sed -i`, and so lacks that file's other names.
     pub is_replacement: bool,
-    /// Git wrote it from the history of the host's repository, where it held credentials.
+    /// A command restored it from the host's version history, where it held credentials.
     pub is_from_history: bool,
 }
 

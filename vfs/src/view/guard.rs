@@ -9,9 +9,8 @@ use std::io::ErrorKind::{FileTooLarge, NotFound, PermissionDenied};
 use super::View;
 use super::resolve::{Follow, Found, Inside, Node};
 use crate::backend::Remote;
-use crate::credentials::{self, Exposure, Suspicion};
 use crate::inode::Body;
-use crate::{Draft, Errno, File, Kind, OpenOptions, path};
+use crate::{Draft, Errno, Exposure, File, Kind, OpenOptions, Suspicion, path};
 
 const CHUNK: usize = 64 << 10;
 
@@ -37,7 +36,7 @@ enum Guard {
 }
 
 impl View {
-    /// The same view for git, which writes no mask back and says itself when it shows one.
+    /// The same view for a command that never writes a mask back, and that says so itself when it shows one.
     pub fn aware_of_masks(self) -> Self {
         Self { is_aware_of_masks: true, ..self }
     }
@@ -74,7 +73,9 @@ impl View {
         match rules().min() {
             Some(true) => Guard::None,
             Some(false) => Guard::Denied,
-            None => on_host.and_then(Suspicion::of).map_or(Guard::None, Guard::Suspected),
+            None => {
+                on_host.and_then(|at| self.caller.guards().suspect(at)).map_or(Guard::None, Guard::Suspected)
+            }
         }
     }
 
@@ -95,8 +96,8 @@ impl View {
         let (own, name) = (self.guard(node, at), path::basename(typed));
         let is_alias = name != found.name
             && own != Guard::Denied
-            && Suspicion::of(name) == Some(Suspicion::Certain)
-            && !credentials::is_public(&found.name)
+            && self.caller.guards().suspect(name) == Some(Suspicion::Certain)
+            && !self.caller.guards().is_public(&found.name)
             && self.source(node, at).1.is_some();
         let link = || path::normalize(&self.cwd().unwrap_or_default(), typed);
         let as_link = is_alias.then(|| self.guard_of(&[&at(), &link()], Some(name)));
@@ -130,14 +131,16 @@ impl View {
         match guard {
             Guard::None => Ok(Exposure::Open),
             Guard::Denied | Guard::Suspected(Suspicion::Certain) => Ok(Exposure::Withheld),
-            Guard::Suspected(suspicion) => match Box::pin(self.peek(node, suspicion.needs())).await {
-                Ok(bytes) => Ok(suspicion.exposure(&bytes)),
-                // What the host has removed or will not show fails by itself, if it is read.
-                Err(error) if matches!(error.kind(), NotFound | PermissionDenied | FileTooLarge) => {
-                    Ok(Exposure::Open)
+            Guard::Suspected(suspicion @ Suspicion::Possible(inspection)) => {
+                match Box::pin(self.peek(node, inspection.needs)).await {
+                    Ok(bytes) => Ok(suspicion.exposure(&bytes)),
+                    // What the host has removed or will not show fails by itself, if it is read.
+                    Err(error) if matches!(error.kind(), NotFound | PermissionDenied | FileTooLarge) => {
+                        Ok(Exposure::Open)
+                    }
+                    Err(error) => Err(error.into()),
                 }
-                Err(error) => Err(error.into()),
-            },
+            }
         }
     }
 
@@ -162,7 +165,7 @@ impl View {
         }
     }
 
-    /// Whether opening a path for reading would be refused for what the file holds. The overseer is told if so.
+    /// Whether opening a path for reading would be refused for what the file holds. The caller is told if so.
     pub async fn withholds(&self, path: &[u8]) -> bool {
         let Ok(found) = self.resolve(path, Follow::Always).await else { return false };
         self.screen(&found, path, OpenOptions::READ).await.is_err()
@@ -174,7 +177,7 @@ impl View {
         found.existing().is_ok_and(|(node, _)| self.source(node, Vec::new).1.is_some())
     }
 
-    /// Notes that git has just written a file from the host's history, so that it is judged as the host's.
+    /// Notes that a file has just been restored from the host's version history, so that it is judged as the host's.
     pub async fn mark_as_from_history(&self, path: &[u8]) -> Result<(), Errno> {
         let found = self.resolve(path, Follow::Never).await?;
         let (Node::Tree(ino), _) = found.existing()? else { return Ok(()) };
@@ -199,10 +202,12 @@ impl View {
         how: OpenOptions,
     ) -> Result<Exposure, Errno> {
         let guard = if self.privileged { Guard::None } else { self.guard_found(found, typed) };
-        let is_key = matches!(
-            guard,
-            Guard::Suspected(Suspicion::Pem | Suspicion::Key | Suspicion::Json | Suspicion::Registry)
-        );
+        // A file that is withheld for what it holds, such as a key, may be emptied but not altered.
+        let as_key = match guard {
+            Guard::Suspected(Suspicion::Possible(it)) if it.if_found == Exposure::Withheld => Some(it),
+            _ => None,
+        };
+        let is_key = as_key.is_some();
         if guard == Guard::None || is_key && how.truncate {
             return Ok(Exposure::Open);
         }
@@ -211,9 +216,7 @@ impl View {
         let is_overwritten = how.write && !how.append;
         match exposure {
             Exposure::Withheld if how.read => refuse(Kept::Contents),
-            Exposure::Withheld if guard == Guard::Suspected(Suspicion::Registry) && how.append => {
-                Ok(exposure)
-            }
+            Exposure::Withheld if how.append && as_key.is_some_and(|it| it.allows_appending) => Ok(exposure),
             // One byte more or less could make a key look like any other file.
             Exposure::Withheld if is_key => refuse(Kept::Change),
             Exposure::Masked if how.write && how.read => refuse(Kept::Change),
@@ -234,7 +237,7 @@ impl View {
             self.caller.proceed()?;
             self.afford(bytes.len())?;
         }
-        credentials::mask(&mut bytes);
+        self.caller.guards().mask(&mut bytes);
         if !self.is_aware_of_masks {
             self.tell_kept(&self.path_of(found)?, Kept::Credentials);
         }

@@ -21,7 +21,7 @@ use resolve::{Found, Inside, Place};
 
 use crate::inode::ROOT;
 use crate::overlay::Intent;
-use crate::{Data, Errno, Fs, Journal, Metadata, Timestamp};
+use crate::{Data, Errno, Fs, Guards, Journal, Metadata, Timestamp};
 
 const READ: u32 = 4;
 const WRITE: u32 = 2;
@@ -50,10 +50,11 @@ pub trait Caller: Send + Sync {
     /// Asked before each change, with a path that has no symbolic link in it.
     fn permit(&self, path: &[u8], reach: Reach) -> Result<(), Errno>;
 
-    /// Asked first when the path is one of [git's settings](crate::is_git_setting) on a read-write mount.
-    fn permit_git_setting(&self, _path: &[u8]) -> Result<(), Errno> {
-        Ok(())
-    }
+    /// Which of the host's files are protected.
+    fn guards(&self) -> &dyn Guards;
+
+    /// Asked before [`Caller::permit`] when the path is [a setting](Guards::is_setting) on a read-write mount.
+    fn permit_setting(&self, path: &[u8]) -> Result<(), Errno>;
 
     /// Whether a file at a canonical path is expressly granted or denied to readers.
     fn may_read(&self, _path: &[u8]) -> Option<bool> {
@@ -242,8 +243,9 @@ impl View {
 
     /// Asks leave to change what is inside a read-write mount, at the canonical `path`.
     fn permit_shared(&self, inside: &Inside, path: &[u8], is_dir: bool) -> Result<(), Errno> {
-        if crate::is_git_setting(&inside.path, is_dir, |dir| inside.mount.backend.has_head(dir)) {
-            self.caller.permit_git_setting(path)?;
+        if self.caller.guards().is_setting(&inside.path, is_dir, &|path| inside.mount.backend.has_file(path))
+        {
+            self.caller.permit_setting(path)?;
         }
         self.caller.permit(path, Reach::Shared)
     }

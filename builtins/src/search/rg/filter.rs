@@ -1,6 +1,7 @@
 //! Decides which of the files that ripgrep finds it searches: by `-g`, ignore files, types and hiddenness.
 
 use bstr::ByteSlice;
+use hermitsh_engines::git_files::linked_git_dir;
 use hermitsh_kernel::{Args, Charge, Metering, OuterIgnores, Process, Result, Stop, Surroundings, path};
 
 use super::config::enabled;
@@ -59,7 +60,7 @@ impl Layer {
 /// Where `info/exclude` is for a linked work tree, whose `.git` is a file.
 async fn linked_excludes(p: &mut Process, directory: &[u8]) -> Option<Vec<u8>> {
     let link = p.read_file(&path::join(directory, b".git")).await.ok()?;
-    let dir = p.named_from(directory, link.strip_prefix(b"gitdir: ")?.trim_ascii_end());
+    let dir = p.named_from(directory, linked_git_dir(&link)?);
     let common = p.read_file(&path::join(&dir, b"commondir")).await.ok()?;
     Some(path::join(&p.named_from(&dir, common.trim_ascii_end()), b"info/exclude"))
 }

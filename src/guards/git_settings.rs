@@ -1,6 +1,6 @@
 //! The paths of a real directory that tell the host's git what programs to run.
 
-use crate::path;
+use hermitsh_vfs::path;
 
 /// What in a git directory is such a setting, or holds some, or says where they are.
 const SETTINGS: [&str; 5] = ["commondir", "config", "config.worktree", "hooks", "rebase-merge"];

@@ -1,8 +1,8 @@
 //! Which of the host's files plainly hold credentials. `docs/security.md` has the same list.
 
 use bstr::ByteSlice;
-
-use crate::path;
+use hermitsh_vfs::Suspicion::{Certain, Possible};
+use hermitsh_vfs::{Exposure, Inspection, Suspicion, path};
 
 /// Whole names, alone or after the directory that they need.
 const FILES: [&str; 16] = [
@@ -37,38 +37,33 @@ const SECRET_SETTINGS: [&str; 7] =
 /// How much of a file is looked at to tell whether it is a key.
 const HEAD: usize = 32 << 10;
 
-/// What the path of a file says about it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Suspicion {
-    /// It holds credentials, whatever it looks like.
-    Certain,
-    /// It does unless it has only certificates or public keys.
-    Pem,
-    /// It does if it has a private key.
-    Key,
-    /// It does if it is the key of a cloud's service account.
-    Json,
-    /// It does if a package manager is given a token in it.
-    Registry,
-    /// It may be one of git's configuration files, with credentials among other settings.
-    GitConfig,
-    /// It is one of git's records, which may quote a URL.
-    GitLog,
+/// An inspection of a file's first bytes, which withholds the whole file if it finds credentials.
+const fn withholding(kind: &'static str, finds_credentials: fn(&[u8]) -> bool) -> Inspection {
+    Inspection { kind, needs: HEAD, finds_credentials, if_found: Exposure::Withheld, allows_appending: false }
 }
 
-/// How much of a file a script may see.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Exposure {
-    /// All of it.
-    Open,
-    /// All but its credentials, which read as stars.
-    Masked,
-    /// None of it.
-    Withheld,
+/// An inspection of a whole file, which stays readable with any credentials masked.
+const fn masking(kind: &'static str, finds_credentials: fn(&[u8]) -> bool) -> Inspection {
+    Inspection { needs: usize::MAX, if_found: Exposure::Masked, ..withholding(kind, finds_credentials) }
 }
+
+/// A `.pem` file counts unless it has only certificates or public keys.
+static PEM: Inspection =
+    withholding("PEM", |text| has_block(text, "PRIVATE KEY") || !has_block(text, "") && !text.is_empty());
+/// A file whose name is one that keys often have counts if it holds a private key.
+static KEY: Inspection = withholding("key", |text| has_block(text, "PRIVATE KEY"));
+/// A `.json` file counts if it is the key of a cloud's service account.
+static JSON: Inspection =
+    withholding("JSON", |text| text.contains_str("\"private_key\"") && text.contains_str("PRIVATE KEY-----"));
+/// A package manager's settings count if they give it a token.
+static REGISTRY: Inspection = Inspection { allows_appending: true, ..withholding("registry", has_secrets) };
+/// Git's configuration files may have credentials among other settings.
+static GIT_CONFIG: Inspection = masking("git configuration", |text| is_git_config(text) && has_secrets(text));
+/// Git's logs may quote a URL with a password in it.
+static GIT_LOG: Inspection = masking("git log", has_secrets);
 
 /// Whether a name is that of an example or of a public key.
-pub(crate) fn is_public(name: &[u8]) -> bool {
+pub fn is_public(name: &[u8]) -> bool {
     let has = |wanted: &str| {
         name.split(|byte| b".-_".contains(byte)).any(|word| word.eq_ignore_ascii_case(wanted.as_bytes()))
     };
@@ -76,80 +71,60 @@ pub(crate) fn is_public(name: &[u8]) -> bool {
     PUBLIC.into_iter().any(has) && !name.to_ascii_lowercase().ends_with(b".local")
 }
 
-impl Suspicion {
-    /// What there is to suspect of the file at a path. Case is ignored, as some filesystems ignore it.
-    pub fn of(at: &[u8]) -> Option<Self> {
-        let at = [b"/", at].concat().to_ascii_lowercase();
-        // Emacs keeps unsaved text in `#NAME#`.
-        let name = path::basename(&at).trim_with(|c| c == '#');
-        let extension = name.rsplit_once_str(".").map(|(_, extension)| extension);
-        let is_variant = |stem: &str| {
-            let rest = name.strip_prefix(stem.as_bytes());
-            rest.is_some_and(|rest| rest.first().is_none_or(|next| !next.is_ascii_alphanumeric()))
-        };
-        let is_listed = |file: &str| at.strip_suffix(file.as_bytes()).is_some_and(|dir| dir.ends_with(b"/"));
-        if let Some((_, inner)) = at.rsplit_once_str("/.git/") {
-            let is_in = |dir: &str| path::components(inner).rev().skip(1).any(|part| part == dir.as_bytes());
-            match name {
-                b"config" | b"config.worktree" => return Some(Self::GitConfig),
-                _ if is_in("logs") || name == b"fetch_head" => return Some(Self::GitLog),
-                // Objects and references are not worth a look, and a branch may have any name.
-                _ if is_in("objects") || is_in("refs") => return None,
-                _ if !inner.contains(&b'/') && extension.is_none() => return None,
-                _ => {}
-            }
-        }
-        let is_named = is_variant(".env")
-            || FILES.into_iter().any(is_listed)
-            || extension.is_some_and(|extension| EXTENSIONS.iter().any(|it| it.as_bytes() == extension))
-            || SSH_KEYS.into_iter().any(is_variant) && matches!(extension, None | Some(b"bak" | b"old"));
-        let is_inside = DIRECTORIES.iter().any(|dir| at.contains_str(dir))
-            || at.starts_with(b"//proc/") && name == b"environ";
-        match (name, extension) {
-            _ if is_named && !is_public(name) || is_inside && !name.ends_with(b".pub") => Some(Self::Certain),
-            (b"config" | b"config.worktree" | b".gitmodules", _) => Some(Self::GitConfig),
-            // These are how copies of the configuration are named, and the files that it includes.
-            (_, Some(_)) if name.contains_str("gitconfig") || path::dirname(&at).ends_with(b"/.git") => {
-                Some(Self::GitConfig)
-            }
-            (b".npmrc" | b".yarnrc.yml", _) => Some(Self::Registry),
-            (_, Some(b"pem")) => Some(Self::Pem),
-            (_, Some(b"json")) => Some(Self::Json),
-            (_, None | Some(b"asc" | b"bak" | b"crt" | b"key" | b"old" | b"p8" | b"priv")) => Some(Self::Key),
-            (_, Some(b"txt")) if name.contains_str("key") => Some(Self::Key),
-            _ => None,
+/// What there is to suspect of the file at a path. Case is ignored, as some filesystems ignore it.
+pub fn suspect(at: &[u8]) -> Option<Suspicion> {
+    let at = [b"/", at].concat().to_ascii_lowercase();
+    // Emacs keeps unsaved text in `#NAME#`.
+    let name = path::basename(&at).trim_with(|c| c == '#');
+    let extension = name.rsplit_once_str(".").map(|(_, extension)| extension);
+    let is_variant = |stem: &str| {
+        let rest = name.strip_prefix(stem.as_bytes());
+        rest.is_some_and(|rest| rest.first().is_none_or(|next| !next.is_ascii_alphanumeric()))
+    };
+    let is_listed = |file: &str| at.strip_suffix(file.as_bytes()).is_some_and(|dir| dir.ends_with(b"/"));
+    if let Some((_, inner)) = at.rsplit_once_str("/.git/") {
+        let is_in = |dir: &str| path::components(inner).rev().skip(1).any(|part| part == dir.as_bytes());
+        match name {
+            b"config" | b"config.worktree" => return Some(Possible(&GIT_CONFIG)),
+            _ if is_in("logs") || name == b"fetch_head" => return Some(Possible(&GIT_LOG)),
+            // Objects and references are not worth a look, and a branch may have any name.
+            _ if is_in("objects") || is_in("refs") => return None,
+            _ if !inner.contains(&b'/') && extension.is_none() => return None,
+            _ => {}
         }
     }
+    let is_named = is_variant(".env")
+        || FILES.into_iter().any(is_listed)
+        || extension.is_some_and(|extension| EXTENSIONS.iter().any(|it| it.as_bytes() == extension))
+        || SSH_KEYS.into_iter().any(is_variant) && matches!(extension, None | Some(b"bak" | b"old"));
+    let is_inside = DIRECTORIES.iter().any(|dir| at.contains_str(dir))
+        || at.starts_with(b"//proc/") && name == b"environ";
+    match (name, extension) {
+        _ if is_named && !is_public(name) || is_inside && !name.ends_with(b".pub") => Some(Certain),
+        (b"config" | b"config.worktree" | b".gitmodules", _) => Some(Possible(&GIT_CONFIG)),
+        // These are how copies of the configuration are named, and the files that it includes.
+        (_, Some(_)) if name.contains_str("gitconfig") || path::dirname(&at).ends_with(b"/.git") => {
+            Some(Possible(&GIT_CONFIG))
+        }
+        (b".npmrc" | b".yarnrc.yml", _) => Some(Possible(&REGISTRY)),
+        (_, Some(b"pem")) => Some(Possible(&PEM)),
+        (_, Some(b"json")) => Some(Possible(&JSON)),
+        (_, None | Some(b"asc" | b"bak" | b"crt" | b"key" | b"old" | b"p8" | b"priv")) => {
+            Some(Possible(&KEY))
+        }
+        (_, Some(b"txt")) if name.contains_str("key") => Some(Possible(&KEY)),
+        _ => None,
+    }
+}
 
-    /// How many of a file's first bytes [`Suspicion::exposure`] needs.
-    pub(crate) fn needs(self) -> usize {
-        match self {
-            Self::Certain => 0,
-            Self::GitConfig | Self::GitLog => usize::MAX,
-            _ => HEAD,
-        }
-    }
+/// Whether `text` has a PEM block whose first line says `what`.
+fn has_block(text: &[u8], what: &str) -> bool {
+    let mut lines = text.lines().map(|line| line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line));
+    lines.any(|line| line.starts_with(b"-----BEGIN ") && line.contains_str(what))
+}
 
-    /// How much may be seen of such a file, given its contents.
-    pub fn exposure(self, contents: &[u8]) -> Exposure {
-        let text = &contents[..contents.len().min(self.needs())];
-        let begins = |what: &str| {
-            let mut lines = text.lines().map(|line| line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line));
-            lines.any(|line| line.starts_with(b"-----BEGIN ") && line.contains_str(what))
-        };
-        let is_secret = match self {
-            Self::Certain => true,
-            Self::Pem => begins("PRIVATE KEY") || !begins("") && !text.is_empty(),
-            Self::Key => begins("PRIVATE KEY"),
-            Self::Json => text.contains_str("\"private_key\"") && text.contains_str("PRIVATE KEY-----"),
-            Self::Registry => !secrets(text).is_empty(),
-            Self::GitConfig if !is_git_config(text) => false,
-            Self::GitConfig | Self::GitLog => {
-                return if secrets(text).is_empty() { Exposure::Open } else { Exposure::Masked };
-            }
-        };
-        if is_secret { Exposure::Withheld } else { Exposure::Open }
-    }
+fn has_secrets(text: &[u8]) -> bool {
+    !secrets(text).is_empty()
 }
 
 fn is_git_config(text: &[u8]) -> bool {

@@ -1,0 +1,71 @@
+//! What to do about something that was refused or is missing, in the terms of the command line and the two APIs.
+//!
+//! The kernel reports each [`Obstacle`] as data, and this is the one place that words a hint for it.
+
+use hermitsh_engines::glob;
+use hermitsh_engines::quote::shell_escape;
+use hermitsh_kernel::Obstacle;
+
+/// What a program that is missing is usually wanted for, and what does that here.
+const ALTERNATIVES: &[(&[&str], &str)] = &[
+    #[cfg(unix)]
+    (&["python", "python3"], "use awk or jq; on the host, `hermitsh install python3` adds it"),
+    #[cfg(unix)]
+    (&["sqlite3"], "on the host, `hermitsh install sqlite3` adds it"),
+    #[cfg(unix)]
+    (
+        &["js", "node", "qjs"],
+        "js runs JavaScript without Node's modules; on the host, `hermitsh install js` adds it",
+    ),
+    (&["python", "python3", "node", "ruby", "php"], "awk and jq are the languages here, beside bash"),
+    (&["perl"], "use sed -E, awk or grep -P"),
+    (&["vi", "vim", "nano", "ed", "emacs"], "edit files with sed -i, patch or a here-document"),
+    (&["sudo", "su"], "there is one user; run the command without it"),
+    (
+        &["apt", "apt-get", "brew", "pip", "pip3", "npm", "npx"],
+        "nothing can be installed; `ls /usr/bin` lists the commands",
+    ),
+    (&["ag", "ack"], "use rg or grep -r"),
+    (&["fd", "fdfind", "locate"], "use find or rg --files"),
+    (&["bat"], "use cat -n"),
+    (&["rsync"], "use cp -a"),
+    (&["free", "top", "htop", "vmstat"], "df shows the sandbox's memory, and ps its processes"),
+    (&["man", "info"], "use COMMAND --help, or help for a builtin"),
+];
+
+/// The hint for a notice about `obstacle`. Only a missing command can have none.
+pub(crate) fn advise(obstacle: Obstacle) -> Option<String> {
+    Some(match obstacle {
+        Obstacle::Credentials(path) => {
+            let mut pattern = Vec::new();
+            glob::escape(path, &mut pattern);
+            format!(
+                "ask the user; --allow-read {} grants it, or allow_read in Rust and allowRead in TypeScript",
+                shell_escape(&pattern)
+            )
+        }
+        Obstacle::ReadDenied => {
+            "--deny-read covers it, or deny_read in Rust and denyRead in TypeScript".into()
+        }
+        Obstacle::GitSetting => {
+            "--allow-git-settings, Builder::allow_git_settings or allowGitSettings grants that".into()
+        }
+        Obstacle::Url(prefix) => {
+            format!("the host can grant it with --allow-net {prefix}, or Network::allow")
+        }
+        Obstacle::Method(method) => {
+            format!("the host can grant it with --allow-method {method}, or Network::methods")
+        }
+        Obstacle::PrivateAddress => {
+            "the host can grant it by naming the address or localhost in --allow-net, \
+                                     or with Network::allow_private_addresses or denyPrivateRanges: false"
+                .into()
+        }
+        Obstacle::Wasm => "ask the user; on the command line, --allow-wasm grants it".into(),
+        Obstacle::RuntimeFiles => "on the host, `hermitsh install` updates a runtime".into(),
+        Obstacle::OutdatedRuntime(name) => format!("on the host, run `hermitsh install {name}` again"),
+        Obstacle::MissingCommand(name) => {
+            ALTERNATIVES.iter().find(|(names, _)| names.contains(&name))?.1.into()
+        }
+    })
+}
