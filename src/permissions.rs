@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hermitsh_engines::Unmetered;
-use hermitsh_engines::glob::{self, Glob};
+use hermitsh_engines::glob::{self, PathGlob, PathOptions};
 use hermitsh_kernel::{Policy, path};
 
 use crate::{BoxFuture, Effect, Notice, NoticeKind, Reach};
@@ -71,21 +71,9 @@ impl Permissions {
 
 /// Whether an absolute glob matches a canonical path.
 fn covers(glob: &[u8], path: &[u8]) -> bool {
-    let names: Vec<_> = path::components(path).collect();
-    // How many names the components so far can have matched, in order.
-    let mut matched = vec![0];
-    for component in path::components(glob) {
-        let Some(&fewest) = matched.first() else { return false };
-        let Ok(pattern) = Glob::new(component, glob::Options::default(), &Unmetered) else { return false };
-        let accepts = |count: &usize| {
-            names.get(*count).is_some_and(|name| pattern.matches(name, &Unmetered) == Ok(true))
-        };
-        matched = match component {
-            b"**" => (fewest..=names.len()).collect(),
-            _ => matched.into_iter().filter(accepts).map(|count| count + 1).collect(),
-        };
-    }
-    matched.last() == Some(&names.len())
+    let options =
+        PathOptions { includes_directory: true, ignores_extra_slashes: true, ..PathOptions::default() };
+    PathGlob::new(glob, options, &Unmetered).and_then(|glob| glob.matches(path, &Unmetered)) == Ok(true)
 }
 
 pub(crate) type Approver = Arc<dyn Fn(Effect) -> BoxFuture<'static, bool> + Send + Sync>;

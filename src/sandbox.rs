@@ -7,7 +7,6 @@ use hermitsh_shell::{SavedShell, ScriptText};
 
 use hermitsh_vfs::{Budget, Fs};
 
-use crate::image::{HOME, IMAGE};
 use crate::permissions::CallPolicy;
 use crate::{Builder, Exec, Files, Limits};
 
@@ -44,19 +43,6 @@ impl Shared {
         let Self { env, cwd, limits, policy, .. } = self;
         let system = Arc::new(self.system.with_fs(self.fs(files)));
         Self { system, env: env.clone(), cwd: cwd.clone(), limits: limits.clone(), policy: policy.clone() }
-    }
-
-    /// The same host and limits, and nothing else of the embedder's.
-    pub fn standard(&self) -> Self {
-        let fs = self.fs(IMAGE.files.as_template());
-        let system = Arc::new(new_system(fs, self.system.host.clone(), vec![IMAGE.commands.clone()]));
-        Self {
-            system,
-            env: IMAGE.env.clone(),
-            cwd: HOME.into(),
-            limits: self.limits.clone(),
-            policy: CallPolicy::default(),
-        }
     }
 }
 

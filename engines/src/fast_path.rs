@@ -30,6 +30,8 @@ fast_paths! {
     ShellRead,
     /// A glob without extglob groups is matched segment by segment.
     PlainGlob,
+    /// An ignore rule that is a literal, or a star and a literal, is compared without a glob.
+    LiteralRule,
     /// A regular expression that is a literal is a substring search.
     RegexLiteral,
     /// Many literal patterns are joined into a trie.

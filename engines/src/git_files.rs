@@ -1,10 +1,41 @@
-//! Two small file formats of git's, which searches and applies read too, with or without the git command.
+//! Small pieces of git's formats, which searches, patches and applies need too, with or without the git command.
+
+use std::borrow::Cow;
 
 use bstr::ByteSlice;
 
+/// Git's idea of white space, which leaves out form feeds and vertical tabs.
+pub fn is_space(byte: u8) -> bool {
+    matches!(byte, b' ' | b'\t' | b'\n' | b'\r')
+}
+
+/// `text` without the [white space](is_space) at its end.
+pub fn trim_end(text: &[u8]) -> &[u8] {
+    &text[..text.iter().rposition(|&byte| !is_space(byte)).map_or(0, |last| last + 1)]
+}
+
+/// A path in C quotes if it needs them. `high` says whether bytes beyond ASCII do.
+pub fn quoted(path: &[u8], high: bool) -> Cow<'_, [u8]> {
+    let is_odd = |byte: u8| byte < b' ' || matches!(byte, b'"' | b'\\' | 127) || high && byte > 127;
+    if !path.iter().any(|&byte| is_odd(byte)) {
+        return path.into();
+    }
+    let mut out = vec![b'"'];
+    for &byte in path {
+        match byte {
+            7..=13 => out.extend([b'\\', b"abtnvfr"[usize::from(byte - 7)]]),
+            b'"' | b'\\' => out.extend([b'\\', byte]),
+            _ if is_odd(byte) => out.extend(format!("\\{byte:03o}").bytes()),
+            _ => out.push(byte),
+        }
+    }
+    out.push(b'"');
+    out.into()
+}
+
 /// The directory that a file named `.git` leads to, if it is such a file. It may be relative to the file's own.
 pub fn linked_git_dir(contents: &[u8]) -> Option<&[u8]> {
-    Some(contents.strip_prefix(b"gitdir: ")?.trim_end_with(|c| matches!(c, ' ' | '\t' | '\r' | '\n')))
+    contents.strip_prefix(b"gitdir: ").map(trim_end)
 }
 
 /// One line of a `packed-refs` file, with the `^` line after it if it is a tag that has one.

@@ -3,6 +3,7 @@
 //! Nothing here does I/O. An engine whose work a script controls takes a [`Metering`].
 
 mod class;
+pub mod diff;
 pub mod escape;
 pub mod fast_path;
 pub mod git_files;

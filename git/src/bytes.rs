@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use bstr::{BStr, ByteSlice};
+pub use hermitsh_engines::git_files::{is_space, quoted, trim_end};
 pub use hermitsh_kernel::path::ancestors;
 use unicode_width::UnicodeWidthStr;
 
@@ -54,15 +55,6 @@ macro_rules! cat {
     }};
 }
 
-/// Git's idea of white space, which leaves out form feeds and vertical tabs.
-pub fn is_space(byte: u8) -> bool {
-    matches!(byte, b' ' | b'\t' | b'\n' | b'\r')
-}
-
-pub fn trim_end(text: &[u8]) -> &[u8] {
-    &text[..text.iter().rposition(|&byte| !is_space(byte)).map_or(0, |last| last + 1)]
-}
-
 pub fn number<T: std::str::FromStr>(text: &[u8]) -> Option<T> {
     text.to_str().ok()?.parse().ok()
 }
@@ -88,25 +80,6 @@ pub fn counted(count: usize, noun: &str) -> String {
 
 pub fn is_binary(bytes: &[u8]) -> bool {
     bytes[..bytes.len().min(8000)].contains(&0)
-}
-
-/// A path in C quotes if it needs them. `high` says whether bytes beyond ASCII do.
-pub fn quoted(path: &[u8], high: bool) -> Cow<'_, [u8]> {
-    let is_odd = |byte: u8| byte < b' ' || matches!(byte, b'"' | b'\\' | 127) || high && byte > 127;
-    if !path.iter().any(|&byte| is_odd(byte)) {
-        return path.into();
-    }
-    let mut out = vec![b'"'];
-    for &byte in path {
-        match byte {
-            7..=13 => out.extend([b'\\', b"abtnvfr"[usize::from(byte - 7)]]),
-            b'"' | b'\\' => out.extend([b'\\', byte]),
-            _ if is_odd(byte) => put!(out, format!("\\{byte:03o}")),
-            _ => out.push(byte),
-        }
-    }
-    out.push(b'"');
-    out.into()
 }
 
 /// The directory of a path with its final slash, or nothing at the top, and the name in it.

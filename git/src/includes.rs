@@ -5,7 +5,7 @@ use hermitsh_kernel::path;
 
 use crate::config::Setting;
 use crate::fail::Result;
-use crate::pattern::PathGlob;
+use crate::pattern::path_glob;
 use crate::repo::Git;
 
 fn condition(key: &[u8]) -> Option<&[u8]> {
@@ -28,7 +28,7 @@ impl Git {
     /// A pattern that ends in a slash matches all that is under it.
     fn meets(&self, pattern: &[u8], nocase: bool, text: &[u8]) -> Result<bool> {
         let pattern = cat!(pattern, if pattern.ends_with(b"/") { "**" } else { "" });
-        Ok(PathGlob::new(&pattern, nocase, &self.meter)?.matches(text, &self.meter)?)
+        Ok(path_glob(&pattern, nocase, &self.meter)?.matches(text, &self.meter)?)
     }
 
     /// Whether this key, in the configuration file `file`, names a file that is to be read now.
@@ -59,7 +59,7 @@ impl Git {
     pub async fn finish_includes(&mut self) -> Result<()> {
         while let Some(Deferred { at, file }) = self.deferred_includes.pop() {
             let (include, mut is_met) = (&self.config.0[at], false);
-            let glob = PathGlob::new(url_condition(&include.key).unwrap_or_default(), false, &self.meter)?;
+            let glob = path_glob(url_condition(&include.key).unwrap_or_default(), false, &self.meter)?;
             for Setting { key, value, .. } in &self.config.0 {
                 is_met |= key.starts_with(b"remote.")
                     && key.ends_with(b".url")

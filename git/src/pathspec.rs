@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
+use hermitsh_engines::glob::{PathGlob, WILDCARDS, Wildcard};
 use hermitsh_kernel::{Meter, Metering, path};
 
 use crate::fail::{Result, refuse};
-use crate::pattern::{PathGlob, WILDCARDS, Wildcard};
+use crate::pattern::{path_glob, wildcard};
 use crate::repo::Git;
 
 enum Matcher {
@@ -182,8 +183,8 @@ impl Git {
             .filter(|_| !has("literal") && rest.find_byteset(WILDCARDS).is_some());
         let matcher = match wild {
             None => Matcher::Literal,
-            Some(_) if has("glob") => Matcher::Glob(PathGlob::new(&path, has("icase"), &self.meter)?),
-            Some(_) => Matcher::Wildcard(Wildcard::new(&path, has("icase"), &self.meter)?),
+            Some(_) if has("glob") => Matcher::Glob(path_glob(&path, has("icase"), &self.meter)?),
+            Some(_) => Matcher::Wildcard(wildcard(&path, has("icase"), &self.meter)?),
         };
         let fixed = wild.unwrap_or(path.len());
         Ok(Part {

@@ -1,30 +1,38 @@
 //! The difference of two snapshots, as git would write it.
 
-use std::io::{self, Write};
+use std::io;
 use std::sync::Arc;
 
+use bstr::ByteSlice;
+use hermitsh_engines::Unmetered;
+use hermitsh_engines::diff::{Comparison, FileHeader, Grouping, Method, Move, Search, after_line, binary};
+use hermitsh_engines::git_files::quoted;
 use hermitsh_kernel::zlib::{Deflater, Framing};
 use hermitsh_kernel::{Metadata, path};
 use sha1::{Digest, Sha1};
 
 use super::Snapshot;
-use crate::{Files, Kind, Sandbox};
+use crate::{Files, Host, Kind, Limit, Limits};
 
-const BASE85: &[u8; 85] =
-    b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~";
+/// Git's mode for a symbolic link.
+const LINK: u32 = 0o120_000;
+const GROUPING: Grouping =
+    Grouping { context: 3, between: 0, ignores_blank_lines: None, has_headings: false };
+/// The bytes that comparing and writing take for each line, beside its text.
+const LINE_COST: usize = 40;
 
 /// A file or link as git stores it.
 #[derive(PartialEq)]
 pub(crate) struct Blob {
-    mode: &'static str,
+    mode: u32,
     pub bytes: Vec<u8>,
 }
 
 impl Blob {
     /// A file with these permission bits, or a link.
     pub fn new(kind: Kind, mode: u32, bytes: Vec<u8>) -> Self {
-        let file = if mode & 0o100 != 0 { "100755" } else { "100644" };
-        Self { mode: if kind == Kind::Symlink { "120000" } else { file }, bytes }
+        let file = if mode & 0o100 != 0 { 0o100_755 } else { 0o100_644 };
+        Self { mode: if kind == Kind::Symlink { LINK } else { file }, bytes }
     }
 }
 
@@ -38,100 +46,28 @@ async fn blob(files: &Files, path: &[u8], metadata: Option<&Metadata>) -> io::Re
     Ok(Some(Blob::new(*kind, *mode, bytes)))
 }
 
-fn object_id(blob: Option<&Blob>) -> String {
+fn object_id(blob: Option<&Blob>) -> Vec<u8> {
     let hash = |blob: &Blob| {
         Sha1::new().chain_update(format!("blob {}\0", blob.bytes.len())).chain_update(&blob.bytes).finalize()
     };
-    format!("{:x}", blob.map(hash).unwrap_or_default())
+    format!("{:x}", blob.map(hash).unwrap_or_default()).into_bytes()
 }
 
-/// A name after `side`, which is `a/`, `b/` or nothing, in C quotes if it needs them.
-fn label(side: &str, name: &[u8]) -> String {
-    let escape = |&byte: &u8| match byte {
-        b'"' | b'\\' => format!("\\{}", char::from(byte)),
-        b' '..=b'~' => char::from(byte).to_string(),
-        _ => format!("\\{byte:03o}"),
-    };
-    let text: String = name.iter().map(escape).collect();
-    if text.len() == name.len() { format!("{side}{text}") } else { format!("\"{side}{text}\"") }
-}
-
-fn write_literal(out: &mut Vec<u8>, bytes: &[u8]) -> io::Result<()> {
-    writeln!(out, "literal {}", bytes.len())?;
+fn deflate(bytes: &[u8]) -> io::Result<Vec<u8>> {
     let (mut deflater, mut packed) = (Deflater::new(Framing::Zlib, 6), Vec::new());
     deflater
         .push(bytes, &mut packed)
         .and_then(|()| deflater.finish(&mut packed))
         .map_err(io::Error::other)?;
-    for line in packed.chunks(52) {
-        // The line's length is a letter: A to Z for 1 to 26, then a to z.
-        out.push(BASE85[9 + line.len()]);
-        for group in line.chunks(4) {
-            let value = (0..4).fold(0, |value, at| value << 8 | u32::from(*group.get(at).unwrap_or(&0)));
-            out.extend((0..5).rev().map(|place| BASE85[(value / 85_u32.pow(place) % 85) as usize]));
-        }
-        out.push(b'\n');
-    }
-    writeln!(out)
-}
-
-/// The hunks come from our own `diff`, so they are within the sandbox's limits.
-async fn hunks(bench: &Sandbox, old: &[u8], new: &[u8]) -> io::Result<Vec<u8>> {
-    bench.files().write("/tmp/old", old).await?;
-    bench.files().write("/tmp/new", new).await?;
-    let output = bench.exec("diff -au /tmp/old /tmp/new | tail -n +3 > /tmp/hunks").await;
-    match output.notices.first() {
-        Some(notice) => Err(io::Error::other(notice.to_string())),
-        None => bench.files().read("/tmp/hunks").await,
-    }
-}
-
-async fn write_file(
-    out: &mut Vec<u8>,
-    bench: &Sandbox,
-    [old_name, new_name]: [&[u8]; 2],
-    old: Option<&Blob>,
-    new: Option<&Blob>,
-) -> io::Result<()> {
-    let (from, to) = (label("a/", old_name), label("b/", new_name));
-    writeln!(out, "diff --git {from} {to}")?;
-    let mut same_mode = String::new();
-    match (old.map(|old| old.mode), new.map(|new| new.mode)) {
-        (Some(old), Some(new)) if old == new => same_mode = format!(" {old}"),
-        (Some(old), Some(new)) => writeln!(out, "old mode {old}\nnew mode {new}")?,
-        (Some(old), None) => writeln!(out, "deleted file mode {old}")?,
-        (None, new) => writeln!(out, "new file mode {}", new.unwrap_or_default())?,
-    }
-    if old_name != new_name {
-        writeln!(out, "rename from {}\nrename to {}", label("", old_name), label("", new_name))?;
-    }
-    let [before, after] = [old, new].map(|blob| blob.map(|blob| &blob.bytes[..]));
-    if before != after {
-        writeln!(out, "index {}..{}{same_mode}", object_id(old), object_id(new))?;
-    }
-    let (before, after) = (before.unwrap_or_default(), after.unwrap_or_default());
-    if before == after {
-        return Ok(());
-    } else if before.contains(&0)
-        || after.contains(&0)
-        || str::from_utf8(before).and(str::from_utf8(after)).is_err()
-    {
-        // What is not UTF-8 is written as binary too, so that a patch is always text.
-        writeln!(out, "GIT binary patch")?;
-        return write_literal(out, after).and_then(|()| write_literal(out, before));
-    }
-    for (marker, label, blob) in [("---", from, old), ("+++", to, new)] {
-        let label = if blob.is_some() { &label } else { "/dev/null" };
-        writeln!(out, "{marker} {label}{}", if label.contains(' ') { "\t" } else { "" })?;
-    }
-    out.extend(hunks(bench, before, after).await?);
-    Ok(())
+    Ok(packed)
 }
 
 /// A patch that is being written.
 pub(crate) struct Patch {
     pub out: Vec<u8>,
-    bench: Sandbox,
+    host: Arc<dyn Host>,
+    /// The bounds on comparing each file.
+    limits: Limits,
     /// The way from the top of the repository to the patch's directory. `git apply` takes every path from there.
     prefix: Vec<u8>,
     /// Lines about the files that are left out because scripts may not read them.
@@ -142,7 +78,8 @@ impl Patch {
     pub fn new(snapshot: &Snapshot, prefix: Vec<u8>) -> Self {
         Self {
             out: Vec::new(),
-            bench: Sandbox(Arc::new(snapshot.sandbox.standard())),
+            host: snapshot.sandbox.system.host.clone(),
+            limits: snapshot.sandbox.limits.clone(),
             prefix,
             withheld: Vec::new(),
         }
@@ -150,8 +87,8 @@ impl Patch {
 
     /// Leaves a file out, and says so. A patch is often shown to the model that may not read the file.
     pub fn withhold(&mut self, name: &[u8]) {
-        let name = label("", name);
-        self.withheld.extend(format!("# {name} is left out, since scripts may not read all of it\n").bytes());
+        let why = b" is left out, since scripts may not read all of it\n";
+        self.withheld.extend([b"# ", &*quoted(name, true), why].concat());
     }
 
     /// Its text.
@@ -166,17 +103,68 @@ impl Patch {
 
     /// Adds one file, given its old and new names and what it was and is.
     pub async fn add(&mut self, names: [&[u8]; 2], old: Option<&Blob>, new: Option<&Blob>) -> io::Result<()> {
-        let (Self { out, bench, prefix, .. }, [from, to]) = (self, names);
-        let (from, to) = (path::join(prefix, from), path::join(prefix, to));
+        let [from, to] = names.map(|name| path::join(&self.prefix, name));
         match (old, new) {
             _ if old == new && from == to => Ok(()),
             // A file that becomes a link, or the reverse, is deleted and made.
-            (Some(old), Some(new)) if old.mode[..2] != new.mode[..2] => {
-                write_file(out, bench, [&from, &from], Some(old), None).await?;
-                write_file(out, bench, [&to, &to], None, Some(new)).await
+            (Some(old), Some(new)) if (old.mode == LINK) != (new.mode == LINK) => {
+                self.write_file([&from, &from], [Some(old), None]).await?;
+                self.write_file([&to, &to], [None, Some(new)]).await
             }
-            _ => write_file(out, bench, [&from, &to], old, new).await,
+            _ => self.write_file([&from, &to], [old, new]).await,
         }
+    }
+
+    async fn write_file(&mut self, paths: [&[u8]; 2], blobs: [Option<&Blob>; 2]) -> io::Result<()> {
+        let [old, new] = blobs.map(|blob| blob.map(|blob| &blob.bytes[..]));
+        let header = FileHeader {
+            prefixes: [b"a/", b"b/"],
+            paths,
+            modes: blobs.map(|blob| blob.map_or(0, |blob| blob.mode)),
+            moved: (paths[0] != paths[1]).then_some(Move { is_copy: false, similarity: None }),
+            ids: (old != new).then(|| blobs.map(object_id)),
+            quotes_high_bytes: true,
+        };
+        header.write(&mut self.out);
+        let (old, new) = (old.unwrap_or_default(), new.unwrap_or_default());
+        if old == new {
+            return Ok(());
+        } else if [old, new].iter().any(|bytes| bytes.contains(&0) || str::from_utf8(bytes).is_err()) {
+            // What is not UTF-8 is written as binary too, so that a patch is always text.
+            return binary::write(&mut self.out, [old, new], deflate);
+        }
+        header.write_names(&mut self.out);
+        let comparison = self.compare(old, new).await?;
+        for hunk in comparison.hunks(GROUPING) {
+            self.out.extend(hunk.header());
+            for (sign, line) in comparison.lines_of(&hunk) {
+                self.out.push(sign);
+                self.out.extend_from_slice(line);
+                self.out.extend(after_line(line, b""));
+            }
+        }
+        Ok(())
+    }
+
+    /// Compares two texts within the sandbox's limits on memory and time, and gives the host its turns meanwhile.
+    async fn compare<'a>(&self, old: &'a [u8], new: &'a [u8]) -> io::Result<Comparison<'a>> {
+        let exceeded = |limit| io::Error::other(format!("the {limit} limit ended the comparison of a file"));
+        let cost =
+            |text: &[u8]| text.find_iter("\n").count().saturating_mul(LINE_COST).saturating_add(text.len());
+        if cost(old).saturating_add(cost(new)) > self.limits.memory {
+            return Err(exceeded(Limit::Memory));
+        }
+        let deadline = self.host.monotonic().saturating_add(self.limits.time);
+        let mut comparison = Comparison::of_lines(old, new, None);
+        let mut search = Search::new(&comparison.old, &comparison.new, Method::USUAL);
+        while let Ok(Some(_)) = search.step(&Unmetered) {
+            if self.host.monotonic() > deadline {
+                return Err(exceeded(Limit::Time));
+            }
+            self.host.yield_now().await;
+        }
+        comparison.edits = search.finish(&Unmetered).map_err(|_| exceeded(Limit::Time))?;
+        Ok(comparison)
     }
 }
 

@@ -4,7 +4,6 @@ mod find;
 mod grep;
 pub mod rg;
 mod scan;
-mod walk;
 mod xargs;
 
 use hermitsh_kernel::{Tool, tool};

@@ -13,6 +13,7 @@
 mod collating;
 mod extended;
 mod parse;
+mod path;
 mod plain;
 #[cfg(test)]
 mod tests;
@@ -22,6 +23,7 @@ use std::ops::Range;
 
 use self::extended::Walk;
 use self::parse::{Group, Token};
+pub use self::path::{PathGlob, PathOptions, WILDCARDS, Wildcard};
 use self::plain::Plain;
 use crate::{FastPath, Metering, Stop};
 

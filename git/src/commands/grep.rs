@@ -1,10 +1,10 @@
 //! `git grep`.
 
+use hermitsh_engines::diff::starts_function;
 use hermitsh_engines::regex::{Extent, Regex};
 
 use super::prelude::*;
 use crate::bytes::{is_binary, relative};
-use crate::diff::hunks::starts_function;
 use crate::options::{COLOR, NO_COLOR, QUIET, value};
 use crate::pattern::{SYNTAXES, by_line, compile, syntax};
 use crate::store::Kind;

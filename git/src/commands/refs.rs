@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use crate::options::{QUIET, optional, value};
-use crate::pattern::PathGlob;
+use crate::pattern::path_glob;
 use crate::ref_list;
 use crate::store::{Kind, NULL};
 
@@ -54,7 +54,7 @@ pub async fn for_each(g: &mut Git, line: Line) -> Result {
         let mut is_wanted = patterns.is_empty();
         for pattern in &patterns {
             is_wanted |= hermitsh_kernel::path::strip(&name, pattern).is_some()
-                || PathGlob::new(pattern, false, &g.meter)?.matches(&name, &g.meter)?;
+                || path_glob(pattern, false, &g.meter)?.matches(&name, &g.meter)?;
         }
         refs.extend(is_wanted.then_some((name, id)));
     }

@@ -1,10 +1,9 @@
 //! A file against several parents at once: a merge, or a conflict in the work tree.
 
 use bstr::ByteSlice;
+use hermitsh_engines::diff::{Spacing, starts_function};
 use hermitsh_kernel::Metering;
 
-use super::hunks::starts_function;
-use super::lines::Spacing;
 use super::options::{NAMES, Options, PATCH, RAW, STATUSES};
 use super::{Change, Side, Source};
 use crate::bytes::{is_binary, is_space};

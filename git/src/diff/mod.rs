@@ -1,9 +1,7 @@
 //! What differs between trees, the index and the work tree, and how that is shown.
 
-pub mod binary;
 pub mod combined;
-pub mod hunks;
-pub mod lines;
+mod lines;
 pub mod options;
 mod patch;
 pub mod print;

@@ -1,11 +1,10 @@
 //! The options that every command which shows changes has.
 
 use bstr::ByteSlice;
-use gix_imara_diff::Algorithm;
+use hermitsh_engines::diff::{Algorithm, Grouping, Method, Spacing};
 use hermitsh_engines::regex::{Regex, Syntax};
 use hermitsh_kernel::Opt;
 
-use super::lines::{Method, Spacing};
 use super::rename::{Renames, SAME};
 use super::words::{self, Markers};
 use crate::bytes::number;
@@ -157,6 +156,12 @@ fn filter(letters: &[u8]) -> Result<Vec<u8>> {
 }
 
 impl Options {
+    /// How edits are to be gathered into hunks.
+    pub fn grouping(&self) -> Grouping {
+        let ignores_blank_lines = self.ignores_blank_lines.then_some(self.method.spacing);
+        Grouping { context: self.context, between: self.between, ignores_blank_lines, has_headings: true }
+    }
+
     /// As the configuration has them.
     pub fn new(git: &Git, formats: u16) -> Self {
         let config = &git.config;

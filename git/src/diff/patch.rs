@@ -1,13 +1,15 @@
 //! One file's change as a patch, and the check of what it adds.
 
 use bstr::ByteSlice;
+use hermitsh_engines::diff::{FileHeader, Move, after_line, binary};
 
 use super::options::Options;
-use super::{Change, Side, Source, binary};
+use super::{Change, Side, Source};
 use crate::bytes::{is_binary, is_space, trim_end};
 use crate::fail::Result;
 use crate::repo::{Data, Git};
 use crate::store::tree::Item;
+use crate::store::zlib::deflate;
 use crate::work::attributes::Attribute;
 
 /// What is wrong with the white space of an added line.
@@ -59,10 +61,6 @@ impl Git {
         self.hides(&options.relative, &[(&change.old, old), (&change.new, new)]).await
     }
 
-    fn label(&self, prefix: &[u8], side: &Side) -> Vec<u8> {
-        self.quote(&cat!(prefix, side.path.strip_prefix(b"/").unwrap_or(&side.path))).into()
-    }
-
     /// Says whether there was anything to show.
     pub async fn show_patch(&mut self, change: &Change, options: &Options) -> Result<bool> {
         if change.status == 'U' {
@@ -81,71 +79,45 @@ impl Git {
         let is_withheld = *old != *new && self.hides_change(change, [&old, &new], options).await;
         let (before, after) = (change.old.item, change.new.item);
         let is_binary = is_binary && !options.text || is_withheld;
-        let swap = usize::from(options.reversed);
-        let a = self.label(&options.prefixes[swap], if before.exists() { &change.old } else { &change.new });
-        let b =
-            self.label(&options.prefixes[1 - swap], if after.exists() { &change.new } else { &change.old });
-        let mut header = cat!("diff --git ", a, " ", b, "\n");
-        let bare = header.len();
-        match (before.mode, after.mode) {
-            (0, mode) => put!(header, format!("new file mode {mode:06o}\n")),
-            (mode, 0) => put!(header, format!("deleted file mode {mode:06o}\n")),
-            (old, new) if old != new => put!(header, format!("old mode {old:06o}\nnew mode {new:06o}\n")),
-            _ => {}
-        }
-        if change.is_move() {
-            let verb = if change.status == 'R' { "rename" } else { "copy" };
-            put!(
-                header,
-                "similarity index ",
-                change.score,
-                "%\n",
-                verb,
-                " from ",
-                self.quote(&change.old.path),
-                "\n"
-            );
-            put!(header, verb, " to ", self.quote(&change.new.path), "\n");
-        }
-        let is_notable = header.len() > bare;
+        let mut ids = None;
         if before.id != after.id {
             let digits =
                 if options.full_index || options.binary && is_binary { Some(40) } else { options.abbrev };
-            put!(
-                header,
-                "index ",
-                self.abbreviate(before.id, digits).await?,
-                "..",
-                self.abbreviate(after.id, digits).await?
-            );
-            put!(
-                header,
-                if before.mode == after.mode { format!(" {:06o}\n", after.mode) } else { "\n".into() }
-            );
+            ids = Some([
+                cat!(self.abbreviate(before.id, digits).await?),
+                cat!(self.abbreviate(after.id, digits).await?),
+            ]);
         }
-        let [a, b] = [(a, before), (b, after)]
-            .map(|(label, item)| if item.exists() { label } else { cat!("/dev/null") });
+        let swap = usize::from(options.reversed);
+        let file = FileHeader {
+            prefixes: [&options.prefixes[swap], &options.prefixes[1 - swap]],
+            paths: [
+                if before.exists() { &change.old.path } else { &change.new.path },
+                if after.exists() { &change.new.path } else { &change.old.path },
+            ],
+            modes: [before.mode, after.mode],
+            moved: change
+                .is_move()
+                .then_some(Move { is_copy: change.status != 'R', similarity: Some(change.score as usize) }),
+            ids,
+            quotes_high_bytes: self.quotes_high_bytes,
+        };
+        let (mut header, is_notable) = (Vec::new(), file.is_notable());
+        file.write(&mut header);
         let is_hidden = *old == *new || options.hides_deleted && !after.exists();
         if is_hidden || is_binary {
             if !is_hidden && options.binary && !is_withheld {
-                put!(
-                    header,
-                    "GIT binary patch\n",
-                    binary::literal(&new, &self.meter)?,
-                    binary::literal(&old, &self.meter)?
-                );
+                binary::write(&mut header, [&old, &new], |bytes| deflate(&[bytes], &self.meter))?;
             } else if !is_hidden {
-                put!(header, "Binary files ", a, " and ", b, " differ\n");
+                file.write_binary_notice(&mut header);
             }
             self.emit(&options.margin, if is_notable || !is_hidden { &header } else { b"" }).await?;
             return Ok(is_notable || !is_hidden);
         }
         let comparison = self.compare(&old, &new, options.method, options.context > 0).await?;
-        let hunks = comparison.hunks(options);
-        for (marker, label) in
-            [("--- ", a), ("+++ ", b)].into_iter().filter(|_| !hunks.is_empty()).collect::<Vec<_>>()
-        {
-            put!(header, marker, label, if label.contains(&b' ') { "\t\n" } else { "\n" });
+        let hunks = comparison.hunks(options.grouping());
+        if !hunks.is_empty() {
+            file.write_names(&mut header);
         }
         if is_notable || !hunks.is_empty() {
             self.emit(&options.margin, &header).await?;
@@ -161,9 +133,7 @@ impl Git {
             for (sign, line) in lines {
                 self.p.out().extend(options.margin.iter().chain([&sign]));
                 self.p.write(line).await?;
-                if !line.ends_with(b"\n") {
-                    say!(self, "\n", options.margin, "\\ No newline at end of file\n");
-                }
+                self.p.out().extend(after_line(line, &options.margin));
             }
         }
         Ok(is_notable || !hunks.is_empty())

@@ -1,8 +1,8 @@
 //! Narrowing a list of changes as the options ask, and showing it in each format.
 
+use hermitsh_engines::diff::Method;
 use hermitsh_engines::regex::Regex;
 
-use super::lines::Method;
 use super::options::{
     CHECK, NAMES, NUMSTAT, Options, PATCH, Pickaxe, RAW, SHORTSTAT, STAT, STATUSES, SUMMARY,
 };

@@ -102,7 +102,7 @@ impl Git {
                 && (change.old.item.id != change.new.item.id || change.old.item.mode != SUBMODULE)
             {
                 let comparison = self.compare(&old, &new, options.method, options.context > 0).await?;
-                for edit in comparison.hunks(options).iter().flat_map(|hunk| hunk.edits) {
+                for edit in comparison.hunks(options.grouping()).iter().flat_map(|hunk| hunk.edits) {
                     (count.added, count.deleted) =
                         (count.added + edit.new.len(), count.deleted + edit.old.len());
                 }

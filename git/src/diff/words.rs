@@ -3,8 +3,8 @@
 use std::ops::Range;
 
 use bstr::ByteSlice;
+use hermitsh_engines::diff::Method;
 
-use super::lines::Method;
 use crate::bytes::is_space;
 use crate::fail::Result;
 use crate::repo::Git;

@@ -3,11 +3,12 @@
 use std::sync::Arc;
 
 use bstr::ByteSlice;
+use hermitsh_engines::glob::PathGlob;
 use hermitsh_kernel::Meter;
 
 use crate::bytes::{ancestors, split_name};
 use crate::fail::Result;
-use crate::pattern::PathGlob;
+use crate::pattern::path_glob;
 use crate::repo::{Data, Git};
 
 /// A pattern of an ignore or attributes file.
@@ -21,7 +22,7 @@ pub struct Pattern {
 impl Pattern {
     pub fn new(text: &[u8], nocase: bool, meter: &Meter) -> Result<Self> {
         let body = text.strip_suffix(b"/").unwrap_or(text);
-        let glob = PathGlob::new(body.strip_prefix(b"/").unwrap_or(body), nocase, meter)?;
+        let glob = path_glob(body.strip_prefix(b"/").unwrap_or(body), nocase, meter)?;
         Ok(Self { glob, by_name: !body.contains(&b'/'), dirs_only: body.len() < text.len() })
     }
 

@@ -1,47 +1,20 @@
 //! The three-way merge that applying a stash needs.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 
-use gix_imara_diff::Algorithm;
+use hermitsh_engines::merge::{GIT_METHOD, Merge, Neighbours};
 
 use super::attributes::Attribute;
 use super::index::Index;
 use crate::bytes::{ancestors, is_binary};
-use crate::diff::lines::{Edit, Method};
 use crate::diff::rename::Renames;
 use crate::fail::{Result, refuse_with};
 use crate::repo::Git;
 use crate::store::tree::{Files, Item};
 use crate::store::{Id, Kind};
 
-const METHOD: Method = Method { algorithm: Algorithm::Histogram, by_indent: false, ..Method::USUAL };
 const OURS: &str = "Updated upstream";
 const THEIRS: &str = "Stashed changes";
-
-/// A part of the merged text, as lines of ours and of theirs.
-enum Part {
-    /// What both sides have.
-    Common(Range<usize>),
-    Taken(usize, Range<usize>),
-    Conflict([Range<usize>; 2]),
-}
-
-/// Adds a conflict, joined to the one before if no more than three lines lie between them.
-fn push_conflict(parts: &mut Vec<Part>, sides: [Range<usize>; 2]) {
-    let between = parts
-        .iter()
-        .rev()
-        .map_while(|part| if let Part::Common(lines) = part { Some(lines.len()) } else { None });
-    let (kept, lines) = (parts.len() - between.clone().count(), between.sum::<usize>());
-    match parts[..kept].last_mut() {
-        Some(Part::Conflict(earlier)) if lines <= 3 => {
-            (earlier[0].end, earlier[1].end) = (sides[0].end, sides[1].end);
-            parts.truncate(kept);
-        }
-        _ => parts.push(Part::Conflict(sides)),
-    }
-}
 
 #[derive(Default)]
 pub struct Merged {
@@ -54,69 +27,14 @@ pub struct Merged {
 impl Git {
     /// The merged text, and whether it has conflicts.
     async fn merge_text(&mut self, base: &[u8], texts: [&[u8]; 2]) -> Result<(Vec<u8>, bool)> {
-        let sides = [
-            self.compare(base, texts[0], METHOD, true).await?,
-            self.compare(base, texts[1], METHOD, true).await?,
-        ];
-        let mut edits: [&[Edit]; 2] = [&sides[0].edits, &sides[1].edits];
-        let (mut parts, mut done, mut at) = (Vec::new(), 0, [0, 0]);
-        while let Some(start) = edits.iter().filter_map(|edits| Some(edits.first()?.old.start)).min() {
-            parts.push(Part::Common(at[0]..at[0] + start - done));
-            let from = at.map(|at| at + start - done);
-            let (mut end, mut last) = (start, [None, None]);
-            while let Some(side) =
-                (0..2).find(|&side| edits[side].first().is_some_and(|edit| edit.old.start <= end))
-            {
-                last[side] = edits[side].split_off_first();
-                end = end.max(last[side].map_or(0, |edit| edit.old.end));
-            }
-            at = [0, 1].map(|side| {
-                last[side].map_or(from[side] + end - start, |edit| edit.new.end + end - edit.old.end)
-            });
-            done = end;
-            if let Some(idle) = last.iter().position(Option::is_none) {
-                parts.push(Part::Taken(1 - idle, from[1 - idle]..at[1 - idle]));
-                continue;
-            }
-            let mut agreed = from[0];
-            // Different edits with the same result keep the conflicts around them apart.
-            if sides[0].new[from[0]..at[0]] == sides[1].new[from[1]..at[1]]
-                && last.iter().flatten().any(|edit| edit.old != (start..end))
-            {
-                parts.push(Part::Taken(0, from[0]..at[0]));
-                continue;
-            }
-            for edit in
-                self.edits(&sides[0].new[from[0]..at[0]], &sides[1].new[from[1]..at[1]], METHOD).await?
-            {
-                parts.push(Part::Common(agreed..from[0] + edit.old.start));
-                agreed = from[0] + edit.old.end;
-                push_conflict(
-                    &mut parts,
-                    [from[0] + edit.old.start..agreed, from[1] + edit.new.start..from[1] + edit.new.end],
-                );
-            }
-            parts.push(Part::Common(agreed..at[0]));
+        let ours = self.compare(base, texts[0], GIT_METHOD, true).await?;
+        let theirs = self.compare(base, texts[1], GIT_METHOD, true).await?;
+        let mut merge = Merge::new([&ours, &theirs], Neighbours::Conflict);
+        while let Some([ours, theirs]) = merge.next_conflict() {
+            merge.narrow(&self.edits(ours, theirs, GIT_METHOD).await?);
         }
-        parts.push(Part::Common(at[0]..sides[0].new.len()));
-        self.charge(texts[0].len() + texts[1].len() + parts.len() * 64)?;
-        let is_crlf = sides.iter().all(|side| side.new.first().is_some_and(|line| line.ends_with(b"\r\n")));
-        let (mut out, newline) = (Vec::new(), if is_crlf { "\r\n" } else { "\n" });
-        for part in &parts {
-            let text = |side: usize, lines: &Range<usize>| sides[side].new[lines.clone()].concat();
-            match part {
-                Part::Common(lines) => put!(out, text(0, lines)),
-                Part::Taken(side, lines) => put!(out, text(*side, lines)),
-                Part::Conflict(lines) => {
-                    for (side, marker) in [cat!("<<<<<<< ", OURS), cat!("=======")].iter().enumerate() {
-                        put!(out, marker, newline, text(side, &lines[side]));
-                        put!(out, if out.ends_with(b"\n") { "" } else { newline });
-                    }
-                    put!(out, ">>>>>>> ", THEIRS, newline);
-                }
-            }
-        }
-        Ok((out, parts.iter().any(|part| matches!(part, Part::Conflict(_)))))
+        self.charge(texts[0].len() + texts[1].len() + (ours.edits.len() + theirs.edits.len()) * 128)?;
+        Ok((merge.with_markers([OURS, THEIRS].map(str::as_bytes)), merge.has_conflicts()))
     }
 
     async fn merge_file(

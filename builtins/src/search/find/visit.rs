@@ -10,7 +10,7 @@ use super::expression::{
     Action, Destination, Expression, Follow, ModeMatch, Operation, Test, nanoseconds, type_letter,
 };
 use super::format;
-use crate::search::walk::{Step, Walk};
+use crate::common::walk::{Cursor, Stride};
 
 pub struct File<'a> {
     pub path: &'a [u8],
@@ -97,21 +97,21 @@ impl<'a> Finder<'a> {
             }
         };
         let device = settings.one_device.then_some(top.device);
-        let mut walk = Walk::new(p, root);
-        let mut next = Some(Step::Entry(top));
+        let mut walk = Cursor::new(root);
+        let mut next = Some(Stride::Entry(top));
         while let Some(step) = next.filter(|_| !self.quit) {
             match step {
-                Step::Entry(link) if link.is_symlink() && settings.follow == Follow::Always => {
+                Stride::Entry(link) if link.is_symlink() && settings.follow == Follow::Always => {
                     match Box::pin(examine(p, walk.path(), true)).await {
                         Ok(target) => self.arrive(p, &mut walk, root, &target, device).await?,
                         Err(errno) => self.fail(p, walk.path(), errno).await,
                     }
                 }
-                Step::Entry(metadata) => self.arrive(p, &mut walk, root, &metadata, device).await?,
-                Step::Leave(directory) if settings.contents_first => {
+                Stride::Entry(metadata) => self.arrive(p, &mut walk, root, &metadata, device).await?,
+                Stride::Leave(directory) if settings.contents_first => {
                     self.visit(p, &walk, root, &directory).await?
                 }
-                Step::Leave(_) => {}
+                Stride::Leave(_) => {}
             }
             p.drain().await?;
             next = walk.step();
@@ -122,7 +122,7 @@ impl<'a> Finder<'a> {
     async fn arrive(
         &mut self,
         p: &mut Process,
-        walk: &mut Walk,
+        walk: &mut Cursor,
         root: &[u8],
         metadata: &Metadata,
         device: Option<u64>,
@@ -162,7 +162,13 @@ impl<'a> Finder<'a> {
         Ok(())
     }
 
-    async fn visit(&mut self, p: &mut Process, walk: &Walk, root: &[u8], metadata: &Metadata) -> Result<()> {
+    async fn visit(
+        &mut self,
+        p: &mut Process,
+        walk: &Cursor,
+        root: &[u8],
+        metadata: &Metadata,
+    ) -> Result<()> {
         let file = File { path: walk.path(), root, depth: walk.depth(), metadata };
         if file.depth < self.expression.settings.min_depth {
             return Ok(());

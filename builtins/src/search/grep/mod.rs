@@ -12,7 +12,7 @@ pub use self::options::SPEC;
 use self::options::{Config, Directories, Report};
 use self::print::Printer;
 use super::scan::{Nul, Scanner};
-use super::walk::{Step, Walk};
+use crate::common::walk::{Cursor, Stride};
 
 pub const EGREP: Spec =
     SPEC.named("egrep", "grep -E: print the lines that match extended regular expressions");
@@ -103,7 +103,7 @@ impl Search<'_> {
 
     async fn tree(&mut self, p: &mut Process, root: &[u8]) -> Result<()> {
         let extra_slashes = root.iter().rev().take_while(|&&byte| byte == b'/').count().saturating_sub(1);
-        let mut walk = Walk::new(p, &root[..root.len() - extra_slashes]);
+        let mut walk = Cursor::new(&root[..root.len() - extra_slashes]);
         let entered = match p.stat(walk.path()).await {
             Ok(metadata) => walk.enter(p, &metadata).await?,
             Err(errno) => Err(errno),
@@ -113,7 +113,7 @@ impl Search<'_> {
         }
         while let Some(step) = walk.step().filter(|_| !self.is_settled()) {
             p.tick().await;
-            if let Step::Entry(metadata) = step
+            if let Stride::Entry(metadata) = step
                 && let Err(errno) = self.entry(p, &mut walk, metadata).await?
             {
                 self.fail(p, walk.path(), errno.message()).await?;
@@ -125,7 +125,7 @@ impl Search<'_> {
     async fn entry(
         &mut self,
         p: &mut Process,
-        walk: &mut Walk,
+        walk: &mut Cursor,
         metadata: Metadata,
     ) -> Result<Result<(), Errno>> {
         let config = self.config;

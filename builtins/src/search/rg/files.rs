@@ -6,7 +6,7 @@ use hermitsh_kernel::{Args, DirEntry, Errno, Error, Metadata, Process, Result, p
 use super::config::{enabled, invalid_choice, last, number};
 use super::filter::Filter;
 use super::os_error;
-use crate::search::walk::{Step, Walk};
+use crate::common::walk::{Cursor, Stride};
 
 #[derive(Clone, Copy)]
 enum Order {
@@ -26,7 +26,7 @@ pub struct Files {
     silent: bool,
     /// The real one would use a single thread, whose walk words its errors differently.
     serial: bool,
-    walk: Walk,
+    walk: Cursor,
     /// The directory that is being walked: the length of its path as given, its absolute path and its device.
     root: (usize, Vec<u8>, u64),
     /// Something could not be read.
@@ -54,7 +54,7 @@ impl Files {
             reverse: sort.is_some_and(|given| given.key == "sortr"),
             silent: args.has("no-messages"),
             serial: sort.is_some() || number(args, "threads")? == Some(1),
-            walk: Walk::new(p, b""),
+            walk: Cursor::new(b""),
             root: Default::default(),
             failed: false,
         })
@@ -76,7 +76,7 @@ impl Files {
 
     /// Starts on a path, which is empty for the working directory. If it is a file, that is the answer.
     pub async fn start(&mut self, p: &mut Process, root: &[u8]) -> Result<Option<Vec<u8>>> {
-        self.walk = Walk::new(p, root);
+        self.walk = Cursor::new(root);
         let entered = match p.stat(self.walk.path()).await {
             Ok(directory) if directory.is_dir() => match p.fs().canonicalize(self.walk.path()).await {
                 Ok(absolute) => {
@@ -99,7 +99,7 @@ impl Files {
     pub async fn next(&mut self, p: &mut Process) -> Result<Option<Vec<u8>>> {
         while let Some(step) = self.walk.step() {
             p.tick().await;
-            let Step::Entry(metadata) = step else {
+            let Stride::Entry(metadata) = step else {
                 self.filter.leave();
                 continue;
             };

@@ -223,7 +223,7 @@ impl Filter {
         shown: &[u8],
         absolute: &[u8],
         is_dir: bool,
-        meter: &dyn Metering,
+        meter: &impl Metering,
     ) -> Result<bool, Stop> {
         let from_cwd = shown.strip_prefix(&self.cwd[..]).and_then(|rest| rest.strip_prefix(b"/"));
         let relative = shown.strip_prefix(b"./").or(from_cwd).unwrap_or(shown);
@@ -247,7 +247,7 @@ impl Filter {
         relative: &[u8],
         absolute: &[u8],
         is_dir: bool,
-        meter: &dyn Metering,
+        meter: &impl Metering,
     ) -> Result<Option<Verdict>, Stop> {
         meter.spend(self.layers.len())?;
         // Git's files count from the top of the nearest repository down.

@@ -1,7 +1,7 @@
 //! Lists of globs in the syntax of `.gitignore`, which `-g` shares.
 
 use bstr::ByteSlice;
-use hermitsh_engines::glob::{self, Glob};
+use hermitsh_engines::glob::{PathGlob, PathOptions};
 use hermitsh_kernel::{Error, Metering, Result, Stop, path};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -15,8 +15,7 @@ pub enum Verdict {
 pub struct Rules(Vec<Rule>);
 
 struct Rule {
-    /// A glob for each component; `None` is `**`.
-    components: Vec<Option<Glob>>,
+    glob: PathGlob,
     /// It is matched against the whole path, and not just the name.
     anchored: bool,
     directories_only: bool,
@@ -62,13 +61,8 @@ impl Rules {
                 expanded.extend_from_slice(choices[index % choices.len()]);
                 index /= choices.len();
             }
-            if expanded.ends_with(b"/**") {
-                expanded.extend_from_slice(b"/*");
-            }
-            let options = glob::Options { nocase, ..glob::Options::default() };
-            let compile = |part: &[u8]| (part != b"**").then(|| Glob::new(part, options, meter)).transpose();
-            let components = expanded.split_str("/").map(compile).collect::<Result<_, Stop>>()?;
-            self.0.push(Rule { components, anchored, directories_only, verdict });
+            let glob = PathGlob::new(&expanded, PathOptions { nocase, ..PathOptions::default() }, meter)?;
+            self.0.push(Rule { glob, anchored, directories_only, verdict });
         }
         Ok(())
     }
@@ -78,41 +72,15 @@ impl Rules {
         &self,
         relative: &[u8],
         is_dir: bool,
-        meter: &dyn Metering,
+        meter: &impl Metering,
     ) -> Result<Option<Verdict>, Stop> {
         let name = path::basename(relative);
         for rule in self.0.iter().rev().filter(|rule| is_dir || !rule.directories_only) {
-            if rule.matches(if rule.anchored { relative } else { name }, meter)? {
+            if rule.glob.matches(if rule.anchored { relative } else { name }, meter)? {
                 return Ok(Some(rule.verdict));
             }
         }
         Ok(None)
-    }
-}
-
-impl Rule {
-    /// Only the latest `**` ever needs to take in another component.
-    fn matches(&self, path: &[u8], meter: &dyn Metering) -> Result<bool, Stop> {
-        let (mut globs, mut names) = (&self.components[..], path.split(|&byte| byte == b'/'));
-        let mut retry = None;
-        loop {
-            meter.spend(1)?;
-            if let [None, rest @ ..] = globs {
-                (globs, retry) = (rest, Some((rest, names.clone())));
-                continue;
-            }
-            match (globs.split_off_first(), names.next()) {
-                (None, None) => return Ok(true),
-                (Some(Some(glob)), Some(name)) if glob.matches(name, meter)? => {}
-                _ => {
-                    let Some((rest, skipped)) = &mut retry else { return Ok(false) };
-                    if skipped.next().is_none() {
-                        return Ok(false);
-                    }
-                    (globs, names) = (*rest, skipped.clone());
-                }
-            }
-        }
     }
 }
 

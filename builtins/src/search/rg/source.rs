@@ -31,7 +31,7 @@ impl Sources {
         Ok(Self { preprocessor, preprocessed, decompress: enabled(args, "search-zip", "no-search-zip") })
     }
 
-    fn command(&self, name: &[u8], meter: &dyn Metering) -> Result<Option<Vec<Vec<u8>>>, Stop> {
+    fn command(&self, name: &[u8], meter: &impl Metering) -> Result<Option<Vec<Vec<u8>>>, Stop> {
         if let Some(command) = &self.preprocessor {
             let verdict = self.preprocessed.verdict(name, false, meter)?;
             let wanted = verdict.map_or(!self.preprocessed.lists_any(), |verdict| verdict == Verdict::Listed);

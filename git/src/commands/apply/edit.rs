@@ -1,11 +1,11 @@
 //! Applying one file's patch to its bytes.
 
 use bstr::ByteSlice;
+use hermitsh_engines::diff::Spacing;
 use hermitsh_kernel::Metering;
 
 use super::parse::{Hunk, Patch};
 use crate::bytes::counted;
-use crate::diff::lines::Spacing;
 use crate::fail::Result;
 use crate::repo::Git;
 use crate::store::pack::apply_delta;

@@ -6,16 +6,16 @@ mod report;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use hermitsh_engines::diff::Spacing;
 use hermitsh_kernel::Opt;
 
 use self::edit::{Leeway, patched};
 use self::parse::{Patch, Reader};
 use super::prelude::*;
 use crate::bytes::ancestors;
-use crate::diff::lines::Spacing;
 use crate::fail::refuse;
 use crate::options::{NUL, QUIET, value};
-use crate::pattern::Wildcard;
+use crate::pattern::wildcard;
 use crate::repo::Data;
 use crate::store::tree::{FILE, Item, LINK, SUBMODULE, canonical_mode};
 use crate::store::{Kind, NULL};
@@ -288,7 +288,7 @@ fn place(g: &Git, line: &Line, patch: &mut Patch) -> Result<bool> {
         *name = cat!(if patch.is_git { &[][..] } else { &g.prefix }, hermitsh_kernel::path::join(root, name));
     }
     for given in line.options.iter().filter(|given| matches!(given.key, "include" | "exclude")) {
-        if Wildcard::new(given.bytes(), false, &g.meter)?.matches(patch.name(), &g.meter)? {
+        if wildcard(given.bytes(), false, &g.meter)?.matches(patch.name(), &g.meter)? {
             return Ok(given.key == "include" && patch.name().starts_with(&g.prefix));
         }
     }

@@ -1,9 +1,9 @@
 //! Reading a patch: git's own format, or a plain unified diff.
 
 use bstr::ByteSlice;
+use hermitsh_engines::diff::binary::decode_line;
 
 use crate::bytes::{number, octal};
-use crate::diff::binary::decode_line;
 use crate::fail::{Fail, Result};
 
 pub struct Hunk<'a> {

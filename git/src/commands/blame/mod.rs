@@ -4,14 +4,13 @@ mod trace;
 
 use std::collections::{BTreeSet, HashSet};
 
+use hermitsh_engines::diff::{Method, Spacing, starts_function};
 use hermitsh_engines::regex::Syntax;
 
 use self::trace::{Origin, Trace, Verdict};
 use super::prelude::*;
 use crate::bytes::{number, padded, width};
 use crate::date::Style;
-use crate::diff::hunks::starts_function;
-use crate::diff::lines::{Method, Spacing};
 use crate::history::select::Named;
 use crate::options::{optional, value};
 use crate::pattern::{by_line, compile};

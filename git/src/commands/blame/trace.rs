@@ -2,7 +2,8 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::diff::lines::Method;
+use hermitsh_engines::diff::Method;
+
 use crate::diff::rename::Renames;
 use crate::fail::Result;
 use crate::history::ancestry::Queue;

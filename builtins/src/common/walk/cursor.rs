@@ -1,34 +1,33 @@
-//! A depth-first walk of a directory tree, in name order and without recursion.
-//!
-//! Unlike `common::walk`, it keeps the path in one buffer and leaves each decision to its caller, which can pass
-//! over a name before anything is allocated or followed for it, and can reorder a directory.
+//! A place in a walk of a directory tree, which its caller moves along.
 
 use hermitsh_kernel::{Charge, DirEntry, Errno, Metadata, Process, Stop, path};
 
-pub struct Walk {
+/// Keeps the path in one buffer. Its caller can pass over a name before anything is allocated or followed for it,
+/// chooses which directories to enter, and can reorder their entries.
+pub struct Cursor {
     path: Vec<u8>,
     levels: Vec<Level>,
-    charge: Charge,
 }
 
 struct Level {
     entries: std::vec::IntoIter<DirEntry>,
     directory: Metadata,
     path_len: usize,
-    charge: usize,
+    _charge: Charge,
 }
 
-pub enum Step {
+/// Where [`Cursor::step`] has moved to.
+pub enum Stride {
     /// The next name in the directory, which has not been followed if it is a link.
     Entry(Metadata),
     /// The walk is back at a directory whose entries are done.
     Leave(Metadata),
 }
 
-impl Walk {
+impl Cursor {
     /// Stands at `root`. An empty one is the working directory, whose entries then have no `./` before them.
-    pub fn new(p: &Process, root: &[u8]) -> Self {
-        Self { path: root.to_vec(), levels: Vec::new(), charge: p.meter().charge() }
+    pub fn new(root: &[u8]) -> Self {
+        Self { path: root.to_vec(), levels: Vec::new() }
     }
 
     pub fn path(&self) -> &[u8] {
@@ -44,6 +43,11 @@ impl Walk {
         self.levels.len()
     }
 
+    /// The directory that was entered last and has not been left.
+    pub fn directory(&self) -> Option<&Metadata> {
+        self.levels.last().map(|level| &level.directory)
+    }
+
     /// The path of the entered directory that is the same as this one. Entering it again would never end.
     pub fn ancestor(&self, directory: &Metadata) -> Option<&[u8]> {
         let level = self.levels.iter().find(|level| level.directory.is_same_file(directory))?;
@@ -57,14 +61,14 @@ impl Walk {
             Ok(entries) => entries,
             Err(errno) => return Ok(Err(errno)),
         };
-        let charge = entries.iter().map(|entry| entry.name.len() + size_of::<DirEntry>()).sum();
-        self.charge.grow(charge)?;
+        let mut charge = p.meter().charge();
+        charge.set(entries.iter().map(|entry| entry.name.len() + size_of::<DirEntry>()).sum())?;
         let path_len = self.path.len();
         self.levels.push(Level {
             entries: entries.into_iter(),
             directory: directory.clone(),
             path_len,
-            charge,
+            _charge: charge,
         });
         Ok(Ok(()))
     }
@@ -74,18 +78,17 @@ impl Walk {
         self.levels.last_mut().map_or(&mut [], |level| level.entries.as_mut_slice())
     }
 
-    pub fn step(&mut self) -> Option<Step> {
+    /// Moves to the next entry of the directory last entered, or back to that directory. Gives nothing at the end.
+    pub fn step(&mut self) -> Option<Stride> {
         let level = self.levels.last_mut()?;
         self.path.truncate(level.path_len);
         let Some(entry) = level.entries.next() else {
-            let level = self.levels.pop()?;
-            self.charge.shrink(level.charge);
-            return Some(Step::Leave(level.directory));
+            return self.levels.pop().map(|level| Stride::Leave(level.directory));
         };
         if !matches!(self.path[..], [] | [.., b'/']) {
             self.path.push(b'/');
         }
         self.path.extend_from_slice(&entry.name);
-        Some(Step::Entry(entry.metadata))
+        Some(Stride::Entry(entry.metadata))
     }
 }
