@@ -147,6 +147,9 @@ impl Options {
             return Ok(text.into());
         }
         meter.spend(text.len() / 16)?;
+        if text.is_ascii() {
+            return Ok(text.into());
+        }
         meter.admit(text.len().saturating_mul(3))?;
         let widen = |&byte: &u8| char::from_u32(u32::from(byte) + if byte.is_ascii() { 0 } else { 0xe000 });
         Ok(text.iter().filter_map(widen).collect::<String>().into_bytes().into())

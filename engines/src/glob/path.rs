@@ -43,12 +43,12 @@ impl Wildcard {
     }
 }
 
-/// How to read a [`PathGlob`]. The default is ripgrep's way.
+/// How to read a [`PathGlob`].
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PathOptions {
     /// Letters match in either case.
     pub nocase: bool,
-    /// `?` and brackets match one byte, as in git, and not one UTF-8 character.
+    /// `?` and brackets match one byte, as in git and ripgrep, and not one UTF-8 character.
     pub bytes: bool,
     /// A name of three or more stars means `**`, as in git, and not `*`.
     pub longer_runs: bool,

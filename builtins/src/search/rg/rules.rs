@@ -61,7 +61,11 @@ impl Rules {
                 expanded.extend_from_slice(choices[index % choices.len()]);
                 index /= choices.len();
             }
-            let glob = PathGlob::new(&expanded, PathOptions { nocase, ..PathOptions::default() }, meter)?;
+            let glob = PathGlob::new(
+                &expanded,
+                PathOptions { nocase, bytes: true, ..PathOptions::default() },
+                meter,
+            )?;
             self.0.push(Rule { glob, anchored, directories_only, verdict });
         }
         Ok(())
