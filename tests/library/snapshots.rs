@@ -159,3 +159,54 @@ fn standard_files_are_neither_saved_nor_changes() {
     assert_eq!(stdout(&sandbox, ". /etc/os-release; echo $ID"), "debian\n");
     assert_eq!(block_on(sandbox.snapshot().changes(&Sandbox::new().snapshot())).unwrap(), []);
 }
+
+/// The patch for what `script` does to a file `f` that holds `contents`.
+fn patch_of(builder: Builder, contents: String, script: &str) -> std::io::Result<String> {
+    let sandbox = builder.file("f", contents).build().unwrap();
+    let before = sandbox.snapshot();
+    assert_eq!(sandbox.exec(script).blocking().exit_code, 0);
+    block_on(sandbox.snapshot().patch(&before, ".")).map(|patch| String::from_utf8(patch).unwrap())
+}
+
+#[test]
+fn a_patch_quotes_names_and_marks_missing_newlines_as_git_does() {
+    let patch = patch_of(Sandbox::builder(), "a\r\nb".into(), r"printf c >> f; echo x > $'t\tx y'").unwrap();
+    let lines: Vec<_> = patch.split('\n').filter(|line| !line.starts_with("index ")).collect();
+    let expected = [
+        "diff --git a/f b/f",
+        "--- a/f",
+        "+++ b/f",
+        "@@ -1,2 +1,2 @@",
+        " a\r",
+        "-b",
+        "\\ No newline at end of file",
+        "+bc",
+        "\\ No newline at end of file",
+        r#"diff --git "a/t\tx y" "b/t\tx y""#,
+        "new file mode 100644",
+        "--- /dev/null",
+        "+++ \"b/t\\tx y\"\t",
+        "@@ -0,0 +1 @@",
+        "+x",
+        "",
+    ];
+    assert_eq!(lines, expected);
+}
+
+#[test]
+fn a_patch_of_a_file_longer_than_one_window_has_only_its_changes() {
+    let contents = (0..120_000).map(|number| format!("{number}\n")).collect();
+    let patch = patch_of(Sandbox::builder(), contents, "echo last >> f").unwrap();
+    assert!(
+        patch.ends_with("+++ b/f\n@@ -119998,3 +119998,4 @@\n 119997\n 119998\n 119999\n+last\n"),
+        "{patch}"
+    );
+}
+
+#[test]
+fn a_patch_that_needs_more_than_the_memory_limit_is_refused() {
+    let mut limits = hermitsh::Limits::default();
+    limits.memory = 8 << 20;
+    let error = patch_of(Sandbox::builder().limits(limits), "\n".repeat(1 << 20), "echo x >> f").unwrap_err();
+    assert!(error.to_string().contains("memory limit"), "{error}");
+}
