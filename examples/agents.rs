@@ -1,5 +1,6 @@
 //! Several agents at work in one sandbox under multi-threaded tokio, with a lazy file and a command of the
 //! host's: `cargo run -p hermitsh --example agents`.
+#![allow(clippy::print_stdout)]
 
 use std::time::Duration;
 

@@ -1,4 +1,5 @@
 //! Three model calls of a second each, side by side, take about a second: `cargo run -p hermitsh --example parallel`.
+#![allow(clippy::print_stdout)]
 
 use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::Relaxed;

@@ -1,5 +1,6 @@
 //! Plan, then execute: a read-only call may write only its plan, and a second call with wider rights carries the
 //! plan out. The two scripts stand in for a model: `cargo run -p hermitsh --example plan`.
+#![allow(clippy::print_stdout)]
 
 use hermitsh::{NoticeKind, Permissions, Sandbox};
 

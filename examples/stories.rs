@@ -1,5 +1,6 @@
 //! A loop over stories, which asks a model about each and runs a check that the model cannot alter:
 //! `cargo run -p hermitsh --example stories`.
+#![allow(clippy::print_stdout)]
 
 use hermitsh::{Permissions, Sandbox, Tool};
 use serde_json::json;

@@ -1,5 +1,5 @@
 //! Counts the TODOs of a real directory, which stays untouched: `cargo run -p hermitsh --example todos DIR`.
-#![allow(clippy::disallowed_methods)]
+#![allow(clippy::disallowed_methods, clippy::print_stdout)]
 
 fn main() -> Result<(), hermitsh::Error> {
     let dir = std::env::args_os().nth(1).unwrap_or(".".into());

@@ -3,7 +3,7 @@
 //!
 //! This is one test in a binary of its own, since it counts all the process's allocations.
 //! `CASES=jq- cargo test -p hermitsh --test containment` runs only the ids that contain that text.
-#![allow(clippy::disallowed_methods)]
+#![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
 #[path = "support/case_file.rs"]
 mod case_file;

@@ -1,5 +1,5 @@
 //! Times the library, with the system's allocator, and prints one JSON document. `bench/run` calls this.
-#![allow(clippy::disallowed_methods, clippy::disallowed_types)]
+#![allow(clippy::disallowed_methods, clippy::disallowed_types, clippy::print_stdout)]
 
 use std::error::Error;
 use std::hint::black_box;

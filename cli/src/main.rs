@@ -1,5 +1,5 @@
 //! The `hermitsh` command: one script, a REPL or an MCP server.
-#![allow(clippy::disallowed_methods, clippy::disallowed_types)]
+#![allow(clippy::disallowed_methods, clippy::disallowed_types, clippy::print_stderr, clippy::print_stdout)]
 
 mod audit;
 mod failure;

@@ -1,6 +1,6 @@
 //! Backslash escapes, in the dialects of `$'…'`, `echo -e` and `printf`.
 //!
-//! Decoding never makes text longer, so it needs no [`Metering`](crate::Fuel).
+//! Decoding never makes text longer, so it needs no [`Metering`](crate::Metering).
 
 /// Which escapes exist, and how octal ones are spelled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

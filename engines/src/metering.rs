@@ -17,7 +17,7 @@ pub trait Metering: Send + Sync {
     /// Checks that the stack has room for another level. Call it in each recursive function.
     fn descend(&self) -> Result<(), Stop>;
 
-    /// Charges `bytes` to the memory budget until the lease is dropped. This is for what outlives one operation.
+    /// Charges `bytes` to the memory budget until the result is dropped. This is for what outlives one operation.
     fn boxed_charge(&self, bytes: usize) -> Result<BoxedCharge, Stop> {
         self.admit(bytes).map(|()| None)
     }
@@ -26,7 +26,7 @@ pub trait Metering: Send + Sync {
 /// A charge on the memory budget, or nothing where there is no budget.
 pub type BoxedCharge = Option<Box<dyn Send + Sync>>;
 
-/// Fuel that never runs out, for tests and for input that is ours rather than a script's.
+/// A meter without limits, for tests and for input that is ours rather than a script's.
 #[derive(Clone, Copy, Debug)]
 pub struct Unmetered;
 

@@ -1,4 +1,5 @@
 //! Reading the host's directory for a plan, and the contents that a plan will write.
+#![allow(clippy::disallowed_types, reason = "this reads the host's files for an apply")]
 
 use std::collections::HashMap;
 use std::ffi::OsStr;

@@ -8,7 +8,6 @@
 //! 4. carries the plan out as a `transaction`.
 //!
 //! A [`Review`] is the same plan, shown and not carried out. Paths here are relative to the directory.
-#![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod databases;
 mod git;
@@ -176,6 +175,7 @@ type Announce<'a> = &'a (dyn Fn(&[Vec<u8>]) -> io::Result<Receipt> + Sync);
 ///
 /// It tells what it found. Mounting the directory does the same for that one, without a word.
 /// If an apply is running there, this blocks until it ends.
+#[allow(clippy::disallowed_methods, reason = "it looks for an apply's directory on the host")]
 pub fn recover(dir: impl AsRef<Path>) -> io::Result<Vec<Notice>> {
     let dir = dir.as_ref().canonicalize()?;
     // What lies above may be someone else's, and then is no concern of this directory.

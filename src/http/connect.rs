@@ -1,4 +1,5 @@
 //! Opens the way to a server: TCP, a proxy's tunnel and TLS.
+#![allow(clippy::disallowed_types, reason = "this is the adapter to the host's sockets")]
 
 use std::io::{self, ErrorKind};
 use std::net::{IpAddr, SocketAddr};
@@ -77,7 +78,6 @@ async fn reach(client: &HttpClient, proxy: &Proxy) -> io::Result<Stream> {
 }
 
 /// Connects to whichever address answers first. They are tried in order, each after the last has failed or is slow.
-#[allow(clippy::disallowed_types, reason = "this is the adapter to the host's sockets")]
 async fn tcp(addresses: &[IpAddr], port: u16) -> io::Result<Stream> {
     let mut waiting = addresses.iter().take(MOST_ADDRESSES).map(|&ip| SocketAddr::new(ip, port));
     let (mut attempts, mut timer) = (Vec::<BoxFuture<io::Result<_>>>::new(), Timer::never());
@@ -107,7 +107,6 @@ async fn tcp(addresses: &[IpAddr], port: u16) -> io::Result<Stream> {
 }
 
 /// The head and the body are separate writes, and the second should not wait for the first to be acknowledged.
-#[allow(clippy::disallowed_types, reason = "this is the adapter to the host's sockets")]
 fn without_delay(socket: Async<std::net::TcpStream>) -> io::Result<Stream> {
     socket.get_ref().set_nodelay(true)?;
     Ok(Box::pin(socket))

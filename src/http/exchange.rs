@@ -1,4 +1,5 @@
 //! One request and its response.
+#![allow(clippy::disallowed_types, reason = "a socket's timeouts run on the host's clock")]
 
 use std::convert::Infallible;
 use std::error::Error;

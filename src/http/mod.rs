@@ -85,6 +85,7 @@ impl HttpClient {
         Ok(self.tls.get_or_init(|| config.into()).clone())
     }
 
+    #[allow(clippy::disallowed_methods, reason = "this is the adapter to the host's resolver")]
     async fn look_up(&self, name: &str) -> io::Result<Vec<IpAddr>> {
         let query = (name.to_owned(), 0);
         let found = self.unblock(move || query.to_socket_addrs()).await??;
@@ -92,6 +93,7 @@ impl HttpClient {
     }
 
     /// Does blocking work on a thread of its own.
+    #[allow(clippy::disallowed_types, reason = "the resolver and the certificate store block")]
     async fn unblock<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
         let (permit, (sender, receiver)) = (self.threads.acquire_arc().await, async_channel::bounded(1));
         let thread = std::thread::Builder::new().name("hermitsh-http".into());

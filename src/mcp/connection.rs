@@ -62,6 +62,7 @@ pub struct Connection {
 
 impl Connection {
     /// The thread is added to `threads` at once, so that it can be waited for even if this is given up.
+    #[allow(clippy::disallowed_types, reason = "tokio runs on a thread of its own")]
     pub async fn open(endpoint: Endpoint, threads: &Mutex<Vec<JoinHandle<()>>>) -> Result<Self, ToolError> {
         let failed = |error: std::io::Error| ToolError::Retry(format!("the server could not start: {error}"));
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;

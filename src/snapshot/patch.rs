@@ -169,6 +169,7 @@ impl Patch {
 }
 
 /// The top of the work tree that a directory of the host lies in, or is.
+#[allow(clippy::disallowed_methods, reason = "it looks at the host above a mounted directory")]
 pub(crate) fn top_of(dir: &std::path::Path) -> Option<&std::path::Path> {
     dir.ancestors().find(|top| top.join(".git/HEAD").exists() || top.join(".git").is_file())
 }

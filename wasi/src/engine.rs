@@ -1,5 +1,5 @@
 //! The one wasmtime engine, and the thread that makes running code look at its meter.
-#![allow(clippy::disallowed_methods)]
+#![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{LazyLock, OnceLock};

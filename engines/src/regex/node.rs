@@ -6,7 +6,7 @@ use super::{Error, Options};
 use crate::class::{self, Class, Predicate};
 use crate::{Metering, Stop};
 
-/// How deeply groups may nest. It bounds the recursion of dropping a tree, which cannot ask for fuel.
+/// How deeply groups may nest. It bounds the recursion of dropping a tree, which cannot ask the meter.
 pub const MAX_NESTING: usize = 250;
 
 /// The `max` of a repetition that has none.

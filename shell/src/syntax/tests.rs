@@ -145,6 +145,7 @@ fn nesting_is_bounded_and_never_exponential() {
             assert!(matches!(parse(opener.repeat(100_000)), Err(Error::TooDeep)), "{opener}");
         }
     };
+    #[allow(clippy::disallowed_types, reason = "the test needs a large stack")]
     std::thread::Builder::new().stack_size(16 << 20).spawn(check).unwrap().join().unwrap();
 }
 

@@ -7,6 +7,11 @@
 //! 4. The journal is marked as done. Only then are the working directories removed, and the old files with them.
 //!
 //! Until the mark, an error takes the steps back, and so does whoever next finds the journal after a crash.
+#![allow(
+    clippy::disallowed_methods,
+    clippy::disallowed_types,
+    reason = "a transaction is the adapter that writes to the host"
+)]
 
 mod journal;
 mod lock;

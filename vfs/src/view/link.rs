@@ -1,6 +1,6 @@
 //! Making hard and symbolic links, also in place of a file.
 //!
-//! A link that replaces a file does so in one step, so a failure leaves the file. The overseer is asked only about
+//! A link that replaces a file does so in one step, so a failure leaves the file. The caller is asked only about
 //! the path that the caller named.
 
 use super::View;
