@@ -5,18 +5,18 @@ use std::io;
 use std::sync::Arc;
 
 use hermitsh_kernel::net::{Gateway, Mask};
-use hermitsh_kernel::{Commands, Env, HostDirectory, path};
+use hermitsh_kernel::{Commands, Env, HostDirectory, System, path};
 use hermitsh_vfs::{Budget, Fs};
 
-use crate::command::{Closure, Typed};
+use crate::command::{Closure, Typed, WithOptions};
 #[cfg(unix)]
 use crate::image::PROJECT;
-use crate::image::{BUILT, HOME, IMAGE};
+use crate::image::{self, BUILT, HOME, IMAGE};
 use crate::permissions::CallPolicy;
-use crate::sandbox::Shared;
+use crate::sandbox::{Shared, new_system};
 use crate::tool::Group;
 use crate::{Access, Backend, Command, Context, Entry, Error, Host, Limits, Network, Sandbox};
-use crate::{Effect, Permissions, Tool};
+use crate::{Args, Effect, OptionTable, Permissions, Tool, Volume};
 
 /// Sets up a [`Sandbox`]. Relative paths are from its starting directory, and missing parents are made.
 #[must_use]
@@ -26,11 +26,14 @@ pub struct Builder {
     cwd: Vec<u8>,
     limits: Limits,
     commands: Commands,
+    /// The standard commands that the sandbox has, if not all of them.
+    standard_commands: Option<Commands>,
     groups: BTreeMap<String, Group>,
+    volume: Option<Volume>,
     policy: CallPolicy,
     host: Option<Arc<dyn Host>>,
     network: Option<Arc<Gateway>>,
-    /// Those of MCP servers. The network has its own.
+    /// The secrets of MCP servers. `build` adds those of the network.
     pub(crate) secrets: Mask,
     allows_git_settings: bool,
     host_directories: Vec<HostDirectory>,
@@ -50,7 +53,9 @@ impl Builder {
             cwd: HOME.into(),
             limits: Limits::default(),
             commands: Commands::default(),
+            standard_commands: None,
             groups: BTreeMap::new(),
+            volume: None,
             policy: CallPolicy::default(),
             #[cfg(not(target_family = "wasm"))]
             host: Some(Arc::new(crate::NativeHost::default())),
@@ -71,6 +76,14 @@ impl Builder {
     fn failed(mut self, error: Error) -> Self {
         self.error.get_or_insert(error);
         self
+    }
+
+    /// Shares the files of a [`Volume`], in place of starting with files of its own.
+    ///
+    /// Entries are then added to the volume, and its memory limit holds in place of [`Limits::memory`]. A directory of
+    /// the host cannot be added: mount it in the first sandbox, and share that sandbox's volume.
+    pub fn volume(self, volume: &Volume) -> Self {
+        Self { volume: Some(volume.clone()), ..self }
     }
 
     /// Adds a file.
@@ -98,7 +111,7 @@ impl Builder {
     ///
     /// Other entries and mounts may lie inside a copy-on-write mount, and not inside the other kinds.
     pub fn mount(self, path: impl AsRef<[u8]>, backend: impl Backend, access: Access) -> Self {
-        self.entry(path, Entry(hermitsh_vfs::Entry::mount(Arc::new(backend), access)))
+        self.entry(path, Entry::mount(backend, access))
     }
 
     /// Mounts a directory of the host at `path`. No path or symbolic link leads out of it.
@@ -198,7 +211,7 @@ impl Builder {
     where
         Fut: Future<Output = bool> + Send + 'static,
     {
-        self.policy.approver = Some(Arc::new(move |effect| Box::pin(approve(effect))));
+        self.policy.approvers = vec![Arc::new(move |effect| Box::pin(approve(effect)))];
         self
     }
 
@@ -235,7 +248,29 @@ impl Builder {
         self.register(Arc::new(Closure { name: name.into(), run }))
     }
 
-    /// Adds a command that has an option table.
+    /// Adds a command that is a closure, with an [`OptionTable`] that parses its words.
+    pub fn command_with_options<F, Fut>(self, table: OptionTable, run: F) -> Self
+    where
+        F: Fn(Context, Args) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = io::Result<u8>> + Send + 'static,
+    {
+        self.register(Arc::new(WithOptions { spec: table.intern(), run }))
+    }
+
+    /// Leaves out every standard command that is not named here, so that scripts find no such program.
+    ///
+    /// The shell's builtins and the commands that you add are always there. To keep the commands and refuse them
+    /// with a notice, use [`Permissions::allow_command`].
+    pub fn standard_commands<N: AsRef<str>>(self, names: impl IntoIterator<Item = N>) -> Self {
+        let mut kept = Commands::default();
+        names
+            .into_iter()
+            .filter_map(|name| IMAGE.commands.get(name.as_ref()))
+            .for_each(|it| kept.add(it.clone()));
+        Self { standard_commands: Some(kept), ..self }
+    }
+
+    /// Adds a command that is a type, with a constant option table.
     pub fn typed_command(self, command: impl Command) -> Self {
         self.register(Arc::new(Typed(command)))
     }
@@ -252,7 +287,7 @@ impl Builder {
         self
     }
 
-    /// Adds a command that runs outside. As `bash` or `sh`, it would be handed the sandbox's own scripts.
+    /// Adds a command that runs on the host. It may not be named `bash` or `sh`, which are handed the sandbox's scripts.
     #[cfg(all(feature = "host-commands", unix))]
     pub(crate) fn register_outside(self, command: Arc<dyn hermitsh_kernel::Command>) -> Self {
         match command.name() {
@@ -285,43 +320,76 @@ impl Builder {
         for group in std::mem::take(&mut self.groups).into_values() {
             self = self.register(Arc::new(group));
         }
-        let Self { mut entries, env, cwd, limits, commands, policy, host, network, error, .. } = self;
-        let host = error.map_or(host.ok_or(Error::NoHost), Err)?;
-        let mut files = IMAGE.files.as_template();
-        let mut plant = |at: &[u8], entry, time| {
-            let refused = |errno: hermitsh_vfs::Errno| Error::Path {
-                path: String::from_utf8_lossy(at).into(),
-                source: errno.into(),
-            };
-            files.plant(at, entry, time).map_err(refused)
-        };
-        commands.files().try_for_each(|(at, stub)| plant(at.as_bytes(), stub, BUILT))?;
-        entries.iter_mut().for_each(|(at, _)| *at = path::normalize(&cwd, at));
-        let mut host_directories = self.host_directories;
-        host_directories.iter_mut().for_each(|dir| dir.at = path::normalize(&cwd, &dir.at));
-        #[cfg(all(feature = "git", unix))]
-        if self.takes_git_user {
-            let files = crate::git_user::files(&host_directories, &cwd);
-            files.into_iter().try_for_each(|(at, entry)| plant(at.as_bytes(), entry, BUILT))?;
-        }
+        let host = self.error.take().map_or(self.host.take().ok_or(Error::NoHost), Err)?;
+        self.entries.iter_mut().for_each(|(at, _)| *at = path::normalize(&self.cwd, at));
         // Parents go first, whatever the order that they were given in.
-        entries.sort_by_key(|(at, _)| path::components(at).count());
-        let now = host.now();
-        entries.into_iter().try_for_each(|(at, entry)| plant(&at, entry, now))?;
-        files.ensure_dir(&cwd, now);
+        self.entries.sort_by_key(|(at, _)| path::components(at).count());
+        self.host_directories.iter_mut().for_each(|dir| dir.at = path::normalize(&self.cwd, &dir.at));
+        let (mut system, installed) = match self.volume.take() {
+            Some(volume) => (self.join(&volume, host)?, volume.shared().installed.clone()),
+            None => (self.start_files(host)?, Arc::default()),
+        };
 
-        let fs = Fs::new(files, Arc::new(Budget::new(limits.memory)));
-        let mut system =
-            crate::sandbox::new_system(fs, host, vec![Arc::new(commands), IMAGE.commands.clone()]);
-        network.iter().for_each(|gateway| self.secrets.merge(&gateway.all_secrets()));
-        (system.network, system.secrets) = (network, Arc::new(self.secrets));
+        let Self { env, cwd, mut limits, policy, network, mut secrets, .. } = self;
+        network.iter().for_each(|gateway| secrets.merge(&gateway.all_secrets()));
+        (system.network, system.secrets) = (network, Arc::new(secrets));
         system.allows_git_settings = self.allows_git_settings;
         #[cfg(all(feature = "wasi", unix))]
-        system
-            .runtime_paths
-            .extend(self.runtimes.iter().flat_map(|dir| crate::wasi::mounted(dir, &host_directories)));
-        system.host_directories = host_directories;
-        let system = Arc::new(system);
-        Ok(Sandbox(Arc::new(Shared { system, env, cwd, limits, policy })))
+        for dir in &self.runtimes {
+            system.runtime_paths.extend(crate::wasi::mounted(dir, &system.host_directories));
+        }
+        limits.memory = system.fs.budget().limit();
+        Ok(Sandbox(Arc::new(Shared { system: Arc::new(system), env, cwd, limits, policy, installed })))
     }
+
+    /// The embedder's commands, and then the standard ones that they take precedence over.
+    fn take_commands(&mut self) -> Vec<Arc<Commands>> {
+        let standard = self.standard_commands.take().map_or_else(|| IMAGE.commands.clone(), Arc::new);
+        vec![Arc::new(std::mem::take(&mut self.commands)), standard]
+    }
+
+    /// A system with files of its own.
+    fn start_files(&mut self, host: Arc<dyn Host>) -> Result<System, Error> {
+        let mut files =
+            self.standard_commands.as_ref().map_or_else(|| IMAGE.files.as_template(), image::files);
+        let mut plant =
+            |at: &[u8], entry, time| files.plant(at, entry, time).map_err(|errno| refused(at, errno));
+        self.commands.files().try_for_each(|(at, stub)| plant(at.as_bytes(), stub, BUILT))?;
+        #[cfg(all(feature = "git", unix))]
+        if self.takes_git_user {
+            let files = crate::git_user::files(&self.host_directories, &self.cwd);
+            files.into_iter().try_for_each(|(at, entry)| plant(at.as_bytes(), entry, BUILT))?;
+        }
+        let now = host.now();
+        self.entries.drain(..).try_for_each(|(at, entry)| plant(&at, entry, now))?;
+        files.ensure_dir(&self.cwd, now);
+        let fs = Fs::new(files, Arc::new(Budget::new(self.limits.memory)));
+        let mut system = new_system(fs, host, self.take_commands());
+        system.host_directories = std::mem::take(&mut self.host_directories);
+        Ok(system)
+    }
+
+    /// A system on the files of `volume`.
+    fn join(&mut self, volume: &Volume, host: Arc<dyn Host>) -> Result<System, Error> {
+        // The volume's other sandboxes would not know of the directory, and so would not guard what is in it.
+        if let Some(dir) = self.host_directories.first() {
+            let reason = "only the first sandbox of a volume can mount a directory of the host";
+            return Err(refused(&dir.at, io::Error::new(io::ErrorKind::Unsupported, reason)));
+        }
+        let system = volume.shared().system.beside(host, self.take_commands());
+        volume.admit(&system, &self.cwd).map_err(|error| refused(&self.cwd, error))?;
+        #[cfg(all(feature = "git", unix))]
+        if self.takes_git_user {
+            let files = crate::git_user::files(&system.host_directories, &self.cwd);
+            self.entries.extend(files.into_iter().map(|(at, entry)| (at.into(), entry)));
+        }
+        for (at, entry) in self.entries.drain(..) {
+            volume.insert(&at, Entry(entry)).map_err(|error| refused(&at, error))?;
+        }
+        Ok(system)
+    }
+}
+
+fn refused(at: &[u8], source: impl Into<io::Error>) -> Error {
+    Error::Path { path: String::from_utf8_lossy(at).into(), source: source.into() }
 }

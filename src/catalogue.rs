@@ -72,25 +72,26 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
 impl Sandbox {
     /// What `schema NAME` prints in a script: with an empty name, the list of commands.
     ///
-    /// For an MCP server this blocks while the server is asked, within the time limit. If that fails, the document
-    /// has `error` and `exitCode`. So it has if a [`Value`] cannot hold one of the server's numbers: see
-    /// [`schema_text`](Self::schema_text).
+    /// This blocks while an MCP server is asked, so in async code use [`schema_text`](Self::schema_text). A number
+    /// of the server's that a [`Value`] cannot hold makes the document a failure, with `error` and `exitCode`.
     pub fn schema(&self, name: &str) -> Option<Value> {
         let failure = |reason| ToolError::Failed(reason).document(name).0;
-        Some(exact::plain(self.ask_schema(name)?).unwrap_or_else(failure))
+        Some(exact::plain(block_on(self.ask_schema(name))?).unwrap_or_else(failure))
     }
 
-    /// The document of [`schema`](Self::schema) as JSON text, in which every number has the digits that a server gave.
-    pub fn schema_text(&self, name: &str) -> Option<String> {
-        self.ask_schema(name).as_ref().map(exact::print)
+    /// What `schema NAME` prints in a script, as JSON text in which every number keeps its digits.
+    ///
+    /// An MCP server is asked within the time limit. If that fails, the document has `error` and `exitCode`.
+    pub async fn schema_text(&self, name: &str) -> Option<String> {
+        self.ask_schema(name).await.as_ref().map(exact::print)
     }
 
-    fn ask_schema(&self, name: &str) -> Option<Value> {
+    async fn ask_schema(&self, name: &str) -> Option<Value> {
         let (shared, words) = (&self.0, name.split_whitespace().collect::<Vec<_>>());
         let too_slow = async {
             shared.system.host.sleep(shared.limits.time.min(Duration::from_secs(u32::MAX.into()))).await;
             Some(ToolError::Retry("the server did not answer in time".into()).document(name).0)
         };
-        block_on(or(describe(&shared.system, &words), too_slow))
+        or(describe(&shared.system, &words), too_slow).await
     }
 }

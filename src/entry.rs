@@ -5,7 +5,7 @@ use std::panic::AssertUnwindSafe;
 
 use futures_lite::FutureExt;
 
-use crate::{BoxFuture, Timestamp};
+use crate::{Access, Backend, BoxFuture, Timestamp};
 
 /// A file, directory or link to put in a sandbox, perhaps one that loads on first use.
 ///
@@ -50,6 +50,11 @@ impl Entry {
         Self(hermitsh_vfs::Entry::symlink(target.as_ref()))
     }
 
+    /// A directory that shows a backend, as [`Builder::mount`](crate::Builder::mount) makes one.
+    pub fn mount(backend: impl Backend, access: Access) -> Self {
+        Self(hermitsh_vfs::Entry::mount(std::sync::Arc::new(backend), access))
+    }
+
     /// A file whose contents `load` gives on first read.
     pub fn lazy_file<F, Fut, B>(load: F) -> Self
     where
@@ -64,7 +69,7 @@ impl Entry {
         }))
     }
 
-    /// The same, from a provider that is not async. It blocks the call's thread while it runs.
+    /// A file whose contents `load` gives on first read. `load` is not async, so it blocks the call's thread.
     pub fn lazy_file_sync<B: Into<Vec<u8>>>(
         load: impl Fn() -> io::Result<B> + Send + Sync + 'static,
     ) -> Self {
@@ -86,7 +91,7 @@ impl Entry {
         }))
     }
 
-    /// The same, from a provider that is not async.
+    /// A directory whose entries `list` gives on first use. `list` is not async, so it blocks the call's thread.
     pub fn lazy_dir_sync(
         list: impl Fn() -> io::Result<Vec<(String, Entry)>> + Send + Sync + 'static,
     ) -> Self {

@@ -1,14 +1,15 @@
 //! One call, and what it is given.
 
 use std::io;
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hermitsh_kernel::{Call, CallOptions, Env, Stdin};
-use hermitsh_shell::{Script, ScriptText};
+use hermitsh_kernel::{Call, CallOptions, Env, Stdin, lock};
+use hermitsh_shell::{CommandHook, Script, ScriptText};
 
 use crate::permissions::CallPolicy;
-use crate::{BoxFuture, Cancel, Output, Permissions, Sandbox, Session, Sink};
+use crate::{BoxFuture, Cancel, Effect, Output, Permissions, Sandbox, Session, Sink};
 
 /// A call that has not started. Await it, or use [`Exec::blocking`].
 ///
@@ -16,9 +17,10 @@ use crate::{BoxFuture, Cancel, Output, Permissions, Sandbox, Session, Sink};
 #[must_use = "a call does nothing until it is awaited or run with `blocking`"]
 pub struct Exec {
     sandbox: Sandbox,
-    pub(crate) script: Script,
+    script: Script,
     options: CallOptions,
-    pub(crate) policy: CallPolicy,
+    policy: CallPolicy,
+    clears_env: bool,
     session: Option<Session>,
 }
 
@@ -33,24 +35,71 @@ impl<F: Fn(&[u8]) + Send + Sync> Sink for Callback<F> {
 
 impl Exec {
     pub(crate) fn new(sandbox: &Sandbox, text: ScriptText, session: Option<Session>) -> Self {
-        let script = Script {
-            text,
-            name: b"bash".to_vec(),
-            arguments: Vec::new(),
-            home: sandbox.0.cwd.clone(),
-            cwd: None,
-            env: Env::default(),
-            errexit: false,
-            extras: None,
-            session: session.as_ref().map(|session| session.shell.clone()),
-        };
+        let mut script = Script::new(text, sandbox.0.cwd.clone());
+        script.session = session.as_ref().map(|session| session.shell.clone());
         let options = CallOptions { limits: sandbox.0.limits.clone(), ..CallOptions::default() };
-        Self { sandbox: sandbox.clone(), script, options, policy: sandbox.0.policy.clone(), session }
+        Self {
+            sandbox: sandbox.clone(),
+            script,
+            options,
+            policy: sandbox.0.policy.clone(),
+            clears_env: false,
+            session,
+        }
     }
 
     /// Sets an environment variable, on top of the sandbox's.
     pub fn env(mut self, name: impl AsRef<[u8]>, value: impl AsRef<[u8]>) -> Self {
         self.script.env.set(name.as_ref(), value.as_ref());
+        self
+    }
+
+    /// Leaves out the sandbox's environment, so that the script has only the variables given to [`Exec::env`].
+    ///
+    /// A session that has already started keeps its variables.
+    pub fn env_clear(self, on: bool) -> Self {
+        Self { clears_env: on, ..self }
+    }
+
+    /// Fills [`Output::variables`] with the shell's variables as they are when the script ends.
+    ///
+    /// ```
+    /// let output = hermitsh::Sandbox::new().exec("n=$((6 * 7))").collect_variables(true).blocking();
+    /// assert_eq!(output.variable("n"), Some(&b"42"[..]));
+    /// ```
+    pub fn collect_variables(mut self, on: bool) -> Self {
+        self.script.final_variables = on.then(Arc::default);
+        self
+    }
+
+    /// Turns off shell builtins, as `enable -n` does, so that commands of those names run in their place.
+    ///
+    /// A name that is no builtin's is ignored. This is no restriction, since a script can turn a builtin on again.
+    pub fn disable_builtins<N: Into<String>>(mut self, names: impl IntoIterator<Item = N>) -> Self {
+        self.script.disabled_builtins.extend(names.into_iter().map(Into::into));
+        self
+    }
+
+    /// Gives `callback` the expanded words of each simple command, which it may change, until it returns `Break`.
+    ///
+    /// It sees builtins, functions and programs, in the shell and its subshells. It does not see what a program such as
+    /// `xargs` or `bash` starts, so use [`Exec::permissions`] to restrict a script and [`Exec::audit`] to record one.
+    ///
+    /// ```
+    /// let dry = |words: &mut Vec<Vec<u8>>| {
+    ///     if words[0] == b"rm" {
+    ///         words.insert(0, "echo".into());
+    ///     }
+    ///     std::ops::ControlFlow::Continue(())
+    /// };
+    /// let output = hermitsh::Sandbox::new().exec("rm -r ~/{a,b}").before_command(dry).blocking();
+    /// assert_eq!(output.stdout_text(), "rm -r /home/user/a /home/user/b\n");
+    /// ```
+    pub fn before_command(
+        mut self,
+        callback: impl FnMut(&mut Vec<Vec<u8>>) -> ControlFlow<()> + Send + 'static,
+    ) -> Self {
+        self.script.hook = Some(Arc::new(CommandHook::new(callback)));
         self
     }
 
@@ -136,6 +185,23 @@ impl Exec {
         self
     }
 
+    /// Has each external effect of this call wait for `approve`, and fail with status 77 if that gives false.
+    ///
+    /// If the sandbox has an [approver](crate::Builder::approver) too, it is asked first, and both must agree.
+    pub fn approver<Fut>(mut self, approve: impl Fn(Effect) -> Fut + Send + Sync + 'static) -> Self
+    where
+        Fut: Future<Output = bool> + Send + 'static,
+    {
+        self.policy.approvers.push(Arc::new(move |effect| Box::pin(approve(effect))));
+        self
+    }
+
+    /// Reports each effect of this call as it is about to happen, with whether it was allowed.
+    pub fn audit(mut self, report: impl Fn(&Effect, bool) + Send + Sync + 'static) -> Self {
+        self.policy.auditors.push(Arc::new(report));
+        self
+    }
+
     /// Shows each external effect in a notice and carries none out, so those commands end with status 77.
     pub fn dry_run(mut self, on: bool) -> Self {
         self.policy.dry_run = on;
@@ -161,12 +227,18 @@ impl IntoFuture for Exec {
     type IntoFuture = BoxFuture<'static, Output>;
 
     fn into_future(self) -> Self::IntoFuture {
-        let Self { sandbox, script, mut options, policy, session } = self;
+        let Self { sandbox, script, mut options, policy, clears_env, session } = self;
         options.policy = policy.into_policy(&sandbox.0.cwd);
         Box::pin(async move {
             let _turn = if let Some(session) = &session { Some(session.turn.lock().await) } else { None };
             let call = Call::new(sandbox.0.system.clone(), options);
-            Output::from_report(call.run(sandbox.0.env.clone(), |p| Box::pin(script.run(p))).await)
+            let env = if clears_env { Env::default() } else { sandbox.0.env.clone() };
+            let variables = script.final_variables.clone();
+            let mut output = Output::from_report(call.run(env, |p| Box::pin(script.run(p))).await);
+            if let Some(variables) = variables {
+                output.variables = std::mem::take(&mut lock(&variables));
+            }
+            output
         })
     }
 }

@@ -26,12 +26,13 @@ const CHUNK: usize = 256 * 1024;
 /// ```
 #[derive(Clone)]
 pub struct Files {
-    pub(crate) view: View,
+    view: View,
     /// What relative paths start from, if not the view's own directory.
     base: Vec<u8>,
 }
 
-/// The embedder needs nobody's leave, and hears of failures from the errors themselves.
+/// The caller behind [`Sandbox::files`](crate::Sandbox::files). It may change anything, and needs no notices, since it
+/// gets the errors themselves.
 struct Embedder(Arc<System>, Option<Arc<dyn Policy>>);
 
 impl Caller for Embedder {
@@ -74,7 +75,7 @@ impl Caller for Embedder {
 
 impl Files {
     pub(crate) fn of(fs: Arc<hermitsh_vfs::Fs>, shared: &Shared) -> Self {
-        // The view can read everything, and can say what a script could not.
+        // The view reads everything. It has the policy so that a patch can leave out what a script may not read.
         let policy = shared.policy.clone().into_policy(&shared.cwd);
         let view = View::new(fs, Arc::new(Embedder(shared.system.clone(), policy)));
         Self { view: view.privileged(), base: shared.cwd.clone() }
@@ -124,7 +125,7 @@ impl Files {
         Ok(file?.write(&self.view, None, bytes).await.map(drop)?)
     }
 
-    /// Puts a file at exactly this absolute path, through no link.
+    /// Writes a file at exactly this absolute path, and fails if a symbolic link would lead anywhere else.
     pub(crate) async fn write_in_place(&self, at: &[u8], contents: &[u8], mode: u32) -> Result<(), Errno> {
         if self.view.canonicalize(path::dirname(at)).await? != path::dirname(at) {
             return Err(Errno::ELOOP);
@@ -146,6 +147,20 @@ impl Files {
         self.view.look_up(path, follow).await?.map_err(|_| Errno::ENOENT)
     }
 
+    /// Whether there is a file at `path`, following symbolic links. No file is loaded.
+    pub async fn exists(&self, path: impl AsRef<[u8]>) -> io::Result<bool> {
+        match self.view.look_up(&self.locate(path), true).await {
+            Ok(_) => Ok(true),
+            Err(Errno::ENOENT | Errno::ENOTDIR) => Ok(false),
+            Err(errno) => Err(errno.into()),
+        }
+    }
+
+    /// The absolute path of a file that exists, with no symbolic link, `.` or `..` in it.
+    pub async fn canonicalize(&self, path: impl AsRef<[u8]>) -> io::Result<Vec<u8>> {
+        Ok(self.view.canonicalize(&self.locate(path)).await?)
+    }
+
     /// Describes a file, following symbolic links. A lazy file of unknown size is loaded.
     pub async fn stat(&self, path: impl AsRef<[u8]>) -> io::Result<Stat> {
         Ok(describe(&self.view.measured(&self.look_up(&self.locate(path), true).await?).await?))
@@ -156,18 +171,33 @@ impl Files {
         Ok(describe(&self.view.measured(&self.look_up(&self.locate(path), false).await?).await?))
     }
 
-    /// The entries of a directory, in name order. No file is loaded, so a lazy one of unknown size shows 0.
+    /// The entries of a directory, in name order, with U+FFFD for bytes of a name that are not UTF-8.
+    ///
+    /// No file is loaded, so a lazy one of unknown size shows 0.
     pub async fn read_dir(&self, path: impl AsRef<[u8]>) -> io::Result<Vec<(String, Stat)>> {
-        let entries = self.view.read_dir(&self.locate(path)).await?;
-        Ok(entries
-            .iter()
-            .map(|entry| (String::from_utf8_lossy(&entry.name).into(), describe(&entry.metadata)))
-            .collect())
+        let entries = self.read_dir_bytes(path).await?.into_iter();
+        Ok(entries.map(|(name, stat)| (String::from_utf8_lossy(&name).into(), stat)).collect())
     }
 
-    /// The target of a symbolic link.
+    /// The entries of a directory, as [`Files::read_dir`] gives them, with the exact bytes of each name.
+    pub async fn read_dir_bytes(&self, path: impl AsRef<[u8]>) -> io::Result<Vec<(Vec<u8>, Stat)>> {
+        let entries = self.view.read_dir(&self.locate(path)).await?;
+        Ok(entries.iter().map(|entry| (entry.name.to_vec(), describe(&entry.metadata))).collect())
+    }
+
+    /// The target of a symbolic link, with U+FFFD for bytes that are not UTF-8.
     pub async fn read_link(&self, path: impl AsRef<[u8]>) -> io::Result<String> {
-        Ok(String::from_utf8_lossy(&self.view.read_link(&self.locate(path)).await?).into())
+        Ok(String::from_utf8_lossy(&self.read_link_bytes(path).await?).into())
+    }
+
+    /// The exact bytes of a symbolic link's target.
+    pub async fn read_link_bytes(&self, path: impl AsRef<[u8]>) -> io::Result<Vec<u8>> {
+        Ok(self.view.read_link(&self.locate(path)).await?)
+    }
+
+    /// Makes one directory. It fails if the parent is missing or the name is taken.
+    pub async fn create_dir(&self, path: impl AsRef<[u8]>) -> io::Result<()> {
+        Ok(self.view.mkdir(&self.locate(path), 0o777).await?)
     }
 
     /// Makes a directory and those above it, as far as they are missing.
@@ -180,6 +210,21 @@ impl Files {
         Ok(self.view.symlink(target.as_ref(), &self.locate(path)).await?)
     }
 
+    /// Gives the file `original` a further name, `link`.
+    pub async fn hard_link(&self, original: impl AsRef<[u8]>, link: impl AsRef<[u8]>) -> io::Result<()> {
+        Ok(self.view.link(&self.locate(original), &self.locate(link)).await?)
+    }
+
+    /// Sets the times of last access and modification, following symbolic links. `None` leaves a time as it is.
+    pub async fn set_times(
+        &self,
+        path: impl AsRef<[u8]>,
+        accessed: Option<Timestamp>,
+        modified: Option<Timestamp>,
+    ) -> io::Result<()> {
+        Ok(self.view.set_times(&self.locate(path), accessed, modified, true).await?)
+    }
+
     /// Sets the permission bits.
     pub async fn set_mode(&self, path: impl AsRef<[u8]>, mode: u32) -> io::Result<()> {
         Ok(self.view.chmod(&self.locate(path), mode).await?)
@@ -188,6 +233,16 @@ impl Files {
     /// Moves a file or directory within one filesystem.
     pub async fn rename(&self, from: impl AsRef<[u8]>, to: impl AsRef<[u8]>) -> io::Result<()> {
         Ok(self.view.rename(&self.locate(from), &self.locate(to)).await?)
+    }
+
+    /// Removes a file or a symbolic link. It fails on a directory.
+    pub async fn remove_file(&self, path: impl AsRef<[u8]>) -> io::Result<()> {
+        Ok(self.view.unlink(&self.locate(path)).await?)
+    }
+
+    /// Removes a directory that is empty.
+    pub async fn remove_dir(&self, path: impl AsRef<[u8]>) -> io::Result<()> {
+        Ok(self.view.rmdir(&self.locate(path)).await?)
     }
 
     /// Removes a file, a link, or a directory with all that is in it.

@@ -32,7 +32,7 @@ pub struct Image {
     pub env: Env,
 }
 
-/// All but the commands, parents first.
+/// The standard files and directories other than the commands. Each comes after its parent.
 pub fn standard_files() -> impl Iterator<Item = (String, Entry)> {
     let system = [
         ("/bin", Entry::symlink(b"usr/bin")),
@@ -64,6 +64,16 @@ pub fn standard_files() -> impl Iterator<Item = (String, Entry)> {
     system.into_iter().chain(own)
 }
 
+/// A tree of the standard files, with a file in `/usr/bin` for each of `commands`.
+pub fn files(commands: &Commands) -> Snapshot {
+    let mut files = Snapshot::empty(BUILT);
+    for (path, entry) in standard_files() {
+        files.plant(path.as_bytes(), entry, BUILT).expect("the standard paths do not clash");
+    }
+    files.fill(b"/usr/bin", commands.stubs(), BUILT).expect("it is a standard directory");
+    files
+}
+
 pub static IMAGE: LazyLock<Image> = LazyLock::new(|| {
     let mut commands = Commands::default();
     hermitsh_shell::tools()
@@ -73,12 +83,7 @@ pub static IMAGE: LazyLock<Image> = LazyLock::new(|| {
     #[cfg(feature = "git")]
     commands.add(Arc::new(hermitsh_git::TOOL));
 
-    let mut files = Snapshot::empty(BUILT);
-    for (path, entry) in standard_files() {
-        files.plant(path.as_bytes(), entry, BUILT).expect("the standard paths do not clash");
-    }
-    files.fill(b"/usr/bin", commands.stubs(), BUILT).expect("it is a standard directory");
-
+    let files = files(&commands);
     let env = [
         ("HOME", HOME.as_bytes()),
         ("LANG", b"C.UTF-8"),

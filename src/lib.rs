@@ -16,8 +16,6 @@ mod advice;
 #[cfg(unix)]
 mod apply;
 mod bash_tool;
-#[doc(hidden)]
-pub mod binding;
 mod builder;
 mod catalogue;
 mod command;
@@ -31,6 +29,7 @@ mod guards;
 #[cfg(all(feature = "http", not(target_family = "wasm")))]
 mod http;
 mod image;
+mod json;
 #[cfg(all(feature = "mcp", unix))]
 mod mcp;
 #[cfg(not(target_family = "wasm"))]
@@ -47,6 +46,7 @@ mod state;
 #[cfg(unix)]
 mod surroundings;
 mod tool;
+mod volume;
 #[cfg(all(feature = "wasi", unix))]
 mod wasi;
 
@@ -54,7 +54,7 @@ mod wasi;
 pub use apply::{Action, ApplyError, ApplyOptions, Conflict, Planned, Review, recover};
 pub use bash_tool::{BashTool, Reply};
 pub use builder::Builder;
-pub use command::{Command, Context};
+pub use command::{Command, Context, Nested, OptionTable};
 pub use entry::Entry;
 pub use error::Error;
 pub use exec::Exec;
@@ -64,7 +64,7 @@ pub use hermitsh_engines::merge::Side;
 pub use hermitsh_kernel::{Args, Cancel, Effect, Host, Limit, Limits, Notice, NoticeKind, Opt, Sink, Spec};
 pub use hermitsh_shell::is_complete;
 pub use hermitsh_vfs::{
-    Access, Answer, Backend, BoxFuture, ChangeKind, Kind, LoadError, Reach, Stat, Timestamp,
+    Access, Answer, Backend, BoxFuture, ChangeKind, Errno, Kind, LoadError, Reach, Stat, Timestamp,
 };
 #[cfg(all(feature = "mcp", unix))]
 pub use mcp::McpServer;
@@ -80,6 +80,7 @@ pub use snapshot::Snapshot;
 #[cfg(all(feature = "state", unix))]
 pub use state::{State, StateError};
 pub use tool::{Tool, ToolError};
+pub use volume::{Layout, Volume};
 #[cfg(all(feature = "wasi", unix))]
 pub use wasi::Wasi;
 

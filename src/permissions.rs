@@ -36,6 +36,13 @@ impl Permissions {
         Self { writable: Some(Vec::new()), stays_inside: true, ..Self::default() }
     }
 
+    /// A glob that matches exactly this path, whatever characters it has.
+    pub fn escape(path: &str) -> String {
+        let mut glob = Vec::new();
+        glob::escape(path.as_bytes(), &mut glob);
+        String::from_utf8_lossy(&glob).into()
+    }
+
     /// Only the paths that such globs match may be changed.
     ///
     /// A relative glob is from the sandbox's starting directory. `*` stays within one name, and `**` is any
@@ -83,7 +90,8 @@ pub(crate) type Auditor = Arc<dyn Fn(&Effect, bool) + Send + Sync>;
 #[derive(Clone, Default)]
 pub(crate) struct CallPolicy {
     pub permissions: Vec<Permissions>,
-    pub approver: Option<Approver>,
+    /// Every one of them must approve an external effect.
+    pub approvers: Vec<Approver>,
     pub auditors: Vec<Auditor>,
     pub dry_run: bool,
     /// What relative globs start from.
@@ -110,7 +118,10 @@ impl CallPolicy {
 
     /// The policy for a call, unless there is nothing to check.
     pub fn into_policy(mut self, cwd: &[u8]) -> Option<Arc<dyn Policy>> {
-        if self.permissions.is_empty() && self.approver.is_none() && self.auditors.is_empty() && !self.dry_run
+        if self.permissions.is_empty()
+            && self.approvers.is_empty()
+            && self.auditors.is_empty()
+            && !self.dry_run
         {
             return None;
         }
@@ -178,13 +189,13 @@ impl Policy for CallPolicy {
             } else if self.dry_run {
                 return Err(Notice::new(NoticeKind::DryRun, effect.to_string()));
             }
-            match &self.approver {
-                Some(approver) if !approver(effect.clone()).await => {
-                    Err(denied(format!("not approved: {effect}"))
-                        .with_hint("ask the user; on the command line, --yes approves"))
+            for approver in &self.approvers {
+                if !approver(effect.clone()).await {
+                    return Err(denied(format!("not approved: {effect}"))
+                        .with_hint("ask the user; on the command line, --yes approves"));
                 }
-                _ => Ok(()),
             }
+            Ok(())
         })
     }
 

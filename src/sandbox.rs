@@ -1,13 +1,13 @@
 //! A sandbox, and a session in one.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use hermitsh_kernel::{Env, System};
+use hermitsh_kernel::{Env, System, lock};
 use hermitsh_shell::{SavedShell, ScriptText};
-
 use hermitsh_vfs::{Budget, Fs};
 
 use crate::permissions::CallPolicy;
+use crate::volume::Installed;
 use crate::{Builder, Exec, Files, Limits};
 
 /// A system with hermitsh's guards on the host's files, and its advice in notices.
@@ -31,18 +31,28 @@ pub(crate) struct Shared {
     pub cwd: Vec<u8>,
     pub limits: Limits,
     pub policy: CallPolicy,
+    /// Belongs to the volume, and so is the same for every sandbox that shares the files.
+    pub installed: Arc<Mutex<Installed>>,
 }
 
 impl Shared {
     fn fs(&self, files: hermitsh_vfs::Snapshot) -> Fs {
-        Fs::new(files, Arc::new(Budget::new(self.limits.memory)))
+        Fs::new(files, Arc::new(Budget::new(self.system.fs.budget().limit())))
     }
 
     /// The same settings, around other files.
     pub fn with_files(&self, files: hermitsh_vfs::Snapshot) -> Self {
         let Self { env, cwd, limits, policy, .. } = self;
         let system = Arc::new(self.system.with_fs(self.fs(files)));
-        Self { system, env: env.clone(), cwd: cwd.clone(), limits: limits.clone(), policy: policy.clone() }
+        let installed = Arc::new(lock(&self.installed).clone().into());
+        Self {
+            system,
+            env: env.clone(),
+            cwd: cwd.clone(),
+            limits: limits.clone(),
+            policy: policy.clone(),
+            installed,
+        }
     }
 }
 
@@ -117,6 +127,15 @@ impl Session {
     /// A call of a script in this shell. What it is given, such as variables, stays in the shell.
     pub fn exec(&self, script: impl Into<Vec<u8>>) -> Exec {
         Exec::new(&self.sandbox, ScriptText::Inline(script.into()), Some(self.clone()))
+    }
+
+    /// The same shell, for calls that have the commands, limits and permissions of another sandbox.
+    ///
+    /// This is how a session gets a command that was added later. It gives `None` unless the two sandboxes share a
+    /// [`Volume`](crate::Volume), since the shell keeps its directory and descriptors open.
+    pub fn in_sandbox(&self, sandbox: &Sandbox) -> Option<Self> {
+        let shares_files = Arc::ptr_eq(&self.sandbox.0.system.fs, &sandbox.0.system.fs);
+        shares_files.then(|| Self { sandbox: sandbox.clone(), ..self.clone() })
     }
 
     /// The shell's working directory.

@@ -6,7 +6,7 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 use std::sync::Once;
 
-use hermitsh::{Effect, Reach};
+use hermitsh::Effect;
 use serde_json::json;
 
 use crate::Failure;
@@ -24,19 +24,7 @@ pub fn auditor(path: &Path) -> Result<impl Fn(&Effect, bool) + use<>, Failure> {
         .map_err(|error| format!("{option}: {error}"))?;
     let complaint = Once::new();
     Ok(move |effect: &Effect, allowed: bool| {
-        let kind = match effect {
-            Effect::Command { .. } => "command",
-            Effect::Change { .. } => "change",
-            Effect::Request { .. } => "request",
-            Effect::Tool { .. } => "tool",
-            Effect::Program { .. } => "program",
-            _ => "other",
-        };
-        let reach = match effect.reach() {
-            Reach::Local => "local",
-            Reach::Shared => "shared",
-            _ => "external",
-        };
+        let (kind, reach) = (effect.kind(), effect.reach().to_string());
         let line = json!({"kind": kind, "reach": reach, "text": effect.to_string(), "allowed": allowed});
         if let Err(error) = (&file).write_all(format!("{line}\n").as_bytes()) {
             complaint.call_once(|| drop(writeln!(std::io::stderr(), "hermitsh: {option}: {error}")));

@@ -46,8 +46,13 @@ fn print_line(text: impl std::fmt::Display) -> Result<(), Failure> {
 }
 
 fn print(text: impl std::fmt::Display) -> Result<(), Failure> {
+    write_stdout(|stdout| write!(stdout, "{text}"))
+}
+
+/// Gives `write` a buffered standard output. A reader that has gone away is no failure.
+fn write_stdout(write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<(), Failure> {
     let mut stdout = std::io::BufWriter::new(std::io::stdout().lock());
-    match write!(stdout, "{text}").and_then(|()| stdout.flush()) {
+    match write(&mut stdout).and_then(|()| stdout.flush()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
         _ => Ok(()),
     }
@@ -104,7 +109,10 @@ fn run(options: &Options) -> Result<u8, Failure> {
     let diff = options.diff.then(|| work.patch(&options.applying())).transpose();
     let patch = diff.as_ref().ok().and_then(Option::as_deref);
     if let (Some(output), true) = (&output, options.json) {
-        print_line(json::Document(output, patch))?;
+        write_stdout(|stdout| {
+            serde_json::to_writer(&mut *stdout, &json::Document { output, diff: patch })?;
+            writeln!(stdout)
+        })?;
     } else {
         output.iter().for_each(|output| report_notices(&output.notices));
         print(patch.unwrap_or_default())?;
@@ -130,8 +138,7 @@ fn run(options: &Options) -> Result<u8, Failure> {
 }
 
 fn schema(sandbox: &Sandbox, name: &str) -> Result<(), Failure> {
-    let text = sandbox
-        .schema_text(name)
+    let text = hermitsh::block_on(sandbox.schema_text(name))
         .ok_or(format!("there is no command {name}; `hermitsh schema` lists them"))?;
     // Only a schema, and never a failure, can have a number that is too large to read.
     let document: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();

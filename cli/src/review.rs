@@ -260,7 +260,7 @@ pub fn command(verb: Verb, typed: &[PathBuf], options: &Options) -> Result<(), F
         }
     };
     if options.json {
-        return print_line(json!({"notices": json::notices(&notices)}));
+        return print_line(json!({"notices": notices}));
     }
     report_notices(&notices);
     Ok(())

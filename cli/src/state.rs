@@ -7,7 +7,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use hermitsh::{Sandbox, State, StateError, block_on};
+use hermitsh::{Permissions, Sandbox, State, StateError, block_on};
 use sha2::{Digest, Sha256};
 
 use crate::Failure;
@@ -58,8 +58,7 @@ pub fn globs<'a>(state: Option<&Path>, mounts: impl Iterator<Item = (&'a Path, &
         let Ok(source) = source.canonicalize() else { continue };
         for inner in places.iter().filter_map(|place| place.strip_prefix(&source).ok()) {
             let shown = Path::new(OsStr::from_bytes(at)).join(inner).to_string_lossy().into_owned();
-            let escape = |c| "\\*?[".contains(c).then_some('\\').into_iter().chain([c]);
-            let glob: String = shown.chars().flat_map(escape).collect();
+            let glob = Permissions::escape(&shown);
             // SQLite keeps its journal beside the file.
             globs.extend(["", "-journal", "-wal"].map(|end| format!("{glob}{end}")));
         }

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use hermitsh_engines::quote::shell_escape;
+use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::{Kept, Obstacle, System};
 
@@ -56,6 +57,17 @@ pub struct Notice {
     pub message: String,
     /// What to do instead, where there is something.
     pub hint: Option<String>,
+}
+
+/// An object with `kind`, `message` and `hint`, which is null if there is none.
+impl Serialize for Notice {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let mut map = serializer.serialize_map(Some(3))?;
+        map.serialize_entry("kind", &format_args!("{}", self.kind))?;
+        map.serialize_entry("message", self.message.as_str())?;
+        map.serialize_entry("hint", &self.hint.as_deref())?;
+        map.end()
+    }
 }
 
 impl Notice {

@@ -71,6 +71,17 @@ impl Effect {
         Self::Program { words, read_only }
     }
 
+    /// The name of its variant in lower case, as the audit file and the npm package show it.
+    pub fn kind(&self) -> &'static str {
+        match self {
+            Self::Command { .. } => "command",
+            Self::Change { .. } => "change",
+            Self::Request { .. } => "request",
+            Self::Tool { .. } => "tool",
+            Self::Program { .. } => "program",
+        }
+    }
+
     /// How far it goes. What only reads is local.
     pub fn reach(&self) -> Reach {
         match self {

@@ -36,22 +36,30 @@ pub struct System {
     pub runtime_paths: Vec<Vec<u8>>,
     /// Searched in order. The standard set is one table that every sandbox points to.
     commands: Vec<Arc<Commands>>,
-    fifos: Mutex<BTreeMap<u64, Weak<Pipe>>>,
     pub(crate) locks: Arc<Locks>,
+    tables: Arc<Tables>,
+}
+
+/// What systems that share their files must also share, beside the locks.
+#[derive(Default)]
+struct Tables {
+    /// The pipe behind each FIFO that is open, by inode number.
+    fifos: Mutex<BTreeMap<u64, Weak<Pipe>>>,
+    /// How many process ids have been given out. Scripts rely on `$$` to keep their temporary files apart.
     pids: AtomicU32,
 }
 
 impl System {
     /// A system whose commands are those of `commands`, the earlier table winning.
     pub fn new(
-        fs: Fs,
+        fs: impl Into<Arc<Fs>>,
         host: Arc<dyn Host>,
         commands: Vec<Arc<Commands>>,
         guards: &'static dyn Guards,
         advice: Advice,
     ) -> Self {
         Self {
-            fs: Arc::new(fs),
+            fs: fs.into(),
             host,
             guards,
             advice,
@@ -61,9 +69,8 @@ impl System {
             host_directories: Vec::new(),
             runtime_paths: Vec::new(),
             commands,
-            fifos: Mutex::default(),
             locks: Arc::default(),
-            pids: AtomicU32::new(0),
+            tables: Arc::default(),
         }
     }
 
@@ -78,6 +85,17 @@ impl System {
             host_directories: self.host_directories.clone(),
             runtime_paths: self.runtime_paths.clone(),
             ..Self::new(fs, self.host.clone(), self.commands.clone(), self.guards, self.advice)
+        }
+    }
+
+    /// A system with other commands and no network, on the same files, mounts, locks and FIFOs.
+    pub fn beside(&self, host: Arc<dyn Host>, commands: Vec<Arc<Commands>>) -> Self {
+        Self {
+            host_directories: self.host_directories.clone(),
+            runtime_paths: self.runtime_paths.clone(),
+            locks: self.locks.clone(),
+            tables: self.tables.clone(),
+            ..Self::new(self.fs.clone(), host, commands, self.guards, self.advice)
         }
     }
 
@@ -107,12 +125,12 @@ impl System {
     }
 
     pub(crate) fn next_pid(&self) -> Pid {
-        FIRST_PID + self.pids.fetch_add(1, Relaxed) % (1 << 30)
+        FIRST_PID + self.tables.pids.fetch_add(1, Relaxed) % (1 << 30)
     }
 
     /// The pipe behind a FIFO, which exists for as long as someone has it open.
     pub(crate) fn fifo(&self, inode: u64, make: impl FnOnce() -> Arc<Pipe>) -> Arc<Pipe> {
-        let mut fifos = lock(&self.fifos);
+        let mut fifos = lock(&self.tables.fifos);
         fifos.get(&inode).and_then(Weak::upgrade).unwrap_or_else(|| {
             fifos.retain(|_, pipe| pipe.strong_count() > 0);
             let pipe = make();

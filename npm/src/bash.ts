@@ -76,7 +76,7 @@ export class Bash {
   async schema(name = ""): Promise<Record<string, unknown> | undefined> {
     const [words, disk] = [String(name), await this.#runner.store.disk()];
     const shell = this.#runner.shell(disk);
-    const document = disk.machine.enter(() => shell.schema(words));
+    const document = await disk.machine.run(() => shell.schema(words));
     return document === undefined ? undefined : (JSON.parse(document) as Record<string, unknown>);
   }
 

@@ -4,7 +4,7 @@ import { encode, toLatin1, toText } from "./bytes.js";
 import type { Particulars, Report, Request } from "./engine/abi.js";
 import type { Trap } from "./engine/machine.js";
 import { refuseOthers } from "./errors.js";
-import type { BashExecResult, CommandExecOptions, ExecResult, NestedExecResult } from "./types.js";
+import type { BashExecResult, CommandExecOptions, ExecResult, NestedExecResult, Notice } from "./types.js";
 
 const OPTIONS = ["env", "replaceEnv", "cwd", "stdin", "stdinKind", "args", "signal", "rawScript"];
 
@@ -41,9 +41,14 @@ export function unflatten(flat: string[]): Record<string, string> {
 
 const NO_BYTES = new Uint8Array();
 
+/** The module's JSON has `null` for a missing hint, and the package has `undefined`. */
+function toNotice({ kind, message, hint }: Notice): Notice {
+  return { kind, message, hint: hint ?? undefined };
+}
+
 function toReport(stdout: Uint8Array, stderr: Uint8Array, status: number, variables: string, rest?: Particulars): Report {
   const { limit, cancelled = false, changes = [], notices = [] } = rest ?? {};
-  return { stdout: stdout.slice(), stderr: stderr.slice(), status, variables, limit, cancelled, changes, notices };
+  return { stdout: stdout.slice(), stderr: stderr.slice(), status, variables, limit, cancelled, changes, notices: notices.map(toNotice) };
 }
 
 export function toRequest(script: string | Uint8Array, options: CommandExecOptions, more: readonly string[] = []): Request {

@@ -23,8 +23,8 @@ const OPTIONS = ["onStdout", "onStderr", "rollback", "permissions", "dryRun"];
 export type Launch<T> = (machine: Machine, shell: abi.Shell, request: abi.Request) => abi.Task<T>;
 
 /** Gives a filesystem what a shell needs to find there. It keeps this edit, which must not keep a `Runner`. */
-function furnish(store: Store, layout: abi.Layout, cwd: string): void {
-  store.need(cwd, ({ volume }) => volume.furnish(layout, cwd));
+function install(store: Store, layout: abi.Layout, cwd: string): void {
+  store.need(cwd, ({ volume }) => volume.install(layout, cwd));
 }
 
 /** A listener that throws is a reader that has gone away. */
@@ -62,9 +62,9 @@ export class Runner {
     this.#setup = setup;
     this.#foreign = own ? undefined : fs;
     // Scripts that start in the root directory take it for their project.
-    const isPlain = own?.traits.hasOwnRoot && setup.cwd !== "/";
-    this.#layout = isPlain ? "plain" : hostRoots(fs).includes("/") ? "scratch" : "standby";
-    furnish(this.store, this.#layout, setup.cwd);
+    const isListed = own?.traits.hasOwnRoot && setup.cwd !== "/";
+    this.#layout = isListed ? "listed" : hostRoots(fs).includes("/") ? "hidden-with-tmp" : "hidden";
+    install(this.store, this.#layout, setup.cwd);
   }
 
   get setup(): Setup {
@@ -94,7 +94,7 @@ export class Runner {
 
   /** Reads a file that scripts keep in a `/tmp` that is not the filesystem's, or throws what the filesystem did. */
   async readScratch(path: string, error: unknown): Promise<string> {
-    if (this.#layout !== "scratch" || !path.startsWith("/tmp/") || !/^ENO(ENT|TDIR)$/.test(codeOf(error) ?? "")) throw error;
+    if (this.#layout !== "hidden-with-tmp" || !path.startsWith("/tmp/") || !/^ENO(ENT|TDIR)$/.test(codeOf(error) ?? "")) throw error;
     const { machine, files } = await this.store.disk();
     return new TreeFs(async () => ({ machine, files, isOpen: () => true })).readFile(path);
   }

@@ -120,7 +120,7 @@ export function toSettings(setup: Setup, machine: Machine, foreign: api.IFileSys
   return {
     cwd, permissions, allowGitSettings, time, output, depth, custom, tools,
     env: flatten(setup.env),
-    allowed: setup.allowed?.concat(custom, tools.flatMap(({ name }) => name.split(" ", 1))),
+    allowed: setup.allowed,
     commands: machine.port({ start }),
     network: setup.grants(machine),
   };

@@ -82,6 +82,8 @@ export type Limit = "time" | "memory" | "output" | "depth" | "processes";
 /** A file that a call changed. */
 export interface Change {
   path: string;
+  /** The exact bytes of a path that is not UTF-8, and so has U+FFFD in `path`. */
+  pathBase64?: string;
   kind: "created" | "modified" | "deleted";
 }
 

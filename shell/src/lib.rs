@@ -21,7 +21,6 @@
 mod builtins;
 mod exec;
 mod expand;
-mod extras;
 mod programs;
 mod script;
 mod shell;
@@ -29,6 +28,6 @@ mod state;
 mod syntax;
 
 pub use builtins::names as builtin_names;
-pub use extras::Extras;
 pub use programs::tools;
-pub use script::{SavedShell, Script, ScriptText, is_complete};
+pub use script::{FinalVariables, SavedShell, Script, ScriptText, is_complete};
+pub use state::CommandHook;

@@ -6,9 +6,8 @@ use hermitsh_engines::Unmetered;
 use hermitsh_kernel::{Env, Exit, Process, Status, Suspended, lock};
 
 use crate::exec::Reading;
-use crate::extras::Extras;
 use crate::shell::{Context, Origin, Shell};
-use crate::state::{Attributes, Flag, Flow, Parameters, Run, Scope, State};
+use crate::state::{Attributes, CommandHook, Flag, Flow, Parameters, Run, Scope, State};
 use crate::syntax::{self, Next, Parser};
 
 /// Where a script's text is.
@@ -39,9 +38,16 @@ pub struct Script {
     pub errexit: bool,
     /// The session, if the shell is to live on.
     pub session: Option<SavedShell>,
-    /// What the npm package asks for besides.
-    pub extras: Option<Arc<Extras>>,
+    /// Builtins to turn off, as `enable -n` does. Other names are ignored.
+    pub disabled_builtins: Vec<String>,
+    /// A callback that sees each simple command before it runs.
+    pub hook: Option<Arc<CommandHook>>,
+    /// Where to put the variables when the script ends. A limit or cancellation leaves it empty.
+    pub final_variables: Option<FinalVariables>,
 }
+
+/// The names and values of a shell's scalar variables, other than those that bash itself maintains.
+pub type FinalVariables = Arc<Mutex<Vec<(Vec<u8>, Vec<u8>)>>>;
 
 /// A shell between calls. A call that a limit or cancellation ends leaves it as it was before.
 #[derive(Clone, Default)]
@@ -90,14 +96,31 @@ pub fn is_complete(text: &[u8]) -> bool {
 }
 
 impl Script {
+    /// A script that starts a new shell in the directory `home`, with nothing else given.
+    pub fn new(text: ScriptText, home: Vec<u8>) -> Self {
+        Self {
+            text,
+            name: b"bash".to_vec(),
+            arguments: Vec::new(),
+            home,
+            cwd: None,
+            env: Env::default(),
+            errexit: false,
+            session: None,
+            disabled_builtins: Vec::new(),
+            hook: None,
+            final_variables: None,
+        }
+    }
+
     /// Runs as the call's first process.
     pub async fn run(self, p: Process) -> Exit {
         let session = self.session.clone();
         let mut shell = Box::new(Shell::new(p, State::default(), Context::default()));
-        let extras = self.extras.clone();
+        let final_variables = self.final_variables.clone();
         let result = self.run_in(&mut shell).await;
-        if let Some(extras) = extras.filter(|_| !matches!(result, Err(Flow::Stop))) {
-            extras.conclude(&shell);
+        if let Some(variables) = final_variables.filter(|_| !matches!(result, Err(Flow::Stop))) {
+            *lock(&variables) = shell.scalar_variables();
         }
         let Some(session) = session else { return shell.finish(result).await };
         match result {
@@ -147,8 +170,11 @@ impl Script {
                 })?;
             }
         }
-        if let Some(extras) = &self.extras {
-            extras.prepare(shell)?;
+        shell.cx.hook = self.hook;
+        for name in self.disabled_builtins {
+            if crate::builtins::names().any(|builtin| builtin == name) {
+                shell.state.disabled.insert_mut(name.into_bytes(), shell.charged((), 0)?);
+            }
         }
         if self.errexit {
             shell.state.options.set(Flag::ErrExit, true);
@@ -162,6 +188,19 @@ impl Script {
 }
 
 impl Shell {
+    /// The contents of [`FinalVariables`].
+    fn scalar_variables(&self) -> Vec<(Vec<u8>, Vec<u8>)> {
+        let is_bashs_own = |name: &[u8]| {
+            name.starts_with(b"BASH") || matches!(name, b"_" | b"EUID" | b"PPID" | b"SHELLOPTS" | b"UID")
+        };
+        let vars = &self.state.vars;
+        let scalar = |name: &[u8]| {
+            let var = vars.get(name).filter(|var| !var.value.is_array() && !var.is(Attributes::NAMEREF))?;
+            Some((name.to_vec(), var.text()?.to_vec()))
+        };
+        vars.names().iter().filter(|name| !is_bashs_own(name)).filter_map(|name| scalar(name)).collect()
+    }
+
     pub async fn run_script(&mut self, text: ScriptText, reading: Reading) -> Run {
         if let (ScriptText::Inline(text), Reading::Script) = (&text, reading) {
             self.set_text("BASH_EXECUTION_STRING", text.clone())?;

@@ -6,8 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// The modules, the lowest first.
-const LAYERS: [&str; 9] =
-    ["syntax", "state", "shell", "expand", "exec", "builtins", "extras", "script", "programs"];
+const LAYERS: [&str; 8] = ["syntax", "state", "shell", "expand", "exec", "builtins", "script", "programs"];
 
 /// The methods of `Shell` that the layer just below their own may call.
 const SEAMS: [&str; 4] = ["command_output", "process_substitution", "find_builtin", "run_builtin"];
@@ -59,8 +58,7 @@ fn no_module_imports_from_a_higher_layer() {
         let depth = path.iter().count() - usize::from(path.ends_with("mod.rs"));
         let to_root = "super::".repeat(depth);
         for (name, _) in names_after("crate::", &code).chain(names_after(&to_root, &code)) {
-            let is_for_extras = name == "Extras" || name == "builtin_names";
-            if !LAYERS[..=layer].contains(&name) && !is_for_extras {
+            if !LAYERS[..=layer].contains(&name) {
                 upward.push(format!("{path:?} uses `{name}`"));
             }
         }

@@ -40,7 +40,8 @@ impl Sandbox {
 
     /// Makes the files what a snapshot holds, under any calls that are running.
     pub fn restore(&self, snapshot: &Snapshot) {
-        self.0.system.fs.restore(snapshot.tree.clone());
+        // The files are restored even if there is no room left for the commands that other sandboxes added.
+        let _ = self.volume().restore(snapshot);
     }
 
     /// A sandbox with the same settings and a copy of the files, and a memory limit of its own.
@@ -111,7 +112,7 @@ impl Snapshot {
     ///
     /// References are to the entries that this sandbox was built with, by path.
     pub async fn load(&self, saved: &[u8]) -> Result<Self, LoadError> {
-        Ok(self.with(self.tree.load(saved, self.sandbox.limits.memory).await?))
+        Ok(self.with(self.tree.load(saved, self.sandbox.system.fs.budget().limit()).await?))
     }
 }
 

@@ -106,6 +106,26 @@ impl Tool {
         Self { name: name.into(), about: about.into(), schema, read_only: false, takes_marked: false, run }
     }
 
+    /// A tool whose schema, input and result are JSON text, in which every number keeps its digits.
+    ///
+    /// This suits a binding to another language, which has a JSON reader of its own. It fails if `schema` is not JSON.
+    pub fn from_json_text<Fut>(
+        name: impl Into<String>,
+        about: impl Into<String>,
+        schema: &str,
+        run: impl Fn(String) -> Fut + Send + Sync + 'static,
+    ) -> serde_json::Result<Self>
+    where
+        Fut: Future<Output = Result<String, ToolError>> + Send + 'static,
+    {
+        let call = move |input| {
+            let answer = run(exact::print(&input));
+            let unreadable = |error| ToolError::Failed(format!("its result cannot be read as JSON: {error}"));
+            async move { exact::parse(answer.await?.as_bytes()).map_err(unreadable) }
+        };
+        Ok(Self::new(name, about, exact::parse(schema.as_bytes())?, call).taking_marked())
+    }
+
     /// Has the function given its input as [`exact::parse`] read it.
     pub(crate) fn taking_marked(self) -> Self {
         Self { takes_marked: true, ..self }

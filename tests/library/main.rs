@@ -5,6 +5,7 @@ mod archives;
 mod calls;
 mod changes;
 mod commands;
+mod embedding;
 mod examples;
 mod honest;
 mod isolation;
@@ -17,6 +18,7 @@ mod rewriting;
 mod sessions;
 mod snapshots;
 mod tools;
+mod volumes;
 mod yq;
 
 use std::sync::Arc;

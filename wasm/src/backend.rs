@@ -3,8 +3,7 @@
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
 
-use hermitsh::binding::Errno;
-use hermitsh::{Answer, Backend, Kind, Stat, Timestamp};
+use hermitsh::{Answer, Backend, Errno, Kind, Stat, Timestamp};
 use js_sys::Array;
 use wasm_bindgen::prelude::*;
 

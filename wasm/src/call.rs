@@ -1,18 +1,19 @@
 //! One call: what JavaScript gives it, and what it gives back.
 
 use std::io;
-use std::sync::Arc;
+use std::ops::ControlFlow;
 
-use hermitsh::binding::{self, Extras};
-use hermitsh::{BoxFuture, Cancel, Exec, NoticeKind, Output, Sink};
+use hermitsh::{BoxFuture, Cancel, Exec, Nested, NoticeKind, Output, Sink};
 use wasm_bindgen::prelude::*;
 
 use crate::policy::{Rights, approver, auditor};
 use crate::port::Port;
 use crate::task::Task;
-use crate::value::{array, bytes, changes, object, pairs};
+use crate::value::{bytes, json_array, object, pairs};
 
-/// The variables of a result cross as one string, and JavaScript has a longest.
+/// A result's variables cross as one string, and JavaScript limits the length of a string. Variables that are longer
+/// than this, or that would take the total past it, are left out.
+const LONGEST_VALUE: usize = 64 << 20;
 const MOST_VARIABLE_BYTES: usize = 256 << 20;
 
 #[wasm_bindgen]
@@ -23,15 +24,15 @@ extern "C" {
     #[wasm_bindgen(method, getter)]
     pub fn script(this: &Request) -> Vec<u8>;
     #[wasm_bindgen(method, getter)]
-    pub fn cwd(this: &Request) -> Option<String>;
+    fn cwd(this: &Request) -> Option<String>;
     #[wasm_bindgen(method, getter)]
-    pub fn env(this: &Request) -> Vec<String>;
+    fn env(this: &Request) -> Vec<String>;
     #[wasm_bindgen(method, getter)]
-    pub fn stdin(this: &Request) -> Vec<u8>;
+    fn stdin(this: &Request) -> Vec<u8>;
     #[wasm_bindgen(method, getter)]
     fn args(this: &Request) -> Vec<String>;
     #[wasm_bindgen(method, getter, js_name = replaceEnv)]
-    pub fn replace_env(this: &Request) -> bool;
+    fn replace_env(this: &Request) -> bool;
     #[wasm_bindgen(method, getter)]
     fn stdout(this: &Request) -> Option<Port>;
     #[wasm_bindgen(method, getter)]
@@ -60,10 +61,12 @@ extern "C" {
     ) -> JsValue;
 }
 
-fn variables(extras: &Extras) -> String {
+fn variables(output: &Output) -> String {
     let mut text = String::new();
-    for (name, value) in extras.variables.lock().iter().flat_map(|variables| variables.iter()) {
-        if text.len() + value.len() <= MOST_VARIABLE_BYTES && !value.contains(&0) {
+    for (name, value) in &output.variables {
+        if value.len() <= LONGEST_VALUE.min(MOST_VARIABLE_BYTES.saturating_sub(text.len()))
+            && !value.contains(&0)
+        {
             text.extend([&*String::from_utf8_lossy(name), "\0", &String::from_utf8_lossy(value), "\0"]);
         }
     }
@@ -75,15 +78,11 @@ fn particulars(output: &Output) -> JsValue {
     if output.changes.is_empty() && output.notices.is_empty() && output.limit.is_none() {
         return JsValue::UNDEFINED;
     }
-    let notices = output.notices.iter().map(|notice| {
-        let (kind, message) = (notice.kind.to_string(), notice.message.as_str());
-        object([("kind", kind.into()), ("message", message.into()), ("hint", notice.hint.as_deref().into())])
-    });
     object([
         ("limit", output.limit.map(|limit| limit.to_string()).into()),
         ("cancelled", output.notices.iter().any(|notice| notice.kind == NoticeKind::Cancelled).into()),
-        ("changes", changes(&output.changes)),
-        ("notices", array(notices)),
+        ("changes", json_array(&output.changes)),
+        ("notices", json_array(&output.notices)),
     ])
 }
 
@@ -95,25 +94,35 @@ impl Sink for Stream {
     }
 }
 
+/// just-bash's `args` are not positional parameters. They go at the end of the first command that runs.
+fn append_to_first(args: Vec<String>) -> impl FnMut(&mut Vec<Vec<u8>>) -> ControlFlow<()> {
+    let mut args = args.into_iter();
+    move |words| {
+        words.extend(args.by_ref().map(String::into_bytes));
+        ControlFlow::Break(())
+    }
+}
+
 impl Request {
-    pub fn extras(&self, custom: &[String]) -> Arc<Extras> {
-        let appended = self.args().into_iter().map(String::into_bytes).collect::<Vec<_>>().into();
-        Arc::new(Extras { appended, disabled: custom.to_vec(), ..Extras::default() })
+    fn hook(&self) -> Option<impl FnMut(&mut Vec<Vec<u8>>) -> ControlFlow<()> + use<>> {
+        Some(self.args()).filter(|args| !args.is_empty()).map(append_to_first)
     }
 
-    /// The result of a nested script.
-    pub fn finish(&self, stdout: &[u8], stderr: &[u8], status: u8, extras: &Extras) -> JsValue {
-        self.report(stdout, stderr, status, &variables(extras), JsValue::UNDEFINED)
+    /// The result of a call or of a nested script, as JavaScript wants it.
+    pub fn finish(&self, output: &Output) -> JsValue {
+        self.report(&output.stdout, &output.stderr, output.exit_code, &variables(output), particulars(output))
     }
 
     pub fn token(&self) -> Option<Cancel> {
         self.cancellable().then(Cancel::default)
     }
 
-    /// Gives a call all but its script.
-    pub fn configure(&self, mut exec: Exec, extras: Arc<Extras>, cancel: Option<&Cancel>) -> Exec {
-        exec = binding::with_extras(exec, extras).stdin(self.stdin());
-        exec = binding::with_policy(exec, self.approver().map(approver), self.auditor().map(auditor));
+    /// Gives a call all but its script. As in just-bash, the `custom` commands come before builtins of their names.
+    pub fn configure(&self, mut exec: Exec, custom: &[String], cancel: Option<&Cancel>) -> Exec {
+        exec = exec.stdin(self.stdin()).env_clear(self.replace_env()).disable_builtins(custom);
+        exec = self.hook().into_iter().fold(exec, Exec::before_command);
+        exec = self.approver().map(approver).into_iter().fold(exec, Exec::approver);
+        exec = self.auditor().map(auditor).into_iter().fold(exec, Exec::audit);
         exec = pairs(self.env()).fold(exec, |exec, (name, value)| exec.env(name, value));
         exec = self.cwd().into_iter().fold(exec, Exec::cwd);
         exec =
@@ -123,14 +132,17 @@ impl Request {
         cancel.into_iter().fold(exec, Exec::cancel).rollback(self.rollback()).dry_run(self.dry_run())
     }
 
+    /// Gives a nested script all but its text. JavaScript has already worked out its whole environment.
+    pub fn configure_nested<'a>(&self, mut nested: Nested<'a>, custom: &[String]) -> Nested<'a> {
+        nested = nested.stdin(self.stdin()).env_clear(true).disable_builtins(custom).collect_variables(true);
+        nested = self.hook().into_iter().fold(nested, Nested::before_command);
+        nested = pairs(self.env()).fold(nested, |nested, (name, value)| nested.env(name, value));
+        self.cwd().into_iter().fold(nested, Nested::cwd)
+    }
+
     pub fn start(self, exec: Exec, custom: &[String]) -> Task {
-        let (extras, cancel) = (self.extras(custom), self.token());
-        let exec = self.configure(exec, extras.clone(), cancel.as_ref());
-        let call = async move {
-            let output = exec.await;
-            let Output { stdout, stderr, exit_code, .. } = &output;
-            Ok(self.report(stdout, stderr, *exit_code, &variables(&extras), particulars(&output)))
-        };
-        Task::new(call).cancelled_by(cancel)
+        let cancel = self.token();
+        let exec = self.configure(exec, custom, cancel.as_ref()).collect_variables(true);
+        Task::new(async move { Ok(self.finish(&exec.await)) }).cancelled_by(cancel)
     }
 }

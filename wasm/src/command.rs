@@ -7,13 +7,12 @@ use std::io;
 use std::sync::Arc;
 
 use hermitsh::Context;
-use hermitsh::binding::{self, Nested};
 use wasm_bindgen::prelude::*;
 
 use crate::call::Request;
 use crate::files::Files;
 use crate::port::Port;
-use crate::value::{array, bytes, flatten, object, pairs, text};
+use crate::value::{array, bytes, flatten, object, text};
 
 #[wasm_bindgen]
 extern "C" {
@@ -47,7 +46,7 @@ pub async fn run(mut cx: Context, commands: Port, name: JsValue, custom: Arc<[St
         ("cwd", cx.cwd()?.into()),
         ("env", flatten(cx.vars())),
         ("stdin", bytes(&stdin)),
-        ("hasPolicy", binding::has_policy(&cx).into()),
+        ("hasPolicy", cx.has_policy().into()),
         ("files", Files(cx.files()).into()),
     ]);
     let dialogue = Dialogue(commands.ask("start", [start]).await?.unchecked_into());
@@ -55,11 +54,13 @@ pub async fn run(mut cx: Context, commands: Port, name: JsValue, custom: Arc<[St
     let result = loop {
         let step: Step = dialogue.0.ask("next", [answer]).await?.unchecked_into();
         let Some(request) = step.request() else { break step };
-        answer = nested(&mut cx, &request, &custom, &dialogue.0).await?;
+        let aborted = async { drop(dialogue.0.ask("aborted", []).await) };
+        let nested = request.configure_nested(cx.nested(request.script()), &custom);
+        answer = request.finish(&nested.output_until(aborted).await?);
     };
     // As in `while read line; do command; done <list`, where a program that reads nothing takes nothing.
     if !result.saw_stdin() {
-        binding::unread(&cx, stdin).await?;
+        cx.unread(stdin).await?;
     }
     let (stdout, stderr) = (result.stdout(), result.stderr());
     if !stdout.is_empty() {
@@ -69,23 +70,4 @@ pub async fn run(mut cx: Context, commands: Port, name: JsValue, custom: Arc<[St
         cx.write_stderr(stderr).await?;
     }
     Ok(result.status())
-}
-
-async fn nested(
-    cx: &mut Context,
-    request: &Request,
-    custom: &[String],
-    dialogue: &Port,
-) -> io::Result<JsValue> {
-    let extras = request.extras(custom);
-    let nested = Nested {
-        script: request.script(),
-        cwd: request.cwd().unwrap_or_default().into_bytes(),
-        env: pairs(request.env()).collect(),
-        stdin: request.stdin(),
-        extras: extras.clone(),
-    };
-    let aborted = async { drop(dialogue.ask("aborted", []).await) };
-    let (status, stdout, stderr) = binding::capture(cx, nested, aborted).await?;
-    Ok(request.finish(&stdout.bytes, &stderr.bytes, status, &extras))
 }

@@ -2,7 +2,6 @@
 
 use std::io;
 
-use hermitsh::binding::view;
 use hermitsh::{Kind, Stat};
 use wasm_bindgen::prelude::*;
 
@@ -56,7 +55,7 @@ impl Files {
     }
 
     pub fn exists(&self, path: String) -> Task {
-        self.get(async move |files| Ok(view(&files).look_up(path.as_bytes(), true).await.is_ok().into()))
+        self.get(async move |files| Ok(files.exists(path).await.unwrap_or(false).into()))
     }
 
     pub fn list(&self, path: String) -> Task {
@@ -71,7 +70,7 @@ impl Files {
     }
 
     pub fn realpath(&self, path: String) -> Task {
-        self.get(async move |files| Ok(text(&view(&files).canonicalize(path.as_bytes()).await?)))
+        self.get(async move |files| Ok(text(&files.canonicalize(path).await?)))
     }
 
     pub fn write(&self, path: String, contents: Vec<u8>) -> Task {
@@ -84,20 +83,23 @@ impl Files {
     }
 
     pub fn mkdir(&self, path: String, parents: bool) -> Task {
-        self.change(async move |files| {
-            if parents {
-                return files.create_dir_all(path).await;
-            }
-            Ok(view(&files).mkdir(path.as_bytes(), 0o777).await?)
-        })
+        self.change(
+            async move |files| {
+                if parents { files.create_dir_all(path).await } else { files.create_dir(path).await }
+            },
+        )
     }
 
     pub fn remove(&self, path: String, recursive: bool) -> Task {
         self.change(async move |files| {
-            if !recursive && view(&files).look_up(path.as_bytes(), false).await?.is_ok_and(|it| it.is_dir()) {
-                return Ok(view(&files).rmdir(path.as_bytes()).await?);
+            if recursive {
+                return files.remove(path).await;
             }
-            files.remove(path).await
+            // Asking what it is would load a lazy file.
+            match files.remove_file(&path).await {
+                Err(error) if error.kind() == io::ErrorKind::IsADirectory => files.remove_dir(path).await,
+                removed => removed,
+            }
         })
     }
 
@@ -110,7 +112,7 @@ impl Files {
     }
 
     pub fn link(&self, from: String, to: String) -> Task {
-        self.change(async move |files| Ok(view(&files).link(from.as_bytes(), to.as_bytes()).await?))
+        self.change(async move |files| files.hard_link(from, to).await)
     }
 
     pub fn chmod(&self, path: String, mode: u32) -> Task {
@@ -119,8 +121,6 @@ impl Files {
 
     pub fn utimes(&self, path: String, accessed: f64, modified: f64) -> Task {
         let [accessed, modified] = [accessed, modified].map(|time| Some(timestamp(time)));
-        self.change(async move |files| {
-            Ok(view(&files).set_times(path.as_bytes(), accessed, modified, true).await?)
-        })
+        self.change(async move |files| files.set_times(path, accessed, modified).await)
     }
 }

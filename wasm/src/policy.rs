@@ -1,8 +1,6 @@
 //! Permissions, and effects as the approver and the audit see them.
 
-use std::sync::Arc;
-
-use hermitsh::{BoxFuture, Effect, Permissions, Reach};
+use hermitsh::{BoxFuture, Effect, Permissions};
 use wasm_bindgen::prelude::*;
 
 use crate::port::Port;
@@ -36,28 +34,24 @@ impl Rights {
 
 /// What all effects have, and then what its kind has.
 fn describe(effect: &Effect) -> [JsValue; 2] {
-    let (kind, details) = match effect {
-        Effect::Command { words, .. } => {
-            ("command", object([("words", array(words.iter().map(|it| text(it))))]))
-        }
-        Effect::Change { path, .. } => ("change", object([("path", path.into())])),
+    let details = match effect {
+        Effect::Command { words, .. } => object([("words", array(words.iter().map(|it| text(it))))]),
+        Effect::Change { path, .. } => object([("path", path.into())]),
         Effect::Request { method, url, headers, body, .. } => {
             let headers = array(headers.iter().map(|(name, value)| array([name, value])));
-            let fields =
-                [("method", method.into()), ("url", url.into()), ("headers", headers), ("body", bytes(body))];
-            ("request", object(fields))
+            object([
+                ("method", method.into()),
+                ("url", url.into()),
+                ("headers", headers),
+                ("body", bytes(body)),
+            ])
         }
-        Effect::Tool { name, input, read_only, .. } => (
-            "tool",
-            object([("name", name.into()), ("input", input.into()), ("readOnly", (*read_only).into())]),
-        ),
-        _ => ("other", object([])),
+        Effect::Tool { name, input, read_only, .. } => {
+            object([("name", name.into()), ("input", input.into()), ("readOnly", (*read_only).into())])
+        }
+        _ => object([]),
     };
-    let reach = match effect.reach() {
-        Reach::Local => "local",
-        Reach::Shared => "shared",
-        _ => "external",
-    };
+    let (kind, reach) = (effect.kind(), effect.reach().to_string());
     [object([("kind", kind.into()), ("reach", reach.into()), ("text", shown(effect).into())]), details]
 }
 
@@ -72,19 +66,18 @@ fn shown(effect: &Effect) -> String {
     text
 }
 
-/// Anything but `true` is a refusal.
-pub fn approver(port: Port) -> Arc<dyn Fn(Effect) -> BoxFuture<'static, bool> + Send + Sync> {
-    Arc::new(move |effect| {
+/// An approver that asks JavaScript. Any answer but `true` is a refusal.
+pub fn approver(port: Port) -> impl Fn(Effect) -> BoxFuture<'static, bool> {
+    move |effect| {
         let verdict = port.ask("approve", describe(&effect));
         Box::pin(async { verdict.await.is_ok_and(|verdict| verdict == JsValue::TRUE) })
-    })
+    }
 }
 
-type Auditor = Arc<dyn Fn(&Effect, bool) + Send + Sync>;
-
-pub fn auditor(port: Port) -> Auditor {
-    Arc::new(move |effect, allowed| {
+/// An auditor that tells JavaScript, and does not wait for an answer.
+pub fn auditor(port: Port) -> impl Fn(&Effect, bool) {
+    move |effect, allowed| {
         let [common, details] = describe(effect);
         port.ask("audit", [common, details, allowed.into()]);
-    })
+    }
 }

@@ -4,7 +4,7 @@ use std::io;
 use std::pin::Pin;
 use std::task::{Context, Poll, Waker};
 
-use hermitsh::binding::Errno;
+use hermitsh::Errno;
 use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen]

@@ -4,7 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hermitsh::{Limits, Sandbox, binding};
+use hermitsh::{Builder, Error, Limits, Sandbox};
 use wasm_bindgen::prelude::*;
 
 use crate::call::Request;
@@ -74,7 +74,8 @@ fn build(volume: &Volume, settings: &Settings) -> io::Result<Shell> {
     let mut limits = Limits::default();
     limits.time = Duration::try_from_secs_f64(settings.time() / 1e3).unwrap_or(Duration::MAX);
     (limits.output, limits.depth) = (settings.output() as usize, settings.depth() as usize);
-    let mut builder = Sandbox::builder().host(volume.host.clone()).cwd(settings.cwd()).limits(limits);
+    let mut builder =
+        Sandbox::builder().volume(&volume.own).host(volume.host.clone()).cwd(settings.cwd()).limits(limits);
     builder = builder.allow_git_settings(settings.allow_git_settings());
     for (name, value) in pairs(settings.env()) {
         builder = builder.env(name, value);
@@ -94,10 +95,13 @@ fn build(volume: &Volume, settings: &Settings) -> io::Result<Shell> {
     if let Some(grants) = settings.network() {
         builder = builder.network(grants.network());
     }
-    let allowed = settings.allowed();
-    let keep = |name: &str| allowed.as_ref().is_none_or(|names| names.iter().any(|it| it == name));
-    let sandbox = builder.build().map_err(io::Error::other)?;
-    Ok(Shell { sandbox: volume.own.attach(&sandbox, keep)?, custom })
+    builder = settings.allowed().into_iter().fold(builder, Builder::standard_commands);
+    let sandbox = builder.build().map_err(|error| match error {
+        // JavaScript tells a full volume by its error code.
+        Error::Path { source, .. } => source,
+        other => io::Error::other(other),
+    })?;
+    Ok(Shell { sandbox, custom })
 }
 
 #[wasm_bindgen]
@@ -108,9 +112,7 @@ impl Shell {
     }
 
     pub fn exec(&self, request: Request) -> Task {
-        let sandbox =
-            if request.replace_env() { &binding::without_env(&self.sandbox) } else { &self.sandbox };
-        let exec = sandbox.exec(request.script());
+        let exec = self.sandbox.exec(request.script());
         request.start(exec, &self.custom)
     }
 
@@ -118,8 +120,9 @@ impl Shell {
         Snapshot(self.sandbox.snapshot())
     }
 
-    pub fn schema(&self, name: &str) -> Option<String> {
-        self.sandbox.schema(name).map(|document| document.to_string())
+    pub fn schema(&self, name: String) -> Task {
+        let sandbox = self.sandbox.clone();
+        Task::new(async move { Ok(sandbox.schema_text(&name).await) })
     }
 
     pub fn session(&self) -> Session {
@@ -128,7 +131,7 @@ impl Shell {
 
     /// Runs a script in a session, which may be from before the last command was registered.
     pub fn resume(&self, session: &mut Session, request: Request) -> Task {
-        session.0 = binding::move_session(&session.0, &self.sandbox);
+        session.0 = session.0.in_sandbox(&self.sandbox).unwrap_or_else(|| self.sandbox.session());
         let exec = session.0.exec(request.script());
         request.start(exec, &self.custom)
     }

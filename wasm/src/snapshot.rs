@@ -7,7 +7,7 @@ use wasm_bindgen::prelude::*;
 
 use crate::heap;
 use crate::task::Task;
-use crate::value::{bytes, changes, object};
+use crate::value::{bytes, json_array, object};
 
 /// A copy of a volume's files, which shares their memory.
 #[wasm_bindgen]
@@ -43,7 +43,7 @@ impl Snapshot {
 
     pub fn changes(&self, base: &Snapshot) -> Task {
         let (own, base) = (self.0.clone(), base.0.clone());
-        Task::new(async move { Ok(changes(&own.changes(&base).await?)) })
+        Task::new(async move { Ok(json_array(&own.changes(&base).await?)) })
     }
 
     pub fn patch(&self, base: &Snapshot, dir: String) -> Task {

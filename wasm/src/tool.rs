@@ -53,7 +53,7 @@ impl Offer {
     pub fn tool(&self) -> io::Result<Tool> {
         let (name, port) = (self.name(), self.port());
         let call = move |input| run(port.clone(), input);
-        let tool = hermitsh::binding::text_tool(&name, &self.about(), &self.schema(), call)
+        let tool = Tool::from_json_text(&name, self.about(), &self.schema(), call)
             .map_err(|error| io::Error::other(format!("the schema of {name} cannot be read: {error}")))?;
         Ok(tool.read_only(self.read_only()))
     }
@@ -81,12 +81,12 @@ impl BashTool {
 
     /// Runs what a model sent, which is the request's script.
     pub fn call(&self, request: Request) -> Task {
-        let (tool, extras, cancel) = (self.own.clone(), request.extras(&self.custom), request.token());
+        let (tool, custom, cancel) = (self.own.clone(), self.custom.clone(), request.token());
         let token = cancel.clone();
         let call = async move {
             // The tool tells the model what the input must be, if it is anything else.
             let input = serde_json::from_slice(&request.script()).unwrap_or_default();
-            let reply = tool.call_with(&input, |exec| request.configure(exec, extras, token.as_ref())).await;
+            let reply = tool.call_with(&input, |exec| request.configure(exec, &custom, token.as_ref())).await;
             Ok(object([("text", reply.text.into()), ("isError", reply.is_error.into())]))
         };
         Task::new(call).cancelled_by(cancel)

@@ -2,9 +2,8 @@
 
 use std::io;
 
-use hermitsh::binding::Errno;
-use hermitsh::{Change, ChangeKind, Timestamp};
-use js_sys::{Array, Object, Reflect, Uint8Array};
+use hermitsh::{Errno, Timestamp};
+use js_sys::{Array, JSON, Object, Reflect, Uint8Array};
 use wasm_bindgen::prelude::*;
 
 pub fn object<const N: usize>(fields: [(&str, JsValue); N]) -> JsValue {
@@ -44,15 +43,11 @@ pub fn pairs(flat: Vec<String>) -> impl Iterator<Item = (String, String)> {
     std::iter::from_fn(move || flat.next().zip(flat.next()))
 }
 
-pub fn changes(changes: &[Change]) -> JsValue {
-    array(changes.iter().map(|change| {
-        let kind = match change.kind {
-            ChangeKind::Created => "created",
-            ChangeKind::Deleted => "deleted",
-            _ => "modified",
-        };
-        object([("path", change.path.as_str().into()), ("kind", kind.into())])
-    }))
+/// An array of the objects that the library's JSON for each item describes.
+///
+/// Each item is parsed by itself, since the text of them all could be longer than JavaScript's longest string.
+pub fn json_array(items: &[impl serde::Serialize]) -> JsValue {
+    array(items.iter().filter_map(|item| JSON::parse(&serde_json::to_string(item).ok()?).ok()))
 }
 
 pub fn timestamp(millis: f64) -> Timestamp {

@@ -2,8 +2,7 @@
 
 use std::io;
 
-use hermitsh::Entry;
-use hermitsh::binding::{self, Errno, Layout};
+use hermitsh::{Access, Entry, Layout};
 use wasm_bindgen::prelude::*;
 
 use crate::backend::JsBackend;
@@ -17,12 +16,12 @@ use crate::value::{outcome, timestamp, to_bytes};
 /// Files that any number of shells share. Its methods act at once, and those that can fail give an outcome.
 #[wasm_bindgen]
 pub struct Volume {
-    pub(crate) own: binding::Volume,
+    pub(crate) own: hermitsh::Volume,
     pub(crate) host: JsHost,
 }
 
-fn done(result: Result<(), Errno>) -> JsValue {
-    outcome(result.map(|()| JsValue::UNDEFINED).map_err(io::Error::from))
+fn done(result: io::Result<()>) -> JsValue {
+    outcome(result.map(|()| JsValue::UNDEFINED))
 }
 
 impl Volume {
@@ -33,7 +32,7 @@ impl Volume {
         if let Some(time) = modified {
             entry = entry.modified(timestamp(time));
         }
-        done(self.own.plant(path, entry))
+        done(self.own.insert(path, entry))
     }
 }
 
@@ -42,7 +41,7 @@ impl Volume {
     #[wasm_bindgen(constructor)]
     pub fn new(clock: Clock, timers: Port) -> Self {
         let host = JsHost { clock, timers };
-        Self { own: binding::Volume::new(host.clone()), host }
+        Self { own: hermitsh::Volume::new(host.clone()), host }
     }
 
     pub fn files(&self) -> Files {
@@ -51,7 +50,7 @@ impl Volume {
 
     #[wasm_bindgen(js_name = setMemory)]
     pub fn set_memory(&self, bytes: usize) {
-        self.own.set_memory(bytes);
+        self.own.set_memory_limit(bytes);
     }
 
     pub fn file(&self, path: &str, contents: &[u8], mode: Option<u32>, modified: Option<f64>) -> JsValue {
@@ -81,29 +80,30 @@ impl Volume {
     }
 
     pub fn overlay(&self, path: &str, backend: Port, mode: u32, modified: f64) -> JsValue {
-        self.plant(path, binding::overlay(JsBackend(backend)), Some(mode), Some(modified))
+        self.plant(path, Entry::mount(JsBackend(backend), Access::CopyOnWrite), Some(mode), Some(modified))
     }
 
     #[wasm_bindgen(js_name = passThrough)]
     pub fn pass_through(&self, backend: Port) -> JsValue {
-        self.plant("/", binding::pass_through(JsBackend(backend)), None, None)
+        self.plant("/", Entry::mount(JsBackend(backend), Access::ReadWrite), None, None)
     }
 
     pub fn refresh(&self) {
         self.own.refresh();
     }
 
-    pub fn furnish(&self, layout: &str, cwd: &str) -> JsValue {
+    pub fn install(&self, layout: &str, cwd: &str) -> JsValue {
         let layout = match layout {
-            "plain" => Layout::Plain,
-            "scratch" => Layout::StandbyWithScratch,
-            _ => Layout::Standby,
+            "listed" => Layout::Listed,
+            "hidden-with-tmp" => Layout::HiddenWithTmp,
+            _ => Layout::Hidden,
         };
-        done(self.own.furnish(layout, cwd))
+        done(self.own.install(layout, cwd))
     }
 
-    pub fn seal(&self) {
-        self.own.seal();
+    #[wasm_bindgen(js_name = markInitial)]
+    pub fn mark_initial(&self) {
+        self.own.mark_initial();
     }
 
     pub fn fork(&self) -> Self {

@@ -89,7 +89,7 @@ fn a_schema_keeps_its_numbers_and_is_checked_by_them() {
     }
     let granted = McpServer::http("m", &server.origin, [("", ""); 0]).unwrap();
     let sandbox = Sandbox::builder().mcp(granted).build().unwrap();
-    assert!(sandbox.schema_text("m t").unwrap().contains(properties));
+    assert!(hermitsh::block_on(sandbox.schema_text("m t")).unwrap().contains(properties));
     assert_eq!(sandbox.schema("m t").unwrap()["error"]["kind"], "failed");
 }
 

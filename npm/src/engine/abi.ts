@@ -46,7 +46,7 @@ export interface Files extends Owned {
 }
 
 /** The standard files are in the root; or out of sight, behind a project; or that, with a `/tmp` that stays in memory. */
-export type Layout = "plain" | "standby" | "scratch";
+export type Layout = "listed" | "hidden" | "hidden-with-tmp";
 
 export interface Volume {
   files(): Files;
@@ -57,8 +57,8 @@ export interface Volume {
   overlay(path: string, backend: Port, mode: number, modified: number): Outcome<void>;
   passThrough(backend: Port): Outcome<void>;
   refresh(): void;
-  furnish(layout: Layout, cwd: string): Outcome<void>;
-  seal(): void;
+  install(layout: Layout, cwd: string): Outcome<void>;
+  markInitial(): void;
   fork(): Volume;
   restore(snapshot: Snapshot): Outcome<void>;
 }
@@ -166,7 +166,7 @@ export interface Snapshot {
 
 export interface Shell {
   snapshot(): Snapshot;
-  schema(name: string): string | undefined;
+  schema(name: string): Task<string | undefined>;
   exec(request: Request): Task<Report>;
   session(): Session;
   resume(session: Session, request: Request): Task<Report>;

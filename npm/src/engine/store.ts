@@ -100,7 +100,7 @@ export class Store {
         errors.push(error);
       }
     }
-    machine.enter(() => disk.volume.seal());
+    machine.enter(() => disk.volume.markInitial());
     if (errors.length > 0) throw errors[0];
     return disk;
   }

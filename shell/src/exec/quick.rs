@@ -41,7 +41,7 @@ impl Shell {
             CommandKind::Simple(Simple { assignments, words }) => {
                 let succeeded = match (&assignments[..], &words[..]) {
                     ([assignment], []) => self.quick_assignment(assignment).map(|()| true)?,
-                    _ if self.cx.extras.is_some() => return None,
+                    _ if self.cx.hook.is_some() => return None,
                     ([], [name, inner @ .., last]) if name.raw == "[" && last.raw == "]" && may_fail => {
                         self.quick_test(inner)?
                     }

@@ -60,11 +60,12 @@ impl Shell {
             }
         }
         let mut argv = std::mem::take(&mut fields.done);
+        if self.cx.hook.is_some() && !argv.is_empty() {
+            self.cx.hook.take_if(|hook| !hook.call(&mut argv));
+            literals.retain(|(at, _)| *at < argv.len());
+        }
         if argv.is_empty() {
             return self.run_assignments(command, simple).await;
-        }
-        if let Some(extras) = self.cx.extras.take() {
-            argv.append(&mut hermitsh_kernel::lock(&extras.appended));
         }
         let scoped = !simple.assignments.is_empty();
         let options = self.state.options;

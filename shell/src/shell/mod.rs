@@ -86,8 +86,8 @@ pub struct Context {
     pub pipe_status: Vec<Status>,
     /// `$_`.
     pub last_argument: Vec<u8>,
-    /// Set while there may be words to add to the first command that runs.
-    pub extras: Option<Arc<crate::Extras>>,
+    /// The embedder's callback, for as long as it wants to see each simple command.
+    pub hook: Option<Arc<crate::state::CommandHook>>,
     /// The charge for a subshell's copy of `last_argument`, if that is large.
     pub _copied: Option<Arc<hermitsh_kernel::LastingCharge>>,
     /// The charge for the syntax tree of the command that was last read. Functions and jobs keep a clone of

@@ -6,6 +6,7 @@
 
 mod display;
 mod flow;
+mod hook;
 mod jobs;
 mod number;
 mod options;
@@ -20,6 +21,7 @@ use std::sync::Arc;
 
 pub use flow::{Flow, Run, recover};
 use hermitsh_kernel::{Pid, Status};
+pub use hook::CommandHook;
 pub use jobs::{Coprocess, Job, Jobs, pipeline_status};
 pub use number::{parse_number, plain_number, stack_position};
 pub use options::{Family, Flag, Options};

@@ -42,6 +42,17 @@ pub enum Reach {
     External,
 }
 
+/// The variant's name in lower case.
+impl std::fmt::Display for Reach {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Local => "local",
+            Self::Shared => "shared",
+            Self::External => "external",
+        })
+    }
+}
+
 /// Whoever answers for the operations of a view: in practice, a call.
 pub trait Caller: Send + Sync {
     /// The time to put on files.

@@ -1,8 +1,13 @@
 //! Commands that the embedder writes.
 
+mod nested;
+mod table;
+
 use std::io;
 
-use hermitsh_kernel::{Descriptor, Input, Process, Status};
+use hermitsh_kernel::{Descriptor, Input, Process, Status, Stop};
+pub use nested::Nested;
+pub use table::OptionTable;
 
 use crate::{Args, BoxFuture, Files, Notice, Spec};
 
@@ -44,7 +49,7 @@ pub trait Command: Send + Sync + 'static {
 /// When a limit, a signal or a closed pipe ends the command, its future is dropped at an await. Work that does
 /// not await cannot be stopped, so a long loop should await [`Context::tick`].
 pub struct Context {
-    pub(crate) p: Process,
+    p: Process,
     args: Vec<Vec<u8>>,
     stdin: Option<Input>,
 }
@@ -97,6 +102,15 @@ impl Context {
         Ok(stdin.read_to_end(&mut self.p).await?.bytes)
     }
 
+    /// Puts back the bytes that were last read from standard input, for this command or the next to read again.
+    pub async fn unread(&mut self, mut bytes: Vec<u8>) -> io::Result<()> {
+        let Ok(descriptor) = self.p.fd(0) else { return Ok(()) };
+        bytes.extend(self.stdin.iter().flat_map(Input::buffered));
+        descriptor.unread(&self.p, bytes).await.map_err(interrupted)?;
+        self.stdin = self.p.stdin().ok();
+        Ok(())
+    }
+
     /// Writes to standard output, waiting while a pipe is full.
     pub async fn write(&mut self, bytes: impl AsRef<[u8]>) -> io::Result<()> {
         Ok(self.p.fd(1)?.write(&self.p, bytes.as_ref()).await?)
@@ -109,20 +123,27 @@ impl Context {
 
     /// Runs a script in a new shell within the same call and limits, and gives its status.
     ///
-    /// `args` are `$1` and on. It has `stdin` for input, and writes where this command writes.
+    /// `args` are `$1` and on. It has `stdin` for input, and writes where this command writes. To capture
+    /// its output, use [`Context::nested`].
     pub async fn exec<A: Into<Vec<u8>>>(
         &mut self,
         script: impl Into<Vec<u8>>,
         args: impl IntoIterator<Item = A>,
         stdin: impl Into<Vec<u8>>,
     ) -> io::Result<u8> {
-        let stopped = |_| io::Error::from(io::ErrorKind::Interrupted);
         let start = [b"/bin/bash".to_vec(), b"-c".to_vec(), b"--".to_vec(), script.into(), b"bash".to_vec()];
         let argv = start.into_iter().chain(args.into_iter().map(Into::into)).collect();
-        let mut child = self.p.fork().map_err(stopped)?;
-        child.set_fd(0, Some(Descriptor::from_bytes(stdin.into(), self.p.meter()).map_err(stopped)?));
+        let mut child = self.p.fork().map_err(interrupted)?;
+        child.set_fd(0, Some(Descriptor::from_bytes(stdin.into(), self.p.meter()).map_err(interrupted)?));
         let child = self.p.spawn(child, argv).await?;
         Ok(self.p.wait(&child).await.status().0)
+    }
+
+    /// Whether the call has permissions, an approver or an audit, or is a dry run.
+    ///
+    /// If so, the command should reach files only through [`Context::files`], where those are applied.
+    pub fn has_policy(&self) -> bool {
+        self.p.has_policy()
     }
 
     /// Leaves a notice in the call's result.
@@ -136,10 +157,16 @@ impl Context {
     }
 }
 
+/// The error for a command that a limit or a signal is ending. Its future is dropped at the next await.
+fn interrupted(_: Stop) -> io::Error {
+    io::ErrorKind::Interrupted.into()
+}
+
 fn conclude(result: io::Result<u8>) -> hermitsh_kernel::Result<Status> {
     result.map(Status).map_err(|error| hermitsh_kernel::Error::new(error.to_string()))
 }
 
+/// A command that is a closure, and reads its own words.
 pub(crate) struct Closure<F> {
     pub name: String,
     pub run: F,
@@ -167,6 +194,37 @@ where
     }
 }
 
+/// A command that is a closure, with a table that was built at run time.
+pub(crate) struct WithOptions<F> {
+    pub spec: &'static Spec,
+    pub run: F,
+}
+
+impl<F, Fut> hermitsh_kernel::Command for WithOptions<F>
+where
+    F: Fn(Context, Args) -> Fut + Send + Sync + 'static,
+    Fut: Future<Output = io::Result<u8>> + Send + 'static,
+{
+    fn name(&self) -> &str {
+        self.spec.name
+    }
+
+    fn spec(&self) -> Option<&'static Spec> {
+        Some(self.spec)
+    }
+
+    fn run<'a>(
+        &'a self,
+        p: &'a mut Process,
+        words: Vec<Vec<u8>>,
+    ) -> BoxFuture<'a, hermitsh_kernel::Result<Status>> {
+        self.spec.dispatch(p, words.clone(), |p, args| {
+            Box::pin(async move { conclude((self.run)(Context::new(p, words), args).await) })
+        })
+    }
+}
+
+/// A command that is a type, with a constant table.
 pub(crate) struct Typed<C>(pub C);
 
 impl<C: Command> Typed<C> {
