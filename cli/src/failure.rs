@@ -10,6 +10,12 @@ impl Failure {
     pub fn io(message: String) -> Self {
         Self { kind: "io", status: 1, message }
     }
+
+    /// Refuses `what`, because the binary was built without a cargo feature.
+    #[cfg(not(all(feature = "mcp", feature = "wasi")))]
+    pub fn needs_feature(what: &str, feature: &str) -> Self {
+        format!("{what} needs the feature {feature}, which this build lacks; build it without --no-default-features").into()
+    }
 }
 
 /// Unless it says otherwise, a failure is a call that must be fixed.

@@ -3,6 +3,7 @@
 
 mod audit;
 mod failure;
+#[cfg(feature = "wasi")]
 mod install;
 mod json;
 mod network;
@@ -10,6 +11,7 @@ mod options;
 mod outside;
 mod repl;
 mod review;
+#[cfg(feature = "mcp")]
 mod serve;
 mod skill;
 mod state;
@@ -68,7 +70,10 @@ fn run(options: &Options) -> Result<u8, Failure> {
             return schema(&options.sandbox(&options.outside()?, false)?, name).map(|()| 0);
         }
         Action::Review(verb, paths) => return review::command(*verb, paths, options).map(|()| 0),
+        #[cfg(feature = "mcp")]
         Action::Mcp => return serve::run(options).map(|()| 0),
+        #[cfg(not(feature = "mcp"))]
+        Action::Mcp => return Err(Failure::needs_feature("mcp", "mcp")),
         Action::Skill => return print(skill::guide()).map(|()| 0),
         Action::InstallSkill(dir) => {
             return skill::install(dir.as_deref())?
@@ -76,6 +81,11 @@ fn run(options: &Options) -> Result<u8, Failure> {
                 .try_for_each(|file| print_line(file.display()))
                 .map(|()| 0);
         }
+        #[cfg(not(feature = "wasi"))]
+        Action::Install(names) => {
+            return Err(Failure::needs_feature(&format!("install {}", names.join(" ")), "wasi"));
+        }
+        #[cfg(feature = "wasi")]
         Action::Install(names) => {
             return install::run(names, options.wasi.runtimes_dir().as_deref(), options.from.as_deref())
                 .map(|()| 0);

@@ -381,10 +381,8 @@ impl Options {
         let permissions = self.readable.iter().fold(permissions, Permissions::allow_read);
         let unreadable = [&self.unreadable[..], &self.state_in_sandbox()].concat();
         let permissions = unreadable.iter().fold(permissions, Permissions::deny_read);
-        let mut builder = outside
-            .grant(Sandbox::builder())
+        let mut builder = (self.wasi.grant(outside.grant(Sandbox::builder()))?)
             .limits(self.limits.clone())
-            .wasi(self.wasi.wasi()?)
             .allow_git_settings(self.git_settings)
             .git_user_from_host();
         if self.read_only

@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use hermitsh::{Builder, HostCommand, McpServer, Program};
+#[cfg(feature = "mcp")]
+use hermitsh::McpServer;
+use hermitsh::{Builder, HostCommand, Program};
 
 use crate::Failure;
 use crate::network::{NetworkOptions, Secret};
@@ -22,14 +24,20 @@ pub struct Outside {
     servers: Vec<McpServer>,
 }
 
+/// Without the feature there can be no server.
+#[cfg(not(feature = "mcp"))]
+#[derive(Clone)]
+enum McpServer {}
+
 impl Outside {
     pub fn has_servers(&self) -> bool {
         !self.servers.is_empty()
     }
 
     pub fn grant(&self, builder: Builder) -> Builder {
-        let builder = self.commands.iter().cloned().fold(builder, Builder::host_command);
-        self.servers.iter().cloned().fold(builder, Builder::mcp)
+        #[cfg(feature = "mcp")]
+        let builder = self.servers.iter().cloned().fold(builder, Builder::mcp);
+        self.commands.iter().cloned().fold(builder, Builder::host_command)
     }
 }
 
@@ -60,6 +68,12 @@ fn command(option: &str, root: Option<&Path>, secrets: &[Secret]) -> Result<(Str
     Ok((name.into(), HostCommand::new(name, program).read_only(read_only)))
 }
 
+#[cfg(not(feature = "mcp"))]
+fn server(_: &str, _: &str, _: &[Secret]) -> Result<McpServer, String> {
+    Err(Failure::needs_feature("it", "mcp").message)
+}
+
+#[cfg(feature = "mcp")]
 fn server(name: &str, line: &str, secrets: &[Secret]) -> Result<McpServer, String> {
     if is_url(line) {
         let headers = secrets.iter().filter(|secret| is_beneath(line, secret.prefix));

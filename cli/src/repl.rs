@@ -102,7 +102,7 @@ fn read_command(editor: &mut Editor<Completion, FileHistory>, cwd: &str) -> rust
 /// Asks the person at the terminal whether an effect may happen.
 pub async fn ask(effect: &hermitsh::Effect) -> bool {
     // One question at a time, so that an answer is to the one on the screen.
-    static TURN: tokio::sync::Mutex<()> = tokio::sync::Mutex::const_new(());
+    static TURN: async_lock::Mutex<()> = async_lock::Mutex::new(());
     let _turn = TURN.lock().await;
     let answer = streams::read_stdin();
     eprint!("hermitsh: the script wants to do this:\n{effect}\nAllow it? [y/N] ");

@@ -112,6 +112,7 @@ pub fn for_scripts(options: &Options) -> Result<Options, Failure> {
 }
 
 /// The options of `hermitsh mcp`, which always keeps the changes to a root.
+#[cfg(feature = "mcp")]
 pub fn for_server(options: &Options) -> Result<Options, Failure> {
     let mut options = for_scripts(options)?;
     let Some(named) = options.root() else { return Ok(options) };

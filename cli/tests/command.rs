@@ -172,7 +172,8 @@ fn the_repl_edits_completes_remembers_and_survives_an_interrupt() {
 #[test]
 fn the_readme_s_command_runs() {
     let readme = include_str!("../../README.md");
-    let words = readme.lines().find_map(|line| line.strip_prefix("cargo run --release -- ")).unwrap();
+    let words =
+        readme.lines().find_map(|line| line.strip_prefix("cargo run --no-default-features -- ")).unwrap();
     let (options, script) = words.split_once(" '").unwrap();
     let arguments: Vec<_> = options.split(' ').chain([script.strip_suffix('\'').unwrap()]).collect();
     let dir = project();
