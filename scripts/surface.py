@@ -88,7 +88,7 @@ def main() -> int:
             sys.stdout.writelines(difflib.unified_diff(recorded.splitlines(True), now.splitlines(True), name, "now"))
             changed = True
     if changed:
-        print("The public surface has changed. If it only grew, record that with scripts/surface.py.", file=sys.stderr)
+        print("The public surface has changed. If that was meant, record it with scripts/surface.py.", file=sys.stderr)
     return changed
 
 

@@ -89,5 +89,7 @@ pub use wasi::Wasi;
 #[doc = include_str!("../README.md")]
 #[doc = include_str!("../docs/library.md")]
 #[doc = include_str!("../docs/permissions.md")]
+#[doc = include_str!("../docs/snapshots.md")]
+#[doc = include_str!("../docs/tools.md")]
 #[cfg_attr(feature = "http", doc = include_str!("../docs/network.md"))]
 struct Manual;
