@@ -1,8 +1,8 @@
-//! The memory that one sandbox may hold, shared by its files and its running calls.
+//! The memory budget of one sandbox, shared by its files and its running calls.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-/// A count of bytes in use, with a ceiling.
+/// A count of the bytes in use, with a limit.
 #[derive(Debug)]
 pub struct Budget {
     used: AtomicUsize,
@@ -15,12 +15,12 @@ impl Budget {
         Self { used: AtomicUsize::new(0), limit: limit.min(isize::MAX as usize).into() }
     }
 
-    /// The ceiling.
+    /// The limit, in bytes.
     pub fn limit(&self) -> usize {
         self.limit.load(Relaxed)
     }
 
-    /// Moves the ceiling. What is charged already stays.
+    /// Changes the limit. Existing charges stay, even if they exceed it.
     pub fn set_limit(&self, limit: usize) {
         self.limit.store(limit.min(isize::MAX as usize), Relaxed);
     }
@@ -35,14 +35,14 @@ impl Budget {
         bytes <= self.limit().saturating_sub(self.used())
     }
 
-    /// Charges `bytes` if they fit.
+    /// Charges `bytes` if they fit. Returns `false`, and charges nothing, if they do not.
     #[must_use]
     pub fn charge(&self, bytes: usize) -> bool {
         let grown = |used: usize| used.checked_add(bytes).filter(|&sum| sum <= self.limit());
         bytes == 0 || self.used.fetch_update(Relaxed, Relaxed, grown).is_ok()
     }
 
-    /// Charges for memory that exists already, even past the ceiling.
+    /// Charges for memory that is already allocated, even past the limit.
     pub fn force(&self, bytes: usize) {
         self.used.fetch_add(bytes, Relaxed);
     }

@@ -25,7 +25,7 @@ impl Page {
         }
     }
 
-    /// Calls `look` with its bytes.
+    /// Calls `look` with the page's bytes, which are first read from the store if they are not in memory.
     pub fn with<T>(&self, look: impl FnOnce(&[u8]) -> T) -> io::Result<T> {
         Ok(match self {
             Self::Resident(bytes) => look(bytes),
@@ -33,7 +33,7 @@ impl Page {
         })
     }
 
-    /// Whether they are one page, which is known without reading either.
+    /// Whether both refer to the very same page. Neither is read.
     fn is(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Resident(a), Self::Resident(b)) => Arc::ptr_eq(a, b),
@@ -73,12 +73,12 @@ impl Data {
         Self { pages, len: bytes.len() as u64, allocated: bytes.len() as u64, resident: bytes.len() }
     }
 
-    /// Its length, holes included.
+    /// The file's length, holes included.
     pub fn size(&self) -> u64 {
         self.len
     }
 
-    /// The bytes that take room, which holes do not.
+    /// The bytes held in pages, in memory or in a store. Holes do not count.
     pub(crate) fn allocated(&self) -> u64 {
         self.allocated
     }
@@ -87,6 +87,7 @@ impl Data {
         self.resident
     }
 
+    /// The memory charged for these contents: the pages that are in memory, and the list of pages.
     pub(crate) fn footprint(&self) -> usize {
         self.resident + self.pages.len() * SLOT
     }
@@ -100,7 +101,7 @@ impl Data {
         (0..).step_by(PAGE).zip(&self.pages).filter_map(|(offset, page)| Some((offset, page.as_ref()?)))
     }
 
-    /// Adds a page of a store, at an offset beyond the pages that it has.
+    /// Appends a page that is kept in a store. `offset` must be past all existing pages.
     pub(crate) fn push_stored(&mut self, offset: u64, page: Arc<StoredPage>) {
         self.pages.resize((offset / PAGE as u64) as usize, None);
         self.allocated += page.len as u64;
@@ -130,7 +131,7 @@ impl Data {
         Ok(count)
     }
 
-    /// All its bytes. The caller has checked that they are few enough.
+    /// Copies the whole contents into a vector. The caller must first check that the size is acceptable.
     pub fn to_vec(&self) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         self.read(0, usize::MAX, &mut bytes).map(|_| bytes)
@@ -198,7 +199,7 @@ impl Data {
         Ok(())
     }
 
-    /// Adds no page: a longer file ends in a hole.
+    /// Truncates or extends the contents. Extending leaves a hole and allocates nothing.
     pub(crate) fn set_len(&mut self, len: u64) -> io::Result<()> {
         if len < self.len {
             let kept = usize::try_from(len.div_ceil(PAGE as u64)).unwrap_or(usize::MAX);
@@ -220,7 +221,7 @@ impl Data {
 
     /// Moves the pages that are in memory to a store.
     pub(crate) fn spill(&mut self, store: &Arc<dyn Store>) -> io::Result<()> {
-        // From the end, where they usually are.
+        // Start from the end, where the pages that are still in memory usually are.
         for page in self.pages.iter_mut().rev().flatten() {
             match page {
                 _ if self.resident == 0 => break,
@@ -239,7 +240,7 @@ impl Data {
         self.pages().all(|(_, page)| matches!(page, Page::Stored(page) if page.is_in(store)))
     }
 
-    /// Moves every page to `store`, also those that are in another.
+    /// Moves every page to `store`, including pages that are in a different store.
     pub(crate) fn move_to(&mut self, store: &Arc<dyn Store>) -> io::Result<()> {
         for page in self.pages.iter_mut().flatten() {
             if let Page::Stored(stored) = page

@@ -28,7 +28,7 @@ pub struct Entry {
     mode: u32,
     owner: u32,
     modified: Option<Timestamp>,
-    /// What is beneath it, if it is a copy-on-write mount.
+    /// The backend under this entry, if it is a copy-on-write mount.
     pub(crate) lower: Option<Box<Lower>>,
 }
 
@@ -125,7 +125,7 @@ impl Entry {
         self
     }
 
-    /// Gives it to root, so that scripts have only the rights of others.
+    /// Makes root the owner, so that scripts have only the permissions of "others".
     pub fn owned_by_root(self) -> Self {
         Self { owner: 0, ..self }
     }

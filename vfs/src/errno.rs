@@ -12,7 +12,7 @@ macro_rules! errnos {
         }
 
         impl Errno {
-            /// The one with a name such as `ENOENT`.
+            /// Looks up an error by its name, such as `ENOENT`.
             pub fn from_name(name: &str) -> Option<Self> {
                 match name {
                     $(stringify!($name) => Some(Self::$name),)*
@@ -20,7 +20,7 @@ macro_rules! errnos {
                 }
             }
 
-            /// The words that glibc has for it.
+            /// The message that glibc's `strerror` gives for this error.
             pub fn message(self) -> &'static str {
                 match self {
                     $(Self::$name => $message,)*

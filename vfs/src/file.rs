@@ -1,4 +1,4 @@
-//! An open file. It has no position: that belongs to the kernel's descriptions.
+//! Open files. A file has no read or write position: the kernel's descriptors keep that.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
@@ -14,19 +14,20 @@ use crate::{Budget, Errno, Fs, Kept, Metadata, Reach, Store, Version, View};
 const MAX_LEN: u64 = i64::MAX as u64;
 const COPY_CHUNK: usize = 256 * 1024;
 
-/// An open file. It outlives its last name.
+/// An open file. It stays usable after its last name is removed.
 pub struct File {
     inner: Inner,
     /// The canonical path if it was opened for writing, else just its name.
     path: Vec<u8>,
-    /// The view that last had leave to write it.
+    /// The serial of the last view that was permitted to write this file.
     announced: AtomicU64,
-    /// Whether it was opened for writing alone, and could not have been for reading.
+    /// Whether the guards allowed this file to be opened for writing, but would not allow all of it to be read.
     pub(crate) is_withheld: bool,
 }
 
 enum Inner {
-    /// `lower` is the file in a copy-on-write mount, for as long as it has not been written.
+    /// A file of the inode tree. `lower` is the backend's file under a copy-on-write mount, which is opened on the
+    /// first read and used until the sandbox writes the file.
     Tree {
         fs: Arc<Fs>,
         ino: Ino,
@@ -38,13 +39,15 @@ enum Inner {
         remote: Remote,
     },
     Directory(Metadata),
-    /// Bytes that stand for a file's own.
+    /// A private copy that is served in place of the real contents, such as one with credentials masked.
     Copy(Box<(Draft, Metadata)>),
 }
 
+/// The backend's file that an unchanged file of a copy-on-write mount is streamed from.
 struct Lower {
     remote: Remote,
-    /// The last read stopped short at the listed size, so the next from there need not ask.
+    /// Set when the last read came up short exactly at the listed size. The next read at that offset can then report
+    /// the end of the file without asking the backend.
     is_at_end: AtomicBool,
 }
 
@@ -73,7 +76,8 @@ impl File {
         Self::new(Inner::Copy(Box::new((contents, metadata))), Vec::new(), 0)
     }
 
-    /// Checks that a file that is open for writing may be read as well, as `/dev/fd` offers.
+    /// Checks that a file opened for writing may also be read, as reopening it through `/dev/fd` would do. Fails with
+    /// `EACCES` if the guards withhold its contents.
     pub fn require_readable(&self, view: &View) -> Result<(), Errno> {
         if self.is_withheld {
             view.tell_kept(&self.path, Kept::Contents);
@@ -97,8 +101,8 @@ impl File {
         }
     }
 
-    /// Where reading ends. A size that was declared, or listed before the host's latest edit, may be wrong, so a
-    /// file that is not in memory is read from its supposed end.
+    /// The file's true length. A declared or listed size may be wrong or out of date, so a file that is not in memory
+    /// is checked by reading from its supposed end.
     pub async fn length(&self, view: &View) -> Result<u64, Errno> {
         let size = self.metadata().await?.size;
         let is_certain = match &self.inner {
@@ -124,7 +128,7 @@ impl File {
         Ok(end)
     }
 
-    /// Appends up to `max` bytes from `offset` to `out`, and says how many. None means the end.
+    /// Appends up to `max` bytes from `offset` to `out`, and returns how many. Zero means the end of the file.
     pub async fn read(
         &self,
         view: &View,
@@ -157,7 +161,7 @@ impl File {
         }
     }
 
-    /// Writes at `offset`, or at the end if there is none, and gives the offset after the bytes.
+    /// Writes at `offset`, or appends if it is `None`. Returns the offset just past the written bytes.
     pub async fn write(&self, view: &View, offset: Option<u64>, bytes: &[u8]) -> Result<u64, Errno> {
         self.announce(view)?;
         let end_of = |start: u64| {
@@ -187,7 +191,8 @@ impl File {
         }
     }
 
-    /// A session can keep a file open from one call to the next, and each call has its own say.
+    /// Asks the view's caller for permission to write, once for each view. A session can keep a file open from one call
+    /// to the next, and each call's policy must be asked.
     fn announce(&self, view: &View) -> Result<(), Errno> {
         if self.announced.load(Relaxed) != view.serial {
             if let Inner::Mounted { .. } = self.inner {
@@ -201,7 +206,7 @@ impl File {
         Ok(())
     }
 
-    /// Changes the bytes in the tree. A lazy file is brought in first, unless none of it will be kept.
+    /// Applies `change` to the file's bytes in the tree. A lazy file is loaded first, or emptied if `keep` is false.
     async fn edit<T>(
         &self,
         view: &View,
@@ -242,7 +247,8 @@ impl File {
     }
 }
 
-/// With a store, a long write goes a piece at a time, so that little of it is in memory at once.
+/// Writes `bytes` into `data`, checking the memory and disk limits. With a store, a long write is split into chunks so
+/// that little of it is in memory at once.
 fn write_within_limits(
     view: &View,
     data: &mut Data,
@@ -266,17 +272,17 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// An empty one.
+    /// Creates an empty draft.
     pub fn new(view: &View) -> Self {
         Self { data: Data::default(), store: view.fs.store(), budget: view.fs.budget().clone() }
     }
 
-    /// An empty one that never moves to a store.
+    /// Creates an empty draft that stays in memory even if the filesystem has a store.
     pub(crate) fn in_memory(view: &View) -> Self {
         Self { data: Data::default(), store: None, budget: view.fs.budget().clone() }
     }
 
-    /// Adds bytes to its end.
+    /// Appends bytes. Fails with `ENOMEM` at the memory limit, or `ENOSPC` at the store's limit.
     pub fn append(&mut self, view: &View, bytes: &[u8]) -> Result<(), Errno> {
         let (charged, end) = (self.data.footprint(), self.data.size());
         let result = write_within_limits(view, &mut self.data, end, bytes, self.store.as_ref());
@@ -289,6 +295,7 @@ impl Draft {
         &self.data
     }
 
+    /// Releases the draft's charge and returns its contents, for the tree to take over.
     pub(crate) fn finish(mut self) -> Data {
         self.budget.release(self.data.footprint());
         std::mem::take(&mut self.data)
@@ -301,12 +308,14 @@ impl Drop for Draft {
     }
 }
 
+/// Opens for reading the backend's file under `at`, an absolute path in a copy-on-write mount.
 pub(crate) fn open_hosted(view: &View, at: &[u8]) -> std::io::Result<Remote> {
     let lower = view.fs.read().tree.lower_of(at).cloned().ok_or(Errno::ENOENT)?;
     Remote::open(&lower.backend, lower.inner(at), false, false)
 }
 
-/// Opens a host file that the sandbox has moved or linked and could not copy, if it is still that version.
+/// Opens a host file that the sandbox moved or linked but could not copy. Fails with a stale-handle error if the host
+/// has since changed or removed that version.
 fn open_pinned(view: &View, at: &[u8], version: &Version) -> std::io::Result<Remote> {
     let stale = || {
         let at = String::from_utf8_lossy(at);
@@ -369,7 +378,7 @@ impl Drop for File {
 }
 
 impl State {
-    /// Moves a file that is finished to the store, if there is one and the files in memory have become many.
+    /// Moves a finished file's contents to the store, if there is one and the tree is using much memory.
     pub(crate) fn relieve(&mut self, ino: Ino, budget: &Budget) {
         let is_crowded = self.tree.used > (budget.limit() / 8).min(32 << 20);
         let Some(attachment) = self.attachment.as_ref().filter(|_| is_crowded) else { return };

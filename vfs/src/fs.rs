@@ -15,18 +15,20 @@ use crate::{Budget, Errno, Journal, Snapshot, lock};
 pub struct Fs {
     state: Mutex<State>,
     budget: Arc<Budget>,
-    /// Whether the tree is charged to the budget, as one that only looks at a snapshot is not.
+    /// Whether the tree is charged to the budget. It is not in a scratch filesystem, which only inspects a snapshot.
     metered: bool,
     views: AtomicU64,
 }
 
 pub(crate) struct State {
     pub tree: Tree,
-    /// How many handles each open inode has. One that loses its last name lives until they close.
+    /// The number of handles on each open inode. An inode that loses its last name lives until they are closed.
     pub open: BTreeMap<Ino, u32>,
+    /// The bytes now charged to the budget for the tree.
     charged: usize,
     pub lineage: Arc<Lineage>,
-    /// Counts the times that the tree came from another lineage, whose numbers mean other files.
+    /// Goes up whenever the tree is replaced by one of another lineage, where the same inode numbers mean other files.
+    /// Files that were opened in an earlier epoch fail with `ESTALE`.
     pub epoch: u64,
     /// The journals of the calls that are running, each with whether it may be undone.
     pub calls: Vec<(Weak<Journal>, bool)>,
@@ -51,11 +53,11 @@ impl Fs {
         Self { state: Mutex::new(state), budget, metered: false, views: AtomicU64::new(0) }
     }
 
-    /// Makes the tree what a snapshot holds. An open file that is not in it fails from then on.
+    /// Replaces the tree with a snapshot's. An open file that is not in the snapshot fails from then on.
     pub fn restore(&self, snapshot: Snapshot) {
         // The old tree is freed outside the lock.
         let _old = self.write(|state| {
-            // The next save must know of every record that it has to remove. If this fails, so will that.
+            // The next save must know every record that it has to remove. If reading fails, so will the save.
             let _ = state.read_records_beneath(b"/");
             let mut tree = snapshot.tree;
             if let Some(initial) =
@@ -88,7 +90,8 @@ impl Fs {
         self.write(|state| state.read_records_beneath(b"/"))
     }
 
-    /// The tree as it is now. A store's records are all read first, since it changes and a snapshot does not.
+    /// Takes a snapshot of the tree. All of a store's records are read first, because the store keeps changing and a
+    /// snapshot must not.
     pub fn snapshot(&self) -> Snapshot {
         // A directory whose records cannot be read stays marked, and fails when it is used.
         let _ = self.read_records();
@@ -98,7 +101,7 @@ impl Fs {
         Snapshot { tree, lineage: state.lineage.clone() }
     }
 
-    /// Has the directories of copy-on-write mounts listed again when they are next used, as a new call does.
+    /// Makes the directories of copy-on-write mounts be listed again on their next use, as starting a call does.
     pub fn refresh(&self) {
         self.lineage().next_generation();
     }
@@ -107,7 +110,8 @@ impl Fs {
         self.read().lineage.clone()
     }
 
-    /// Changes the tree as the host does before a sandbox starts. If `change` fails, nothing has changed.
+    /// Lets the embedder edit the tree directly, as when building a sandbox. The edit is atomic: nothing changes if
+    /// `change` fails, if the result exceeds the budget (`ENOSPC`), or if it would remove an open file (`EBUSY`).
     pub fn amend(&self, change: impl FnOnce(&mut Snapshot) -> Result<(), Errno>) -> Result<(), Errno> {
         self.write(|state| {
             let mut draft = Snapshot { tree: state.tree.clone(), lineage: state.lineage.clone() };
@@ -130,6 +134,7 @@ impl Fs {
         self.views.fetch_add(1, Relaxed)
     }
 
+    /// Locks the state. Any change to the tree's footprint must go through `write`, which updates the charge.
     pub(crate) fn read(&self) -> MutexGuard<'_, State> {
         lock(&self.state)
     }
@@ -150,7 +155,7 @@ impl Fs {
 }
 
 impl State {
-    /// The inode of a file that was opened in `epoch`.
+    /// The inode of a file that was opened in `epoch`. Fails with `ESTALE` if a restore has since removed it.
     pub fn opened(&self, ino: Ino, epoch: u64) -> Result<&Inode, Errno> {
         self.tree.inodes.get(ino).filter(|_| epoch == self.epoch).map(|inode| &**inode).ok_or(Errno::ESTALE)
     }

@@ -1,4 +1,4 @@
-//! One file of the tree.
+//! Inodes: the attributes and contents of each file in the tree.
 
 use std::sync::Arc;
 
@@ -14,7 +14,8 @@ pub(crate) type Ino = u64;
 pub(crate) type Name = Arc<[u8]>;
 
 pub(crate) const ROOT: Ino = 2;
-/// The directory that holds the standard files, if the root is a project's. No name leads to it.
+/// The root of the standby tree, which holds the standard files (`/dev`, `/usr/bin` and so on) when `/` is a project's
+/// directory. No name leads to it. See `view/standby.rs`.
 pub(crate) const STANDBY: Ino = 1;
 
 /// What an inode costs beyond its contents: itself, and its share of the table.
@@ -73,16 +74,16 @@ pub(crate) struct Dir {
 /// Where a directory's entries are.
 #[derive(Clone)]
 pub(crate) enum Source {
-    /// All in `entries`.
+    /// All the entries are in `entries`.
     Own,
-    /// Still to be merged under `entries`.
+    /// A lazy directory that is not listed yet. Its listing will be merged in, and names already in `entries` win.
     Pending(Arc<LazyDir>),
-    /// In `entries` and in a copy-on-write mount, which was last asked in the generation `listed`.
-    /// Unless `is_there`, the mount has no directory at this path.
+    /// A directory of a copy-on-write mount, whose `entries` were last refreshed from the backend in generation
+    /// `listed`. `is_there` is false if the backend has no directory at this path.
     Host { listed: u64, is_there: bool },
-    /// In a backend, which is asked each time.
+    /// A pass-through mount: the backend is asked on every access.
     Mounted(Arc<Mount>),
-    /// In the descriptor table of whoever looks: `/dev/fd`.
+    /// `/dev/fd`: the entries are the descriptors of the process that looks.
     Descriptors,
 }
 
@@ -139,7 +140,8 @@ impl Inode {
         }
     }
 
-    /// For a file that is read from a copy-on-write mount: its path, its version and whether it must stay that.
+    /// For a file streamed from a copy-on-write mount: its source path, its version, and whether it is pinned to that
+    /// version.
     pub fn hosted(&self) -> Option<(&[u8], Version, bool)> {
         match &self.body {
             Body::Lazy(lazy) if let LazyFile::Hosted { path, version, is_pinned } = &**lazy => {
@@ -156,7 +158,8 @@ impl Inode {
         }
     }
 
-    /// Notes that it is taking the place of `old`, so that a host file stays the same file through an edit.
+    /// Records that this inode replaces `old` and inherits its origin, so that a host file replaced by rename, as
+    /// `sed -i` does, still counts as an edit of that file.
     pub fn succeed(&mut self, old: &Self) {
         self.marks.has_chosen_mode |= old.marks.has_chosen_mode && old.mode == self.mode;
         if self.origin.is_none() && old.origin.is_some() && self.body.kind() == old.body.kind() {

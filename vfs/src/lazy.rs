@@ -16,7 +16,7 @@ use crate::{BoxFuture, Budget, Entry, Errno, Timestamp, Version};
 type Provider<T> = Box<dyn Fn() -> BoxFuture<'static, io::Result<T>> + Send + Sync>;
 
 pub(crate) enum LazyFile {
-    /// Kept in memory once loaded.
+    /// Loaded from the embedder's provider on first read, and then kept in memory.
     Provided { size: Option<u64>, provider: Provider<Vec<u8>>, cell: OnceCell<Loaded> },
     /// Streamed from a copy-on-write mount on each read. With `is_pinned`, that fails once the file has changed.
     Hosted { path: Name, version: Version, is_pinned: bool },
@@ -77,7 +77,7 @@ impl LazyFile {
     }
 }
 
-/// The entries are numbered once, so every tree that merges them gives a file the same number.
+/// A lazy directory's entries. They are numbered once, so every tree that merges them agrees on the inode numbers.
 pub(crate) type Listing = Vec<(Name, Ino, Arc<Inode>)>;
 
 pub(crate) struct LazyDir {
@@ -105,7 +105,7 @@ impl LazyDir {
     }
 }
 
-/// Fails for what a provider or backend lists that cannot be the name of an entry.
+/// Fails if a name listed by a provider or backend is not a valid file name.
 pub(crate) fn check_name(name: &[u8]) -> io::Result<()> {
     if matches!(name, b"" | b"." | b"..") || name.contains(&b'/') || name.contains(&0) {
         return Err(io::Error::other(format!("\"{}\" is not a file name", name.escape_ascii())));

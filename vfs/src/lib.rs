@@ -4,10 +4,10 @@
 //! that is not loaded, it lets go of the lock, awaits the load and tries again. Processes use a [`View`],
 //! which adds a working directory, a umask and the [`Caller`] that is asked before each change.
 //!
-//! A copy-on-write mount shows a [`Backend`]'s directories as they are in each call, and its files stream until
-//! they are changed. With a [`Store`], the changes outlast the process and their contents lie on disk.
-//! Read-only and read-write mounts pass every operation through. In both, symbolic links are resolved here,
-//! in the sandbox's namespace, and a backend never sees `..`.
+//! A copy-on-write mount lists a [`Backend`]'s directories afresh in each call, and streams its files until the sandbox
+//! changes them. With a [`Store`], the changes outlast the process and their contents are kept on disk. Read-only and
+//! read-write mounts are "pass-through": every operation goes straight to the backend. In every kind of mount, symbolic
+//! links are resolved here, in the sandbox's namespace, and a backend never sees `..`.
 //!
 //! Nothing here knows the files of any program. [`Guards`] says which of the host's files to protect, and
 //! [`SharedFiles`] which ones both sides change and how they merge.

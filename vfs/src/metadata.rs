@@ -1,4 +1,4 @@
-//! What `stat` answers.
+//! File attributes, as `stat` reports them.
 
 use std::sync::Arc;
 
@@ -58,6 +58,7 @@ pub struct Metadata {
     pub modified: Timestamp,
     /// When its contents or attributes last changed.
     pub changed: Timestamp,
+    /// The lazy file to load in order to learn the size, if the size is not known yet.
     pub(crate) unloaded: Option<Arc<LazyFile>>,
 }
 

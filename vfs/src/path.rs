@@ -30,7 +30,7 @@ pub fn dirname(path: &[u8]) -> &[u8] {
     }
 }
 
-/// The absolute path that `path` spells from `base`, with `.` and `..` taken out by the letter.
+/// Makes `path` absolute against `base`, and removes `.` and `..` lexically, without following links.
 pub fn normalize(base: &[u8], path: &[u8]) -> Vec<u8> {
     let base = if path.starts_with(b"/") { &[] } else { base };
     let mut out = Vec::with_capacity(base.len() + path.len() + 1);
@@ -50,7 +50,7 @@ pub fn normalize(base: &[u8], path: &[u8]) -> Vec<u8> {
     out
 }
 
-/// What follows `dir/` in `path`, which is nothing if they are the same. Both are normalised.
+/// `path` relative to `dir`: empty if they are equal, and `None` if it is outside `dir`. Both must be normalised.
 pub fn strip<'a>(path: &'a [u8], dir: &[u8]) -> Option<&'a [u8]> {
     match path.strip_prefix(dir.strip_suffix(b"/").unwrap_or(dir))? {
         [] => Some(b""),
@@ -63,7 +63,8 @@ pub fn ancestors(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     (1..path.len()).filter(|&end| path[end] == b'/').map(|end| &path[..end])
 }
 
-/// Whether the host's own programs would stay in a directory when they follow a link at `path`, which is from there.
+/// Whether a symbolic link to `target` stays inside a directory when the host's programs follow it. `path` is the
+/// link's location, relative to that directory.
 pub fn stays_inside(target: &[u8], path: &[u8]) -> bool {
     let climbs = components(target).take_while(|&part| part == b"..").count();
     let climbs_later = components(target).skip(climbs).any(|part| part == b"..");

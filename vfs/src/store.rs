@@ -16,15 +16,16 @@ use crate::snapshot::format::{Reader, Writer};
 use crate::snapshot::is_fixture;
 use crate::{Data, Entry, Errno, Fs, LoadError, path};
 
-/// Where a filesystem is kept. Paths are absolute. Nothing written is lasting until the owner commits it.
+/// Persistent storage for a filesystem's changes. Paths are absolute. No write is durable until the store's owner
+/// commits it.
 pub trait Store: Send + Sync {
-    /// Keeps up to 64 KiB of a file, and gives the number to read them by. The page starts with one hold.
+    /// Stores up to 64 KiB of a file and returns the page's id. The page starts with one reference from memory.
     fn put_page(&self, bytes: &[u8]) -> io::Result<u64>;
 
     /// The bytes of a page.
     fn page(&self, id: u64) -> io::Result<Arc<Vec<u8>>>;
 
-    /// Told when something in memory starts or stops referring to a page, which may not be freed meanwhile.
+    /// Adds (`is_held`) or drops a reference from memory to a page. A page may not be freed while it has any.
     fn hold(&self, id: u64, is_held: bool);
 
     /// Whether `bytes` more are within its limit.
@@ -33,7 +34,7 @@ pub trait Store: Send + Sync {
     /// The names in a directory that have a record, or have records beneath them.
     fn records_in(&self, dir: &[u8]) -> io::Result<Vec<Listed>>;
 
-    /// The paths whose records were put as hard links.
+    /// The paths whose records were stored with [`Record::is_linked`] set.
     fn linked(&self) -> io::Result<Vec<Vec<u8>>>;
 
     /// Sets the record of a path, or removes it.
@@ -50,7 +51,7 @@ pub trait Store: Send + Sync {
 pub struct Listed {
     /// The name.
     pub name: Vec<u8>,
-    /// The bytes of its record, unless it only leads to others.
+    /// Its record, or `None` if the name is only a directory on the way to other records.
     pub record: Option<Vec<u8>>,
     /// Whether there are records beneath it.
     pub has_children: bool,
@@ -66,7 +67,7 @@ pub struct Record {
     pub is_linked: bool,
 }
 
-/// A page that lies in a store, and is kept there for as long as this lives.
+/// A reference to a page in a store, which keeps the page from being freed.
 pub(crate) struct StoredPage {
     pub store: Arc<dyn Store>,
     pub id: u64,
@@ -104,7 +105,8 @@ impl fmt::Debug for StoredPage {
     }
 }
 
-/// What a record was made from. Holding the inode makes any change to it a copy, which `save` can tell apart.
+/// The base and inode that a record was made from. Holding the inode forces any change to copy it, so `save` detects
+/// changes by comparing pointers.
 type Saved = (Option<Arc<Base>>, Option<Arc<Inode>>);
 
 /// A store, and how far the tree has been read from it and written to it.
@@ -154,7 +156,7 @@ impl State {
         if let Some(parent) = parent {
             let dir = tree.dir_mut(parent)?;
             dir.has_records = false;
-            // These records wait for a run that does not have a read-only or read-write mount here.
+            // A pass-through mount hides these records. They stay in the store for a run without that mount.
             if let Source::Mounted(_) | Source::Descriptors = dir.source {
                 return Ok(());
             }
@@ -251,7 +253,8 @@ impl State {
     }
 }
 
-/// Whether a record made from one inode still describes the other. A directory's changes with every listing.
+/// Whether a record made from `saved` still describes `now`. Directories are compared by their attributes, because
+/// every listing changes their inode.
 fn is_alike(saved: Option<&Arc<Inode>>, now: Option<&Arc<Inode>>) -> bool {
     match (saved, now) {
         (Some(a), Some(b)) if a.as_dir().is_some() && b.as_dir().is_some() => {
@@ -282,9 +285,9 @@ fn encode(mut edit: Edit, store: &Arc<dyn Store>) -> io::Result<Record> {
 }
 
 impl Fs {
-    /// Makes the files what they were built as, with the changes that `store` holds on top.
+    /// Resets the files to the tree as it was built, with the changes in `store` on top.
     ///
-    /// Those at `former_mounts` were made in copy-on-write mounts, which need not be there now.
+    /// `former_mounts` are the mount points of the copy-on-write mounts in earlier runs, which need not be mounted now.
     pub fn attach(&self, store: Arc<dyn Store>, former_mounts: Vec<Vec<u8>>) -> io::Result<()> {
         self.detach();
         self.write(|state| {
@@ -299,7 +302,7 @@ impl Fs {
         })
     }
 
-    /// Makes the files what they were built as, and lets go of the store.
+    /// Resets the files to the tree as it was built, and releases the store.
     pub fn detach(&self) {
         self.write(|state| state.attachment = None);
         self.restore(self.initial());

@@ -1,6 +1,6 @@
 //! The tree itself: inodes, the names that lead to them, and what they cost. A clone is a snapshot.
 //!
-//! These operations keep the tree consistent and do nothing else: rights and policy are the view's business.
+//! These operations only keep the tree consistent. `View` checks permissions and policy.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -74,7 +74,7 @@ impl Tree {
 
     /// The number of the inode at a path that has no links, dots or unloaded directories in it.
     pub fn ino_at(&self, canonical: &[u8]) -> Option<Ino> {
-        // Beside a mount at the root, the tree's only files are those that stand by.
+        // With a pass-through mount at the root, the standby files are the only ones in the tree.
         let top = if self.has_standby() && self.is_root_mounted() { STANDBY } else { ROOT };
         path::components(canonical).try_fold(top, |dir, name| self.child(dir, name))
     }
@@ -128,7 +128,7 @@ impl Tree {
         }
     }
 
-    /// Changes an inode, keeping account of its footprint.
+    /// Changes an inode, and updates `used` for the change in its footprint.
     pub fn edit<T>(&mut self, ino: Ino, change: impl FnOnce(&mut Inode) -> T) -> Result<T, Errno> {
         let inode = self.inode_mut(ino)?;
         let before = inode.footprint();
@@ -172,13 +172,14 @@ impl Tree {
         Ok(ino)
     }
 
-    /// Frees a name, unless a fixture has it or lies beneath it.
+    /// Removes a name and everything beneath it. Fails with `EBUSY` if a fixture is at or beneath the name.
     pub fn vacate(&mut self, dir: Ino, name: &[u8]) -> Result<(), Errno> {
         self.remove_all(dir, name, &BTreeMap::new())?;
         if self.child(dir, name).is_some() { Err(Errno::EBUSY) } else { Ok(()) }
     }
 
-    /// Makes way for a saved file whose name a standard one has, and says whether that name is now free of fixtures.
+    /// Removes a standard file so that a saved file can take its name. Returns whether the name is now free of
+    /// fixtures.
     ///
     /// An embedder may have written `/etc/os-release` before sandboxes came with one, and its own file wins.
     /// A command is never replaced.
@@ -202,7 +203,7 @@ impl Tree {
         self.create(dir, name.into(), inode, lineage)
     }
 
-    /// Removes a name and all beneath it, but for fixtures and the directories that hold them.
+    /// Removes a name and everything beneath it, except fixtures and the directories that contain them.
     ///
     /// The files that are `open` stay in the table.
     pub fn remove_all(&mut self, dir: Ino, name: &[u8], open: &BTreeMap<Ino, u32>) -> Result<(), Errno> {
@@ -228,7 +229,7 @@ impl Tree {
         Ok(())
     }
 
-    /// Puts a loaded listing under what the host planted in the directory before it loaded.
+    /// Adds a lazy directory's loaded listing to the tree. Entries that the embedder put there before the load win.
     pub fn merge(
         &mut self,
         dir: Ino,

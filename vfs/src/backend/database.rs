@@ -1,5 +1,5 @@
-//! The locks by which SQLite's programs on the host share a database. They are on ranges of bytes, at offsets that
-//! SQLite's file format fixes.
+//! SQLite's file locking protocol, so that a sandbox can share a database with programs on the host. The locks are on
+//! ranges of bytes, at offsets that SQLite's file format fixes.
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::io;
@@ -11,7 +11,8 @@ use std::sync::Arc;
 use nix::errno::Errno;
 #[cfg(not(target_os = "linux"))]
 use nix::fcntl::FcntlArg::{F_GETLK as GET_LOCK, F_SETLK as SET_LOCK};
-// These belong to one open file. The others belong to the process, and end when it closes any descriptor of the file.
+// Linux's open file description locks belong to one open file. The POSIX locks used elsewhere belong to the process,
+// and are released when it closes any descriptor of the file.
 #[cfg(target_os = "linux")]
 use nix::fcntl::FcntlArg::{F_OFD_GETLK as GET_LOCK, F_OFD_SETLK as SET_LOCK};
 use nix::fcntl::fcntl;
@@ -23,7 +24,7 @@ use crate::Version;
 /// How every SQLite database starts, unless it is empty.
 pub const DATABASE_MAGIC: &[u8] = b"SQLite format 3\0";
 
-/// A start and a length.
+/// A range of bytes to lock: its start and its length.
 type Range = (libc::off_t, libc::off_t);
 
 const PENDING: Range = (1 << 30, 1);
@@ -56,7 +57,7 @@ fn file_of(handle: &dyn Handle) -> io::Result<&std::fs::File> {
     handle.host_file().ok_or(io::ErrorKind::Unsupported.into())
 }
 
-/// Sets the lock on a range, and says whether it could.
+/// Sets or clears the lock on a range without waiting. Returns `false` if another holder's lock conflicts.
 fn set(handle: &dyn Handle, mode: Mode, range: Range) -> io::Result<bool> {
     match fcntl(file_of(handle)?, SET_LOCK(&request(mode, range))) {
         Ok(_) => Ok(true),
@@ -65,9 +66,9 @@ fn set(handle: &dyn Handle, mode: Mode, range: Range) -> io::Result<bool> {
     }
 }
 
-/// A database of the host, and the locks that we hold on it. Dropping this lets go of them.
+/// A SQLite database file on the host, and the locks held on it. Dropping this releases them.
 ///
-/// Each method that takes a lock says whether it got it, and none waits.
+/// No method waits for a lock. Each one that takes a lock returns whether it succeeded.
 pub struct HostDatabase {
     backend: Arc<dyn Backend>,
     path: Vec<u8>,
@@ -79,7 +80,7 @@ pub struct HostDatabase {
 }
 
 impl HostDatabase {
-    /// Opens a file for reading, unless the backend's files are not the host's.
+    /// Opens a database file for reading. Returns `None` if the backend has no real host file to lock.
     pub fn open(backend: Arc<dyn Backend>, path: &[u8]) -> io::Result<Option<Self>> {
         let file = backend.open(path, false, false)?.filter(|file| file.host_file().is_some());
         let (path, version) = (path.to_vec(), Version::default());
@@ -91,12 +92,12 @@ impl HostDatabase {
         &*self.file
     }
 
-    /// Waits until what has been written to it is on the disk.
+    /// Waits until everything written to the database file is on the disk.
     pub fn sync(&self) -> io::Result<()> {
         file_of(self.file())?.sync_data()
     }
 
-    /// Takes a reader's lock, which keeps out commits through a rollback journal.
+    /// Takes SQLite's SHARED (read) lock, which blocks other programs' commits through a rollback journal.
     pub fn share(&self) -> io::Result<bool> {
         let has_it = set(self.file(), Mode::Read, PENDING)? && set(self.file(), Mode::Read, SHARED)?;
         set(self.file(), Mode::None, PENDING).map(|_| has_it)
@@ -115,7 +116,7 @@ impl HostDatabase {
         Ok(true)
     }
 
-    /// Notes the file as it is now, for [`HostDatabase::has_changed`].
+    /// Records the file's current version, for [`HostDatabase::has_changed`] to compare with.
     pub fn note_version(&mut self) -> io::Result<()> {
         self.file.stat().map(|now| self.version = Version::of(&now))
     }
@@ -131,19 +132,19 @@ impl HostDatabase {
         Ok(found.l_type != Mode::None as libc::c_short)
     }
 
-    /// Whether another program is writing a rollback journal for it.
+    /// Whether another program holds the RESERVED lock, which means that it is writing a rollback journal.
     pub fn is_reserved(&self) -> io::Result<bool> {
         self.is_locked(RESERVED)
     }
 
-    /// Whether another program has any lock on it. In WAL mode, one has for as long as it is connected.
+    /// Whether another program holds any lock on the database. In WAL mode, every open connection holds one.
     pub fn is_in_use(&self) -> io::Result<bool> {
         self.is_locked(ALL)
     }
 
-    /// Whether it is open for writing anywhere else, with or without a lock.
+    /// Whether the file is open for writing anywhere else, with or without a lock.
     ///
-    /// Only Linux tells, and only of the processes that this user may inspect.
+    /// This can be detected only on Linux, and only for the processes that this user may inspect.
     pub fn is_open_elsewhere(&self) -> bool {
         let Ok(file) = file_of(self.file()) else { return false };
         let ours = PathBuf::from(format!("/proc/{}/fd/{}", std::process::id(), file.as_raw_fd()));
@@ -158,7 +159,7 @@ impl HostDatabase {
         })
     }
 
-    /// Takes the lock of the one program that may prepare a write, and a reader's lock with it.
+    /// Takes SQLite's RESERVED lock, which lets one program prepare a write, together with a SHARED lock.
     pub fn reserve(&mut self) -> io::Result<bool> {
         if !self.is_writable {
             let file = self.backend.open(&self.path, true, false)?.ok_or(io::ErrorKind::Unsupported)?;
@@ -171,12 +172,13 @@ impl HostDatabase {
         Ok(set(self.file(), Mode::Read, SHARED)? && set(self.file(), Mode::Write, RESERVED)?)
     }
 
-    /// After [`HostDatabase::reserve`], takes it for us alone. Even if that fails, no new reader gets in.
+    /// Takes SQLite's EXCLUSIVE lock, after [`HostDatabase::reserve`]. If existing readers make this fail, the PENDING
+    /// lock stays held, so no new reader can start.
     pub fn exclude(&self) -> io::Result<bool> {
         Ok(set(self.file(), Mode::Write, PENDING)? && set(self.file(), Mode::Write, SHARED)?)
     }
 
-    /// Goes back to a reader's lock.
+    /// Drops back to a SHARED lock.
     pub fn unreserve(&self) -> io::Result<()> {
         set(self.file(), Mode::Read, SHARED)?;
         set(self.file(), Mode::None, (PENDING.0, 2)).map(drop)

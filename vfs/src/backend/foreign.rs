@@ -47,7 +47,8 @@ impl<F: FileSystem> Foreign<F> {
         Ok(bytes)
     }
 
-    /// The trait can only append to a file or write it anew. It has no holes, so none may be made.
+    /// Replaces a file's contents with `parts`, joined. `vfs::FileSystem` can only append to a file or write it anew.
+    /// It has no sparse files, so callers refuse writes that would leave a hole.
     fn rewrite(&self, path: &[u8], parts: &[&[u8]]) -> io::Result<()> {
         let mut file = self.0.create_file(&foreign(path)?).map_err(convert)?;
         parts.iter().try_for_each(|part| file.write_all(part))?;
@@ -120,7 +121,7 @@ impl<F: FileSystem> Backend for Foreign<F> {
 
     fn rename<'a>(&'a self, from: &'a [u8], to: &'a [u8]) -> Answer<'a, ()> {
         Box::pin(async move {
-            // Moving is optional in the trait. On this answer `mv` copies the directory and removes it.
+            // Moving is optional in the trait. On `EXDEV`, `mv` falls back to copying and removing the directory.
             if self.describe(from)?.kind == Kind::Directory {
                 return Err(Errno::EXDEV.into());
             }

@@ -22,7 +22,7 @@ use crate::{Errno, Kind, Timestamp, lock, path};
 /// Scripts cannot leave set-user-id or set-group-id files on the host.
 const SAFE_BITS: u32 = 0o1777;
 
-/// How the names of the directories start that an apply works in. No mount lists them.
+/// The name prefix of the working directories that an apply creates on the host. Mounts hide them from listings.
 pub const APPLY_DIR: &str = ".hermitsh-apply";
 
 /// A directory of the host.
@@ -30,7 +30,7 @@ pub struct HostDir {
     dir: Dir,
     path: PathBuf,
     is_reserved: fn(&[u8]) -> bool,
-    /// Files whose every further name was made through this mount, and so lies inside it.
+    /// The inode numbers of files whose extra hard links were all made through this mount, and so lie inside it.
     linked_here: Mutex<BTreeSet<u64>>,
 }
 
@@ -63,10 +63,10 @@ fn describe(metadata: &Metadata) -> Stat {
 }
 
 impl HostDir {
-    /// Opens the directory, and reads nothing in it.
+    /// Opens the directory without reading its entries.
     ///
-    /// `is_reserved` is given paths in the directory. What it accepts, and all beneath that, cannot be made, changed,
-    /// linked or moved through this [`Backend`].
+    /// `is_reserved` is called with paths relative to the directory. A path for which it returns `true`, and everything
+    /// beneath that path, cannot be created, changed, linked or moved through this [`Backend`].
     pub fn open(path: &Path, is_reserved: fn(&[u8]) -> bool) -> io::Result<Self> {
         Ok(Self {
             dir: Dir::open_ambient_dir(path, cap_std::ambient_authority())?,
@@ -81,7 +81,7 @@ impl HostDir {
         Ok(describe(&self.dir.dir_metadata()?))
     }
 
-    /// The directory, for what [`Backend`] cannot do.
+    /// The underlying directory handle, for operations that [`Backend`] lacks.
     pub fn dir(&self) -> &Dir {
         &self.dir
     }
@@ -91,7 +91,8 @@ impl HostDir {
         self.dir.symlink_metadata(host(path)).map(|metadata| describe(&metadata))
     }
 
-    /// Opens and describes a regular file. Whatever was swapped in for it, this neither follows it nor blocks on it.
+    /// Opens and describes a regular file, and fails for any other kind. If the file was just swapped for a symbolic
+    /// link or a FIFO, this neither follows the link nor blocks.
     pub fn open_regular(
         &self,
         path: &[u8],
@@ -117,7 +118,7 @@ impl HostDir {
         Ok(entries)
     }
 
-    /// The host's form of a path that is about to be made or changed, unless it is reserved.
+    /// Converts a path that is about to be created or changed to a host path. Fails with `EPERM` if it is reserved.
     fn changing<'a>(&self, path: &'a [u8]) -> io::Result<&'a Path> {
         if path::ancestors(path).chain([path]).any(self.is_reserved) {
             Err(Errno::EPERM.into())
@@ -126,7 +127,7 @@ impl HostDir {
         }
     }
 
-    /// Replaces a file that has other names by a copy, since one of them may lie outside the mount.
+    /// Replaces a hard-linked file by a private copy before a change, since one of its names may lie outside the mount.
     fn unshare(&self, path: &[u8]) -> io::Result<()> {
         let metadata = self.dir.symlink_metadata(self.changing(path)?)?;
         if !metadata.is_file() || metadata.nlink() == 1 || lock(&self.linked_here).contains(&metadata.ino()) {
@@ -257,6 +258,7 @@ impl Backend for HostDir {
     }
 }
 
+/// An open file of the host, and its attributes when it was opened.
 struct HostFile(std::fs::File, Stat);
 
 impl Handle for HostFile {

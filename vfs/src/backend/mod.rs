@@ -1,4 +1,4 @@
-//! What can be mounted.
+//! The [`Backend`] trait, which everything that can be mounted implements, and the backends that come built in.
 
 #[cfg(unix)]
 pub mod database;
@@ -87,7 +87,7 @@ pub trait Backend: Send + Sync + 'static {
     /// The entries of a directory, in any order.
     fn list<'a>(&'a self, path: &'a [u8]) -> Answer<'a, Vec<(Vec<u8>, Stat)>>;
 
-    /// Up to `len` bytes from `offset`. None at all means the end of the file.
+    /// Reads up to `len` bytes from `offset`. An empty result means the end of the file.
     fn read<'a>(&'a self, path: &'a [u8], offset: u64, len: usize) -> Answer<'a, Vec<u8>>;
 
     /// The target of a symbolic link.
@@ -135,7 +135,7 @@ pub trait Backend: Send + Sync + 'static {
         unsupported()
     }
 
-    /// Gives the file at `from` the further name `to`.
+    /// Makes `to` a hard link to the file at `from`.
     fn hard_link<'a>(&'a self, from: &'a [u8], to: &'a [u8]) -> Answer<'a, ()> {
         unsupported()
     }
@@ -150,32 +150,34 @@ pub trait Backend: Send + Sync + 'static {
         unsupported()
     }
 
-    /// For a backend that answers at once: whether there is something other than a directory at `path`.
+    /// Whether something other than a directory exists at `path`. Only synchronous backends can implement this.
     #[doc(hidden)]
     fn has_file(&self, path: &[u8]) -> bool {
         false
     }
 
-    /// For a file that is in a directory of the host, and so may hold its user's credentials: where it is there.
+    /// The absolute host path of `path`, if the backend is a directory of the host. Only files that have one are
+    /// screened for credentials.
     #[doc(hidden)]
     fn place_on_host(&self, path: &[u8]) -> Option<Vec<u8>> {
         None
     }
 
-    /// For a directory of the host: where it is.
+    /// The location of the backend's root, if the backend is a directory of the host.
     #[doc(hidden)]
     fn host_path(&self) -> Option<&std::path::Path> {
         None
     }
 
-    /// For a backend with open files of its own. Without one, each read and write goes by path.
+    /// Opens a file for synchronous access. `None` means that the backend has no handles, and each read and write goes
+    /// by path.
     #[doc(hidden)]
     fn open(&self, path: &[u8], write: bool, append: bool) -> io::Result<Option<Box<dyn Handle>>> {
         Ok(None)
     }
 }
 
-/// An open file of a backend that answers at once.
+/// An open file of a synchronous backend, such as a directory of the host.
 pub trait Handle: Send + Sync {
     /// Appends up to `max` bytes from `offset` to `out`.
     fn read(&self, offset: u64, max: usize, out: &mut Vec<u8>) -> io::Result<usize>;
@@ -192,20 +194,20 @@ pub trait Handle: Send + Sync {
     /// Describes the file.
     fn stat(&self) -> io::Result<Stat>;
 
-    /// The host's own open file, if that is what this is, for taking locks on.
+    /// The underlying host file, if there is one, for taking file locks.
     #[allow(clippy::disallowed_types)]
     fn host_file(&self) -> Option<&std::fs::File> {
         None
     }
 }
 
-/// A backend that each operation is passed through to.
+/// A pass-through mount (read-only or read-write): each operation goes straight to the backend.
 pub(crate) struct Mount {
     pub backend: Arc<dyn Backend>,
     pub writable: bool,
 }
 
-/// An open file of any backend.
+/// An open file of any backend. It uses the backend's handle if there is one, and otherwise goes by path.
 pub(crate) struct Remote {
     backend: Arc<dyn Backend>,
     pub path: Vec<u8>,

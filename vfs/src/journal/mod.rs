@@ -1,4 +1,4 @@
-//! What one call changed, at a cost in proportion to the change: for listing it, and for undoing it.
+//! The journal of one call's changes, for listing and undoing them. Its cost is proportional to the changes.
 //!
 //! A path is noted with what it held before the call first touched it. At the end that is compared with
 //! what it holds, so a file that was made and removed, or written back as it was, is not listed.
@@ -50,11 +50,11 @@ pub struct Change {
 /// What a path of the tree held when the call first touched it.
 struct Before {
     file: Option<(Ino, Arc<Inode>)>,
-    /// Its entry among the tree's changed paths.
+    /// The path's entry in `Tree::changed`, or `None` if it had none.
     base: Option<Option<Arc<Base>>>,
-    /// Counts up from the call's first change.
+    /// The position of this change in the call's sequence of changes.
     order: u64,
-    /// What it held when someone else first touched it afterwards, if anyone has.
+    /// Set once someone else changes the path too: what the path held just before their first change.
     contested: Option<Option<Arc<Inode>>>,
 }
 
@@ -72,7 +72,7 @@ pub struct Journal {
     records: Mutex<BTreeMap<Vec<u8>, Record>>,
     count: std::sync::atomic::AtomicU64,
     budget: Arc<Budget>,
-    /// The filesystem's epoch, outside which the inode numbers mean other files.
+    /// The filesystem's epoch when the call started. The recorded inode numbers are valid only in that epoch.
     epoch: u64,
 }
 
@@ -81,9 +81,9 @@ fn record_cost(path: &[u8]) -> usize {
 }
 
 impl Journal {
-    /// The journal of a call that is starting, which sees the host's directories afresh.
+    /// Starts the journal of a new call, and makes the host's directories be listed afresh.
     ///
-    /// With `is_undoable` it also watches what others change, as [`Journal::undo`] needs.
+    /// With `is_undoable`, the journal also records what others change meanwhile, which [`Journal::undo`] needs.
     pub fn open(fs: &Fs, is_undoable: bool) -> Arc<Self> {
         let mut state = fs.read();
         let (records, count) = Default::default();
@@ -104,7 +104,7 @@ impl Journal {
         journal
     }
 
-    /// Ends the call. Host files that it left as they were follow the host again.
+    /// Ends the call. Host files that it touched but left unchanged go back to showing the host's current version.
     pub fn close(&self, fs: &Fs) {
         fs.write(|state| {
             state
@@ -144,7 +144,8 @@ impl Journal {
         }
     }
 
-    /// `base` is what the path had among the tree's changed paths before this change was announced.
+    /// Records what `path` holds before the call changes it. `base` is the path's entry in `Tree::changed` from before
+    /// this change was announced.
     pub(crate) fn before_change(&self, path: &[u8], tree: &Tree, base: Option<Option<Arc<Base>>>) {
         let file = tree.ino_at(path).and_then(|ino| Some((ino, tree.inodes.get(ino)?.clone())));
         let order = self.count.fetch_add(1, std::sync::atomic::Ordering::Relaxed);
@@ -171,7 +172,7 @@ impl Journal {
         }
     }
 
-    /// The changes, in path order. A directory that came or went is listed only if nothing in it is.
+    /// The changes, in path order. A created or deleted directory is listed only if nothing inside it is.
     pub fn changes(&self, fs: &Fs) -> Vec<Change> {
         let tree = fs.read().tree.clone();
         let records = lock(&self.records);
@@ -196,7 +197,7 @@ impl Journal {
     }
 }
 
-/// Leaves out the directories that came or went with something in them. `changes` is in path order.
+/// Drops each created or deleted directory that is implied by a change inside it. `changes` must be in path order.
 pub(crate) fn without_implied(mut changes: Vec<Change>) -> Vec<Change> {
     let is_implied = |change: &Change| {
         let prefix = [&change.path[..], b"/"].concat();

@@ -1,4 +1,4 @@
-//! Taking back what one call changed, and nothing that others changed meanwhile.
+//! Undoing one call's changes while keeping what others changed meanwhile.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -8,7 +8,7 @@ use crate::fs::State;
 use crate::inode::{Body, Ino, Inode};
 use crate::{Data, Errno, Fs, lock, path};
 
-/// Merges two edits of a text, given the base and the two results. It gives nothing if they conflict.
+/// A three-way text merge. Returns `None` if the two edits of `base` conflict.
 pub type Merge = fn(base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>>;
 
 const LARGEST_MERGED: u64 = 4 << 20;
@@ -21,7 +21,8 @@ fn text(inode: &Inode) -> Option<Vec<u8>> {
 }
 
 impl State {
-    /// Takes this call's lines out of a file that someone else has edited since. `found` is what they found there.
+    /// Reverts this call's lines in a file that someone else has edited since. `found` is the file as it was just
+    /// before their edit. Returns `None` if the two cannot be merged.
     fn unmerge(&mut self, at: &[u8], before: &Before, found: Option<&Inode>, merge: Merge) -> Option<()> {
         let ino = self.tree.ino_at(at)?;
         let old = before.file.as_ref().map_or(Some(Vec::new()), |(_, inode)| text(inode))?;
@@ -29,7 +30,7 @@ impl State {
         self.tree.edit(ino, |inode| inode.body = Body::File(Data::from_bytes(&merged))).ok()
     }
 
-    /// Takes a name away unless it had that inode before. A directory that holds someone else's files stays.
+    /// Removes a name that the call created or pointed at a new inode. A directory that still has entries stays.
     fn remove_new(&mut self, at: &[u8], before: &Before) -> Result<(), Errno> {
         let Some((parent, ino)) = self.tree.ino_at(path::dirname(at)).zip(self.tree.ino_at(at)) else {
             return Ok(());
@@ -42,7 +43,7 @@ impl State {
         Ok(())
     }
 
-    /// Gives a path its old inode. `restored` has the numbers that the inodes put back so far now have.
+    /// Restores a path's old inode. `restored` maps old inode numbers to those already restored, to keep hard links.
     fn put_back(
         &mut self,
         at: &[u8],
@@ -62,7 +63,7 @@ impl State {
             (Some(now), _) if now == ino || old.as_dir().is_some() && self.tree.dir(now).is_ok() => now,
             (Some(_), _) => return Err(Errno::EEXIST),
             (None, Some(&now)) => now,
-            // It was moved, and someone else has been using it there.
+            // The file was moved and is still in use under its new name, so the restored one needs a new number.
             (None, None) if is_named_elsewhere && (old.as_dir().is_some() || old.links == 1) => {
                 self.lineage.next_ino()
             }
@@ -82,7 +83,7 @@ impl State {
 }
 
 impl Journal {
-    /// Undoes the call. It gives the paths where that was not possible without undoing someone else's change.
+    /// Undoes the call's changes. Returns the paths that could not be restored without losing someone else's change.
     pub fn undo(&self, fs: &Fs, merge: Merge) -> Vec<Vec<u8>> {
         fs.write(|state| {
             let mut records = lock(&self.records);

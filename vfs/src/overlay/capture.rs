@@ -1,6 +1,6 @@
-//! Noting what the host had at a path, when the sandbox reads it and before the sandbox changes it.
+//! Capturing what the host had at a path: the version that the sandbox reads, and the base before it makes a change.
 //!
-//! Only a backend that answers at once is read here. For any other, a base is just the listed size and time.
+//! Only synchronous backends are read here. For any other, a base holds just the listed size and time.
 
 use std::collections::VecDeque;
 use std::io;
@@ -19,12 +19,12 @@ use crate::{Data, Errno, Handle, Kind, Store, View, path};
 pub(super) const LARGEST_COPY: u64 = 256 << 20;
 /// How much one call may copy and hash. Each file counts as a page at least, since opening it takes time too.
 const BYTES_PER_CALL: u64 = 1 << 30;
-/// A removed file this small is copied all the same, since it may hold one value, which an apply compares.
+/// A removed file up to this size is still copied, because it may hold a single value that an apply compares.
 const LARGEST_VALUE: u64 = 128;
 /// The first few small files that a call reads are hashed, so that a mere `touch` on the host is no conflict.
 const HASHED_READS: u32 = 64;
 const LARGEST_HASHED_READ: u64 = 256 << 10;
-/// How many of the files that were read last are held open.
+/// How many of the most recently read files are kept open.
 const MOST_HELD: usize = 8;
 
 /// What is about to happen to a path.
@@ -43,8 +43,8 @@ pub(crate) enum Intent {
 pub(crate) struct CaptureQuota {
     bytes: u64,
     reads: u32,
-    /// The files that were read last, oldest first. Most programs replace a file and do not write into it,
-    /// so a handle keeps the version that an edit starts from, though the host saves another in between.
+    /// Handles on the most recently read files, oldest first. Most programs save by replacing a file, so an open handle
+    /// preserves the version that the sandbox's edit starts from even if the host saves another meanwhile.
     held: VecDeque<(Vec<u8>, Arc<dyn Handle>)>,
 }
 
@@ -71,7 +71,7 @@ impl CaptureQuota {
     }
 }
 
-/// Reads a host file through. It gives nothing if the file changed meanwhile.
+/// Passes each chunk of a host file to `each` and returns its hash, or `None` if the file changed during the read.
 fn scan(
     handle: &dyn Handle,
     version: Version,
@@ -91,7 +91,8 @@ fn scan(
     Ok((Version::of(&handle.stat()?) == version).then(|| hasher.finalize().into()))
 }
 
-/// Copies a host file, to a store if there is one. Zeros become holes.
+/// Copies and hashes a host file, into a store if there is one. Pages of zeros become holes. Returns `None` if the file
+/// changed during the copy.
 pub(super) fn copy(
     handle: &dyn Handle,
     version: Version,
@@ -110,7 +111,7 @@ pub(super) fn copy(
     Ok(digest.map(|digest| (digest, data)))
 }
 
-/// The base of something that was never the host's.
+/// Builds a base from an inode of the tree, without reading the host. A file's bytes are kept only with `has_contents`.
 pub(crate) fn base_of(inode: &Inode, has_contents: bool) -> Base {
     let version = Version { size: inode.metadata(0).size, modified: inode.modified, ..Version::default() };
     let contents = match &inode.body {
@@ -166,21 +167,23 @@ impl View {
         match &state.attachment {
             Some(attachment) => size <= LARGEST_COPY && attachment.store.fits(size.saturating_mul(4)),
             None => {
-                // Moves leave half of the share for edits, which cannot merge without it.
+                // Bases get a sixteenth of the budget. Moves may use only half of that, because edits need a base to
+                // merge.
                 let share = budget.limit() / if intent == Intent::Keep { 32 } else { 16 };
                 size <= share.saturating_sub(state.tree.base_bytes) as u64 && budget.fits(4 * size as usize)
             }
         }
     }
 
-    /// Reads a host file into its base, as far as `intent` needs and the allowance goes.
+    /// Copies or hashes a host file into its base, as far as `intent` needs and the call's quota allows.
     fn fill(&self, base: &mut Base, handle: &dyn Handle, intent: Intent) -> io::Result<()> {
         let is_wanted = intent != Intent::Remove || base.version.size <= LARGEST_VALUE;
         let copies = is_wanted && self.has_room_for(base.version.size, intent);
         let cost = base.version.size.max(PAGE as u64);
         {
             let spent = &mut self.fs.read().spent;
-            // What the script writes it has mostly read too, and a small file takes little longer to copy than to list.
+            // These copies are exempt from the quota: a script has usually read what it writes, and a small file takes
+            // little longer to copy than to list.
             let is_free = copies && (intent == Intent::Write || base.version.size <= PAGE as u64);
             if intent == Intent::Keep && !copies || !is_free && cost > BYTES_PER_CALL - spent.bytes {
                 return Ok(());
@@ -244,7 +247,8 @@ impl View {
         Some(Base { contents, ..Base::new(Kind::File, 0o644, Version::default()) })
     }
 
-    /// Records the base of a path that is about to change, and makes a host file there the sandbox's own.
+    /// Records the base of a path that is about to change. A host file there becomes a copy in the sandbox, or a
+    /// reference pinned to its current version if it cannot be copied.
     pub(crate) fn capture(&self, at: &[u8], intent: Intent) -> io::Result<()> {
         let (lower, known, found) = {
             let tree = &self.fs.read().tree;
@@ -310,7 +314,7 @@ impl crate::fs::State {
     /// Notes that the sandbox is reading a file that it has captured from the host's `origin`.
     pub fn note_captured_read(&mut self, origin: &[u8]) {
         let Some(Some(base)) = self.tree.changed.get(origin).cloned() else { return };
-        // This counts again if the change is undone or discarded.
+        // The read is recorded too, because it matters again if the change is undone or discarded.
         self.set_last_read(origin, LastRead { version: Some(base.version), digest: base.digest });
         if base.is_unseen {
             self.tree.set_base(origin, Some(Arc::new(Base { is_unseen: false, ..Base::clone(&base) })));

@@ -1,4 +1,4 @@
-//! Taking edits out of a tree, putting them in, and dropping those that the host now has.
+//! Extracting edits from a tree, applying them to one, and dropping those that have been written to the host.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -13,7 +13,7 @@ use crate::snapshot::{Lineage, is_fixture};
 use crate::tree::{Tree, entry_cost};
 use crate::{Data, Errno, Fs, Kind, Snapshot, path};
 
-/// A larger file is not hashed when it has been applied, and so is not guarded until it is read again.
+/// A larger file is not hashed after an apply, so the host's later changes go unnoticed until it is read again.
 const LARGEST_HASHED: u64 = 64 << 20;
 
 fn node_of(ino: Ino, inode: &Inode) -> Node {
@@ -93,7 +93,8 @@ impl Tree {
         self.changed_beneath(dir).filter_map(unloaded).collect()
     }
 
-    /// Carries out an edit, in the directory `parent` if there is one. `links` has the files put so far.
+    /// Applies an edit in the directory `parent`. With no parent, only the base is recorded. `links` maps the link
+    /// numbers of earlier edits to their inodes, to rebuild hard links.
     pub fn put_edit(
         &mut self,
         parent: Option<Ino>,
@@ -145,7 +146,7 @@ impl Tree {
         }
     }
 
-    /// Has the directories above a path listed again when they are next used.
+    /// Marks the copy-on-write directories above a path to be listed again on their next use.
     pub fn unlist_above(&mut self, at: &[u8]) {
         for dir in [&b"/"[..]].into_iter().chain(path::ancestors(at)) {
             let is_in_mount = self.lower_of(dir).is_some();
@@ -176,7 +177,7 @@ impl Tree {
 }
 
 impl State {
-    /// Lets a path show what the host has.
+    /// Drops the sandbox's change at a path, so that the path shows the host's file again.
     fn release(&mut self, at: &[u8]) -> Result<(), Errno> {
         self.tree.forget_base(at);
         if let Some((parent, ino)) = self.tree.ino_at(path::dirname(at)).zip(self.tree.ino_at(at)) {
@@ -207,7 +208,7 @@ impl State {
                 // It has changed again since the snapshot, and from now on differs from what was written.
                 self.tree.set_base(at, written.map(|inode| Arc::new(base_of(inode, true))));
             }
-            // The sandbox knows what it wrote, and not the lines that were merged into that.
+            // Remember what the sandbox wrote. It has not seen any lines that the apply merged in from the host.
             let digest = match written.map(|inode| &inode.body) {
                 Some(Body::File(data)) if data.size() <= LARGEST_HASHED => Some(data.digest()?),
                 _ => None,
@@ -230,7 +231,8 @@ impl State {
 }
 
 impl Fs {
-    /// Drops the edits of these paths, which the host has been given as they are in `applied`.
+    /// Drops the edits at `paths` after they have been written to the host as they are in `applied`. A path that has
+    /// changed again since then stays an edit, with the applied version as its base.
     pub fn settle(&self, applied: &Snapshot, paths: &[Vec<u8>]) -> io::Result<()> {
         self.write(|state| match Arc::ptr_eq(&state.lineage, &applied.lineage) {
             true => state.settle(&applied.tree, paths),
@@ -256,8 +258,8 @@ impl Fs {
         }
     }
 
-    /// Gives the sandbox its own copy of each file that is still a reference to the host's, if `is_wanted` says so
-    /// of its path, the host's path and its size. An apply calls this for the files that it will replace or remove.
+    /// Copies into the sandbox the files that are still references to host files. `is_wanted` selects them by sandbox
+    /// path, host file's path and size. An apply calls this for the host files that it will replace or remove.
     pub fn capture_references(&self, is_wanted: impl Fn(&[u8], &[u8], u64) -> bool) -> io::Result<()> {
         let tree = self.read().tree.clone();
         let mut pending = vec![(b"/".to_vec(), ROOT)];
@@ -280,7 +282,8 @@ impl Fs {
         Ok(())
     }
 
-    /// Copies into the store what edits that come from format 1 lack: their bases, and the files that they refer to.
+    /// Completes edits loaded from format 1, by copying their bases and the host files that they refer to into the
+    /// store.
     pub fn capture_all(&self) -> io::Result<()> {
         let tree = self.read().tree.clone();
         for (at, base) in tree.changed.iter().filter_map(|(at, base)| Some((at, base.as_deref()?))) {
@@ -330,7 +333,7 @@ impl Snapshot {
         changes
     }
 
-    /// The edits beneath `dir`, in path order, but for those in other copy-on-write mounts.
+    /// The edits beneath `dir`, in path order, except those in other copy-on-write mounts.
     ///
     /// Where `dir` is in no such mount, the bases are the files that the sandbox was built with.
     pub async fn edits(&self, dir: &[u8], budget: &Arc<crate::Budget>) -> io::Result<Vec<Edit>> {
@@ -355,9 +358,9 @@ impl Snapshot {
         Ok(edits.filter(|edit| edit.base.is_some() || edit.node.is_some()).collect())
     }
 
-    /// This snapshot, with the host's files that only `other` has changed as they were before that.
+    /// A copy of this snapshot in which each host file that only `other` changed is set to its base in `other`.
     ///
-    /// Compared with `other`, it then shows the sandbox's changes alone, whatever the host has done since.
+    /// Comparing the result with `other` then shows only the sandbox's changes, whatever the host has done since.
     pub async fn aligned_with(&self, other: &Self) -> io::Result<Self> {
         let mut aligned = self.clone();
         for (at, base) in other.tree.changed.iter() {
@@ -367,7 +370,7 @@ impl Snapshot {
             let parent = aligned.find(path::dirname(at)).await?.filter(|&ino| aligned.tree.dir(ino).is_ok());
             // Listed first, so that what is put here is not taken for the host's.
             aligned.find(at).await?;
-            // A reference that was packed has a base, and had no file.
+            // A path that the host kept only as a record in a shared file has a base, but had no file.
             let node = match base.as_deref().filter(|base| base.version != Version::default()) {
                 None => None,
                 Some(Base { kind, mode, version, contents, .. })

@@ -77,7 +77,7 @@ impl Tree {
 }
 
 impl State {
-    /// Makes the entries of `dir` that the sandbox has not changed what the host has.
+    /// Updates the entries of `dir` from the host's `listing`, except those that the sandbox has changed.
     fn follow(&mut self, dir: Ino, at: &[u8], mut listing: Listing) -> io::Result<()> {
         for (name, &ino) in self.tree.dir(dir)?.entries.clone().iter() {
             let (at, theirs) = (path::join(at, name), listing.remove(name));
@@ -163,7 +163,7 @@ impl State {
     }
 }
 
-/// A small file of a backend that answers at once.
+/// Reads a host file whole, stopping at about `LARGEST_CAUGHT_UP` bytes. Returns `None` if the backend has no handles.
 pub(super) fn read_whole(lower: &Lower, at: &[u8]) -> io::Result<Option<(Stat, Vec<u8>)>> {
     let Some(handle) = lower.backend.open(lower.inner(at), false, false)? else { return Ok(None) };
     let (stat, mut bytes) = (handle.as_opened().clone(), Vec::new());

@@ -27,21 +27,22 @@ pub trait SharedFiles: Send + Sync {
     /// The names that such files have.
     fn names(&self) -> &[&[u8]];
 
-    /// Whether the files with those names in the directory `dir` really are such files.
+    /// Whether the files with one of [`SharedFiles::names`] in `dir` really are shared files, and not namesakes.
     fn are_kept_in(&self, host: &dyn Backend, dir: &[u8]) -> bool;
 
-    /// The host's file (`theirs`) with the changes from `base` to the sandbox's (`ours`), unless they conflict.
+    /// Applies the changes from `base` to the sandbox's file (`ours`) onto the host's (`theirs`). Returns `None` if
+    /// they conflict.
     fn merge(&self, name: &[u8], base: &[u8], ours: &[u8], theirs: &[u8]) -> Option<Vec<u8>>;
 
-    /// Where the host may keep the contents of `path` as a record, while it has no file there: the path of the
-    /// shared file, and the record's key. A new file at `path` then counts as a change to that record.
+    /// For a path where the host has no file, returns the shared file and the key of the record that may hold its
+    /// contents instead. A new file at `path` then counts as a change to that record.
     fn pack_of<'a>(&self, host: &dyn Backend, path: &'a [u8]) -> Option<(Vec<u8>, &'a [u8])>;
 
-    /// What the record with this key in `pack` would hold as a file of its own, if there is one.
+    /// Extracts the record with this key from the shared file `pack`, as the contents of a standalone file.
     fn unpack(&self, pack: &[u8], key: &[u8]) -> Option<Vec<u8>>;
 }
 
-/// What lies beneath one copy-on-write mount.
+/// The lower layer of a copy-on-write mount: the backend that the sandbox's changes are laid over.
 #[derive(Clone)]
 pub(crate) struct Lower {
     /// The mount point.
@@ -62,7 +63,7 @@ impl Lower {
     }
 }
 
-/// What tells one version of a host file from the next without reading it.
+/// The attributes that tell one version of a host file from another without reading it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Version {
     /// The length.
@@ -86,7 +87,7 @@ impl Version {
         (self.size, self.modified) == (other.size, other.modified)
     }
 
-    /// Whether `now` is this version, as far as this one was recorded.
+    /// Whether `now` is the same version. If no change time was recorded, only size and modification time are compared.
     pub fn is_still(&self, now: &Self) -> bool {
         self == now || self.changed == Timestamp::default() && self.resembles(now)
     }
@@ -105,7 +106,7 @@ pub struct Base {
     pub digest: Option<Digest>,
     /// The bytes of a file or the target of a link. A file that is too large, or was only removed, may have none.
     pub contents: Option<Data>,
-    /// The host had changed it since the sandbox last read it, and the sandbox has not read it again.
+    /// True if the host changed the file after the sandbox last read it, and the sandbox has not read it since.
     pub is_unseen: bool,
 }
 
@@ -119,12 +120,12 @@ impl Base {
 /// The version of a host file that the sandbox last read.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) struct LastRead {
-    /// There is none for a file that the sandbox knows since it wrote it.
+    /// `None` if the sandbox knows the contents only because it wrote them.
     pub version: Option<Version>,
     pub digest: Option<Digest>,
 }
 
-/// How a file came to be as it is, where that decides what is written to the host.
+/// Facts about a file's history that decide how it is written to the host.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Marks {
     /// Its mode was set by `chmod`, and is not just the default for a new file.
@@ -161,7 +162,7 @@ pub struct Node {
     pub origin: Option<Vec<u8>>,
     /// A number that its names share, if it has several.
     pub link: Option<u64>,
-    /// How it came to be as it is.
+    /// The facts about its history that decide how it is written to the host.
     pub marks: Marks,
     /// What it holds.
     pub contents: Contents,
@@ -173,7 +174,8 @@ impl Node {
         self.times[1]
     }
 
-    /// Whether it holds what `base` held. Without the base's bytes or hash, only a reference is known to.
+    /// Whether this node has the same contents as `base`. If the base has neither bytes nor a hash, only a reference to
+    /// the same version matches.
     pub fn holds(&self, base: &Base) -> bool {
         self.kind == base.kind
             && match (&self.contents, &base.contents) {
@@ -193,8 +195,8 @@ impl Node {
 pub struct Edit {
     /// The absolute path.
     pub path: Vec<u8>,
-    /// What the host had there.
+    /// What the host had there, or `None` if the sandbox created the path.
     pub base: Option<Arc<Base>>,
-    /// What the sandbox has there.
+    /// What the sandbox has there, or `None` if it removed the path.
     pub node: Option<Node>,
 }

@@ -1,4 +1,4 @@
-//! The differences between two snapshots. No file is loaded, nor a directory that both have left unlisted.
+//! Comparing two snapshots. This loads no file, and lists no lazy directory that both have left unlisted.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -21,6 +21,7 @@ pub struct Difference {
     pub after: Option<Metadata>,
 }
 
+/// A path's inode in one of the two snapshots, if the path exists there.
 pub(super) type Side = Option<(Ino, Arc<Inode>)>;
 
 /// A path that is not the same inode on both sides.
@@ -59,7 +60,7 @@ impl Snapshot {
         }
     }
 
-    /// Whether a path is as the host has it, with all beneath it.
+    /// Whether a path and everything beneath it are the host's, unchanged by the sandbox.
     fn is_all_hosts(&self, side: &Side, at: &[u8]) -> bool {
         side.as_ref().is_none_or(|(_, inode)| inode.origin.is_some())
             && self.tree.lower_of(at).is_some()
@@ -67,8 +68,10 @@ impl Snapshot {
             && self.tree.changed_beneath(at).next().is_none()
     }
 
-    /// Walks both trees, parents first. A directory that only one has is entered if it is listed, or if `deep`.
-    /// Only then are copy-on-write mounts entered, and what is the host's on both sides never is.
+    /// Walks both trees, parents first, and returns the paths whose inodes differ.
+    ///
+    /// With `deep`, the walk also enters copy-on-write mounts, and unlisted lazy directories that only one side has. It
+    /// never enters what is the host's on both sides.
     pub(super) async fn pairs(&self, base: &Self, deep: bool) -> io::Result<Vec<Pair>> {
         let (mut old, mut new) = (base.clone(), self.clone());
         let mut pending =
@@ -131,7 +134,7 @@ impl Snapshot {
         Ok(pairs.into_iter().map(difference).collect())
     }
 
-    /// The same, as a call would list them.
+    /// The differences from `base` in the form that a call reports them: created, modified and deleted paths.
     pub async fn changes(&self, base: &Self) -> io::Result<Vec<Change>> {
         let change = |Difference { path, before, after, .. }| {
             let kind = match (before, after) {

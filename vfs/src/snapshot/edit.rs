@@ -1,4 +1,4 @@
-//! Walking and rearranging a private copy of a snapshot. Paths are taken by the letter: no link is followed.
+//! Walking and editing a private copy of a snapshot. Paths are taken literally: no symbolic link is followed.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -7,7 +7,8 @@ use super::Snapshot;
 use crate::inode::{Body, Ino, Inode, Name, ROOT, Source};
 use crate::{Entry, Errno, Kind, path};
 
-/// Whether it is the sandbox's own or lives outside it, and so is never saved, compared or removed.
+/// Whether an inode is a fixture: one of root's standard files, or a pass-through mount point. Fixtures are never
+/// saved, compared or removed.
 pub(crate) fn is_fixture(inode: &Inode) -> bool {
     inode.owner == 0 || inode.as_dir().is_some_and(|dir| matches!(dir.source, Source::Mounted(_)))
 }
@@ -59,7 +60,7 @@ impl Snapshot {
                 Some(child) => child,
                 None => {
                     let mut inode = Entry::dir().into_inode(time);
-                    // A directory of the host's that was removed comes back as that.
+                    // A host directory that the sandbox had removed is restored as the host's.
                     let base = self.tree.changed.get(above).cloned().flatten();
                     if let Some(base) = base.filter(|base| base.kind == Kind::Directory) {
                         (inode.mode, inode.origin) = (base.mode, Some(above.into()));
@@ -85,7 +86,8 @@ impl Snapshot {
         self.tree.remove_all(dir, name, &BTreeMap::new())
     }
 
-    /// Makes `at`, and all beneath it, what it is in the initial tree, listing nothing beneath it.
+    /// Resets `at` and everything beneath it to the initial tree, without listing anything beneath it. Returns whether
+    /// the initial tree has that path.
     pub(super) async fn copy_initial(&mut self, initial: &mut Self, at: &[u8]) -> io::Result<bool> {
         let (top, name) = (initial.find(at).await?, Name::from(path::basename(at)));
         if let Some(dir) = self.find(at).await?.and(self.tree.ino_at(path::dirname(at))) {

@@ -13,7 +13,7 @@ const VERSION: u32 = 2;
 /// No page lies further into a file than this, since the list of the pages before it would not fit in memory.
 const LARGEST_STORED_OFFSET: u64 = 1 << 44;
 
-/// The byte after the version.
+/// The byte after the version, which says whether the snapshot is whole or a delta.
 pub(super) const WHOLE: u8 = b'W';
 pub(super) const DELTA: u8 = b'D';
 
@@ -103,7 +103,7 @@ const REFERENCE: u8 = b'r';
 
 pub(crate) struct Writer {
     out: Vec<u8>,
-    /// Whether this is a store's record, which names pages and does not hold them.
+    /// Whether this writes a store's record, which refers to pages by number instead of including their bytes.
     is_record: bool,
 }
 
@@ -174,7 +174,7 @@ impl Writer {
         Ok(self)
     }
 
-    /// All of an edit but its path.
+    /// Writes an edit, without its path.
     pub fn edit(&mut self, Edit { base, node, .. }: &Edit) -> io::Result<&mut Self> {
         self.kind(base.as_ref().map(|base| base.kind));
         if let Some(base) = base {
@@ -211,12 +211,12 @@ impl Writer {
 pub(crate) struct Reader<'a> {
     rest: &'a [u8],
     pub version: u32,
-    /// Where the pages that a record names lie.
+    /// The store that has the pages to which a record refers.
     store: Option<&'a Arc<dyn Store>>,
 }
 
 impl<'a> Reader<'a> {
-    /// Checks the envelope, and starts after the version.
+    /// Checks the magic number, version and checksum, and returns a reader positioned after the version.
     pub fn new(saved: &'a [u8]) -> Result<Self, LoadError> {
         let rest = saved.strip_prefix(MAGIC).ok_or(LoadError::NotASnapshot)?;
         let (version, rest) = rest.split_first_chunk().ok_or(LoadError::Damaged)?;
@@ -312,7 +312,7 @@ impl<'a> Reader<'a> {
         Ok(self.bytes()?.try_into().ok())
     }
 
-    /// A file's contents, which may take `room` bytes of memory.
+    /// Reads a file's contents. Fails with `TooLarge` if they need more than `room` bytes of memory.
     pub fn data(&mut self, room: usize) -> Result<Data, LoadError> {
         let len = self.number(i64::MAX as u64)?;
         let mut data = Data::default();
@@ -351,7 +351,7 @@ impl<'a> Reader<'a> {
         })
     }
 
-    /// The edit of the path `at`, whose contents may take `room` bytes of memory.
+    /// Reads the edit of the path `at`. Fails with `TooLarge` if contents need more than `room` bytes of memory.
     pub fn edit(&mut self, at: &[u8], room: usize) -> Result<Edit, LoadError> {
         let mut edit = Edit { path: at.to_vec(), base: None, node: None };
         if let Some(kind) = self.kind()? {

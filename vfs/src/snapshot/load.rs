@@ -16,7 +16,8 @@ fn missing(at: &[u8]) -> LoadError {
 }
 
 impl Snapshot {
-    /// What saved bytes describe. A delta is put on top of this snapshot, and lazy entries come from its sandbox.
+    /// Loads a saved snapshot, which may take up to `memory` bytes. A delta is applied on top of this snapshot. Lazy
+    /// entries are taken from the tree that this snapshot's sandbox was built with.
     pub async fn load(&self, saved: &[u8], memory: usize) -> Result<Self, LoadError> {
         let mut saved = Reader::new(saved)?;
         let mut initial = self.initial();
@@ -61,7 +62,7 @@ impl Snapshot {
         Ok(loaded)
     }
 
-    /// Lets one path show the host's file again. What is changed beneath a directory stays so.
+    /// Makes one path show the host's file again. Changes beneath a directory are kept.
     async fn unedit(&mut self, initial: &mut Self, at: &[u8]) -> Result<(), LoadError> {
         if self.tree.changed_beneath(at).next().is_none() {
             self.copy_initial(initial, at).await?;
@@ -72,7 +73,7 @@ impl Snapshot {
         Ok(())
     }
 
-    /// Only the fixtures, and the directories that hold them.
+    /// Removes everything except the fixtures and the directories that contain them.
     async fn emptied(mut self) -> Result<Self, LoadError> {
         let mut pending = vec![ROOT];
         while let Some(dir) = pending.pop() {
@@ -151,7 +152,7 @@ impl Snapshot {
             Some(old) if is_fixture(self.tree.inode(old)?) => {}
             Some(old) => self.overlay(old, &inode)?,
             None if self.tree.make_way(dir, name)? => _ = self.put(dir, name, inode)?,
-            // A command that was added since the snapshot was saved takes the place of a stand-in for it.
+            // The name belongs to a command added since the save. It wins over the saved stand-in.
             None if self.tree.at(at).is_some_and(|old| old.body.kind() == Kind::File) => {}
             None => return Err(Errno::EBUSY.into()),
         }

@@ -21,7 +21,7 @@ use crate::{Entry, Errno, Kind, Timestamp, path};
 
 /// What all the trees that descend from one built sandbox share.
 pub(crate) struct Lineage {
-    /// They share lazy directories, whose entries are numbered once, so their numbers must not collide.
+    /// The next inode number. It is shared because the trees share lazy directories, whose entries are numbered once.
     inos: AtomicU64,
     /// Goes up with each call. A directory of the host is listed once in a generation.
     generation: AtomicU64,
@@ -60,7 +60,7 @@ impl Snapshot {
         Self { tree: Tree::new(now), lineage: Lineage::starting_at(ROOT + 1) }
     }
 
-    /// A copy that starts a lineage of its own. This one must hold no lazy directory.
+    /// A copy that starts a new lineage. This snapshot must contain no lazy directory.
     pub fn as_template(&self) -> Self {
         Self { tree: self.tree.clone(), lineage: Lineage::starting_at(self.lineage.inos.load(Relaxed)) }
     }
@@ -70,7 +70,7 @@ impl Snapshot {
         Self { tree: self.lineage.initial.get().unwrap_or(&self.tree).clone(), lineage: self.lineage.clone() }
     }
 
-    /// The memory that a sandbox is charged for holding it.
+    /// The memory that a sandbox with this tree is charged for it.
     pub fn footprint(&self) -> usize {
         self.tree.used
     }
@@ -114,7 +114,7 @@ impl Snapshot {
         self.create(dir, name, inode).map(drop)
     }
 
-    /// Puts many entries, whose names are new, in a directory that is there.
+    /// Adds many entries to an existing directory. Their names must not be taken.
     pub fn fill<'a>(
         &mut self,
         at: &[u8],
@@ -127,7 +127,7 @@ impl Snapshot {
             .try_for_each(|(name, entry)| self.create(dir, name.as_bytes(), entry.into_inode(now)).map(drop))
     }
 
-    /// Makes the directories of an absolute path, as far as it is known that they are missing.
+    /// Creates the missing directories of an absolute path. It stops at a lazy or mounted directory, and loads nothing.
     pub fn ensure_dir(&mut self, at: &[u8], now: Timestamp) {
         path::components(at).try_fold(ROOT, |dir, name| match self.tree.dir(dir).ok()?.source {
             Source::Own => self
@@ -143,8 +143,8 @@ impl Snapshot {
         self.tree.at(at).map(|inode| inode.body.kind())
     }
 
-    /// Puts an entry among the files that stand by, unless it is there. Only an absolute path finds those, and only
-    /// where the root directory has nothing of its own.
+    /// Adds an entry to the standby tree, unless one is already at that path. The standby tree is a fallback for the
+    /// standard files: only absolute paths reach it, and only where the root directory has no such file.
     pub fn stand_by(&mut self, at: &[u8], entry: Entry, now: Timestamp) -> Result<(), Errno> {
         if !self.tree.has_standby() {
             self.tree
@@ -167,6 +167,7 @@ impl Snapshot {
         self.tree.create(dir, name.into(), inode, &self.lineage)
     }
 
+    /// Gives an existing directory the attributes and source of the directory `with`, keeping its entries.
     fn overlay(&mut self, ino: Ino, with: &Inode) -> Result<(), Errno> {
         let source = with.as_dir().ok_or(Errno::EISDIR)?.source.clone();
         let dir = self.tree.dir_mut(ino)?;

@@ -14,15 +14,15 @@ use crate::lazy::LazyFile;
 use crate::overlay::base_of;
 use crate::{Base, Kind, Version, path};
 
-/// What the records read so far have said.
+/// The state kept while the records of format 1 are read.
 #[derive(Default)]
 pub(super) struct Older {
-    /// The host's directories that a whole snapshot gave all the entries of.
+    /// The host directories for which a whole snapshot listed every entry.
     listed: Vec<Vec<u8>>,
     paths: Vec<Vec<u8>>,
 }
 
-/// The base that a fingerprint stands for. If the host still has that version, all that is known of it is taken.
+/// Builds the base that a fingerprint describes. If the host still has that version, its full details are used.
 fn base_from(fingerprint: Fingerprint, now: Option<&Arc<Inode>>) -> Base {
     let Fingerprint { is_dir, mode, version } = fingerprint;
     match now.map(|inode| base_of(inode, true)) {
@@ -48,7 +48,8 @@ impl Older {
         let now = initial.find(at).await?.and_then(|ino| initial.tree.inodes.get(ino));
         if !loaded.tree.changed.contains_key(at) && loaded.tree.lower_of(at).is_some() {
             loaded.find(at).await?;
-            // A whole snapshot has no fingerprints. Of an edited file, nothing then shows that it may be replaced.
+            // A whole snapshot has no fingerprints, so an edited file gets no base: nothing shows that the host's file
+            // is safe to replace.
             let is_unedited =
                 extent == WHOLE && matches!(kind, tag::DIRECTORY | tag::LAZY_FILE | tag::SYMLINK);
             let base = match fingerprint {

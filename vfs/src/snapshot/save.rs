@@ -17,7 +17,7 @@ fn is_saved_alike(a: &Inode, b: &Inode) -> bool {
 }
 
 impl Snapshot {
-    /// Where each lazy file that has been listed lies in the initial tree, by its address.
+    /// Maps the address of each listed lazy file to its path in the initial tree.
     fn origins(&self) -> BTreeMap<usize, Vec<u8>> {
         let tree = self.initial().tree;
         let mut origins = BTreeMap::new();
@@ -41,7 +41,7 @@ impl Snapshot {
         origins
     }
 
-    /// The bytes of all of it, or with a base, of how it differs from that. No lazy file is loaded.
+    /// Serialises the whole snapshot or, given a `base`, only its differences from that. No lazy file is loaded.
     pub async fn save(&self, base: Option<&Self>) -> io::Result<Vec<u8>> {
         let nothing = Self::empty(Timestamp::default());
         let mut out = Writer::new(if base.is_some() { DELTA } else { WHOLE });
@@ -94,7 +94,7 @@ impl Snapshot {
                     let listed = origins.get(&(Arc::as_ptr(lazy) as usize)).unwrap_or(path);
                     out.bytes(inode.hosted().map_or(listed, |(at, ..)| at));
                 }
-                // A special file of the host's can be listed and never opened, and a FIFO is as near as any.
+                // The host's special files can be listed but never opened. A FIFO is the nearest kind in the format.
                 Body::Fifo | Body::Device(_) | Body::Inert(_) => start(&mut out, tag::FIFO),
             }
         }

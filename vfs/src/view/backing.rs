@@ -11,14 +11,14 @@ use crate::{Backend, Errno, Version};
 pub struct Backing {
     /// The backend.
     pub backend: Arc<dyn Backend>,
-    /// Its name for the file.
+    /// The file's path within the backend.
     pub path: Vec<u8>,
-    /// Whether a write would reach it, and not a copy.
+    /// Whether writes reach the backend's file. If not, they go to a copy in the sandbox.
     pub is_shared: bool,
 }
 
 impl View {
-    /// The backend's file that `path` shows. There is none once the sandbox has other contents there.
+    /// The backend's file that `path` shows, or `None` if the contents there are the sandbox's own.
     pub async fn backing(&self, path: &[u8]) -> Result<Option<Backing>, Errno> {
         let found = self.resolve(path, Follow::Always).await?;
         let ino = match &found.existing()?.0 {
@@ -48,7 +48,7 @@ impl View {
         Ok(is_hosts.then(|| Backing { backend: lower.backend.clone(), path, is_shared: false }))
     }
 
-    /// Makes a copy-on-write mount show `path` as the host has it now, and not as it was first listed in this call.
+    /// Refreshes `path` in a copy-on-write mount, if the host has changed it since it was listed in this call.
     pub async fn renew(&self, path: &[u8]) -> Result<(), Errno> {
         let found = self.resolve(path, Follow::Never).await?;
         let (&Place::Tree(dir), at) = (&found.dir, self.path_of(&found)?) else { return Ok(()) };

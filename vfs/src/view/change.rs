@@ -25,7 +25,7 @@ impl View {
         self.require(&metadata, WRITE | SEARCH)
     }
 
-    /// Resolves a path that must be free, and asks leave to take it.
+    /// Resolves a path that must not exist yet, and asks permission to create it. Also returns its canonical path.
     pub(super) async fn vacancy(&self, path: &[u8], for_dir: bool) -> Result<(Box<Found>, Vec<u8>), Errno> {
         let found = self.resolve_to_create(path, Follow::Never).await?;
         if found.node.is_some() {

@@ -1,7 +1,7 @@
 //! Keeping files from being read: the host's credentials, and whatever the caller denies.
 //!
-//! A file of a copy-on-write mount is judged by the name that it had on the host, wherever it is now. Since a new
-//! name may reach the host, such a file is also never given one under which it could be read.
+//! A file of a copy-on-write mount is judged by the name that it had on the host, wherever it is now. A new name may be
+//! applied to the host, so a protected file also cannot be renamed or linked to a name that is not protected.
 
 use std::io;
 use std::io::ErrorKind::{FileTooLarge, NotFound, PermissionDenied};
@@ -14,20 +14,20 @@ use crate::{Draft, Errno, Exposure, File, Kind, OpenOptions, Suspicion, path};
 
 const CHUNK: usize = 64 << 10;
 
-/// What was kept from a script, for the caller to tell.
+/// What the guards withheld from a script, so that the caller can report it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kept {
     /// The file's contents.
     Contents,
     /// The credentials in it.
     Credentials,
-    /// A new name, under which it could be read.
+    /// A rename or link that would have made the file readable.
     Name,
-    /// A change that would lay its credentials open, or put stars in their place.
+    /// A change that would expose the file's credentials, or overwrite them with the mask.
     Change,
 }
 
-/// What stands between a script and a file, before anything is read.
+/// The protection that applies to a file, going by its names alone.
 #[derive(Clone, Copy, PartialEq)]
 enum Guard {
     None,
@@ -36,7 +36,8 @@ enum Guard {
 }
 
 impl View {
-    /// The same view for a command that never writes a mask back, and that says so itself when it shows one.
+    /// Marks this view as used by a command that never writes masked contents back and reports masking itself. Such a
+    /// view may overwrite a masked file, and reads one without telling the caller.
     pub fn aware_of_masks(self) -> Self {
         Self { is_aware_of_masks: true, ..self }
     }
@@ -47,7 +48,7 @@ impl View {
         lower.backend.place_on_host(lower.inner(at))
     }
 
-    /// For a file whose contents are the host's: the path that it came from, and where that is on the host.
+    /// For a file whose contents came from the host: its original path in the sandbox, and its path on the host.
     fn source(&self, node: &Node, at: impl FnOnce() -> Vec<u8>) -> (Option<Vec<u8>>, Option<Vec<u8>>) {
         let ino = match node {
             Node::Tree(ino) => *ino,
@@ -68,6 +69,8 @@ impl View {
         (origin, place)
     }
 
+    /// The guard of a file with these names. The caller's read rules come first, and a denial of any name wins. With no
+    /// rule, the path `on_host` decides.
     fn guard_of(&self, names: &[&[u8]], on_host: Option<&[u8]>) -> Guard {
         let rules = || names.iter().filter_map(|name| self.caller.may_read(name));
         match rules().min() {
@@ -87,7 +90,8 @@ impl View {
         self.guard_of(&names, on_host.as_deref())
     }
 
-    /// The guard of a regular file that was asked for as `typed`. A link named `.env` says what it leads to.
+    /// The guard of a regular file that was requested as `typed`. A symbolic link with a name such as `.env` protects
+    /// the host file that it leads to.
     fn guard_found(&self, found: &Found, typed: &[u8]) -> Guard {
         let Some((node, _)) = found.node.as_ref().filter(|(_, metadata)| metadata.is_file()) else {
             return Guard::None;
@@ -104,7 +108,7 @@ impl View {
         as_link.filter(|guard| *guard != Guard::None).unwrap_or(own)
     }
 
-    /// The first bytes of a file. This is not the script's reading, so no version is noted.
+    /// Reads about `most` bytes from the start of a file, for inspection. This is not recorded as the script's read.
     async fn peek(&self, node: &Node, most: usize) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
         let remote = match node {
@@ -134,7 +138,7 @@ impl View {
             Guard::Suspected(suspicion @ Suspicion::Possible(inspection)) => {
                 match Box::pin(self.peek(node, inspection.needs)).await {
                     Ok(bytes) => Ok(suspicion.exposure(&bytes)),
-                    // What the host has removed or will not show fails by itself, if it is read.
+                    // If the host has removed the file or refuses it, the script's own read will fail too.
                     Err(error) if matches!(error.kind(), NotFound | PermissionDenied | FileTooLarge) => {
                         Ok(Exposure::Open)
                     }
@@ -150,13 +154,13 @@ impl View {
         self.exposure_under(self.guard_found(&found, path), &found.existing()?.0).await
     }
 
-    /// Whether there is a file at a path, of which a script may not see all.
+    /// Whether the file at `path` is masked or withheld. A missing file is neither.
     pub async fn keeps_any_of(&self, path: &[u8]) -> bool {
         self.exposure(path).await.is_ok_and(|exposure| exposure != Exposure::Open)
     }
 
-    /// How much a script could see of these contents of the host's, were they at the absolute path `at`.
-    /// With `is_hosts` false, they are the script's own.
+    /// How much a script could see of `contents` if they were at the absolute path `at`. `is_hosts` says that they came
+    /// from the host. If they are the script's own, only the caller's read rules apply.
     pub fn exposure_at(&self, at: &[u8], contents: &[u8], is_hosts: bool) -> Exposure {
         match self.guard_of(&[at], is_hosts.then_some(at)) {
             Guard::None => Exposure::Open,
@@ -165,7 +169,7 @@ impl View {
         }
     }
 
-    /// Whether opening a path for reading would be refused for what the file holds. The caller is told if so.
+    /// Whether the guards would refuse to open `path` for reading. A refusal is reported to the caller.
     pub async fn withholds(&self, path: &[u8]) -> bool {
         let Ok(found) = self.resolve(path, Follow::Always).await else { return false };
         self.screen(&found, path, OpenOptions::READ).await.is_err()
@@ -184,7 +188,7 @@ impl View {
         self.fs.write(|state| state.tree.inode_mut(*ino).map(|inode| inode.marks.is_from_history = true))
     }
 
-    /// Tells the caller what was kept from the script at an absolute path.
+    /// Reports to the caller that something was withheld from the script at an absolute path.
     pub fn tell_kept(&self, at: &[u8], what: Kept) {
         self.caller.kept(at, what);
     }
@@ -194,7 +198,7 @@ impl View {
         Err(Errno::EACCES)
     }
 
-    /// Checks that what was found may be opened so, and says how much of it may then be read.
+    /// Checks that the guards allow the file to be opened with the options `how`, and returns how much may be read.
     pub(super) async fn screen(
         &self,
         found: &Found,
@@ -230,7 +234,7 @@ impl View {
         self.screen(found, &found.name, OpenOptions::WRITE).await.map(drop)
     }
 
-    /// A file that reads as `file` does, but for its credentials.
+    /// Returns an in-memory copy of `file` with its credentials masked.
     pub(super) async fn masked(&self, found: &Found, file: File) -> Result<File, Errno> {
         let mut bytes = Vec::new();
         while file.read(self, bytes.len() as u64, CHUNK, &mut bytes).await? > 0 {
@@ -246,7 +250,8 @@ impl View {
         Ok(File::copy_of(copy, file.metadata().await?))
     }
 
-    /// Checks that the file at `old` may have the name `new`, which is at `inside` in a pass-through mount.
+    /// Checks that renaming or linking `old` to `new` does not weaken the file's protection. `inside` is the location
+    /// of `new`, if that is in a pass-through mount.
     pub(super) async fn screen_naming(
         &self,
         (node, kind): (&Node, Kind),

@@ -16,7 +16,7 @@ pub struct DirEntry {
 }
 
 impl View {
-    /// Describes a file, or gives the number of the descriptor that the path stands for.
+    /// Describes a file. For a path such as `/dev/fd/N`, the inner `Err` holds the descriptor's number instead.
     pub async fn look_up(&self, path: &[u8], follow: bool) -> Result<Result<Metadata, u32>, Errno> {
         let found = self.resolve(path, if follow { Follow::Always } else { Follow::IfSlash }).await?;
         Ok(match found.node.ok_or(Errno::ENOENT)? {
@@ -25,13 +25,15 @@ impl View {
         })
     }
 
-    /// What [`View::look_up`] would say, if that is known without waiting.
+    /// A synchronous fast path for [`View::look_up`]. Returns `None` for a directory, or if a load or a backend is
+    /// needed.
     pub fn look_up_now(&self, path: &[u8], follow: bool) -> Option<Result<Metadata, Errno>> {
         let follow = if follow { Follow::Always } else { Follow::IfSlash };
         Some(self.resolve_now(&self.fs.read(), path, follow)?.map(|(_, metadata)| metadata))
     }
 
-    /// Shows `look` a short file that is in memory, under the filesystem's lock. Nothing else is looked at.
+    /// A fast path that calls `look` on a file of 1 to 256 bytes in the tree, under the filesystem's lock. Returns
+    /// `None` for anything else. Read permission and the guards are not checked.
     pub fn glance<T>(&self, path: &[u8], look: impl FnOnce(&Metadata, &[u8]) -> T) -> Option<T> {
         let state = self.fs.read();
         let (ino, metadata) = self.resolve_now(&state, path, Follow::Always)?.ok()?;

@@ -1,7 +1,7 @@
 //! Making hard and symbolic links, also in place of a file.
 //!
-//! A link that replaces a file does so in one step, so a failure leaves the file. The caller is asked only about
-//! the path that the caller named.
+//! A link replaces a file atomically, so a failure leaves the file in place. Permission is asked only for the path that
+//! was requested, never for a temporary name.
 
 use super::View;
 use super::resolve::{Follow, Found, Inside, Node, Place};
@@ -22,17 +22,17 @@ impl View {
         self.make_symlink(target, path, true).await
     }
 
-    /// Gives the file at `from`, which is not followed, the further name `to`.
+    /// Makes `to` a hard link to the file at `from`. A symbolic link at `from` is not followed.
     pub async fn link(&self, from: &[u8], to: &[u8]) -> Result<(), Errno> {
         self.make_link(from, to, false).await
     }
 
-    /// Gives the file at `from` the further name `to`, in place of anything there but a directory.
+    /// Makes `to` a hard link to the file at `from`, replacing anything at `to` except a directory.
     pub async fn replace_with_link(&self, from: &[u8], to: &[u8]) -> Result<(), Errno> {
         self.make_link(from, to, true).await
     }
 
-    /// Resolves the path of a new link, and asks leave to take it.
+    /// Resolves the path of a new link, and asks permission to create it.
     async fn place_for_link(&self, path: &[u8], replace: bool) -> Result<(Box<Found>, Vec<u8>), Errno> {
         if !replace {
             return self.vacancy(path, false).await;
@@ -101,12 +101,12 @@ impl View {
         }
     }
 
-    /// Where a link in a mount is made: at its own path, or beside the file that has that.
+    /// The path at which to create a link in a mount: its final path, or a temporary one if it replaces a file.
     fn first_name(&self, found: &Found, new: &Inside) -> Vec<u8> {
         if found.node.is_some() { self.scratch_beside(&new.path) } else { new.path.clone() }
     }
 
-    /// Waits for a link to be made `at` its first name, and then gives it its own.
+    /// Waits for a link to be created at `at`, then renames it to its final path if `at` was temporary.
     async fn settle_link(&self, making: Answer<'_, ()>, at: &[u8], new: &Inside) -> Result<(), Errno> {
         making.await?;
         if at != new.path

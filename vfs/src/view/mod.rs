@@ -30,7 +30,7 @@ const SEARCH: u32 = 1;
 /// How much of one file stays in memory where there is a store.
 const MOST_RESIDENT: usize = 4 << 20;
 
-/// How far an effect goes.
+/// How far the effect of an operation reaches.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Reach {
@@ -53,12 +53,12 @@ impl std::fmt::Display for Reach {
     }
 }
 
-/// Whoever answers for the operations of a view: in practice, a call.
+/// The party responsible for a view's operations, in practice a call. It grants permission and is told of failures.
 pub trait Caller: Send + Sync {
     /// The time to put on files.
     fn now(&self) -> Timestamp;
 
-    /// Asked before each change, with a path that has no symbolic link in it.
+    /// Asked for permission before each change, with a canonical path. An error fails the operation.
     fn permit(&self, path: &[u8], reach: Reach) -> Result<(), Errno>;
 
     /// Which of the host's files are protected.
@@ -67,7 +67,8 @@ pub trait Caller: Send + Sync {
     /// Asked before [`Caller::permit`] when the path is [a setting](Guards::is_setting) on a read-write mount.
     fn permit_setting(&self, path: &[u8]) -> Result<(), Errno>;
 
-    /// Whether a file at a canonical path is expressly granted or denied to readers.
+    /// Whether a rule allows (`Some(true)`) or denies (`Some(false)`) reading the file at a canonical path. With
+    /// `None`, the guards decide.
     fn may_read(&self, _path: &[u8]) -> Option<bool> {
         None
     }
@@ -77,13 +78,13 @@ pub trait Caller: Send + Sync {
         false
     }
 
-    /// Told when something of a file is kept from the script.
+    /// Told when the guards withhold something from the script.
     fn kept(&self, _path: &[u8], _what: Kept) {}
 
-    /// Where changes are noted.
+    /// The journal that records this caller's changes, if there is one.
     fn journal(&self) -> Option<&Journal>;
 
-    /// Asked often during a long operation, which ends with the error if there is one.
+    /// Polled during a long operation. An error aborts the operation.
     fn proceed(&self) -> Result<(), Errno>;
 
     /// Told when an operation is about to fail because the budget is spent.
@@ -101,10 +102,10 @@ pub trait Caller: Send + Sync {
 pub struct View {
     pub(crate) fs: Arc<Fs>,
     pub(crate) caller: Arc<dyn Caller>,
-    /// Changes with the caller, so that a file kept open from an earlier call is announced again.
+    /// Identifies the caller, so that permission is asked again for a file kept open from an earlier call.
     pub(crate) serial: u64,
-    /// The host's directories are listed again unless they have been since this generation began.
-    /// The embedder's views have none of their own, and take the latest.
+    /// A host directory last listed before this generation is listed again. The embedder's views have `None`, and use
+    /// the latest generation.
     generation: Option<u64>,
     cwd: Place,
     umask: u32,
@@ -113,15 +114,15 @@ pub struct View {
     graft: Option<Arc<Graft>>,
 }
 
-/// A directory that stands for another, in one view.
+/// A redirection within one view: paths under `at` resolve under `directory` instead.
 struct Graft {
-    /// The working directory.
+    /// The working directory when the graft was made, against which relative paths are resolved.
     base: Vec<u8>,
     at: Vec<u8>,
     directory: Vec<u8>,
 }
 
-/// A working directory and a umask.
+/// A saved working directory and umask, which [`View::resume`] restores.
 pub struct Bookmark {
     cwd: Place,
     umask: u32,
@@ -145,12 +146,12 @@ impl View {
         }
     }
 
-    /// The same view without permission checks, for the embedder's own access.
+    /// Turns off permission checks and guards on reading, for the embedder's own access.
     pub fn privileged(self) -> Self {
         Self { privileged: true, ..self }
     }
 
-    /// Has the paths that are spelled through `at` lead into `directory`, until the working directory changes.
+    /// Redirects paths that lie lexically under `at` into `directory`, until the working directory changes.
     ///
     /// This joins two mounts of which one is, on the host, a directory of the other.
     pub fn graft(&mut self, at: Vec<u8>, directory: Vec<u8>) -> Result<(), Errno> {
@@ -158,12 +159,12 @@ impl View {
         Ok(())
     }
 
-    /// Its working directory and umask, for a later view to take on.
+    /// Saves the working directory and umask, for [`View::resume`] on a later view.
     pub fn bookmark(&self) -> Bookmark {
         Bookmark { cwd: self.cwd.clone(), umask: self.umask }
     }
 
-    /// Takes on an earlier view's working directory and umask.
+    /// Restores the working directory and umask that an earlier view saved.
     pub fn resume(&mut self, earlier: &Bookmark) {
         (self.cwd, self.umask) = (earlier.cwd.clone(), earlier.umask);
     }
@@ -182,7 +183,8 @@ impl View {
         if self.privileged || metadata.permits(rights) { Ok(()) } else { Err(Errno::EACCES) }
     }
 
-    /// Checks that the budget has room for `bytes` more.
+    /// Checks that the budget has room for `bytes` more, without charging them. If it does not, this tells the caller
+    /// and fails with `ENOMEM`.
     pub fn afford(&self, bytes: usize) -> Result<(), Errno> {
         if self.fs.budget().fits(bytes) {
             return Ok(());
@@ -191,12 +193,13 @@ impl View {
         Err(Errno::ENOMEM)
     }
 
-    /// Checks that a copy for the host is no larger than the whole budget, as a sparse file's could be.
+    /// Checks that a copy handed to the embedder is no larger than the whole budget. A sparse file's copy could be.
     pub fn afford_copy(&self, bytes: usize) -> Result<(), Errno> {
         if bytes <= self.fs.budget().limit() { Ok(()) } else { self.afford(bytes) }
     }
 
-    /// Checks that `data` may grow by `bytes`. With a store, what it holds in memory is moved there when it is much.
+    /// Checks that `data` may grow by `bytes`. With a store, this first moves `data`'s pages there if many are in
+    /// memory.
     pub(crate) fn make_room(
         &self,
         data: &mut Data,
@@ -214,6 +217,7 @@ impl View {
         self.afford(bytes)
     }
 
+    /// Reports a failed load to the caller, and converts the error to the errno that the script sees.
     pub(crate) fn failed_load(&self, path: &[u8], error: io::Error) -> Errno {
         match error.kind() {
             io::ErrorKind::OutOfMemory => self.caller.out_of_memory(),
@@ -223,14 +227,14 @@ impl View {
         error.into()
     }
 
-    /// Asks leave to change a path of the tree, and notes what it holds.
+    /// Asks permission to change a path of the tree, then records its current contents as its base and in the journal.
     pub(crate) fn announce(&self, path: &[u8], intent: Intent) -> Result<(), Errno> {
         self.caller.permit(path, Reach::Local)?;
         let base = self.fs.read().tree.changed.get(path).cloned();
         let state = loop {
             self.capture(path, intent).map_err(|error| self.failed_load(path, error))?;
             let state = self.fs.read();
-            // A call that has just ended on another thread may have let go of the path.
+            // A call that just ended on another thread may have dropped the path's base. If so, capture it again.
             if state.tree.changed.contains_key(path) || !state.tree.is_tracked(path) {
                 break state;
             }
@@ -252,7 +256,7 @@ impl View {
             .for_each(|other| other.before_foreign_change(path, &state.tree));
     }
 
-    /// Asks leave to change what is inside a read-write mount, at the canonical `path`.
+    /// Asks permission to change the canonical `path` inside a read-write mount.
     fn permit_shared(&self, inside: &Inside, path: &[u8], is_dir: bool) -> Result<(), Errno> {
         if self.caller.guards().is_setting(&inside.path, is_dir, &|path| inside.mount.backend.has_file(path))
         {
@@ -261,12 +265,13 @@ impl View {
         self.caller.permit(path, Reach::Shared)
     }
 
-    /// Asks leave to change what was found, wherever it is, and gives its canonical path.
+    /// Asks permission to change the resolved file, in the tree or in a mount, and returns its canonical path.
     fn intend(&self, found: &Found, intent: Intent) -> Result<Vec<u8>, Errno> {
         self.intend_as(found, intent, found.node.as_ref().is_some_and(|(_, old)| old.is_dir()))
     }
 
-    /// The same for what is or will be a directory, or not.
+    /// Asks permission to change the resolved file and returns its canonical path. `is_dir` says whether it is, or is
+    /// about to be created as, a directory.
     fn intend_as(&self, found: &Found, intent: Intent, is_dir: bool) -> Result<Vec<u8>, Errno> {
         let path = self.path_of(found)?;
         match found.inside() {

@@ -1,4 +1,4 @@
-//! `open`.
+//! Opening and creating files.
 
 use super::resolve::{Follow, Found, Inside, Node};
 use super::{READ, View, WRITE};
@@ -48,7 +48,7 @@ impl OpenOptions {
     pub const CREATE_NEW: Self = Self { exclusive: true, ..Self::WRITE };
 }
 
-/// What a path turned out to be. All but files are the kernel's to serve.
+/// The result of opening a path. The kernel implements every variant except `File`.
 pub enum Opened {
     /// A regular file, or a directory opened for reading.
     File(File),

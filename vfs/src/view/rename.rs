@@ -84,7 +84,7 @@ impl View {
         self.afford(entry_cost(&target.name))?;
         self.fs.write(|state| {
             self.move_name(state, (from_dir, &source.name), (to_dir, &target.name))?;
-            // Everything in them is the sandbox's now, and the host's directories stay where they are.
+            // The moved directories now hold only the sandbox's entries, so they stop following the host.
             for at in moves().map(|(_, new)| new).chain([new.clone()]) {
                 if let Some(ino) = state.tree.ino_at(&at)
                     && state.tree.dir(ino).is_ok_and(|dir| matches!(dir.source, Source::Host { .. }))

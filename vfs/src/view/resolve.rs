@@ -1,4 +1,4 @@
-//! From a path to the file that it names, one component at a time.
+//! Path resolution: walking from a path to the file that it names, one component at a time.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -47,12 +47,13 @@ impl Inside {
         Ok(stat.metadata(self.root, &self.path))
     }
 
-    /// A store of keys need not have an entry for its own root.
+    /// Describes the mount's root. A backend such as an object store may have no entry for it, so there is a fallback.
     async fn root_stat(&self) -> Stat {
         self.mount.backend.stat(b"").await.unwrap_or(Stat::new(Kind::Directory, 4096))
     }
 }
 
+/// An existing file: an inode of the tree, a file in a pass-through mount, or `/dev/fd/N`.
 #[derive(Clone)]
 pub(super) enum Node {
     Tree(Ino),
@@ -60,12 +61,13 @@ pub(super) enum Node {
     Descriptor(u32),
 }
 
-/// The end of a walk.
+/// The result of resolving a path.
 pub(super) struct Found {
     /// The directory that holds the last component, or the file itself if that was `.`, `..` or `/`.
     pub dir: Place,
-    /// The last component, or nothing if it was one of those.
+    /// The last component. It is empty if that was `.`, `..` or `/`.
     pub name: Vec<u8>,
+    /// The file, or `None` if only the last component is missing.
     pub node: Option<(Node, Metadata)>,
     pub trailing_slash: bool,
 }
@@ -85,16 +87,17 @@ impl Found {
     }
 }
 
-/// What to do when the last component is a symbolic link.
+/// Whether to follow a symbolic link in the last component.
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Follow {
     Always,
     /// As `lstat` does: `link/` is the directory, `link` is the link.
     IfSlash,
-    /// As the calls that make and remove names do.
+    /// Never follow it, as when making or removing a name.
     Never,
 }
 
+/// A path resolution in progress.
 #[derive(Clone)]
 pub(super) struct Walk<'a> {
     pub at: Place,
@@ -128,6 +131,7 @@ impl Walk<'_> {
         !last || self.follow == Follow::Always || self.follow == Follow::IfSlash && self.path.ends_with(b"/")
     }
 
+    /// Continues the walk through a symbolic link: the path becomes `target` plus what is left from `after` on.
     fn splice(&mut self, target: &[u8], after: usize) -> Result<Step, Errno> {
         self.links += 1;
         if self.links > MAX_LINKS {
@@ -157,7 +161,7 @@ impl Walk<'_> {
         Ok(Step::Done(Box::new(Found { dir: self.at.clone(), name: name.to_vec(), node, trailing_slash })))
     }
 
-    /// Walks for as long as the tree has the answers.
+    /// Walks under the lock until the walk ends, enters a mount, or needs a directory to be listed.
     fn through_tree(&mut self, state: &State, view: &View) -> Result<Step, Errno> {
         let tree = &state.tree;
         while let Place::Tree(at) = self.at {
@@ -262,7 +266,8 @@ impl View {
         Ok(Walk { at, path, position: 0, follow, links: 0 })
     }
 
-    /// The inode at a path, if the tree can tell with no load and no backend, and it is not a directory.
+    /// The synchronous fast path of resolution. Returns `None` if the path is a directory, or needs a load or a
+    /// backend.
     pub(super) fn resolve_now(
         &self,
         state: &State,
@@ -304,7 +309,7 @@ impl View {
         }
     }
 
-    /// Walks to the end, or gives nothing if a symbolic link sends it back to the root.
+    /// Walks to the end. Returns `None` if an absolute symbolic link restarts the walk at the root.
     pub(super) async fn advance(&self, walk: &mut Walk<'_>) -> Result<Option<Box<Found>>, Errno> {
         loop {
             let step = match walk.at.clone() {

@@ -1,7 +1,7 @@
-//! The standard files, where the root directory is a project's.
+//! The standby tree: a fallback for the standard files when the root directory is a project's.
 //!
-//! They stand by in a tree of their own, which only an absolute path reaches, and only if the project has nothing
-//! there. So listings and relative paths show the project alone, while `/dev/null` and `#!/bin/sh` work.
+//! The standard files live in a separate tree, which only an absolute path reaches, and only where the project has
+//! nothing. So listings and relative paths show the project alone, while `/dev/null` and `#!/bin/sh` work.
 //!
 //! A standby directory is a placeholder: a file that is made in it goes into the project, along with the directory.
 //! One with the sticky bit, such as a `/tmp` in memory, keeps its files itself.
@@ -20,7 +20,8 @@ use crate::{Errno, Reach, path};
 const STICKY: u32 = 0o1000;
 
 impl Inode {
-    /// Whether the root's `tmp` is there only since something was put in `/tmp`. Its sticky bit says so.
+    /// Whether this inode, the root's `tmp`, exists only because something was put in `/tmp`. The sticky bit marks
+    /// that.
     pub fn is_unlisted_tmp(&self) -> bool {
         let is_ours =
             self.as_dir().is_some_and(|dir| !matches!(dir.source, Source::Host { is_there: true, .. }));
@@ -53,7 +54,8 @@ impl View {
         }
     }
 
-    /// Walks an absolute path in the project and among the standard files, and takes the one that counts.
+    /// Resolves an absolute path in both the project and the standby tree. The project's file wins, unless the path is
+    /// a reserved device or command.
     async fn either(&self, walk: &mut Walk<'_>) -> Result<Option<Box<Found>>, Errno> {
         let mut spare = Walk { at: Place::Tree(STANDBY), ..walk.clone() };
         let mut standard = self.advance(&mut spare).await;
@@ -94,7 +96,7 @@ impl View {
             found = self.resolve(path, follow).await?;
         }
         let Some(at) = self.place_in_project(&found) else { return Ok(found) };
-        // Leave to make the file is leave to make the directories, which scripts already see.
+        // Permission to create the file covers its parent directories, which already appear to exist.
         let reach = if self.fs.read().tree.is_root_mounted() { Reach::Shared } else { Reach::Local };
         self.caller.permit(&at, reach)?;
         let project = Self { cwd: Place::Tree(ROOT), ..self.clone() };
@@ -116,9 +118,9 @@ impl View {
         Ok(own)
     }
 
-    /// Makes the unlisted `tmp` the project's own if something is being made at or beneath `./tmp`.
+    /// Turns the hidden `tmp` into an ordinary project directory when something is created at or beneath `./tmp`.
     ///
-    /// It says whether `path` is that directory, which making has then as good as created.
+    /// Returns whether `path` is that directory itself, in which case `mkdir` has nothing left to do.
     pub(super) fn claim_tmp(&self, path: &[u8]) -> bool {
         let mut names = path::components(path).filter(|&name| name != b".");
         if path.starts_with(b"/") || !matches!(self.cwd, Place::Tree(ROOT)) || names.next() != Some(b"tmp") {
@@ -130,7 +132,7 @@ impl View {
         names.next().is_none()
     }
 
-    /// The path of what was found, if it lies in a placeholder and a new file there would be the project's.
+    /// The canonical path of a missing file in a standby placeholder directory, which must be created in the project.
     ///
     /// The embedder's new file also takes the place of a standard one.
     fn place_in_project(&self, found: &Found) -> Option<Vec<u8>> {
