@@ -58,22 +58,22 @@ impl std::fmt::Debug for Cancel {
     }
 }
 
-/// What a call is given.
+/// The inputs and settings of a call.
 #[derive(Default)]
 pub struct CallOptions {
-    /// Its bounds. The memory limit is the system's budget, whatever this says.
+    /// The call's limits. `memory` is ignored here: the system's budget sets the memory limit.
     pub limits: Limits,
     /// Its standard input.
     pub stdin: Stdin,
     /// Where standard output streams to. Without a sink it is captured.
     pub stdout: Option<Arc<dyn Sink>>,
-    /// The same for standard error.
+    /// Where standard error streams to. Without a sink it is captured.
     pub stderr: Option<Arc<dyn Sink>>,
-    /// Stops it from outside.
+    /// A token that cancels the call from outside.
     pub cancel: Option<Cancel>,
-    /// Narrows what it may do.
+    /// The policy that restricts what the call may do.
     pub policy: Option<Arc<dyn Policy>>,
-    /// Whether its changes are undone unless it ends with status 0.
+    /// Whether the call's file changes are undone unless it ends with status 0.
     pub rollback: bool,
 }
 
@@ -86,7 +86,7 @@ pub enum Ending {
     Cancelled,
 }
 
-/// All that is known when a call is over.
+/// The result of a finished call.
 pub struct Report {
     /// The script's status; 124 for the time limit, 125 for another, and 130 if cancelled.
     pub status: Status,
@@ -98,7 +98,7 @@ pub struct Report {
     pub stderr: Vec<u8>,
     /// The files that it changed.
     pub changes: Vec<Change>,
-    /// What the caller should know.
+    /// Messages for the caller, such as what was denied or unsupported.
     pub notices: Vec<Notice>,
 }
 
@@ -109,6 +109,7 @@ pub struct Call {
     pub(crate) standard: Standard,
     pub(crate) policy: Option<Arc<dyn Policy>>,
     pub(crate) queue: Arc<RunQueue>,
+    /// Futures that have been started and that the scheduler has not picked up yet.
     pub(crate) arrivals: Mutex<Vec<Arrival>>,
     pub(crate) processes: Mutex<BTreeMap<Pid, Arc<Control>>>,
     pub(crate) timers: Mutex<Timers>,
@@ -120,7 +121,7 @@ pub struct Call {
     /// When the running process should hand back to the scheduler, in monotonic nanoseconds.
     pub(crate) preempt_at: AtomicU64,
     pub(crate) stack_size: usize,
-    /// Held by the process that has work on a thread.
+    /// Held by the process that has work on a worker thread, so that only one does at a time.
     pub(crate) worker: async_lock::Mutex<()>,
     ending: OnceLock<Ending>,
     pub(crate) cancel: Option<Cancel>,
@@ -132,7 +133,7 @@ fn nanoseconds(time: Duration) -> u64 {
     time.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
-/// Closes the call's journal when it is dropped, as it is when the call's future is.
+/// A guard that rolls back if need be and closes the call's journal, even if the call's future is dropped.
 struct Closing<'a> {
     call: &'a Call,
     has_succeeded: bool,
@@ -153,7 +154,7 @@ impl Drop for Closing<'_> {
 }
 
 impl Call {
-    /// Starts the clock of a new call.
+    /// Creates a call and starts its time limit.
     pub fn new(system: Arc<System>, options: CallOptions) -> Arc<Self> {
         let CallOptions { limits, stdin, stdout, stderr, cancel, policy, rollback } = options;
         let queue = Arc::<RunQueue>::default();
@@ -263,7 +264,7 @@ impl Call {
         self.ending.get().is_some()
     }
 
-    /// Reads the clock and the cancellation token, and gives the time unless the call has ended.
+    /// Ends the call if it is cancelled or out of time. Returns the monotonic time, or `None` if the call has ended.
     pub(crate) fn check(&self) -> Option<Duration> {
         let now = self.system.host.monotonic();
         if self.cancel.as_ref().is_some_and(Cancel::is_cancelled) {

@@ -27,7 +27,7 @@ pub(crate) enum Cause {
     Unsupported {
         hint: Option<String>,
     },
-    /// A mistake in usage that may also be a gap of ours.
+    /// A usage error that may also be an option of the real tool which hermitsh lacks, so it leaves a notice too.
     UnknownOption {
         hint: Option<String>,
     },
@@ -39,22 +39,22 @@ impl Error {
         Self(Box::new(Failure { cause, message, status: None }))
     }
 
-    /// `NAME: message`. With an empty message, nothing is printed.
+    /// An error that prints as `NAME: message`. With an empty message, nothing is printed.
     pub fn new(message: impl Into<Vec<u8>>) -> Self {
         Self::of(Cause::Failed, message.into())
     }
 
-    /// `NAME: subject: reason`.
+    /// An error that prints as `NAME: subject: reason`.
     pub fn about(subject: impl AsRef<[u8]>, reason: impl Display) -> Self {
         Self::new([subject.as_ref(), format!(": {reason}").as_bytes()].concat())
     }
 
-    /// `NAME: message`, then `Try 'NAME --help' for more information.`
+    /// A usage error, which prints as `NAME: message` and then `Try 'NAME --help' for more information.`
     pub fn usage(message: impl Into<Vec<u8>>) -> Self {
         Self::of(Cause::Usage, message.into())
     }
 
-    /// `NAME: what is not supported`, and a notice that says so too.
+    /// An error that prints as `NAME: what is not supported`, and also leaves a notice.
     pub fn unsupported(what: impl Display) -> Self {
         Self::of(Cause::Unsupported { hint: None }, format!("{what} is not supported").into_bytes())
     }
@@ -73,7 +73,7 @@ impl Error {
         self
     }
 
-    /// The words, without the command's name.
+    /// The message, without the command's name.
     pub fn message(&self) -> &[u8] {
         &self.0.message
     }

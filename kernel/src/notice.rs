@@ -1,4 +1,4 @@
-//! What a call tells its caller beside its output, where no redirection can hide it.
+//! Notices: messages from a call to its caller. They are separate from the output, so no redirection can hide them.
 
 use std::fmt;
 
@@ -100,15 +100,15 @@ impl System {
         self.advised(Notice::new(NoticeKind::Denied, message), obstacle)
     }
 
-    /// The notice that a change to one of git's settings was kept from the host.
+    /// The notice that a change to one of git's settings on the host was refused.
     pub fn git_setting_refused(&self, path: &[u8]) -> Notice {
         let path = shell_escape(path);
         let message = format!("{path} was not changed on the host, since it can tell git to run programs");
         self.refused(message, Obstacle::GitSetting)
     }
 
-    /// The notice that something of a file was kept from the script: by a rule if `is_denied`, or else because the
-    /// file holds credentials.
+    /// The notice that a file was withheld from the script: by a rule if `is_denied`, or else because it holds
+    /// credentials.
     pub(crate) fn file_kept(&self, path: &[u8], what: Kept, is_denied: bool) -> Notice {
         let shown = shell_escape(path);
         let why = if is_denied { "reading it is denied" } else { "it holds credentials" };
@@ -124,7 +124,7 @@ impl System {
 }
 
 const MOST_NOTICES: usize = 50;
-/// A project may have hundreds of keys for its tests, and one search meets them all.
+/// The most withheld files that are named. One search may meet hundreds of a project's test keys.
 const MOST_KEPT: usize = 8;
 const LONGEST_MESSAGE: usize = 1000;
 
@@ -132,7 +132,7 @@ const LONGEST_MESSAGE: usize = 1000;
 #[derive(Default)]
 pub(crate) struct Notices {
     pub all: Vec<Notice>,
-    /// How many are about files that were kept from the script.
+    /// How many notices have been about withheld files.
     kept: usize,
 }
 
@@ -161,7 +161,7 @@ impl Notices {
     }
 }
 
-/// The candidate that `wanted` is most likely a slip for, if any is close.
+/// The candidate that `wanted` is most likely a typo of, if any is close enough.
 pub fn nearest<'a>(wanted: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
     let close = |candidate: &'a str| {
         let allowed = (wanted.len() / 3).clamp(1, 3);

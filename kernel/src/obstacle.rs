@@ -1,6 +1,6 @@
 //! What was refused or missing, as data, so that the layer above can say what to do about it.
 
-/// Words the hint of a notice. The remedies are flags, methods and commands that the kernel does not know.
+/// Writes the hint for a notice. The layer above supplies it, since the remedies are its flags, methods and commands.
 pub type Advice = fn(Obstacle<'_>) -> Option<String>;
 
 /// Something that stopped a script, and that whoever set the sandbox up could change.

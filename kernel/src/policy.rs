@@ -1,4 +1,5 @@
-//! The seam where permissions are checked: at the effect itself, after symbolic links are resolved.
+//! The [`Policy`] trait and the effects that it judges. Permission is checked at the effect itself, after symbolic
+//! links are resolved.
 
 use std::fmt;
 use std::sync::atomic::Ordering::Relaxed;
@@ -82,7 +83,7 @@ impl Effect {
         }
     }
 
-    /// How far it goes. What only reads is local.
+    /// How far the effect reaches. An effect that only reads is [`Reach::Local`].
     pub fn reach(&self) -> Reach {
         match self {
             Self::Change { reach, .. } => *reach,
@@ -123,10 +124,10 @@ pub trait Policy: Send + Sync {
     /// Whether `path` may be made, written, renamed, linked, removed or have its attributes set.
     fn change(&self, path: &[u8], reach: Reach) -> Result<(), Notice>;
 
-    /// Whether the file at `path` is expressly granted or denied to readers.
+    /// Whether a rule allows (`Some(true)`) or denies (`Some(false)`) reading the file at `path`.
     fn read(&self, path: &[u8]) -> Option<bool>;
 
-    /// Whether it grants or denies any file to readers.
+    /// Whether [`Policy::read`] ever returns `Some`.
     fn has_read_rules(&self) -> bool;
 
     /// Whether the command registered as `name` may run, by whatever path it was reached.
@@ -135,15 +136,15 @@ pub trait Policy: Send + Sync {
     /// Whether an external effect may happen. This may take hours.
     fn approve<'a>(&'a self, effect: &'a Effect) -> BoxFuture<'a, Result<(), Notice>>;
 
-    /// Whether it wants to hear of each effect.
+    /// Whether [`Policy::audit`] should be called.
     fn audits(&self) -> bool;
 
-    /// Hears of an effect, and whether it was allowed.
+    /// Records an effect, and whether it was allowed.
     fn audit(&self, effect: &Effect, allowed: bool);
 }
 
 impl Call {
-    /// Reports a verdict, and says whether the effect may happen.
+    /// Audits a verdict, leaves a notice if it is a refusal, and returns whether the effect may happen.
     pub(crate) fn judged(&self, verdict: Result<(), Notice>, effect: impl FnOnce() -> Effect) -> bool {
         if let Some(policy) = self.policy.as_ref().filter(|policy| policy.audits()) {
             policy.audit(&effect(), verdict.is_ok());
@@ -152,7 +153,7 @@ impl Call {
     }
 }
 
-/// While one of these lives, time that the call spends idle is not counted against it.
+/// A guard for a pending approval. While one exists, the call's idle time does not count against its time limit.
 struct Waiting<'a>(&'a Call);
 
 impl Drop for Waiting<'_> {
@@ -162,12 +163,13 @@ impl Drop for Waiting<'_> {
 }
 
 impl Process {
-    /// Whether anything would look at an effect that is given to [`Process::approve`].
+    /// Whether the call has a policy. Without one, [`Process::approve`] allows every effect unseen.
     pub fn has_policy(&self) -> bool {
         self.call().policy.is_some()
     }
 
-    /// Waits for leave to have an effect. A refusal leaves a notice, and the command should end with [`UNAPPROVED`].
+    /// Asks permission for an effect, waiting for approval if it is external. A refusal returns `false` and leaves a
+    /// notice, and the command should then end with [`UNAPPROVED`].
     pub async fn approve(&self, effect: Effect) -> bool {
         let call = self.call();
         let verdict = match &call.policy {

@@ -18,15 +18,15 @@ const FIRST_PID: Pid = 1000;
 pub struct System {
     /// The files.
     pub fs: Arc<Fs>,
-    /// The clock and the rest.
+    /// The host's services, such as the clock and randomness.
     pub host: Arc<dyn Host>,
     /// Which of the host's files are protected from scripts.
     pub guards: &'static dyn Guards,
-    /// Words the hints about what is refused or missing.
+    /// Writes the hints for notices about what is refused or missing.
     pub(crate) advice: Advice,
     /// The network, if any of it is granted.
     pub network: Option<Arc<Gateway>>,
-    /// What is masked in all that an MCP server or a real program sends.
+    /// The secrets that are masked in all output from MCP servers and real programs.
     pub secrets: Arc<Mask>,
     /// Whether git's hooks and configuration may be written on the host.
     pub allows_git_settings: bool,
@@ -50,7 +50,7 @@ struct Tables {
 }
 
 impl System {
-    /// A system whose commands are those of `commands`, the earlier table winning.
+    /// Creates a system with the commands in `commands`. If two tables have the same name, the earlier one wins.
     pub fn new(
         fs: impl Into<Arc<Fs>>,
         host: Arc<dyn Host>,

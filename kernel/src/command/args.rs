@@ -1,4 +1,4 @@
-//! Reads a command's words by its option table, with `getopt_long`'s rules and error words.
+//! Parses a command's arguments by its option table, with `getopt_long`'s rules and error messages.
 
 use std::fmt::Display;
 use std::str::FromStr;
@@ -27,7 +27,7 @@ pub struct Given {
 }
 
 impl Given {
-    /// Its value, or nothing at all.
+    /// The option's value, or an empty slice if it has none.
     pub fn bytes(&self) -> &[u8] {
         self.value.as_deref().unwrap_or_default()
     }
@@ -45,7 +45,7 @@ pub struct Args {
 }
 
 impl Args {
-    /// The table that they were read by.
+    /// The option table that these arguments were parsed by.
     #[doc(hidden)]
     pub fn spec(&self) -> &'static Spec {
         self.spec
@@ -63,22 +63,22 @@ impl Args {
         self.uses(name).next().is_some()
     }
 
-    /// How many times it was given.
+    /// How many times an option was given. `name` is its long name or its letter.
     pub fn count(&self, name: &str) -> usize {
         self.uses(name).count()
     }
 
-    /// The value of its last use.
+    /// The value that an option was last given. `name` is its long name or its letter.
     pub fn value(&self, name: &str) -> Option<&[u8]> {
         self.uses(name).next_back()?.value.as_deref()
     }
 
-    /// The values of all its uses.
+    /// Every value that an option was given, in order. `name` is its long name or its letter.
     pub fn values(&self, name: &str) -> impl Iterator<Item = &[u8]> + use<'_> {
         self.uses(name).filter_map(|given| given.value.as_deref())
     }
 
-    /// The value of its last use as a number. `what` names it in the error: `invalid WHAT: ‘x’`.
+    /// An option's last value, parsed as a number. `what` names it in the error: `invalid WHAT: ‘x’`.
     #[doc(hidden)]
     pub fn number<T: FromStr>(&self, name: &str, what: &str) -> Result<Option<T>> {
         let parse = |value: &[u8]| {
@@ -110,7 +110,7 @@ pub(crate) enum Parsed {
 }
 
 impl Parsed {
-    /// With `in_order`, the first operand ends the options, whatever the command's own way is.
+    /// Parses a command's arguments. With `in_order`, the first operand ends the options, whatever `spec` says.
     pub fn from_words(spec: &'static Spec, mut words: Vec<Vec<u8>>, in_order: bool) -> Result<Self> {
         if let Some(rewrite) = spec.rewrite {
             rewrite(&mut words);
@@ -151,7 +151,7 @@ impl Parsed {
 }
 
 impl Args {
-    /// `written` is the dashes and the name that it was given by.
+    /// Records a use of an option, or fails if the option is refused. `written` is the dashes and name as typed.
     fn push(&mut self, option: &Opt, written: (&str, impl Display), value: Option<Vec<u8>>) -> Result<()> {
         if option.refused {
             let error = Error::unsupported(format_args!("option '{}{}'", written.0, written.1));

@@ -13,7 +13,7 @@ use crate::error::{Cause, Failure};
 use crate::net::Mask;
 use crate::{Args, BoxFuture, Error, Notice, NoticeKind, Process, Result, Spec, Status};
 
-/// A command is on disk as a file that names it, so PATH, `cp` and `ln` work on it as on any program.
+/// Each command has a stub file with this prefix and its name, so PATH, `cp` and `ln` work as on any program.
 pub(crate) const STUB_PREFIX: &str = "#!hermitsh ";
 
 /// A program that scripts can run.
@@ -29,10 +29,10 @@ pub trait Command: Send + Sync + 'static {
         self.spec().map_or("a command of the host", |spec| spec.about).into()
     }
 
-    /// For a command that describes itself and its subcommands: the JSON for it, or for one of them.
+    /// The JSON description of a self-describing command, or of its subcommand `member`. `None` for other commands.
     ///
-    /// One that must ask elsewhere, and cannot, gives a document with `error` and `exitCode`. It masks
-    /// the secrets in what it is told.
+    /// A command that must fetch its description and cannot returns a document with `error` and `exitCode`. It must
+    /// mask `secrets` in what it fetches.
     fn catalogue<'a>(
         &'a self,
         _member: Option<&'a str>,
@@ -41,7 +41,7 @@ pub trait Command: Send + Sync + 'static {
         Box::pin(std::future::ready(None))
     }
 
-    /// Runs it on the words after its name.
+    /// Runs the command. `words` are its arguments, without its name.
     fn run<'a>(&'a self, p: &'a mut Process, words: Vec<Vec<u8>>) -> BoxFuture<'a, Result<Status>>;
 }
 
@@ -101,7 +101,7 @@ impl Commands {
         self.0.values()
     }
 
-    /// The file that stands for each command, and its name.
+    /// Each command's name and its stub file.
     pub fn stubs(&self) -> impl Iterator<Item = (&str, Entry)> {
         self.0.keys().map(|name| {
             (
@@ -111,7 +111,7 @@ impl Commands {
         })
     }
 
-    /// Those files by their paths.
+    /// Each command's stub file, with its path under `/usr/bin`.
     pub fn files(&self) -> impl Iterator<Item = (String, Entry)> {
         self.stubs().map(|(name, stub)| (format!("/usr/bin/{name}"), stub))
     }
@@ -121,7 +121,7 @@ impl Process {
     /// Flushes what a command has written, and reports how it failed if it did.
     pub(crate) async fn conclude(&mut self, result: Result<Status>, spec: Option<&Spec>) -> Status {
         if result.as_ref().is_err_and(Error::is_stop) {
-            // The output so far is kept, as far as that needs no waiting.
+            // Keep as much of the output so far as can be written without waiting.
             let _ = self.try_flush();
             self.meter().halt_if_stopped().await;
         }

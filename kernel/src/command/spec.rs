@@ -1,4 +1,4 @@
-//! The option table: said once, for the parser, `--help` and the catalogue.
+//! A command's option table, which is declared once and feeds the parser, `--help` and the catalogue.
 
 use std::fmt::Write;
 
@@ -32,10 +32,10 @@ pub struct Opt {
     /// Its value.
     #[doc(hidden)]
     pub takes: Takes,
-    /// What it does. If it is refused, what to do instead.
+    /// The help text. For a refused option, a hint about what to do instead.
     #[doc(hidden)]
     pub help: &'static str,
-    /// Whether it is known and refused by name.
+    /// Whether this is an option of the real tool that is recognised but fails as unsupported.
     #[doc(hidden)]
     pub refused: bool,
 }
@@ -118,7 +118,7 @@ impl Opt {
 pub enum Parsing {
     /// As `getopt_long` does: options anywhere, long names shortened.
     Gnu,
-    /// The same, but the first operand ends the options, as for `env` and `xargs`.
+    /// As `getopt_long` does, except that the first operand ends the options, as for `env` and `xargs`.
     OptionsFirst,
     /// Every word is an operand, for a command with its own grammar. The table only feeds help, where a
     /// long name that starts with a dash is shown as it is. `--help` or `--version` alone still works.
@@ -172,7 +172,7 @@ impl Spec {
         }
     }
 
-    /// The same command under another name.
+    /// A copy of this spec with another name and description.
     #[doc(hidden)]
     pub const fn named(self, name: &'static str, about: &'static str) -> Self {
         Self { name, about, ..self }
@@ -204,7 +204,7 @@ impl Spec {
         Self { version: Some(version), ..self }
     }
 
-    /// The same for an embedder's command, which without a version of its own is not one of the coreutils.
+    /// Marks an embedder's command as not one of the coreutils: without a version, `--version` prints just its name.
     #[doc(hidden)]
     pub const fn foreign(self) -> Self {
         if self.version.is_some() { self } else { self.version(self.name) }
@@ -222,7 +222,7 @@ impl Spec {
         Self { usage_status: usage, failure_status: failure, ..self }
     }
 
-    /// Has the words rewritten before parsing, for old forms such as `head -5` and `tar xf`.
+    /// Sets a function that rewrites the arguments before parsing, for old forms such as `head -5` and `tar xf`.
     #[doc(hidden)]
     pub const fn rewrite(self, rewrite: fn(&mut Vec<Vec<u8>>)) -> Self {
         Self { rewrite: Some(rewrite), ..self }
@@ -261,7 +261,8 @@ impl Spec {
         }
     }
 
-    /// Parses `words` and calls `run`, unless they ask for help or are wrong.
+    /// Parses `words` and calls `run`. For `--help` or `--version` it prints the text instead, and for a usage error it
+    /// fails.
     #[doc(hidden)]
     pub fn dispatch<'a>(
         &'static self,

@@ -12,7 +12,7 @@ use super::lock::{Guard, LockKind};
 use super::pipe::{End, Pipe};
 use crate::{Errno, Kind, Metadata, Meter, OpenOptions, Process, Signal, Stop, lock};
 
-/// How much is read from a file in search of a delimiter, most of which is read again next time.
+/// The size of a read that stops at a delimiter. It is small because the bytes after the delimiter are read again.
 const LINE_GUESS: usize = 256;
 
 /// A reference to an open file, pipe, device or host stream. It closes when the last clone is dropped.
@@ -61,12 +61,12 @@ impl Descriptor {
         Ok(Self::end_of(Pipe::filled(bytes, meter)?, OpenOptions::READ))
     }
 
-    /// Collects what is written to it in a [`Draft`].
+    /// A write-only descriptor that collects its bytes in a [`Draft`].
     pub fn draft(p: &Process) -> Self {
         Self::new(Stream::Draft(Box::new(Mutex::new(Draft::new(p.fs())))), OpenOptions::APPEND)
     }
 
-    /// Takes what one that [`draft`](Self::draft) made has collected.
+    /// Takes the bytes collected by a descriptor from [`draft`](Self::draft). Fails with `EINVAL` for any other.
     pub fn take_draft(&self, p: &Process) -> Result<Draft, Errno> {
         let Stream::Draft(draft) = &self.0.stream else { return Err(Errno::EINVAL) };
         Ok(std::mem::replace(&mut lock(draft), Draft::new(p.fs())))
@@ -124,7 +124,7 @@ impl Descriptor {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
-    /// Whether it is a pipe that nobody reads any more.
+    /// Whether this is a pipe whose readers have all closed it.
     pub fn is_broken(&self) -> bool {
         matches!(&self.0.stream, Stream::Pipe(end) if !end.has_reader())
     }
@@ -157,7 +157,7 @@ impl Descriptor {
         self.is_ready(p)
     }
 
-    /// Appends up to `max` bytes to `out`, and says how many; none means the end.
+    /// Appends up to `max` bytes to `out`, and returns how many. Zero means the end of the input.
     ///
     /// With `until`, nothing after that byte is consumed, so the next reader gets it.
     pub async fn read(
@@ -170,7 +170,7 @@ impl Descriptor {
         if !self.can_read() {
             return Err(Errno::EBADF);
         }
-        // Before the read, so that dropping this future never loses bytes.
+        // Tick before the read, so that dropping this future while it yields never loses bytes.
         p.meter().tick(2).await;
         let start = out.len();
         let guess = if until.is_some() { max.min(LINE_GUESS) } else { max };
@@ -213,7 +213,7 @@ impl Descriptor {
         Ok(())
     }
 
-    /// Writes all of `bytes`. On a closed pipe this raises SIGPIPE, and returns only if that is survived.
+    /// Writes all of `bytes`. A closed pipe raises SIGPIPE, and `EPIPE` is returned only if the process survives it.
     pub async fn write(&self, p: &Process, bytes: &[u8]) -> Result<(), Errno> {
         let result = self.write_all(p, bytes).await;
         if result == Err(Errno::EPIPE) {
@@ -305,12 +305,12 @@ impl Descriptor {
         }
     }
 
-    /// Takes an advisory lock on the file, and says whether it did. Only with `wait` does it wait for other holders.
+    /// Takes an advisory lock on the file, and returns whether it succeeded. With `wait`, it waits for other holders.
     ///
     /// As on Linux, a lock of the other kind that this description holds is released first.
     pub async fn lock(&self, p: &Process, kind: LockKind, wait: bool) -> Result<bool, Errno> {
         let file = match &self.0.stream {
-            // Pipes have no numbers of their own.
+            // Pipes have no inode numbers of their own, so the address identifies them.
             Stream::Pipe(end) => (u64::MAX, Arc::as_ptr(&end.pipe).addr() as u64),
             _ => self.metadata(p).await.map(|metadata| (metadata.device, metadata.inode))?,
         };

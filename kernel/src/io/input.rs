@@ -49,12 +49,12 @@ impl Input {
         }
     }
 
-    /// Has each read stop after `delimiter`, so that even a pipe keeps the rest for its next reader.
+    /// Makes each read stop after `delimiter`, so that even a pipe keeps the rest for its next reader.
     pub fn stop_at(&mut self, delimiter: u8) {
         self.until = Some(delimiter);
     }
 
-    /// What it reads from.
+    /// The descriptor being read.
     pub fn descriptor(&self) -> &Descriptor {
         &self.descriptor
     }
@@ -115,7 +115,8 @@ impl Input {
         self.next_through(p, |bytes| memchr::memchr(delimiter, bytes)).await
     }
 
-    /// As many whole records as are at hand, at least one. Only the input's last may lack its delimiter.
+    /// Every whole record that is buffered, reading until there is one. Only the input's last record may lack its
+    /// delimiter.
     pub async fn next_records(&mut self, p: &mut Process, delimiter: u8) -> Result<Option<&[u8]>, Errno> {
         self.next_through(p, |bytes| memchr::memrchr(delimiter, bytes)).await
     }
@@ -149,7 +150,7 @@ impl Input {
         Ok(self.consume(count))
     }
 
-    /// Everything that is left.
+    /// Reads the rest of the input into memory.
     pub async fn read_to_end(mut self, p: &mut Process) -> Result<Contents, Errno> {
         while self.fill(p).await? {}
         self.buffer.drain(..self.start);
@@ -160,7 +161,7 @@ impl Input {
         Ok(Contents { bytes: self.buffer, charge: self.charge })
     }
 
-    /// Lets reading go on after the end, for a file that may have grown.
+    /// Clears the end-of-input flag, so that a file that may have grown can be read further.
     pub fn resume(&mut self) {
         self.ended = false;
     }
@@ -176,7 +177,7 @@ impl Input {
         Ok(position)
     }
 
-    /// Returns what was read ahead to a file, so that `{ head -n1; cat; } <file` loses nothing.
+    /// Seeks a file back over the bytes that were read ahead, so that `{ head -n1; cat; } <file` loses nothing.
     pub async fn give_back(&mut self, p: &Process) {
         // A pipe cannot take bytes back, here or on Linux.
         let _ = self.seek(p, SeekFrom::Current(0)).await;

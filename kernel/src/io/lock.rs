@@ -9,12 +9,12 @@ use std::task::Waker;
 
 use crate::lock;
 
-/// Whom a lock keeps out.
+/// The kind of an advisory lock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LockKind {
-    /// Only those who ask for an exclusive one.
+    /// Conflicts only with an exclusive lock.
     Shared,
-    /// Everyone else.
+    /// Conflicts with every other lock.
     Exclusive,
 }
 
@@ -39,7 +39,7 @@ pub(crate) struct Guard {
 }
 
 impl Locks {
-    /// Takes a lock if nobody is in the way. Otherwise `waker` is woken when the file is free.
+    /// Takes a lock if no conflicting one is held. Otherwise returns `None`, and wakes `waker` when the file is free.
     pub fn take(self: &Arc<Self>, file: FileId, kind: LockKind, waker: &Waker) -> Option<Guard> {
         let mut table = lock(&self.0);
         let holders = table.entry(file).or_insert(Holders { kind, count: 0, waiting: Vec::new() });

@@ -17,7 +17,7 @@ impl Output {
         Self { descriptor, buffer: Vec::new(), charge: p.meter().charge() }
     }
 
-    /// What it writes to.
+    /// The descriptor being written.
     pub fn descriptor(&self) -> &Descriptor {
         &self.descriptor
     }

@@ -1,4 +1,4 @@
-//! A bounded pipe, which is also what stands behind a FIFO and a here-document.
+//! A bounded pipe, which also implements FIFOs and here-documents.
 
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
@@ -16,7 +16,7 @@ struct State {
     buffer: Vec<u8>,
     start: usize,
     charge: LastingCharge,
-    /// How many ends are open, and how many ever were: for reading, then for writing.
+    /// How many ends are open now (`open`) and have ever been opened (`opened`), indexed by `READ` and `WRITE`.
     open: [usize; 2],
     opened: [u64; 2],
     waiting: Vec<Waker>,
@@ -51,7 +51,7 @@ impl Pipe {
         })))
     }
 
-    /// A pipe that holds `bytes`, however many they are.
+    /// A pipe preloaded with `bytes`, which may exceed the usual capacity.
     pub fn filled(bytes: Vec<u8>, meter: &Meter) -> Result<Arc<Self>, Stop> {
         let pipe = Self::new(meter);
         let mut state = lock(&pipe.0);
@@ -83,7 +83,7 @@ impl End {
         Self { pipe, sides, seen }
     }
 
-    /// Ready once the other side is open, or has been since this end was: how opening a FIFO blocks.
+    /// Ready once the other side is open, or has been opened since this end was. Opening a FIFO blocks on this.
     pub fn poll_peer(&self, cx: &Context<'_>) -> Poll<()> {
         let mut state = lock(&self.pipe.0);
         let met = |side: usize| state.open[side] > 0 || state.opened[side] > self.seen[side];
@@ -129,7 +129,7 @@ impl End {
         Poll::Ready(count)
     }
 
-    /// Writes what there is room for. Without a context, nobody is woken when there is more.
+    /// Writes as much as fits and returns how much. Without `cx`, no waker is registered when the pipe is full.
     pub fn poll_write(
         &self,
         cx: Option<&Context<'_>>,

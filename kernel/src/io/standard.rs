@@ -22,22 +22,23 @@ pub struct Stdin {
     buffer: Vec<u8>,
     start: usize,
     source: Option<Source>,
-    /// Kept here so that a reader that is killed or times out loses nothing.
+    /// The pending call of `source`. It is kept here so that no input is lost if the reader is killed or times out.
     request: Option<BoxFuture<'static, io::Result<Vec<u8>>>>,
 }
 
 impl Stdin {
-    /// These bytes and no more.
+    /// An input that consists of these bytes.
     pub fn bytes(buffer: Vec<u8>) -> Self {
         Self { buffer, ..Self::default() }
     }
 
-    /// A stream, which is asked only when the script reads.
+    /// A streamed input. `source` is called only when the script reads.
     pub fn stream(source: Source) -> Self {
         Self { source: Some(source), ..Self::default() }
     }
 }
 
+/// A call's standard input, output and error. An output stream without a sink is captured in memory.
 pub(crate) struct Standard {
     stdin: async_lock::Mutex<Stdin>,
     sinks: [Option<Arc<dyn Sink>>; 2],

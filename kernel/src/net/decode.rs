@@ -1,19 +1,19 @@
-//! Undoes `Content-Encoding` a little at a time, however far a chunk expands.
+//! Decodes `Content-Encoding` in bounded steps, however much a chunk expands.
 
 use bstr::ByteSlice;
 
 use super::{FetchError, Header, values};
 use crate::zlib::{Framing, Inflater};
 
-/// What [`Decoder`] knows, as `Accept-Encoding` says it.
+/// The encodings that [`Decoder`] supports, as a value for `Accept-Encoding`.
 pub const ACCEPTED: &str = "deflate, gzip";
 
-/// The most that one step makes.
+/// The most bytes that one step produces.
 const OUTPUT: usize = 32 * 1024;
 
 pub struct Decoder {
     framing: Framing,
-    /// There is none before a stream, or after one.
+    /// `None` before a compressed stream starts and after it ends.
     inflater: Option<Inflater>,
     has_ended: bool,
 }
@@ -37,7 +37,7 @@ impl Decoder {
         }
     }
 
-    /// Decodes the start of `input`, or with `None` finishes. Gives how much it used, and what that made.
+    /// Decodes the start of `input`, or finishes if it is `None`. Returns the count of bytes consumed, and the output.
     pub fn step(&mut self, input: Option<&[u8]>) -> Result<(usize, Vec<u8>), FetchError> {
         let failed = |error: &dyn std::fmt::Display| {
             FetchError::Encoding(format!("Error while processing content unencoding: {error}"))

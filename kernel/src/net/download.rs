@@ -12,7 +12,7 @@ use super::mask::{Mask, Tail};
 use super::{Body, FetchError, Header, Response, remove, values};
 use crate::{Charge, Process};
 
-/// The most that is handled between two looks at the meter.
+/// The most bytes that are processed between two ticks of the meter.
 const STEP: usize = 64 * 1024;
 
 /// A response's head, and its body to be read. Dropping it closes the connection.
@@ -21,21 +21,21 @@ pub struct Download {
     pub version: String,
     /// Its status.
     pub status: u16,
-    /// The words after the status.
+    /// The reason phrase after the status, such as `OK`.
     pub reason: String,
     /// Its headers.
     pub headers: Vec<Header>,
     /// The addresses that it may have come from.
     pub addresses: Vec<IpAddr>,
-    /// The monotonic time at which they were known.
+    /// The monotonic time at which name resolution finished.
     pub resolved_at: Duration,
     /// How many bytes of the request's body were sent.
     pub sent: u64,
-    /// How many bytes of its own body have come, before decompression.
+    /// How many bytes of the response's body have been received, before decompression.
     pub received: u64,
     /// The monotonic time by which the next piece must have come.
     pub deadline: Option<Duration>,
-    /// `None` once it has ended.
+    /// `None` once the body has ended.
     body: Option<Body>,
     chunk: Vec<u8>,
     used: usize,
@@ -43,7 +43,7 @@ pub struct Download {
     decoder: Result<Option<Decoder>, FetchError>,
     mask: Arc<Mask>,
     tail: Tail,
-    /// Why the body broke off, which is told once the bytes that were held back have gone out.
+    /// Why the body broke off. It is reported after the bytes that masking held back have been returned.
     failure: Option<FetchError>,
     charge: Charge,
 }

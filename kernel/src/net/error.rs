@@ -5,14 +5,14 @@ use std::io::{self, ErrorKind};
 use super::mask::Mask;
 use crate::{Errno, Notice};
 
-/// Why there is no response, or no more of it. Any words in it have been masked.
+/// Why a request failed, or its response broke off. Secrets in any message have been masked.
 #[derive(Debug, PartialEq)]
 pub enum FetchError {
-    /// It is not granted. The notice has been left already.
+    /// The request is not granted. The notice has already been added to the call.
     Denied(Notice),
-    /// It is not a read, and was not approved. The notice has been left already.
+    /// The request is not a read, and was not approved. The notice has already been added to the call.
     Unapproved,
-    /// It cannot be written as one HTTP request.
+    /// The request cannot be written as a single valid HTTP request.
     Invalid(String),
     /// The name has no address.
     Resolve,

@@ -1,4 +1,4 @@
-//! The door: checks a request, adds its secrets and hands it to the transport.
+//! The only way onto the network: checks a request, adds its secret headers and hands it to the transport.
 
 use std::future::pending;
 use std::net::IpAddr;
@@ -13,7 +13,7 @@ use super::{Download, FetchError, Gateway, Header, Request, Upload, decode};
 use super::{is_field_value, is_token, remove, values};
 use crate::{Effect, Obstacle, Process, System};
 
-/// No server takes more, and the checks make copies that are not charged.
+/// The limit on a request's URL and headers. No server accepts more, and the checks make copies that are not charged.
 const LONGEST_HEAD: usize = 1 << 20;
 
 /// A request that a command would like to make.
@@ -34,7 +34,8 @@ pub struct Fetch<'a> {
     pub deadline: Option<Duration>,
 }
 
-/// Fails at a monotonic time, or never: something for other work to race with.
+/// A future that fails with `TimedOut` at a monotonic `deadline`, for racing with other work. With `None` it never
+/// ends.
 pub fn expiry<T>(
     p: &Process,
     deadline: Option<Duration>,
@@ -50,7 +51,7 @@ pub fn expiry<T>(
 }
 
 impl Fetch<'_> {
-    /// Makes sure that this is one request, whose body ends where its head says.
+    /// Checks that this is exactly one request, whose body ends where its head says, and sets its `Content-Length`.
     fn frame(&mut self) -> Result<(), FetchError> {
         let invalid = |what: &str| Err(FetchError::Invalid(what.into()));
         let size: usize = self.headers.iter().map(|(name, value)| name.len() + value.len() + 4).sum();
@@ -117,7 +118,7 @@ impl Gateway {
         Ok(addresses)
     }
 
-    /// The addresses that a proxy may be sent to, or none if it may be given the name.
+    /// The checked addresses that a proxy must connect to. Empty if the proxy may resolve the name itself.
     async fn addresses_for_proxy(&self, system: &System, url: &Url) -> Result<Vec<IpAddr>, FetchError> {
         match self.addresses(system, url).await {
             // Behind a proxy, outside names often have no address here.

@@ -1,4 +1,4 @@
-//! Hides secrets in what comes back. Each of their bytes becomes `*`, so `Content-Length` stays true.
+//! Masks secrets in responses. Each byte of a secret becomes `*`, so `Content-Length` stays correct.
 
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD, URL_SAFE_NO_PAD};
@@ -16,7 +16,7 @@ const JSON_ESCAPES: [&str; 4] = ["", "<>&", "<>&'=", "<>&'+`\""];
 #[derive(Clone, Default)]
 pub struct Mask(Vec<Finder<'static>>);
 
-/// The base64 of `secret` inside a longer text, for each way that it can fall on the groups of three.
+/// The base64 forms of `secret` inside a longer text: one for each alignment to base64's groups of three bytes.
 fn base64_forms(secret: &[u8]) -> impl Iterator<Item = Vec<u8>> {
     let wholes = (0..3).filter_map(|skip| secret.get(skip..)).map(|rest| &rest[..rest.len() / 3 * 3]);
     wholes.flat_map(|whole| [STANDARD_NO_PAD.encode(whole), URL_SAFE_NO_PAD.encode(whole)]).map(Vec::from)
@@ -80,7 +80,7 @@ impl Mask {
         self.0.is_empty()
     }
 
-    /// Masks each secret that starts before `cut`, and gives where the last of them ends.
+    /// Masks each secret that starts before `cut`, and returns where the last of them ends.
     fn cover(&self, bytes: &mut [u8], cut: usize) -> usize {
         let folded = bytes.to_ascii_lowercase();
         let mut furthest = 0;
@@ -108,19 +108,19 @@ impl Mask {
     }
 }
 
-/// The end of a stream so far, which may be the start of a secret.
+/// Masks a stream chunk by chunk. A secret can span two chunks, so the end of an unfinished line waits for the next.
 ///
-/// How much is held back depends only on newlines. If it depended on the secret, a script could learn that
-/// a byte at a time, by having guesses echoed and seeing which of them are slow to come.
+/// How much waits never depends on whether it matches a secret. If it did, a script could learn the secret a byte at a
+/// time, by having guesses echoed and seeing which are delayed.
 #[derive(Default)]
 pub struct Tail {
     held: Vec<u8>,
-    /// How many of those bytes end a secret whose start has gone out.
+    /// How many bytes at the start of `held` finish a secret whose beginning has already been returned.
     covered: usize,
 }
 
 impl Tail {
-    /// Takes the next chunk, or `None` at the end, and gives what is now known to be safe.
+    /// Takes the next chunk, or `None` at the end of the stream, and returns the masked bytes that are ready.
     pub fn pass(&mut self, mask: &Mask, chunk: Option<Vec<u8>>) -> Vec<u8> {
         let Some(longest) = mask.0.iter().map(|finder| finder.needle().len()).max() else {
             return chunk.unwrap_or_default();
@@ -139,10 +139,10 @@ impl Tail {
         bytes
     }
 
-    /// Gives what was held back when the stream broke off, perhaps inside a secret.
+    /// Returns the bytes that were waiting when the stream broke off, possibly in the middle of a secret.
     ///
-    /// All is masked from where the opening of a secret stands, whatever follows it. So neither a cut echo nor a
-    /// guess tells more than that opening, which is at most a third of the secret.
+    /// Wherever the first few bytes of a secret appear, everything from there on is masked, whether it matches or not.
+    /// So neither a truncated echo nor a guess reveals more than that prefix, which is at most a third of the secret.
     pub(super) fn break_off(&mut self, mask: &Mask) -> Vec<u8> {
         let folded = self.held.to_ascii_lowercase();
         let mut bytes = self.pass(mask, None);

@@ -1,7 +1,7 @@
-//! The network: one door, [`Process::fetch`](crate::Process::fetch), and what is checked there.
+//! The network. Every request goes through [`Process::fetch`](crate::Process::fetch), which makes all the checks.
 //!
-//! The door follows no redirect. A command that does comes back through it, so each hop is checked, and
-//! gets its secrets, as a first request would. Nothing comes back in that has not been masked.
+//! `fetch` follows no redirect. A command that does calls it again, so each hop is checked and gets its secrets as a
+//! first request would. Everything that comes back is masked.
 
 mod address;
 mod decode;
@@ -37,14 +37,14 @@ pub type Resolver = Arc<dyn Fn(String) -> BoxFuture<'static, io::Result<Vec<IpAd
 pub struct Gateway {
     /// What is granted.
     pub rules: Rules,
-    /// What carries the requests that pass.
+    /// The HTTP client that sends the requests which pass the rules.
     pub transport: Arc<dyn Transport>,
-    /// Stands in for the transport's own.
+    /// A resolver to use instead of the transport's own.
     pub resolver: Option<Resolver>,
 }
 
 impl Gateway {
-    /// The secret headers and the credentials of the transport's proxies.
+    /// A mask for the secret headers and for the credentials of the transport's proxies.
     pub fn all_secrets(&self) -> Mask {
         let mut mask = Mask::clone(&self.rules.mask);
         self.transport.proxy_credentials().iter().for_each(|secret| mask.add(secret));

@@ -1,17 +1,17 @@
-//! An origin and the start of a path, which is what grants and secrets are given for.
+//! URL prefixes: an origin and the start of a path. Grants and secrets apply to these.
 
 use percent_encoding::percent_decode;
 use url::{Host, Origin, Url};
 
 use super::address::is_localhost;
 
-/// How many times a chain of servers is supposed to decode a path. One that is encoded deeper is refused.
+/// How many rounds of percent-decoding are checked, as a chain of servers might apply. Deeper encoding is refused.
 const DECODINGS: usize = 4;
 
 #[derive(Clone)]
 pub struct Prefix {
     origin: Origin,
-    /// Decoded.
+    /// The path's segments, percent-decoded.
     segments: Vec<Vec<u8>>,
 }
 
@@ -59,7 +59,8 @@ impl Prefix {
             .is_some_and(|other| host.to_string().trim_end_matches('.') == other.trim_end_matches('.'))
     }
 
-    /// Whether whoever wrote it knew which machine it leads to.
+    /// Whether the prefix names its machine explicitly, by an IP address or as `localhost`, so that no lookup decides
+    /// it.
     pub fn is_express(&self) -> bool {
         !matches!(&self.origin, Origin::Tuple(_, Host::Domain(name), _) if !is_localhost(name))
     }

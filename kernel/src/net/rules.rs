@@ -1,4 +1,4 @@
-//! What is granted, and the notice for each thing that is not.
+//! The network's rules: which requests are granted, and the notice for each refusal.
 
 use std::sync::Arc;
 
@@ -10,9 +10,9 @@ use super::prefix::Prefix;
 use super::{Header, is_field_value, is_token, remove, values};
 use crate::{Notice, NoticeKind, Obstacle, System};
 
-/// Many servers take these for the method.
+/// Headers that many servers treat as overriding the method.
 const METHOD_HEADERS: [&str; 3] = ["X-HTTP-Method-Override", "X-HTTP-Method", "X-Method-Override"];
-/// Some servers take these for the path.
+/// Headers that some servers treat as overriding the path.
 const PATH_HEADERS: [&str; 2] = ["X-Original-URL", "X-Rewrite-URL"];
 const RANGE_HEADERS: [&str; 2] = ["Range", "Request-Range"];
 
@@ -66,7 +66,7 @@ impl Rules {
         Ok(())
     }
 
-    /// Has a header sent beneath a prefix, and its value masked everywhere.
+    /// Adds a header to every request beneath `prefix`, and masks its value in every response.
     pub fn add_secret(&mut self, prefix: &str, name: &str, value: &str) -> Result<(), String> {
         let value = value.trim();
         if !is_token(name) || value.is_empty() || !is_field_value(value.as_bytes()) {
@@ -95,7 +95,7 @@ impl Rules {
         self.private_addresses || self.prefixes.iter().any(|prefix| prefix.covers(url))
     }
 
-    /// Checks all of a request but its address.
+    /// Checks a request's URL, method and headers. Its address is checked separately, after resolution.
     pub(super) fn check(
         &self,
         system: &System,
@@ -141,7 +141,8 @@ impl Rules {
         Err(system.refused(format!("the method {method} is not granted"), Obstacle::Method(method)))
     }
 
-    /// A header can steer a request to another site on the same server, and the secrets along with it.
+    /// Checks a header that could steer the request, and its secrets, to another site on the same server. `alias` is
+    /// the URL that the header amounts to.
     fn check_alias(
         &self,
         system: &System,

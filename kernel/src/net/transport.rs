@@ -1,4 +1,4 @@
-//! What carries a request once it has been allowed.
+//! The interface to the HTTP client that sends a request once it has been allowed.
 
 use std::collections::VecDeque;
 use std::io;
@@ -68,7 +68,7 @@ pub struct Response {
     pub version: String,
     /// Its status.
     pub status: u16,
-    /// The words after the status, if there are any.
+    /// The reason phrase after the status, such as `OK`. It may be empty.
     pub reason: String,
     /// Its headers, in the order that they came.
     pub headers: Vec<Header>,
@@ -100,7 +100,7 @@ impl Body {
         Self(Some(Mutex::new(Box::new(move || Box::pin(next())))))
     }
 
-    /// This body with the chunks that were read from it put back. `charge` has paid for them.
+    /// This body with `chunks`, which were read from it, put back in front. `charge` covers their memory.
     pub(super) fn after(mut self, mut chunks: VecDeque<io::Result<Option<Vec<u8>>>>, charge: Charge) -> Self {
         let rest = self.0.take();
         Self::from_fn(move || -> BoxFuture<'static, _> {

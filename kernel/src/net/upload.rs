@@ -31,7 +31,7 @@ impl Upload<'_> {
         }
     }
 
-    /// Sends each chunk and then `None`. A channel that closes before that is a body cut short.
+    /// Sends each chunk and then `None`. If the channel closes before `None`, the body was cut short.
     async fn pump(self, p: &mut Process, to: Sender<Option<Vec<u8>>>) -> Result<(), Errno> {
         let length = self.length();
         let (mut source, mut sent) = (self, 0);
@@ -58,8 +58,8 @@ impl Upload<'_> {
 }
 
 impl Process {
-    /// Gives the response, and how much of the upload the transport took. The upload is read here, in the process,
-    /// on whatever thread the transport then takes its chunks.
+    /// Sends a request, and returns the response and how many bytes of the upload the transport took. The upload is
+    /// read here, in the process, whichever thread the transport takes its chunks on.
     pub(super) async fn exchange(
         &mut self,
         gateway: &Gateway,
@@ -101,7 +101,7 @@ impl Process {
     }
 }
 
-/// Keeps what a server sends while the upload goes on. One that echoes would otherwise stop reading, for ever.
+/// Buffers the response's body while the upload continues. Otherwise a server that echoes would deadlock with it.
 async fn read_ahead(mut body: Body, is_uploading: &AtomicBool, meter: &Meter) -> Body {
     let (mut early, mut charge) = (VecDeque::new(), meter.charge());
     while is_uploading.load(Relaxed) && early.back().is_none_or(|last| matches!(last, Ok(Some(_)))) {

@@ -65,7 +65,7 @@ pub enum Disposition {
     Default,
     /// Nothing. Children inherit this.
     Ignore,
-    /// It waits for [`Process::take_signal`](crate::Process::take_signal).
+    /// The signal stays pending until [`Process::take_signal`](crate::Process::take_signal) takes it.
     Catch,
 }
 
@@ -82,23 +82,28 @@ pub struct ProcessInfo {
     pub command: Arc<[u8]>,
 }
 
+/// The state of one process that is shared with its meter, its parent and the scheduler.
 pub(crate) struct Control {
     pub call: Arc<Call>,
     pub pid: Pid,
     pub parent: Pid,
+    /// The waker that puts this process on the run queue.
     pub bell: Arc<Bell>,
     pub work_left: AtomicUsize,
     pub turn_over: AtomicBool,
-    /// An address near the top of the stack that it runs on, and how much of that stack it may use.
+    /// An address near the top of the stack that the process runs on, and how much of that stack it may use.
     pub stack_base: AtomicUsize,
     pub stack_size: AtomicUsize,
-    /// Its work is on a thread, whose stack that is.
+    /// Whether the process is running on a worker thread, in which case the stack fields describe that thread's.
     pub offloaded: AtomicBool,
+    /// Signal masks, one bit for each signal: those ignored, those caught, and those caught and not yet taken.
     pub ignored: AtomicU64,
     pub caught: AtomicU64,
     pub pending: AtomicU64,
+    /// Whether the call waits for this process after the script has ended.
     pub awaited: AtomicBool,
     pub details: Mutex<Details>,
+    /// The number of the signal that killed the process, or 0.
     killed: AtomicU8,
     stopped: AtomicBool,
     exit: OnceLock<Exit>,
@@ -107,7 +112,7 @@ pub(crate) struct Control {
 pub(crate) struct Details {
     pub group: Pid,
     pub command: Arc<[u8]>,
-    /// A signal that is due at a time, noticed even by synchronous work that lets no other process run.
+    /// A signal that is due at a monotonic time. The meter checks it, so it ends even synchronous work.
     pub alarm: Option<(Duration, Signal)>,
     waiter: Option<Waker>,
 }
@@ -232,7 +237,7 @@ impl Child {
         self.0.exit.get().copied()
     }
 
-    /// Ready when it has ended. Only the last task to ask is woken.
+    /// Ready when the child has ended. Only the most recent waker is kept.
     pub fn poll_exit(&self, cx: &Context<'_>) -> Poll<Exit> {
         if self.exit().is_none() {
             lock(&self.0.details).waiter = Some(cx.waker().clone());

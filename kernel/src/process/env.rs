@@ -10,7 +10,7 @@ pub struct Env {
     pairs: Arc<Vec<(Vec<u8>, Vec<u8>)>>,
     /// The value of `_`, kept apart since the shell sets it for every command.
     program: Option<Arc<[u8]>>,
-    /// There is none for a copy that has not been charged yet.
+    /// The memory charge that clones share. `None` for a new or changed environment that has not been charged yet.
     charge: Option<Arc<LastingCharge>>,
 }
 
@@ -55,7 +55,7 @@ impl Env {
         self.pairs.iter().map(|(name, value)| (&name[..], &value[..])).chain(program)
     }
 
-    /// Charges it to the memory budget until its last clone is dropped, unless that has been done.
+    /// Charges the environment to the memory budget until its last clone is dropped, unless it is already charged.
     pub fn charged(self, meter: &Meter) -> Result<Self, Stop> {
         if self.charge.is_some() {
             return Ok(self);

@@ -26,7 +26,8 @@ pub struct LoadedCommand {
 }
 
 impl Process {
-    /// Finds `name` on a PATH: the first executable file, or else the first file. A name with a slash is itself.
+    /// Finds `name` on a PATH: the first executable file, or else the first file. A name with a slash is returned as it
+    /// is.
     pub async fn search_path(&self, name: &[u8], path_list: &[u8]) -> Option<Vec<u8>> {
         if name.contains(&b'/') {
             return Some(name.to_vec());
@@ -59,6 +60,7 @@ impl Process {
         }
     }
 
+    /// The general path of `load`, for anything but a command's stub in memory: follows `#!` lines to a command.
     async fn load_slowly(&self, path: &[u8], mut argv: Vec<Vec<u8>>) -> Result<LoadedCommand, Errno> {
         let mut path = path.to_vec();
         for _ in 0..MAX_INTERPRETERS {
@@ -114,6 +116,7 @@ impl Process {
         self.permitted(self.system().command(name).ok_or(Errno::ENOEXEC)?.clone(), argv)
     }
 
+    /// Asks the policy whether `command` may run. Fails with `EACCES` if not.
     fn permitted(&self, command: Arc<dyn Command>, argv: Vec<Vec<u8>>) -> Result<LoadedCommand, Errno> {
         let name = command.name();
         let verdict = self.call().policy.as_ref().map_or(Ok(()), |policy| policy.command(name));
@@ -124,7 +127,7 @@ impl Process {
         Ok(LoadedCommand { command, argv })
     }
 
-    /// Becomes the program and runs it to its end.
+    /// Runs a loaded command in this process, as `execve` would, and returns its status when it ends.
     pub async fn exec(&mut self, LoadedCommand { command, mut argv }: LoadedCommand) -> Status {
         let mut charge = self.meter.charge();
         let words = charge.set(argv.iter().map(|word| word.len() + 40).sum());
@@ -159,7 +162,8 @@ impl Process {
 
     /// Starts `child`, which this process forked, on a command found as `execvp` would find it.
     ///
-    /// The child's own PATH and directory are used. ENOENT leaves a notice; tools give it 127, and others 126.
+    /// The child's own PATH and directory are used. `ENOENT` leaves a notice. By convention, callers exit with 127 for
+    /// `ENOENT` and 126 for other errors.
     pub async fn spawn(&mut self, child: Self, argv: Vec<Vec<u8>>) -> Result<Child, Errno> {
         Box::pin(async {
             self.flush_or_defer().await;

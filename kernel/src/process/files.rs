@@ -3,7 +3,7 @@
 use super::Process;
 use crate::{Contents, Descriptor, Errno, Input, Metadata, OpenOptions, View};
 
-/// The work that one operation on a path counts as.
+/// The units of work that one operation on a path counts as on the meter.
 const PATH_WORK: usize = 8;
 
 impl Process {

@@ -1,4 +1,5 @@
-//! Paths of the host, as the files in a directory of the host name them: git's links to other directories.
+//! Translating between sandbox paths and host paths. Files in a mounted directory, such as git's links to other
+//! directories, contain paths of the host.
 
 use super::Process;
 use crate::path;
@@ -10,7 +11,7 @@ pub struct HostDirectory {
     pub at: Vec<u8>,
     /// Its canonical path on the host.
     pub path: Vec<u8>,
-    /// Looks at the host around that path.
+    /// Inspects the host around `path`, to find the repository that the directory is part of.
     pub look_around: fn(&[u8]) -> Surroundings,
 }
 
@@ -19,15 +20,15 @@ pub struct HostDirectory {
 pub struct Surroundings {
     /// The top of the work tree that it lies in or is, as a path of the host.
     pub top: Option<Vec<u8>>,
-    /// The ignore files outside it that have a say in it, outermost first.
+    /// The ignore files outside the mount whose rules apply inside it, outermost first.
     pub ignores: Vec<OuterIgnores>,
 }
 
 /// An ignore file outside a mount.
 pub struct OuterIgnores {
-    /// Its name, from the directory that its rules are for.
+    /// The file's path, relative to the directory that its rules apply to.
     pub name: &'static str,
-    /// The way from that directory to the mount.
+    /// The mount's path, relative to the directory that the rules apply to.
     pub lead: Vec<u8>,
     /// Its contents.
     pub text: Vec<u8>,
@@ -46,7 +47,7 @@ impl Process {
         Some(path::normalize(&dir.path, path::strip(at, &dir.at)?))
     }
 
-    /// Where a path of the host is in the sandbox. Of two mounts of one directory, that of `near` is meant.
+    /// The sandbox path of a host path. If the directory is mounted twice, the mount that contains `near` is chosen.
     pub fn path_from_host(&self, on_host: &[u8], near: &[u8]) -> Option<Vec<u8>> {
         let all = self.system().host_directories.iter();
         let (dir, inner) = all
@@ -55,12 +56,14 @@ impl Process {
         Some(path::normalize(&dir.at, inner))
     }
 
-    /// What a file in the directory `dir` means by `named`, were it the host's own programs that read it.
+    /// Resolves `named`, a path written in a file in the sandbox's directory `dir`, to a host path as the host's
+    /// programs would. Returns `None` if `dir` is not in a directory of the host.
     pub fn named_on_host(&self, dir: &[u8], named: &[u8]) -> Option<Vec<u8>> {
         Some(path::normalize(&self.path_on_host(dir)?, named))
     }
 
-    /// The path of the sandbox that a file in the directory `dir` means by `named`.
+    /// Resolves `named`, a path written in a file in the directory `dir`, to a sandbox path. It is read as a host path
+    /// if that leads into a mount, and otherwise as a sandbox path.
     pub fn named_from(&self, dir: &[u8], named: &[u8]) -> Vec<u8> {
         let mounted = self.named_on_host(dir, named).and_then(|on_host| self.path_from_host(&on_host, dir));
         mounted.unwrap_or_else(|| path::normalize(dir, named))

@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use super::Process;
 use crate::{Notice, NoticeKind, Obstacle, nearest};
 
-/// Real programs whose names are one slip away from a command that is here. Whoever types one means it.
+/// Real programs whose names are one typo away from a command that is here. They are never treated as typos.
 const REAL_PROGRAMS: &[&str] =
     &["cpp", "difft", "fire", "ggrep", "gitk", "pwdx", "ssh", "star", "start", "tset", "zegrep", "zfgrep"];
 

@@ -27,7 +27,7 @@ pub const MAX_FD: u32 = 1023;
 /// What a process is charged before it allocates anything: its records, and the futures that it is made of.
 const PROCESS_COST: usize = 12 * 1024;
 
-/// A command's one door to the outside: files, descriptors, environment, time and other processes.
+/// A command's only access to the outside: files, descriptors, environment, time and other processes.
 pub struct Process {
     meter: Meter,
     view: View,
@@ -38,9 +38,9 @@ pub struct Process {
     niceness: u8,
     /// Standard output that has not been written yet.
     out: Vec<u8>,
-    /// Pays for that buffer, once it is large.
+    /// The memory charge for `out`, which starts once the buffer is large.
     out_charge: Option<Charge>,
-    /// The failure of a flush that the command did not ask for.
+    /// The error from an automatic flush, kept for the command's next write.
     out_error: Option<Errno>,
 }
 
@@ -106,7 +106,7 @@ impl Process {
         Ok(self.copy(Meter(Control::new(self.call(), Some(&self.meter.0))), self.fds.clone()))
     }
 
-    /// A stand-in without descriptors, to leave behind while this is moved to a fresh stack.
+    /// A stand-in without descriptors, which takes this process's place while it is moved to a fresh stack.
     pub fn placeholder(&self) -> Self {
         self.copy(self.meter.clone(), Vec::new())
     }
@@ -121,7 +121,7 @@ impl Process {
         self.meter.clone().start(main(self))
     }
 
-    /// Has the call wait for this process even after the script has ended.
+    /// Makes the call wait for this process even after the script has ended.
     pub fn outlive_script(&self) {
         self.meter.0.awaited.store(true, Relaxed);
     }
@@ -131,7 +131,7 @@ impl Process {
         Suspended { place: self.view.bookmark(), fds: self.fds.clone() }
     }
 
-    /// Takes on what an earlier call's process kept.
+    /// Restores the descriptors, directory and umask that [`Process::suspend`] saved in an earlier call.
     pub fn resume(&mut self, earlier: &Suspended) {
         self.view.resume(&earlier.place);
         self.fds.clone_from(&earlier.fds);
@@ -151,7 +151,7 @@ impl Process {
         &self.call().limits
     }
 
-    /// Its meter, which is the [`Metering`] of synchronous engines and the source of holds.
+    /// The process's meter, which is the [`Metering`] for synchronous engines and the source of each [`Charge`].
     pub fn meter(&self) -> &Meter {
         &self.meter
     }
@@ -181,12 +181,12 @@ impl Process {
         &mut self.env
     }
 
-    /// Its niceness, from 0 to 19. Children inherit it, and it has no effect on whose turn it is.
+    /// The niceness, from 0 to 19. Children inherit it, and it has no effect on scheduling.
     pub fn niceness(&self) -> u8 {
         self.niceness
     }
 
-    /// Raises its niceness, as far as there is room. Only root could lower it.
+    /// Raises the niceness, up to 19. Only root could lower it.
     pub fn raise_niceness(&mut self, by: u8) {
         self.niceness = self.niceness.saturating_add(by).min(19);
     }

@@ -8,7 +8,7 @@ use bstr::ByteSlice;
 use super::Process;
 use crate::{Descriptor, Errno, Kind, Metadata, Notice, NoticeKind, OpenOptions};
 
-/// Each opening of it reads a new random UUID.
+/// The one file of `/proc` that is served. Each open of it gives a new random UUID.
 const UUID: &[u8] = b"/proc/sys/kernel/random/uuid";
 
 impl Process {

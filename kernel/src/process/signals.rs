@@ -52,7 +52,7 @@ impl Process {
         Ok(())
     }
 
-    /// The same for every process of a group.
+    /// Signals every process of a group in this call; without a signal, only checks that the group exists.
     pub async fn kill_group(&self, group: Pid, signal: Option<Signal>) -> Result<(), Errno> {
         let table = lock(&self.call().processes).clone();
         let members: Vec<_> = table.values().filter(|member| member.info().group == group).collect();
@@ -73,10 +73,10 @@ impl Process {
         lock(&self.meter.0.details).group = self.pid();
     }
 
-    /// Has `signal` end this process and its descendants at a monotonic time, if it is fatal to them.
+    /// Arranges for `signal` to end this process and its later descendants at a monotonic time, if it is fatal to them.
     ///
-    /// Whoever sets this must also send the signal: it only reaches synchronous work, which would otherwise
-    /// keep the sender from running.
+    /// The caller must also send the signal itself. The alarm only covers synchronous work, during which the sender
+    /// cannot run.
     pub fn set_alarm(&self, due: Duration, signal: Signal) {
         let alarm = &mut lock(&self.meter.0.details).alarm;
         *alarm = Some(alarm.map_or((due, signal), |earlier| earlier.min((due, signal))));

@@ -21,7 +21,8 @@ impl Process {
         }
     }
 
-    /// The same for a step that is `work` times as long, a unit being about 64 bytes scanned.
+    /// Counts `work` steps at once, and now and then lets other processes and the host run. One step is about 64 bytes
+    /// scanned.
     #[inline]
     pub async fn work(&mut self, work: usize) {
         if self.meter.is_due(work) {
@@ -72,7 +73,7 @@ impl Process {
     pub fn flush_with<'a>(&'a mut self, more: &'a [u8]) -> crate::BoxFuture<'a, Result<(), Errno>> {
         Box::pin(async move {
             if self.hold_out().is_err() {
-                // The output so far is kept, as far as that needs no waiting.
+                // Keep as much of the output so far as can be written without waiting.
                 let _ = self.try_flush();
             }
             let mut buffer = std::mem::take(&mut self.out);
@@ -85,15 +86,16 @@ impl Process {
             buffer.clear();
             buffer.shrink_to(4 * BUFFER);
             self.out = buffer;
-            // Holding less cannot fail.
+            // Shrinking a charge cannot fail.
             let _ = self.hold_out();
             result
         })
     }
 
-    /// Charges for the buffer of standard output, as is done whenever the process may be about to wait.
+    /// Updates the memory charge for standard output's buffer. This is done whenever the process may be about to wait.
     ///
-    /// A command that puts more there than a buffer keeps has charged for that itself.
+    /// The charge is capped at the size that the buffer is shrunk to. A command that appends more charges for it
+    /// itself.
     fn hold_out(&mut self) -> Result<(), Stop> {
         match &mut self.out_charge {
             None if self.out.capacity() < 4096 => Ok(()),
@@ -131,7 +133,7 @@ impl Process {
         }
     }
 
-    /// Writes to standard error as it is, after flushing standard output. Failure goes unreported.
+    /// Writes `bytes` unchanged to standard error, after flushing standard output. A failure is ignored.
     pub async fn write_stderr(&mut self, bytes: &[u8]) {
         Box::pin(async {
             self.flush_or_defer().await;

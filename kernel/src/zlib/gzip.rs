@@ -1,4 +1,5 @@
-//! The header and trailer of a gzip member, as RFC 1952 defines them. Flate2's own come with a new state each time.
+//! The header and trailer of a gzip member, as RFC 1952 defines them. flate2's gzip types are not used, because they
+//! allocate a new zlib state each time.
 
 use flate2::Crc;
 
@@ -42,7 +43,7 @@ pub struct Header {
     /// How many bytes have been read in all, and of the present field.
     length: usize,
     field_length: usize,
-    /// The fields that are yet to end.
+    /// The flags of the optional fields that have not been read to their end yet.
     flags: u8,
     /// The first two bytes of the present field.
     number: [u8; 2],
@@ -56,7 +57,7 @@ impl Header {
         self.length >= FIXED_LENGTH && self.flags == 0
     }
 
-    /// Reads as much of `input` as is the header's, and says how much that was.
+    /// Consumes the header's bytes from the start of `input`, and returns how many there were.
     pub fn read(&mut self, input: &[u8]) -> Result<usize, Fault> {
         for (index, &byte) in input.iter().enumerate() {
             if self.is_whole() {

@@ -1,4 +1,4 @@
-//! Deflate, with zlib's states used again and again.
+//! Deflate compression, with a pool of reusable zlib states.
 //!
 //! A state is one large, aligned allocation. Glibc's allocator cannot use a freed one for the next if something small
 //! has been put beside it meanwhile, so a new state for each of 20,000 small files took `gzip -r` 6 GiB.
@@ -12,7 +12,7 @@ pub use gzip::{Header, header};
 
 use crate::lock;
 
-/// How many states of each kind are kept between calls, if so many were ever in use at once. A compressor's is 400 KiB.
+/// How many states of each kind the pool keeps between calls, at most. A compressor's state is 400 KiB.
 const MOST_SPARE: usize = 64;
 
 static SPARE_DEFLATERS: Mutex<Vec<(Settings, Compress)>> = Mutex::new(Vec::new());
@@ -21,7 +21,7 @@ static SPARE_INFLATERS: Mutex<Vec<Decompress>> = Mutex::new(Vec::new());
 /// A level, and whether zlib itself writes a header.
 type Settings = (u32, bool);
 
-/// Frees the states that a call has left over. Until then there are no more than it had in use, and was charged for.
+/// Shrinks the pool when a call ends. Until then it has no more states than the call used at once and was charged for.
 pub(crate) fn trim() {
     lock(&SPARE_DEFLATERS).truncate(MOST_SPARE);
     lock(&SPARE_INFLATERS).truncate(MOST_SPARE);
@@ -34,14 +34,14 @@ pub enum Framing {
     Bare,
     /// Zlib's header and checksum.
     Zlib,
-    /// One member of a gzip file. Whoever compresses writes its [`header`] first.
+    /// One member of a gzip file. When compressing, the caller writes the [`header`] first.
     Gzip,
 }
 
 /// Why a stream could not be read or written.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Fault {
-    /// What it expands to is not what was compressed.
+    /// The decompressed data does not match the stream's checksum.
     Checksum,
     /// It is not a valid stream.
     Corrupt,
@@ -58,7 +58,7 @@ impl std::error::Error for Fault {}
 /// Compresses one stream.
 pub struct Deflater {
     settings: Settings,
-    /// There is one until this is dropped.
+    /// `None` only while this is being dropped.
     state: Option<Compress>,
     crc: Option<Crc>,
 }
@@ -70,7 +70,7 @@ impl Deflater {
         let spare = {
             let mut spares = lock(&SPARE_DEFLATERS);
             let found = spares.iter().rposition(|spare| spare.0 == settings);
-            // One for another level makes way, so that each level does not keep as many.
+            // If the pool is full, evict a state with other settings, so that it does not grow for each level.
             let taken = found.or((spares.len() >= MOST_SPARE).then_some(0));
             taken.map(|index| spares.swap_remove(index)).filter(|_| found.is_some())
         };
@@ -119,7 +119,7 @@ impl Drop for Deflater {
 
 /// Expands one stream.
 pub struct Inflater {
-    /// There is one until this is dropped.
+    /// `None` only while this is being dropped.
     state: Option<Decompress>,
     /// For gzip: its header, the checksum so far, and as much of the trailer as has come.
     gzip: Option<(Header, Crc, Vec<u8>)>,
@@ -137,7 +137,7 @@ impl Inflater {
         Self { state: Some(state), gzip, has_body_ended: false, totals: (0, 0) }
     }
 
-    /// How many bytes it has taken in, and how many it has given. A step that fails may have moved both.
+    /// The total bytes consumed and produced so far. A step that fails may have advanced both.
     pub fn totals(&self) -> (u64, u64) {
         self.totals
     }
