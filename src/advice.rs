@@ -1,12 +1,12 @@
-//! What to do about something that was refused or is missing, in the terms of the command line and the two APIs.
+//! Hints for things that were refused or are missing, in terms of the command line and the Rust and TypeScript APIs.
 //!
-//! The kernel reports each [`Obstacle`] as data, and this is the one place that words a hint for it.
+//! The kernel reports each [`Obstacle`] as data, and this is the one place that turns it into a hint.
 
 use hermitsh_engines::glob;
 use hermitsh_engines::quote::shell_escape;
 use hermitsh_kernel::Obstacle;
 
-/// What a program that is missing is usually wanted for, and what does that here.
+/// Commonly wanted programs that are not here, each with what to use instead. The first match wins.
 const ALTERNATIVES: &[(&[&str], &str)] = &[
     #[cfg(unix)]
     (&["python", "python3"], "use awk or jq; on the host, `hermitsh install python3` adds it"),

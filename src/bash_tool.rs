@@ -14,7 +14,7 @@ const NOTABLE: [&str; 12] =
     ["awk", "bc", "diff", "jq", "yq", "patch", "rg", "sed", "tar", "tree", "zip", "html-to-markdown"];
 /// How much of the description the host's own commands may take.
 const LISTED_BYTES: usize = 400;
-/// How many files of long output are kept, and the mode that they have.
+/// How many files of long output are kept, and the mode that identifies them.
 const KEPT_SPILLS: usize = 8;
 const SPILL_MODE: u32 = 0o444;
 
@@ -49,14 +49,14 @@ impl BashTool {
         Self { sandbox, max_bytes: 16_000, spills: AtomicU32::new(0) }
     }
 
-    /// How much of each stream goes back whole; the default is 16,000 bytes. Of more, the model gets the head and
-    /// the tail, and the name of a file that has it all. The latest eight such files are kept.
+    /// Sets how much of each stream is returned whole; the default is 16,000 bytes. Of a longer stream, the model gets
+    /// the head, the tail and the name of a file that has it all. The latest eight such files are kept.
     #[must_use]
     pub fn max_bytes(self, max_bytes: usize) -> Self {
         Self { max_bytes, ..self }
     }
 
-    /// What the model is told, from what the sandbox really has.
+    /// The tool's description for the model, built from the sandbox's actual commands, limits and grants.
     pub fn description(&self) -> String {
         let shared = &self.sandbox.0;
         let has = |name: &&str| shared.system.command(name).is_some();
@@ -87,28 +87,29 @@ impl BashTool {
         if own.is_empty() { text } else { format!("{text}\nFurther commands; read NAME --help first:{own}") }
     }
 
-    /// The JSON Schema of its input.
+    /// The JSON Schema of the tool's input.
     pub fn input_schema(&self) -> Value {
         let properties = json!({"command": {"type": "string", "description": "The script"}});
         json!({"type": "object", "properties": properties, "required": ["command"], "additionalProperties": false})
     }
 
-    /// Its entry in the `tools` of Anthropic's Messages API.
+    /// The tool's entry in the `tools` of Anthropic's Messages API.
     pub fn anthropic(&self) -> Value {
         json!({"name": NAME, "description": self.description(), "input_schema": self.input_schema()})
     }
 
-    /// Its entry in the `tools` of OpenAI's Responses API.
+    /// The tool's entry in the `tools` of OpenAI's Responses API.
     pub fn openai(&self) -> Value {
         json!({"type": "function", "name": NAME, "description": self.description(), "parameters": self.input_schema(), "strict": true})
     }
 
-    /// Runs what the model sent.
+    /// Runs the script in the tool input that the model sent, and returns the reply. Malformed input is an error reply.
     pub async fn call(&self, input: &Value) -> Reply {
         self.call_with(input, |exec| exec).await
     }
 
-    /// The same, with a chance to give the call permissions, a token to cancel it and the like.
+    /// Runs the model's input as [`BashTool::call`] does. `adjust` can first give the call permissions, a token to
+    /// cancel it and so on.
     pub async fn call_with(&self, input: &Value, adjust: impl FnOnce(Exec) -> Exec) -> Reply {
         match input["command"].as_str() {
             Some(script) => self.reply(&adjust(self.sandbox.exec(script)).await).await,
@@ -133,9 +134,9 @@ impl BashTool {
         Reply { text, is_error: !output.success() }
     }
 
-    /// Removes all but the latest of the files that earlier replies named, and gives the path for the next.
+    /// Removes all but the latest files of long output, and returns the path for the next one.
     ///
-    /// They outlast this value where files are saved and loaded, and are told from a script's own by their mode.
+    /// Such files outlast this value if the sandbox is saved and loaded. Their mode tells them from a script's own.
     async fn next_spill(&self) -> String {
         let (files, mut spills, mut taken) = (self.sandbox.files(), Vec::new(), Vec::new());
         for (name, stat) in files.read_dir("/tmp").await.unwrap_or_default() {

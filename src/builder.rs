@@ -183,7 +183,7 @@ impl Builder {
 
     /// Lets read-write mounts and `Snapshot::apply` change git's hooks and configuration on the host.
     ///
-    /// They otherwise cannot, since the host's git runs the programs that those hold or name.
+    /// By default they cannot, since the host's git runs the programs that those files contain or name.
     pub fn allow_git_settings(self, allowed: bool) -> Self {
         Self { allows_git_settings: allowed, ..self }
     }
@@ -197,15 +197,15 @@ impl Builder {
         Self { takes_git_user: true, ..self }
     }
 
-    /// Narrows what every call may do.
+    /// Restricts what every call may do.
     pub fn permissions(mut self, permissions: Permissions) -> Self {
         self.policy.permissions.push(permissions);
         self
     }
 
-    /// Has each external effect wait for `approve`, and fail with status 77 if that gives false.
+    /// Makes each external effect wait for `approve`, and fail with status 77 if that returns `false`.
     ///
-    /// It may take hours: the call holds no thread, and its clock stops. Without an approver, whatever was
+    /// Approval may take hours: the call holds no thread, and its clock stops. Without an approver, whatever was
     /// granted is approved.
     pub fn approver<Fut>(mut self, approve: impl Fn(Effect) -> Fut + Send + Sync + 'static) -> Self
     where
@@ -226,7 +226,7 @@ impl Builder {
         Self { host: Some(Arc::new(host)), ..self }
     }
 
-    /// Adds a command that is a closure, in place of any program of that name. It gives its exit status.
+    /// Adds a command that is a closure, replacing any program of that name. The closure returns the exit status.
     ///
     /// ```
     /// let sandbox = hermitsh::Sandbox::builder()
@@ -275,7 +275,8 @@ impl Builder {
         self.register(Arc::new(Typed(command)))
     }
 
-    /// Adds a tool that has a JSON Schema. Those whose names start with the same word are one command.
+    /// Adds a tool that has a JSON Schema. Tools whose names start with the same word become subcommands of one
+    /// command.
     pub fn tool(mut self, tool: Tool) -> Self {
         let (name, member) = tool.name.split_once(' ').unwrap_or((&tool.name, ""));
         if member.contains(char::is_whitespace) || member.starts_with('-') {

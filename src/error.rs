@@ -27,7 +27,7 @@ pub enum Error {
         /// Why not.
         source: io::Error,
     },
-    /// The name of a command or variable cannot be one.
+    /// This is not a valid name for a command or variable.
     Name(String),
     /// The [`Network`](crate::Network) has a malformed grant or header, or no transport; or an MCP server has a
     /// malformed URL or header.

@@ -179,13 +179,13 @@ impl Exec {
         self
     }
 
-    /// Narrows what this call may do, beyond what the sandbox allows.
+    /// Restricts what this call may do, on top of the sandbox's own restrictions.
     pub fn permissions(mut self, permissions: Permissions) -> Self {
         self.policy.permissions.push(permissions);
         self
     }
 
-    /// Has each external effect of this call wait for `approve`, and fail with status 77 if that gives false.
+    /// Makes each external effect of this call wait for `approve`, and fail with status 77 if that returns `false`.
     ///
     /// If the sandbox has an [approver](crate::Builder::approver) too, it is asked first, and both must agree.
     pub fn approver<Fut>(mut self, approve: impl Fn(Effect) -> Fut + Send + Sync + 'static) -> Self

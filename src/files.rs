@@ -113,7 +113,7 @@ impl Files {
     }
 
     async fn put(&self, path: Vec<u8>, bytes: &[u8], options: OpenOptions) -> io::Result<()> {
-        // Before the file is emptied, so that a write that cannot fit loses nothing.
+        // Check before the file is emptied, so that a write that cannot fit loses nothing.
         self.view.afford(bytes.len())?;
         let file = match self.open(&path, options).await {
             Err(Errno::ENOENT) => {
@@ -210,7 +210,7 @@ impl Files {
         Ok(self.view.symlink(target.as_ref(), &self.locate(path)).await?)
     }
 
-    /// Gives the file `original` a further name, `link`.
+    /// Makes `link` a hard link to the file `original`.
     pub async fn hard_link(&self, original: impl AsRef<[u8]>, link: impl AsRef<[u8]>) -> io::Result<()> {
         Ok(self.view.link(&self.locate(original), &self.locate(link)).await?)
     }

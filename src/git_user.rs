@@ -1,4 +1,4 @@
-//! Who the host's user is to git, and what they ignore everywhere.
+//! The host user's git identity and global ignore file.
 //!
 //! Our own git reads the host's configuration, in a call that sees the host's files and runs no script. So includes,
 //! their conditions and links are followed as git follows them, and no program of the host is started.
@@ -40,7 +40,7 @@ async fn read(dir: &[u8]) -> io::Result<User> {
     user.map_err(|why| io::Error::other(format!("the host's git configuration could not be read: {why}")))
 }
 
-/// The entries that give the sandbox's git those settings, as they are for the directory that scripts start in.
+/// The `/etc/git` entries that give the sandbox's git the host user's settings, as they apply in `cwd`.
 pub fn files(mounts: &[HostDirectory], cwd: &[u8]) -> [(&'static str, Entry); 3] {
     let on_host = |dir: &HostDirectory| Some(path::join(&dir.path, path::strip(cwd, &dir.at)?));
     let dir = mounts.iter().rev().find_map(on_host).unwrap_or_else(|| b"/".into());

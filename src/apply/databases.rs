@@ -1,5 +1,5 @@
-//! SQLite databases. One is a set of files that make sense only together, and a program that has it open goes on
-//! using the files that it opened, whatever takes their names.
+//! SQLite databases during an apply. A database is a set of files that make sense only together, and a program that has
+//! it open keeps using the files that it opened, even after they are replaced.
 
 use std::io;
 
@@ -11,16 +11,16 @@ use super::select::Items;
 use super::transaction::Failure;
 use crate::{Kind, Stat};
 
-/// What the names of a database's files add to its own.
+/// The suffixes of a database's files. The empty one is the database itself.
 const SUFFIXES: [&[u8]; 4] = [b"-wal", b"-shm", b"-journal", b""];
 
-/// The smallest page.
+/// SQLite's smallest page size. A database's length is a multiple of it.
 const PAGE: u64 = 512;
 
-/// How many databases an apply locks, each with an open file. Any more are only looked at, when it plans.
+/// The most databases that an apply locks, since each takes an open file. Any others are only checked during planning.
 const MOST_LOCKED: usize = 128;
 
-/// The database that a path would be one of the files of.
+/// The path of the database that `at` would belong to: `at` without a `-wal`, `-shm` or `-journal` suffix.
 pub fn database_of(at: &[u8]) -> &[u8] {
     SUFFIXES.iter().find_map(|suffix| at.strip_suffix(*suffix)).unwrap_or(at)
 }
@@ -32,7 +32,7 @@ pub fn is_database(data: &Data) -> bool {
 
 /// The paths of all the files of a database that the sandbox has changed, given any one of them.
 ///
-/// Its log may have been removed because the commits in it are now in the database, so they are never parted.
+/// They must be applied together: the log may have been removed because its commits are now in the database.
 pub fn companions(items: &Items, at: &[u8]) -> Vec<Vec<u8>> {
     let name = database_of(at);
     let is_one = items.get(name).is_some_and(|item| {
@@ -58,7 +58,7 @@ pub fn open(host: &Host, at: &[u8]) -> io::Result<Option<HostDatabase>> {
     Ok(database.filter(|_| start == DATABASE_MAGIC))
 }
 
-/// Whether a program has it open. A filesystem that has no locks cannot have SQLite's.
+/// Whether another program has the database open. If locks cannot be queried, SQLite is assumed to hold none.
 pub fn is_live(database: &HostDatabase) -> bool {
     database.is_in_use().unwrap_or(false) || database.is_open_elsewhere()
 }
@@ -77,7 +77,7 @@ pub fn pending_files(host: &Host, at: &[u8]) -> Result<Vec<Vec<u8>>, Failure> {
     Ok(found)
 }
 
-/// The host's databases that an apply is changing. While it holds these, no program begins a transaction in one.
+/// Locks on the host's databases that an apply is changing, so that no program begins a transaction in them.
 pub struct Locked<'a>(Vec<(&'a [u8], HostDatabase)>);
 
 impl<'a> Locked<'a> {
@@ -85,7 +85,8 @@ impl<'a> Locked<'a> {
         let mut locked = Vec::new();
         for at in paths.iter().take(MOST_LOCKED) {
             let mut database = open(host, at)?.ok_or_else(|| Failure::Raced(at.clone()))?;
-            // Opening a file with other names for writing would replace it. One that may not be written has no writer.
+            // Skip the lock for a hard-linked file, which opening for writing would replace. Ignore an error too: a
+            // file that cannot be opened for writing has no writer.
             if database.file().as_opened().links == 1
                 && matches!(
                     database.reserve().and_then(|has_it| Ok(has_it && database.exclude()?)),
@@ -99,7 +100,7 @@ impl<'a> Locked<'a> {
         Ok(Self(locked))
     }
 
-    /// Checks that no program has opened one meanwhile, and is waiting for the lock of a file that has lost its name.
+    /// Fails if a program has opened one of the databases meanwhile. It would go on to use the replaced file.
     pub fn check(&self) -> Result<(), Failure> {
         let live = self.0.iter().find(|(_, database)| is_live(database));
         live.map_or(Ok(()), |(at, _)| Err(Failure::Raced(at.to_vec())))

@@ -21,7 +21,7 @@ use crate::{Kind, Stat};
 
 const CHUNK: usize = 256 << 10;
 
-/// Fills an empty buffer with so many bytes from an offset.
+/// Reads a given number of bytes from an offset into an empty buffer.
 type ReadAt<'a> = &'a dyn Fn(u64, usize, &mut Vec<u8>) -> Result<(), Failure>;
 
 pub fn os_path(at: &[u8]) -> &Path {
@@ -40,8 +40,8 @@ pub fn names_in(root: &HostDir, dir: &[u8]) -> io::Result<Vec<Vec<u8>>> {
     Ok(names)
 }
 
-/// The directory as one plan sees it. Each path is looked at once, so the plan agrees with itself, and the
-/// transaction can tell whether anything has changed since.
+/// The host's directory as one plan sees it. Each path's attributes are read once and cached, so the plan is consistent
+/// and the transaction can tell whether anything has changed since.
 pub struct Host {
     pub root: Arc<HostDir>,
     seen: Mutex<HashMap<Vec<u8>, Option<Stat>>>,
@@ -52,7 +52,7 @@ impl Host {
         Self { root, seen: Mutex::default() }
     }
 
-    /// What is at a path that is reached through real directories, and not through a link.
+    /// Describes a path. `None` if it is missing, or if any parent is a symbolic link or is not a directory.
     pub fn stat(&self, at: &[u8]) -> io::Result<Option<Stat>> {
         if let Some(seen) = lock(&self.seen).get(at) {
             return Ok(seen.clone());
@@ -111,7 +111,7 @@ impl Host {
         })
     }
 
-    /// The bytes of a file that is small enough to hold.
+    /// Reads a whole file, or a link's target, into memory. The caller must know that it is small.
     pub fn read(&self, at: &[u8]) -> Result<Option<Vec<u8>>, Failure> {
         self.contents(at)?.map(|source| source.to_vec()).transpose()
     }
@@ -147,7 +147,8 @@ impl Source {
         }
     }
 
-    /// Calls `each` with all its bytes, a piece at a time, for as long as that gives true.
+    /// Passes the contents to `each` a piece at a time, until that returns `false`. Returns whether the end was
+    /// reached, and fails if a host file changed during the read.
     fn scan(&self, mut each: impl FnMut(u64, &[u8]) -> Result<bool, Failure>) -> Result<bool, Failure> {
         let mut pieces = |read: ReadAt| {
             let mut chunk = Vec::new();
@@ -191,7 +192,7 @@ impl Source {
         if version.resembles(&Version::of(&handle.stat()?)) { Ok(done) } else { Err(gone(at)) }
     }
 
-    /// Whether it can still be read, as a reference cannot once the host has changed its file.
+    /// Whether the contents can still be read. A reference cannot once the host has changed its file.
     pub fn is_available(&self) -> bool {
         let Self::Reference { backend, path, version } = self else { return true };
         let handle = backend.open(path, false, false).ok().flatten();
@@ -243,7 +244,7 @@ impl Source {
             })
     }
 
-    /// Writes it to an empty file. Holes stay holes. `proceed` is asked now and then.
+    /// Writes the contents to an empty file, preserving holes. `proceed` is called now and then, and its error aborts.
     pub fn write_to(&self, file: &File, proceed: &dyn Fn() -> io::Result<()>) -> Result<(), Failure> {
         let write = |offset: u64, piece: &[u8]| {
             if offset > 0 && offset.is_multiple_of(16 << 20) {

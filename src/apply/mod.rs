@@ -37,7 +37,7 @@ pub(crate) use transaction::{Receipt, recover as recover_in};
 use crate::guards::reserved::open_dir;
 use crate::{Notice, Side, Snapshot};
 
-/// How often an apply starts again because the host changed under it or git held a lock, and the pause between.
+/// How many times an apply is tried when the host changes under it or git holds a lock, and the pause between tries.
 const ATTEMPTS: u32 = 40;
 const PAUSE: Duration = Duration::from_millis(50);
 
@@ -106,7 +106,7 @@ pub struct ApplyOptions {
 }
 
 impl ApplyOptions {
-    /// Narrows it to this path, relative to the directory, and to the other paths given so.
+    /// Restricts the apply to this path, relative to the directory. Call it again to add more paths.
     ///
     /// Both ends of a move go together, and so does everything in one git directory.
     pub fn path(mut self, path: impl AsRef<[u8]>) -> Self {
@@ -114,20 +114,21 @@ impl ApplyOptions {
         self
     }
 
-    /// Settles the conflicts at the given paths, or all if none is given, for one side.
+    /// Resolves conflicts in favour of one side: those at the paths given to [`ApplyOptions::path`], or all of them if
+    /// none was given.
     ///
     /// In a text file that decides only the lines that conflict, and the rest still merges.
     pub fn conflicts(self, side: Side) -> Self {
         Self { side: Some(side), ..self }
     }
 
-    /// Lets it remove a git directory, or objects or all references in one.
+    /// Allows the apply to remove a git directory, or the objects or all the references in one.
     pub fn allow_history_removal(self, allowed: bool) -> Self {
         Self { allows_history_removal: allowed, ..self }
     }
 
-    /// Has `check` called before each change to the host. Its error stops the apply, which is then undone,
-    /// unless that is past the point where it can only finish.
+    /// Calls `check` before each change to the host. An error stops the apply and undoes it, unless the apply is
+    /// already committed and can only finish.
     pub fn before_step(self, check: impl Fn() -> io::Result<()> + Send + Sync + 'static) -> Self {
         Self { before_step: Some(Arc::new(check)), ..self }
     }
@@ -168,17 +169,17 @@ fn about(at: &[u8]) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{}: {error}", shown(at)))
 }
 
-/// Told of an apply that is about to write, with the sandbox's paths that it will settle.
+/// Called just before an apply writes, with the sandbox paths whose edits it will settle. Returns the receipt to write.
 type Announce<'a> = &'a (dyn Fn(&[Vec<u8>]) -> io::Result<Receipt> + Sync);
 
 /// Finishes or undoes an apply that was interrupted in a directory of the host, or in one above it.
 ///
-/// It tells what it found. Mounting the directory does the same for that one, without a word.
-/// If an apply is running there, this blocks until it ends.
+/// The notices say what was found. Mounting a directory does the same silently, for that directory alone. If an apply
+/// is running there, this blocks until it ends.
 #[allow(clippy::disallowed_methods, reason = "it looks for an apply's directory on the host")]
 pub fn recover(dir: impl AsRef<Path>) -> io::Result<Vec<Notice>> {
     let dir = dir.as_ref().canonicalize()?;
-    // What lies above may be someone else's, and then is no concern of this directory.
+    // A directory above may belong to someone else, so errors there are ignored.
     let above = dir.ancestors().skip(1).filter(|top| top.join(hermitsh_vfs::APPLY_DIR).exists());
     let mut notices: Vec<_> = above.flat_map(|top| recover_in(&open_dir(top)?)).flatten().collect();
     notices.extend(recover_in(&open_dir(&dir)?)?);
@@ -199,7 +200,7 @@ impl Snapshot {
         self.apply_with(dir, host_dir, &ApplyOptions::default()).await
     }
 
-    /// Does what [`Snapshot::apply`] does, with options.
+    /// Applies the changes beneath `dir` to `host_dir` as [`Snapshot::apply`] does, with options.
     pub async fn apply_with(
         &self,
         dir: impl AsRef<[u8]>,
@@ -209,7 +210,7 @@ impl Snapshot {
         self.hand_back(&self.locate(dir), host_dir.as_ref(), options, None).await
     }
 
-    /// What [`Snapshot::apply_with`] would do now.
+    /// Reports what [`Snapshot::apply_with`] would do now, without applying anything.
     pub async fn review(
         &self,
         dir: impl AsRef<[u8]>,
@@ -246,6 +247,8 @@ impl Snapshot {
         Ok((root, lock, notices))
     }
 
+    /// Plans and carries out an apply, retrying while the host changes under it. If `host_dir` is what is mounted at
+    /// `dir`, the applied edits are then dropped from the sandbox.
     pub(crate) async fn hand_back(
         &self,
         dir: &[u8],

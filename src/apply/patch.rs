@@ -92,7 +92,7 @@ fn parts(plan: &Plan) -> Result<Vec<Part>, Failure> {
         }
         parts.push(part_of(plan, put, put.old.as_ref().map(|(old, _)| &old[..]), &put.path, contents)?);
     }
-    // The rest of what is in a directory that moves goes with the innermost that does.
+    // Files not listed yet move with the innermost moved directory that contains them.
     let mut listed: BTreeSet<_> =
         parts.iter().filter_map(|part| Some(part.old.as_ref()?.path.clone())).collect();
     let moved =
@@ -109,15 +109,15 @@ fn parts(plan: &Plan) -> Result<Vec<Part>, Failure> {
         |part: &mut Part| part.is_rename() && part.versions().any(|it| it.kind == Kind::Symlink);
     let links: Vec<_> = parts.extract_if(.., is_moved_link).collect();
     parts.extend(links.into_iter().flat_map(|link| [Part::of(link.old, None), Part::of(None, link.new)]));
-    // It also frees a path before it uses that again only in this order.
+    // `git apply` can reuse a path only if deletions come first, then renames, then the rest.
     parts.sort_by_cached_key(|part| {
         (part.new.is_some(), !part.is_rename(), part.versions().last().map(|it| it.path.clone()))
     });
     Ok(parts)
 }
 
-/// Adds the plan's files to a patch, but for those whose contents are needed and larger than `largest`.
-/// `files` are the sandbox's, which has the plan's directory at `dir`.
+/// Adds the plan's files to a patch, except those whose contents are needed and are larger than `largest`. `files` are
+/// the sandbox's files, in which the plan's directory is at `dir`.
 pub async fn write(
     plan: &Plan,
     patch: &mut Patch,

@@ -1,4 +1,4 @@
-//! A plan, told in words.
+//! A review: a plan described for a person to read.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -62,7 +62,7 @@ pub struct Planned {
     pub from: Option<Vec<u8>>,
     /// What else there is to know, such as a new mode.
     pub details: Vec<String>,
-    /// Whether a patch says all of this.
+    /// Whether a patch can express this change in full.
     is_in_patch: bool,
 }
 
@@ -94,16 +94,16 @@ impl fmt::Display for Conflict {
 
 /// All that an apply would do now. A conflict is shown as if the sandbox's side had been chosen.
 ///
-/// It displays as lines of text, and as none if there is nothing to do or to tell.
+/// It displays as lines of text, or as nothing if there is nothing to do or report.
 #[non_exhaustive]
 pub struct Review {
-    /// The changes to files, in path order. Git's own bookkeeping is told in `history` instead.
+    /// The changes to files, in path order. Git's own bookkeeping is summarised in `history` instead.
     pub changes: Vec<Planned>,
     /// The changes to repositories, in words: one line for each reference, commit and index.
     pub history: Vec<String>,
     /// The conflicts, which stop an apply until they are settled.
     pub conflicts: Vec<Conflict>,
-    /// What else stops an apply.
+    /// The problems other than conflicts that stop an apply.
     pub refusals: Vec<String>,
     /// What an apply leaves out, and what became of one that was interrupted.
     pub notices: Vec<Notice>,
@@ -259,7 +259,7 @@ impl Review {
         changes.retain(|change| {
             change.action == Action::Rename || !plan.repositories.is_bookkeeping(&change.path)
         });
-        // A new directory goes without saying if something in it is listed.
+        // A new directory is implied if something in it is listed.
         let parents: BTreeSet<_> = plan.puts.iter().map(|put| super::parent(&put.path)).collect();
         changes.retain(|it| {
             it.action != Action::Create || !it.details.is_empty() || !parents.contains(&it.path[..])

@@ -1,4 +1,4 @@
-//! The edits beneath a directory, and which of them go with the paths that someone names.
+//! Selecting the edits beneath a directory, and those that must be applied together with the requested paths.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::io;
@@ -99,7 +99,8 @@ pub fn narrow(
     Ok(())
 }
 
-/// What to revert so as to discard these absolute paths: they, and the places in `dir` that their files moved from.
+/// The paths to revert in order to discard the absolute `paths`: those paths, the places in `dir` that their files
+/// moved from, and the other files of their databases.
 #[cfg(feature = "state")]
 pub async fn discarded(snapshot: &Snapshot, dir: &[u8], paths: Vec<Vec<u8>>) -> io::Result<Vec<Vec<u8>>> {
     let items = items(snapshot, dir).await?;
@@ -113,7 +114,7 @@ pub async fn discarded(snapshot: &Snapshot, dir: &[u8], paths: Vec<Vec<u8>>) -> 
     Ok(all.iter().filter(|at| !path::ancestors(at).any(|above| all.contains(above))).cloned().collect())
 }
 
-/// Fails for a path that names nothing, since it is likely a slip.
+/// Fails for a path that exists on neither side, since it is probably a typo.
 pub fn require_known(
     items: &Items,
     paths: &[Vec<u8>],

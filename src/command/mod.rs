@@ -37,10 +37,10 @@ use crate::{Args, BoxFuture, Files, Notice, Spec};
 /// # Ok::<(), hermitsh::Error>(())
 /// ```
 pub trait Command: Send + Sync + 'static {
-    /// Its name and options.
+    /// The command's name and options.
     const SPEC: &'static Spec;
 
-    /// Runs it, and gives its exit status. An error is printed after its name, with status 1.
+    /// Runs the command and returns its exit status. An error is printed after the command's name, with status 1.
     fn run(&self, cx: Context, args: Args) -> impl Future<Output = io::Result<u8>> + Send;
 }
 
@@ -151,7 +151,8 @@ impl Context {
         self.p.notice(notice);
     }
 
-    /// Lets the limits be checked, and other processes and the host run.
+    /// Counts some work, so that limits are checked and other processes and the host get a turn. Await it in long
+    /// loops.
     pub async fn tick(&mut self) {
         self.p.work(64).await;
     }

@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 use hermitsh_vfs::Suspicion::{Certain, Possible};
 use hermitsh_vfs::{Exposure, Inspection, Suspicion, path};
 
-/// Whole names, alone or after the directory that they need.
+/// The names of credential files. Some count only inside a certain directory, which is then included.
 const FILES: [&str; 16] = [
     ".cargo/credentials",
     ".cargo/credentials.toml",
@@ -27,10 +27,10 @@ const FILES: [&str; 16] = [
 const DIRECTORIES: [&str; 4] = ["/.aws/", "/.config/gcloud/", "/.gnupg/", "/.ssh/"];
 const EXTENSIONS: [&str; 7] = ["env", "jks", "key", "keystore", "p12", "pfx", "ppk"];
 const SSH_KEYS: [&str; 4] = ["id_dsa", "id_ecdsa", "id_ed25519", "id_rsa"];
-/// Words in a name that mark a file as one for everybody to read.
+/// Words in a name that mark a file as meant to be public.
 const PUBLIC: [&str; 10] =
     ["default", "defaults", "dist", "example", "examples", "pub", "sample", "schema", "template", "tmpl"];
-/// How the names of settings end whose values are credentials.
+/// A setting whose name ends in one of these has a credential as its value.
 const SECRET_SETTINGS: [&str; 7] =
     ["_auth", "authident", "extraheader", "password", "secret", "smtppass", "token"];
 
@@ -71,7 +71,7 @@ pub fn is_public(name: &[u8]) -> bool {
     PUBLIC.into_iter().any(has) && !name.to_ascii_lowercase().ends_with(b".local")
 }
 
-/// What there is to suspect of the file at a path. Case is ignored, as some filesystems ignore it.
+/// Whether the file at a path certainly or possibly holds credentials. Case is ignored, as some filesystems ignore it.
 pub fn suspect(at: &[u8]) -> Option<Suspicion> {
     let at = [b"/", at].concat().to_ascii_lowercase();
     // Emacs keeps unsaved text in `#NAME#`.
@@ -135,16 +135,16 @@ fn is_git_config(text: &[u8]) -> bool {
     })
 }
 
-/// Where the user and password of the URL are that goes on at `start`, after its `://`.
+/// The range of a URL's user and password. `start` is the position just after its `://`.
 fn credentials_of_url(text: &[u8], start: usize) -> Option<std::ops::Range<usize>> {
     let authority = text[start..].split(|byte| b"/\"".contains(byte) || byte.is_ascii_whitespace()).next()?;
     let user = &authority[..authority.rfind_byte(b'@')?];
-    // A token often stands where the user would. SSH has none.
+    // A token often takes the place of the user name, except with SSH.
     let is_ssh = text[..start].ends_with(b"ssh://");
     (!is_ssh || user.contains(&b':')).then_some(start..start + user.len())
 }
 
-/// Where the value is, if the setting whose `=` or `:` is at `sign` is a credential.
+/// The range of a setting's value, if the setting is a credential. `sign` is the position of its `=` or `:`.
 fn value_of_setting(text: &[u8], sign: usize) -> Option<std::ops::Range<usize>> {
     let name = text[..sign].trim_ascii_end();
     let ends = |end: &&str| name[name.len().saturating_sub(end.len())..].eq_ignore_ascii_case(end.as_bytes());
@@ -156,7 +156,7 @@ fn value_of_setting(text: &[u8], sign: usize) -> Option<std::ops::Range<usize>> 
     (!value.is_empty() && !is_reference).then_some(start..start + value.len())
 }
 
-/// The places of the credentials in settings or a log.
+/// The byte ranges of the credentials in a settings file or a log.
 fn secrets(text: &[u8]) -> Vec<std::ops::Range<usize>> {
     let (mut found, mut at) = (Vec::new(), 0);
     for line in text.lines_with_terminator() {

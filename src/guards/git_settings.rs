@@ -2,10 +2,10 @@
 
 use hermitsh_vfs::path;
 
-/// What in a git directory is such a setting, or holds some, or says where they are.
+/// The entries of a git directory that can name programs to run, or that say where such settings are.
 const SETTINGS: [&str; 5] = ["commondir", "config", "config.worktree", "hooks", "rebase-merge"];
 
-/// A name as a filesystem that folds case would take it, without what HFS+ and NTFS pass over.
+/// Normalises a name as a case-insensitive filesystem would, dropping the characters that HFS+ and NTFS ignore.
 fn folded(name: &[u8]) -> String {
     let is_invisible = |c| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
     let name = String::from_utf8_lossy(name).replace(is_invisible, "").to_uppercase().to_lowercase();
@@ -31,7 +31,7 @@ pub fn is_git_setting(path: &[u8], is_dir: bool, has_head: impl Fn(&[u8]) -> boo
     let Some(last) = parts.len().checked_sub(1) else { return false };
     // A file or link named .git leads to settings elsewhere, and a HEAD makes a repository of any directory.
     let is_head = parts[last] == b"HEAD" || cfg!(target_os = "macos") && names[last] == "head";
-    // A git directory under another name, such as one that is mounted alone, already has one and keeps a log of it.
+    // A git directory under another name, such as one mounted alone, already has a HEAD, with more under logs and refs.
     let is_own_head = || {
         let is_kept_in = |end: usize| end == last || matches!(&names[end][..], "logs" | "refs");
         (0..=last).any(|end| is_kept_in(end) && has_head(&parts[..end].join(&b'/')))

@@ -1,4 +1,4 @@
-//! Tidies the lines around a body's chunks, so that hyper takes all that curl takes.
+//! Normalises the framing lines of a chunked body, so that hyper accepts everything that curl accepts.
 //!
 //! hyper refuses a line that ends in a bare newline, and a body whose chunk extensions add up to 16 KiB, as those of
 //! a signed download soon do. Whether the lines are valid otherwise is still for hyper to say.

@@ -1,4 +1,4 @@
-//! Opens the way to a server: TCP, a proxy's tunnel and TLS.
+//! Connecting to a server: TCP, a proxy's tunnel and TLS.
 #![allow(clippy::disallowed_types, reason = "this is the adapter to the host's sockets")]
 
 use std::io::{self, ErrorKind};
@@ -19,7 +19,7 @@ use super::{HttpClient, exchange};
 use crate::BoxFuture;
 use crate::net::Request;
 
-/// curl's own.
+/// curl's default timeout for connecting.
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(300);
 /// How long an address has to answer before the next is tried as well, as in curl.
 const HEAD_START: Duration = Duration::from_millis(200);
@@ -31,7 +31,8 @@ impl<T: AsyncRead + AsyncWrite + Send> Duplex for T {}
 
 pub type Stream = Pin<Box<dyn Duplex>>;
 
-/// A stream to write the request to, and the proxy that will read it there, if it is not for the server itself.
+/// Connects for a request. Returns the stream, and the proxy if the request must be addressed to a proxy on that
+/// stream.
 pub async fn open<'a>(
     client: &'a HttpClient,
     url: &Url,
@@ -106,7 +107,8 @@ async fn tcp(addresses: &[IpAddr], port: u16) -> io::Result<Stream> {
     .await
 }
 
-/// The head and the body are separate writes, and the second should not wait for the first to be acknowledged.
+/// Sets `TCP_NODELAY`. The head and the body are separate writes, and the second should not wait for an
+/// acknowledgement.
 fn without_delay(socket: Async<std::net::TcpStream>) -> io::Result<Stream> {
     socket.get_ref().set_nodelay(true)?;
     Ok(Box::pin(socket))

@@ -57,7 +57,7 @@ pub async fn send(client: &HttpClient, mut request: Request) -> io::Result<Respo
     let target = if proxy.is_some() { url.as_str() } else { &url[Position::BeforePath..] };
     complete_headers(&mut request, &url, proxy);
     let expects = values(&request.headers, "Expect").any(|value| value.eq_ignore_ascii_case(b"100-continue"));
-    // The wire takes dropped cues for the end of the request, which without a body would come before its head.
+    // Dropping the cues tells the wire that the request has ended. With no body, keep them until its head is sent.
     let (body, _idle_cues) = match request.body {
         Some(body) => (upload(body, expects, cues), None),
         None => (nothing(), Some(cues)),
@@ -137,7 +137,7 @@ fn nothing() -> Outgoing {
     Empty::new().map_err(|never| match never {}).boxed_unsync()
 }
 
-/// The body of a request, which with `expects` waits for the server's leave.
+/// The body of a request. With `expects`, it first waits for `100 Continue`.
 fn upload(body: Body, expects: bool, cues: Cues) -> Outgoing {
     let frames = unfold((body, expects, cues), |(mut body, waits, cues)| async move {
         if waits {

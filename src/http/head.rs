@@ -6,7 +6,8 @@ use hermitsh_kernel::net::values;
 
 use crate::net::Header;
 
-/// It keeps the reason and the headers' case and order, which `curl -i` shows and hyper's own response loses.
+/// A response's head. It keeps the reason phrase and the headers' case and order, which `curl -i` shows and hyper
+/// loses.
 pub struct Head {
     pub version: String,
     pub status: u16,
@@ -49,7 +50,7 @@ impl Head {
             .is_some_and(|last| last.trim_ascii().eq_ignore_ascii_case(b"chunked"))
     }
 
-    /// What hyper is given in its place: a strictly valid head that says only where the body ends.
+    /// The head that hyper is given instead of this one: strictly valid, with only the status and the body's framing.
     pub fn framing(&self) -> Vec<u8> {
         let last = |name| values(&self.headers, name).next_back().map(|value| (name, value));
         let field = last("Transfer-Encoding").or_else(|| last("Content-Length"));
@@ -58,7 +59,7 @@ impl Head {
     }
 }
 
-/// Joins the lines of a value that goes on in the next.
+/// Joins the lines of a header value that is folded over several.
 fn unfold(value: &[u8]) -> Vec<u8> {
     value.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii).collect::<Vec<_>>().join(&b' ')
 }

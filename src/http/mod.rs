@@ -1,7 +1,7 @@
 //! The native HTTP client: hyper, on a new connection for each request.
 //!
-//! `connect` opens the way to a server, `exchange` makes the request, and `wire` stands between hyper and the
-//! connection so that an early or untidy answer is read as curl reads it. All of it runs in the caller's future.
+//! `connect` connects to a server, `exchange` makes the request, and `wire` sits between hyper and the connection so
+//! that an early or malformed answer is read as curl reads it. All of it runs in the caller's future.
 
 mod chunks;
 mod connect;
@@ -25,7 +25,8 @@ use self::proxy::Proxies;
 use crate::BoxFuture;
 use crate::net::{Request, Response, Transport};
 
-/// Looking up a name cannot be interrupted, so a script that gives up on it leaves a thread behind.
+/// The most threads for blocking work. A name lookup cannot be interrupted, so each abandoned one leaves a thread
+/// behind.
 const MOST_THREADS: usize = 256;
 
 /// A [`Transport`] that speaks HTTP/1.1, and TLS with rustls. It needs no async runtime.

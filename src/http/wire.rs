@@ -19,7 +19,7 @@ use super::head::Head;
 const LONGEST_HEAD: usize = 300 * 1024;
 const CHUNK: usize = 64 * 1024;
 
-/// What the body of the request hears from the wire. Dropping it says that the body has ended.
+/// Signals from the wire to the request's body. Dropping this tells the wire that the body has ended.
 pub struct Cues {
     /// Gets a message when the server has sent `100 Continue` or its final head.
     pub go: Receiver<()>,
@@ -35,16 +35,16 @@ pub struct Wire {
     head_size: usize,
     /// Closed once the final head has been sent on it.
     head: Sender<Head>,
-    /// There is one if the body comes in chunks.
+    /// The normaliser for the response's body, if that is chunked.
     chunks: Option<Chunks>,
     go: Sender<()>,
     writing: Sender<Infallible>,
-    /// Why writing failed, which is the news only if there is no response.
+    /// Why writing failed. It is reported only if no response arrives.
     failure: Option<io::Error>,
 }
 
 impl Wire {
-    /// Also gives where the final head will arrive.
+    /// Wraps a stream. Also returns the cues for the request's body, and the channel on which the final head arrives.
     pub fn new(stream: Stream) -> (Self, Cues, Receiver<Head>) {
         let (head, go, writing) = (bounded(1), bounded(1), bounded(1));
         let wire = Self {
@@ -141,7 +141,7 @@ impl hyper::rt::Read for Wire {
             let count = ready!(self.poll_stream(cx, &mut buffer))?;
             buffer.truncate(count);
             self.input = self.tidy(buffer);
-            // To hyper, no bytes are the end. Reading on at once could go on for ever.
+            // hyper takes an empty read for the end, and reading again at once could loop for ever. So yield.
             if self.input.is_empty() && count > 0 {
                 cx.waker().wake_by_ref();
                 return Poll::Pending;

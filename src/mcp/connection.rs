@@ -23,12 +23,12 @@ use super::transport::Endpoint;
 use crate::ToolError;
 use crate::program::Running;
 
-/// How long a server has to end by itself, once it is told that we are leaving.
+/// How long a server has to exit by itself after the connection is closed.
 const FAREWELL: Duration = Duration::from_millis(500);
 
 pub type Service = RunningService<RoleClient, Client>;
 
-/// What the connection's thread notices.
+/// The state that the connection's thread observes and shares with its callers.
 #[derive(Default)]
 pub struct Watch {
     pub tools_changed: AtomicBool,
@@ -37,7 +37,7 @@ pub struct Watch {
     pub last_words: Mutex<Vec<u8>>,
 }
 
-/// It offers the server nothing: no roots, sampling or elicitation.
+/// The MCP client. It offers the server no capabilities: no roots, sampling or elicitation.
 pub struct Client(pub Arc<Watch>);
 
 impl ClientHandler for Client {
@@ -61,7 +61,8 @@ pub struct Connection {
 }
 
 impl Connection {
-    /// The thread is added to `threads` at once, so that it can be waited for even if this is given up.
+    /// Connects on a new thread. That is added to `threads` at once, so it can be joined even if this future is
+    /// dropped.
     #[allow(clippy::disallowed_types, reason = "tokio runs on a thread of its own")]
     pub async fn open(endpoint: Endpoint, threads: &Mutex<Vec<JoinHandle<()>>>) -> Result<Self, ToolError> {
         let failed = |error: std::io::Error| ToolError::Retry(format!("the server could not start: {error}"));
@@ -84,7 +85,7 @@ impl Connection {
         self.watch.lost.load(Relaxed) || self.service.is_transport_closed()
     }
 
-    /// Dropping the future drops the request, and rmcp then tells the server that it is cancelled.
+    /// Runs a request on the connection's runtime. Dropping the future makes rmcp tell the server that it is cancelled.
     async fn ask<T: Send + 'static>(
         &self,
         request: impl Future<Output = Result<T, ServiceError>> + Send + 'static,
@@ -111,7 +112,7 @@ impl Connection {
     }
 }
 
-/// The whole life of a connection, until `closed`.
+/// Connects, reports the result on `ready`, serves until `closed` fires, and then shuts the server down.
 async fn live(
     endpoint: Endpoint,
     watch: Arc<Watch>,
@@ -123,7 +124,7 @@ async fn live(
         let _ = (&mut closed).await;
         None
     };
-    // In this order, since reading a flood of junk can use up all that tokio allows a task in one turn.
+    // Poll `given_up` first, since reading a flood of junk can use up tokio's budget for one poll of this task.
     match or(given_up, async { Some(endpoint.connect(&watch, &mut process).await) }).await {
         Some(Ok(service)) => {
             let service = Arc::new(service);

@@ -1,7 +1,7 @@
 //! The HTTP client beneath rmcp's streamable transport.
 //!
-//! rmcp's own parses a body before anyone else can see it, which [`wire`] must, and cuts the bodies that it quotes
-//! wherever it likes, even inside a secret.
+//! rmcp's own client does not fit: it parses a body before [`wire`] can see it, and it truncates the bodies that it
+//! quotes anywhere, even inside a secret.
 
 use std::collections::HashMap;
 use std::error::Error;
@@ -41,7 +41,7 @@ pub struct Http {
 }
 
 impl Http {
-    /// It trusts the system's certificates and uses no proxy, as `HttpClient` does.
+    /// A client that trusts the system's certificates and uses no proxy, like the default `HttpClient`.
     #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster than aws-lc")]
     pub fn new(url: &Url, mask: Arc<Mask>) -> Result<Self, Box<dyn Error>> {
         let mut roots = rustls::RootCertStore::empty();
@@ -94,7 +94,7 @@ impl Http {
         Ok(request.body(exact::unmark(&serde_json::to_string(message)?)).send().await?)
     }
 
-    /// What a response that is not a stream of events says to `sent`.
+    /// Interprets a plain (not event stream) response to the message `sent`.
     fn read(
         &self,
         sent: &ClientJsonRpcMessage,

@@ -109,12 +109,13 @@ impl Drop for Server {
 }
 
 impl Server {
-    /// The tool that is wanted, or if there is no such tool, all of them.
+    /// A group with just the tool `wanted`, or with all the server's tools if it has no such tool. Errors are masked.
     async fn tools(&self, wanted: &str, mask: &Arc<Mask>) -> Result<Group, ToolError> {
         self.find_tools(wanted, mask).await.map_err(|error| masked_error(mask, error))
     }
 
-    /// The last list serves if it has the one that is wanted and the server has announced no change.
+    /// Connects if need be and finds the tools. The cached list is used if it has `wanted` and the server has announced
+    /// no change.
     async fn find_tools(&self, wanted: &str, mask: &Arc<Mask>) -> Result<Group, ToolError> {
         let mut slot = self.session.lock().await;
         slot.take_if(|session| session.connection.is_lost());

@@ -1,4 +1,4 @@
-//! What a server answers, as the one document or the kind of failure that a script gets.
+//! Converts a server's answer into the JSON document, or the kind of failure, that a script gets.
 
 use hermitsh_kernel::net::Mask;
 use rmcp::ServiceError;
@@ -12,7 +12,8 @@ use super::wire::BLOCKS;
 use crate::ToolError;
 use crate::tool::exact;
 
-/// The structured result if there is one. Else one text, which may be a JSON object or array; or else every block.
+/// The document for a tool's result: the structured content if there is any; else a single text block, parsed if it is
+/// a JSON object or array; else the array of all blocks.
 pub fn document(result: CallToolResult, mask: &Mask) -> Result<Value, ToolError> {
     let blocks = match result.meta.and_then(|mut meta| meta.0.remove(BLOCKS)) {
         Some(Value::Array(blocks)) => blocks,
@@ -36,13 +37,13 @@ pub fn document(result: CallToolResult, mask: &Mask) -> Result<Value, ToolError>
     Ok(masked(mask, document))
 }
 
-/// An `io::Error` does not give what it wraps as its source.
+/// Whether an error is from TLS. This looks inside an `io::Error`, which does not give what it wraps as its source.
 fn is_tls(error: &(dyn std::error::Error + 'static)) -> bool {
     let inner = error.downcast_ref::<std::io::Error>().and_then(std::io::Error::get_ref);
     error.is::<rustls::Error>() || inner.is_some_and(|inner| is_tls(inner))
 }
 
-/// rmcp's own message names the transport's Rust type, and reqwest's leaves out the cause.
+/// Describes a transport error. rmcp's own message names a Rust type, and reqwest's leaves out the cause.
 fn transport_failure(error: &DynamicTransportError, explain: impl Fn(String) -> String) -> ToolError {
     use rmcp::transport::streamable_http_client::StreamableHttpError as Http;
     let reason = match error.error.downcast_ref::<Http<reqwest::Error>>() {

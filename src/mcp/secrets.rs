@@ -18,7 +18,7 @@ const SHORTEST_PARAMETER: usize = 6;
 /// Some servers have their key in the path, where no ordinary word is this long.
 const SHORTEST_KEY: usize = 24;
 
-/// The values of `headers`, and the credentials in `url`.
+/// A mask for the values of `headers` and the credentials in `url`.
 pub fn of_server(url: &Url, headers: &[String]) -> Arc<Mask> {
     let decoded = |text| percent_decode_str(text).decode_utf8_lossy();
     // A name with no password is a token.

@@ -29,7 +29,7 @@ pub enum Endpoint {
     Http { url: Url, headers: Headers, secrets: Arc<Mask> },
 }
 
-/// `server/discover`, and then `initialize` if the server does not know that.
+/// The handshake for both new and old servers: `server/discover`, then `initialize` if the server does not know that.
 fn either_era() -> ClientLifecycleMode {
     ClientLifecycleMode::Auto { preferred_versions: vec![ProtocolVersion::LATEST], legacy_version: None }
 }
@@ -39,7 +39,7 @@ pub fn header(name: &str, value: &str) -> Result<(HeaderName, HeaderValue), Stri
 }
 
 impl Endpoint {
-    /// An error repeats neither the URL nor a value, since both may be secret.
+    /// An HTTP endpoint. An error quotes neither the URL nor a header's value, since both may be secret.
     pub fn http(
         url: &str,
         headers: impl IntoIterator<Item = (impl AsRef<str>, impl AsRef<str>)>,
@@ -54,7 +54,7 @@ impl Endpoint {
         Ok(Self::Http { secrets: secrets::of_server(&url, &values), url, headers: parsed })
     }
 
-    /// What went wrong, with what the server last said, and without its URL.
+    /// Completes the error message `what`: adds the end of a program's standard error, or masks an HTTP server's URL.
     pub fn explain(&self, what: String, watch: &Watch) -> String {
         match self {
             Self::Stdio(_) => match String::from_utf8_lossy(&lock(&watch.last_words)).trim() {
@@ -71,7 +71,7 @@ impl Endpoint {
         }
     }
 
-    /// A program that it starts is put in `process`, so that the caller can end it whatever happens here.
+    /// Connects to the server. Any program that this starts is put in `process`, so the caller can always end it.
     pub async fn connect(
         &self,
         watch: &Arc<Watch>,
@@ -115,7 +115,7 @@ async fn over_stdio(
     Ok(started)
 }
 
-/// The pipes are tokio's own, which yield now and then, so a server that floods one cannot keep the thread.
+/// Starts the server on tokio's own pipes. They yield now and then, so a server that floods one cannot hog the thread.
 fn start(program: &Program) -> io::Result<(Running, (Receiver, Sender), Receiver)> {
     let ((stdin, input), (out, stdout), (err, stderr)) = (pipe()?, pipe()?, pipe()?);
     let (input, out, err) = (input.into_blocking_fd()?, out.into_blocking_fd()?, err.into_blocking_fd()?);
@@ -127,7 +127,7 @@ async fn keep_last_words(mut stderr: Receiver, watch: Arc<Watch>) {
     while let Ok(count @ 1..) = stderr.read(&mut buffer).await {
         let mut words = lock(&watch.last_words);
         words.extend_from_slice(&buffer[..count]);
-        // Whole words go, since what is left of a secret could not be masked.
+        // Drop whole words, since the remainder of a cut secret could not be masked.
         if let Some(excess) = words.len().checked_sub(LAST_WORDS) {
             let rest_of_word = words[excess..].iter().take_while(|byte| !byte.is_ascii_whitespace()).count();
             words.drain(..excess + rest_of_word);

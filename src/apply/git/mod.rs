@@ -27,7 +27,7 @@ use super::transaction::Failure;
 use super::{ApplyOptions, is_within, parent, shown};
 use crate::{Kind, Side};
 
-/// Files that say what git did last. If the host has rewritten one too, the host's stays.
+/// Files that record git's last operation. If the host has rewritten one too, the host's version is kept.
 const SCRATCH: [&[u8]; 5] = [b"AUTO_MERGE", b"COMMIT_EDITMSG", b"FETCH_HEAD", b"ORIG_HEAD", b"TAG_EDITMSG"];
 
 /// A reference that the apply changes. A value is an object's name or `ref: NAME`, and empty for none.
@@ -35,7 +35,7 @@ pub struct RefChange {
     pub name: Vec<u8>,
     pub old: Vec<u8>,
     pub new: Vec<u8>,
-    /// The commits that it gains and loses, each on one line.
+    /// The commits that the reference gains and loses, each described in one line.
     pub gained: Vec<Vec<u8>>,
     pub lost: Vec<Vec<u8>>,
 }
@@ -43,12 +43,13 @@ pub struct RefChange {
 /// One git directory that has edits.
 #[derive(Default)]
 pub struct Repository {
-    /// Where it will be.
+    /// The git directory's path after the apply.
     pub dir: Vec<u8>,
-    /// Where it is on the host now.
+    /// The git directory's path on the host now.
     pub old_dir: Vec<u8>,
-    /// The way from it to the directory that has its objects, if it is a linked work tree's.
+    /// For a linked work tree, the contents of `commondir`: the path to the directory that has its objects.
     common: Vec<u8>,
+    /// Whether the edits remove objects, or the means to find them.
     pub is_losing_history: bool,
     pub refs: Vec<RefChange>,
     /// The paths whose entries in the index change.
@@ -58,18 +59,18 @@ pub struct Repository {
     /// The values of the host's references, now and after the apply.
     tips: Vec<Vec<u8>>,
     later_tips: Vec<Vec<u8>>,
-    /// The names that git's lock is needed for.
+    /// The files in the git directory, by name, for which the apply must take git's `.lock` file.
     pub locked: BTreeSet<Vec<u8>>,
-    /// The names whose files were read, and must still be so once the locks are held.
+    /// The files that the plan read, by name. They are checked again once the locks are held.
     pub relied_on: BTreeSet<Vec<u8>>,
 }
 
 #[derive(Default)]
 pub struct Repositories {
-    /// By where each will be.
+    /// The repositories, by their paths after the apply.
     pub all: BTreeMap<Vec<u8>, Repository>,
     pub conflicts: BTreeMap<Vec<u8>, String>,
-    /// Those that would lose history, which has not been granted.
+    /// The git directories that would lose history without that having been granted.
     pub ungranted: Vec<Vec<u8>>,
 }
 
@@ -89,7 +90,7 @@ impl Repositories {
         self.locate(at).is_some_and(|(_, name)| is_object(name))
     }
 
-    /// Whether a path is one that the review tells of in words, and not as a file.
+    /// Whether a path is git's own bookkeeping, which a review summarises as history instead of listing as a file.
     pub fn is_bookkeeping(&self, at: &[u8]) -> bool {
         let is_known = |name: &[u8]| {
             let is_fan = name.strip_prefix(b"objects/").is_some_and(|rest| rest.len() == 2);
@@ -143,7 +144,7 @@ pub fn outermost_dir(items: &Items, host: &Host, at: &[u8]) -> io::Result<Option
 
 /// What the sandbox did to one file of a git directory.
 struct Edited {
-    /// What the host had then. A file whose bytes are not known counts as empty.
+    /// The host's contents before the edit. A file whose bytes are not known counts as empty.
     base: Option<Vec<u8>>,
     ours: Option<Vec<u8>>,
     /// Whether the host had changed it since the sandbox read it, so that `ours` does not come from `base`.
@@ -180,7 +181,7 @@ impl Merger<'_> {
         [&self.repository.dir, &self.repository.old_dir].into_iter().flat_map(names).collect()
     }
 
-    /// What the sandbox did to a file, unless that is nothing or its bytes cannot be had.
+    /// The sandbox's edit of a file. `None` if it is unchanged, or if its new bytes are unavailable or too large.
     fn edited(&self, name: &[u8]) -> Result<Option<Edited>, Failure> {
         let [new, old] = self.paths(name).map(|at| self.items.get(&at));
         let base = old.and_then(|item| item.base.as_deref()).filter(|base| base.kind == Kind::File);
@@ -202,13 +203,13 @@ impl Merger<'_> {
         Ok(Some(Edited { base, ours, is_blind }))
     }
 
-    /// The host's file as it is now.
+    /// Reads the host's file as it is now, and records that the plan relies on it.
     fn theirs(&mut self, name: &[u8]) -> Result<Option<Vec<u8>>, Failure> {
         self.repository.relied_on.insert(name.to_vec());
         self.host.read(&path::join(&self.repository.old_dir, name))
     }
 
-    /// Takes the edit of a file out, so that the host's file stays as it is.
+    /// Drops the edit of a file, so that the host's file stays as it is.
     fn keep_theirs(&mut self, name: &[u8]) {
         let [new, old] = self.paths(name);
         for (at, is_node) in [(new, true), (old, false)] {
@@ -221,7 +222,7 @@ impl Merger<'_> {
         }
     }
 
-    /// Makes the edit of a file one from the host's present version to `bytes`, or to nothing.
+    /// Replaces the edit of a file with one from the host's current version to `bytes`. `None` removes the file.
     fn set(&mut self, name: &[u8], bytes: Option<&[u8]>) -> Result<(), Failure> {
         self.keep_theirs(name);
         let [new, old] = self.paths(name);
@@ -270,7 +271,7 @@ impl Merger<'_> {
         let (theirs, written) = (self.theirs(b"index")?, self.host.stat(&old)?.map(|stat| stat.modified));
         self.repository.locked.insert(b"index".to_vec());
         let files = [&base, &ours, &theirs].map(|file| file.as_deref().unwrap_or_default());
-        // One that cannot be read is left to be compared as bytes.
+        // An index that cannot be parsed is left to be compared as bytes.
         let Some(merged) = merge_index(files, Some(written.unwrap_or_default()), self.options.side_at(&at))
         else {
             return Ok(());
@@ -293,7 +294,7 @@ impl Merger<'_> {
 
     /// Gives each of the host's reflogs the lines that the sandbox added, and takes out those that it removed.
     ///
-    /// `lost` has the references whose changes gave way to the host's.
+    /// `lost` has the references for which the host's value won a conflict. Their logs stay as the host has them.
     fn merge_logs(&mut self, lost: &BTreeSet<Vec<u8>>) -> Result<(), Failure> {
         for name in self.names(b"logs") {
             let (Some(Edited { base, ours, .. }), Some(reference)) =
@@ -359,7 +360,7 @@ impl Merger<'_> {
     }
 }
 
-/// Rewrites the edits in every git directory, as the top of this module tells.
+/// Rewrites the edits in every git directory by git's own rules. See the module's documentation.
 pub fn merge(
     items: &mut Items,
     host: &Host,
@@ -383,7 +384,7 @@ pub fn merge(
         if merger.loses_history(claims)? {
             merger.repository.is_losing_history = true;
             repositories.ungranted.extend((!options.allows_history_removal).then(|| dir.clone()));
-            // The host's `git status` rewrites the index, and that is no work to be kept.
+            // The host's `git status` rewrites the index, which is not work to be kept, so overwrite it.
             if let Some(Edited { ours, .. }) = merger.edited(b"index")? {
                 merger.set(b"index", ours.as_deref())?;
             }

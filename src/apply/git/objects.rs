@@ -34,8 +34,8 @@ impl Repositories {
         });
     }
 
-    /// Finds the commits that each reference gains and loses. One that would lead to an object that neither side
-    /// has any more is a conflict. The objects are read through the sandbox, which sees both sides'.
+    /// Finds the commits that each reference gains and loses. A reference that would lead to an object that neither
+    /// side still has is a conflict. Objects are read through the sandbox, which sees those of both sides.
     #[cfg(feature = "git")]
     pub async fn survey(&mut self, snapshot: &Snapshot, dir: &[u8]) {
         if self.all.values().all(|repository| repository.refs.is_empty() && repository.blobs.is_empty()) {

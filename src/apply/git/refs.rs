@@ -76,8 +76,8 @@ fn trimmed(file: Option<Vec<u8>>) -> Option<Vec<u8>> {
 }
 
 impl Merger<'_> {
-    /// Whether references are harmed in a way that git's own commands never harm them: one is given something
-    /// that is no value, or the branch that `HEAD` names is deleted.
+    /// Whether the edits damage references in a way that git's own commands never do: by writing an invalid value, or
+    /// by deleting the branch that `HEAD` names.
     pub(super) fn spoils_refs(&self) -> Result<bool, Failure> {
         for name in self.names(b"refs").into_iter().chain([b"HEAD".to_vec()]) {
             if let Some(Edited { base: Some(_), ours: Some(ours), .. }) = self.edited(&name)?
@@ -118,7 +118,7 @@ impl Merger<'_> {
         Ok(names)
     }
 
-    /// Merges every reference. It gives those whose changes gave way to the host's.
+    /// Merges every reference. Returns the names of those for which the host's value won a conflict.
     pub(super) fn merge_refs(&mut self) -> Result<BTreeSet<Vec<u8>>, Failure> {
         let edited = self.edited(b"packed-refs")?.map_or([None, None], |edited| [edited.base, edited.ours]);
         let [base_packed, our_packed] =

@@ -7,7 +7,7 @@ use super::{merge_index, refs};
 
 const PACKED_REFS: &[u8] = b"packed-refs";
 
-/// Lets the sandbox's git see what the host's has done since the sandbox changed its own copy of one of them.
+/// Merges the host's later changes into the sandbox's copy of the index or `packed-refs`, so that its git sees them.
 pub struct GitFiles;
 
 impl SharedFiles for GitFiles {

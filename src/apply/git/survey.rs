@@ -40,7 +40,7 @@ async fn survey_one(p: &Process, root: &[u8], repository: &mut Repository, tips:
 pub async fn survey(repositories: &mut Repositories, snapshot: &Snapshot, root: &[u8]) -> Lacking {
     let result = Arc::new(Mutex::new(None));
     let (mut all, done, root) = (std::mem::take(&mut repositories.all), result.clone(), root.to_vec());
-    // The call has the repositories until it ends by itself, so no limit may end it.
+    // The call owns the repositories and returns them only if it finishes, so no limit may end it.
     let (shared, mut options) = (snapshot.sandbox.with_files(snapshot.tree.clone()), CallOptions::default());
     shared.system.fs.budget().set_limit(usize::MAX);
     options.limits.time = Duration::MAX;

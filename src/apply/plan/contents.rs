@@ -13,7 +13,7 @@ use crate::{Kind, Side, Stat};
 
 /// The largest text that is merged.
 const LARGEST_MERGED: u64 = 64 << 20;
-/// Change times move in ticks, so a small file is compared with its base even if its version is the same.
+/// Change times are coarse, so a file up to this size is compared with its base even if its version is the same.
 const LARGEST_ALWAYS_COMPARED: u64 = 1 << 20;
 
 const SET_USER_ID: u32 = 0o4000;
@@ -24,7 +24,7 @@ fn forbidden_bits(kind: Kind) -> u32 {
     if kind == Kind::Directory { SET_USER_ID } else { SET_USER_ID | SET_GROUP_ID }
 }
 
-/// Whether a node has the mode that new files get in the sandbox, and so says only whether it can be run.
+/// Whether a node has the default mode of a new file, in which case only its executable bit means anything.
 fn has_default_mode(node: &Node) -> bool {
     !node.marks.has_chosen_mode && matches!(node.mode, 0o644 | 0o755)
 }
@@ -91,7 +91,8 @@ impl Planner<'_> {
         }
     }
 
-    /// The contents that reconcile the sandbox's edit with the host's file at `old`, unless the host's are those.
+    /// Merges the sandbox's edit with the host's file at `old`. Returns the contents to write, or `None` if the host's
+    /// file stays as it is.
     fn reconcile(
         &mut self,
         put: &mut Put,
@@ -197,8 +198,8 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// The other names of a host file, if it may be changed through them all. Otherwise it is replaced by a copy,
-    /// since one of them may lie outside the directory, as in a package manager's store.
+    /// The other hard links of a host file, if it may be written in place. Empty if it must be replaced by a copy
+    /// instead, as when a link lies outside the directory, in a package manager's store for example.
     fn other_names(&mut self, old: &[u8], stat: &Stat) -> Result<Vec<Vec<u8>>, Failure> {
         if self.names.is_none() {
             let (mut names, mut pending) = (BTreeMap::<_, Vec<_>>::new(), vec![Vec::new()]);

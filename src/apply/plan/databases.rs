@@ -52,9 +52,9 @@ impl Planner<'_> {
         Ok(touched)
     }
 
-    /// Makes a conflict of each change to a database that is in use, or that would part one from its log.
+    /// Marks as a conflict each change to a database that is in use, or that would separate a database from its log.
     ///
-    /// It gives the host's databases that the plan changes.
+    /// Returns the host's databases that the plan changes.
     pub(super) fn guard_databases(&mut self) -> Result<Vec<Vec<u8>>, Failure> {
         let (touched, mut databases) = (self.touched()?, Vec::new());
         for (at, Touched { edit, gets_database }) in &touched {

@@ -31,7 +31,7 @@ impl<'a> Guard<'a> {
         !self.is_granted && is_git_setting(at, is_dir, |dir| self.has_head(dir))
     }
 
-    /// Whether an entry may be renamed. What may not is copied and removed, with each path judged by itself.
+    /// Whether an entry may be renamed. If not, it is copied and removed, and each path is checked separately.
     ///
     /// A directory takes along whatever it holds, so it is never renamed into or out of a git directory.
     pub fn allows_move(&self, from: &[u8], to: &[u8], kind: Kind) -> bool {

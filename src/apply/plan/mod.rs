@@ -38,26 +38,26 @@ impl Mode {
     }
 }
 
-/// Something that will be at `path`, and is not there now as it will be.
+/// An entry that the apply creates, moves or changes, described as it will be at `path`.
 pub struct Put {
     pub path: Vec<u8>,
     pub kind: Kind,
-    /// The host's entry that it is, and where that is now.
+    /// The host's existing entry that this one continues: its current path and attributes.
     pub old: Option<(Vec<u8>, Stat)>,
-    /// Whether that entry is renamed, and does not just stay in its directory.
+    /// Whether that entry needs a rename of its own, as opposed to staying in its directory.
     pub is_moved: bool,
-    /// Its contents, if they are new.
+    /// The contents to write, or `None` if they do not change.
     pub contents: Option<Source>,
-    /// Whether those have lines from both sides.
+    /// Whether the contents merge lines from both sides.
     pub is_merged: bool,
     pub mode: Mode,
     /// Its modification time, if that is to be set.
     pub time: Option<Timestamp>,
-    /// The host's file that moves away from this path, and whose owner it takes over.
+    /// The host's file that moves away from this path. The new file inherits its owner.
     pub successor_of: Option<Vec<u8>>,
     /// The other names of the host's file, which change with it since it is written in place.
     pub other_names: Vec<Vec<u8>>,
-    /// The file that it is a further name of: where that will be, and where it is now if it is the host's.
+    /// For a hard link: the final path of the file that it links to, and that file's current path if it is the host's.
     pub link_to: Option<(Vec<u8>, Option<Vec<u8>>)>,
 }
 
@@ -91,25 +91,25 @@ pub struct Removal {
     pub entries: Vec<(Vec<u8>, Stat)>,
 }
 
-/// Which sandbox path has each host path that is claimed.
+/// Maps each claimed host path to the path in the sandbox that claims it.
 pub type Claims = BTreeMap<Vec<u8>, Vec<u8>>;
 
 /// What an apply will do.
 pub struct Plan {
     pub host: Host,
-    /// In path order, but for further names of a file, which come last.
+    /// In path order, except that extra hard links come last.
     pub puts: Vec<Put>,
     pub removals: Vec<Removal>,
     pub repositories: git::Repositories,
     /// The host's SQLite databases that it changes a file of.
     pub databases: Vec<Vec<u8>>,
-    /// The conflicts that no side was chosen for, with their reasons. They are planned as if the sandbox's had been.
+    /// The unresolved conflicts, with their reasons. They are planned as if the sandbox's side had won.
     pub conflicts: BTreeMap<Vec<u8>, String>,
     /// What cannot be written to the host at all.
     pub unwritable: BTreeSet<Vec<u8>>,
-    /// What is left out.
+    /// Notices about the changes that are left out.
     pub notices: Vec<Notice>,
-    /// The paths whose edits are done with once the plan is carried out, in order.
+    /// The paths whose edits the sandbox can drop once the plan is carried out, in order.
     pub settled: Vec<Vec<u8>>,
 }
 
@@ -122,7 +122,7 @@ enum Exclusion {
     Dropped,
 }
 
-/// One attempt at a plan. Excluding an edit can change what others mean, so that starts another.
+/// One attempt at a plan. Excluding an edit can change what others mean, so any exclusion starts a new attempt.
 struct Planner<'a> {
     snapshot: &'a Snapshot,
     host: &'a Host,
@@ -135,13 +135,13 @@ struct Planner<'a> {
     kept: &'a BTreeMap<Vec<u8>, Exclusion>,
     /// The host's entries that take a new file's contents, since they are at its path.
     adopted: BTreeSet<Vec<u8>>,
-    /// For each directory that there will be, the host's directory that it is, unless it is new.
+    /// Maps each directory of the result to the host directory that becomes it, or to `None` if it is new.
     places: BTreeMap<Vec<u8>, Option<Vec<u8>>>,
     /// The directories that the host lacks and that are made only if something is put in them.
     optional: BTreeSet<Vec<u8>>,
     /// The host's entries that have been considered for removal, and why each stays if it does.
     removed: BTreeMap<Vec<u8>, Option<Exclusion>>,
-    /// The names that the host's files with several names have in the directory, once that is needed.
+    /// The paths of the host's hard-linked files, by inode number. Built on first use.
     names: Option<BTreeMap<u64, Vec<Vec<u8>>>>,
     puts: Vec<Put>,
     removals: Vec<Removal>,
@@ -152,7 +152,7 @@ struct Planner<'a> {
     settings: BTreeSet<Vec<u8>>,
 }
 
-/// Finds which of the host's entries the sandbox's files are.
+/// Matches the sandbox's files with the host entries that they came from.
 fn claims(items: &Items, host: &Host, guard: Guard) -> io::Result<Claims> {
     let mut claims = Claims::new();
     // Of the names of one file, the one that has stayed is preferred.
@@ -304,7 +304,7 @@ impl Plan {
         Ok(Self { host, puts, removals, repositories, databases, conflicts, unwritable, notices, settled })
     }
 
-    /// Fails if it may not be carried out.
+    /// Fails if the plan removes history without a grant, has unresolved conflicts, or has something unwritable.
     pub fn check(&self) -> Result<(), ApplyError> {
         let text = |at: &Vec<u8>| String::from_utf8_lossy(at).into_owned();
         let ungranted: Vec<_> = self.repositories.ungranted.iter().map(|at| shown(at)).collect();

@@ -1,4 +1,4 @@
-//! Planning what the sandbox has: which of the host's entries each file is, and what must make way for it.
+//! Planning the entries that the sandbox has: which host entry each one continues, and what must make way for it.
 
 use std::collections::BTreeMap;
 
@@ -15,9 +15,9 @@ use crate::{Kind, Side, Stat};
 
 /// What the host has at the path where something is to be.
 struct Slot {
-    /// Where that is now, unless its directory is new.
+    /// The slot's current path on the host, or `None` if its directory is new.
     path: Option<Vec<u8>>,
-    /// What is there and is not moving elsewhere.
+    /// The host's entry in the slot, unless that is moving elsewhere.
     occupant: Option<Stat>,
 }
 
@@ -25,7 +25,7 @@ impl<'a> Planner<'a> {
     pub(super) fn place_all(&mut self) -> Result<(), Failure> {
         let items = self.items;
         let nodes = || items.iter().filter_map(|(at, item)| Some((at, item.node.as_ref()?)));
-        // Of a file's names, the one that claims the host's file stands for it, or else the first.
+        // Of a file's hard links, the primary one is the name that claims the host's file, or else the first.
         let mut firsts = BTreeMap::new();
         for (at, node) in nodes() {
             let Some(link) = node.link else { continue };
@@ -98,7 +98,7 @@ impl<'a> Planner<'a> {
         Ok(true)
     }
 
-    /// Removes what the host has in a slot. If that stays, the edit at `at` is excluded and this gives false.
+    /// Plans the removal of a slot's occupant. If that must stay, this excludes the edit at `at` and returns `false`.
     fn clear(&mut self, at: &[u8], slot: &Slot) -> Result<bool, Failure> {
         let Some(path) = slot.path.as_ref().filter(|_| slot.occupant.is_some()) else { return Ok(true) };
         let is_new = self.base_at(path).is_none() && !self.kept.contains_key(path);
@@ -169,7 +169,7 @@ impl<'a> Planner<'a> {
         (self.base_at(origin).is_some() && self.host.kind(origin).ok()? != Some(node.kind)).then_some(origin)
     }
 
-    /// Plans a node that is none of the host's entries.
+    /// Plans a node that corresponds to none of the host's entries.
     fn create(&mut self, at: &'a [u8], node: &'a Node, slot: &Slot) -> Result<(), Failure> {
         let slot_base =
             slot.path.as_ref().and_then(|path| self.base_at(path)).filter(|base| base.kind == node.kind);
@@ -230,7 +230,7 @@ impl<'a> Planner<'a> {
         self.add(put)
     }
 
-    /// Notes a new link that the host's own programs would follow out of the directory.
+    /// Marks a new symbolic link as unwritable if the host's programs would follow it out of the directory.
     pub(super) fn check_link(&mut self, put: &Put) -> Result<(), Failure> {
         if let (Kind::Symlink, Some(target)) = (put.kind, &put.contents)
             && !stays_inside(&target.to_vec()?, &put.path)
@@ -240,7 +240,7 @@ impl<'a> Planner<'a> {
         Ok(())
     }
 
-    /// Plans a further name of the file at `first`, whose place among the puts is `planned` if it has one.
+    /// Plans a hard link to the file at `first`. `planned` is that file's index in `puts`, if it has one.
     fn place_link(
         &mut self,
         at: &'a [u8],

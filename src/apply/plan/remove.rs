@@ -1,4 +1,4 @@
-//! Planning what the sandbox no longer has.
+//! Planning the removal of entries that the sandbox no longer has.
 
 use hermitsh_kernel::path;
 
@@ -17,7 +17,8 @@ impl Planner<'_> {
         Ok(())
     }
 
-    /// Plans the removal of the host's entry at `at`, or says why it stays. With `is_forced`, nothing is a conflict.
+    /// Plans the removal of the host's entry at `at`. Returns `None` if it goes, or the reason why it stays. With
+    /// `is_forced`, nothing is a conflict.
     pub(super) fn remove(&mut self, at: &[u8], is_forced: bool) -> Result<Option<Exclusion>, Failure> {
         if let Some(outcome) = self.removed.get(at).copied().or_else(|| self.kept.get(at).copied().map(Some))
         {

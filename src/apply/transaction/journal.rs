@@ -31,8 +31,8 @@ const FORMAT: u32 = 1;
 /// More files than this are made durable by syncing their whole filesystem, where that can be done.
 const MOST_SYNCED_SINGLY: usize = 64;
 
-/// A file outside the directory, whose appearing is what commits an apply. By it a state learns the outcome,
-/// even if someone else has dealt with the journal.
+/// A file outside the directory whose creation commits an apply. From it a state learns the outcome, even if another
+/// process has since recovered the journal.
 #[derive(Serialize, Deserialize)]
 pub struct Receipt {
     #[serde(with = "path_bytes")]
@@ -72,10 +72,10 @@ impl Receipt {
     }
 }
 
-/// What an apply makes beside its changes.
+/// The temporary files that an apply creates in addition to its changes.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Layout {
-    /// What its lock files hold, by which they are told from git's own.
+    /// The contents of the apply's lock files, which distinguish them from git's own.
     pub token: String,
     pub directories: Vec<Vec<u8>>,
     pub locks: Vec<Vec<u8>>,
@@ -84,7 +84,8 @@ pub struct Layout {
 #[derive(Default, Serialize, Deserialize)]
 struct Header {
     format: u32,
-    /// The inode of the journal's directory. One that came with a clone or an archive has another, and is not obeyed.
+    /// The inode of the journal's directory. A journal that came with a clone or an archive has another, and is
+    /// refused.
     inode: Option<u64>,
     layout: Layout,
     receipt: Option<Receipt>,
@@ -108,7 +109,7 @@ pub fn create_file(root: &HostDir, at: &[u8], mode: u32) -> io::Result<File> {
     open(root, at, OpenOptions::new().write(true).create_new(true).mode(mode))
 }
 
-/// Makes a private directory whose files git passes over.
+/// Makes a private directory that git ignores.
 pub fn create_hidden_dir(root: &HostDir, at: &[u8]) -> io::Result<()> {
     root.dir().create_dir_with(os_path(at), DirBuilder::new().mode(0o700))?;
     create_file(root, &path::join(at, b".gitignore"), 0o600)?.write_all(b"*\n")
@@ -119,7 +120,7 @@ pub fn sync(root: &HostDir, files: &[Vec<u8>], dirs: &BTreeSet<&[u8]>) -> io::Re
     let is_many = cfg!(target_os = "linux") && files.len() + dirs.len() > MOST_SYNCED_SINGLY;
     let mut devices = BTreeSet::new();
     for at in files.iter().filter(|_| !is_many) {
-        // One that may not be read has been synced as it was written.
+        // A file that cannot be opened for reading was already synced when it was written.
         open(root, at, OpenOptions::new().read(true))
             .map_or(Ok(()), |file| file.sync_all())
             .map_err(about(at))?;
@@ -135,7 +136,7 @@ pub fn sync(root: &HostDir, files: &[Vec<u8>], dirs: &BTreeSet<&[u8]>) -> io::Re
     Ok(())
 }
 
-/// Removes a tree, also where its own directories are closed to writing.
+/// Removes a tree, even if some of its directories are not writable.
 fn remove_tree(root: &HostDir, top: &[u8]) -> io::Result<()> {
     match root.dir().remove_dir_all(os_path(top)) {
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {}
@@ -157,7 +158,7 @@ impl<'a> Journal<'a> {
         Self { root, header: Header::default(), steps: Vec::new(), file: None, begun: 0, is_committed: false }
     }
 
-    /// Writes one of its files, which is then there whole or not at all.
+    /// Writes one of the journal's files atomically and durably. Returns the open file and its length.
     fn write(&self, name: &str, value: &impl Serialize) -> io::Result<(File, u64)> {
         let bytes = postcard::to_stdvec(value).map_err(io::Error::other)?;
         let mut file = create_file(self.root, &inner("new"), 0o600)?;
@@ -225,7 +226,7 @@ impl<'a> Journal<'a> {
         Ok(())
     }
 
-    /// Takes the steps back unless they are committed, and removes all that the apply worked with.
+    /// Undoes the steps unless they are committed, then removes the locks, the working directories and the journal.
     pub fn end(mut self, before_change: &dyn Fn()) -> io::Result<Vec<Notice>> {
         let (root, mut undone) = (self.root, Undone::default());
         if self.is_committed {
@@ -252,7 +253,7 @@ impl<'a> Journal<'a> {
         for at in directories {
             before_change();
             match remove_tree(root, at).map_err(about(at)) {
-                // What may never be removed is only rubbish, and must not hold up every later apply.
+                // A directory that can never be removed is only litter, and must not block every later apply.
                 Err(error) if error.kind() == io::ErrorKind::PermissionDenied => {
                     let message = format!("an apply could not remove its working directory {error}");
                     undone.notices.push(Notice::new(NoticeKind::Host, message));
@@ -271,7 +272,7 @@ impl<'a> Journal<'a> {
         Ok(undone.notices)
     }
 
-    /// The journal that an interrupted apply left.
+    /// Loads the journal that an interrupted apply left. Fails if it was not made here by this user.
     fn find(root: &'a HostDir) -> io::Result<Self> {
         let foreign = || {
             io::Error::other("no apply of this user's made it here, so remove it once you have looked inside")

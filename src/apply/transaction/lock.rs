@@ -7,13 +7,13 @@ use hermitsh_vfs::{Backend, HostDir};
 
 use super::steps::open_dir;
 
-/// Held until it is dropped, or its process ends.
+/// The lock on a directory, held until this is dropped or the process ends.
 pub struct Lock {
     _dirs: Vec<File>,
 }
 
 impl Lock {
-    /// Takes it, or without `waits` gives nothing if someone else has it.
+    /// Takes the lock. If someone else has it, this blocks with `waits`, and otherwise returns `None`.
     ///
     /// The directories above are locked as shared, so that applies to a directory and to one within it take turns.
     pub fn take(root: &HostDir, waits: bool) -> io::Result<Option<Self>> {

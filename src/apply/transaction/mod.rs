@@ -1,4 +1,4 @@
-//! Carrying a plan out, so that the directory ends up as it was or as it was to be, whatever happens.
+//! Carrying out a plan atomically: whatever happens, the directory ends up either unchanged or fully changed.
 //!
 //! 1. The `journal` names the working directories and git's lock files, which are then made.
 //! 2. New contents are written in the working directories (`stage`), each near its target.
@@ -6,7 +6,7 @@
 //!    replaces or removes goes to a working directory.
 //! 4. The journal is marked as done. Only then are the working directories removed, and the old files with them.
 //!
-//! Until the mark, an error takes the steps back, and so does whoever next finds the journal after a crash.
+//! Before step 4, an error undoes the steps. After a crash, whoever next finds the journal undoes them.
 #![allow(
     clippy::disallowed_methods,
     clippy::disallowed_types,
@@ -79,7 +79,7 @@ impl From<Failure> for io::Error {
     }
 }
 
-/// Asked before each change to the host.
+/// Called before each change to the host. An error stops the apply.
 type Proceed<'a> = &'a dyn Fn() -> io::Result<()>;
 
 fn run(
@@ -120,7 +120,7 @@ pub fn carry_out(
     let databases = Locked::take(&plan.host, &plan.databases)?;
     let mut journal = Journal::begin(&plan.host.root, stage.layout(), receipt)?;
     let outcome = run(&mut journal, stage, &databases, proceed);
-    // From here on there is only one way to go, and nobody is asked.
+    // Finishing or undoing can no longer be stopped, so an error from `proceed` is ignored.
     match (outcome, journal.end(&|| drop(proceed()))) {
         (Ok(notices), Ok(more)) => Ok([notices, more].concat()),
         (Ok(mut notices), Err(error)) => {

@@ -1,7 +1,7 @@
-//! The changes that an apply makes to the host, each of which can be taken back.
+//! The steps in which an apply changes the host. Each can be undone.
 //!
-//! Taking one back may happen after a crash, and after more work on the host. So it first looks at what is there,
-//! does nothing if the step did not happen, and never replaces what someone has written since.
+//! Undoing may happen after a crash, and after more work on the host. So it first looks at what is there, does nothing
+//! if the step did not happen, and never replaces what someone has written since.
 
 use std::fs::File;
 use std::io::{self, Seek};
@@ -24,13 +24,13 @@ pub fn time(time: Timestamp) -> Time {
     (time.seconds, time.nanos)
 }
 
-/// What an entry must be like to count as a certain one.
+/// The attributes that an entry must still have to count as the one that the plan saw.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Stamp {
     inode: Option<u64>,
     /// Its size and modification time, if its contents matter.
     written: Option<(u64, Time)>,
-    /// Its change time, unless the apply itself moves that before it gets here.
+    /// Its change time, unless the apply itself updates that before the check.
     changed: Option<Time>,
 }
 
@@ -46,13 +46,14 @@ impl Stamp {
         Self { written, ..Self::identity(stat) }
     }
 
-    /// The same entry, not touched at all. The apply may rename another name of a file that has several.
+    /// The same entry, not touched at all. A hard-linked file's change time is not checked, since the apply may rename
+    /// another of its links.
     pub fn exact(stat: &Stat) -> Self {
         let changed = (stat.kind != Kind::Directory && stat.links == 1).then_some(time(stat.changed));
         Self { changed, ..Self::contents(stat) }
     }
 
-    /// What it is after a rename.
+    /// The stamp to expect after a rename, which updates the change time.
     pub fn renamed(self) -> Self {
         Self { changed: None, ..self }
     }
@@ -108,7 +109,7 @@ pub enum Step {
     },
 }
 
-/// What it is that is put in.
+/// The kind of entry that a `PutIn` step moves into place.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum Role {
     /// The host's own entry, which was taken out elsewhere.
@@ -128,7 +129,7 @@ pub fn look(root: &HostDir, at: &[u8]) -> io::Result<Option<Stat>> {
     root.lstat(at).map(Some).or_else(|error| if is_absent(&error) { Ok(None) } else { Err(about(at)(error)) })
 }
 
-/// Exchanges two entries, or moves one where there is none. It gives false where the filesystem cannot.
+/// Atomically exchanges two entries, or renames without replacing. Returns `false` if the filesystem cannot do that.
 #[cfg(any(target_os = "linux", target_vendor = "apple"))]
 fn rename_specially(root: &HostDir, from: &[u8], to: &[u8], exchanges: bool) -> io::Result<bool> {
     use rustix::fs::RenameFlags;
@@ -172,7 +173,7 @@ pub fn set_time(root: &HostDir, at: &[u8], (seconds, nanos): Time) -> io::Result
     Ok(rustix::fs::utimensat(dir, path::basename(at), &times, AtFlags::SYMLINK_NOFOLLOW)?)
 }
 
-/// Makes the file at `to` hold what the one at `from` does. Until that is done, it holds the start of that.
+/// Overwrites the file at `to` with the contents of `from`. If interrupted, `to` holds a prefix of those contents.
 fn copy_into(root: &HostDir, from: &[u8], to: &[u8]) -> io::Result<()> {
     let mut source = open(root, from, OpenOptions::new().read(true))?;
     let mut target = open(root, to, OpenOptions::new().write(true))?;
@@ -200,10 +201,10 @@ fn is_start_of(root: &HostDir, part: &[u8], whole: &[u8]) -> io::Result<bool> {
     }
 }
 
-/// What taking steps back has found.
+/// The outcome of undoing steps.
 #[derive(Default)]
 pub struct Undone {
-    /// Whether someone has built on a step, which therefore stays.
+    /// Whether someone changed a step's result meanwhile, so that it could not be undone.
     pub is_disturbed: bool,
     pub notices: Vec<Notice>,
 }
@@ -299,7 +300,7 @@ impl Step {
                 let is_new_dir =
                     *role != Role::Moved && found.as_ref().is_some_and(|found| found.kind == Kind::Directory);
                 if is_new_dir && !names_in(root, at)?.is_empty() {
-                    // What is in it has been left with a notice of its own, or is someone else's.
+                    // Its contents were left with notices of their own, or are someone else's.
                 } else if is(stamp) {
                     rename(root, at, staged)?;
                 } else if *role != Role::Object {

@@ -32,7 +32,7 @@ impl<'a> Stage<'a> {
         }
     }
 
-    /// Lets its owner write in a directory for the length of the apply, and says whether that was needed.
+    /// Makes a directory accessible and writable to its owner during the apply. Returns whether that was needed.
     fn open_directory(&mut self, at: &[u8], stat: &Stat) -> bool {
         let is_closed = stat.kind == Kind::Directory && stat.mode & OWNER_BITS != OWNER_BITS;
         if is_closed {
@@ -70,7 +70,8 @@ impl<'a> Stage<'a> {
         Ok(())
     }
 
-    /// Gives a staged file the owner and extended attributes of the host's at `old`. It says whether that was allowed.
+    /// Gives a staged file the owner and extended attributes of the host's file at `old`. Returns `false` if the owner
+    /// could not be set.
     fn inherit(&self, staged: &[u8], file: Option<&File>, old: &[u8]) -> io::Result<bool> {
         let [was, is] = [old, staged].map(|at| self.root.dir().symlink_metadata(os_path(at)));
         let (was, is) = (was?, is?);
@@ -112,7 +113,8 @@ impl<'a> Stage<'a> {
         Ok((staged, file))
     }
 
-    /// Makes what a put needs in a working directory. It also says whether the host's file must be written in place.
+    /// Stages a put's new entry in a working directory. Returns its path, and whether the host's file must be
+    /// overwritten in place.
     fn make(&mut self, put: &'a Put) -> Result<(Vec<u8>, bool), Failure> {
         let (root, bits) = (self.root, put.mode.bits());
         let (staged, file) = match (&put.link_to, put.kind, &put.contents) {
@@ -168,7 +170,7 @@ impl<'a> Stage<'a> {
         Ok((staged, false))
     }
 
-    /// Adds the steps that give an entry, which is `stat` by then, its mode and time.
+    /// Adds the steps that set an entry's final mode and time. `stat` describes the entry before those steps.
     fn finish(&mut self, put: &Put, stat: &Stat, mode: u32, was_opened: bool) {
         let (at, stamp) = (&put.path, Stamp::identity(stat));
         if let Some(new) = put.time {
@@ -191,7 +193,7 @@ impl<'a> Stage<'a> {
         match (&put.old, made) {
             (None, None) => {}
             (None, Some((staged, stat, _))) => {
-                // A further name of the host's file goes with that file, whatever is written to it.
+                // A new hard link to the host's file is identified by its inode alone, since its contents may change.
                 let is_hosts =
                     put.link_to.as_ref().is_some_and(|(first, _)| !self.staged.contains_key(&first[..]));
                 let stamp = if is_hosts { Stamp::identity(&stat) } else { Stamp::contents(&stat) };

@@ -17,12 +17,12 @@ use crate::apply::plan::{Plan, Put};
 use crate::apply::{about, parent, shown};
 use crate::{Kind, Notice, Stat};
 
-/// An entry of the host that will be lost, and has been put in a working directory until then.
+/// A host entry that the apply replaces or removes, which waits in a working directory until the commit.
 struct SetAside<'a> {
     aside: Vec<u8>,
     path: &'a [u8],
     stamp: Stamp,
-    /// All that may be in it.
+    /// The entries that the plan saw inside it. Anything else there means that the host has changed it.
     entries: &'a [(Vec<u8>, Stat)],
 }
 
@@ -56,7 +56,7 @@ pub struct Stage<'a> {
     written: Vec<Vec<u8>>,
     /// What was staged for each path that has new contents.
     staged: BTreeMap<&'a [u8], Vec<u8>>,
-    /// The host's files that get a further name, which moves their change time.
+    /// The host's files that get a new hard link, which updates their change time.
     linked: BTreeSet<&'a [u8]>,
     set_aside: Vec<SetAside<'a>>,
     pub notices: Vec<Notice>,
@@ -129,8 +129,9 @@ impl<'a> Stage<'a> {
             && (self.plan.removals.iter().any(|it| it.path == dir) || self.plan.puts.iter().any(is_moved))
     }
 
-    /// The directory whose working directory serves a path: the nearest above it that stays as it is. That is on
-    /// the same filesystem, and gives new files their group. Git expects nothing foreign among references and objects.
+    /// The directory whose working directory serves a path: the nearest ancestor that the apply leaves as it is. That
+    /// is on the same filesystem, and gives new files their group. It is never below a git directory's top, since git
+    /// expects nothing foreign among references and objects.
     fn anchor<'b>(&self, at: &'b [u8]) -> &'b [u8] {
         let git_dir = self.plan.repositories.locate(at).map(|(repository, _)| repository.dir.len());
         let is_steady =
@@ -173,7 +174,7 @@ impl<'a> Stage<'a> {
         Ok(())
     }
 
-    /// Takes git's locks, and then checks that what the plan read of its files is still so.
+    /// Takes git's locks, and then checks that the files which the plan read have not changed.
     pub fn take_locks(&mut self) -> Result<(), Failure> {
         let repositories = || self.plan.repositories.all.values();
         for at in &self.locks {
@@ -246,7 +247,8 @@ impl<'a> Stage<'a> {
         Ok(self.steps.drain(..).map(|(_, step)| step).collect())
     }
 
-    /// Checks that what is about to be lost is what the plan saw. Someone may have had it open, or been inside it.
+    /// Checks that the entries which were set aside are still as the plan saw them, before they are lost for good. A
+    /// program may have had one open, or been working inside one.
     pub fn check_set_aside(&self) -> Result<(), Failure> {
         for SetAside { aside, path: at, stamp, entries } in &self.set_aside {
             let found = look(self.root, aside)?.filter(|found| stamp.renamed().matches(found));
