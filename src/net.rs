@@ -1,4 +1,4 @@
-//! Granting the network, and carrying its requests.
+//! Granting network access, and the [`Transport`] interface that sends requests.
 
 use std::io;
 use std::net::IpAddr;
@@ -73,7 +73,7 @@ impl Network {
         self
     }
 
-    /// Sets what carries requests. With the feature `http`, the default is an `HttpClient`.
+    /// Sets the HTTP client that sends requests. With the feature `http`, the default is an `HttpClient`.
     pub fn transport(self, transport: impl Transport) -> Self {
         Self { transport: Some(Arc::new(transport)), ..self }
     }

@@ -1,4 +1,4 @@
-//! What a script may do, who approves what reaches outside, and who hears of it all.
+//! Permissions, approvers and auditors, and the policy that combines them for a call.
 
 use std::sync::Arc;
 
@@ -43,7 +43,7 @@ impl Permissions {
         String::from_utf8_lossy(&glob).into()
     }
 
-    /// Only the paths that such globs match may be changed.
+    /// Allows changes to the paths that `glob` matches. After the first such call, no other path may be changed.
     ///
     /// A relative glob is from the sandbox's starting directory. `*` stays within one name, and `**` is any
     /// number of names, so `src/**` is that directory and all in it. So is `src/`.
@@ -53,7 +53,8 @@ impl Permissions {
         self
     }
 
-    /// The files that such globs match may be read, though they hold credentials. A directory covers all in it.
+    /// Allows reading the files that `glob` matches, even if they hold credentials. A directory covers everything in
+    /// it.
     ///
     /// Globs are as for [`Permissions::allow_write`]. It is enough that the sandbox or the call grants a file.
     pub fn allow_read(mut self, glob: impl Into<String>) -> Self {
@@ -61,7 +62,7 @@ impl Permissions {
         self
     }
 
-    /// The files that such globs match may not be read, wherever they are and whatever else grants them.
+    /// Denies reading the files that `glob` matches, wherever they are and whatever else grants them.
     ///
     /// A directory covers all in it, and a glob without a slash is for a name at any depth.
     pub fn deny_read(mut self, glob: impl Into<String>) -> Self {
@@ -69,7 +70,8 @@ impl Permissions {
         self
     }
 
-    /// Only the programs that are named in this way may run, beside the shell and its builtins.
+    /// Allows the program `name` to run. After the first such call, no other program may, except the shell and its
+    /// builtins.
     pub fn allow_command(mut self, name: impl Into<String>) -> Self {
         self.commands.get_or_insert_default().push(name.into());
         self
@@ -86,7 +88,7 @@ fn covers(glob: &[u8], path: &[u8]) -> bool {
 pub(crate) type Approver = Arc<dyn Fn(Effect) -> BoxFuture<'static, bool> + Send + Sync>;
 pub(crate) type Auditor = Arc<dyn Fn(&Effect, bool) + Send + Sync>;
 
-/// All that a sandbox and a call say about effects.
+/// The combined permissions, approvers and auditors of a sandbox and one of its calls.
 #[derive(Clone, Default)]
 pub(crate) struct CallPolicy {
     pub permissions: Vec<Permissions>,
@@ -94,9 +96,9 @@ pub(crate) struct CallPolicy {
     pub approvers: Vec<Approver>,
     pub auditors: Vec<Auditor>,
     pub dry_run: bool,
-    /// What relative globs start from.
+    /// The directory that relative globs start from.
     cwd: Vec<u8>,
-    /// The same as a glob.
+    /// `cwd`, escaped for use at the start of a glob.
     base: Vec<u8>,
 }
 
@@ -116,7 +118,7 @@ impl CallPolicy {
             + &only(rules.filter_map(|rules| rules.commands.as_ref()).collect(), "programs", "may be run")
     }
 
-    /// The policy for a call, unless there is nothing to check.
+    /// The policy for a call that starts in `cwd`, or `None` if there is nothing to check.
     pub fn into_policy(mut self, cwd: &[u8]) -> Option<Arc<dyn Policy>> {
         if self.permissions.is_empty()
             && self.approvers.is_empty()

@@ -19,7 +19,7 @@ pub(crate) fn new_system(
     System::new(fs, host, commands, &crate::guards::HostGuards, crate::advice::advise)
 }
 
-/// Files, commands and limits that scripts run among. Clones are the same sandbox.
+/// The files, commands and limits that scripts run with. Clones are the same sandbox.
 ///
 /// Each call starts a new shell, so only files carry over. Calls may run at the same time.
 #[derive(Clone)]
@@ -31,7 +31,7 @@ pub(crate) struct Shared {
     pub cwd: Vec<u8>,
     pub limits: Limits,
     pub policy: CallPolicy,
-    /// Belongs to the volume, and so is the same for every sandbox that shares the files.
+    /// The standard files and commands installed in the volume. Every sandbox that shares the files shares this.
     pub installed: Arc<Mutex<Installed>>,
 }
 
@@ -40,7 +40,7 @@ impl Shared {
         Fs::new(files, Arc::new(Budget::new(self.system.fs.budget().limit())))
     }
 
-    /// The same settings, around other files.
+    /// A copy of this sandbox's settings, with other files and a budget of its own.
     pub fn with_files(&self, files: hermitsh_vfs::Snapshot) -> Self {
         let Self { env, cwd, limits, policy, .. } = self;
         let system = Arc::new(self.system.with_fs(self.fs(files)));
@@ -63,7 +63,7 @@ impl Sandbox {
         Self::builder().build().expect("the defaults are valid")
     }
 
-    /// Starts setting one up.
+    /// Starts setting up a sandbox.
     pub fn builder() -> Builder {
         Builder::new()
     }
@@ -107,7 +107,7 @@ impl std::fmt::Debug for Sandbox {
     }
 }
 
-/// A shell that lives from call to call. Its calls take turns, and its jobs still end with each.
+/// A shell that lives from call to call. Its calls run one at a time, and background jobs still end with each call.
 ///
 /// A call that a limit or cancellation ends leaves the shell as it was before; files keep what it wrote.
 ///

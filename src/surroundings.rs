@@ -14,7 +14,7 @@ use hermitsh_vfs::{Backend, HostDir};
 
 use crate::snapshot::patch::top_of;
 
-/// A larger file of rules, or of one path, is not one that git was given by a person.
+/// The largest ignore file or `.git` file that is read. Nobody writes a larger one by hand.
 const LARGEST: u64 = 1 << 20;
 
 /// What the kernel knows of `dir`, which is mounted at `at`.

@@ -99,7 +99,7 @@ impl Installed {
 }
 
 impl Sandbox {
-    /// The volume that holds its files, for [`Builder::volume`](crate::Builder::volume) to give to another sandbox.
+    /// The volume that holds this sandbox's files, for [`Builder::volume`](crate::Builder::volume) to give to another.
     pub fn volume(&self) -> Volume {
         Volume(self.clone())
     }
@@ -135,12 +135,13 @@ impl Volume {
         path::normalize(&self.shared().cwd, at.as_ref())
     }
 
-    /// Its files. Relative paths are from the starting directory of the sandbox that it came from, or else from `/`.
+    /// The volume's files. Relative paths are from the starting directory of the sandbox that it came from, or else
+    /// from `/`.
     pub fn files(&self) -> Files {
         self.0.files()
     }
 
-    /// Changes how much memory its files and the calls of all its sandboxes may hold together.
+    /// Sets how much memory the volume's files and the calls of all its sandboxes may use together.
     pub fn set_memory_limit(&self, bytes: usize) {
         self.fs().budget().set_limit(bytes);
     }
@@ -156,7 +157,7 @@ impl Volume {
         Ok(self.amend(|files| files.ensure_dir(&self.locate(path), self.shared().system.host.now()))?)
     }
 
-    /// Has the directories of copy-on-write mounts listed again when they are next used, as each new call does.
+    /// Makes the directories of copy-on-write mounts be listed again on their next use, as each new call does.
     pub fn refresh(&self) {
         self.fs().refresh();
     }
@@ -181,7 +182,7 @@ impl Volume {
         })?)
     }
 
-    /// Makes its present files the ones that [`Snapshot::initial`] gives, and that saved snapshots refer to.
+    /// Makes the current files the ones that [`Snapshot::initial`] gives, and that saved snapshots refer to.
     ///
     /// Call it when a new volume has been filled, before anything reads from it.
     pub fn mark_initial(&self) {
@@ -189,14 +190,15 @@ impl Volume {
         self.fs().restore(initial.snapshot());
     }
 
-    /// A volume with a copy of its files, and a memory limit of its own that is as large.
+    /// A new volume with a copy of the files, and its own memory limit of the same size.
     pub fn fork(&self) -> Self {
         Self(self.0.fork())
     }
 
-    /// Makes its files what a snapshot holds, under any calls that are running.
+    /// Replaces the files with a snapshot's. Calls that are running see the change at once.
     ///
-    /// The error says that there was no room to install again the commands of a sandbox that joined after the snapshot.
+    /// An error means that the files were restored, but there was no room to reinstall the commands of a sandbox that
+    /// joined after the snapshot was taken.
     pub fn restore(&self, snapshot: &Snapshot) -> io::Result<()> {
         self.fs().restore(snapshot.tree.clone());
         let installed = lock(&self.shared().installed);
@@ -209,7 +211,7 @@ impl Volume {
         })?)
     }
 
-    /// Installs what a sandbox that is joining needs, as far as no other has.
+    /// Installs the standard files and commands that a joining sandbox needs, if they are not there yet.
     pub(crate) fn admit(&self, system: &System, cwd: &[u8]) -> io::Result<()> {
         self.install(Layout::default(), cwd)?;
         let (mut installed, mut new) = (lock(&self.shared().installed), Commands::default());

@@ -11,7 +11,7 @@ use hermitsh_wasi::{Library, ModuleCommand, Outdated, RUNNER, Source};
 
 use crate::Error;
 
-/// Each ready runtime's command, its module's name, what it is, and what is done about an earlier edition.
+/// The installable runtimes: the command, its module's name, its description, and how an earlier edition is treated.
 ///
 /// An earlier Python makes private files readable by everyone.
 const RUNTIMES: [(&str, &str, &str, Outdated); 4] = [
@@ -59,7 +59,7 @@ impl Wasi {
         self
     }
 
-    /// The same for a file of the host, which is read when the command first runs.
+    /// Adds a module file of the host as the command `name`. The file is read when the command first runs.
     pub fn module_file(mut self, name: impl Into<String>, path: impl Into<PathBuf>) -> Self {
         self.modules.push((name.into(), Source::File(path.into())));
         self

@@ -1,4 +1,4 @@
-//! What is done to messages on their way to and from rmcp, so that its types alter nothing that a script sees.
+//! Rewrites messages on their way to and from rmcp, so that rmcp's types alter nothing that a script sees.
 //!
 //! Numbers go through it as [marked strings](crate::tool::exact). Content blocks go through it untyped, since it
 //! would narrow their numbers and drop the fields that it does not know.
@@ -17,7 +17,7 @@ pub const BLOCKS: &str = "hermitsh/content";
 /// How much is buffered between a pipe and rmcp.
 const BUFFER: usize = 64 * 1024;
 
-/// A server's message as rmcp is to read it, unless it is not JSON.
+/// Rewrites a server's message for rmcp to read. Returns `None` if it is not a JSON object.
 pub fn incoming(text: &[u8]) -> Option<String> {
     let mut message = exact::parse(text.strip_prefix("\u{feff}".as_bytes()).unwrap_or(text)).ok()?;
     for (name, part) in message.as_object_mut()? {
@@ -38,7 +38,7 @@ pub fn incoming(text: &[u8]) -> Option<String> {
     Some(message.to_string())
 }
 
-/// The ends that rmcp is to use in place of a server's standard output and input.
+/// Puts the rewriting between rmcp and a server's pipes. Returns the streams for rmcp to read from and write to.
 pub fn interpose(
     stdout: impl AsyncRead + Send + Unpin + 'static,
     stdin: impl AsyncWrite + Send + Unpin + 'static,
@@ -49,7 +49,7 @@ pub fn interpose(
     (receiver, sender)
 }
 
-/// Copies lines, as `convert` has them. One of more than `longest` bytes passes as it is, for rmcp to refuse.
+/// Copies lines through `convert`. A line longer than `longest` bytes passes unchanged, for rmcp to refuse.
 async fn relay(
     from: impl AsyncRead + Unpin,
     mut to: impl AsyncWrite + Unpin,

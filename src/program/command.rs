@@ -40,12 +40,12 @@ pub struct HostCommand {
 }
 
 impl HostCommand {
-    /// The command `name`, in place of any program of that name but the shell.
+    /// A command `name` that runs `program`. It replaces any standard command of that name, except the shell.
     pub fn new(name: impl Into<String>, program: Program) -> Self {
         Self { name: name.into(), program, read_only: false }
     }
 
-    /// Declares that it changes nothing, whatever its arguments, so that it needs no approval and runs in a
+    /// Declares that the program changes nothing, whatever its arguments, so that it needs no approval and runs in a
     /// read-only call. Nothing checks that.
     pub fn read_only(self, read_only: bool) -> Self {
         Self { read_only, ..self }
@@ -95,7 +95,7 @@ impl hermitsh_kernel::Command for Granted {
 struct Joined {
     running: Running,
     stdin: Async<File>,
-    /// The program's own end, from which what it did not read is taken back.
+    /// The read end of the program's standard input, kept to recover the input that the program did not read.
     unread: PipeReader,
     stdout: Async<File>,
     stderr: Async<File>,
@@ -160,7 +160,7 @@ async fn feed(p: &Process, mut pipe: Async<File>, unsent: &mut Vec<u8>) -> Resul
 
 /// Copies one of the program's streams, with secrets masked, since it may find one in its environment or its files.
 ///
-/// Once it has ended, a daemon that still holds the pipe is not waited for.
+/// Once the program has ended, this does not wait for a daemon that still has the pipe open.
 async fn relay(p: &Process, mut pipe: Async<File>, fd: u8, ended: &OnceCell<()>) -> Result<()> {
     let (mut buffer, mut charge) = (vec![0; CHUNK], p.meter().charge());
     charge.grow(2 * CHUNK)?;

@@ -1,4 +1,4 @@
-//! Real programs of the host: how one is started, and how it is certain to end.
+//! Real programs of the host: starting one, and making sure that it ends.
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod command;
@@ -38,7 +38,7 @@ impl Program {
         self
     }
 
-    /// Gives it these variables and no others.
+    /// Replaces the program's whole environment with these variables.
     pub fn environment(
         self,
         vars: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>,
@@ -47,7 +47,7 @@ impl Program {
         Self { environment: Some(environment), ..self }
     }
 
-    /// Sets the directory of the host that it runs in.
+    /// Sets the directory of the host that the program runs in.
     pub fn cwd(self, dir: impl Into<PathBuf>) -> Self {
         Self { dir: Some(dir.into()), ..self }
     }
@@ -75,10 +75,11 @@ fn spawn(command: Command, stdin: Stdio, stdout: Stdio, stderr: Stdio) -> io::Re
     async_process::Command::from(command).stdin(stdin).stdout(stdout).stderr(stderr).spawn()
 }
 
-/// Leads the program's process group, and ends that group when its own input closes.
+/// The script of a watchdog shell, which leads the program's process group and kills the group when its own input
+/// closes.
 ///
-/// Only this process holds the other end, so that happens even when it is killed, which no destructor or signal
-/// handler could answer. The keeper is beside the program, and sees none of its arguments or streams.
+/// Only this process holds the other end of that pipe, so the group ends even if this process is killed, which no
+/// destructor or signal handler could ensure. The keeper sees none of the program's arguments or streams.
 const KEEPER: &str = "trap '' HUP INT TERM TSTP TTIN TTOU; read -r line; kill -TERM 0; sleep 1; kill -KILL 0";
 
 /// A program that has started. When this is dropped, it and its children get SIGTERM, and SIGKILL a second later.
@@ -98,7 +99,7 @@ impl Running {
         status
     }
 
-    /// Ends it as dropping does, and waits for that.
+    /// Ends the program as dropping this does, and waits for it to exit.
     #[cfg(feature = "mcp")]
     pub async fn stop(mut self) {
         self.keeper.stdin = None;

@@ -38,7 +38,7 @@ impl Sandbox {
         Snapshot { tree: self.0.system.fs.snapshot(), sandbox: self.0.clone() }
     }
 
-    /// Makes the files what a snapshot holds, under any calls that are running.
+    /// Replaces the files with a snapshot's. Calls that are running see the change at once.
     pub fn restore(&self, snapshot: &Snapshot) {
         // The files are restored even if there is no room left for the commands that other sandboxes added.
         let _ = self.volume().restore(snapshot);
@@ -66,7 +66,8 @@ impl Snapshot {
         self.with(self.tree.initial())
     }
 
-    /// The same files, but for one file or directory, which is as the sandbox was built or the host has it.
+    /// A copy of this snapshot with one file or directory reverted: to how the sandbox was built or, in a copy-on-write
+    /// mount, to what the host has.
     pub async fn reverted(&self, path: impl AsRef<[u8]>) -> io::Result<Self> {
         Ok(self.with(self.tree.reverted(&[self.locate(path)]).await?))
     }
@@ -76,7 +77,7 @@ impl Snapshot {
         Files::of(Arc::new(fs), &self.sandbox)
     }
 
-    /// The contents of one of its files.
+    /// The contents of one of the snapshot's files.
     pub async fn read(&self, path: impl AsRef<[u8]>) -> io::Result<Vec<u8>> {
         self.files().read(path).await
     }
@@ -96,21 +97,22 @@ impl Snapshot {
         Ok(self.tree.differences(&base.tree).await?.into_iter().filter_map(beneath).collect())
     }
 
-    /// All of it, in the format that `docs/formats.md` specifies.
+    /// Serialises the whole snapshot, in the format that `docs/formats.md` specifies.
     ///
     /// A lazy entry that has not loaded is saved as a reference. Of a copy-on-write mount, the changes are saved.
     pub async fn save(&self) -> io::Result<Vec<u8>> {
         self.tree.save(None).await
     }
 
-    /// How it differs from `base`, in the same format.
+    /// Serialises only the differences from `base`, in the format of [`Snapshot::save`].
     pub async fn save_delta(&self, base: &Self) -> io::Result<Vec<u8>> {
         self.tree.save(Some(&base.tree)).await
     }
 
-    /// What saved bytes describe, to be restored. A delta is put on top of this snapshot.
+    /// Loads bytes from [`Snapshot::save`] or [`Snapshot::save_delta`] as a snapshot to restore. A delta is applied on
+    /// top of this snapshot.
     ///
-    /// References are to the entries that this sandbox was built with, by path.
+    /// References to lazy entries are resolved by path, among the entries that this sandbox was built with.
     pub async fn load(&self, saved: &[u8]) -> Result<Self, LoadError> {
         Ok(self.with(self.tree.load(saved, self.sandbox.system.fs.budget().limit()).await?))
     }

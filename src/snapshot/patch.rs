@@ -68,7 +68,7 @@ pub(crate) struct Patch {
     host: Arc<dyn Host>,
     /// The bounds on comparing each file.
     limits: Limits,
-    /// The way from the top of the repository to the patch's directory. `git apply` takes every path from there.
+    /// The patch's directory, relative to the top of the repository. `git apply` takes every path from the top.
     prefix: Vec<u8>,
     /// Lines about the files that are left out because scripts may not read them.
     withheld: Vec<u8>,
@@ -91,12 +91,12 @@ impl Patch {
         self.withheld.extend([b"# ", &*quoted(name, true), why].concat());
     }
 
-    /// Its text.
+    /// The text of the patch, after the lines about withheld files.
     pub fn finish(self) -> Vec<u8> {
         [self.withheld, self.out].concat()
     }
 
-    /// Whether `git apply` takes a path, as it does none in `.git`.
+    /// Whether a path can be in a patch. `git apply` refuses any path inside `.git`.
     pub fn can_hold(name: &[u8]) -> bool {
         path::components(name).all(|part| part != b".git")
     }
@@ -146,7 +146,7 @@ impl Patch {
         Ok(())
     }
 
-    /// Compares two texts within the sandbox's limits on memory and time, and gives the host its turns meanwhile.
+    /// Compares two texts within the sandbox's limits on memory and time, yielding to the host as it goes.
     async fn compare<'a>(&self, old: &'a [u8], new: &'a [u8]) -> io::Result<Comparison<'a>> {
         let exceeded = |limit| io::Error::other(format!("the {limit} limit ended the comparison of a file"));
         let cost =
@@ -174,7 +174,7 @@ pub(crate) fn top_of(dir: &std::path::Path) -> Option<&std::path::Path> {
     dir.ancestors().find(|top| top.join(".git/HEAD").exists() || top.join(".git").is_file())
 }
 
-/// The way to a directory of the host from the top of the work tree that it lies in, if it lies in one.
+/// A host directory's path relative to the top of its work tree. Empty if it is in none.
 pub(crate) fn prefix_on_host(dir: &std::path::Path) -> Vec<u8> {
     top_of(dir)
         .and_then(|top| dir.strip_prefix(top).ok())
@@ -182,7 +182,7 @@ pub(crate) fn prefix_on_host(dir: &std::path::Path) -> Vec<u8> {
 }
 
 impl Snapshot {
-    /// The way to `dir` from the top of the work tree that it lies in, in the sandbox or on the host.
+    /// The path of `dir` relative to the top of its work tree, in the sandbox or on the host. Empty if it is in none.
     async fn prefix_of(&self, dir: &[u8]) -> Vec<u8> {
         if let Some((at, host)) =
             self.tree.overlay_at(dir).and_then(|(at, backend)| Some((at, backend.host_path()?)))

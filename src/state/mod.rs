@@ -25,13 +25,13 @@ use crate::{ApplyError, ApplyOptions, Kind, LoadError, Notice, Review, Sandbox, 
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum StateError {
-    /// The file is something else.
+    /// The file is not a hermitsh state.
     NotAState,
-    /// It has this later format.
+    /// The file has this format version, which is later than this release reads.
     Newer(u32),
-    /// It is cut short or altered.
+    /// The file is cut short or altered.
     Damaged,
-    /// It has changes to this directory, and the sandbox has another root.
+    /// The state has changes to this directory, and the sandbox has another root.
     OtherRoot(PathBuf),
     /// Reading or writing failed.
     Io(io::Error),
@@ -112,13 +112,13 @@ fn private() -> fs::OpenOptions {
     options
 }
 
-/// Waits for the state's lock. It gives that, the file's real path and its format.
+/// Waits for the state's lock. Returns the lock, the file's canonical path and its format.
 fn take_turn(path: &Path) -> Result<(File, PathBuf, Format), StateError> {
     let file = private().open(path)?;
     if !file.metadata()?.is_file() {
         return Err(StateError::NotAState);
     }
-    // Through a link, it is the target that is locked. A migration replaces the file, so that cannot carry the lock.
+    // Lock a file beside the link's target. The state file itself cannot carry the lock, as a migration replaces it.
     let path = fs::canonicalize(path)?;
     let lock = private().open(path.with_added_extension("lock"))?;
     lock.lock()?;
@@ -131,7 +131,7 @@ fn take_turn(path: &Path) -> Result<(File, PathBuf, Format), StateError> {
     }
 }
 
-/// What tells a directory from every other, under any name. An inode number alone is soon used again.
+/// An identity for a directory that survives renaming: its inode number and birth time, since numbers are soon reused.
 fn identity(dir: &Path) -> Option<String> {
     let metadata = fs::metadata(dir).ok()?;
     let born = metadata.created().ok()?.duration_since(std::time::UNIX_EPOCH).ok()?;
@@ -228,7 +228,7 @@ impl State {
         Ok(database.commit()?)
     }
 
-    /// The directory that the state at `path` has changes to, if it has any. It may no longer exist.
+    /// The host directory that the state at `path` has changes to, if it has any. The directory may no longer exist.
     ///
     /// If it has been renamed and `near` lies in it, this gives its new path. This blocks as [`State::open`] does.
     pub fn find_root(path: impl AsRef<Path>, near: impl AsRef<Path>) -> Result<Option<PathBuf>, StateError> {
@@ -274,13 +274,13 @@ impl State {
         saved.map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", self.path.display())))
     }
 
-    /// Writes what has changed since the last save, all of it or none. It costs what has changed.
+    /// Writes what has changed since the last save, all of it or none. The cost is proportional to the changes.
     pub async fn save(&self) -> io::Result<()> {
         let _turn = self.turn.lock().await;
         self.write().await
     }
 
-    /// What [`State::apply`] would do now.
+    /// Reports what [`State::apply`] would do now, without applying anything.
     pub async fn review(&self, options: &ApplyOptions) -> io::Result<Review> {
         self.files().read_records()?;
         self.sandbox.snapshot().review(PROJECT, self.root()?, options).await
@@ -292,7 +292,8 @@ impl State {
 
     /// Saves, and writes the changes under the root to the host as [`Snapshot::apply`](crate::Snapshot::apply) does.
     ///
-    /// They then leave the state. Whatever fails, each is on the host or still in the state.
+    /// The applied changes then leave the state. Whatever fails, each change is either on the host or still in the
+    /// state.
     pub async fn apply(&self, options: &ApplyOptions) -> Result<Vec<Notice>, ApplyError> {
         let _turn = self.turn.lock().await;
         self.files().read_records()?;
@@ -327,7 +328,7 @@ impl State {
         Ok(())
     }
 
-    /// Learns what became of an apply that did not finish, and drops its changes if they were written.
+    /// Finds out whether an interrupted apply was committed, and if so drops its changes from the state.
     async fn conclude(&self) -> io::Result<()> {
         let Some(applying) = self.database.setting::<Vec<u8>>("applying")? else { return Ok(()) };
         let (token, paths): ([u8; 16], Vec<Vec<u8>>) =

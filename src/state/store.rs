@@ -16,7 +16,7 @@ use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Params, para
 
 use super::StateError;
 
-/// "HRMT", by which the file is told from other databases.
+/// "HRMT": SQLite's application id, which distinguishes a state from other databases.
 const APPLICATION_ID: i32 = 0x4852_4d54;
 pub const FORMAT: u32 = 2;
 const CACHED_PAGES: usize = 16;
@@ -42,10 +42,11 @@ struct Open {
     cache: VecDeque<(u64, Arc<Vec<u8>>)>,
 }
 
+/// The number of references from memory to each page.
 #[derive(Default)]
 struct Holds {
     counts: HashMap<u64, u32>,
-    /// The pages that have lost their last hold.
+    /// The pages that have lost their last reference from memory, and may now be freed.
     released: Vec<u64>,
 }
 
@@ -228,7 +229,7 @@ impl Database {
         self.with(|open| open.commit(|id| lock(&self.holds).counts.contains_key(&id)))
     }
 
-    /// Drops what has not been committed, and gives the file's unused room back if that is most of it.
+    /// Rolls back what has not been committed and closes the file. It shrinks the file if most of it is unused.
     pub fn close(&self) {
         let tidy = |open: &mut Open| {
             if std::mem::take(&mut open.is_writing) {
@@ -246,7 +247,7 @@ impl Database {
             }
             Ok(())
         };
-        // What this fails to free is freed by a later one.
+        // Whatever this fails to free is freed by a later commit or close.
         let _ = self.with(tidy);
         *lock(&self.open) = Err("the state has been closed".into());
     }
@@ -262,7 +263,7 @@ impl Store for Database {
             let id = open.connection.last_insert_rowid();
             open.change("INSERT INTO usage VALUES (?, ?, 0)", [id, bytes.len() as i64])?;
             open.size += bytes.len() as u64;
-            // At once, or a commit on another thread would free it.
+            // Reference the page at once, or a commit on another thread would free it.
             self.hold(id as u64, true);
             Ok(id as u64)
         })
@@ -306,7 +307,7 @@ impl Store for Database {
             };
             open.free(released).map(|()| open.size.saturating_add(bytes) <= self.limit)
         };
-        // A write that then fails reports the real cause.
+        // If the database has failed, say yes: the write that follows reports the real cause.
         self.with(fits).unwrap_or(true)
     }
 

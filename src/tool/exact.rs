@@ -14,7 +14,7 @@ use serde_json::{Number, Value};
 
 use super::decimal::Decimal;
 
-/// It is random so that no real text starts with it.
+/// The prefix of a marked string. It is random so that no real text starts with it.
 static MARK: LazyLock<String> = LazyLock::new(|| format!("#{:016x}:", RandomState::new().hash_one(0)));
 
 /// Whether serde_json gives this number back as it is written, whichever features it has.
@@ -104,7 +104,7 @@ pub fn equal(left: &Value, right: &Value) -> bool {
     }
 }
 
-/// The number of serde_json that is this number, if there is one. An integer must stay an integer.
+/// The serde_json number that is exactly `digits`, if there is one. An integer must stay an integer.
 fn charge(digits: &str) -> Option<Number> {
     let wanted = Decimal::new(digits);
     // This holds any number if the program has serde_json's `arbitrary_precision`.
@@ -134,7 +134,7 @@ fn replace_marked<E>(value: &mut Value, convert: &impl Fn(&str) -> Result<Value,
     }
 }
 
-/// The value with serde_json's own numbers, for code that knows no others, or why that would alter one.
+/// Converts marked strings to serde_json's own numbers. Fails with a message if that would alter a number.
 pub fn plain(mut value: Value) -> Result<Value, String> {
     let refusal = |digits: &str| {
         let nearest = digits.parse().ok().and_then(Number::from_f64);

@@ -9,7 +9,7 @@ use super::exact;
 use super::shape::{Shape, items, names, property, type_of, types};
 use super::validate::{check, is_of};
 
-/// Gives the whole input as JSON. The name is one that no property is likely to have.
+/// The flag that gives the whole input as JSON. No property is likely to have this name.
 pub const WHOLE: &str = "json-input";
 /// How much larger than its text a parsed value can be.
 const VALUE_WEIGHT: usize = 32;
@@ -31,7 +31,7 @@ pub fn find<'s>(keys: &[&'s str], name: &str) -> Option<&'s str> {
     keys.iter().find(|key| **key == name).or_else(|| keys.iter().find(|key| flag(key) == name)).copied()
 }
 
-/// A word is text wherever the schema takes that text, so `--id 007` stays as it was typed.
+/// Converts a flag's word to JSON. It stays text wherever the schema accepts that text, so `--id 007` is kept as typed.
 fn convert(word: &str, shapes: &[Shape]) -> Value {
     let (text, types) = (Value::from(word), types(shapes));
     let fits = |value: &Value| check(shapes, value, "").is_ok();
@@ -43,7 +43,7 @@ fn convert(word: &str, shapes: &[Shape]) -> Value {
     }
 }
 
-/// The value of a flag that was given once for each word. Where the schema has no list, the last counts.
+/// The value of a flag that was given once for each of `words`. If the schema has no array there, the last word wins.
 fn value(words: &[&str], shapes: &[Shape]) -> Value {
     let item = items(shapes);
     let last = convert(words.last().unwrap_or(&""), shapes);
@@ -64,7 +64,7 @@ enum Setting<'w> {
     Switch(bool),
 }
 
-/// The input that the words spell, with its charge on the budget, or nothing if they ask for help.
+/// Builds the tool's JSON input from its arguments, with a charge for its memory. Returns `None` if they ask for help.
 pub async fn input(
     p: &mut Process,
     shapes: &[Shape<'_>],

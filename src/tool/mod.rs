@@ -41,7 +41,7 @@ impl fmt::Display for ToolError {
 impl std::error::Error for ToolError {}
 
 impl ToolError {
-    /// The JSON that tells of it, and its status. `name` is the command whose help might put it right.
+    /// The error as a JSON document, and its exit status. `name` is the command whose `--help` a `Fix` error points to.
     pub(crate) fn document(self, name: &str) -> (Value, Status) {
         let (kind, status, message) = match self {
             Self::Fix(message) => ("fix", 2, format!("{message}; see {name} --help")),
@@ -126,12 +126,12 @@ impl Tool {
         Ok(Self::new(name, about, exact::parse(schema.as_bytes())?, call).taking_marked())
     }
 
-    /// Has the function given its input as [`exact::parse`] read it.
+    /// Passes the function its input as [`exact::parse`] read it, with marked strings for numbers.
     pub(crate) fn taking_marked(self) -> Self {
         Self { takes_marked: true, ..self }
     }
 
-    /// Declares that it changes nothing, so that it needs no approval and runs in a read-only call.
+    /// Declares that the tool changes nothing, so that it needs no approval and runs in a read-only call.
     pub fn read_only(self, read_only: bool) -> Self {
         Self { read_only, ..self }
     }
@@ -162,7 +162,7 @@ impl Tool {
     }
 }
 
-/// The tools whose names start with one word, by their second. A tool of that word alone has an empty one.
+/// The tools whose names share a first word, keyed by their second word. A tool with no second word has the empty key.
 #[derive(Clone, Default)]
 pub(crate) struct Group {
     pub name: String,

@@ -71,7 +71,7 @@ pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
     })
 }
 
-/// The types that any of the shapes allows. None means any.
+/// The types that any of the shapes allows. An empty list means that every type is allowed.
 pub fn types<'s>(shapes: &[Shape<'s>]) -> Vec<&'s str> {
     let each: Vec<_> = shapes.iter().map(Shape::types).collect();
     if each.iter().any(Vec::is_empty) { Vec::new() } else { distinct(each.concat()) }
@@ -109,14 +109,14 @@ impl<'s> Shape<'s> {
         self.get("const").map(std::slice::from_ref).or_else(|| Some(self.get("enum")?.as_array()?))
     }
 
-    /// None means any.
+    /// The types that this shape allows. An empty list means that every type is allowed.
     pub fn types(&self) -> Vec<&'s str> {
         let mut types = match self.get("type") {
             Some(Value::String(name)) => vec![&name[..]],
             Some(Value::Array(names)) => names.iter().filter_map(Value::as_str).collect(),
             _ => distinct(self.choices().into_iter().flatten().map(type_of)),
         };
-        // OpenAPI's way to say it, which servers that are made from such a description keep.
+        // `nullable` is OpenAPI's way to allow null, and servers generated from OpenAPI descriptions keep it.
         if !types.is_empty() && self.all("nullable").any(|nullable| nullable == true) {
             types.push("null");
         }
@@ -137,7 +137,7 @@ impl<'s> Shape<'s> {
         self.get("patternProperties").is_none() && self.all("additionalProperties").any(|rule| rule == false)
     }
 
-    /// Those of a tuple may be anything.
+    /// The shapes that an item of this array may have. The items of a tuple (`prefixItems`) may be anything.
     pub fn items(&self) -> Vec<Self> {
         alternatives(self.root, self.all("items").filter(|_| self.get("prefixItems").is_none()))
     }
