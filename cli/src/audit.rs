@@ -11,9 +11,9 @@ use serde_json::json;
 
 use crate::Failure;
 
-/// Adds to the file at `path`, a whole line with each write, so that invocations can share one.
+/// An auditor that appends to the file at `path`. Each write is a whole line, so invocations can share the file.
 ///
-/// Only its owner can read a new one, since commands and requests hold whatever a script knew.
+/// A new file is readable only by its owner, since commands and requests can contain anything that a script knew.
 pub fn auditor(path: &Path) -> Result<impl Fn(&Effect, bool) + use<>, Failure> {
     let option = format!("--audit {}", path.display());
     let file = File::options()

@@ -18,7 +18,7 @@ impl Failure {
     }
 }
 
-/// Unless it says otherwise, a failure is a call that must be fixed.
+/// Any other error converts to a usage failure, with status 2.
 impl<E: Into<Box<dyn std::error::Error>>> From<E> for Failure {
     fn from(error: E) -> Self {
         Self { kind: "usage", status: 2, message: error.into().to_string() }

@@ -37,7 +37,7 @@ impl NetworkOptions {
         self.secrets.iter().map(|option| secret(option)).collect()
     }
 
-    /// What the options grant, if anything. `is_wanted` says whether a secret has some other use.
+    /// The network that the options grant, if any. `is_wanted` says whether an MCP server uses a secret.
     pub fn network(&self, is_wanted: impl Fn(&Secret) -> bool) -> Result<Option<Network>, Failure> {
         let secrets = self.secrets()?;
         if self.prefixes.is_empty() && self.uses_proxy {

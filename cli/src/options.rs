@@ -349,7 +349,7 @@ impl Options {
         self.side.into_iter().fold(options, ApplyOptions::conflicts)
     }
 
-    /// Whether a change to a path of the sandbox is one under the root that only the sandbox has.
+    /// Whether a change to this sandbox path awaits an apply: it is under the root, and not in a read-write mount.
     pub fn is_pending(&self, path: &str) -> bool {
         let is_in = |dir: &[u8]| Path::new(path).starts_with(OsStr::from_bytes(dir));
         let is_shared =
@@ -357,7 +357,7 @@ impl Options {
         !self.no_root && is_in(crate::state::PROJECT.as_bytes()) && !is_shared
     }
 
-    /// Gives a call what the options say of every call.
+    /// Applies the per-call options, `--dry-run` and `--rollback`, to a call.
     pub fn adjust(&self, exec: Exec) -> Exec {
         exec.dry_run(self.dry_run).rollback(self.rollback)
     }
@@ -373,7 +373,7 @@ impl Options {
         crate::state::globs(self.state.as_deref(), root.into_iter().chain(mounts))
     }
 
-    /// With `asks`, there is a person to ask about external effects.
+    /// Builds the sandbox. `asks` says that a person is at the terminal to approve external effects.
     pub fn sandbox(&self, outside: &Outside, asks: bool) -> Result<Sandbox, Failure> {
         let permissions = if self.read_only { Permissions::read_only() } else { Permissions::default() };
         let permissions = self.writable.iter().fold(permissions, Permissions::allow_write);

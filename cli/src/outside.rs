@@ -51,7 +51,7 @@ fn is_beneath(url: &str, prefix: &str) -> bool {
     rest.is_some_and(|rest| rest.is_empty() || rest.starts_with(['/', '?']))
 }
 
-/// The program at `path`, with this environment but for the secrets that scripts must not see.
+/// The program at `path`. It gets this process's environment without the variables of `secrets`, plus `settings`.
 fn program(path: &str, secrets: &[Secret], settings: &[(&str, &str)]) -> Result<Program, String> {
     let found = which::which(path).map_err(|_| format!("there is no program {path}"))?;
     let inherited =

@@ -109,7 +109,7 @@ pub async fn ask(effect: &hermitsh::Effect) -> bool {
     matches!(answer.await.unwrap_or_default().to_ascii_lowercase().trim_ascii(), b"y" | b"yes")
 }
 
-/// Asks what to do with changes that leaving would lose. It gives false if the person wants to stay.
+/// Asks what to do with changes that leaving would lose. Returns `false` if the person wants to stay.
 fn may_leave(work: &Work, editor: &mut Editor<Completion, FileHistory>) -> Result<bool, Failure> {
     let Some(review) = work.unkept()? else { return Ok(true) };
     crate::print(format_args!("These changes are only in the sandbox:\n{review}"))?;

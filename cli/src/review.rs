@@ -25,8 +25,8 @@ fn failure(error: io::Error) -> Failure {
     if error.kind() == io::ErrorKind::InvalidInput { error.into() } else { Failure::io(error.to_string()) }
 }
 
-/// Has a signal stop an apply between two steps, so that it is taken back at once. Until the first step, and after
-/// the last, a signal ends the process as usual. It gives the signal's number if there was one.
+/// Runs `apply` so that one of `signals` stops it between two steps and it is undone at once. Before the first step and
+/// after the apply, a signal ends the process as usual. Also returns the signal's number, or 0.
 fn stopping_at_signals<T>(
     how: ApplyOptions,
     signals: &[i32],
@@ -46,7 +46,7 @@ fn stopping_at_signals<T>(
     Ok((result, received.load(Relaxed) as u8))
 }
 
-/// How to settle conflicts in the state that `command` reaches.
+/// The advice on settling conflicts. `command` is the start of a command line that selects the state.
 fn advice(conflicts: &[Conflict], root: &Path, command: &str) -> String {
     let here = std::env::current_dir().unwrap_or_default();
     let root = root.canonicalize().unwrap_or_default();
@@ -105,14 +105,14 @@ impl<'a> Work<'a> {
     /// Saves the changes in a new state, and gives its path.
     fn rescue(&self) -> Result<PathBuf, Failure> {
         let (files, path) = (self.sandbox.snapshot(), state::make_spare(self.root()).map_err(failure)?);
-        // The state has a sandbox of its own, since closing it takes its files away.
+        // The state needs a sandbox of its own, since closing a state resets its sandbox's files.
         let copy = self.sandbox.fork();
         let state = state::open(&path, &copy)?;
         copy.restore(&files);
         state::save(&state).map(|()| path)
     }
 
-    /// Saves the changes in a new state, and says where.
+    /// Saves the changes in a new state, and returns a message that says where.
     pub fn keep(&self) -> Result<String, Failure> {
         self.rescue().map(|path| kept_in(&path))
     }
@@ -151,12 +151,13 @@ impl<'a> Work<'a> {
         })
     }
 
-    /// Applies for someone who can go on working here if that fails, and so needs Ctrl-C as the REPL has it.
+    /// Applies from the REPL. It leaves Ctrl-C to the REPL, and saves no state on failure, since the person can go on
+    /// working.
     pub fn apply_here(&self, how: ApplyOptions) -> Result<(), Failure> {
         self.try_apply(how, &[]).map(|notices| report_notices(&notices)).map_err(|(failure, _)| failure)
     }
 
-    /// Applies. If that fails the changes are in a state, which is made if there is none.
+    /// Applies the changes. If that fails they are kept in the state, which is created if there is none.
     pub fn apply(&self, how: ApplyOptions) -> Result<(), Failure> {
         self.apply_or_keep(how).map(|notices| report_notices(&notices))
     }
@@ -191,7 +192,7 @@ fn patch_of(review: &Review) -> Result<String, Failure> {
     Ok(String::from_utf8_lossy(&block_on(review.patch()).map_err(failure)?).into())
 }
 
-/// A path that someone typed, from the root. One that is absolute and outside the root stays so.
+/// Converts a typed path to one relative to the root. A path outside the root is returned as an absolute one.
 ///
 /// A relative path is from the working directory, or from the root if that does not lead into it.
 fn from_root(typed: &Path, root: &Path) -> io::Result<PathBuf> {

@@ -19,7 +19,7 @@ use crate::{Failure, state};
 
 const NAME: &str = "bash";
 
-/// The state, for as long as any call is running. Between turns it is free for a review.
+/// The open state, shared by the calls that are running. It is closed when the last ends, so that a review can open it.
 struct Turn {
     tool: BashTool,
     state: Option<State>,
@@ -37,13 +37,13 @@ fn root_inode(options: &Options) -> Option<u64> {
 }
 
 impl Workspace {
-    /// This may wait for another invocation to let go of the state.
+    /// Joins the running turn or starts one. This may wait for another invocation to release the state.
     fn turn(&self) -> Result<Arc<Turn>, Failure> {
         let (running, sandbox, inode) = &mut *self.turns.lock().unwrap_or_else(PoisonError::into_inner);
         if let Some(turn) = running.upgrade() {
             return Ok(turn);
         }
-        // The sandbox follows its directory, and someone may have put another in that one's place.
+        // The sandbox has the root directory open, so rebuild it if another directory has taken that path.
         if let Some(now) = root_inode(&self.options).filter(|&now| Some(now) != *inode) {
             (*sandbox, *inode) = (self.options.sandbox(&self.outside, false)?, Some(now));
         }
@@ -60,7 +60,7 @@ struct Server {
 }
 
 impl Server {
-    /// The reply, and why the files were not saved if they were not.
+    /// Runs one tool call. Returns the reply, or `None` if it was cancelled, and any failure to save the files.
     async fn run(
         &self,
         input: &Value,

@@ -7,7 +7,7 @@ use crate::Failure;
 
 /// Where agents look for a project's skills.
 const PLACES: [&str; 2] = [".agents/skills", ".claude/skills"];
-/// A guide that has this line is ours to replace.
+/// An existing guide is replaced only if it has this line.
 const MARK: &str = "Written by `hermitsh skill`";
 
 pub fn guide() -> String {

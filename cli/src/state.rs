@@ -38,14 +38,15 @@ pub fn save(state: &State) -> Result<(), Failure> {
     block_on(state.save()).map_err(|error| Failure::io(format!("the last changes were not saved: {error}")))
 }
 
-/// The user's directory for the states that nobody named.
+/// The user's directory for default states, which are those not named by `--state`.
 fn state_dir() -> io::Result<PathBuf> {
     let named = std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|dir| dir.is_absolute());
     let base = named.or_else(|| Some(std::env::home_dir()?.join(".local/state")));
     base.map(|base| base.join("hermitsh")).ok_or_else(|| io::Error::other("there is no home directory"))
 }
 
-/// Globs that cover the state and the unnamed ones, wherever they show in mounts of a directory at a path.
+/// Globs for the sandbox paths at which the state, or the directory of default states, shows through a mount. Each
+/// mount is a host directory and its mount point.
 pub fn globs<'a>(state: Option<&Path>, mounts: impl Iterator<Item = (&'a Path, &'a [u8])>) -> Vec<String> {
     let canonical = |file: &Path| {
         let file = file.canonicalize().or_else(|_| std::path::absolute(file)).ok()?;
@@ -134,7 +135,7 @@ pub fn for_server(options: &Options) -> Result<Options, Failure> {
     Ok(options)
 }
 
-/// The options of `status` and its like: with a state, unless the root has none, and with that state's root.
+/// The options for `status`, `diff`, `apply` and `discard`, completed with the state, if there is one, and its root.
 pub fn for_review(options: &Options) -> Result<Options, Failure> {
     let mut options = options.clone();
     if let Some(path) = &options.state {
@@ -148,7 +149,7 @@ pub fn for_review(options: &Options) -> Result<Options, Failure> {
     let start = fs::canonicalize(named).or_else(|_| std::path::absolute(named))?;
     let (dir, depth) = (state_dir()?, if options.root.is_some() { 1 } else { usize::MAX });
     let states = start.ancestors().take(depth).map(|root| (root, dir.join(format!("{}.state", stem(root)))));
-    // The nearest that has changes is meant, as git finds a repository from a directory inside it.
+    // Choose the nearest state that has changes, as git finds a repository from a directory inside it.
     let states: Vec<_> = states.filter(|(_, state)| state.exists()).collect();
     let busy =
         states.iter().find(|(_, state)| states.len() == 1 || root_of(state).is_ok_and(|root| root.is_some()));

@@ -26,9 +26,10 @@ fn direct(stream: impl AsFd) -> io::Result<Direct> {
 
 type Reply = Sender<io::Result<Vec<u8>>>;
 
-/// Reads once for each request. A request whose call has ended reads nothing, so the REPL loses no line.
+/// Reads standard input once for each request. A request whose call has ended reads nothing, so the REPL loses no line.
 ///
-/// The newest goes first, so the answer to a question is not taken by a command that was already waiting for input.
+/// The newest request is served first, so a command that was already waiting for input cannot take the answer to a
+/// prompt.
 fn serve_stdin(requests: &Receiver<Reply>) {
     let (stdin, mut waiting) = (io::stdin(), Vec::<Reply>::new());
     let pause = Timespec { tv_sec: 0, tv_nsec: 50_000_000 };

@@ -59,7 +59,7 @@ impl From<std::io::Error> for Fault {
     }
 }
 
-/// The call has ended, and the guest is dropped at its next epoch.
+/// The call has ended. The error number hardly matters, since the guest is dropped at its next epoch check.
 impl From<Stop> for Fault {
     fn from(_: Stop) -> Self {
         Errno::ENOMEM.into()
@@ -103,7 +103,7 @@ pub fn filestat(metadata: &Metadata, size: u64) -> [u64; 8] {
     [metadata.device, metadata.inode, kind, metadata.links.into(), size, accessed, modified, changed]
 }
 
-/// A guest's linear memory. An address outside it is an error number.
+/// A guest's linear memory. An access outside it fails with `Fault::ADDRESS`, and does not trap.
 pub struct Memory<'a>(pub &'a mut [u8]);
 
 fn span(at: u32, len: usize) -> std::ops::Range<usize> {

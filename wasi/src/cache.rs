@@ -27,7 +27,7 @@ impl Cache<'_> {
         self.dir.join(format!("{name}{CACHE_SUFFIX}"))
     }
 
-    /// Code for another wasmtime, configuration or processor has another name.
+    /// The entry name for a module's code. It differs for each wasmtime version, configuration and processor.
     fn code_name(&self, digest: &str) -> String {
         let mut hasher = DefaultHasher::new();
         self.engine.precompile_compatibility_hash().hash(&mut hasher);
@@ -68,7 +68,7 @@ impl Cache<'_> {
         self.store(&self.code_name(digest), &module.serialize().map_err(|e| io::Error::other(e.to_string()))?)
     }
 
-    /// The digest that a file had when it last had this identity. Hashing CPython takes longer than starting it.
+    /// The cached digest of the module file that has this identity. Hashing CPython takes longer than starting it.
     pub fn digest(&self, identity: &str) -> Option<String> {
         let mut digest = String::new();
         self.open(identity)?.read_to_string(&mut digest).ok()?;

@@ -34,7 +34,7 @@ pub struct ModuleCommand {
 }
 
 impl ModuleCommand {
-    /// `cache` is the directory that its compiled code is kept in.
+    /// A command for a module. `cache` is the directory for its compiled code.
     pub fn new(
         name: String,
         about: &'static str,
@@ -54,7 +54,7 @@ impl ModuleCommand {
         }
     }
 
-    /// Marks it as an earlier release's build of `runtime`.
+    /// Marks the module as an earlier release's build of `runtime`.
     pub fn outdated(self, runtime: &'static str, treatment: Outdated) -> Self {
         Self { outdated: Some((runtime, treatment)), ..self }
     }

@@ -20,7 +20,7 @@ use crate::guest::Guest;
 /// A module that is compiled and linked.
 pub type Code = InstancePre<Guest>;
 
-/// Lets one thread at a time work for its owner, however many processes wait or have given up.
+/// A lock that allows one compiler thread at a time, however many processes are waiting or have given up.
 pub type Turn = Arc<async_lock::Mutex<()>>;
 
 /// The memory that compiling is charged for each byte of a script's module.
@@ -66,7 +66,7 @@ pub async fn on_thread<T: Send + 'static>(
 }
 
 impl Source {
-    /// The code, and why it could not be kept in `cache` if it could not.
+    /// Loads or compiles the module, blocking. Also returns the error, if any, from storing its code in `cache`.
     pub(crate) fn load(&self, cache: Option<&Path>) -> Result<(Code, Option<io::Error>), String> {
         static LOADED: Mutex<BTreeMap<String, Arc<Mutex<Option<Code>>>>> = Mutex::new(BTreeMap::new());
         // The error's own words could name a path of the host.
@@ -76,7 +76,7 @@ impl Source {
             Self::File(path) => {
                 let file = std::fs::File::open(path).map_err(unreadable)?;
                 let found = file.metadata().map_err(unreadable)?;
-                // No write leaves the time of the last change as it was.
+                // Every write updates the change time, so this identity changes with the contents.
                 let identity = (found.dev(), found.ino(), found.len(), found.ctime(), found.ctime_nsec());
                 (digest(format!("{identity:?}").as_bytes()), Some(file))
             }
@@ -121,7 +121,7 @@ fn cached_or_compiled(
     Ok((module, stored))
 }
 
-/// The code of a module that a script supplied. None of these is put on disk, which a script could then fill.
+/// Compiles a module that a script supplied. Its code is cached only in memory, since a script could fill the disk.
 pub async fn from_script(p: &mut Process, bytes: Vec<u8>) -> hermitsh_kernel::Result<Result<Code, String>> {
     static TURN: LazyLock<Turn> = LazyLock::new(Turn::default);
     static LATEST: Mutex<VecDeque<(Vec<u8>, Code)>> = Mutex::new(VecDeque::new());

@@ -32,7 +32,7 @@ pub fn linker() -> Result<&'static Linker<Guest>, String> {
 
 static GUESTS: AtomicUsize = AtomicUsize::new(0);
 
-/// While one of these lives, the engine's epoch moves on every millisecond.
+/// A guard for a running guest. While any exists, a thread advances the engine's epoch every millisecond.
 pub struct Ticking(());
 
 impl Ticking {

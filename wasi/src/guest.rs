@@ -24,12 +24,12 @@ pub struct Guest {
     pub started: Duration,
     /// The address of the C library's pointer to the working directory, and what it is to point to.
     pub cwd: Option<(u32, Vec<u8>)>,
-    /// The source of a `dup2` that is half done.
+    /// The source of a `dup2`, kept between its `from` and `to` requests.
     pub marked: Option<Handle>,
     pub described: Option<Described>,
-    /// The mode for whatever the next call that opens or makes something makes.
+    /// The mode that the next open or `mkdir` gives to what it creates.
     pub next_mode: Option<u32>,
-    /// The locks that it took by name.
+    /// The locks that the program took by making a lock directory, by the locked file's path.
     pub locked: BTreeMap<Vec<u8>, Arc<Lock>>,
     pub databases: Databases,
     handles: Vec<Option<Handle>>,
@@ -63,7 +63,7 @@ pub struct Directory {
     pub preopened: Option<Vec<u8>>,
     /// Whether the working directory has an entry of the same name, which the program may have meant.
     pub is_ambiguous: bool,
-    /// What is being read, so that removing entries meanwhile skips none.
+    /// The listing being read. It is kept so that removing entries meanwhile skips none.
     pub listing: Option<Arc<Listing>>,
 }
 
@@ -168,7 +168,8 @@ impl Guest {
         self.databases.follow_locks()
     }
 
-    /// The process's standard streams follow the guest's, for `/dev/stdout` and so that closing one is seen.
+    /// Sets a handle. The process's standard streams follow the guest's, for `/dev/stdout` and so that closing one is
+    /// seen.
     fn set(&mut self, fd: usize, handle: Option<Handle>) {
         match &handle {
             _ if fd > 2 => {}
@@ -197,7 +198,8 @@ impl Guest {
         if path.len() < PATH_MAX { Ok(path) } else { Err(Errno::ENAMETOOLONG.into()) }
     }
 
-    /// The process, as it must be to find an absolute path.
+    /// The process through which to access an absolute path: the library's for its paths, and otherwise the guest's
+    /// own.
     pub fn at(&self, path: &[u8]) -> &Process {
         self.shelf.as_ref().and_then(|shelf| shelf.serving(path)).unwrap_or(&self.p)
     }

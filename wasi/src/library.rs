@@ -16,11 +16,11 @@ pub struct Library {
     pub dir: PathBuf,
     /// Where the program sees it.
     pub at: &'static str,
-    /// A path beneath that which is the sandbox's all the same.
+    /// A path beneath `at` that still leads to the sandbox's own files.
     pub except: &'static str,
 }
 
-/// A library, and a handle on the program's process whose filesystem holds only that.
+/// An opened library: a handle on the program's process whose filesystem holds only the library.
 pub struct Shelf {
     library: Library,
     p: Process,

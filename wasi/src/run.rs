@@ -10,10 +10,10 @@ use crate::engine::{GUEST_STACK, Ticking};
 use crate::guest::Guest;
 use crate::library::Library;
 
-/// More work than the meter counts between two looks at the clock.
+/// The work counted for each epoch. It is more than the meter's quantum, so each epoch checks the clock.
 const EPOCH_WORK: usize = 1 << 20;
 
-/// Unwinds the guest.
+/// The error that unwinds the guest, on `proc_exit` or at a limit.
 #[derive(Debug)]
 pub enum Leave {
     Exit(u32),

@@ -49,7 +49,8 @@ impl Described {
 
 pub struct JsBackend(pub Port);
 
-/// JavaScript's paths are text. Replacing bytes that are not would make two names one.
+/// A path as a JavaScript string. One that is not UTF-8 fails with `EINVAL`, since a lossy conversion could merge two
+/// names.
 fn name(path: &[u8]) -> io::Result<JsValue> {
     Ok(str::from_utf8(path).map_err(|_| Errno::EINVAL)?.into())
 }

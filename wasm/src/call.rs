@@ -49,7 +49,7 @@ extern "C" {
     fn approver(this: &Request) -> Option<Port>;
     #[wasm_bindgen(method, getter)]
     fn auditor(this: &Request) -> Option<Port>;
-    /// Makes its result in one crossing. `variables` is names and values, each ended by a NUL.
+    /// Builds the JavaScript result in a single call. `variables` is names and values, each ended by a NUL.
     #[wasm_bindgen(method)]
     fn report(
         this: &Request,
@@ -73,7 +73,7 @@ fn variables(output: &Output) -> String {
     text
 }
 
-/// What a result has beside its output and status, unless there is nothing.
+/// The rarely present parts of a result (limit, changes and notices), or `undefined` if there are none.
 fn particulars(output: &Output) -> JsValue {
     if output.changes.is_empty() && output.notices.is_empty() && output.limit.is_none() {
         return JsValue::UNDEFINED;
@@ -117,7 +117,8 @@ impl Request {
         self.cancellable().then(Cancel::default)
     }
 
-    /// Gives a call all but its script. As in just-bash, the `custom` commands come before builtins of their names.
+    /// Applies the request's settings to a call. As in just-bash, the `custom` commands override builtins of the same
+    /// name.
     pub fn configure(&self, mut exec: Exec, custom: &[String], cancel: Option<&Cancel>) -> Exec {
         exec = exec.stdin(self.stdin()).env_clear(self.replace_env()).disable_builtins(custom);
         exec = self.hook().into_iter().fold(exec, Exec::before_command);
@@ -132,7 +133,7 @@ impl Request {
         cancel.into_iter().fold(exec, Exec::cancel).rollback(self.rollback()).dry_run(self.dry_run())
     }
 
-    /// Gives a nested script all but its text. JavaScript has already worked out its whole environment.
+    /// Applies the request's settings to a nested script. JavaScript has already worked out its whole environment.
     pub fn configure_nested<'a>(&self, mut nested: Nested<'a>, custom: &[String]) -> Nested<'a> {
         nested = nested.stdin(self.stdin()).env_clear(true).disable_builtins(custom).collect_variables(true);
         nested = self.hook().into_iter().fold(nested, Nested::before_command);

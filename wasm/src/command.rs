@@ -1,7 +1,7 @@
 //! A command that is written in JavaScript.
 //!
-//! It is a dialogue. Each step that JavaScript gives is either a script to run for it, or its result. So a
-//! nested script runs within the command's own process, under the call's limits.
+//! Rust asks JavaScript for one step at a time. Each step is either a nested script to run, or the command's result. So
+//! a nested script runs within the command's own process, under the call's limits.
 
 use std::io;
 use std::sync::Arc;
@@ -29,7 +29,7 @@ extern "C" {
     fn saw_stdin(this: &Step) -> bool;
 }
 
-/// Tells the command that it has ended, however that came about.
+/// A guard that tells the JavaScript command that it has ended, however that came about.
 struct Dialogue(Port);
 
 impl Drop for Dialogue {

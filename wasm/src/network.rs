@@ -22,7 +22,7 @@ extern "C" {
     fn prefixes(this: &Grants) -> Vec<String>;
     #[wasm_bindgen(method, getter)]
     fn methods(this: &Grants) -> Vec<String>;
-    /// A prefix, a header's name and its value, for each.
+    /// A flat list with three strings for each secret: the URL prefix, the header's name and its value.
     #[wasm_bindgen(method, getter)]
     fn secrets(this: &Grants) -> Vec<String>;
     #[wasm_bindgen(method, getter, js_name = privateAddresses)]
@@ -54,7 +54,7 @@ impl Grants {
 
 struct JsTransport(Port);
 
-/// Closes a response's body, read or not.
+/// A guard that closes a response's body, whether or not it was read.
 struct Download(Port);
 
 impl Drop for Download {

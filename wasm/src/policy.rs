@@ -32,7 +32,7 @@ impl Rights {
     }
 }
 
-/// What all effects have, and then what its kind has.
+/// An effect as two objects: the fields that every effect has, and those of its kind.
 fn describe(effect: &Effect) -> [JsValue; 2] {
     let details = match effect {
         Effect::Command { words, .. } => object([("words", array(words.iter().map(|it| text(it))))]),

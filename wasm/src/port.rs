@@ -9,7 +9,7 @@ use wasm_bindgen::prelude::*;
 
 #[wasm_bindgen]
 extern "C" {
-    /// An object whose methods can be asked.
+    /// A JavaScript object whose methods Rust calls by name.
     #[derive(Clone)]
     pub type Port;
     #[wasm_bindgen(method)]
@@ -30,7 +30,7 @@ extern "C" {
     fn abandon(this: &Reply);
 }
 
-/// Whoever waits for a reply.
+/// The waker of the task that waits for a reply, in a form that JavaScript can hold.
 #[wasm_bindgen]
 pub struct Wakeup(Waker);
 
@@ -42,7 +42,7 @@ impl Wakeup {
     }
 }
 
-/// What a method will return. Dropping this tells JavaScript that nobody waits for it.
+/// A future for a method's result. Dropping it tells JavaScript that the result is no longer wanted.
 pub struct Asked(Reply);
 
 impl Port {

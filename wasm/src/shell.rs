@@ -106,7 +106,7 @@ fn build(volume: &Volume, settings: &Settings) -> io::Result<Shell> {
 
 #[wasm_bindgen]
 impl Shell {
-    /// An outcome that holds a new shell.
+    /// Builds a shell. Returns `{value}` with the shell, or `{code, message}`.
     pub fn create(volume: &Volume, settings: &Settings) -> JsValue {
         outcome(build(volume, settings))
     }

@@ -62,7 +62,7 @@ pub fn millis(time: Timestamp) -> f64 {
     time.seconds as f64 * 1000.0 + f64::from(time.nanos) / 1e6
 }
 
-/// `{value}` or `{code, message}`. Nothing here throws, so that whatever is thrown is known to be a trap.
+/// A result as `{value}` or `{code, message}`. Nothing here throws, so anything thrown is known to be a trap.
 pub fn outcome(result: io::Result<impl Into<JsValue>>) -> JsValue {
     match result {
         Ok(value) => object([("value", value.into())]),

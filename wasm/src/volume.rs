@@ -13,7 +13,8 @@ use crate::port::Port;
 use crate::snapshot::Snapshot;
 use crate::value::{outcome, timestamp, to_bytes};
 
-/// Files that any number of shells share. Its methods act at once, and those that can fail give an outcome.
+/// Files that any number of shells share. Its methods are synchronous, and those that can fail return `{value}` or
+/// `{code, message}`.
 #[wasm_bindgen]
 pub struct Volume {
     pub(crate) own: hermitsh::Volume,

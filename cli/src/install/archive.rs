@@ -12,7 +12,7 @@ use super::{Result, Runtime, say, sha256};
 const MIB: u64 = 1 << 20;
 const LARGEST: u64 = 64 * MIB;
 
-/// This is the user's own request, so unlike a script's it goes through the proxy that the environment names.
+/// Downloads a URL. This is the user's own request, so unlike a script's it uses the proxy that the environment names.
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but builds far faster than aws-lc")]
 fn download(url: &str) -> Result<Vec<u8>> {
     let roots = rustls_native_certs::load_native_certs().certs;

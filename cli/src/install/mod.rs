@@ -1,6 +1,7 @@
 //! `hermitsh install`: fetches or builds a ready runtime.
 //!
-//! A runtime is a directory that holds `main.wasm`. It is made beside its place and moved there when it is whole.
+//! A runtime is a directory that holds `main.wasm`. It is built in a temporary directory and moved into place when
+//! complete.
 
 mod archive;
 mod clang;
@@ -37,7 +38,7 @@ struct Runtime {
     /// The directory of the archive that is wanted.
     inside: &'static str,
     files: &'static [(&'static str, &'static str)],
-    /// For one that is built from source, what clang is given beside our C files.
+    /// For a runtime built from source, the arguments that clang gets in addition to our C files.
     clang: Option<&'static str>,
 }
 
@@ -86,7 +87,7 @@ const RUNTIMES: [Runtime; 3] = [
     },
 ];
 
-/// How runtimes are made, so that one made in another way is made again.
+/// The source of the build steps. It is hashed into each recipe, so that a runtime built differently is built again.
 const METHOD: &str = concat!(include_str!("clang.rs"), include_str!("python.rs"));
 
 fn say(text: impl std::fmt::Display) {

@@ -1,4 +1,4 @@
-//! What the calls on files do first, where the file may be one of a [`database`](crate::database)'s.
+//! The extra steps that file calls take when the file may belong to a [`database`](crate::database).
 
 use std::io::SeekFrom;
 use std::time::Duration;
@@ -11,12 +11,12 @@ use crate::abi::{Answer, Fault, Memory};
 use crate::database::{Database, Part, read_at};
 use crate::guest::{Guest, Handle, Stream};
 
-/// How long a write that was not announced by a lock waits for the host's readers, which is Python's default.
+/// How long a write with no prior lock waits for the host's readers. This is Python's default timeout for SQLite.
 const READERS_WAIT: Duration = Duration::from_secs(5);
 const PAUSE: Duration = Duration::from_millis(5);
 
 impl Guest {
-    /// The database that a descriptor is SQLite's handle on, or on the journal of, while it has a lock on it.
+    /// The locked database that `fd` belongs to, if `fd` is SQLite's handle on the main file or on its journal.
     pub(super) fn database_of(&self, fd: u32) -> Option<(&Database, Part)> {
         let stream = self.stream(fd).ok().filter(|stream| stream.may_be_sqlites)?;
         self.databases
@@ -50,7 +50,7 @@ impl Guest {
             && is_database.await == Some(true)
     }
 
-    /// Takes the locks that changing one of a database's files calls for, where the program has not.
+    /// Takes the locks needed to change one of a database's files, if the program has not taken them itself.
     ///
     /// CPython's SQLite has one lock for reading and writing, and does not say which it is about to do.
     async fn lock_for_change(&mut self, path: &[u8]) -> Answer {
@@ -121,7 +121,7 @@ impl Guest {
         Ok(())
     }
 
-    /// Says whether the database that `fd` is locked for writing is in WAL mode from its next commit.
+    /// Sets whether the database that `fd` has locked for writing is in WAL mode from its next commit.
     pub async fn fd_set_wal(&mut self, _: &mut Memory<'_>, fd: u32, is_wal: u32) -> Answer {
         let path = self.stream(fd)?.path.clone().ok_or(Errno::EINVAL)?;
         let database = self.databases.get_mut(&path).filter(|database| database.level() >= RESERVED);

@@ -1,5 +1,5 @@
-//! Advisory locks among the programs of one sandbox, for SQLite. One ends with its holder, however that ends.
-//! A lock begins a transaction on the [`database`](crate::database), which takes the host's locks too.
+//! Advisory locks among the programs of one sandbox, for SQLite. A lock ends with its holder, however that ends. Taking
+//! one begins a transaction on the [`database`](crate::database), which takes the host's locks too.
 //!
 //! Installed runtimes outlive the version that built them, so these rules can be added to and never changed.
 
@@ -11,7 +11,7 @@ use hermitsh_kernel::{Errno, Metadata, Process, lock};
 use crate::abi::{Answer, Fault, Memory};
 use crate::guest::{Guest, Handle};
 
-/// The SQLite in CPython locks a file by making a directory whose name is the file's and this.
+/// CPython's SQLite locks a file by making a directory named after the file, with this suffix.
 pub const LOCK_SUFFIX: &[u8] = b"\x01lock";
 
 /// SQLite's levels: for reading, for preparing a write while others read, and for writing.
@@ -84,7 +84,7 @@ impl Guest {
         self.databases.follow_locks().and(answer)
     }
 
-    /// Takes a file for this program alone, and fails as `mkdir` would if anyone has it.
+    /// Locks a file exclusively, for a lock directory's `mkdir`. Fails with `EEXIST` if anyone else has a lock on it.
     pub(super) async fn lock_path(&mut self, path: &[u8]) -> Answer {
         let own = Lock::new(&self.p, &self.p.stat(path).await?);
         if self.locked.len() > hermitsh_kernel::MAX_FD as usize {

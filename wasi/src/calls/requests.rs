@@ -1,4 +1,4 @@
-//! What CPython and QuickJS need and preview 1 lacks. None of it reaches further than a script can.
+//! Extensions that CPython and QuickJS need and preview 1 lacks. None of them allows more than a script can do.
 //!
 //! Installed runtimes outlive the version that built them, so changing what is here calls for a new edition of them.
 
@@ -7,13 +7,13 @@ use hermitsh_kernel::{Descriptor, Errno, Metadata};
 use crate::abi::Answer;
 use crate::guest::{Guest, Handle};
 
-/// Opening a path that starts with this makes a request, since CPython's imports are fixed.
+/// Opening a path with this prefix makes a request instead. A path is used because CPython's imports are fixed.
 pub const REQUEST: &[u8] = b"\x01hermitsh ";
 
-/// The file that a program last asked about. The answer had no room for its mode or its owner.
+/// The file that the program last called `stat` on. WASI's answer has no mode or owner, so requests supply those.
 pub struct Described {
     pub metadata: Metadata,
-    /// What it was found by, unless that was a descriptor that the program inherited.
+    /// The path that it was found by, or `None` for a descriptor that the program inherited.
     pub path: Option<Vec<u8>>,
 }
 

@@ -6,8 +6,8 @@
 //!
 //! - The host's own locks are held on its behalf.
 //! - Pages that are in a log, or in the journal of a crash, are read from there (`pending`). Reading changes nothing.
-//! - Before its first write those pages are moved into the database, for which nobody else may be using it.
-//! - The header says that there is no log, and what it really says is put back in each write.
+//! - Before the program's first write, those pages are moved into the database. That needs exclusive access.
+//! - The program sees a header that says there is no log. The real value is put back in each write.
 //!
 //! Nothing in the program's SQLite need know of this, which matters since CPython's is not ours to change.
 
@@ -59,7 +59,8 @@ pub struct Databases {
     open: BTreeMap<Vec<u8>, Database>,
     /// The log that was read last, so that the next transaction reads only what has been added to it.
     last_log: Option<Pending>,
-    /// Those that the host's programs kept it from writing, when it last tried.
+    /// The databases that this program could not write at its last attempt, because a program on the host was using
+    /// them.
     refused: BTreeSet<Vec<u8>>,
 }
 
@@ -85,7 +86,8 @@ impl Databases {
         })
     }
 
-    /// Brings the database at `path` up to `level` for the holder of `lock`. [`Fault::AGAIN`] says that it is busy.
+    /// Raises the lock on the database at `path` to `level`, for the holder of `lock`. [`Fault::AGAIN`] means that it
+    /// is busy.
     pub async fn raise(&mut self, p: &Process, path: &[u8], lock: &Arc<Lock>, level: u32) -> Answer {
         if !self.open.contains_key(path) {
             // Nobody else can find a file that has lost its name.
@@ -114,7 +116,7 @@ impl Databases {
         }
     }
 
-    /// Lets go of what the program's locks no longer call for.
+    /// Releases the database locks that the program's own locks no longer require.
     pub fn follow_locks(&mut self) -> Answer {
         for (_, ended) in self.open.extract_if(.., |_, database| database.holder().is_none()) {
             self.last_log = ended.into_log();

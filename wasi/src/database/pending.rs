@@ -20,10 +20,12 @@ const ENTRY_COST: usize = 32;
 /// The byte that locks are taken on. Its page is never used, and in a journal that number ends the records.
 const LOCK_BYTE: u64 = 1 << 30;
 
+/// An index of the pages that a log or journal holds for a database.
 pub struct Pending {
     pub part: Part,
     file: Descriptor,
-    /// It has a random number, and changes before any page does.
+    /// The file's header. It includes a random number and changes before any page does, so it shows when the file is
+    /// reused.
     header: [u8; HEADER],
     pub page_size: u64,
     /// The length of the database.
@@ -98,7 +100,7 @@ impl Pending {
         }
     }
 
-    /// Takes in the commits that follow those it has, in the first `length` bytes.
+    /// Indexes the commits after the last one already read, within the first `length` bytes of the log.
     async fn read_commits(&mut self, p: &Process, length: u64) -> Answer {
         let mut frame = vec![0; FRAME_HEADER + self.page_size as usize];
         let ((mut offset, mut sum), mut uncommitted) = (self.end, Vec::new());
@@ -122,7 +124,7 @@ impl Pending {
         Ok(())
     }
 
-    /// What tells this state of a log from every other.
+    /// The log's header and the end of its last commit, which together identify its committed state.
     pub fn position(&self) -> ([u8; HEADER], u64) {
         (self.header, self.end.0)
     }
@@ -168,9 +170,10 @@ impl Pending {
         Ok(header_at(p, &self.file, 0).await? == Some(self.header))
     }
 
-    /// Fills `out` from `offset` of the database, all within one page, and says whether that page is here.
+    /// Fills `out` from `offset` of the database, within one page. Returns `false` if this file does not have that
+    /// page.
     ///
-    /// A file is started afresh only once the database has all that it held, and then no page is here.
+    /// A log or journal is restarted only once the database has all its pages, so after a restart this returns `false`.
     pub async fn read(&self, p: &Process, offset: u64, out: &mut [u8]) -> Answer<bool> {
         let number = u32::try_from(offset / self.page_size + 1).ok();
         let Some(start) = number.and_then(|number| self.pages.get(&number)) else { return Ok(false) };

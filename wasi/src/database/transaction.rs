@@ -26,7 +26,8 @@ pub struct Database {
     pub(super) host: Option<HostDatabase>,
     /// Whether writes reach the host's file.
     is_shared: bool,
-    /// Whether it has a log of its own. One that appears later, or is the host's beside our copy, is left alone.
+    /// Whether the database had a log of its own at the start. A later log, or the host's beside our copy, is left
+    /// alone.
     has_log: bool,
     level: u32,
     holders: Vec<Weak<Lock>>,
@@ -64,9 +65,9 @@ async fn share(p: &Process, host: &mut HostDatabase) -> Answer {
     Ok(host.note_version()?)
 }
 
-/// Opens the file beside a database, if there is one and it belongs to it.
+/// Opens a database's log or journal, if there is one and it belongs to that database.
 ///
-/// What the host has there does not, once the sandbox has a database of its own in the place of the host's.
+/// The host's log or journal does not belong once the sandbox has its own database in place of the host's.
 async fn open_beside(p: &Process, path: &[u8], part: Part) -> Answer<Option<Descriptor>> {
     let at = part.of(path);
     let opened = async {
@@ -83,7 +84,7 @@ async fn open_beside(p: &Process, path: &[u8], part: Part) -> Answer<Option<Desc
 }
 
 impl Database {
-    /// Begins to read it.
+    /// Begins a read transaction: takes the host's read locks, and indexes any log or journal.
     pub(super) async fn begin(
         p: &Process,
         path: &[u8],
@@ -131,7 +132,8 @@ impl Database {
         Ok(database)
     }
 
-    /// The journal that a crash left. One that is still being written has changed nothing, or we could not be reading.
+    /// Reads the journal that a crash left. A live writer's journal is ignored: it cannot have changed the database
+    /// while we hold a read lock.
     async fn read_journal(&self, p: &Process, lock: &Arc<Lock>) -> Answer<Option<Pending>> {
         let has_writer = || -> Answer<bool> {
             Ok(!lock.move_to(lock.level(), RESERVED)
@@ -152,7 +154,7 @@ impl Database {
         self.holders.push(Arc::downgrade(lock));
     }
 
-    /// The program's highest lock on it. It has one for each of its connections.
+    /// The program's highest lock on the database. It has one lock for each of its connections.
     pub fn holder(&self) -> Option<Arc<Lock>> {
         let held = self.holders.iter().filter_map(Weak::upgrade).filter(|lock| lock.level() >= SHARED);
         held.max_by_key(|lock| lock.level())
@@ -177,7 +179,7 @@ impl Database {
         Ok(())
     }
 
-    /// On a copy-on-write mount, makes the sandbox's copy while the host's locks are held, and then lets go of them.
+    /// On a copy-on-write mount, makes the sandbox's copy while the host's locks are held, and then releases them.
     async fn leave_host(&mut self, p: &Process) -> Answer {
         let mut first = [0; 1];
         if self.host.is_some() && read_at(p, &self.file, 0, &mut first).await? == 1 {
@@ -189,7 +191,8 @@ impl Database {
     }
 
     async fn reserve(&mut self, p: &Process, lock: &Arc<Lock>) -> Result<(), Refusal> {
-        // A program that uses the log heeds no lesser lock, and a reader may be reading the pending pages.
+        // Take the exclusive lock if there is a log, whose users ignore weaker locks, or pending pages that others may
+        // be reading.
         let (needs_all, asked) = (self.is_wal || self.has_log || self.pending.is_some(), lock.level());
         if needs_all && !lock.move_to(EXCLUSIVE, SHARED) {
             return Err(Fault::AGAIN.into());
@@ -265,7 +268,7 @@ impl Database {
 
     /// Fails if the host has written the file while we were reading it.
     ///
-    /// A program can, if it is the first to open the log: until then there was no file to lock it out by.
+    /// That can happen if a program is the first to open the log: until then there was no `-shm` file to lock.
     pub(super) fn require_undisturbed(&self) -> Answer {
         match &self.host {
             Some(host) if self.is_wal && self.level == SHARED && host.has_changed()? => {
@@ -275,7 +278,8 @@ impl Database {
         }
     }
 
-    /// Goes back to reading once the program has. In WAL mode on the host, it stays ours until that ends too.
+    /// Drops back to a read lock once the program has. A WAL database that the host shares stays locked until the
+    /// program has no lock at all.
     pub(super) fn follow_locks(&mut self) -> Answer {
         let is_reading = self.holder().is_none_or(|lock| lock.level() < RESERVED);
         if self.level > SHARED && is_reading && !(self.is_wal && self.is_shared) {

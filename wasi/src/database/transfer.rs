@@ -1,4 +1,4 @@
-//! Reading and writing a database as a program is shown it.
+//! Reading and writing a database as the program sees it: with pending pages merged in, and WAL mode hidden.
 
 use std::io::SeekFrom;
 use std::ops::Range;
@@ -38,7 +38,7 @@ pub async fn write_at(p: &Process, file: &Descriptor, offset: u64, bytes: &[u8])
 }
 
 impl Database {
-    /// Its length.
+    /// The database's length, including its pending pages.
     pub async fn size(&self, p: &Process) -> Answer<u64> {
         match &self.pending {
             Some(pending) => Ok(pending.size),
@@ -63,9 +63,9 @@ impl Database {
         Ok(filled)
     }
 
-    /// Whether these bytes of a file are a header that says something else to the program than it does to others.
+    /// Whether these bytes are a header whose WAL flag must be hidden from the program and restored on disk.
     ///
-    /// The journal has a copy of it, which the host's SQLite would put back after a crash.
+    /// The journal has a copy of the header, which the host's SQLite would put back after a crash.
     fn is_disguised(&self, part: Part, offset: u64, bytes: &[u8]) -> bool {
         self.is_wal
             && (part == Part::Journal || offset == 0)
@@ -92,7 +92,8 @@ impl Database {
             if self.is_disguised(part, offset, &out[..count]) {
                 out[VERSIONS].copy_from_slice(&WITHOUT_LOG);
             } else if part == Part::Main && (offset, count) == CHANGE_COUNTERS {
-                // A commit to a log does not move them, and those of another file say nothing.
+                // Randomise the counters so that SQLite drops its cache. A commit to a log does not change them, and a
+                // replaced file's mean nothing.
                 if self.is_wal || !stream.metadata(p).await?.is_same_file(&self.file.metadata(p).await?) {
                     p.random(out);
                 }
