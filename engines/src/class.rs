@@ -112,7 +112,7 @@ impl Class {
         self.negated || !self.ranges.is_empty() || !self.predicates.is_empty()
     }
 
-    /// Whether `bytes`, `ranges` and `negated` say all there is to say.
+    /// Whether `bytes`, `ranges` and `negated` describe the class completely, with no predicate or case folding.
     pub fn is_explicit(&self) -> bool {
         self.predicates.is_empty() && !self.ignore_case
     }
@@ -161,7 +161,7 @@ pub(crate) fn upper(c: char) -> char {
     only(c.to_uppercase()).unwrap_or(c)
 }
 
-/// The same character for every case of a letter.
+/// Folds case: every case of a letter maps to the same character.
 pub(crate) fn fold(c: char) -> char {
     if c.is_ascii() { c.to_ascii_lowercase() } else { lower(upper(c)) }
 }

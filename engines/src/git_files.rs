@@ -14,7 +14,7 @@ pub fn trim_end(text: &[u8]) -> &[u8] {
     &text[..text.iter().rposition(|&byte| !is_space(byte)).map_or(0, |last| last + 1)]
 }
 
-/// A path in C quotes if it needs them. `high` says whether bytes beyond ASCII do.
+/// A path in C quotes if it needs them, as git prints it. `high` says whether bytes beyond ASCII need quoting.
 pub fn quoted(path: &[u8], high: bool) -> Cow<'_, [u8]> {
     let is_odd = |byte: u8| byte < b' ' || matches!(byte, b'"' | b'\\' | 127) || high && byte > 127;
     if !path.iter().any(|&byte| is_odd(byte)) {

@@ -1,4 +1,4 @@
-//! How a synchronous engine accounts for its time, memory and stack.
+//! How a synchronous engine reports its use of time, memory and stack to the meter.
 
 /// The process must end: a limit was reached, the call was cancelled or a signal arrived.
 ///
@@ -8,7 +8,7 @@ pub struct Stop;
 
 /// The meter, as an engine that cannot await sees it.
 pub trait Metering: Send + Sync {
-    /// Accounts for `work` units. A unit is one step of an interpreter or 64 bytes scanned.
+    /// Counts `work` units against the time limit. A unit is one step of an interpreter or 64 bytes scanned.
     fn spend(&self, work: usize) -> Result<(), Stop>;
 
     /// Checks that `bytes` more would fit in the memory budget. Call it before allocating.

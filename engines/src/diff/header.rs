@@ -2,7 +2,7 @@
 
 use crate::git_files::quoted;
 
-/// That a file has another name on the new side.
+/// A rename or copy: the file has another name on the new side.
 #[derive(Clone, Copy)]
 pub struct Move {
     /// Whether the old file stays.

@@ -94,7 +94,8 @@ fn pair(old: &[Token], new: &[Token], kinds: u32, meter: &dyn Metering) -> Resul
 
 /// Compares two texts whose lines have been numbered. `kinds` is greater than any token.
 pub fn compute(old: &[Token], new: &[Token], kinds: u32, meter: &dyn Metering) -> Result<Diff, Stop> {
-    // Only the library can make a `Diff`. It finds the same pairs in texts whose paired lines alone are equal.
+    // Only the library can construct a `Diff`. So give it two texts in which just the paired lines are equal, and it
+    // finds the same pairs.
     let numbered = |paired: &[bool], unpaired: u32| {
         let mut next = 1;
         let token = |&is_paired: &bool| {

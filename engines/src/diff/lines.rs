@@ -88,7 +88,7 @@ pub struct Comparison<'a> {
     pub old: Vec<&'a [u8]>,
     pub new: Vec<&'a [u8]>,
     pub edits: Vec<Edit>,
-    /// What pays for these lists.
+    /// The memory charge for these lists.
     pub charge: BoxedCharge,
 }
 
@@ -162,7 +162,7 @@ impl<'a> Search<'a> {
         (self.lines[0].len() - self.done.0).max(self.lines[1].len() - self.done.1) > self.method.window()
     }
 
-    /// Compares the next window, and says how many lines that was. Gives nothing once all have been compared.
+    /// Compares the next window and returns how many lines it had, or `None` once all have been compared.
     pub fn step(&mut self, meter: &dyn Metering) -> Result<Option<usize>, Stop> {
         let (method, from, window) = (self.method, self.done, self.method.window());
         let parts = [&self.lines[0][from.0..], &self.lines[1][from.1..]];

@@ -130,7 +130,7 @@ impl Walk<'_> {
         Ok(reached.into_iter().collect())
     }
 
-    /// A place is out of reach only if the group matches up to it from every start that comes before it.
+    /// Matches `!(…)`. A place is excluded only if the group matches up to it from every start that comes before it.
     fn negated(&self, group: &Group, starts: &[usize]) -> Places {
         let Some(&first) = starts.first() else { return Ok(Vec::new()) };
         let mut places = self.onward(first)?;

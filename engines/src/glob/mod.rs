@@ -48,7 +48,7 @@ pub enum Greed {
     Longest,
 }
 
-/// A compiled pattern. Every string is one: what is malformed is literal.
+/// A compiled pattern. Any string is a valid pattern: malformed syntax is taken literally.
 #[derive(Clone, Debug)]
 pub struct Glob {
     tokens: Vec<Token>,
@@ -140,7 +140,7 @@ impl Glob {
 }
 
 impl Options {
-    /// With `bytes`, stands a private character, which is of no class or case, for each byte beyond ASCII.
+    /// With the `bytes` option, replaces each byte beyond ASCII by a private-use character, which has no class or case.
     #[inline]
     fn widen<'a>(self, text: &'a [u8], meter: &dyn Metering) -> Result<Cow<'a, [u8]>, Stop> {
         if !self.bytes {

@@ -82,7 +82,7 @@ fn names(path: &[u8], skips_empty: bool) -> impl Iterator<Item = &[u8]> + Clone 
 }
 
 impl PathGlob {
-    /// Compiles a pattern. Every string is one: what is malformed is literal.
+    /// Compiles a pattern. Any string is valid: malformed syntax is taken literally.
     pub fn new(pattern: &[u8], options: PathOptions, meter: &dyn Metering) -> Result<Self, Stop> {
         let mut parts = Vec::new();
         for name in names(pattern, options.ignores_extra_slashes) {

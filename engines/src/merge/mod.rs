@@ -52,9 +52,9 @@ enum Part {
 
 /// A three-way merge that is under way.
 ///
-/// Call [`Merge::next_conflict`] until it gives nothing, and then ask for the text. In between, the caller may
-/// compare the two sides of each conflict and [`Merge::narrow`] it. The comparisons are the costly part, and are
-/// left to the caller so that it can meter them and pause.
+/// Call [`Merge::next_conflict`] until it returns `None`, and then ask for the text. In between, the caller may compare
+/// the two sides of each conflict and [`Merge::narrow`] it. The comparisons are the costly part, and are left to the
+/// caller so that it can meter them and pause.
 pub struct Merge<'a> {
     sides: [&'a Comparison<'a>; 2],
     neighbours: Neighbours,
@@ -112,7 +112,7 @@ impl<'a> Merge<'a> {
         Some((start..furthest.1.old.end, last))
     }
 
-    /// Merges up to the next conflict, and gives our lines and theirs there. At the end it gives nothing.
+    /// Merges up to the next conflict, and returns our lines and theirs there. Returns `None` at the end.
     pub fn next_conflict(&mut self) -> Option<[&'a [&'a [u8]]; 2]> {
         while let Some((span, last)) = self.take_group() {
             let (base_done, done) = self.done;
@@ -203,10 +203,10 @@ impl<'a> Merge<'a> {
     }
 }
 
-/// The base with both edits, where [neighbouring edits merge](Neighbours::Merge).
+/// Merges two edits of `base`. Unlike in git, [neighbouring edits merge](Neighbours::Merge).
 ///
-/// At a conflict it has the lines of `favoured`; without that, there is no result. There is none either if any of
-/// the three has a NUL byte, and so is not text. The work is not metered, so the caller must bound the sizes.
+/// A conflict takes the lines of `favoured`, and without that the result is `None`. It is also `None` if any of the
+/// three has a NUL byte, and so is not text. The work is not metered, so the caller must bound the sizes.
 pub fn three_way(base: &[u8], ours: &[u8], theirs: &[u8], favoured: Option<Side>) -> Option<Vec<u8>> {
     if [base, ours, theirs].iter().any(|text| text.find_byte(0).is_some()) {
         return None;

@@ -21,7 +21,7 @@ pub use self::number::{Parsed, parse_float, parse_integer};
 pub use self::utility::{Diagnostic, Dialect, FormatTime, Outcome, run};
 use crate::{Metering, Stop};
 
-/// One conversion specification. The formatting methods append to `out`, and admit padding before they make it.
+/// One conversion specification. The formatting methods append to `out`, and check that padding fits in memory first.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Spec {
     /// `-`

@@ -4,7 +4,7 @@ use num_bigint::BigUint;
 
 use super::float::{LongDouble, Magnitude, divide_rounding};
 
-/// A number, and how it was come by.
+/// A parsed number, with how much text it took and whether it was out of range.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Parsed<T> {
     pub value: T,

@@ -1,4 +1,5 @@
-//! A literal prefilter and a lazy DFA from `regex-automata`, for patterns that see enough text to repay them.
+//! A literal prefilter and a lazy DFA from `regex-automata`, for patterns that see enough text to be worth building
+//! them.
 //!
 //! Both are built from an approximation of the tree that matches at least what the tree does.
 
@@ -22,9 +23,9 @@ const MAX_NFA_BYTES: usize = 4 << 20;
 const CACHE_BYTES: usize = 2 << 20;
 
 struct Approximation {
-    /// It matches nothing that the tree does not.
+    /// Whether the approximation matches nothing that the tree does not.
     exact: bool,
-    /// It is right only about ASCII text. Unicode's word characters would make the automaton huge.
+    /// Whether the approximation is valid only for ASCII text. Unicode's word characters would make the automaton huge.
     ascii_only: bool,
     weight: usize,
 }
@@ -108,10 +109,10 @@ impl Approximation {
     }
 }
 
-/// Strings of which every match contains one.
+/// A prefilter: a set of strings, at least one of which is in every match.
 pub struct Required {
     prefilter: Prefilter,
-    /// Every match starts with one.
+    /// Whether every match starts with one of the strings.
     pub is_prefix: bool,
     /// The length of the one string, if it comes just before every match, as in `(?<=id=)\d+`.
     behind: usize,
@@ -189,13 +190,13 @@ pub fn find_metered(
     Ok(None)
 }
 
-/// Tells whether there is a match in one pass.
+/// A lazy DFA, which tells in one pass whether there is a match.
 pub struct Automaton {
     dfa: DFA,
     cache: Cache,
     exact: bool,
     anchored: Anchored,
-    /// Pays for the automaton, and for this much of a cache that grows.
+    /// The memory charge for the automaton and its growing cache, and the cache size that the charge covers.
     boxed_charge: (crate::BoxedCharge, usize),
 }
 

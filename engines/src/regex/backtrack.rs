@@ -1,7 +1,7 @@
-//! Runs a program by backtracking, on an explicit stack and on the meter.
+//! Runs a compiled regex by backtracking, on an explicit stack, with every step metered.
 //!
-//! Most searches never revisit a state, so they start without bookkeeping. Once one has taken many steps for
-//! each byte it has covered, it starts to remember the joins it has been through, which makes the rest linear.
+//! Most searches never revisit a state, so they start without bookkeeping. Once a search has taken many steps for each
+//! byte it has covered, it starts to memoise the joins it has been through, which makes the rest linear.
 
 use std::ops::Range;
 
@@ -55,9 +55,9 @@ pub struct Memory {
     pub best: Vec<usize>,
     /// A bit for each position since `Matcher::origin` and each join.
     visited: Vec<u64>,
-    /// Steps not yet accounted for.
+    /// Steps not yet reported to the meter.
     unpaid: usize,
-    /// Steps accounted for, over all searches.
+    /// Steps reported to the meter, over all searches.
     pub paid: u64,
 }
 

@@ -176,7 +176,7 @@ impl Node {
     }
 
     /// An alternation of `words`, in their order of preference, with their common prefixes factored out.
-    /// Their first `depth` bytes are already accounted for. To ignore case, they must be ASCII.
+    /// Their first `depth` bytes have already been matched. To ignore case, they must be ASCII.
     pub fn trie(
         words: &mut [&[u8]],
         depth: usize,
@@ -210,7 +210,8 @@ impl Node {
         Ok(Self::alternate(branches))
     }
 
-    /// Repeats this node. Runs of operators such as `a**` collapse, and other towers are refused.
+    /// Repeats this node. Runs of operators such as `a**` collapse. Other repetitions stacked more than six deep are
+    /// refused.
     pub fn repeat(self, min: u32, max: u32, greedy: bool) -> Result<Self, Error> {
         let is_operator = |min, max| min <= 1 && matches!(max, 1 | UNBOUNDED);
         match self {

@@ -22,7 +22,7 @@ pub enum Inst {
     Jump(usize),
     /// Paths meet here, so a position that has been here before need not be tried again.
     Join(usize),
-    /// Record an end of a group, if anyone wants to know.
+    /// Record the start or end of a group, if the caller wants groups or there are backreferences.
     Save(usize),
     /// Record the position for the matcher's own use.
     Mark(usize),

@@ -8,7 +8,7 @@ use super::backtrack::{Matcher, Memory, Want};
 use super::{Captures, Engine, General, Regex};
 use crate::{FastPath, Metering, Stop};
 
-/// How much text, and how many steps of backtracking, cost about what building each accelerator does.
+/// When to build each accelerator: after this much text or backtracking, which costs about as much as building it.
 const BYTES_BEFORE_PREFILTER: usize = 16 << 10;
 const STEPS_BEFORE_AUTOMATON: u64 = 20_000;
 
@@ -142,7 +142,7 @@ impl General {
         scratch
     }
 
-    /// For [`Want::Existence`] the span means nothing.
+    /// Searches with the best engine available. With [`Want::Existence`], only whether there is a span is meaningful.
     #[inline]
     fn run(
         &self,

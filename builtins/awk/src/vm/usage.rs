@@ -1,4 +1,4 @@
-//! The machine's account of time and memory.
+//! How the virtual machine reports its use of time and memory to the meter.
 //!
 //! Strings are shared and short-lived, so they are not charged one by one. The machine counts what it
 //! allocates; when that is enough to matter, the driver measures what is alive and charges that.

@@ -21,7 +21,7 @@ impl<'a> Converter<'a> {
         Self { config, unpaired: None, column: 0, blanks: 0, truncated: 0 }
     }
 
-    /// Converts the block that `out` holds from `start` on. `charge` pays for `out`.
+    /// Converts the block that `out` holds from `start` on. `charge` covers the memory of `out`.
     pub fn convert(&mut self, out: &mut Vec<u8>, start: usize, charge: &mut Charge) -> Result<(), Stop> {
         if self.config.converts("ucase") {
             out[start..].make_ascii_uppercase();

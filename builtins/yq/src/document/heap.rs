@@ -9,7 +9,7 @@ use hermitsh_kernel::{Charge, Meter, Metering, Stop, lock};
 
 use super::{BOOL, Cell, Data, INT, Kind, MAP, NULL, Node, SEQ, STR};
 
-/// How far the hold may be from what is in use, so that most allocations need not touch the budget.
+/// How far the charge may be from what is in use, so that most allocations need not touch the budget.
 const SLACK: usize = 32 * 1024;
 
 /// The memory of one run of yq.

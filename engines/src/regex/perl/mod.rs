@@ -311,7 +311,8 @@ impl<'a> Parser<'a> {
     }
 }
 
-/// The error for valid syntax that is not implemented. By its last words, `grep` knows to leave a notice.
+/// The error for valid syntax that is not implemented. `grep` recognises the ending "is not supported", and leaves a
+/// notice.
 fn unsupported(what: impl std::fmt::Display) -> Error {
     Error::Invalid(format!("{what} is not supported"))
 }
