@@ -34,7 +34,8 @@ pub struct Output {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Change {
-    /// Its absolute path, with symbolic links resolved. Bytes that are not UTF-8 are U+FFFD: see [`Change::path_bytes`].
+    /// The file's absolute path, with symbolic links resolved. Bytes that are not UTF-8 are U+FFFD: see
+    /// [`Change::path_bytes`].
     pub path: String,
     /// What happened to it.
     pub kind: ChangeKind,

@@ -52,7 +52,7 @@ pub enum Layout {
 #[derive(Clone, Default)]
 pub(crate) struct Installed {
     commands: Vec<Arc<Commands>>,
-    /// It is `None` until the standard files are first installed.
+    /// `None` until the standard files are first installed.
     layout: Option<Layout>,
 }
 

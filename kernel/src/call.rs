@@ -63,7 +63,7 @@ impl std::fmt::Debug for Cancel {
 pub struct CallOptions {
     /// The call's limits. `memory` is ignored here: the system's budget sets the memory limit.
     pub limits: Limits,
-    /// Its standard input.
+    /// The call's standard input.
     pub stdin: Stdin,
     /// Where standard output streams to. Without a sink it is captured.
     pub stdout: Option<Arc<dyn Sink>>,
@@ -80,9 +80,9 @@ pub struct CallOptions {
 /// Why a call ended before its script did.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ending {
-    /// It reached a limit.
+    /// The call reached a limit.
     Limit(Limit),
-    /// It was cancelled.
+    /// The call was cancelled.
     Cancelled,
 }
 
@@ -90,7 +90,7 @@ pub enum Ending {
 pub struct Report {
     /// The script's status; 124 for the time limit, 125 for another, and 130 if cancelled.
     pub status: Status,
-    /// Why it ended early, if it did.
+    /// Why the call ended early, if it did.
     pub ending: Option<Ending>,
     /// Captured standard output.
     pub stdout: Vec<u8>,

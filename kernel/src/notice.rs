@@ -51,7 +51,7 @@ impl fmt::Display for NoticeKind {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Notice {
-    /// What it is about.
+    /// What the notice is about.
     pub kind: NoticeKind,
     /// What happened.
     pub message: String,

@@ -18,27 +18,27 @@ pub enum Effect {
     /// A program of the sandbox starts. Shell builtins and functions are not reported.
     #[non_exhaustive]
     Command {
-        /// Its name, then its arguments.
+        /// The command's name, then its arguments.
         words: Vec<Vec<u8>>,
     },
     /// A file is about to be made, written, renamed, linked, removed or have its attributes set.
     #[non_exhaustive]
     Change {
-        /// Its absolute path, with links resolved.
+        /// The file's absolute path, with links resolved.
         path: String,
-        /// Whether it is in the sandbox's memory or on a read-write mount.
+        /// Whether the file is in the sandbox's memory or on a read-write mount.
         reach: Reach,
     },
     /// An HTTP request, or one hop of a redirect.
     #[non_exhaustive]
     Request {
-        /// Its method.
+        /// The request's method.
         method: String,
-        /// Its URL.
+        /// The request's URL.
         url: String,
-        /// Its headers as they will be sent, with secrets masked.
+        /// The request's headers as they will be sent, with secrets masked.
         headers: Vec<(String, String)>,
-        /// Its body.
+        /// The request's body.
         body: Vec<u8>,
     },
     /// A tool of the host is called.
@@ -46,17 +46,17 @@ pub enum Effect {
     Tool {
         /// The words that name it.
         name: String,
-        /// Its input, as JSON.
+        /// The tool's input, as JSON.
         input: String,
-        /// Whether it was declared to change nothing.
+        /// Whether the tool was declared to change nothing.
         read_only: bool,
     },
     /// A real program of the host starts. Its standard input streams, and is not known beforehand.
     #[non_exhaustive]
     Program {
-        /// Its path, then its arguments.
+        /// The program's path, then its arguments.
         words: Vec<Vec<u8>>,
-        /// Whether it was declared to change nothing.
+        /// Whether the program was declared to change nothing.
         read_only: bool,
     },
 }

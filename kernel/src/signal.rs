@@ -48,12 +48,12 @@ impl Signal {
         }
     }
 
-    /// Its number.
+    /// The signal's number.
     pub fn number(self) -> u8 {
         self.0
     }
 
-    /// Its name without `SIG`.
+    /// The signal's name without `SIG`.
     pub fn name(self) -> String {
         match self.0 {
             number @ ..=31 => NAMES[usize::from(number) - 1].to_owned(),
@@ -87,7 +87,7 @@ impl Signal {
         words.to_owned()
     }
 
-    /// Whether it ends a process that neither catches nor ignores it.
+    /// Whether the signal ends a process that neither catches nor ignores it.
     pub fn is_fatal(self) -> bool {
         !matches!(self.0, 17..=23 | 28)
     }

@@ -52,7 +52,8 @@ pub enum ApplyError {
     Unwritable(String),
     /// Reading or writing failed. The message names the path.
     Io(io::Error),
-    /// It would remove the history in these git directories, which [`ApplyOptions::allow_history_removal`] grants.
+    /// The apply would remove the history in these git directories, which [`ApplyOptions::allow_history_removal`]
+    /// grants.
     RemovesHistory(Vec<String>),
     /// Git holds this lock file, or this path keeps changing. A later attempt may succeed.
     Busy(String),

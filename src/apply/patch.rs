@@ -24,7 +24,7 @@ struct Version {
 struct Part {
     old: Option<Version>,
     new: Option<Version>,
-    /// Whether its contents are shown. Those of a file that only moves or changes its mode are not read.
+    /// Whether the file's contents are shown. Those of a file that only moves or changes its mode are not read.
     is_read: bool,
 }
 

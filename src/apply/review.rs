@@ -21,17 +21,17 @@ const MOST_COMMITS: usize = 50;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Action {
-    /// It is made.
+    /// The entry is made.
     Create,
-    /// It gets the sandbox's contents.
+    /// The entry gets the sandbox's contents.
     Modify,
-    /// It gets the edits of both sides.
+    /// The entry gets the edits of both sides.
     Merge,
-    /// It is moved here, with all that is in it.
+    /// The entry is moved here, with all that is in it.
     Rename,
-    /// Only its mode or its time is set.
+    /// Only the entry's mode or its time is set.
     Touch,
-    /// It is removed, with all that is in it.
+    /// The entry is removed, with all that is in it.
     Delete,
 }
 

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 /// The number `sign` × 0.`digits` × 10^`exponent`.
 #[derive(PartialEq, Eq)]
 pub struct Decimal {
-    /// How it compares with zero.
+    /// How the number compares with zero.
     sign: Ordering,
     exponent: i128,
     /// With no zero at either end.

@@ -132,7 +132,7 @@ impl<'s> Shape<'s> {
         schemas.peek().is_some().then(|| alternatives(self.root, schemas))
     }
 
-    /// Whether it allows no name but its properties.
+    /// Whether the shape allows no name but its properties.
     pub fn is_closed(&self) -> bool {
         self.get("patternProperties").is_none() && self.all("additionalProperties").any(|rule| rule == false)
     }

@@ -86,12 +86,12 @@ impl File {
         Ok(())
     }
 
-    /// Its canonical path if it was opened for writing, and otherwise just its name.
+    /// The file's canonical path if it was opened for writing, and otherwise just its name.
     pub fn path(&self) -> &[u8] {
         &self.path
     }
 
-    /// Its attributes now.
+    /// The file's attributes now.
     pub async fn metadata(&self) -> Result<Metadata, Errno> {
         match &self.inner {
             Inner::Tree { fs, ino, epoch, .. } => Ok(fs.read().opened(*ino, *epoch)?.metadata(*ino)),

@@ -26,20 +26,20 @@ pub trait Guards: Send + Sync {
 /// How much of a file a script may see.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exposure {
-    /// All of it.
+    /// The whole file.
     Open,
-    /// All but its credentials, which read as stars.
+    /// Everything except credentials, which read as stars.
     Masked,
-    /// None of it.
+    /// Nothing.
     Withheld,
 }
 
 /// What the path of a file says about whether it holds credentials.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Suspicion {
-    /// It holds them, whatever it looks like.
+    /// The file holds credentials, whatever its contents look like.
     Certain,
-    /// Its contents must be inspected to tell.
+    /// The file's contents must be inspected to tell.
     Possible(&'static Inspection),
 }
 

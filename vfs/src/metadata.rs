@@ -36,27 +36,27 @@ pub struct Timestamp {
 /// The attributes of a file.
 #[derive(Clone, Debug)]
 pub struct Metadata {
-    /// Its type.
+    /// The file's type.
     pub kind: Kind,
-    /// Its permission bits, up to `0o7777`.
+    /// The file's permission bits, up to `0o7777`.
     pub mode: u32,
-    /// Its length. For a lazy file this is 0 until it loads: see [`View::exact_size`](crate::View::exact_size).
+    /// The file's length. For a lazy file this is 0 until it loads: see [`View::exact_size`](crate::View::exact_size).
     pub size: u64,
     /// The 512-byte blocks that it would take on a disk with 4 KiB blocks.
     pub blocks: u64,
     /// How many names it has.
     pub links: u32,
-    /// Its owner, which is also its group: 0 or [`USER_ID`].
+    /// The file's owner, which is also its group: 0 or [`USER_ID`].
     pub owner: u32,
     /// The filesystem that it is on.
     pub device: u64,
-    /// Its number there.
+    /// The file's inode number on that filesystem.
     pub inode: u64,
-    /// When it was last read, as set by `touch`. Reads do not move it.
+    /// When the file was last read, as set by `touch`. Reads do not move it.
     pub accessed: Timestamp,
-    /// When its contents last changed.
+    /// When the file's contents last changed.
     pub modified: Timestamp,
-    /// When its contents or attributes last changed.
+    /// When the file's contents or attributes last changed.
     pub changed: Timestamp,
     /// The lazy file to load in order to learn the size, if the size is not known yet.
     pub(crate) unloaded: Option<Arc<LazyFile>>,
@@ -81,17 +81,17 @@ impl Metadata {
         }
     }
 
-    /// Whether it is a directory.
+    /// Whether the file is a directory.
     pub fn is_dir(&self) -> bool {
         self.kind == Kind::Directory
     }
 
-    /// Whether it is a regular file.
+    /// Whether the file is a regular file.
     pub fn is_file(&self) -> bool {
         self.kind == Kind::File
     }
 
-    /// Whether it is a symbolic link.
+    /// Whether the file is a symbolic link.
     pub fn is_symlink(&self) -> bool {
         self.kind == Kind::Symlink
     }

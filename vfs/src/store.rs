@@ -51,7 +51,7 @@ pub trait Store: Send + Sync {
 pub struct Listed {
     /// The name.
     pub name: Vec<u8>,
-    /// Its record, or `None` if the name is only a directory on the way to other records.
+    /// The name's record, or `None` if the name is only a directory on the way to other records.
     pub record: Option<Vec<u8>>,
     /// Whether there are records beneath it.
     pub has_children: bool,
@@ -63,7 +63,7 @@ pub struct Record {
     pub bytes: Vec<u8>,
     /// The pages that it refers to.
     pub pages: Vec<u64>,
-    /// Whether it is one name of a file that has several.
+    /// Whether the path is one name of a file that has several.
     pub is_linked: bool,
 }
 

@@ -15,9 +15,9 @@ use crate::run::run;
 /// What is done about a runtime that an earlier release installed.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Outdated {
-    /// It runs, with a notice.
+    /// The command runs, with a notice.
     Reported,
-    /// It would do harm, and does not run.
+    /// The command would do harm, and does not run.
     Refused,
 }
 

@@ -45,12 +45,12 @@ pub enum Handle {
 #[derive(Clone)]
 pub struct Stream {
     pub descriptor: Descriptor,
-    /// What it was opened by, unless it was inherited.
+    /// What the file was opened by, unless it was inherited.
     pub path: Option<Vec<u8>>,
-    /// Its `fdflags`.
+    /// The descriptor's `fdflags`.
     pub flags: u16,
     pub lock: Option<Arc<Lock>>,
-    /// Whether it was opened as SQLite opens its files, which is without following a link.
+    /// Whether the file was opened as SQLite opens its files, which is without following a link.
     pub may_be_sqlites: bool,
     /// Whether the program opened it for writing, and we have put that off until it writes.
     pub is_write_deferred: bool,
@@ -59,7 +59,7 @@ pub struct Stream {
 #[derive(Clone, Default)]
 pub struct Directory {
     pub path: Vec<u8>,
-    /// Its name, if it is preopened.
+    /// The directory's name, if it is preopened.
     pub preopened: Option<Vec<u8>>,
     /// Whether the working directory has an entry of the same name, which the program may have meant.
     pub is_ambiguous: bool,

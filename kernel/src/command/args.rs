@@ -17,11 +17,11 @@ const VERSION: Opt = Opt::flag("", "version", "");
 pub struct Given {
     /// The option's long name, or its letters if it has none.
     pub key: &'static str,
-    /// Its value, if it was given one.
+    /// The option's value, if it was given one.
     pub value: Option<Vec<u8>>,
     /// How many operands came before it.
     pub position: usize,
-    /// Whether it was written as a long name.
+    /// Whether the option was written as a long name.
     #[doc(hidden)]
     pub is_long: bool,
 }

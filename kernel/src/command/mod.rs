@@ -18,13 +18,13 @@ pub(crate) const STUB_PREFIX: &str = "#!hermitsh ";
 
 /// A program that scripts can run.
 pub trait Command: Send + Sync + 'static {
-    /// Its name under `/usr/bin`.
+    /// The command's name under `/usr/bin`.
     fn name(&self) -> &str;
 
-    /// Its option table, if it has one.
+    /// The command's option table, if it has one.
     fn spec(&self) -> Option<&'static Spec>;
 
-    /// What it does, in a line.
+    /// What the command does, in a line.
     fn about(&self) -> String {
         self.spec().map_or("a command of the host", |spec| spec.about).into()
     }

@@ -8,7 +8,7 @@ use crate::{Args, BoxFuture, Process, Result, Status};
 /// Whether an option has a value, and what help calls it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Takes {
-    /// It is a flag.
+    /// The option is a flag.
     Nothing,
     /// `-n5`, `-n 5`, `--lines=5` or `--lines 5`.
     Value(&'static str),
@@ -20,16 +20,16 @@ pub enum Takes {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Opt {
-    /// Its letter. Further letters are other spellings: `"rR"`.
+    /// The option's letter. Further letters are other spellings: `"rR"`.
     #[doc(hidden)]
     pub short: &'static str,
-    /// Its long name, without dashes.
+    /// The option's long name, without dashes.
     #[doc(hidden)]
     pub long: &'static str,
     /// Other long names.
     #[doc(hidden)]
     pub aliases: &'static [&'static str],
-    /// Its value.
+    /// The option's value.
     #[doc(hidden)]
     pub takes: Takes,
     /// The help text. For a refused option, a hint about what to do instead.
@@ -81,7 +81,7 @@ impl Opt {
         Self { aliases, ..self }
     }
 
-    /// Its long name, or its letters if it has none.
+    /// The option's long name, or its letters if it has none.
     #[doc(hidden)]
     pub fn key(&self) -> &'static str {
         if self.long.is_empty() { self.short } else { self.long }
@@ -95,7 +95,7 @@ impl Opt {
         [self.long].into_iter().filter(|long| !long.is_empty()).chain(self.aliases.iter().copied())
     }
 
-    /// How it is written in help: `-n, --lines=NUM`.
+    /// How the option is written in help: `-n, --lines=NUM`.
     #[doc(hidden)]
     pub fn synopsis(&self) -> String {
         let shorts = self.short.chars().map(|letter| format!("-{letter}"));
@@ -129,22 +129,22 @@ pub enum Parsing {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct Spec {
-    /// Its name.
+    /// The command's name.
     #[doc(hidden)]
     pub name: &'static str,
-    /// What it does, in a line.
+    /// What the command does, in a line.
     #[doc(hidden)]
     pub about: &'static str,
-    /// Its operands, as the usage line shows them.
+    /// The command's operands, as the usage line shows them.
     #[doc(hidden)]
     pub operands: &'static str,
-    /// Its options.
+    /// The command's options.
     #[doc(hidden)]
     pub options: &'static [Opt],
     /// More help, shown after the options.
     #[doc(hidden)]
     pub notes: &'static str,
-    /// How its words are read.
+    /// How the command's words are read.
     #[doc(hidden)]
     pub parsing: Parsing,
     pub(crate) version: Option<&'static str>,

@@ -109,12 +109,12 @@ impl Descriptor {
         Ok(Self::new(stream, options))
     }
 
-    /// Whether it was opened for reading.
+    /// Whether the descriptor was opened for reading.
     pub fn can_read(&self) -> bool {
         self.0.options.read
     }
 
-    /// Whether it was opened for writing.
+    /// Whether the descriptor was opened for writing.
     pub fn can_write(&self) -> bool {
         self.0.options.write
     }
@@ -129,7 +129,7 @@ impl Descriptor {
         matches!(&self.0.stream, Stream::Pipe(end) if !end.has_reader())
     }
 
-    /// Whether it is one of the call's own three streams.
+    /// Whether the descriptor is one of the call's own three streams.
     pub fn is_standard(&self) -> bool {
         matches!(self.0.stream, Stream::Standard(_))
     }

@@ -24,7 +24,7 @@ pub struct Input {
 pub struct Contents {
     /// The bytes.
     pub bytes: Vec<u8>,
-    /// Their charge.
+    /// The memory charge for the bytes.
     pub charge: Charge,
 }
 

@@ -19,11 +19,11 @@ const STEP: usize = 64 * 1024;
 pub struct Download {
     /// Such as `HTTP/1.1`.
     pub version: String,
-    /// Its status.
+    /// The response's status.
     pub status: u16,
     /// The reason phrase after the status, such as `OK`.
     pub reason: String,
-    /// Its headers.
+    /// The response's headers.
     pub headers: Vec<Header>,
     /// The addresses that it may have come from.
     pub addresses: Vec<IpAddr>,

@@ -18,13 +18,13 @@ const LONGEST_HEAD: usize = 1 << 20;
 
 /// A request that a command would like to make.
 pub struct Fetch<'a> {
-    /// Its method.
+    /// The request's method.
     pub method: &'a str,
-    /// Its URL. Credentials and a fragment are left off.
+    /// The request's URL. Credentials and a fragment are left off.
     pub url: &'a Url,
-    /// Its headers.
+    /// The request's headers.
     pub headers: Vec<Header>,
-    /// Its body.
+    /// The request's body.
     pub upload: Option<Upload<'a>>,
     /// Whether to undo the response's `Content-Encoding`.
     pub decode: bool,

@@ -75,7 +75,7 @@ impl Mask {
         other.0.iter().for_each(|finder| self.insert(finder.needle()));
     }
 
-    /// Whether it has no secrets.
+    /// Whether the mask has no secrets.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()
     }

@@ -46,13 +46,13 @@ pub trait Transport: Send + Sync + 'static {
 /// A request that has passed every check.
 #[non_exhaustive]
 pub struct Request {
-    /// Its method.
+    /// The request's method.
     pub method: String,
-    /// Its URL, normalised, with no credentials or fragment.
+    /// The request's URL, normalised, with no credentials or fragment.
     pub url: String,
-    /// Its headers, secret ones included, with `Content-Length` if the body's length is known.
+    /// The request's headers, secret ones included, with `Content-Length` if the body's length is known.
     pub headers: Vec<Header>,
-    /// Its body.
+    /// The request's body.
     pub body: Option<Body>,
     /// The addresses that were checked, and the only ones to connect to. Empty if `resolve` gave `None`,
     /// or if a proxy may look the name up.
@@ -66,13 +66,13 @@ pub struct Request {
 pub struct Response {
     /// The protocol as `curl -i` shows it. The default is `HTTP/1.1`.
     pub version: String,
-    /// Its status.
+    /// The response's status.
     pub status: u16,
     /// The reason phrase after the status, such as `OK`. It may be empty.
     pub reason: String,
-    /// Its headers, in the order that they came.
+    /// The response's headers, in the order that they came.
     pub headers: Vec<Header>,
-    /// Its body.
+    /// The response's body.
     pub body: Body,
 }
 

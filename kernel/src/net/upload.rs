@@ -23,7 +23,7 @@ pub enum Upload<'a> {
 }
 
 impl Upload<'_> {
-    /// How long it is, if that is known.
+    /// How long the body is, if that is known.
     pub fn length(&self) -> Option<u64> {
         match self {
             Self::Bytes(bytes) => Some(bytes.len() as u64),

@@ -22,7 +22,7 @@ impl Status {
     /// 1.
     pub const FAILURE: Self = Self(1);
 
-    /// Whether it is 0.
+    /// Whether the status is 0.
     pub fn is_success(self) -> bool {
         self.0 == 0
     }
@@ -61,7 +61,7 @@ impl From<Status> for Exit {
 /// What a signal does to a process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Disposition {
-    /// What it does by default, which for most is to end it.
+    /// What the signal does by default, which for most is to end it.
     Default,
     /// Nothing. Children inherit this.
     Ignore,
@@ -72,13 +72,13 @@ pub enum Disposition {
 /// One row of the process table.
 #[derive(Clone, Debug)]
 pub struct ProcessInfo {
-    /// Its id.
+    /// The process's id.
     pub pid: Pid,
-    /// Its parent's id.
+    /// The id of the process's parent.
     pub parent: Pid,
-    /// Its process group.
+    /// The process's process group.
     pub group: Pid,
-    /// Its command line.
+    /// The process's command line.
     pub command: Arc<[u8]>,
 }
 
@@ -227,12 +227,12 @@ impl Control {
 pub struct Child(pub(crate) Arc<Control>);
 
 impl Child {
-    /// Its id.
+    /// The child's id.
     pub fn pid(&self) -> Pid {
         self.0.pid
     }
 
-    /// How it ended, if it has.
+    /// How the child ended, if it has.
     pub fn exit(&self) -> Option<Exit> {
         self.0.exit.get().copied()
     }
@@ -245,7 +245,7 @@ impl Child {
         self.exit().map_or(Poll::Pending, Poll::Ready)
     }
 
-    /// Sends it a signal.
+    /// Sends the child a signal.
     pub fn signal(&self, signal: Signal) {
         self.0.deliver(signal);
     }

@@ -9,7 +9,7 @@ use crate::path;
 pub struct HostDirectory {
     /// The mount point.
     pub at: Vec<u8>,
-    /// Its canonical path on the host.
+    /// The directory's canonical path on the host.
     pub path: Vec<u8>,
     /// Inspects the host around `path`, to find the repository that the directory is part of.
     pub look_around: fn(&[u8]) -> Surroundings,
@@ -30,7 +30,7 @@ pub struct OuterIgnores {
     pub name: &'static str,
     /// The mount's path, relative to the directory that the rules apply to.
     pub lead: Vec<u8>,
-    /// Its contents.
+    /// The file's contents.
     pub text: Vec<u8>,
 }
 

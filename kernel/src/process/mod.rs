@@ -156,12 +156,12 @@ impl Process {
         &self.meter
     }
 
-    /// Its id.
+    /// The process's id.
     pub fn pid(&self) -> Pid {
         self.meter.0.pid
     }
 
-    /// Its parent's id.
+    /// The id of the process's parent.
     pub fn parent_pid(&self) -> Pid {
         self.meter.0.parent
     }
@@ -171,12 +171,12 @@ impl Process {
         &self.name
     }
 
-    /// Its environment.
+    /// The process's environment.
     pub fn env(&self) -> &Env {
         &self.env
     }
 
-    /// Its environment, which its later children inherit.
+    /// The process's environment, which its later children inherit.
     pub fn env_mut(&mut self) -> &mut Env {
         &mut self.env
     }
@@ -191,7 +191,7 @@ impl Process {
         self.niceness = self.niceness.saturating_add(by).min(19);
     }
 
-    /// Whether its locale's characters are UTF-8. Under `LC_ALL=C` and its like they are bytes.
+    /// Whether the process's locale's characters are UTF-8. Under `LC_ALL=C` and its like they are bytes.
     pub fn is_utf8(&self) -> bool {
         let name = ["LC_ALL", "LC_CTYPE", "LANG"]
             .iter()

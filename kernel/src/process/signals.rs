@@ -63,12 +63,12 @@ impl Process {
         if members.is_empty() { Err(Errno::ESRCH) } else { Ok(()) }
     }
 
-    /// Its process group.
+    /// The process's process group.
     pub fn group(&self) -> Pid {
         lock(&self.meter.0.details).group
     }
 
-    /// Makes it the leader of a new process group.
+    /// Makes the process the leader of a new process group.
     pub fn lead_group(&self) {
         lock(&self.meter.0.details).group = self.pid();
     }

@@ -43,7 +43,7 @@ pub enum Framing {
 pub enum Fault {
     /// The decompressed data does not match the stream's checksum.
     Checksum,
-    /// It is not a valid stream.
+    /// The input is not a valid stream.
     Corrupt,
 }
 

@@ -51,7 +51,7 @@ pub struct Put {
     /// Whether the contents merge lines from both sides.
     pub is_merged: bool,
     pub mode: Mode,
-    /// Its modification time, if that is to be set.
+    /// The entry's modification time, if that is to be set.
     pub time: Option<Timestamp>,
     /// The host's file that moves away from this path. The new file inherits its owner.
     pub successor_of: Option<Vec<u8>>,
@@ -116,7 +116,7 @@ pub struct Plan {
 /// Why an edit is taken out of the plan.
 #[derive(Clone, Copy, PartialEq)]
 enum Exclusion {
-    /// It is not granted, and stays in the sandbox.
+    /// The edit is not granted, and stays in the sandbox.
     Withheld,
     /// The host's side was chosen.
     Dropped,

@@ -28,26 +28,26 @@ pub fn time(time: Timestamp) -> Time {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Stamp {
     inode: Option<u64>,
-    /// Its size and modification time, if its contents matter.
+    /// The entry's size and modification time, if its contents matter.
     written: Option<(u64, Time)>,
-    /// Its change time, unless the apply itself updates that before the check.
+    /// The entry's change time, unless the apply itself updates that before the check.
     changed: Option<Time>,
 }
 
 impl Stamp {
-    /// The same entry, whatever it holds.
+    /// A stamp that matches the same entry, whatever it holds.
     pub fn identity(stat: &Stat) -> Self {
         Self { inode: stat.id, written: None, changed: None }
     }
 
-    /// The same entry with the same contents, under any name.
+    /// A stamp that matches the same entry with the same contents, under any name.
     pub fn contents(stat: &Stat) -> Self {
         let written = (stat.kind != Kind::Directory).then_some((stat.size, time(stat.modified)));
         Self { written, ..Self::identity(stat) }
     }
 
-    /// The same entry, not touched at all. A hard-linked file's change time is not checked, since the apply may rename
-    /// another of its links.
+    /// A stamp that matches the same entry, not touched at all. A hard-linked file's change time is not checked, since
+    /// the apply may rename another of its links.
     pub fn exact(stat: &Stat) -> Self {
         let changed = (stat.kind != Kind::Directory && stat.links == 1).then_some(time(stat.changed));
         Self { changed, ..Self::contents(stat) }

@@ -19,15 +19,15 @@ use crate::{BoxFuture, Errno, Kind, Metadata, Timestamp};
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Stat {
-    /// Its type.
+    /// The file's type.
     pub kind: Kind,
-    /// Its length in bytes.
+    /// The file's length in bytes.
     pub size: u64,
-    /// Its permission bits.
+    /// The file's permission bits.
     pub mode: u32,
-    /// When it was last written.
+    /// When the file was last written.
     pub modified: Timestamp,
-    /// When its contents or attributes last changed, if that is known. With it, an edit that keeps the size and
+    /// When the file's contents or attributes last changed, if that is known. With it, an edit that keeps the size and
     /// the modification time is noticed.
     pub changed: Timestamp,
     /// How many names it has.

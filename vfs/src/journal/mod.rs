@@ -20,11 +20,11 @@ use crate::{Budget, Fs, lock};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum ChangeKind {
-    /// It did not exist before.
+    /// The path did not exist before.
     Created,
-    /// Its contents, type or permissions differ.
+    /// The path's contents, type or permissions differ.
     Modified,
-    /// It no longer exists.
+    /// The path no longer exists.
     Deleted,
 }
 

@@ -30,11 +30,11 @@ const MOST_HELD: usize = 8;
 /// What is about to happen to a path.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Intent {
-    /// It is written or replaced, and its old contents are needed for a merge.
+    /// The path is written or replaced, and its old contents are needed for a merge.
     Write,
-    /// It is moved, linked or given other attributes, and so goes on being used.
+    /// The path is moved, linked or given other attributes, and so goes on being used.
     Keep,
-    /// It is removed, and it is enough to tell later whether the host has changed it.
+    /// The path is removed, and it is enough to tell later whether the host has changed it.
     Remove,
 }
 

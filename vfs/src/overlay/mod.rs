@@ -82,7 +82,7 @@ impl Version {
         Self { size: stat.size, modified: stat.modified, changed: stat.changed, inode: stat.id.unwrap_or(0) }
     }
 
-    /// Whether it has the same size and modification time, as a file still does after a rename.
+    /// Whether both have the same size and modification time, as a file still does after a rename.
     pub fn resembles(&self, other: &Self) -> bool {
         (self.size, self.modified) == (other.size, other.modified)
     }
@@ -96,11 +96,11 @@ impl Version {
 /// What the host had at a path when the sandbox first changed it.
 #[derive(Clone, Debug)]
 pub struct Base {
-    /// Its type.
+    /// The file's type.
     pub kind: Kind,
-    /// Its permission bits.
+    /// The file's permission bits.
     pub mode: u32,
-    /// Its version.
+    /// The file's version.
     pub version: Version,
     /// The hash of a file, unless it was too large to read.
     pub digest: Option<Digest>,
@@ -128,11 +128,11 @@ pub(crate) struct LastRead {
 /// Facts about a file's history that decide how it is written to the host.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Marks {
-    /// Its mode was set by `chmod`, and is not just the default for a new file.
+    /// The file's mode was set by `chmod`, and is not just the default for a new file.
     pub has_chosen_mode: bool,
-    /// Its modification time was set to a moment other than the present.
+    /// The file's modification time was set to a moment other than the present.
     pub has_chosen_time: bool,
-    /// It took the place of the file at its origin, as with `sed -i`, and so lacks that file's other names.
+    /// The file took the place of the file at its origin, as with `sed -i`, and so lacks that file's other names.
     pub is_replacement: bool,
     /// A command restored it from the host's version history, where it held credentials.
     pub is_from_history: bool,
@@ -141,7 +141,7 @@ pub struct Marks {
 /// What a [`Node`] holds.
 #[derive(Clone, Debug)]
 pub enum Contents {
-    /// Nothing: it is a directory or a special file.
+    /// Nothing: the file is a directory or a special file.
     None,
     /// The bytes of a file, or the target of a link.
     Bytes(Data),
@@ -152,24 +152,24 @@ pub enum Contents {
 /// What the sandbox has at a path that it changed.
 #[derive(Clone, Debug)]
 pub struct Node {
-    /// Its type.
+    /// The file's type.
     pub kind: Kind,
-    /// Its permission bits.
+    /// The file's permission bits.
     pub mode: u32,
-    /// Its access, modification and change times.
+    /// The file's access, modification and change times.
     pub times: [Timestamp; 3],
-    /// Where it was when it was the host's, as an absolute path of the sandbox.
+    /// Where the file was when it was the host's, as an absolute path of the sandbox.
     pub origin: Option<Vec<u8>>,
     /// A number that its names share, if it has several.
     pub link: Option<u64>,
     /// The facts about its history that decide how it is written to the host.
     pub marks: Marks,
-    /// What it holds.
+    /// What the file holds.
     pub contents: Contents,
 }
 
 impl Node {
-    /// Its modification time.
+    /// The file's modification time.
     pub fn modified(&self) -> Timestamp {
         self.times[1]
     }

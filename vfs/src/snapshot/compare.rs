@@ -15,9 +15,9 @@ use crate::{Change, ChangeKind, Metadata, path};
 pub struct Difference {
     /// The absolute path.
     pub path: Vec<u8>,
-    /// What it is in the earlier snapshot.
+    /// What the path is in the earlier snapshot.
     pub before: Option<Metadata>,
-    /// What it is in the later one.
+    /// What the path is in the later one.
     pub after: Option<Metadata>,
 }
 

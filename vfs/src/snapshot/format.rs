@@ -36,15 +36,15 @@ pub(super) mod tag {
 #[derive(Debug)]
 #[non_exhaustive]
 pub enum LoadError {
-    /// They are not a saved snapshot.
+    /// The bytes are not a saved snapshot.
     NotASnapshot,
-    /// They were saved in this later version of the format.
+    /// The snapshot was saved in this later version of the format.
     Newer(u32),
-    /// They are cut short or altered.
+    /// The snapshot is cut short or altered.
     Damaged,
-    /// They refer to a lazy file or directory at this path, and the sandbox was not built with one.
+    /// The snapshot refers to a lazy file or directory at this path, and the sandbox was not built with one.
     Missing(String),
-    /// They hold more than the memory limit allows.
+    /// The snapshot holds more than the memory limit allows.
     TooLarge,
     /// A lazy directory could not be listed, or a mount is in the way.
     Io(io::Error),

@@ -77,7 +77,7 @@ impl Found {
         self.node.as_ref().ok_or(Errno::ENOENT)
     }
 
-    /// Where it is or would be, if that is in a pass-through mount.
+    /// Where the file is or would be, if that is in a pass-through mount.
     pub fn inside(&self) -> Option<Inside> {
         match (&self.node, &self.dir) {
             (Some((Node::Mounted(inside), _)), _) => Some(inside.clone()),

@@ -19,7 +19,7 @@ const PAUSE: Duration = Duration::from_millis(2);
 pub struct Database {
     pub path: Vec<u8>,
     pub file: Descriptor,
-    /// Whether it is in WAL mode, or is to be from its next commit.
+    /// Whether the database is in WAL mode, or is to be from its next commit.
     pub is_wal: bool,
     pub(super) pending: Option<Pending>,
     /// The host's file, for as long as that is what is read.
