@@ -1,8 +1,11 @@
-//! Filters of yq, and documents in each of its formats.
+//! Filters of yq.
 #![no_main]
 
 const SCRIPT: &str = "echo 'a: &x [1, {b: c}] # d
-e: *x' | yq --from-file input
-for format in yaml json toml xml csv props hcl; do yq -p $format -o $format input; done";
+e: *x
+f: {<<: {g: 2.5}, h: 2020-01-02}
+---
+- !t i
+- [k, 3]' | yq --from-file input";
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| hermitsh_fuzz::run(SCRIPT, input));

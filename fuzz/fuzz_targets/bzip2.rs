@@ -1,0 +1,6 @@
+//! Bzip2 streams.
+#![no_main]
+
+const SCRIPT: &str = "bzip2 -d < input > output";
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| hermitsh_fuzz::run(SCRIPT, input));
