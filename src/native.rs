@@ -31,14 +31,6 @@ impl Host for NativeHost {
         Box::pin(futures_timer::Delay::new(duration))
     }
 
-    fn has_threads(&self) -> bool {
-        true
-    }
-
-    fn spawn_thread(&self, stack: usize, job: Box<dyn FnOnce() + Send>) -> std::io::Result<()> {
-        std::thread::Builder::new().name("hermitsh".into()).stack_size(stack).spawn(job).map(drop)
-    }
-
     fn random(&self, bytes: &mut [u8]) {
         getrandom::fill(bytes).expect("the operating system gives random bytes");
     }

@@ -121,10 +121,8 @@ pub struct Call {
     /// When the running process should hand back to the scheduler, in monotonic nanoseconds.
     pub(crate) preempt_at: AtomicU64,
     pub(crate) stack_size: usize,
-    /// Held by the process that has work on a worker thread, so that only one does at a time.
-    pub(crate) worker: async_lock::Mutex<()>,
     ending: OnceLock<Ending>,
-    pub(crate) cancel: Option<Cancel>,
+    cancel: Option<Cancel>,
     journal: Arc<Journal>,
     notices: Mutex<Notices>,
 }
@@ -172,7 +170,6 @@ impl Call {
             approvals: 0.into(),
             rollback,
             preempt_at: AtomicU64::new(0),
-            worker: async_lock::Mutex::new(()),
             stack_size: system.host.stack_size(),
             ending: OnceLock::new(),
             cancel,

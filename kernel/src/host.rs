@@ -41,15 +41,4 @@ pub trait Host: Send + Sync + 'static {
         let _ = used;
         false
     }
-
-    /// Whether [`Host::spawn_thread`] works. Without threads, a long jq filter holds up the host until it ends.
-    fn has_threads(&self) -> bool {
-        false
-    }
-
-    /// Runs `job` on a new thread that has `stack` bytes of stack.
-    fn spawn_thread(&self, stack: usize, job: Box<dyn FnOnce() + Send>) -> std::io::Result<()> {
-        let _ = (stack, job);
-        Err(std::io::ErrorKind::Unsupported.into())
-    }
 }

@@ -21,10 +21,12 @@
 //!   code is given [`Process::meter`] as its [`Metering`]. Memory that grows with the input is charged to a
 //!   [`Charge`] first. An awaited operation never reports a limit, a fatal signal or SIGPIPE: it does not
 //!   return, and the process is dropped. Synchronous ones give [`Stop`], to be passed up with `?`.
+//! - **Synchronous code that must wait**, such as another crate's evaluator, runs on a [`fiber`].
 
 mod call;
 mod command;
 mod error;
+pub mod fiber;
 mod host;
 mod io;
 mod limits;
@@ -37,7 +39,6 @@ mod process;
 mod scheduler;
 mod signal;
 mod system;
-mod worker;
 pub mod zlib;
 
 pub use call::{Call, CallOptions, Cancel, Ending, Report};

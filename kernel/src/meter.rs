@@ -48,15 +48,31 @@ impl Metering for Meter {
 
     #[inline]
     fn descend(&self) -> Result<(), Stop> {
-        if self.stack_used() < self.stack_size() { Ok(()) } else { self.overdraw() }
+        self.admit_stack(0)
     }
 }
 
 impl Meter {
+    /// Checks that the stack has room for `bytes` more, before calling code that does not check it.
+    #[inline]
+    pub fn admit_stack(&self, bytes: usize) -> Result<(), Stop> {
+        let wanted = self.stack_used().saturating_add(bytes);
+        if wanted < self.stack_size() { Ok(()) } else { self.extend_stack(wanted) }
+    }
+
+    /// Lets the process use `wanted` bytes of stack if there is room. A fiber's stack is charged to the budget.
     #[cold]
-    fn overdraw(&self) -> Result<(), Stop> {
-        let has_room = self.0.call.system.host.has_spare_stack(self.stack_used());
-        if has_room { Ok(()) } else { Err(self.exceed(Limit::Depth)) }
+    fn extend_stack(&self, wanted: usize) -> Result<(), Stop> {
+        let Control { call, fiber_stack, stack_size, .. } = &*self.0;
+        let mut fiber = crate::lock(fiber_stack);
+        let room = fiber.as_ref().map_or(call.stack_size, |stack| stack.room);
+        if wanted >= room && !call.system.host.has_spare_stack(wanted) {
+            return Err(self.exceed(Limit::Depth));
+        }
+        if let Some(stack) = &mut *fiber {
+            stack_size.store(stack.cover(wanted, self)?, Relaxed);
+        }
+        Ok(())
     }
 
     #[cold]
@@ -69,8 +85,7 @@ impl Meter {
             return Err(Stop);
         }
         work_left.store(QUANTUM, Relaxed);
-        let is_wanted = now.as_nanos() as u64 >= call.preempt_at.load(Relaxed) || !call.queue.is_empty();
-        if is_wanted && !self.0.offloaded.load(Relaxed) {
+        if now.as_nanos() as u64 >= call.preempt_at.load(Relaxed) || !call.queue.is_empty() {
             turn_over.store(true, Relaxed);
         }
         Ok(())
@@ -113,7 +128,7 @@ impl Meter {
     }
 
     #[inline]
-    pub(crate) fn stack_size(&self) -> usize {
+    fn stack_size(&self) -> usize {
         self.0.stack_size.load(Relaxed)
     }
 
@@ -162,7 +177,7 @@ impl Meter {
         Ok(Some(charge))
     }
 
-    /// An empty hold on the memory budget.
+    /// An empty charge on the memory budget.
     pub fn charge(&self) -> Charge {
         Charge { inner: self.lasting_charge(), meter: self.clone() }
     }
@@ -218,31 +233,31 @@ impl Drop for LastingCharge {
     }
 }
 
-/// Memory that a command holds. Charge before allocating; dropping the hold gives it all back.
+/// Memory that a command uses. Charge it before allocating. Dropping this gives it all back.
 pub struct Charge {
     inner: LastingCharge,
     meter: Meter,
 }
 
 impl Charge {
-    /// The bytes held.
+    /// The bytes charged.
     pub fn bytes(&self) -> usize {
         self.inner.bytes
     }
 
-    /// Holds `bytes` in all.
+    /// Makes the charge `bytes`, or ends the call if they do not fit.
     #[inline]
     pub fn set(&mut self, bytes: usize) -> Result<(), Stop> {
         self.inner.set(bytes, &self.meter)
     }
 
-    /// Holds `bytes` more.
+    /// Charges `bytes` more.
     #[inline]
     pub fn grow(&mut self, bytes: usize) -> Result<(), Stop> {
         self.set(self.bytes().saturating_add(bytes))
     }
 
-    /// Holds a buffer's capacity, first growing a long one by half if it lacks room for `more`.
+    /// Charges for a buffer's capacity, first growing a long one by half if it lacks room for `more`.
     pub fn make_room(&mut self, buffer: &mut Vec<u8>, more: usize) -> Result<(), Stop> {
         let (len, capacity) = (buffer.len(), buffer.capacity());
         let wanted = if len > more && capacity - len < more { len + more.max(len / 2) } else { capacity };
@@ -251,10 +266,10 @@ impl Charge {
         Ok(())
     }
 
-    /// Holds `bytes` fewer.
+    /// Gives `bytes` back.
     #[inline]
     pub fn shrink(&mut self, bytes: usize) {
-        // Holding less cannot fail.
+        // Charging less cannot fail.
         let _ = self.set(self.bytes().saturating_sub(bytes));
     }
 }

@@ -202,10 +202,8 @@ impl<'a> Scheduler<'a> {
     fn poll(&mut self, pid: Pid) {
         let Some(task) = self.tasks.get_mut(&pid) else { return };
         task.control.bell.queued.swap(false, Ordering::AcqRel);
-        if !task.control.offloaded.load(Ordering::Relaxed) {
-            task.control.stack_base.store(stack_address(), Ordering::Relaxed);
-            task.control.stack_size.store(self.call.stack_size, Ordering::Relaxed);
-        }
+        task.control.stack_base.store(stack_address(), Ordering::Relaxed);
+        task.control.stack_size.store(self.call.stack_size, Ordering::Relaxed);
         let exit = loop {
             if let Some(signal) = task.control.killed_by() {
                 break Exit::Signal(signal);

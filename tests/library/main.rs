@@ -12,6 +12,7 @@ mod isolation;
 mod kernel;
 mod lazy;
 mod mounts;
+mod pausing;
 mod permissions;
 mod refusals;
 mod rewriting;

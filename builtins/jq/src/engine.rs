@@ -17,22 +17,16 @@ use super::library::direct::Direct;
 use super::value::{Fallible, Fault, List, Object, Text, Value};
 use super::{budget, json};
 
-/// The filter cannot go on until its command has read or written something.
-///
-/// jaq's iterators are not `Send`, so they cannot be kept across an `await`. The command drops the
-/// evaluation, does what was needed and evaluates again from the same input.
-pub struct Suspend;
-
-/// The command that runs a filter.
+/// The command that runs a filter. Its methods may [wait](budget::wait).
 pub trait Host {
     /// Takes a result.
-    fn output(&mut self, value: Value) -> Result<Fallible<()>, Suspend>;
+    fn output(&mut self, value: Value) -> Fallible<()>;
     /// Takes text for standard error.
-    fn report(&mut self, text: &[u8]) -> Result<Fallible<()>, Suspend>;
+    fn report(&mut self, text: &[u8]) -> Fallible<()>;
     /// The next input, if there is one.
-    fn input(&mut self) -> Result<Fallible<Option<Value>>, Suspend>;
+    fn input(&mut self) -> Fallible<Option<Value>>;
     /// Answers a question about the world outside the filter.
-    fn ask(&mut self, question: Question) -> Result<Fallible, Suspend>;
+    fn ask(&mut self, question: Question) -> Fallible;
     fn time_zone(&self) -> TimeZone;
 }
 
@@ -47,8 +41,6 @@ pub enum Question {
     LineNumber,
     /// What is in a file. For a module, that is its metadata.
     File(Text),
-    /// Saves a value to start again from, if there is more input to come. Otherwise the answer is the value.
-    Checkpoint(Value),
     /// What a native of an extension to the library asks, in a form that its command chooses.
     Extension(Value),
 }
@@ -58,11 +50,7 @@ pub enum Outcome {
     Finished,
     Failed(Value),
     Halted(i32),
-    Suspended,
 }
-
-/// The status that stands for [`Suspend`] or [`Stop`] inside jaq, where only a halt cannot be caught.
-pub const INTERRUPTED: i32 = -1;
 
 pub struct CompiledFilter {
     filter: Filter<Jq>,
@@ -76,19 +64,17 @@ impl CompiledFilter {
         Self { filter, constants, directs, regexes: RefCell::default() }
     }
 
-    /// Evaluates the filter on one input. Call it inside [`budget::BatchedCharge::run`].
+    /// Evaluates the filter on one input. Call it inside [`budget::BatchedCharge::run_on_fiber`].
     pub fn run(&self, input: Value, host: &RefCell<impl Host>) -> Result<Outcome, Stop> {
         let context = Context { program: self, host };
         let results = self.filter.id.run((Ctx::<Jq>::new(&context, Vars::new([])), input));
         for result in results {
             budget::spend(1)?;
             return Ok(match result.map(|value| host.borrow_mut().output(value)) {
-                Ok(Ok(Ok(()))) => continue,
-                Ok(Ok(Err(Fault(error)))) => Outcome::Failed(error),
-                Ok(Err(Suspend)) => Outcome::Suspended,
+                Ok(Ok(())) => continue,
+                Ok(Err(Fault(error))) => Outcome::Failed(error),
                 Err(exception) => match exception.get_err().map_err(jaq_core::Exn::get_halt) {
                     Ok(error) => Outcome::Failed(error.into_val()),
-                    Err(Ok(INTERRUPTED)) => Outcome::Suspended,
                     Err(Ok(status)) => Outcome::Halted(status),
                     Err(Err(_)) => Outcome::Failed("break".into()),
                 },

@@ -1,18 +1,19 @@
 //! The values in jq's input files, which are read as if they were one.
 //!
-//! Taking a value is synchronous, since `input` does it in the middle of a filter. When the buffered
-//! bytes run out, the caller is told so and awaits [`Inputs::refill`].
+//! `input` takes a value in the middle of a filter, so this is synchronous code, which waits on its fiber.
 
 use bstr::ByteSlice;
 use hermitsh_kernel::{Input, Process, Stop};
 
-use super::budget::BatchedCharge;
+use super::budget;
 use super::json::{Read, Reader};
 use super::options::Reading;
 use super::value::{List, Text, Value};
 
 /// jq reads by lines of at most this length, and counts a line as soon as it has read it.
 const LINE_BUFFER: usize = 4096;
+/// The length past which an unfinished token is not scanned again until much more has arrived.
+const LONG_TOKEN: usize = 64 * 1024;
 
 pub struct Inputs {
     reading: Reading,
@@ -22,7 +23,11 @@ pub struct Inputs {
     files: Vec<File>,
     buffer: List<u8>,
     is_complete: bool,
-    pub position: Position,
+    reader: Reader,
+    /// Where the next line starts, with `--raw-input`.
+    line_start: usize,
+    /// With `--slurp`, the values so far, until they have been given out.
+    slurped: Option<List<Value>>,
     /// Whether a file could not be read.
     pub has_failed: bool,
 }
@@ -32,16 +37,6 @@ struct File {
     start: usize,
     /// The lines of it that have left the buffer.
     lines_gone: usize,
-}
-
-/// How far the buffer has been turned into values. A copy can be put back to take the same values again.
-#[derive(Clone)]
-pub struct Position {
-    reader: Reader,
-    /// Where the next line starts, with `--raw-input`.
-    line_start: usize,
-    /// With `--slurp`, the values so far, until they have been given out.
-    slurped: Option<List<Value>>,
 }
 
 impl Inputs {
@@ -56,30 +51,33 @@ impl Inputs {
             files: Vec::new(),
             buffer: List::new(),
             is_complete: false,
-            position: Position {
-                reader: Reader::new(reading.syntax),
-                line_start: 0,
-                slurped: Some(List::new()),
-            },
+            reader: Reader::new(reading.syntax),
+            line_start: 0,
+            slurped: Some(List::new()),
             has_failed: false,
         }
     }
 
     fn offset(&self) -> usize {
-        if self.reading.raw { self.position.line_start } else { self.position.reader.offset() }
+        if self.reading.raw { self.line_start } else { self.reader.offset() }
     }
 
-    /// How many bytes have been read and not turned into values.
-    pub fn unread(&self) -> usize {
-        self.buffer.len() - self.offset()
+    /// The next value, the end or a parse error. It waits for bytes, and so never gives [`Read::Starved`].
+    pub fn next(&mut self, p: &mut Process) -> Result<Read, Stop> {
+        loop {
+            match self.next_buffered()? {
+                Read::Starved => self.refill(p)?,
+                other => return Ok(other),
+            }
+        }
     }
 
-    pub fn next(&mut self) -> Result<Read, Stop> {
+    fn next_buffered(&mut self) -> Result<Read, Stop> {
         if !self.reading.slurp {
             return self.next_value();
         }
-        while self.position.slurped.is_some() {
-            match (self.next_value()?, &mut self.position.slurped) {
+        while self.slurped.is_some() {
+            match (self.next_value()?, &mut self.slurped) {
                 (Read::Value(value), Some(values)) => values.push(value)?,
                 (Read::End, slurped) => {
                     let mut values = slurped.take().unwrap_or_default();
@@ -98,16 +96,16 @@ impl Inputs {
 
     fn next_value(&mut self) -> Result<Read, Stop> {
         if !self.reading.raw {
-            return self.position.reader.next(&self.buffer, self.is_complete);
+            return self.reader.next(&self.buffer, self.is_complete);
         }
-        let rest = &self.buffer[self.position.line_start..];
+        let rest = &self.buffer[self.line_start..];
         let (line, len) = match rest.find_byte(b'\n').filter(|_| !self.reading.slurp) {
             Some(end) => (&rest[..end], end + 1),
             None if !self.is_complete => return Ok(Read::Starved),
             None if rest.is_empty() => return Ok(Read::End),
             None => (rest, rest.len()),
         };
-        self.position.line_start += len;
+        self.line_start += len;
         Ok(Read::Value(Text::lossy(line)?.into()))
     }
 
@@ -119,7 +117,7 @@ impl Inputs {
         let end = self.files.get(current + 1).map_or(self.buffer.len(), |next| next.start);
         let (before, after) = self.buffer[file.start..end].split_at(offset.saturating_sub(file.start));
         let ends_line = !self.reading.raw && after[..after.len().min(LINE_BUFFER)].contains(&b'\n');
-        super::budget::note_work(before.len() / 64);
+        budget::note_work(before.len() / 64);
         Some((&file.name, file.lines_gone + count_lines(before) + usize::from(ends_line)))
     }
 
@@ -133,37 +131,34 @@ impl Inputs {
             file.start = file.start.saturating_sub(offset);
         }
         if !self.reading.raw {
-            self.position.reader.forget(&self.buffer[..offset]);
+            self.reader.forget(&self.buffer[..offset]);
         }
-        self.position.line_start = 0;
+        self.line_start = 0;
         self.buffer.drain(..offset);
     }
 
-    /// Reads until something is new, and on towards `wanted` unread bytes: in any case if `may_wait`, and
-    /// otherwise as long as that needs no waiting.
-    pub async fn refill(
-        &mut self,
-        p: &mut Process,
-        charge: &mut BatchedCharge,
-        wanted: usize,
-        may_wait: bool,
-    ) -> Result<(), Stop> {
+    /// Reads until something is new.
+    ///
+    /// An unfinished token is scanned again from its start, so a long one must not grow by small steps. This
+    /// reads on towards four times its length, and for a short one only while that needs no waiting.
+    fn refill(&mut self, p: &mut Process) -> Result<(), Stop> {
         self.discard();
         let before = self.buffer.len();
+        let (wanted, may_wait) = (before.saturating_mul(4), before > LONG_TOKEN);
         while !self.is_complete {
             let Some(input) = &mut self.open else {
-                self.open_next(p).await;
+                self.open_next(p)?;
                 continue;
             };
             let is_optional = self.buffer.len() > before;
             if is_optional && (self.buffer.len() >= wanted || !may_wait && !input.descriptor().is_ready(p)) {
                 break;
             }
-            match input.next_chunk(p).await {
-                Ok(Some(chunk)) => charge.run(|| self.buffer.extend(chunk))??,
+            match budget::wait(input.next_chunk(p))? {
+                Ok(Some(chunk)) => self.buffer.extend(chunk)?,
                 Ok(None) => self.open = None,
                 Err(errno) => {
-                    p.complain("error", errno).await;
+                    budget::wait(p.complain("error", errno))?;
                     (self.open, self.has_failed) = (None, true);
                 }
             }
@@ -171,22 +166,23 @@ impl Inputs {
         Ok(())
     }
 
-    async fn open_next(&mut self, p: &mut Process) {
+    fn open_next(&mut self, p: &mut Process) -> Result<(), Stop> {
         let Some(name) = self.names.next() else {
             self.is_complete = true;
-            return;
+            return Ok(());
         };
-        match p.open_input(&name).await {
+        match budget::wait(p.open_input(&name))? {
             Ok(input) => {
                 let name = if name == b"-" { "<stdin>".into() } else { name.to_str_lossy().into() };
                 self.files.push(File { name, start: self.buffer.len(), lines_gone: 0 });
                 self.open = Some(input);
             }
             Err(errno) => {
-                p.complain([b"error: Could not open file ", &name[..]].concat(), errno).await;
+                budget::wait(p.complain([b"error: Could not open file ", &name[..]].concat(), errno))?;
                 self.has_failed = true;
             }
         }
+        Ok(())
     }
 }
 

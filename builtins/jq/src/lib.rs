@@ -5,7 +5,6 @@
 //! writer, all metered through `budget`. `session` joins them to a process.
 
 pub mod budget;
-mod checkpoint;
 pub mod compile;
 pub mod engine;
 mod inputs;
@@ -26,7 +25,6 @@ use self::compile::{Errors, Unit};
 use self::json::Palette;
 use self::modules::Finder;
 use self::options::{Argument, Options, Origin};
-use self::session::Session;
 use self::value::{Fault, List, Object, Text, Value};
 
 pub const TOOLS: &[Tool] = &[tool!(options::SPEC, run)];
@@ -50,16 +48,12 @@ async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let (source, origin) = source(p, charge, &options).await?;
     let finder = Finder::new(std::mem::take(&mut options.library_path), origin);
     let compiled = async {
-        let mut main = charge.run(|| Unit::parse("<top-level>".into(), source))??;
-        let may_checkpoint = options.null_input && !options.reading.slurp;
-        let state = charge.run(|| may_checkpoint.then(|| checkpoint::rewrite(&mut main)).flatten())?;
+        let main = charge.run(|| Unit::parse("<top-level>".into(), source))??;
         let units = finder.load(p, charge, main).await?;
-        charge.run(|| compile::compile(&{ units }, &variables, None))?.map(|program| (program, state))
+        charge.run(|| compile::compile(&{ units }, &variables, None))?
     };
     match compiled.await {
-        Ok((program, state)) => {
-            charge.run(|| Session::new(options, finder, state))?.run(p, charge, program).await
-        }
+        Ok(program) => session::run(p, charge, options, finder, program).await,
         Err(Errors(messages)) if messages.is_empty() => Err(hermitsh_kernel::Stop.into()),
         Err(Errors(messages)) => {
             let all: String = messages.iter().map(|message| format!("jq: error: {message}\n")).collect();

@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
+use crate::fiber::StackUse;
 use crate::meter::QUANTUM;
 use crate::scheduler::{Arrival, Bell};
 use crate::{BoxFuture, Call, Signal, lock};
@@ -91,11 +92,12 @@ pub(crate) struct Control {
     pub bell: Arc<Bell>,
     pub work_left: AtomicUsize,
     pub turn_over: AtomicBool,
-    /// An address near the top of the stack that the process runs on, and how much of that stack it may use.
+    /// An address near the top of the stack that the process runs on, and how much of that stack it may use
+    /// before the meter must look again.
     pub stack_base: AtomicUsize,
     pub stack_size: AtomicUsize,
-    /// Whether the process is running on a worker thread, in which case the stack fields describe that thread's.
-    pub offloaded: AtomicBool,
+    /// Set while the process runs on a fiber, in which case the two fields above describe the fiber's stack.
+    pub fiber_stack: Mutex<Option<StackUse>>,
     /// Signal masks, one bit for each signal: those ignored, those caught, and those caught and not yet taken.
     pub ignored: AtomicU64,
     pub caught: AtomicU64,
@@ -136,7 +138,7 @@ impl Control {
             turn_over: false.into(),
             stack_base: 0.into(),
             stack_size: call.stack_size.into(),
-            offloaded: false.into(),
+            fiber_stack: Mutex::new(None),
             ignored: parent.map_or(0, |parent| parent.ignored.load(Relaxed)).into(),
             caught: 0.into(),
             pending: 0.into(),

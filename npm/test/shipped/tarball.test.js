@@ -58,6 +58,18 @@ test("the tarball", async (t) => {
     const busy = () => new window.Bash().exec("while :; do :; done", { signal: AbortSignal.timeout(50) });
     assert.equal((await page.evaluate(busy)).notices[0].kind, "cancelled");
 
+    // The filter never ends, so each of these ticks comes while it is paused.
+    const paused = await page.evaluate(async () => {
+      const [bash, controller] = [new window.Bash(), new AbortController()];
+      const sum = (await bash.exec("seq 50000 | jq -n 'add(inputs)'")).stdout;
+      let ticks = 0;
+      const timer = setInterval(() => ++ticks === 20 && controller.abort(), 1);
+      const { notices } = await bash.exec("jq -n 'last(repeat(1))'", { signal: controller.signal });
+      clearInterval(timer);
+      return [sum, notices[0].kind];
+    });
+    assert.deepEqual(paused, ["1250025000\n", "cancelled"]);
+
     const deep = readCases(join(PACKAGE, "../tests/runaway")).filter(({ id }) => /recurs|nest|deep/.test(id));
     const trapped = await page.evaluate(async (cases) => {
       const ids = [];

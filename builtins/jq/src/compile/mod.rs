@@ -65,6 +65,8 @@ impl Unit {
 /// Compiles the last of `units`, whose imports come before it.
 ///
 /// `variables` are the global ones, by name without `$`. `extension` adds to the library and overrides it.
+// `npm/scripts/asyncify.js` finds this function by name, so it must not be inlined.
+#[inline(never)]
 pub fn compile(
     units: &[Unit],
     variables: &Object,

@@ -15,7 +15,7 @@ enum Last {
     Comma,
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Events {
     /// For each open container, the index or key being read. Null stands for a key yet to come.
     path: List<Value>,

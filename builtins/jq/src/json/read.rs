@@ -41,7 +41,7 @@ pub enum Read {
 }
 
 /// A position in a stream, and what has been made of the unfinished text before it.
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Reader {
     syntax: Syntax,
     cursor: Cursor,

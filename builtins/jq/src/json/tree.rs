@@ -6,13 +6,12 @@ use crate::value::{Entry, List, MAX_DEPTH, Object, Text, Value};
 
 /// An open container. Its children so far lie on a shared list from `start` on, so that it is
 /// allocated once, at its final size.
-#[derive(Clone)]
 enum Open {
     Array { start: usize },
     Object { start: usize, key: Option<Text> },
 }
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct Tree {
     open: Vec<Open>,
     items: List<Value>,

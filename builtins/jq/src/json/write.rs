@@ -237,6 +237,6 @@ impl Writer<'_> {
 
 impl Write for Writer<'_> {
     fn write_str(&mut self, text: &str) -> fmt::Result {
-        self.out.extend(text.as_bytes()).map_err(|_| fmt::Error)
+        budget::without_pauses(|| self.out.extend(text.as_bytes())).map_err(|_| fmt::Error)
     }
 }

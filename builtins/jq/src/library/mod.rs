@@ -19,7 +19,7 @@ use jaq_core::{Bind, Cv, Exn, PathsPtr, RunPtr, ValXs};
 pub use self::paths::detach;
 pub use self::regex::RegexCache;
 use super::budget;
-use super::engine::{INTERRUPTED, Jq};
+use super::engine::Jq;
 use super::syntax::{self, Definition};
 use super::value::{Fallible, Fault, List, Value};
 
@@ -86,11 +86,11 @@ macro_rules! function {
 }
 pub use function;
 
-/// Throws a fault. Once the budget has stopped, that is a halt, which `try` lets through.
+/// Throws a fault. Once the budget has stopped, that is a halt, which `try` lets through and nobody reports.
 pub fn throw<'a>(fault: impl Into<Fault>) -> Thrown<'a> {
     match budget::check() {
         Ok(()) => jaq_core::Error::from(fault.into()).into(),
-        Err(Stop) => Exn::halt(INTERRUPTED),
+        Err(Stop) => Exn::halt(0),
     }
 }
 
@@ -129,6 +129,10 @@ impl<'a> Closure<'a> {
     }
 }
 
+/// Builtins that filters can call.
+///
+/// One that is passed to [`compile`](crate::compile::compile) must be a static named `LIBRARY`, which is how
+/// `npm/scripts/asyncify.js` finds its natives.
 pub struct Library {
     pub natives: &'static [&'static [Builtin]],
     /// Definitions, each starting a line with `def`.

@@ -5,7 +5,7 @@ use jaq_core::box_iter::box_once;
 
 use super::Parameters::Values;
 use super::{Builtin, Call, Results, Thrown, function, generator, throw};
-use crate::engine::{Context, Host, INTERRUPTED, Question, Suspend};
+use crate::engine::{Context, Host, Question};
 use crate::value::{Fallible, Fault, Text, Value};
 use crate::{budget, json};
 
@@ -18,7 +18,6 @@ pub(super) const BUILTINS: &[Builtin] = &[
         let context = *context.data();
         Box::new(std::iter::from_fn(|| with_host(context, |host| host.input()).transpose()))
     }),
-    generator!("_checkpoint", Values(0), |call| ask(&call, Question::Checkpoint(call.1.clone()))),
     generator!("env", Values(0), |call| ask(&call, Question::Environment)),
     generator!("now", Values(0), |call| ask(&call, Question::Now)),
     generator!("input_filename", Values(0), |call| ask(&call, Question::Filename)),
@@ -50,13 +49,10 @@ pub(super) const BUILTINS: &[Builtin] = &[
 
 fn with_host<'a, T>(
     context: &Context,
-    use_host: impl FnOnce(&mut dyn Host) -> Result<Fallible<T>, Suspend>,
+    use_host: impl FnOnce(&mut dyn Host) -> Fallible<T>,
 ) -> Result<T, Thrown<'a>> {
     budget::spend(1).map_err(throw)?;
-    match use_host(&mut *context.host.borrow_mut()) {
-        Ok(result) => result.map_err(throw),
-        Err(Suspend) => Err(Exn::halt(INTERRUPTED)),
-    }
+    use_host(&mut *context.host.borrow_mut()).map_err(throw)
 }
 
 pub fn ask<'a>(call: &Call<'a>, question: Question) -> Results<'a> {

@@ -26,7 +26,7 @@ pub use number::Number;
 pub use object::{Entry, Object};
 pub use text::{Text, count_chars};
 
-use super::json;
+use super::{budget, json};
 
 /// The nesting beyond which jq declines to read, print, compare or edit a value.
 pub const MAX_DEPTH: usize = 10_000;
@@ -127,7 +127,7 @@ impl Value {
 
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&json::abbreviate(self))
+        f.write_str(&budget::without_pauses(|| json::abbreviate(self)))
     }
 }
 
@@ -188,6 +188,9 @@ thread_local! {
 }
 
 /// Drops the children of a container: by recursion near the top, which is faster, and by a loop below.
+///
+/// It uses a thread-local, so it must not be inlined into code that can pause: see [`hermitsh_kernel::fiber`].
+#[cfg_attr(not(target_family = "wasm"), inline(never))]
 fn release(children: impl Iterator<Item = Value>) {
     let depth = DROPPING.get();
     if depth < 16 {

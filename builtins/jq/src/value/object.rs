@@ -21,10 +21,16 @@ pub struct Object {
 }
 
 /// Positions of the entries by the hash of their keys. At a fifth of their size, it goes uncharged.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug)]
 struct Index {
     hasher: RandomState,
     positions: HashTable<usize>,
+}
+
+impl Default for Index {
+    fn default() -> Self {
+        Self { hasher: hermitsh_kernel::fiber::random_state(), positions: HashTable::new() }
+    }
 }
 
 impl Index {

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 
 use bstr::ByteSlice;
 use hermitsh_engines::time::TimeZone;
-use hermitsh_kernel::{Contents, Stop};
+use hermitsh_kernel::{Contents, Stop, fiber};
 
 use super::graft::Graft;
 use crate::document::{Buffer, Origin, Place};
@@ -14,7 +14,8 @@ use crate::eval::{Evaluator, Found};
 use crate::failure::{Attempt, Failure};
 use crate::operators::{Call, Operator, Run};
 use crate::time::RFC3339;
-use hermitsh_jq::engine::{CompiledFilter, Host, Outcome, Question, Suspend};
+use hermitsh_jq::budget;
+use hermitsh_jq::engine::{CompiledFilter, Host, Outcome, Question};
 use hermitsh_jq::session::{environment, seconds_now};
 use hermitsh_jq::value::{Fallible, Fault, Text, Value};
 
@@ -22,17 +23,15 @@ use hermitsh_jq::value::{Fallible, Fault, Text, Value};
 pub struct Remains {
     pub results: Found,
     pub messages: Buffer,
-    /// A file that the filter must have before it can be run to its end.
-    pub wanted: Option<String>,
 }
 
-/// The files that `load` has asked for.
-type Loaded = HashMap<String, Contents>;
-
-struct Evaluation<'r> {
-    evaluator: &'r Evaluator<'r>,
+struct Evaluation<'r, 'e> {
+    evaluator: &'r mut Evaluator<'e>,
     documents: &'r [Place],
-    loaded: &'r Loaded,
+    /// The files that `load` has read.
+    loaded: HashMap<String, Contents>,
+    /// The first file that could not be read. That fails the run even if the filter catches the error.
+    unreadable: Option<Failure>,
     remains: &'r mut Remains,
     graft: Graft<'r>,
     /// The position of the document that results come from.
@@ -41,20 +40,30 @@ struct Evaluation<'r> {
     splits: bool,
 }
 
-pub fn run_once(
+/// Evaluates the filter on the documents. Call it inside [`budget::BatchedCharge::run_on_fiber`].
+pub fn evaluate(
     program: &CompiledFilter,
-    evaluator: &Evaluator,
+    evaluator: &mut Evaluator,
     documents: &[Place],
-    loaded: &Loaded,
     remains: &mut Remains,
 ) -> Attempt<()> {
     let (options, graft) = (evaluator.options, Graft::new(evaluator.heap));
-    let run =
-        RefCell::new(Evaluation { evaluator, documents, loaded, remains, graft, current: 0, splits: false });
+    let run = RefCell::new(Evaluation {
+        evaluator,
+        documents,
+        loaded: HashMap::with_hasher(fiber::random_state()),
+        unreadable: None,
+        remains,
+        graft,
+        current: 0,
+        splits: false,
+    });
     loop {
         let position = run.borrow().current;
         let input = if options.evaluates_all { None } else { run.borrow_mut().document(position)? };
-        match program.run(input.into(), &run)? {
+        let outcome = program.run(input.into(), &run)?;
+        run.borrow_mut().unreadable.take().map_or(Ok(()), Err)?;
+        match outcome {
             Outcome::Finished if !options.evaluates_all && run.borrow().current + 1 < documents.len() => {
                 run.borrow_mut().current += 1
             }
@@ -71,7 +80,7 @@ pub fn run_once(
     Ok(())
 }
 
-impl Evaluation<'_> {
+impl Evaluation<'_, '_> {
     /// The document at a position, which later results are then taken to come from.
     fn document(&mut self, position: usize) -> Result<Option<Value>, Stop> {
         let document = self.documents.get(position).inspect(|_| self.current = position);
@@ -94,9 +103,21 @@ impl Evaluation<'_> {
         Ok(Place::new(node, from.map_or_else(Origin::default, |from| from.origin), heap))
     }
 
+    /// The text of a file, for `load`.
+    fn load(&mut self, name: &Text) -> Fallible {
+        if !self.loaded.contains_key(name.as_str()) {
+            let contents = budget::wait(self.evaluator.p.read_file(name))?.map_err(|errno| {
+                self.unreadable.get_or_insert(Failure::of_file("open", name, errno));
+                Fault::new(errno.message())
+            })?;
+            self.loaded.insert(name.to_string(), contents);
+        }
+        Ok(Text::lossy(&self.loaded[name.as_str()])?.into())
+    }
+
     /// Answers `_yq`.
     fn operate(&mut self, name: &str, arguments: &[Value], input: &Value) -> Attempt<Value> {
-        let Evaluator { p, heap, options, patterns } = self.evaluator;
+        let heap = self.evaluator.heap;
         let run = match (name, arguments, Operator::named(name).map(|operator| operator.run)) {
             ("count", ..) => return Ok(self.documents.len().into()),
             ("document", [position], _) => {
@@ -122,31 +143,32 @@ impl Evaluation<'_> {
         let at = &self.place(input, false)?;
         let arguments =
             &arguments.iter().map(|value| self.place(value, false)).collect::<Result<Vec<_>, _>>()?;
+        let Evaluator { p, options, patterns, .. } = &*self.evaluator;
         let found = run(&Call { p, heap, options, patterns, layout: RFC3339, at, arguments })?;
         Ok(found.first().map(|first| self.graft.value(&first.node)).transpose()?.into())
     }
 }
 
-impl Host for Evaluation<'_> {
-    fn output(&mut self, value: Value) -> Result<Fallible<()>, Suspend> {
-        Ok(self.place(&value, true).map_err(Fault::from).map(|mut place| {
-            if self.splits {
-                place.origin.document = self.remains.results.len();
-            }
-            self.remains.results.push(place);
-        }))
+impl Host for Evaluation<'_, '_> {
+    fn output(&mut self, value: Value) -> Fallible<()> {
+        let mut place = self.place(&value, true)?;
+        if self.splits {
+            place.origin.document = self.remains.results.len();
+        }
+        self.remains.results.push(place);
+        Ok(())
     }
 
-    fn report(&mut self, text: &[u8]) -> Result<Fallible<()>, Suspend> {
+    fn report(&mut self, text: &[u8]) -> Fallible<()> {
         self.remains.messages.push(&text.to_str_lossy());
-        Ok(self.evaluator.heap.spend(1).map_err(Fault::from))
+        Ok(self.evaluator.heap.spend(1)?)
     }
 
-    fn input(&mut self) -> Result<Fallible<Option<Value>>, Suspend> {
-        Ok(self.document(self.current + 1).map_err(Fault::from))
+    fn input(&mut self) -> Fallible<Option<Value>> {
+        Ok(self.document(self.current + 1)?)
     }
 
-    fn ask(&mut self, question: Question) -> Result<Fallible, Suspend> {
+    fn ask(&mut self, question: Question) -> Fallible {
         let p = &*self.evaluator.p;
         let question = match question {
             Question::Filename => {
@@ -154,20 +176,14 @@ impl Host for Evaluation<'_> {
             }
             other => other,
         };
-        Ok(match question {
+        match question {
             Question::Environment => Ok(environment(p)),
             Question::Now => Ok(seconds_now(p).into()),
-            Question::Checkpoint(value) => Ok(value),
-            Question::File(name) => match self.loaded.get(name.as_str()) {
-                Some(contents) => Text::lossy(contents).map(Value::from).map_err(Fault::from),
-                None => {
-                    self.remains.wanted = Some(name.to_string());
-                    return Err(Suspend);
-                }
-            },
+            Question::File(name) => self.load(&name),
             Question::Extension(question) => match question.as_array() {
                 Some([Value::String(name), arguments, input]) => {
-                    match self.operate(name.as_str(), arguments.as_array().unwrap_or_default(), input) {
+                    let arguments = arguments.as_array().unwrap_or_default();
+                    match budget::without_pauses(|| self.operate(name.as_str(), arguments, input)) {
                         Ok(value) => Ok(value),
                         Err(Failure::Stop) => Err(Stop.into()),
                         Err(
@@ -180,7 +196,7 @@ impl Host for Evaluation<'_> {
                 _ => Err(Fault::new("an operator's name must be a string")),
             },
             _ => Err(Fault::new("yq has no line numbers or modules")),
-        })
+        }
     }
 
     fn time_zone(&self) -> TimeZone {

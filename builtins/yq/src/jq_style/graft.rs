@@ -7,6 +7,7 @@ use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 use hermitsh_kernel::Stop;
+use hermitsh_kernel::fiber::random_state;
 
 use crate::document::{BOOL, Data, FLOAT, Heap, INT, Kind, Merging, NULL, Node, STR, Style, scalar};
 use crate::format::{Loss, json};
@@ -16,7 +17,7 @@ use hermitsh_jq::value::{List, Number, Object, Text, Value};
 /// What the tables here take for each node.
 const BYTES_PER_NODE: usize = 160;
 
-/// Use it only inside one [`budget::BatchedCharge::run`].
+/// Use it only inside one [`budget::BatchedCharge::run_on_fiber`].
 pub struct Graft<'g> {
     heap: &'g Heap,
     /// The value of each collection, by the identity of its node.
@@ -51,8 +52,14 @@ fn name(item: &Value) -> Option<String> {
 
 impl<'g> Graft<'g> {
     pub fn new(heap: &'g Heap) -> Self {
-        let (values, nodes, spelled, kept, strays) = Default::default();
-        Self { heap, values, nodes, spelled, kept, strays }
+        Self {
+            heap,
+            values: HashMap::with_hasher(random_state()),
+            nodes: HashMap::with_hasher(random_state()),
+            spelled: HashMap::with_hasher(random_state()),
+            kept: HashSet::with_hasher(random_state()),
+            strays: HashSet::with_hasher(random_state()),
+        }
     }
 
     /// A node's value. An alias shares that of its anchor.
@@ -176,7 +183,7 @@ impl<'g> Graft<'g> {
         budget::admit((items.len() + nodes.len()).saturating_mul(BYTES_PER_NODE))?;
         let (mut paired, mut free) = (vec![None; items.len()], nodes.iter().map(Some).collect::<Vec<_>>());
         for key in [identity, name].into_iter().filter(|_| !nodes.is_empty()) {
-            let mut elsewhere = HashMap::<String, Vec<usize>>::new();
+            let mut elsewhere = HashMap::<String, Vec<usize>>::with_hasher(random_state());
             for position in (0..nodes.len()).rev() {
                 let Some(wanted) = free[position].and_then(|_| key(&before[position])) else { continue };
                 if paired.get(position).is_some_and(Option::is_none)
@@ -200,7 +207,8 @@ impl<'g> Graft<'g> {
     }
 
     fn map(&mut self, object: &Object, old: Option<&Node>) -> Result<Node, Stop> {
-        let (mut own, mut inherited, mut children) = (HashMap::new(), Object::default(), Vec::new());
+        let (mut own, mut inherited, mut children) =
+            (HashMap::with_hasher(random_state()), Object::default(), Vec::new());
         for pair in old.map(|old| old.read().pairs().to_vec()).unwrap_or_default() {
             self.heap.spend(1)?;
             let Some(maps) = Node::merged_maps(&pair) else {
@@ -230,7 +238,7 @@ impl<'g> Graft<'g> {
     pub fn loss(&mut self, node: &Node) -> Result<Loss, Stop> {
         self.heap.descend()?;
         let data = node.read();
-        let mut names = HashSet::new();
+        let mut names = HashSet::with_hasher(random_state());
         for entry in data.children.chunks(if data.kind == Kind::Map { 2 } else { 1 }) {
             let value = &entry[entry.len() - 1];
             let is_lost = |part: &Node, has: fn(&Data) -> bool| {

@@ -8,12 +8,10 @@ mod graft;
 mod library;
 mod translate;
 
-use std::collections::HashMap;
-
 use bstr::ByteSlice;
 use hermitsh_kernel::Args;
 
-use self::evaluation::{Remains, run_once};
+use self::evaluation::{Remains, evaluate};
 use super::document::{Heap, Place};
 use super::eval::{Evaluator, Found};
 use super::failure::{Attempt, Failure};
@@ -96,21 +94,11 @@ impl JqFilter {
     }
 
     pub async fn run(&mut self, evaluator: &mut Evaluator<'_>, documents: &[Place]) -> Attempt<Found> {
-        let mut loaded = HashMap::new();
-        loop {
-            let mut remains =
-                Remains { results: Vec::new(), messages: evaluator.heap.buffer(), wanted: None };
-            let program = &mut self.program;
-            let outcome =
-                self.charge.run(|| run_once(program, evaluator, documents, &loaded, &mut remains))?;
-            // jq cannot wait, so a filter that loads a file is run again once that has been read.
-            let Some(name) = remains.wanted else {
-                evaluator.p.write_stderr(remains.messages.as_bytes()).await;
-                return outcome.map(|()| remains.results);
-            };
-            let contents = evaluator.p.read_file(name.as_bytes()).await;
-            let contents = contents.map_err(|errno| Failure::of_file("open", name.as_bytes(), errno))?;
-            loaded.insert(name, contents);
-        }
+        let mut remains = Remains { results: Vec::new(), messages: evaluator.heap.buffer() };
+        let program = &mut self.program;
+        let (lent, left) = (&mut *evaluator, &mut remains);
+        let outcome = self.charge.run_on_fiber(move || evaluate(program, lent, documents, left)).await?;
+        evaluator.p.write_stderr(remains.messages.as_bytes()).await;
+        outcome.map(|()| remains.results)
     }
 }
