@@ -62,7 +62,7 @@ impl From<Status> for Exit {
 /// What a signal does to a process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Disposition {
-    /// What the signal does by default, which for most is to end it.
+    /// What the signal does by default, which for most is to end the process.
     Default,
     /// Nothing. Children inherit this.
     Ignore,
@@ -77,7 +77,7 @@ pub struct ProcessInfo {
     pub pid: Pid,
     /// The id of the process's parent.
     pub parent: Pid,
-    /// The process's process group.
+    /// The id of the process's group.
     pub group: Pid,
     /// The process's command line.
     pub command: Arc<[u8]>,

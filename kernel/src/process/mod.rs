@@ -191,7 +191,7 @@ impl Process {
         self.niceness = self.niceness.saturating_add(by).min(19);
     }
 
-    /// Whether the process's locale's characters are UTF-8. Under `LC_ALL=C` and its like they are bytes.
+    /// Whether the locale's characters are UTF-8. Under `LC_ALL=C` and its like they are bytes.
     pub fn is_utf8(&self) -> bool {
         let name = ["LC_ALL", "LC_CTYPE", "LANG"]
             .iter()

@@ -63,7 +63,7 @@ impl Process {
         if members.is_empty() { Err(Errno::ESRCH) } else { Ok(()) }
     }
 
-    /// The process's process group.
+    /// The id of the process's group.
     pub fn group(&self) -> Pid {
         lock(&self.meter.0.details).group
     }

@@ -17,7 +17,7 @@ pub struct Difference {
     pub path: Vec<u8>,
     /// What the path is in the earlier snapshot.
     pub before: Option<Metadata>,
-    /// What the path is in the later one.
+    /// What the path is in the later snapshot.
     pub after: Option<Metadata>,
 }
 
