@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use crate::{BoxFuture, Timestamp};
 
-/// Clock, sleep and randomness. Nothing else reaches for them, so replacing this makes a run repeatable.
+/// The clock, sleep and randomness. The sandbox gets them only from here, so replacing this makes a run repeatable.
 pub trait Host: Send + Sync + 'static {
     /// The date and time.
     fn now(&self) -> Timestamp;
@@ -23,7 +23,7 @@ pub trait Host: Send + Sync + 'static {
         Box::pin(futures_lite::future::yield_now())
     }
 
-    /// How long a busy call runs between such turns.
+    /// How long a busy call runs between two calls of [`Host::yield_now`].
     fn time_slice(&self) -> Duration {
         Duration::from_millis(1)
     }

@@ -11,23 +11,24 @@ use hermitsh_vfs::Budget;
 use crate::process::control::Control;
 use crate::{Ending, Limit, Metering, Stop};
 
-/// The units of work between two looks at the clock.
+/// The units of work between two checks of the clock.
 pub(crate) const QUANTUM: usize = 1024;
 
+/// The address of a local variable, as an approximation of the stack pointer.
 #[inline(always)]
 pub(crate) fn stack_address() -> usize {
     let marker = 0_u8;
     std::hint::black_box(&raw const marker) as usize
 }
 
-/// A handle on a process's meter.
+/// A handle on a process's meter, which enforces the limits on time, memory and stack.
 #[derive(Clone)]
 pub struct Meter(pub(crate) Arc<Control>);
 
 impl Metering for Meter {
     #[inline]
     fn spend(&self, work: usize) -> Result<(), Stop> {
-        // Only the process itself spends, so a load and a store do in place of a locked subtraction.
+        // Only the process itself spends, so a load and a store are enough, without an atomic subtraction.
         let left = self.0.work_left.load(Relaxed);
         if work < left {
             self.0.work_left.store(left - work, Relaxed);
@@ -75,6 +76,7 @@ impl Meter {
         Ok(())
     }
 
+    /// The slow path of `spend`, once in each quantum: checks the limits and signals, and whether it is time to yield.
     #[cold]
     fn check_limits(&self) -> Result<(), Stop> {
         let Control { call, work_left, turn_over, .. } = &*self.0;
@@ -91,15 +93,15 @@ impl Meter {
         Ok(())
     }
 
-    /// Spends `work`, and says whether it is time to await [`Process::tick`](crate::Process::tick).
+    /// Spends `work`, and returns whether it is time to await [`Process::tick`](crate::Process::tick).
     ///
-    /// This is for a synchronous loop that can hand back to an async one.
+    /// This is for a synchronous loop that can return to async code in order to yield.
     #[inline]
     pub fn is_due(&self, work: usize) -> bool {
         self.spend(work).is_err() || self.0.turn_over.load(Relaxed)
     }
 
-    /// Spends `work`, and gives other processes and the host their turn if it is time.
+    /// Spends `work`, and yields to other processes and the host if it is time.
     #[inline]
     pub async fn tick(&self, work: usize) {
         if self.is_due(work) {
@@ -119,7 +121,7 @@ impl Meter {
         }
     }
 
-    /// Ends the call with a limit.
+    /// Ends the call because `limit` was reached. Returns the [`Stop`] to pass up.
     #[cold]
     pub fn exceed(&self, limit: Limit) -> Stop {
         self.0.call.end(Ending::Limit(limit));
@@ -143,7 +145,8 @@ impl Meter {
         self.stack_used() > self.stack_size() / 8
     }
 
-    /// Runs a future as part of this process, polled straight from the scheduler and not from here.
+    /// Runs a future as part of this process, on a fresh stack: the scheduler polls it directly, so the frames that led
+    /// here do not count.
     pub async fn on_fresh_stack<T: Send + 'static>(
         &self,
         future: impl Future<Output = T> + Send + 'static,
@@ -166,7 +169,7 @@ impl Meter {
         self.0.call.system.fs.budget()
     }
 
-    /// Charges for something that is kept across an await, if it is large enough to matter.
+    /// Charges for something that is kept across an await. Less than 4 KiB is not worth a charge, and gives `None`.
     #[inline]
     pub fn charge_if_large(&self, bytes: usize) -> Result<Option<LastingCharge>, Stop> {
         if bytes < 4096 {
@@ -188,12 +191,13 @@ impl Meter {
     }
 }
 
-/// Bytes charged to the sandbox's budget until this is dropped.
+/// Bytes charged to the sandbox's budget until this is dropped. Unlike a [`Charge`] it holds no meter, so it can
+/// outlive the call.
 #[derive(Debug)]
 pub struct LastingCharge {
     budget: Arc<Budget>,
     bytes: usize,
-    /// What is really taken from the budget: a little more, so that most changes need not touch it.
+    /// The bytes really taken from the budget: a little more than `bytes`, so that most changes need not touch it.
     reserved: usize,
 }
 
@@ -233,7 +237,8 @@ impl Drop for LastingCharge {
     }
 }
 
-/// Memory that a command uses. Charge it before allocating. Dropping this gives it all back.
+/// A charge on the memory budget for memory that a command uses. Grow it before allocating. Dropping it releases
+/// everything.
 pub struct Charge {
     inner: LastingCharge,
     meter: Meter,
@@ -266,7 +271,7 @@ impl Charge {
         Ok(())
     }
 
-    /// Gives `bytes` back.
+    /// Releases `bytes` of the charge.
     #[inline]
     pub fn shrink(&mut self, bytes: usize) {
         // Charging less cannot fail.

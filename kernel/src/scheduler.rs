@@ -20,7 +20,7 @@ use crate::{BoxFuture, Call, Child, Exit, Notice, NoticeKind, Pid, Signal, lock}
 /// How long jobs that are ready to run may go on after the script, so that `echo done &` is not lost.
 const GRACE: Duration = Duration::from_millis(50);
 
-/// A new process, or a new frame for one that is running.
+/// A future for the scheduler to pick up: a new process, or a new frame for one that is running.
 pub(crate) struct Arrival {
     pub control: Arc<Control>,
     pub future: BoxFuture<'static, Exit>,
@@ -34,6 +34,7 @@ pub(crate) struct RunQueue(Mutex<Ready>);
 struct Ready {
     pids: VecDeque<Pid>,
     interrupted: bool,
+    /// The scheduler's own waker, while it waits for a process to become ready.
     idle: Option<Waker>,
 }
 
@@ -48,7 +49,7 @@ impl RunQueue {
         }
     }
 
-    /// Makes an idle scheduler look at the call again.
+    /// Wakes an idle scheduler, so that it checks whether the call has been cancelled.
     pub fn interrupt(&self) {
         self.notify(|ready| ready.interrupted = true);
     }
@@ -67,7 +68,7 @@ impl RunQueue {
     }
 }
 
-/// Puts one process on the queue, once.
+/// A process's waker. Waking it puts the process on the run queue, unless it is already there.
 pub(crate) struct Bell {
     pid: Pid,
     queued: AtomicBool,
@@ -100,7 +101,7 @@ pub(crate) struct Timers {
 }
 
 impl Timers {
-    /// Wakes those that are due, and gives the time of the next.
+    /// Wakes the sleepers that are due, and returns the time at which the next is.
     fn fire(&mut self, now: Duration) -> Duration {
         while let Some(first) = self.sleepers.first_entry() {
             if first.key().0 > now {
@@ -112,6 +113,7 @@ impl Timers {
     }
 }
 
+/// A running process: its stack of futures, of which only the last is polled.
 struct Task {
     control: Arc<Control>,
     waker: Waker,
@@ -181,7 +183,7 @@ impl<'a> Scheduler<'a> {
                 if is_paused {
                     call.extend_deadline(host.monotonic().saturating_sub(now));
                 }
-                // A wake-up that came straight from the host's own queue has not let its timers run.
+                // If the host woke us straight from its own queue, its timers have not run, so keep the old time slice.
                 slice_end =
                     slice_end.filter(|&end| woken_at_once || host.monotonic() < end + host.time_slice());
             }
@@ -226,11 +228,11 @@ impl<'a> Scheduler<'a> {
                 }
             }
         };
-        // A frame that it asked for as it died must go with it.
+        // A frame that the process pushed as it died must be dropped with it.
         self.admit_arrivals();
         if let Some(task) = self.tasks.remove(&pid) {
             let control = task.control.clone();
-            // Its descriptors close before anyone hears that it has ended.
+            // Close the process's descriptors before anyone learns that it has ended.
             drop(task);
             lock(&self.call.processes).remove(&pid);
             control.finish(exit);

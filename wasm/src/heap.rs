@@ -20,7 +20,7 @@ fn pages() -> usize {
     0
 }
 
-/// Has the allocator find room for `bytes` in one step. If it cannot, it is left to grow as it would have.
+/// Makes the allocator grow the memory for `bytes` in one step. If that fails, it later grows as it otherwise would.
 pub fn make_room(bytes: usize) {
     let mut room = Vec::<u8>::new();
     let _ = room.try_reserve_exact(bytes);

@@ -11,7 +11,7 @@ use crate::value::timestamp;
 
 #[wasm_bindgen]
 extern "C" {
-    /// What a runtime answers at once.
+    /// The runtime's synchronous services: clocks, randomness and the size of its stack.
     #[derive(Clone)]
     pub type Clock;
     #[wasm_bindgen(method)]

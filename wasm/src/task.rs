@@ -11,7 +11,7 @@ use wasm_bindgen::prelude::*;
 
 use crate::value::outcome;
 
-/// Work in progress. Freeing it ends the work.
+/// A future that JavaScript polls. Freeing it cancels the work.
 #[wasm_bindgen]
 pub struct Task {
     future: Pin<Box<dyn Future<Output = JsValue>>>,
@@ -40,7 +40,8 @@ impl Task {
 
 #[wasm_bindgen]
 impl Task {
-    /// Its outcome, or `undefined`, after which the first poll's `wake` is called when it can go on.
+    /// Polls the task. Returns its outcome, or `undefined` if it is pending. In that case the `wake` given to the first
+    /// poll is called when it should be polled again.
     pub fn poll(&mut self, wake: Function) -> JsValue {
         let waker = self.waker.get_or_insert_with(|| Arc::new(Callback(wake)).into());
         match self.future.as_mut().poll(&mut Context::from_waker(waker)) {
@@ -49,7 +50,7 @@ impl Task {
         }
     }
 
-    /// Has a call end soon, with its output so far.
+    /// Cancels a call, which then ends soon and keeps its output so far.
     pub fn cancel(&self) {
         self.cancel.iter().for_each(Cancel::cancel);
     }

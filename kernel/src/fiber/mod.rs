@@ -71,12 +71,12 @@ pub fn random_state() -> RandomState {
 pub(crate) struct StackUse {
     /// How many bytes the code may use without asking the host.
     pub room: usize,
-    /// Pays for the most that it has used so far.
+    /// The memory charge for the most stack that the fiber has used so far.
     charge: LastingCharge,
 }
 
 impl StackUse {
-    /// Pays for `used` bytes, and gives how many may now be used before the meter must look again.
+    /// Charges for `used` bytes of stack, and returns how many may now be used before the meter must check again.
     pub fn cover(&mut self, used: usize, meter: &Meter) -> Result<usize, Stop> {
         if used >= self.charge.bytes() {
             self.charge.set((used + 1).next_multiple_of(STACK_STEP), meter)?;
@@ -93,7 +93,7 @@ impl StackUse {
 struct Running<'a> {
     meter: &'a Meter,
     fiber: target::Fiber<'a>,
-    /// The meter has this while the fiber runs.
+    /// The fiber's stack use. It is `None` while the fiber runs, because the meter has it then.
     stack: Option<StackUse>,
 }
 

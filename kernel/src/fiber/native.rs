@@ -29,7 +29,7 @@ static POOL: Mutex<Vec<(usize, DefaultStack)>> = Mutex::new(Vec::new());
 type Yielder = corosensei::Yielder<(), Request>;
 
 thread_local! {
-    /// The way out of the fiber that is running on this thread, if one is.
+    /// The yielder that suspends the fiber running on this thread, if one is running.
     static CURRENT: Cell<Option<NonNull<Yielder>>> = const { Cell::new(None) };
 }
 
@@ -38,7 +38,7 @@ fn replace_current(yielder: Option<NonNull<Yielder>>) -> Option<NonNull<Yielder>
     CURRENT.replace(yielder)
 }
 
-/// Clears [`CURRENT`] when a fiber ends, even by a panic.
+/// A guard that clears [`CURRENT`] when a fiber ends, even by a panic.
 struct Leave;
 
 impl Drop for Leave {
@@ -82,7 +82,7 @@ impl<'a> Fiber<'a> {
         Ok(Self { coroutine: Some(coroutine), stack_base, room, body: PhantomData })
     }
 
-    /// The address that the use of its stack is measured from.
+    /// The address from which the fiber's stack use is measured.
     pub fn stack_base(&self) -> usize {
         self.stack_base
     }
@@ -91,7 +91,7 @@ impl<'a> Fiber<'a> {
         self.coroutine.as_ref().is_none_or(Coroutine::done)
     }
 
-    /// Runs it until it has a request, or has finished. A panic on the fiber comes out here.
+    /// Runs the fiber until it has a request, or has finished. A panic on the fiber propagates from here.
     pub fn resume(&mut self) -> Option<Request> {
         self.coroutine.as_mut()?.resume(()).as_yield()
     }

@@ -95,7 +95,7 @@ impl<'a> Fiber<'a> {
         })
     }
 
-    /// The address that the use of its stack is measured from.
+    /// The address from which the fiber's stack use is measured.
     pub fn stack_base(&self) -> usize {
         self.block.as_ptr().addr() + BLOCK
     }
@@ -104,7 +104,7 @@ impl<'a> Fiber<'a> {
         self.enter.is_none()
     }
 
-    /// Runs it until it has a request, or has finished.
+    /// Runs the fiber until it has a request, or has finished.
     #[inline(never)]
     pub fn resume(&mut self) -> Option<Request> {
         let enter = self.enter?;

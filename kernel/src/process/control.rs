@@ -90,7 +90,9 @@ pub(crate) struct Control {
     pub parent: Pid,
     /// The waker that puts this process on the run queue.
     pub bell: Arc<Bell>,
+    /// The units of work left before the meter next checks the limits.
     pub work_left: AtomicUsize,
+    /// Whether the process should yield to the scheduler at its next tick.
     pub turn_over: AtomicBool,
     /// An address near the top of the stack that the process runs on, and how much of that stack it may use
     /// before the meter must look again.
@@ -150,6 +152,7 @@ impl Control {
         })
     }
 
+    /// Hands the scheduler a future to run on top of this process's stack of futures.
     pub fn push_frame(self: &Arc<Self>, future: BoxFuture<'static, Exit>) {
         lock(&self.call.arrivals).push(Arrival { control: self.clone(), future });
         self.bell.wake_by_ref();
