@@ -6,9 +6,9 @@ use hermitsh_engines::git_files::packed_refs;
 use hermitsh_kernel::path;
 
 use super::{Edited, Merger, RefChange, name_in};
-use crate::Side;
 use crate::apply::transaction::Failure;
 use crate::apply::{is_within, shown};
+use crate::{Kind, Side};
 
 /// A `packed-refs` file: each reference's line, with the line of its peeled value if it has one.
 #[derive(Default)]
@@ -101,10 +101,17 @@ impl Merger<'_> {
         };
         let is_deleted = match self.edited(branch)? {
             Some(loose) => loose.ours.is_none(),
-            None => self.edited(b"packed-refs")?.is_some_and(is_unpacked),
+            None => !self.is_loose(branch) && self.edited(b"packed-refs")?.is_some_and(is_unpacked),
         };
         // `git branch -D` removes the log too. If the host has switched to that branch since, it is a conflict.
         Ok(is_deleted && self.edited(&[b"logs/", branch].concat())?.is_none_or(|log| log.ours.is_some()))
+    }
+
+    /// Whether the sandbox wrote a file for a reference. One that was deleted and made again with its old value has
+    /// left `packed-refs`, though its file does not count as edited.
+    fn is_loose(&self, name: &[u8]) -> bool {
+        let node = self.items.get(&self.paths(name)[0]).and_then(|item| item.node.as_ref());
+        node.is_some_and(|node| node.kind == Kind::File)
     }
 
     /// The names of the host's loose references.
@@ -137,7 +144,7 @@ impl Merger<'_> {
         for name in names {
             let Edited { base, ours, is_blind } = match self.edited(&name)? {
                 Some(loose) => loose,
-                None if base_packed.value(&name) != our_packed.value(&name) => {
+                None if base_packed.value(&name) != our_packed.value(&name) && !self.is_loose(&name) => {
                     Edited { base: None, ours: None, is_blind: false }
                 }
                 None => continue,
