@@ -20,7 +20,7 @@ async fn merge(
     staged: Option<Files>,
     quiet: bool,
 ) -> Result<bool> {
-    if base == stash.tree && !quiet {
+    if base == stash.tree {
         say!(g, "Already up to date.\n");
     }
     let merged = Box::pin(g.merge_into(index, base, stash.tree)).await?;
