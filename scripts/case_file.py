@@ -1,8 +1,8 @@
 """Reads and writes files of cases. docs/testing.md describes the format.
 
-A case is a dictionary with `id` and `script`, and any of `fixture`, `setup` (scripts by name), `files`, `differs`,
-`limit`, `stdout`, `stderr` and `status`. It has `stderr` only if it compares standard error. Bytes that are not UTF-8
-are held as Python's `surrogateescape` holds them.
+A case is a dictionary with `id` and `script`, and any of `fixture`, `memory`, `refused`, `setup` (scripts by name),
+`files`, `differs`, `limit`, `stdout`, `stderr` and `status`. It has `stderr` only if it compares standard error.
+Bytes that are not UTF-8 are held as Python's `surrogateescape` holds them.
 """
 
 import re
@@ -55,10 +55,10 @@ def read(path: Path) -> CaseFile:
 
 def read_mark(case: Case, mark: str, setups: dict[str, str]) -> None:
     match mark.split("=", 1):
-        case ["stderr"]:
-            case["stderr"] = ""
-        case ["fixture", name]:
-            case["fixture"] = name
+        case ["stderr" | "refused" as key]:
+            case[key] = ""
+        case ["fixture" | "memory" as key, value]:
+            case[key] = value
         case ["setup", names] if set(names.split(",")) <= setups.keys():
             case["setup"] = {name: setups[name] for name in names.split(",")}
         case _:
@@ -116,9 +116,9 @@ def answer_text(case: Case) -> str:
 
 
 def case_text(case: Case) -> str:
-    marks = [f"fixture={case['fixture']}"] if "fixture" in case else []
+    marks = [f"{key}={case[key]}" for key in ("fixture", "memory") if key in case]
     marks += [f"setup={','.join(case['setup'])}"] if case.get("setup") else []
-    marks += ["stderr"] if "stderr" in case else []
+    marks += [key for key in ("stderr", "refused") if key in case]
     parts = [" ".join(["###", case["id"], *marks]) + f"\n{case['script']}\n"]
     parts += [section_text(f"file {name}", text) for name, text in case.get("files", {}).items()]
     parts += [f"#> {title} {case[title]}\n" for title in ("differs", "limit") if title in case]

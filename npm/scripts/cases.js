@@ -36,7 +36,7 @@ let [agreed, total] = [0, 0];
 for (const file of positionals) {
   for (const item of readCases(file)) {
     const bash = await bashFor(Bash, item, values.fixtures ?? join(dirname(file), "fixtures"), { maxExecutionTimeMs: 10_000 });
-    const { stdoutBytes, exitCode, notices } = await bash.exec(item.script);
+    const { stdoutBytes, exitCode, notices } = await bash.exec([...(item.setup ?? []), item.script].join("\n"));
     total += 1;
     const same = typeof item.stdout === "string" ? recorded(stdoutBytes) === item.stdout : item.stdout.equals(stdoutBytes);
     if (same && exitCode === item.status) agreed += 1;

@@ -25,10 +25,13 @@ function parse(text) {
       setups.set(marks[0], lines.join("\n"));
       continue;
     }
-    const { fixture, setup } = Object.fromEntries(marks.map((mark) => mark.split("=")));
+    const { fixture, memory, setup } = Object.fromEntries(marks.map((mark) => mark.split("=")));
     const before = setup?.split(",").map((name) => setups.get(name)) ?? [];
     if (before.includes(undefined)) throw new Error(`${id}: no setup ${setup}`);
-    const item = { id, script: [...before, ...lines].join("\n"), fixture, files: {}, limits: [], stdout: Buffer.alloc(0) };
+    const item = { id, script: lines.join("\n"), setup: before, fixture, files: {}, limits: [], stdout: Buffer.alloc(0) };
+    if (memory) item.memory = parseInt(memory) * 2 ** 20;
+    if (marks.includes("refused")) item.isRefused = true;
+    if (marks.includes("stderr")) item.stderr = Buffer.alloc(0);
     for (const section of sections) {
       const [, title, value, flags, body] = /^(\w+) ?([^\n]*?)(?: ?\(([^(\n]*)\))?\n(.*)$/s.exec(section);
       if (title === "file") item.files[value] = decode(body, flags);
@@ -42,7 +45,7 @@ function parse(text) {
   return cases;
 }
 
-/** The cases of a file or folder, each with its setup blocks at the start of its script. The outside sets are JSON lines. */
+/** The cases of a file or folder. The outside sets are JSON lines. */
 export function readCases(path) {
   if (statSync(path).isDirectory()) return readdirSync(path).flatMap((name) => readCases(join(path, name)));
   const text = readFileSync(path, "utf8");

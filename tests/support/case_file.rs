@@ -27,9 +27,13 @@ pub struct Case {
     pub fixture: Option<String>,
     pub files: Vec<(String, Vec<u8>)>,
     pub compares_stderr: bool,
+    /// The memory limit in bytes at which a runaway script ends as stated, if it is not the usual one.
+    pub memory: Option<usize>,
+    /// Whether a runaway script is meant to use what the sandbox does not have.
+    pub is_refused: bool,
     /// The limits of which one must end the script.
     pub limits: Vec<String>,
-    /// `None` in a draft, and where only a limit may end the script.
+    /// `None` in a draft, and where a limit must end the script.
     pub answer: Option<Answer>,
     /// Whether the answer differs from the real tools' on purpose, so that recording must keep it.
     differs: bool,
@@ -153,7 +157,12 @@ fn parse(block: &str, setups: &mut HashMap<String, String>) -> Option<Case> {
     for mark in words {
         match mark.split_once('=').unwrap_or((mark, "")) {
             ("stderr", "") => case.compares_stderr = true,
+            ("refused", "") => case.is_refused = true,
             ("fixture", fixture) => case.fixture = Some(fixture.to_owned()),
+            ("memory", size) => {
+                case.memory =
+                    Some(size.strip_suffix('M').and_then(|it| it.parse::<usize>().ok()).expect(name) << 20);
+            }
             ("setup", names) => {
                 let find = |setup| setups.get(setup).unwrap_or_else(|| panic!("{name}: no setup {setup}"));
                 case.setup = names.split(',').map(find).cloned().collect();

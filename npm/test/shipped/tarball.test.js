@@ -70,7 +70,9 @@ test("the tarball", async (t) => {
     });
     assert.deepEqual(paused, ["1250025000\n", "cancelled"]);
 
-    const deep = readCases(join(PACKAGE, "../tests/runaway")).filter(({ id }) => /recurs|nest|deep/.test(id));
+    const deep = readCases(join(PACKAGE, "../tests/runaway"))
+      .filter(({ id }) => /recurs|nest|deep/.test(id))
+      .map(({ id, script }) => ({ id, script }));
     const trapped = await page.evaluate(async (cases) => {
       const ids = [];
       for (const { id, script } of cases) {
