@@ -1,5 +1,7 @@
 //! What an apply does to files: merges, conflicts, moves and attributes.
 
+use std::io::Write;
+
 use hermitsh::{ApplyError, ApplyOptions, Sandbox, Side, block_on};
 
 use crate::{PROJECT, Project};
@@ -179,6 +181,11 @@ fn attributes_are_kept_and_set() {
         "for f in a m t e; do echo $f > $f; done; touch -d 2001-01-01 *; ln a twin; mkdir -m 2775 g
          ln m ../outside; chown 1234:1234 e 2> /dev/null || :; chmod 2750 e; stat -c %u:%g e > ../owner",
     );
+    if project.real("cat ../owner") != "1234:1234\n" {
+        // The test harness would capture `eprintln!`.
+        let line = b"skipped: the check that apply keeps another user's ownership, because only root can set that up\n";
+        std::io::stderr().write_all(line).unwrap();
+    }
     project.agent("echo more | tee -a a m; touch t; chmod g-w g; sed -i s/e/E/ e; echo > n; echo > x; chmod +x x; mkdir d; echo > s; chmod 6777 s");
     let facts = "umask 077; h apply; cat twin ../outside; stat -c %u:%g e | cmp - ../owner; stat -c '%n %a' g e n x d s; find * ! -newermt 2002-01-01";
     assert_eq!(project.real(facts), "a\nmore\nm\ng 2755\ne 2750\nn 600\nx 700\nd 700\ns 777\n");
