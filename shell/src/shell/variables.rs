@@ -91,11 +91,11 @@ impl Shell {
         self.resolved(name).is_some_and(|var| var.value.is_assoc())
     }
 
-    /// Charges the work of printing a variable, which quoting can make four times as long. Returns false if a
-    /// limit has ended the call.
+    /// Charges the work of printing a variable, which quoting can make four times as long. The quoted text
+    /// is then copied into its line. Returns false if a limit has ended the call.
     pub fn charge_for_printing(&self, var: &Var) -> bool {
         let (meter, bytes) = (self.meter(), var.value.bytes());
-        meter.spend(1 + bytes / 16).and_then(|()| meter.admit(bytes.saturating_mul(4))).is_ok()
+        meter.spend(1 + bytes / 16).and_then(|()| meter.admit(bytes.saturating_mul(2 * 4))).is_ok()
     }
 
     /// Applies `change` to a binding, which is made if there is none. Readonly and the other attributes are
