@@ -9,7 +9,7 @@ use crate::store::StoredPage;
 use crate::{Digest, Store};
 
 pub(crate) const PAGE: usize = 64 * 1024;
-const SLOT: usize = size_of::<Option<Page>>();
+pub(crate) const SLOT: usize = size_of::<Option<Page>>();
 
 #[derive(Clone, Debug)]
 pub(crate) enum Page {

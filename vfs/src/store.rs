@@ -119,6 +119,8 @@ pub(crate) struct Attachment {
     pub new_reads: BTreeSet<Vec<u8>>,
     /// The inodes of the files with several names, by the numbers that their records share.
     links: BTreeMap<u64, Ino>,
+    /// How much of the memory limit is left for the holes of the sparse files in records that are yet to be read.
+    room: usize,
 }
 
 fn is_same<T>(a: Option<&Arc<T>>, b: Option<&Arc<T>>) -> bool {
@@ -144,13 +146,17 @@ impl State {
         if !attachment.unread.contains(dir) {
             return Ok(());
         }
-        let mut edits = Vec::new();
+        let (mut edits, mut room) = (Vec::new(), attachment.room);
         for Listed { name, record, has_children } in attachment.store.records_in(dir)? {
             let at = path::join(dir, &name);
-            let decode = |bytes: Vec<u8>| Reader::bare(&bytes, Some(&attachment.store)).edit(&at, usize::MAX);
+            let decode = |bytes: Vec<u8>| {
+                let mut reader = Reader::bare(&bytes, Some(&attachment.store));
+                reader.edit(&at, room).inspect(|_| room -= reader.holes)
+            };
             let edit = record.map(decode).transpose().map_err(|error| damaged(&at, error))?;
             edits.push((name, edit, has_children, at));
         }
+        attachment.room = room;
         attachment.unread.remove(dir);
         let parent = tree.ino_at(dir).filter(|&ino| tree.dir(ino).is_ok());
         if let Some(parent) = parent {
@@ -293,8 +299,8 @@ impl Fs {
         self.write(|state| {
             let linked = store.linked()?;
             let (saved, new_reads, links) = Default::default();
-            let unread = [b"/".to_vec()].into();
-            state.attachment = Some(Attachment { store, saved, unread, new_reads, links });
+            let (unread, room) = ([b"/".to_vec()].into(), self.budget().limit());
+            state.attachment = Some(Attachment { store, saved, unread, new_reads, links, room });
             (state.tree.is_stored, state.tree.former_mounts) = (true, former_mounts.into());
             state.tree.dir_mut(ROOT)?.has_records = true;
             // A change through one name must reach the records of all.

@@ -1,5 +1,7 @@
 //! The file of `--state`.
 
+use hermitsh::{Limits, Sandbox, State, block_on};
+
 use crate::{Project, REPOSITORY};
 
 /// What `tests/snapshots/state-1.bin` was made from, by the release that had format 1.
@@ -160,4 +162,27 @@ fn format_1_is_not_tied_to_a_directory_that_it_was_opened_in_by_mistake() {
     let project = with_format_1();
     project.real("mkdir ../other; cd ../other; h status");
     assert_eq!(project.real("h apply; head -qn1 edited there; ls ../other"), "agent\nm\n");
+}
+
+/// A record of a few bytes can put a page terabytes into a file, and the list of the pages before it takes memory.
+#[test]
+fn the_holes_of_a_states_files_must_fit_in_memory() {
+    let (project, home) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
+    let open = |memory| {
+        let mut limits = Limits::default();
+        limits.memory = memory;
+        let sandbox = Sandbox::builder().root(&project).limits(limits).build().unwrap();
+        (State::open(home.path().join("state"), &sandbox).unwrap(), sandbox)
+    };
+    let (state, sandbox) = open(64 << 20);
+    // Each list of pages takes 3 MiB.
+    let script = "for f in a b/c; do mkdir -p b; truncate -s 12G $f; echo end >> $f; done";
+    assert_eq!(sandbox.exec(script).blocking().exit_code, 0);
+    block_on(state.save()).unwrap();
+    drop(state);
+
+    let error = block_on(open(4 << 20).0.review(&Default::default())).unwrap_err().to_string();
+    assert!(error.ends_with("b/c cannot be read: it does not fit in the memory limit"), "{error}");
+    let (_state, sandbox) = open(64 << 20);
+    assert_eq!(sandbox.exec("tail -qc4 a b/c").blocking().stdout, b"end\nend\n");
 }

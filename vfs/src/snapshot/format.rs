@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::{fmt, io};
 
-use crate::data::{PAGE, Page};
+use crate::data::{PAGE, Page, SLOT};
 use crate::overlay::LastRead;
 use crate::store::StoredPage;
 use crate::{Base, Contents, Data, Digest, Edit, Errno, Kind, Marks, Node, Store, Timestamp, Version};
@@ -213,6 +213,8 @@ pub(crate) struct Reader<'a> {
     pub version: u32,
     /// The store that has the pages to which a record refers.
     store: Option<&'a Arc<dyn Store>>,
+    /// The memory that the holes of the stored files read so far take in their lists of pages.
+    pub holes: usize,
 }
 
 impl<'a> Reader<'a> {
@@ -224,7 +226,7 @@ impl<'a> Reader<'a> {
         match u32::from_le_bytes(*version) {
             version if version > VERSION => Err(LoadError::Newer(version)),
             version @ 1.. if crc32fast::hash(&saved[..saved.len() - 4]).to_le_bytes() == *checksum => {
-                Ok(Self { rest: body, version, store: None })
+                Ok(Self { rest: body, version, store: None, holes: 0 })
             }
             _ => Err(LoadError::Damaged),
         }
@@ -232,7 +234,7 @@ impl<'a> Reader<'a> {
 
     /// A reader of a store's record.
     pub fn bare(record: &'a [u8], store: Option<&'a Arc<dyn Store>>) -> Self {
-        Self { rest: record, version: VERSION, store }
+        Self { rest: record, version: VERSION, store, holes: 0 }
     }
 
     pub fn is_at_end(&self) -> bool {
@@ -327,13 +329,19 @@ impl<'a> Reader<'a> {
         Ok(data)
     }
 
-    fn stored_data(&mut self, store: &Arc<dyn Store>) -> Result<Data, LoadError> {
+    /// The contents of a file in a store. A few bytes can describe a huge hole, so holes may take only `room` bytes.
+    fn stored_data(&mut self, store: &Arc<dyn Store>, room: usize) -> Result<Data, LoadError> {
         let len = self.number(i64::MAX as u64)?;
         let mut data = Data::default();
         for _ in 0..self.number(u64::MAX)? {
             let (offset, id, size) = (self.number(len)?, self.number(u64::MAX)?, self.number(PAGE as u64)?);
             if offset % PAGE as u64 != 0 || offset < data.size() || offset > LARGEST_STORED_OFFSET {
                 return Err(LoadError::Damaged);
+            }
+            let skipped = ((offset - data.size()) / PAGE as u64) as usize;
+            self.holes = self.holes.saturating_add(skipped.saturating_mul(SLOT));
+            if self.holes > room {
+                return Err(LoadError::TooLarge);
             }
             data.push_stored(offset, StoredPage::new(store, id, size as usize));
         }
@@ -345,7 +353,7 @@ impl<'a> Reader<'a> {
         Ok(match (self.byte()?, self.store) {
             (tag::REMOVED, _) => Contents::None,
             (INLINE, None) => Contents::Bytes(self.data(room)?),
-            (STORED, Some(store)) => Contents::Bytes(self.stored_data(store)?),
+            (STORED, Some(store)) => Contents::Bytes(self.stored_data(store, room)?),
             (REFERENCE, _) => Contents::Reference(self.path()?.to_vec(), self.file_version()?),
             _ => return Err(LoadError::Damaged),
         })
