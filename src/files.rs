@@ -107,14 +107,14 @@ impl Files {
         let file = self.open(&self.locate(path), OpenOptions::READ).await?;
         let mut bytes = Vec::new();
         while file.read(&self.view, bytes.len() as u64, CHUNK, &mut bytes).await? > 0 {
-            self.view.afford_copy(bytes.len())?;
+            self.view.check_budget_for_copy(bytes.len())?;
         }
         Ok(bytes)
     }
 
     async fn put(&self, path: Vec<u8>, bytes: &[u8], options: OpenOptions) -> io::Result<()> {
         // Check before the file is emptied, so that a write that cannot fit loses nothing.
-        self.view.afford(bytes.len())?;
+        self.view.check_budget(bytes.len())?;
         let file = match self.open(&path, options).await {
             Err(Errno::ENOENT) => {
                 self.view.mkdir_all(path::dirname(&path)).await?;

@@ -66,7 +66,7 @@ impl Installed {
     fn add_missing(&self, files: &mut Tree, entries: impl IntoIterator<Item = (String, Node)>) {
         for (at, entry) in entries {
             if self.is_hidden() {
-                let _ = files.stand_by(at.as_bytes(), entry, BUILT);
+                let _ = files.add_to_standby(at.as_bytes(), entry, BUILT);
             } else if files.kind_at(at.as_bytes()).is_none() {
                 let _ = files.plant(at.as_bytes(), entry, BUILT);
             }
@@ -174,7 +174,7 @@ impl Volume {
             installed.add_standard_files(files);
             if installed.is_hidden() {
                 // As with the standard files, one of the embedder's takes precedence.
-                let _ = files.stand_by(&cwd, Node::dir(), BUILT);
+                let _ = files.add_to_standby(&cwd, Node::dir(), BUILT);
             } else {
                 files.ensure_dir(&cwd, now);
                 files.ensure_dir(b"/tmp", now);

@@ -4,7 +4,7 @@
 //! contents, and stores none that the repository does not have already.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Exposure, Kept, View, path};
+use hermitsh_kernel::{Exposure, Restriction, View, path};
 
 use crate::diff::{Side, Source};
 use crate::fail::Result;
@@ -37,12 +37,12 @@ impl Git {
 
     /// Leaves the notice that a path of the repository may not be read.
     pub fn tell_withheld(&self, inner: &[u8]) {
-        self.p.fs().tell_kept(&self.whole_path(inner), Kept::Contents);
+        self.p.fs().report_restriction(&self.whole_path(inner), Restriction::Contents);
     }
 
     /// Whether a script may not see all of the file at a path.
     pub async fn is_withheld(&self, file: &[u8]) -> bool {
-        Box::pin(self.p.fs().keeps_any_of(file)).await
+        Box::pin(self.p.fs().is_restricted(file)).await
     }
 
     /// A file as git would store it, whether or not a script may read it.
@@ -66,7 +66,7 @@ impl Git {
     pub async fn tell_of_mask(&self, shown: &[u8]) {
         let file = self.path("config");
         if shown.contains_str("**") && self.is_withheld(&file).await {
-            self.p.fs().tell_kept(&file, Kept::Credentials);
+            self.p.fs().report_restriction(&file, Restriction::Credentials);
         }
     }
 

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, OnceLock, Weak};
 use std::time::Duration;
 
 use hermitsh_engines::merge::three_way;
-use hermitsh_vfs::{Caller, Change, Journal, Kept};
+use hermitsh_vfs::{Caller, Change, Journal, Restriction};
 
 use crate::io::standard::Standard;
 use crate::notice::Notices;
@@ -285,7 +285,7 @@ impl Caller for Call {
         let verdict = self.policy.as_ref().map_or(Ok(()), |policy| policy.change(path, reach));
         let verdict = verdict.and_then(|()| self.system.guard_runtimes(path));
         if !self
-            .judged(verdict, || crate::Effect::Change { path: String::from_utf8_lossy(path).into(), reach })
+            .record_verdict(verdict, || crate::Effect::Change { path: String::from_utf8_lossy(path).into(), reach })
         {
             return Err(Errno::EACCES);
         } else if reach == Reach::Shared {
@@ -305,7 +305,7 @@ impl Caller for Call {
         if !self.system.allows_git_settings {
             let effect =
                 || crate::Effect::Change { path: String::from_utf8_lossy(path).into(), reach: Reach::Shared };
-            self.judged(Err(self.system.git_setting_refused(path)), effect);
+            self.record_verdict(Err(self.system.git_setting_refused(path)), effect);
             return Err(Errno::EACCES);
         }
         Ok(())
@@ -319,7 +319,7 @@ impl Caller for Call {
         self.policy.as_ref().is_some_and(|policy| policy.has_read_rules())
     }
 
-    fn kept(&self, path: &[u8], what: Kept) {
+    fn restricted(&self, path: &[u8], what: Restriction) {
         let notice = self.system.file_kept(path, what, self.may_read(path) == Some(false));
         lock(&self.notices).add_kept(notice);
     }

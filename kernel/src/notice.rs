@@ -5,7 +5,7 @@ use std::fmt;
 use hermitsh_engines::quote::shell_escape;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use crate::{Kept, Obstacle, System};
+use crate::{Restriction, Obstacle, System};
 
 /// What a notice is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,15 +109,15 @@ impl System {
 
     /// The notice that a file was withheld from the script: by a rule if `is_denied`, or else because it holds
     /// credentials.
-    pub(crate) fn file_kept(&self, path: &[u8], what: Kept, is_denied: bool) -> Notice {
+    pub(crate) fn file_kept(&self, path: &[u8], what: Restriction, is_denied: bool) -> Notice {
         let shown = shell_escape(path);
         let why = if is_denied { "reading it is denied" } else { "it holds credentials" };
         let message = match what {
-            Kept::Contents if is_denied => format!("{shown} may not be read"),
-            Kept::Contents => format!("{shown} may not be read, since {why}"),
-            Kept::Credentials => format!("the credentials in {shown} are masked"),
-            Kept::Name => format!("{shown} may not have that name, since {why}"),
-            Kept::Change => format!("{shown} may not be changed in that way, since {why}"),
+            Restriction::Contents if is_denied => format!("{shown} may not be read"),
+            Restriction::Contents => format!("{shown} may not be read, since {why}"),
+            Restriction::Credentials => format!("the credentials in {shown} are masked"),
+            Restriction::Name => format!("{shown} may not have that name, since {why}"),
+            Restriction::Change => format!("{shown} may not be changed in that way, since {why}"),
         };
         self.refused(message, if is_denied { Obstacle::ReadDenied } else { Obstacle::Credentials(path) })
     }

@@ -69,19 +69,19 @@ impl RunQueue {
 }
 
 /// A process's waker. Waking it puts the process on the run queue, unless it is already there.
-pub(crate) struct Bell {
+pub(crate) struct ProcessWaker {
     pid: Pid,
     queued: AtomicBool,
     queue: Arc<RunQueue>,
 }
 
-impl Bell {
+impl ProcessWaker {
     pub fn new(pid: Pid, queue: Arc<RunQueue>) -> Arc<Self> {
         Arc::new(Self { pid, queued: AtomicBool::new(false), queue })
     }
 }
 
-impl Wake for Bell {
+impl Wake for ProcessWaker {
     fn wake(self: Arc<Self>) {
         self.wake_by_ref();
     }
@@ -193,7 +193,7 @@ impl<'a> Scheduler<'a> {
     fn admit_arrivals(&mut self) {
         for Arrival { control, future } in lock(&self.call.arrivals).drain(..) {
             let task = self.tasks.entry(control.pid).or_insert_with(|| Task {
-                waker: control.bell.clone().into(),
+                waker: control.process_waker.clone().into(),
                 control,
                 frames: Vec::new(),
             });
@@ -203,7 +203,7 @@ impl<'a> Scheduler<'a> {
 
     fn poll(&mut self, pid: Pid) {
         let Some(task) = self.tasks.get_mut(&pid) else { return };
-        task.control.bell.queued.swap(false, Ordering::AcqRel);
+        task.control.process_waker.queued.swap(false, Ordering::AcqRel);
         task.control.stack_base.store(stack_address(), Ordering::Relaxed);
         task.control.stack_size.store(self.call.stack_size, Ordering::Relaxed);
         let exit = loop {

@@ -51,10 +51,10 @@ pub type FinalVariables = Arc<Mutex<Vec<(Vec<u8>, Vec<u8>)>>>;
 
 /// A shell between calls. A call that a limit or cancellation ends leaves it as it was before.
 #[derive(Clone, Default)]
-pub struct SavedShell(Arc<Mutex<Kept>>);
+pub struct SavedShell(Arc<Mutex<SessionState>>);
 
 #[derive(Default)]
-struct Kept {
+struct SessionState {
     shell: Option<(State, Suspended)>,
     exited: bool,
 }
@@ -130,11 +130,11 @@ impl Script {
                 shell.flush_quietly().await;
                 shell.state.status = result.unwrap_or(Status::FAILURE);
                 *lock(&session.0) =
-                    Kept { shell: Some((shell.state.clone(), shell.p.suspend())), exited: false };
+                    SessionState { shell: Some((shell.state.clone(), shell.p.suspend())), exited: false };
                 shell.state.status.into()
             }
             _ => {
-                *lock(&session.0) = Kept { shell: None, exited: true };
+                *lock(&session.0) = SessionState { shell: None, exited: true };
                 shell.finish(result).await
             }
         }

@@ -143,7 +143,7 @@ pub async fn write(
         };
         if part.is_read
             && (part.old.as_ref().zip(old.as_ref()).is_some_and(is_secret)
-                || new.is_some() && files.view().keeps_any_of(&path::join(dir, &last.path)).await)
+                || new.is_some() && files.view().is_restricted(&path::join(dir, &last.path)).await)
         {
             patch.withhold(&last.path);
             continue;

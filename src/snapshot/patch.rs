@@ -209,8 +209,8 @@ impl Snapshot {
         for (name, difference) in self.differences(base, dir.as_ref()).await? {
             if !Patch::can_hold(&name) {
                 continue;
-            } else if earlier.view().keeps_any_of(&difference.path).await
-                || later.view().keeps_any_of(&difference.path).await
+            } else if earlier.view().is_restricted(&difference.path).await
+                || later.view().is_restricted(&difference.path).await
             {
                 patch.withhold(&name);
             } else {

@@ -44,7 +44,7 @@ struct Open {
 
 /// The number of references from memory to each page.
 #[derive(Default)]
-struct Holds {
+struct Pins {
     counts: HashMap<u64, u32>,
     /// The pages that have lost their last reference from memory, and may now be freed.
     released: Vec<u64>,
@@ -53,7 +53,7 @@ struct Holds {
 pub struct Database {
     /// The connection, or why there no longer is one.
     open: Mutex<Result<Open, String>>,
-    holds: Mutex<Holds>,
+    pins: Mutex<Pins>,
     limit: u64,
 }
 
@@ -101,9 +101,9 @@ impl Open {
         Ok(())
     }
 
-    fn commit(&mut self, is_held: impl Fn(u64) -> bool) -> rusqlite::Result<()> {
+    fn commit(&mut self, is_pinned: impl Fn(u64) -> bool) -> rusqlite::Result<()> {
         let unused = self.column::<i64>("SELECT id FROM usage WHERE records = 0")?;
-        self.free(unused.into_iter().map(|id| id as u64).filter(|&id| !is_held(id)))?;
+        self.free(unused.into_iter().map(|id| id as u64).filter(|&id| !is_pinned(id)))?;
         if self.is_writing {
             self.change("REPLACE INTO settings VALUES ('size', ?)", [self.size as i64])?;
             self.connection.execute_batch("COMMIT")?;
@@ -188,7 +188,7 @@ impl Database {
             .value::<i64>("SELECT value FROM settings WHERE name = 'size'", [])
             .map_err(refusal)?
             .unwrap_or(0) as u64;
-        Ok(Self { open: Mutex::new(Ok(open)), holds: Mutex::default(), limit })
+        Ok(Self { open: Mutex::new(Ok(open)), pins: Mutex::default(), limit })
     }
 
     fn with<T>(&self, work: impl FnOnce(&mut Open) -> rusqlite::Result<T>) -> io::Result<T> {
@@ -226,7 +226,7 @@ impl Database {
     }
 
     pub fn commit(&self) -> io::Result<()> {
-        self.with(|open| open.commit(|id| lock(&self.holds).counts.contains_key(&id)))
+        self.with(|open| open.commit(|id| lock(&self.pins).counts.contains_key(&id)))
     }
 
     /// Rolls back what has not been committed and closes the file. It shrinks the file if most of it is unused.
@@ -264,7 +264,7 @@ impl Store for Database {
             open.change("INSERT INTO usage VALUES (?, ?, 0)", [id, bytes.len() as i64])?;
             open.size += bytes.len() as u64;
             // Reference the page at once, or a commit on another thread would free it.
-            self.hold(id as u64, true);
+            self.set_pinned(id as u64, true);
             Ok(id as u64)
         })
     }
@@ -289,20 +289,20 @@ impl Store for Database {
         self.with(read)?.ok_or_else(damaged)
     }
 
-    fn hold(&self, id: u64, is_held: bool) {
-        let holds = &mut *lock(&self.holds);
-        let count = holds.counts.entry(id).or_default();
-        *count = if is_held { *count + 1 } else { count.saturating_sub(1) };
+    fn set_pinned(&self, id: u64, is_pinned: bool) {
+        let pins = &mut *lock(&self.pins);
+        let count = pins.counts.entry(id).or_default();
+        *count = if is_pinned { *count + 1 } else { count.saturating_sub(1) };
         if *count == 0 {
-            holds.counts.remove(&id);
-            holds.released.push(id);
+            pins.counts.remove(&id);
+            pins.released.push(id);
         }
     }
 
     fn fits(&self, bytes: u64) -> bool {
         let fits = |open: &mut Open| {
             let released: Vec<_> = {
-                let Holds { counts, released } = &mut *lock(&self.holds);
+                let Pins { counts, released } = &mut *lock(&self.pins);
                 released.drain(..).filter(|id| !counts.contains_key(id)).collect()
             };
             open.free(released).map(|()| open.size.saturating_add(bytes) <= self.limit)

@@ -105,7 +105,7 @@ pub fn equal(left: &Value, right: &Value) -> bool {
 }
 
 /// The serde_json number that is exactly `digits`, if there is one. An integer must stay an integer.
-fn charge(digits: &str) -> Option<Number> {
+fn exact_number(digits: &str) -> Option<Number> {
     let wanted = Decimal::new(digits);
     // This holds any number if the program has serde_json's `arbitrary_precision`.
     let as_read = || digits.parse::<Number>().ok().filter(|read| read.to_string() == digits);
@@ -141,7 +141,7 @@ pub fn plain(mut value: Value) -> Result<Value, String> {
         let advice = nearest.map(|nearest| format!("; the nearest that can is {nearest}"));
         format!("the number {digits:.100} cannot be passed on exactly{}", advice.unwrap_or_default())
     };
-    replace_marked(&mut value, &|digits| charge(digits).map(Value::from).ok_or_else(|| refusal(digits)))?;
+    replace_marked(&mut value, &|digits| exact_number(digits).map(Value::from).ok_or_else(|| refusal(digits)))?;
     Ok(value)
 }
 

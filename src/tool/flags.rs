@@ -12,7 +12,7 @@ use super::validate::{check, is_of};
 /// The flag that gives the whole input as JSON. No property is likely to have this name.
 pub const WHOLE: &str = "json-input";
 /// How much larger than its text a parsed value can be.
-const VALUE_WEIGHT: usize = 32;
+const VALUE_COST: usize = 32;
 
 /// `page_size` and `pageSize` are both `--page-size`.
 pub fn flag(property: &str) -> String {
@@ -72,7 +72,7 @@ pub async fn input(
 ) -> Result<Option<(Value, Charge)>, String> {
     let (mut input, mut charge) = (Map::new(), p.meter().charge());
     let mut add =
-        |bytes: usize| charge.grow(bytes.saturating_mul(VALUE_WEIGHT)).map_err(|_| "the input is too large");
+        |bytes: usize| charge.grow(bytes.saturating_mul(VALUE_COST)).map_err(|_| "the input is too large");
     add(words.iter().map(Vec::len).sum())?;
     let words: Result<Vec<_>, _> = words.iter().map(|word| str::from_utf8(word)).collect();
     let mut words = words.map_err(|_| "an argument is not UTF-8")?.into_iter().peekable();

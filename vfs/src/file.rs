@@ -9,7 +9,7 @@ use crate::fs::State;
 use crate::inode::{Body, Ino};
 use crate::lazy::LazyFile;
 use crate::overlay::Intent;
-use crate::{Budget, Errno, Fs, Kept, Metadata, Reach, Store, Version, View};
+use crate::{Budget, Errno, Fs, Restriction, Metadata, Reach, Store, Version, View};
 
 const MAX_LEN: u64 = i64::MAX as u64;
 const COPY_CHUNK: usize = 256 * 1024;
@@ -80,7 +80,7 @@ impl File {
     /// `EACCES` if the guards withhold its contents.
     pub fn require_readable(&self, view: &View) -> Result<(), Errno> {
         if self.is_withheld {
-            view.tell_kept(&self.path, Kept::Contents);
+            view.report_restriction(&self.path, Restriction::Contents);
             return Err(Errno::EACCES);
         }
         Ok(())
@@ -163,7 +163,7 @@ impl File {
 
     /// Writes at `offset`, or appends if it is `None`. Returns the offset just past the written bytes.
     pub async fn write(&self, view: &View, offset: Option<u64>, bytes: &[u8]) -> Result<u64, Errno> {
-        self.announce(view)?;
+        self.authorize_and_record(view)?;
         let end_of = |start: u64| {
             start.checked_add(bytes.len() as u64).filter(|&end| end <= MAX_LEN).ok_or(Errno::EFBIG)
         };
@@ -183,7 +183,7 @@ impl File {
 
     /// Cuts the file, or extends it with a hole.
     pub async fn set_len(&self, view: &View, len: u64) -> Result<(), Errno> {
-        self.announce(view)?;
+        self.authorize_and_record(view)?;
         match &self.inner {
             _ if len > MAX_LEN => Err(Errno::EFBIG),
             Inner::Mounted { remote, .. } => Ok(remote.set_len(len).await?),
@@ -193,13 +193,13 @@ impl File {
 
     /// Asks the view's caller for permission to write, once for each view. A session can keep a file open from one call
     /// to the next, and each call's policy must be asked.
-    fn announce(&self, view: &View) -> Result<(), Errno> {
+    fn authorize_and_record(&self, view: &View) -> Result<(), Errno> {
         if self.announced.load(Relaxed) != view.serial {
             if let Inner::Mounted { .. } = self.inner {
                 view.caller.permit(&self.path, Reach::Shared)?;
                 view.changed_mounted(&self.path, true, true);
             } else {
-                view.announce(&self.path, Intent::Write)?;
+                view.authorize_and_record(&self.path, Intent::Write)?;
             }
             self.announced.store(view.serial, Relaxed);
         }
@@ -371,7 +371,7 @@ impl Drop for File {
             _ => {
                 state.open.remove(ino);
                 state.collect(*ino);
-                state.relieve(*ino, fs.budget());
+                state.spill_if_crowded(*ino, fs.budget());
             }
         });
     }
@@ -379,7 +379,7 @@ impl Drop for File {
 
 impl State {
     /// Moves a finished file's contents to the store, if there is one and the tree is using much memory.
-    pub(crate) fn relieve(&mut self, ino: Ino, budget: &Budget) {
+    pub(crate) fn spill_if_crowded(&mut self, ino: Ino, budget: &Budget) {
         let is_crowded = self.tree.used > (budget.limit() / 8).min(32 << 20);
         let Some(attachment) = self.attachment.as_ref().filter(|_| is_crowded) else { return };
         if matches!(self.tree.inode(ino).map(|inode| &inode.body), Ok(Body::File(data)) if data.resident() > 0)

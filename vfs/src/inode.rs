@@ -160,7 +160,7 @@ impl Inode {
 
     /// Records that this inode replaces `old` and inherits its origin, so that a host file replaced by rename, as
     /// `sed -i` does, still counts as an edit of that file.
-    pub fn succeed(&mut self, old: &Self) {
+    pub fn inherit_origin(&mut self, old: &Self) {
         self.marks.has_chosen_mode |= old.marks.has_chosen_mode && old.mode == self.mode;
         if self.origin.is_none() && old.origin.is_some() && self.body.kind() == old.body.kind() {
             self.origin = old.origin.clone();

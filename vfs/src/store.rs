@@ -25,8 +25,8 @@ pub trait Store: Send + Sync {
     /// The bytes of a page.
     fn page(&self, id: u64) -> io::Result<Arc<Vec<u8>>>;
 
-    /// Adds (`is_held`) or drops a reference from memory to a page. A page may not be freed while it has any.
-    fn hold(&self, id: u64, is_held: bool);
+    /// Adds (`is_pinned`) or drops a reference from memory to a page. A page may not be freed while it has any.
+    fn set_pinned(&self, id: u64, is_pinned: bool);
 
     /// Whether `bytes` more are within its limit.
     fn fits(&self, bytes: u64) -> bool;
@@ -76,7 +76,7 @@ pub(crate) struct StoredPage {
 
 impl StoredPage {
     pub fn new(store: &Arc<dyn Store>, id: u64, len: usize) -> Arc<Self> {
-        store.hold(id, true);
+        store.set_pinned(id, true);
         Arc::new(Self { store: store.clone(), id, len })
     }
 
@@ -95,7 +95,7 @@ impl StoredPage {
 
 impl Drop for StoredPage {
     fn drop(&mut self) {
-        self.store.hold(self.id, false);
+        self.store.set_pinned(self.id, false);
     }
 }
 

@@ -13,7 +13,7 @@ use hermitsh_kernel::{Descriptor, Errno, LastingCharge, MAX_FD, Notice, NoticeKi
 use crate::abi::{Answer, Memory, PATH_MAX};
 use crate::calls::{Described, Lock};
 use crate::database::Databases;
-use crate::library::Shelf;
+use crate::library::OpenLibrary;
 use crate::run::Footprint;
 
 pub struct Guest {
@@ -33,7 +33,7 @@ pub struct Guest {
     pub locked: BTreeMap<Vec<u8>, Arc<Lock>>,
     pub databases: Databases,
     handles: Vec<Option<Handle>>,
-    shelf: Option<Shelf>,
+    shelf: Option<OpenLibrary>,
 }
 
 #[derive(Clone)]
@@ -86,7 +86,7 @@ impl Handle {
 }
 
 impl Guest {
-    pub fn new(p: Process, args: Vec<Vec<u8>>, shelf: Option<Shelf>) -> Self {
+    pub fn new(p: Process, args: Vec<Vec<u8>>, shelf: Option<OpenLibrary>) -> Self {
         Self {
             args,
             footprint: Footprint(p.meter().charge()),

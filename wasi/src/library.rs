@@ -21,13 +21,13 @@ pub struct Library {
 }
 
 /// An opened library: a handle on the program's process whose filesystem holds only the library.
-pub struct Shelf {
+pub struct OpenLibrary {
     library: Library,
     p: Process,
 }
 
 impl Library {
-    pub(crate) fn open(&self, p: &Process) -> Result<Shelf, Errno> {
+    pub(crate) fn open(&self, p: &Process) -> Result<OpenLibrary, Errno> {
         let mut files = Snapshot::empty(Timestamp::default());
         let mount = Entry::mount(Arc::new(HostDir::open(&self.dir, |_| true)?), Access::ReadOnly);
         files.plant(self.at.as_bytes(), mount, Timestamp::default())?;
@@ -35,11 +35,11 @@ impl Library {
         let caller = Unchanging(p.system().guards);
         let mut p = p.placeholder();
         *p.fs_mut() = View::new(Arc::new(fs), Arc::new(caller));
-        Ok(Shelf { library: self.clone(), p })
+        Ok(OpenLibrary { library: self.clone(), p })
     }
 }
 
-impl Shelf {
+impl OpenLibrary {
     /// The handle to look an absolute path up with, if the path is the library's.
     pub fn serving(&self, path: &[u8]) -> Option<&Process> {
         let path = path::normalize(b"/", path);

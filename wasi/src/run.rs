@@ -15,18 +15,18 @@ const EPOCH_WORK: usize = 1 << 20;
 
 /// The error that unwinds the guest, on `proc_exit` or at a limit.
 #[derive(Debug)]
-pub enum Leave {
+pub enum GuestExit {
     Exit(u32),
     Limit,
 }
 
-impl fmt::Display for Leave {
+impl fmt::Display for GuestExit {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         fmt::Debug::fmt(self, f)
     }
 }
 
-impl std::error::Error for Leave {}
+impl std::error::Error for GuestExit {}
 
 /// Charges a guest's memory and tables to the budget before they grow.
 pub struct Footprint(pub Charge);
@@ -36,7 +36,7 @@ impl Footprint {
         if most.is_some_and(|most| to > most) {
             return Ok(false);
         }
-        self.0.grow((to - from).saturating_mul(unit)).map_err(|Stop| wasmtime::Error::new(Leave::Limit))?;
+        self.0.grow((to - from).saturating_mul(unit)).map_err(|Stop| wasmtime::Error::new(GuestExit::Limit))?;
         Ok(true)
     }
 }
@@ -82,8 +82,8 @@ pub async fn run(
 
     let Err(error) = outcome else { return Ok(Status::SUCCESS) };
     match (error.downcast_ref(), error.downcast_ref::<Trap>()) {
-        (Some(Leave::Exit(status)), _) => Ok(Status(*status as u8)),
-        (Some(Leave::Limit), _) => Err(Stop.into()),
+        (Some(GuestExit::Exit(status)), _) => Ok(Status(*status as u8)),
+        (Some(GuestExit::Limit), _) => Err(Stop.into()),
         (None, Some(trap)) => Err(Error::new(trap.to_string()).with_status(128 + Signal::ABRT.number())),
         (None, None) => Err(Error::about("cannot run", format_args!("{error:#}")).with_status(126)),
     }

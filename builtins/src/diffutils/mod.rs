@@ -8,10 +8,10 @@ use hermitsh_kernel::{Charge, Error, Meter, Metering, Stop, Tool, tool};
 
 pub const TOOLS: &[Tool] = &[tool!(cmp), tool!(diff), tool!(patch)];
 
-/// The lines of `text` with their newlines. Each is charged `weight` bytes, for this table and the caller's.
+/// The lines of `text` with their newlines. Each is charged `line_cost` bytes, for this table and the caller's.
 async fn split_lines<'a>(
     text: &'a [u8],
-    weight: usize,
+    line_cost: usize,
     charge: &mut Charge,
     meter: &Meter,
 ) -> Result<Vec<&'a [u8]>, Stop> {
@@ -20,7 +20,7 @@ async fn split_lines<'a>(
         count += memchr::memchr_iter(b'\n', block).count();
         meter.spend(block.len() / 64)?;
     }
-    charge.grow(count.saturating_mul(weight))?;
+    charge.grow(count.saturating_mul(line_cost))?;
     let mut lines = Vec::with_capacity(count);
     for line in bstr::ByteSlice::lines_with_terminator(text) {
         lines.push(line);

@@ -39,9 +39,9 @@ fn replace_current(yielder: Option<NonNull<Yielder>>) -> Option<NonNull<Yielder>
 }
 
 /// A guard that clears [`CURRENT`] when a fiber ends, even by a panic.
-struct Leave;
+struct ClearCurrent;
 
-impl Drop for Leave {
+impl Drop for ClearCurrent {
     fn drop(&mut self) {
         replace_current(None);
     }
@@ -73,7 +73,7 @@ impl<'a> Fiber<'a> {
         let stack = stack.map_err(|_| meter.exceed(Limit::Memory))?;
         let stack_base = stack.base().get();
         let enter = move |yielder: &Yielder, ()| {
-            let _leave = Leave;
+            let _guard = ClearCurrent;
             replace_current(Some(yielder.into()));
             body();
         };

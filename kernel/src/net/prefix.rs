@@ -61,7 +61,7 @@ impl Prefix {
 
     /// Whether the prefix names its machine explicitly, by an IP address or as `localhost`, so that no lookup decides
     /// it.
-    pub fn is_express(&self) -> bool {
+    pub fn names_address(&self) -> bool {
         !matches!(&self.origin, Origin::Tuple(_, Host::Domain(name), _) if !is_localhost(name))
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::fiber::StackUse;
 use crate::meter::QUANTUM;
-use crate::scheduler::{Arrival, Bell};
+use crate::scheduler::{Arrival, ProcessWaker};
 use crate::{BoxFuture, Call, Signal, lock};
 
 /// A process id. They are not reused within a sandbox.
@@ -89,7 +89,7 @@ pub(crate) struct Control {
     pub pid: Pid,
     pub parent: Pid,
     /// The waker that puts this process on the run queue.
-    pub bell: Arc<Bell>,
+    pub process_waker: Arc<ProcessWaker>,
     /// The units of work left before the meter next checks the limits.
     pub work_left: AtomicUsize,
     /// Whether the process should yield to the scheduler at its next tick.
@@ -135,7 +135,7 @@ impl Control {
             call: call.clone(),
             pid,
             parent: parent.map_or(1, |parent| parent.pid),
-            bell: Bell::new(pid, call.queue.clone()),
+            process_waker: ProcessWaker::new(pid, call.queue.clone()),
             work_left: QUANTUM.into(),
             turn_over: false.into(),
             stack_base: 0.into(),
@@ -155,7 +155,7 @@ impl Control {
     /// Hands the scheduler a future to run on top of this process's stack of futures.
     pub fn push_frame(self: &Arc<Self>, future: BoxFuture<'static, Exit>) {
         lock(&self.call.arrivals).push(Arrival { control: self.clone(), future });
-        self.bell.wake_by_ref();
+        self.process_waker.wake_by_ref();
     }
 
     pub fn info(&self) -> ProcessInfo {
@@ -207,7 +207,7 @@ impl Control {
             }
             _ => {}
         }
-        self.bell.wake_by_ref();
+        self.process_waker.wake_by_ref();
     }
 
     pub fn check_alarm(&self, now: Duration) {

@@ -47,7 +47,7 @@ impl Process {
 
     /// Reads the file at `path` as `execve` would. A text file without a `#!` line is given to bash.
     pub async fn load(&self, path: &[u8], argv: Vec<Vec<u8>>) -> Result<LoadedCommand, Errno> {
-        let stub = self.fs().glance(path, |metadata, bytes| {
+        let stub = self.fs().with_small_file(path, |metadata, bytes| {
             let name = bytes.strip_prefix(STUB_PREFIX.as_bytes())?.strip_suffix(b"\n")?;
             self.system()
                 .command(name.to_str().ok()?)
@@ -121,7 +121,7 @@ impl Process {
         let name = command.name();
         let verdict = self.call().policy.as_ref().map_or(Ok(()), |policy| policy.command(name));
         let words = || [name.into()].into_iter().chain(argv.iter().skip(1).cloned()).collect();
-        if !self.call().judged(verdict, || crate::Effect::Command { words: words() }) {
+        if !self.call().record_verdict(verdict, || crate::Effect::Command { words: words() }) {
             return Err(Errno::EACCES);
         }
         Ok(LoadedCommand { command, argv })

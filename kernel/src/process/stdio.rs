@@ -72,7 +72,7 @@ impl Process {
     /// Writes out what is buffered, and then `more`.
     pub fn flush_with<'a>(&'a mut self, more: &'a [u8]) -> crate::BoxFuture<'a, Result<(), Errno>> {
         Box::pin(async move {
-            if self.hold_out().is_err() {
+            if self.charge_out_buffer().is_err() {
                 // Keep as much of the output so far as can be written without waiting.
                 let _ = self.try_flush();
             }
@@ -87,7 +87,7 @@ impl Process {
             buffer.shrink_to(4 * BUFFER);
             self.out = buffer;
             // Shrinking a charge cannot fail.
-            let _ = self.hold_out();
+            let _ = self.charge_out_buffer();
             result
         })
     }
@@ -96,7 +96,7 @@ impl Process {
     ///
     /// The charge is capped at the size that the buffer is shrunk to. A command that appends more charges for it
     /// itself.
-    fn hold_out(&mut self) -> Result<(), Stop> {
+    fn charge_out_buffer(&mut self) -> Result<(), Stop> {
         match &mut self.out_charge {
             None if self.out.capacity() < 4096 => Ok(()),
             charge => {

@@ -142,7 +142,7 @@ impl Planner<'_> {
     }
 
     /// Plans a new file that takes the place of the host's at `old`, which moves elsewhere.
-    pub(super) fn succeed(
+    pub(super) fn plan_replacement(
         &mut self,
         put: &mut Put,
         node: &Node,

@@ -220,7 +220,7 @@ impl<'a> Planner<'a> {
                 // `sed -i.bak` moves the host's file away, and what takes its place is still an edit of it.
                 let displaced = slot.path.as_ref().filter(|path| self.claims.contains_key(*path));
                 match displaced.zip(slot_base).filter(|_| node.origin.is_none()) {
-                    Some((old, base)) => self.succeed(&mut put, node, base, old)?,
+                    Some((old, base)) => self.plan_replacement(&mut put, node, base, old)?,
                     None => put.contents = Some(self.source_of(node)?),
                 }
                 self.check_link(&put)?;

@@ -145,7 +145,7 @@ impl Snapshot {
 
     /// Adds an entry to the standby tree, unless one is already at that path. The standby tree is a fallback for the
     /// standard files: only absolute paths reach it, and only where the root directory has no such file.
-    pub fn stand_by(&mut self, at: &[u8], entry: Entry, now: Timestamp) -> Result<(), Errno> {
+    pub fn add_to_standby(&mut self, at: &[u8], entry: Entry, now: Timestamp) -> Result<(), Errno> {
         if !self.tree.has_standby() {
             self.tree
                 .add(STANDBY, Arc::new(Inode { links: 2, ..Entry::dir().owned_by_root().into_inode(now) }));

@@ -34,7 +34,7 @@ impl View {
             return Err(Errno::ENOENT);
         }
         self.require_writable_parent(&found).await?;
-        let path = self.intend_as(&found, Intent::Write, for_dir)?;
+        let path = self.authorize_change_as(&found, Intent::Write, for_dir)?;
         Ok((found, path))
     }
 
@@ -58,7 +58,7 @@ impl View {
     /// Adds an inode to the tree. With `replace`, a file that has the name loses it in the same step.
     pub(super) fn create(&self, found: &Found, body: Body, mode: u32, replace: bool) -> Result<Ino, Errno> {
         let mut inode = Inode::new(body, mode, self.caller.now());
-        self.afford(inode.footprint() + entry_cost(&found.name))?;
+        self.check_budget(inode.footprint() + entry_cost(&found.name))?;
         let ino = self.fs.next_ino();
         self.fs.write(|state| {
             if replace
@@ -66,7 +66,7 @@ impl View {
                 && let Some(old) =
                     state.tree.child(dir, &found.name).filter(|&old| state.tree.dir(old).is_err())
             {
-                inode.succeed(state.tree.inode(old)?);
+                inode.inherit_origin(state.tree.inode(old)?);
                 state.tree.unlink(dir, &found.name)?;
                 state.collect(old);
             }
@@ -143,7 +143,7 @@ impl View {
                 if metadata.is_dir() {
                     self.ensure_listed(*ino).await?;
                 }
-                let path = self.intend(found, Intent::Remove)?;
+                let path = self.authorize_change(found, Intent::Remove)?;
                 self.fs.write(|state| {
                     let ino = state.tree.child(dir, &found.name).ok_or(Errno::ENOENT)?;
                     if state.tree.dir(ino).is_ok_and(|dir| !dir.entries.is_empty()) {
@@ -156,7 +156,7 @@ impl View {
                 self.removed(&path);
             }
             (Node::Mounted(Inside { mount, path: inner, .. }), Place::Mounted(_)) if !inner.is_empty() => {
-                let path = self.intend(found, Intent::Remove)?;
+                let path = self.authorize_change(found, Intent::Remove)?;
                 let backend = &mount.backend;
                 if metadata.is_dir() { backend.remove_dir(inner) } else { backend.remove_file(inner) }
                     .await?;
@@ -176,7 +176,7 @@ impl View {
         let found = self.resolve(path, Follow::Always).await?;
         let (node, metadata) = found.existing()?;
         self.require_owner(metadata)?;
-        let path = self.intend(&found, Intent::Keep)?;
+        let path = self.authorize_change(&found, Intent::Keep)?;
         match node {
             Node::Tree(ino) => self.fs.write(|state| {
                 let inode = state.tree.inode_mut(*ino)?;
@@ -205,7 +205,7 @@ impl View {
         let found = self.resolve(path, if follow { Follow::Always } else { Follow::IfSlash }).await?;
         let (node, metadata) = found.existing()?;
         self.require_owner(metadata).or_else(|_| self.require(metadata, WRITE))?;
-        self.intend(&found, Intent::Keep)?;
+        self.authorize_change(&found, Intent::Keep)?;
         match (node, modified) {
             (Node::Tree(ino), _) => self.fs.write(|state| {
                 let inode = state.tree.inode_mut(*ino)?;
@@ -241,10 +241,10 @@ impl View {
         }
         self.require_writable_parent(&found).await?;
         self.screen_replacing(&found).await?;
-        let path = self.intend(&found, Intent::Write)?;
+        let path = self.authorize_change(&found, Intent::Write)?;
         let Some(file) = found.inside() else {
             let ino = self.create(&found, Body::File(draft.finish()), mode, true)?;
-            self.fs.write(|state| state.relieve(ino, self.fs.budget()));
+            self.fs.write(|state| state.spill_if_crowded(ino, self.fs.budget()));
             return Ok(());
         };
         Box::pin(self.replace_mounted(&file, draft.data(), mode)).await?;

@@ -16,7 +16,7 @@ const CHUNK: usize = 64 << 10;
 
 /// What the guards withheld from a script, so that the caller can report it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kept {
+pub enum Restriction {
     /// The file's contents.
     Contents,
     /// The credentials in it.
@@ -116,7 +116,7 @@ impl View {
             Node::Tree(ino) => {
                 let inode = self.fs.read().tree.inode(*ino)?.clone();
                 if let Body::File(data) = &inode.body {
-                    self.afford(data.size().min(most as u64) as usize)?;
+                    self.check_budget(data.size().min(most as u64) as usize)?;
                     while bytes.len() < most && data.read(bytes.len() as u64, CHUNK, &mut bytes)? > 0 {}
                 }
                 let Some((at, ..)) = inode.hosted() else { return Ok(bytes) };
@@ -126,7 +126,7 @@ impl View {
         };
         while bytes.len() < most && remote.read(bytes.len() as u64, CHUNK.min(most), &mut bytes).await? > 0 {
             self.caller.proceed()?;
-            self.afford(bytes.len())?;
+            self.check_budget(bytes.len())?;
         }
         Ok(bytes)
     }
@@ -155,7 +155,7 @@ impl View {
     }
 
     /// Whether the file at `path` is masked or withheld. A missing file is neither.
-    pub async fn keeps_any_of(&self, path: &[u8]) -> bool {
+    pub async fn is_restricted(&self, path: &[u8]) -> bool {
         self.exposure(path).await.is_ok_and(|exposure| exposure != Exposure::Open)
     }
 
@@ -189,12 +189,12 @@ impl View {
     }
 
     /// Reports to the caller that something was withheld from the script at an absolute path.
-    pub fn tell_kept(&self, at: &[u8], what: Kept) {
-        self.caller.kept(at, what);
+    pub fn report_restriction(&self, at: &[u8], what: Restriction) {
+        self.caller.restricted(at, what);
     }
 
-    fn refuse<T>(&self, at: &[u8], what: Kept) -> Result<T, Errno> {
-        self.tell_kept(at, what);
+    fn refuse<T>(&self, at: &[u8], what: Restriction) -> Result<T, Errno> {
+        self.report_restriction(at, what);
         Err(Errno::EACCES)
     }
 
@@ -219,12 +219,12 @@ impl View {
         let refuse = |what| self.refuse(&self.path_of(found)?, what);
         let is_overwritten = how.write && !how.append;
         match exposure {
-            Exposure::Withheld if how.read => refuse(Kept::Contents),
+            Exposure::Withheld if how.read => refuse(Restriction::Contents),
             Exposure::Withheld if how.append && as_key.is_some_and(|it| it.allows_appending) => Ok(exposure),
             // One byte more or less could make a key look like any other file.
-            Exposure::Withheld if is_key => refuse(Kept::Change),
-            Exposure::Masked if how.write && how.read => refuse(Kept::Change),
-            Exposure::Masked if is_overwritten && !self.is_aware_of_masks => refuse(Kept::Change),
+            Exposure::Withheld if is_key => refuse(Restriction::Change),
+            Exposure::Masked if how.write && how.read => refuse(Restriction::Change),
+            Exposure::Masked if is_overwritten && !self.is_aware_of_masks => refuse(Restriction::Change),
             _ => Ok(exposure),
         }
     }
@@ -239,11 +239,11 @@ impl View {
         let mut bytes = Vec::new();
         while file.read(self, bytes.len() as u64, CHUNK, &mut bytes).await? > 0 {
             self.caller.proceed()?;
-            self.afford(bytes.len())?;
+            self.check_budget(bytes.len())?;
         }
         self.caller.guards().mask(&mut bytes);
         if !self.is_aware_of_masks {
-            self.tell_kept(&self.path_of(found)?, Kept::Credentials);
+            self.report_restriction(&self.path_of(found)?, Restriction::Credentials);
         }
         let mut copy = Draft::in_memory(self);
         copy.append(self, &bytes)?;
@@ -280,6 +280,6 @@ impl View {
         if is_as_safe || self.exposure_under(guard, node).await? == Exposure::Open {
             return Ok(());
         }
-        self.refuse(old, Kept::Name)
+        self.refuse(old, Restriction::Name)
     }
 }

@@ -34,7 +34,7 @@ impl View {
 
     /// A fast path that calls `look` on a file of 1 to 256 bytes in the tree, under the filesystem's lock. Returns
     /// `None` for anything else. Read permission and the guards are not checked.
-    pub fn glance<T>(&self, path: &[u8], look: impl FnOnce(&Metadata, &[u8]) -> T) -> Option<T> {
+    pub fn with_small_file<T>(&self, path: &[u8], look: impl FnOnce(&Metadata, &[u8]) -> T) -> Option<T> {
         let state = self.fs.read();
         let (ino, metadata) = self.resolve_now(&state, path, Follow::Always)?.ok()?;
         let Body::File(data) = &state.tree.inode(ino).ok()?.body else { return None };

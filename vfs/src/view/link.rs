@@ -44,7 +44,7 @@ impl View {
             Some(_) if found.trailing_slash => return Err(Errno::ENOTDIR),
             Some(_) => self.require_writable_parent(&found).await?,
         }
-        let path = self.intend(&found, Intent::Write)?;
+        let path = self.authorize_change(&found, Intent::Write)?;
         Ok((found, path))
     }
 
@@ -78,8 +78,8 @@ impl View {
         match (node, found.inside(), &found.dir) {
             (Node::Tree(ino), None, &Place::Tree(dir)) => {
                 // The new name could be used to write the file, so its old name must be writable too.
-                self.intend(&source, Intent::Keep)?;
-                self.afford(entry_cost(&found.name))?;
+                self.authorize_change(&source, Intent::Keep)?;
+                self.check_budget(entry_cost(&found.name))?;
                 self.fs.write(|state| {
                     state.tree.inode_mut(*ino)?.changed = self.caller.now();
                     let is_replaced = |old: &_| replace && old != ino && state.tree.dir(*old).is_err();
@@ -91,7 +91,7 @@ impl View {
                 })
             }
             (Node::Mounted(old), Some(new), _) if old.root == new.root => {
-                self.intend(&source, Intent::Keep)?;
+                self.authorize_change(&source, Intent::Keep)?;
                 let at = self.first_name(&found, &new);
                 self.settle_link(new.mount.backend.hard_link(&old.path, &at), &at, &new).await?;
                 self.changed_mounted(&path, found.node.is_some(), true);

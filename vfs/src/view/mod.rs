@@ -14,7 +14,7 @@ use std::io;
 use std::sync::Arc;
 
 pub use backing::Backing;
-pub use guard::Kept;
+pub use guard::Restriction;
 pub use inspect::DirEntry;
 pub use open::{OpenOptions, Opened};
 use resolve::{Found, Inside, Place};
@@ -79,7 +79,7 @@ pub trait Caller: Send + Sync {
     }
 
     /// Told when the guards withhold something from the script.
-    fn kept(&self, _path: &[u8], _what: Kept) {}
+    fn restricted(&self, _path: &[u8], _what: Restriction) {}
 
     /// The journal that records this caller's changes, if there is one.
     fn journal(&self) -> Option<&Journal>;
@@ -185,7 +185,7 @@ impl View {
 
     /// Checks that the budget has room for `bytes` more, without charging them. If it does not, this tells the caller
     /// and fails with `ENOMEM`.
-    pub fn afford(&self, bytes: usize) -> Result<(), Errno> {
+    pub fn check_budget(&self, bytes: usize) -> Result<(), Errno> {
         if self.fs.budget().fits(bytes) {
             return Ok(());
         }
@@ -194,8 +194,8 @@ impl View {
     }
 
     /// Checks that a copy handed to the embedder is no larger than the whole budget. A sparse file's copy could be.
-    pub fn afford_copy(&self, bytes: usize) -> Result<(), Errno> {
-        if bytes <= self.fs.budget().limit() { Ok(()) } else { self.afford(bytes) }
+    pub fn check_budget_for_copy(&self, bytes: usize) -> Result<(), Errno> {
+        if bytes <= self.fs.budget().limit() { Ok(()) } else { self.check_budget(bytes) }
     }
 
     /// Checks that `data` may grow by `bytes`. With a store, this first moves `data`'s pages there if many are in
@@ -214,7 +214,7 @@ impl View {
                 data.spill(store)?;
             }
         }
-        self.afford(bytes)
+        self.check_budget(bytes)
     }
 
     /// Reports a failed load to the caller, and converts the error to the errno that the script sees.
@@ -228,7 +228,7 @@ impl View {
     }
 
     /// Asks permission to change a path of the tree, then records its current contents as its base and in the journal.
-    pub(crate) fn announce(&self, path: &[u8], intent: Intent) -> Result<(), Errno> {
+    pub(crate) fn authorize_and_record(&self, path: &[u8], intent: Intent) -> Result<(), Errno> {
         self.caller.permit(path, Reach::Local)?;
         let base = self.fs.read().tree.changed.get(path).cloned();
         let state = loop {
@@ -266,18 +266,18 @@ impl View {
     }
 
     /// Asks permission to change the resolved file, in the tree or in a mount, and returns its canonical path.
-    fn intend(&self, found: &Found, intent: Intent) -> Result<Vec<u8>, Errno> {
-        self.intend_as(found, intent, found.node.as_ref().is_some_and(|(_, old)| old.is_dir()))
+    fn authorize_change(&self, found: &Found, intent: Intent) -> Result<Vec<u8>, Errno> {
+        self.authorize_change_as(found, intent, found.node.as_ref().is_some_and(|(_, old)| old.is_dir()))
     }
 
     /// Asks permission to change the resolved file and returns its canonical path. `is_dir` says whether it is, or is
     /// about to be created as, a directory.
-    fn intend_as(&self, found: &Found, intent: Intent, is_dir: bool) -> Result<Vec<u8>, Errno> {
+    fn authorize_change_as(&self, found: &Found, intent: Intent, is_dir: bool) -> Result<Vec<u8>, Errno> {
         let path = self.path_of(found)?;
         match found.inside() {
             Some(Inside { mount, .. }) if !mount.writable => return Err(Errno::EROFS),
             Some(inside) => self.permit_shared(&inside, &path, is_dir)?,
-            None => self.announce(&path, intent)?,
+            None => self.authorize_and_record(&path, intent)?,
         }
         Ok(path)
     }

@@ -99,7 +99,7 @@ impl View {
         self.require(metadata, if options.read { READ } else { 0 } | if options.write { WRITE } else { 0 })?;
         let exposure = self.screen(found, typed, options).await?;
         let canonical =
-            || if options.write { self.intend(found, Intent::Write) } else { Ok(found.name.clone()) };
+            || if options.write { self.authorize_change(found, Intent::Write) } else { Ok(found.name.clone()) };
         let mut file = match (node, metadata.kind) {
             (Node::Descriptor(fd), _) => return Ok(Opened::Descriptor(*fd)),
             (_, Kind::Directory) => File::directory(metadata.clone()),
@@ -126,7 +126,7 @@ impl View {
 
     async fn open_new(&self, found: &Found, options: OpenOptions) -> Result<File, Errno> {
         self.require_writable_parent(found).await?;
-        let path = self.intend(found, Intent::Write)?;
+        let path = self.authorize_change(found, Intent::Write)?;
         let mode = options.mode & 0o7777 & !self.umask;
         match found.inside() {
             None => File::in_tree(self, self.create(found, Body::File(Data::default()), mode, false)?, path),

@@ -56,8 +56,8 @@ impl View {
             let inside = inside.as_ref().map(|dir| dir.child(rest));
             self.screen_naming((node, *kind), [&old, &new], inside.as_ref()).await?;
         }
-        self.intend(&source, Intent::Keep)?;
-        self.intend(&target, Intent::Write)?;
+        self.authorize_change(&source, Intent::Keep)?;
+        self.authorize_change(&target, Intent::Write)?;
 
         if let (Node::Mounted(from), Some(to)) = (node, inside) {
             for ((rest, ..), (old, new)) in beneath.iter().zip(moves()) {
@@ -78,10 +78,10 @@ impl View {
         };
         for path in moves().flat_map(<[_; 2]>::from) {
             self.caller.proceed()?;
-            self.afford(path.len())?;
-            self.announce(&path, Intent::Keep)?;
+            self.check_budget(path.len())?;
+            self.authorize_and_record(&path, Intent::Keep)?;
         }
-        self.afford(entry_cost(&target.name))?;
+        self.check_budget(entry_cost(&target.name))?;
         self.fs.write(|state| {
             self.move_name(state, (from_dir, &source.name), (to_dir, &target.name))?;
             // The moved directories now hold only the sandbox's entries, so they stop following the host.
@@ -113,7 +113,7 @@ impl View {
             Some(replaced) => {
                 let old = state.tree.inode(replaced)?.clone();
                 if old.as_dir().is_none() {
-                    state.tree.inode_mut(ino)?.succeed(&old);
+                    state.tree.inode_mut(ino)?.inherit_origin(&old);
                 }
                 self.remove_name(state, to.0, to.1)?;
                 state.collect(replaced);
@@ -135,7 +135,7 @@ impl View {
             for entry in self.list(&dir).await? {
                 let path = path::join(&prefix, &entry.name);
                 bytes += entry_cost(&path);
-                self.afford(bytes)?;
+                self.check_budget(bytes)?;
                 let node = match &dir {
                     Node::Mounted(inside) => Node::Mounted(inside.child(&entry.name)),
                     _ => Node::Tree(entry.metadata.inode),

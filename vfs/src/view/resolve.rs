@@ -374,7 +374,7 @@ impl View {
         let time = self.fs.read().tree.inode(dir)?.modified;
         let lineage = self.fs.lineage();
         let listing = lazy.load(&lineage, time).await?;
-        self.afford(listing.iter().map(|(name, _, inode)| entry_cost(name) + inode.footprint()).sum())?;
+        self.check_budget(listing.iter().map(|(name, _, inode)| entry_cost(name) + inode.footprint()).sum())?;
         self.fs.write(|state| match &state.tree.dir(dir)?.source {
             Source::Pending(still) if std::ptr::eq(&**still, lazy) => {
                 Ok(state.tree.merge(dir, listing, &lineage)?)

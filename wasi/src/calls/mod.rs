@@ -16,7 +16,7 @@ use wasmtime::{Caller, Engine, Linker};
 
 use crate::abi::{Fault, Memory};
 use crate::guest::Guest;
-use crate::run::Leave;
+use crate::run::GuestExit;
 
 const WASI: &str = "wasi_snapshot_preview1";
 
@@ -104,7 +104,7 @@ pub fn link(engine: &Engine) -> wasmtime::Result<Linker<Guest>> {
         fd_set_wal(fd, is_wal);
     }
     linker.func_wrap(WASI, "proc_exit", |status: u32| -> wasmtime::Result<()> {
-        Err(wasmtime::Error::new(Leave::Exit(status)))
+        Err(wasmtime::Error::new(GuestExit::Exit(status)))
     })?;
     // No descriptor is ever a socket.
     const REFUSAL: u32 = Fault::NOT_SOCKET.0 as u32;
