@@ -284,9 +284,10 @@ impl Caller for Call {
         }
         let verdict = self.policy.as_ref().map_or(Ok(()), |policy| policy.change(path, reach));
         let verdict = verdict.and_then(|()| self.system.guard_runtimes(path));
-        if !self
-            .record_verdict(verdict, || crate::Effect::Change { path: String::from_utf8_lossy(path).into(), reach })
-        {
+        if !self.record_verdict(verdict, || crate::Effect::Change {
+            path: String::from_utf8_lossy(path).into(),
+            reach,
+        }) {
             return Err(Errno::EACCES);
         } else if reach == Reach::Shared {
             self.notice(Notice::new(

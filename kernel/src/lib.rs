@@ -48,7 +48,7 @@ pub use command::{Command, Commands, Tool};
 pub use error::{Error, Result};
 pub use hermitsh_engines::{Metering, Stop};
 pub use hermitsh_vfs::{
-    BoxFuture, DirEntry, Draft, Errno, Exposure, Restriction, Kind, Metadata, OpenOptions, Reach, Timestamp,
+    BoxFuture, DirEntry, Draft, Errno, Exposure, Kind, Metadata, OpenOptions, Reach, Restriction, Timestamp,
     USER_ID, View, lock, path,
 };
 pub use host::Host;

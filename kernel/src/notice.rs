@@ -5,7 +5,7 @@ use std::fmt;
 use hermitsh_engines::quote::shell_escape;
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
-use crate::{Restriction, Obstacle, System};
+use crate::{Obstacle, Restriction, System};
 
 /// What a notice is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

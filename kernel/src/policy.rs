@@ -145,7 +145,11 @@ pub trait Policy: Send + Sync {
 
 impl Call {
     /// Audits a verdict, leaves a notice if it is a refusal, and returns whether the effect may happen.
-    pub(crate) fn record_verdict(&self, verdict: Result<(), Notice>, effect: impl FnOnce() -> Effect) -> bool {
+    pub(crate) fn record_verdict(
+        &self,
+        verdict: Result<(), Notice>,
+        effect: impl FnOnce() -> Effect,
+    ) -> bool {
         if let Some(policy) = self.policy.as_ref().filter(|policy| policy.audits()) {
             policy.audit(&effect(), verdict.is_ok());
         }

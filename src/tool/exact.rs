@@ -141,7 +141,9 @@ pub fn plain(mut value: Value) -> Result<Value, String> {
         let advice = nearest.map(|nearest| format!("; the nearest that can is {nearest}"));
         format!("the number {digits:.100} cannot be passed on exactly{}", advice.unwrap_or_default())
     };
-    replace_marked(&mut value, &|digits| exact_number(digits).map(Value::from).ok_or_else(|| refusal(digits)))?;
+    replace_marked(&mut value, &|digits| {
+        exact_number(digits).map(Value::from).ok_or_else(|| refusal(digits))
+    })?;
     Ok(value)
 }
 

@@ -36,7 +36,9 @@ impl Footprint {
         if most.is_some_and(|most| to > most) {
             return Ok(false);
         }
-        self.0.grow((to - from).saturating_mul(unit)).map_err(|Stop| wasmtime::Error::new(GuestExit::Limit))?;
+        self.0
+            .grow((to - from).saturating_mul(unit))
+            .map_err(|Stop| wasmtime::Error::new(GuestExit::Limit))?;
         Ok(true)
     }
 }

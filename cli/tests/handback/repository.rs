@@ -28,6 +28,14 @@ fn work_on_both_sides_of_a_repository_merges() {
 }
 
 #[test]
+fn a_huge_sparse_index_is_not_read_to_merge_the_host_s_changes_into_it() {
+    let project = Project::new(REPOSITORY);
+    project.agent("truncate -s 100G .git/index");
+    project.real("echo s > staged; git add staged");
+    assert_eq!(project.agent("stat -c %s .git/index"), "107374182400\n");
+}
+
+#[test]
 fn a_reference_is_swapped_only_from_the_value_that_the_sandbox_saw() {
     const MOVES: &str = "git commit -q --allow-empty -m host";
     for pack_first in ["", "git pack-refs --all"] {

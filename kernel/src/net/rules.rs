@@ -86,7 +86,8 @@ impl Rules {
     }
 
     pub(super) fn allows_private(&self, url: &Url) -> bool {
-        self.private_addresses || self.prefixes.iter().any(|prefix| prefix.names_address() && prefix.covers(url))
+        self.private_addresses
+            || self.prefixes.iter().any(|prefix| prefix.names_address() && prefix.covers(url))
     }
 
     /// Whether a proxy may look up the name of `url`, which no check here can follow. Under `*` alone the script

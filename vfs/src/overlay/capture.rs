@@ -8,7 +8,7 @@ use std::sync::Arc;
 
 use sha2::{Digest as _, Sha256};
 
-use super::follow::read_whole;
+use super::follow::{read_whole, shared_bytes};
 use super::{Base, Digest, LastRead, Lower, Version};
 use crate::data::PAGE;
 use crate::inode::{Body, Inode};
@@ -236,7 +236,7 @@ impl View {
         let file = path::join(&lower.at, &file);
         let changed = self.fs.read().tree.changed.get(&file).cloned().flatten();
         let packed = match changed {
-            Some(base) => base.contents.as_ref()?.to_vec().ok()?,
+            Some(base) => shared_bytes(base.contents.as_ref()?)?,
             None => {
                 let (stat, bytes) = read_whole(lower, &file).ok()??;
                 let read = self.last_read(&file).ok()?.and_then(|read| read.version);

@@ -151,9 +151,9 @@ impl State {
         {
             return None;
         }
-        let old = base.map_or(Some(Vec::new()), |base| base.contents.as_ref()?.to_vec().ok())?;
+        let old = base.map_or(Some(Vec::new()), |base| shared_bytes(base.contents.as_ref()?))?;
         let (stat, new) = read_whole(lower, at).ok()??;
-        let merged = shared.merge(path::basename(at), &old, &ours.to_vec().ok()?, &new)?;
+        let merged = shared.merge(path::basename(at), &old, &shared_bytes(ours)?, &new)?;
         let contents = Some(Data::from_bytes(&new));
         self.tree.set_base(
             at,
@@ -161,6 +161,11 @@ impl State {
         );
         self.tree.edit(ino, |inode| inode.body = Body::File(Data::from_bytes(&merged))).ok()
     }
+}
+
+/// The bytes of a shared file, unless it is too large to merge. A sparse file can be far larger than memory.
+pub(super) fn shared_bytes(data: &Data) -> Option<Vec<u8>> {
+    (data.size() <= LARGEST_CAUGHT_UP).then(|| data.to_vec().ok())?
 }
 
 /// Reads a host file whole, stopping at about `LARGEST_CAUGHT_UP` bytes. Returns `None` if the backend has no handles.

@@ -98,8 +98,9 @@ impl View {
         }
         self.require(metadata, if options.read { READ } else { 0 } | if options.write { WRITE } else { 0 })?;
         let exposure = self.screen(found, typed, options).await?;
-        let canonical =
-            || if options.write { self.authorize_change(found, Intent::Write) } else { Ok(found.name.clone()) };
+        let canonical = || {
+            if options.write { self.authorize_change(found, Intent::Write) } else { Ok(found.name.clone()) }
+        };
         let mut file = match (node, metadata.kind) {
             (Node::Descriptor(fd), _) => return Ok(Opened::Descriptor(*fd)),
             (_, Kind::Directory) => File::directory(metadata.clone()),
