@@ -4,6 +4,7 @@
 //! those that are missing. The volume remembers them, because a snapshot from before that sandbox joined lacks them,
 //! and restoring it must not take the sandbox's commands away.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::sync::Arc;
 
@@ -52,6 +53,8 @@ pub enum Layout {
 #[derive(Clone, Default)]
 pub(crate) struct Installed {
     commands: Vec<Arc<Commands>>,
+    /// The starting directories that [`Volume::install`] has been given.
+    directories: BTreeSet<Vec<u8>>,
     /// `None` until the standard files are first installed.
     layout: Option<Layout>,
 }
@@ -170,6 +173,7 @@ impl Volume {
         let (cwd, now) = (self.locate(cwd), self.shared().system.host.now());
         let mut installed = lock(&self.shared().installed);
         installed.layout.get_or_insert(layout);
+        installed.directories.insert(cwd.clone());
         Ok(self.amend(|files| {
             installed.add_standard_files(files);
             if installed.is_hidden() {
@@ -213,7 +217,10 @@ impl Volume {
 
     /// Installs the standard files and commands that a joining sandbox needs, if they are not there yet.
     pub(crate) fn admit(&self, system: &System, cwd: &[u8]) -> io::Result<()> {
-        self.install(Layout::default(), cwd)?;
+        // Installing again would bring back what has since been removed on purpose, such as `/tmp`.
+        if !lock(&self.shared().installed).directories.contains(cwd) {
+            self.install(Layout::default(), cwd)?;
+        }
         let (mut installed, mut new) = (lock(&self.shared().installed), Commands::default());
         for command in system.commands() {
             if installed.commands.iter().all(|known| known.get(command.name()).is_none()) {
