@@ -7,7 +7,12 @@ import { setPinningCarrier } from "./network.js";
 
 const location = (): URL => new URL("./hermitsh.wasm", import.meta.url);
 
-setLoader({ load: () => readFile(location()), loadSync: () => readFileSync(location()) });
+function keepAlive(): () => void {
+  const timer = setInterval(() => {}, 60_000);
+  return () => clearInterval(timer);
+}
+
+setLoader({ load: () => readFile(location()), loadSync: () => readFileSync(location()), keepAlive });
 // Few programs need it, and Node's HTTP modules take long to load.
 setPinningCarrier({
   resolve: async (name) => (await import("./node/carrier.js")).resolve(name),

@@ -3,6 +3,7 @@
 import { failure, messageOf } from "../errors.js";
 import { link } from "../glue.js";
 import type { Exports, Outcome, Task } from "./abi.js";
+import { waitForEngine } from "./module.js";
 import { Port } from "./port.js";
 import type { Abandonable } from "./port.js";
 
@@ -34,7 +35,7 @@ export class Machine {
 
   static async start(module: WebAssembly.Module): Promise<Machine> {
     const machine = new Machine();
-    await machine.exports({ module_or_path: module });
+    await waitForEngine(machine.exports({ module_or_path: module }));
     return machine;
   }
 

@@ -7,6 +7,8 @@ export type WasmSource = WebAssembly.Module | BufferSource | Response;
 export interface Loader {
   load(): Promise<WasmSource>;
   loadSync?(): BufferSource;
+  /** Keeps the event loop running until the function that it returns is called. */
+  keepAlive?(): () => void;
 }
 
 let loader: Loader | undefined;
@@ -15,6 +17,16 @@ let compiling: Promise<WebAssembly.Module> | undefined;
 
 export function setLoader(platform: Loader): void {
   loader = platform;
+}
+
+/**
+ * Waits while the engine compiles or instantiates the module.
+ *
+ * If Node's event loop has nothing else to wait for, Node runs what follows outside the loop. It then blocks until the
+ * engine has optimised all the code that ran, which holds up the timers of a first busy script by tens of milliseconds.
+ */
+export function waitForEngine<T>(work: Promise<T>): Promise<T> {
+  return work.finally(loader?.keepAlive?.());
 }
 
 async function compile(pending: WasmSource | Promise<WasmSource> | undefined): Promise<WebAssembly.Module> {
@@ -40,7 +52,7 @@ export async function init(source?: WasmSource | Promise<WasmSource>): Promise<v
 
 export async function getModule(source?: WasmSource | Promise<WasmSource>): Promise<WebAssembly.Module> {
   if (compiled) return compiled;
-  if (source || !compiling) compiling = compile(source ?? loader?.load());
+  if (source || !compiling) compiling = waitForEngine(compile(source ?? loader?.load()));
   try {
     return (compiled = await compiling);
   } finally {
