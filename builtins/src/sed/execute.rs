@@ -173,8 +173,9 @@ impl<'a> Machine<'a> {
 
     fn charge(&mut self) -> Result<(), Stop> {
         let edited = self.sink.edit.as_ref().map_or(0, |edit| edit.contents.len());
-        let spaces = [&self.pattern.text, &self.hold.text, &self.scratch.spare].map(Vec::capacity);
-        let bytes = spaces.into_iter().fold(edited + self.appended_bytes, usize::saturating_add);
+        // This runs for every line, and a build for size does not unroll a loop over the buffers.
+        let spaces = self.pattern.text.capacity() + self.hold.text.capacity() + self.scratch.spare.capacity();
+        let bytes = spaces + edited + self.appended_bytes;
         if bytes.abs_diff(self.memory.bytes()) < 4096 { Ok(()) } else { self.memory.set(bytes) }
     }
 
