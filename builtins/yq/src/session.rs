@@ -5,6 +5,7 @@ use hermitsh_kernel::{Args, Process};
 use super::document::{Heap, Kind, NULL, Origin, Place, Slot};
 use super::eval::{Evaluator, Found, Scope};
 use super::failure::{Attempt, Failure};
+use super::format::yaml::Anchors;
 use super::jq_style::{self, JqFilter};
 use super::options::{FrontMatter, Options};
 use super::printer::Printer;
@@ -20,6 +21,8 @@ struct Session<'s> {
     filter: Option<Expr>,
     /// The filter as jq's, once that has been needed.
     jq: Option<JqFilter>,
+    /// Those of the file that is being read.
+    anchors: Anchors,
 }
 
 pub async fn run(
@@ -49,9 +52,8 @@ pub async fn run(
         ),
     };
     let evaluator = Evaluator { p, heap, options, patterns: Default::default() };
-    Session { evaluator, printer: Printer::new(options, splitter, heap), args, source, filter, jq }
-        .run()
-        .await
+    let printer = Printer::new(options, splitter, heap);
+    Session { evaluator, printer, args, source, filter, jq, anchors: Anchors::new() }.run().await
 }
 
 impl Session<'_> {
@@ -91,7 +93,7 @@ impl Session<'_> {
     /// The documents of a piece. `next` is where the first is from, and then where the next piece's is.
     async fn read(&mut self, piece: &Piece, next: &mut Origin) -> Attempt<Found> {
         let Evaluator { options, heap, .. } = self.evaluator;
-        let documents = piece.documents(options, heap).await?;
+        let documents = piece.documents(&mut self.anchors, options, heap).await?;
         if let (Some(what), true, 0) = (documents.loss, options.settings.is_edit, piece.file) {
             return Err(options.refusal_to_lose(what));
         }

@@ -4,7 +4,7 @@ use hermitsh_kernel::{Charge, Contents, Input, Process};
 
 use super::document::Heap;
 use super::failure::{Attempt, Failure};
-use super::format::yaml::{has_marker, is_leading};
+use super::format::yaml::{Anchors, has_marker, is_leading};
 use super::format::{Documents, Format, Settings};
 use super::options::Options;
 
@@ -17,12 +17,24 @@ pub struct Piece {
 }
 
 impl Piece {
-    pub async fn documents(&self, options: &Options, heap: &Heap) -> Attempt<Documents> {
+    pub async fn documents(
+        &self,
+        anchors: &mut Anchors,
+        options: &Options,
+        heap: &Heap,
+    ) -> Attempt<Documents> {
         let name = String::from_utf8_lossy(&options.files[self.file]);
+        if self.lines_before == 0 {
+            anchors.clear();
+        }
         // What opens a later file stays with its first key, and so survives a merge.
         let takes_leading = options.settings.takes_leading && !(options.evaluates_all && self.file > 0);
         let settings = Settings { takes_leading, ..options.settings.clone() };
-        match options.input_format.read_in_turns(&self.bytes, self.lines_before, &settings, heap).await {
+        match options
+            .input_format
+            .read_in_turns(&self.bytes, self.lines_before, anchors, &settings, heap)
+            .await
+        {
             Err(Failure::Final(problem) | Failure::Rejected(problem)) => {
                 Err(Failure::Final(format!("bad file '{name}': {problem}")))
             }

@@ -93,11 +93,11 @@ impl Number {
     }
 }
 
-/// The shortest spelling of a float, as Go writes it. Below `smallest` it has an exponent.
-pub fn spell(float: f64, smallest: f64) -> String {
+/// The shortest spelling of a float, as Go writes it. A size outside `usual` has an exponent.
+pub fn spell(float: f64, usual: std::ops::Range<f64>) -> String {
     if float.is_infinite() {
         return if float > 0.0 { "+Inf" } else { "-Inf" }.into();
-    } else if float == 0.0 || float.is_nan() || (smallest..1e21).contains(&float.abs()) {
+    } else if float == 0.0 || float.is_nan() || usual.contains(&float.abs()) {
         return float.to_string();
     }
     let text = format!("{float:e}");
@@ -125,6 +125,6 @@ pub fn in_json(data: &Data, keeps_digits: bool) -> Option<String> {
         {
             Some(data.text.clone())
         }
-        Number::Float(float) => float.is_finite().then(|| spell(float, 1e-6)),
+        Number::Float(float) => float.is_finite().then(|| spell(float, 1e-6..1e21)),
     }
 }

@@ -90,14 +90,14 @@ fn scalars(operator: Arithmetic, left: &Data, right: &Data, layout: &str, heap: 
         (data.tag, data.text, data.style) = (tag, text, style);
         Ok(heap.node(data))
     };
-    let is_date = left.standard_tag() == TIMESTAMP || left.tag == STR && layout != time::RFC3339;
+    let is_date = left.standard_tag() == TIMESTAMP || left.standard_tag() == STR && layout != time::RFC3339;
     let date = if is_date { time::parse_usual(&left.text, layout) } else { None };
     match (operator, Number::of(left), Number::of(right), date) {
         (_, Some(one), Some(other), _) => match numbers(operator, one, other)? {
             Number::Integer(n @ 0..) if left.text.starts_with("0x") => like_left(INT, format!("0x{n:X}")),
             Number::Integer(n @ 0..) if left.text.starts_with("0o") => like_left(INT, format!("0o{n:o}")),
             Number::Integer(n) => like_left(INT, n.to_string()),
-            Number::Float(float) => like_left(FLOAT, scalar::spell(float, 1e-4)),
+            Number::Float(float) => like_left(FLOAT, scalar::spell(float, 1e-4..1e6)),
         },
         (Add | Subtract, .., Some(date)) => {
             let duration = time::duration(&right.text).map(|span| if operator == Add { span } else { -span });

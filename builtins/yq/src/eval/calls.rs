@@ -6,6 +6,7 @@ use super::assign::update;
 use super::{Evaluator, Found, Scope};
 use crate::document::{Kind, NULL, Node, Place};
 use crate::failure::{Attempt, Failure, rejected};
+use crate::format::yaml::Anchors;
 use crate::format::{Format, Settings};
 use crate::operators::{Call, Control, Operator, Run, from_entries, to_entries};
 use crate::syntax::{self, Expr};
@@ -113,7 +114,7 @@ impl Evaluator<'_> {
                 let (map, original) = (from_entries(&changed, heap)?, at.node.resolved());
                 let notes = original.read().notes().clone();
                 map.edit(|data| *data.notes_mut() = notes);
-                Ok(vec![at.result(map)])
+                Ok(vec![self.detached(map)])
             }
             Control::With => {
                 for target in self.eval_one(argument, at, scope).await? {
@@ -157,7 +158,8 @@ impl Evaluator<'_> {
             return Ok(self.heap.string(text));
         };
         let settings = Settings { takes_leading: false, is_edit: false, ..self.options.settings.clone() };
-        let mut documents = format.read_in_turns(&contents, 0, &settings, self.heap).await?.roots;
+        let mut documents =
+            format.read_in_turns(&contents, 0, &mut Anchors::new(), &settings, self.heap).await?.roots;
         Ok(match documents.len() {
             0 => self.heap.null(),
             1 => documents.remove(0),

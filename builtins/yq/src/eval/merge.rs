@@ -21,11 +21,11 @@ pub fn merged(base: &Node, other: &Node, flags: MergeFlags, heap: &Heap) -> Resu
 pub fn merge(target: &Node, source: &Node, flags: MergeFlags, heap: &Heap) -> Result<(), Stop> {
     heap.descend()?;
     let from = source.read();
-    let goes_inside =
-        from.kind == Kind::Map || from.kind == Kind::Seq && (flags.appends_lists || flags.merges_lists);
+    let appends = flags.appends_lists && !flags.only_new;
+    let goes_inside = from.kind == Kind::Map || from.kind == Kind::Seq && (appends || flags.merges_lists);
     if goes_inside && target.kind() == from.kind {
-        unflow_if_empty(target);
         target.edit(|data| take_attributes(data, &from, flags));
+        unflow_if_empty(target);
     } else if flags.only_new && !target.is_null() {
         return Ok(());
     } else {
@@ -34,7 +34,7 @@ pub fn merge(target: &Node, source: &Node, flags: MergeFlags, heap: &Heap) -> Re
             data.become_like(copy, flags.replaces_tags);
             take_attributes(data, &from, flags);
         });
-        return Ok(());
+        return unflow(target, flags, heap);
     }
     if from.kind == Kind::Map {
         for pair @ [key, value] in from.pairs() {
@@ -45,21 +45,35 @@ pub fn merge(target: &Node, source: &Node, flags: MergeFlags, heap: &Heap) -> Re
                     merge(&own_value, value, flags, heap)?;
                 }
                 None if flags.only_existing => {}
-                None => append(target, pair, heap)?,
+                None => append(target, pair, flags, heap)?,
             }
         }
         return Ok(());
     }
-    let own = if flags.appends_lists { Vec::new() } else { target.children() };
+    let own = if appends { Vec::new() } else { target.children() };
     for (own, item) in own.iter().zip(&from.children) {
         merge(own, item, flags, heap)?;
     }
-    append(target, from.children.get(own.len()..).unwrap_or_default(), heap)
+    append(target, from.children.get(own.len()..).unwrap_or_default(), flags, heap)
 }
 
-fn append(target: &Node, children: &[Node], heap: &Heap) -> Result<(), Stop> {
+fn append(target: &Node, children: &[Node], flags: MergeFlags, heap: &Heap) -> Result<(), Stop> {
     let copies = heap.copies(children)?;
+    if target.kind() == Kind::Map || flags.merges_lists {
+        copies.iter().try_for_each(|copy| unflow(copy, flags, heap))?;
+    }
     target.edit(|data| data.children.extend(copies));
+    Ok(())
+}
+
+/// yq builds a new map entry by entry, so it is a block whatever the style of the map that it came from.
+/// A list is copied whole, unless lists are merged too.
+fn unflow(node: &Node, flags: MergeFlags, heap: &Heap) -> Result<(), Stop> {
+    heap.descend()?;
+    if node.kind() == Kind::Map || node.kind() == Kind::Seq && flags.merges_lists {
+        node.edit(|data| data.style = Style::Plain);
+        node.children().iter().try_for_each(|child| unflow(child, flags, heap))?;
+    }
     Ok(())
 }
 

@@ -193,6 +193,9 @@ impl Evaluator<'_> {
     async fn array(&mut self, items: Option<&Expr>, input: &[Place], scope: &Scope) -> Attempt<Found> {
         let mut found = Vec::new();
         for group in groups(input) {
+            // A list made from all the documents has nothing for those that lack a key.
+            let is_together = group.iter().all(|place| matches!(place.slot, Slot::Together));
+            let scope = &if is_together { scope.read_only() } else { scope.clone() };
             let items = match items {
                 Some(items) if !group.is_empty() => self.eval(items, group, scope).await?,
                 _ => Vec::new(),
@@ -252,6 +255,8 @@ impl Evaluator<'_> {
         };
         let mut found = Vec::new();
         for group in groups(input) {
+            // After a failed `select`, `"name: " + .name` gives nothing, although the literal is there.
+            let needs_both = needs_both || group.is_empty() && matches!(operator, Binary::Arithmetic(_));
             for one in or_absent(self.eval(left, group, scope).await?, !needs_both && !group.is_empty()) {
                 let is_true = one.as_ref().is_some_and(|one| one.node.is_truthy());
                 match operator {

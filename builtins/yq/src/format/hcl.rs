@@ -2,6 +2,7 @@
 
 use hcl_edit::expr::{Expression, ObjectKey};
 use hcl_edit::structure::{Body, Structure};
+use hcl_edit::template::{Element, Template};
 use hcl_edit::{Decorate, RawString};
 
 use crate::document::{Heap, Kind, Node, Style, add_lines};
@@ -33,7 +34,9 @@ fn comment(space: Option<&RawString>) -> String {
 
 fn from_body(body: &Body, heap: &Heap) -> Attempt<Node> {
     let map = heap.map(Vec::new());
-    for structure in body {
+    // yq gives the attributes first.
+    for structure in body.iter().filter(|it| it.is_attribute()).chain(body.iter().filter(|it| it.is_block()))
+    {
         heap.descend()?;
         let (mut names, value) = match structure {
             Structure::Attribute(attribute) => {
@@ -89,6 +92,17 @@ fn from_expression(expression: &Expression, heap: &Heap) -> Attempt<Node> {
             heap.plain(&spelling(expression))
         }
         Expression::String(text) => styled(heap.string(text.as_str()), Style::Double),
+        // yq leaves the quotes around a lone `"${a}"`.
+        Expression::StringTemplate(template) if template.len() > 1 => {
+            let mut text = String::new();
+            for element in template.iter() {
+                match element {
+                    Element::Literal(literal) => text.push_str(literal),
+                    other => text.push_str(&Template::from_iter([other.clone()]).to_string()),
+                }
+            }
+            styled(heap.string(text), Style::Double)
+        }
         Expression::HeredocTemplate(heredoc) => {
             styled(heap.string(heredoc.template.to_string()), Style::Double)
         }

@@ -12,7 +12,10 @@ pub mod toml;
 mod xml;
 pub mod yaml;
 
+use std::borrow::Cow;
+
 use bstr::ByteSlice;
+use encoding_rs::{Encoding, UTF_8};
 use hermitsh_kernel::Error;
 
 use super::document::{Buffer, Heap, Kind, Merging, Node, STR};
@@ -96,6 +99,19 @@ fn text(bytes: &[u8]) -> Attempt<&str> {
     Ok(text.strip_prefix('\u{feff}').unwrap_or(text))
 }
 
+/// YAML may also be UTF-16 with a byte order mark, which is what Windows PowerShell writes.
+fn yaml_text<'b>(bytes: &'b [u8], heap: &Heap) -> Attempt<Cow<'b, str>> {
+    let Some((encoding, mark)) = Encoding::for_bom(bytes).filter(|(encoding, _)| *encoding != UTF_8) else {
+        return text(bytes).map(Cow::Borrowed).map_err(|_| Failure::Unsupported {
+            message: "YAML that is neither UTF-8 nor UTF-16 is not supported".into(),
+            hint: "convert it first, as with iconv -f latin1 -t utf-8",
+        });
+    };
+    heap.admit(bytes.len().saturating_mul(2))?;
+    let text = encoding.decode_without_bom_handling_and_without_replacement(&bytes[mark..]);
+    text.ok_or_else(|| Failure::Final("invalid UTF-16".into()))
+}
+
 impl Format {
     pub fn named(name: &[u8]) -> hermitsh_kernel::Result<Self> {
         Ok(match name {
@@ -133,20 +149,9 @@ impl Format {
         matches!(self, Self::Yaml | Self::Kyaml)
     }
 
-    /// Reads the documents in `bytes`, which come after so many lines of their file.
-    pub fn read(
-        self,
-        bytes: &[u8],
-        lines_before: usize,
-        settings: &Settings,
-        heap: &Heap,
-    ) -> Attempt<Documents> {
+    fn read(self, bytes: &[u8], settings: &Settings, heap: &Heap) -> Attempt<Documents> {
         match self {
-            Self::Yaml | Self::Kyaml => {
-                let mut reader = yaml::Reader::new(text(bytes)?, lines_before, settings, heap)?;
-                while reader.step()? {}
-                Ok(reader.finish())
-            }
+            Self::Yaml | Self::Kyaml => yaml::read(text(bytes)?, settings, heap),
             Self::Json => json::read(bytes, settings, heap),
             Self::Toml => toml::read(text(bytes)?, heap),
             Self::Xml => xml::read(text(bytes)?, &settings.xml, heap),
@@ -161,27 +166,25 @@ impl Format {
         }
     }
 
-    /// Like [`read`](Self::read), but lets other jobs have their turns during a long YAML document.
+    /// Reads the documents in `bytes`, which come after so many lines of their file. Other jobs have their turns
+    /// during a long YAML document.
     pub async fn read_in_turns(
         self,
         bytes: &[u8],
         lines_before: usize,
+        anchors: &mut yaml::Anchors,
         settings: &Settings,
         heap: &Heap,
     ) -> Attempt<Documents> {
         if !self.is_yaml() {
-            return self.read(bytes, lines_before, settings, heap);
+            return self.read(bytes, settings, heap);
         }
-        let mut reader = yaml::Reader::new(text(bytes)?, lines_before, settings, heap)?;
-        while reader.step()? {
-            heap.meter().tick(1).await;
-        }
-        Ok(reader.finish())
+        yaml::read_in_turns(yaml_text(bytes, heap)?, lines_before, anchors, settings, heap).await
     }
 
     /// The first document in a string, or null.
     pub fn read_one(self, text: &str, settings: &Settings, heap: &Heap) -> Attempt<Node> {
-        let documents = self.read(text.as_bytes(), 0, &settings.inside_filter(self, 0), heap)?;
+        let documents = self.read(text.as_bytes(), &settings.inside_filter(self, 0), heap)?;
         Ok(documents.roots.into_iter().next().unwrap_or_else(|| heap.null()))
     }
 }

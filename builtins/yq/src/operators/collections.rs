@@ -257,7 +257,7 @@ pub fn filter(c: &Call, children: KeyedChildren) -> Attempt<Found> {
     let kept = children.iter().filter(|child| passes(child)).map(|(child, _)| &child.node);
     let (list, style) = (c.heap.seq(c.heap.copies(kept)?), c.input().read().style);
     list.edit(|data| data.style = style);
-    c.result(list)
+    Ok(vec![Place::detached(list, c.heap)])
 }
 
 pub fn any(c: &Call, children: KeyedChildren) -> Attempt<Found> {

@@ -14,21 +14,34 @@ const BYTES_PER_BYTE: usize = 2 * size_of::<Expr>();
 
 pub fn parse(source: &str, heap: &Heap) -> Attempt<Expr> {
     heap.admit(source.len().saturating_mul(BYTES_PER_BYTE))?;
-    let mut parser = Parser { source, rest: source, depth: 0, heap };
-    parser.skip_blanks();
-    let expr = if parser.rest.is_empty() { Expr::Identity } else { parser.union()? };
-    parser.skip_blanks();
-    if parser.rest.is_empty() { Ok(expr) } else { Err(parser.unexpected()) }
+    let parse = |nests_quotes| Parser { source, rest: source, depth: 0, nests_quotes, heap }.whole();
+    match parse(true) {
+        Err(Failure::Rejected(reason)) if source.contains("\\(") => match parse(false) {
+            Err(Failure::Rejected(_)) => Err(Failure::Rejected(reason)),
+            other => other,
+        },
+        other => other,
+    }
 }
 
 pub(super) struct Parser<'s> {
     source: &'s str,
     pub rest: &'s str,
     depth: usize,
+    /// Whether `\(…)` may hold strings, as in jq. Otherwise, as in yq, a `\(` that is not closed before the next
+    /// quote stands for itself, which lets a regular expression match a parenthesis.
+    pub nests_quotes: bool,
     heap: &'s Heap,
 }
 
 impl<'s> Parser<'s> {
+    fn whole(mut self) -> Attempt<Expr> {
+        self.skip_blanks();
+        let expr = if self.rest.is_empty() { Expr::Identity } else { self.union()? };
+        self.skip_blanks();
+        if self.rest.is_empty() { Ok(expr) } else { Err(self.unexpected()) }
+    }
+
     pub fn skip_blanks(&mut self) {
         self.rest = self.rest.trim_ascii_start();
         while self.rest.starts_with('#') {

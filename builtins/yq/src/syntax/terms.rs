@@ -11,6 +11,21 @@ fn is_in_key(c: char) -> bool {
     !c.is_ascii_whitespace() && !";{}:[],|.()=!".contains(c)
 }
 
+/// Whether the parenthesis that has just opened closes before the string ends. An escaped one does not count.
+fn is_closed(rest: &str) -> bool {
+    let (mut chars, mut depth) = (rest.chars(), 1);
+    while depth > 0 {
+        match chars.next() {
+            None | Some('"') => return false,
+            Some('\\') => drop(chars.next()),
+            Some('(') => depth += 1,
+            Some(')') => depth -= 1,
+            Some(_) => {}
+        }
+    }
+    true
+}
+
 impl Parser<'_> {
     /// An operand with the keys and indexes that follow it.
     pub fn term(&mut self) -> Attempt<Expr> {
@@ -125,7 +140,7 @@ impl Parser<'_> {
 
     /// What follows the quote that opens a string. An unknown escape stays as it is, for a regular expression.
     fn string(&mut self) -> Attempt<Expr> {
-        let (mut parts, mut text) = (Vec::new(), String::new());
+        let (mut parts, mut text, mut interpolates) = (Vec::new(), String::new(), true);
         loop {
             text.push_str(self.take_while(|c| c != '"' && c != '\\'));
             let mut chars = self.rest.chars();
@@ -135,9 +150,10 @@ impl Parser<'_> {
                 None => return Err(self.unexpected()),
             };
             self.rest = chars.as_str();
+            interpolates = interpolates && (escape != Some('(') || self.nests_quotes || is_closed(self.rest));
             match escape {
                 None => break,
-                Some('(') => {
+                Some('(') if interpolates => {
                     parts.extend([Expr::Literal(STR, std::mem::take(&mut text)), self.union()?]);
                     self.expect(")")?;
                 }

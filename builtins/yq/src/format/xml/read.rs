@@ -99,25 +99,28 @@ impl Builder<'_> {
     }
 
     fn comment(&mut self, text: &str) {
-        let lines = text.lines().map(|line| format!("# {}", line.trim_start()));
-        let comment = lines.filter(|line| line.len() > 2).collect::<Vec<_>>().join("\n");
+        let lines =
+            text.split('\n').map(|line| format!("# {}", line.trim_start_matches(' ')).trim_end().to_owned());
+        let comment = lines.collect::<Vec<_>>().join("\n");
         match self.holder() {
-            _ if !self.element.texts.is_empty() => add_lines(&mut self.element.line, comment.trim_end()),
-            Some(holder) => holder.edit(|data| add_lines(&mut data.notes_mut().foot, comment.trim_end())),
-            None => add_lines(&mut self.element.head, comment.trim_end()),
+            _ if !self.element.texts.is_empty() => add_lines(&mut self.element.line, &comment),
+            Some(holder) => holder.edit(|data| add_lines(&mut data.notes_mut().foot, &comment)),
+            None => add_lines(&mut self.element.head, &comment),
         }
     }
 
     /// The open element as a node, with the comment that belongs above its key.
     fn finish(&mut self, parent: Element) -> (String, Node, String) {
-        let Element { name, fields, latest, mut texts, mut head, line, .. } =
+        let Element { name, fields, latest, mut texts, mut head, mut line, .. } =
             std::mem::replace(&mut self.element, parent);
         let heap = self.heap;
         if texts.len() + usize::from(latest.is_some()) > 1 {
             self.loss = Some("the order of text and elements");
         }
         let has_text = !texts.is_empty();
-        let is_simple = fields.is_empty() && texts.len() < 2;
+        if fields.is_empty() && !has_text && !name.is_empty() {
+            line = std::mem::take(&mut head);
+        }
         let content = if texts.len() > 1 {
             heap.seq(texts)
         } else {
@@ -126,7 +129,7 @@ impl Builder<'_> {
         if !line.is_empty() {
             content.edit(|data| data.notes_mut().line = line);
         }
-        if is_simple {
+        if fields.is_empty() {
             return (name, content, head);
         }
         let mut children =
@@ -165,6 +168,12 @@ pub fn read(text: &str, names: &XmlSettings, heap: &Heap) -> Attempt<Documents> 
         })?;
         if !matches!(event, Event::Text(_) | Event::CData(_) | Event::GeneralRef(_)) {
             builder.end_text();
+            if let (true, Some(text)) = (
+                builder.parents.is_empty() && builder.element.fields.is_empty(),
+                builder.element.texts.first(),
+            ) {
+                return Err(malformed(format!("the text [{}] is outside any element", text.text())));
+            }
         }
         match event {
             Event::Start(tag) | Event::Empty(tag) => builder.open(&tag)?,

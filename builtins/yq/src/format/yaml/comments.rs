@@ -3,7 +3,7 @@
 //! It is the head of the entry below, unless it is indented as part of what ended above, or touches the entry
 //! above and has a blank line below. Then it is a foot. These are the rules by which yq places it.
 
-use crate::document::{Node, add_lines};
+use crate::document::{Kind, Node, add_lines};
 
 pub struct Comment<'t> {
     /// With its `#`.
@@ -24,8 +24,8 @@ pub struct Pending<'t> {
     pub comments: Vec<Comment<'t>>,
     /// The collections that have ended since the last node, from the innermost.
     pub closed: Vec<Level>,
-    /// Whether the last node was a scalar that was written out.
-    pub follows_scalar: bool,
+    /// Whether the last node ended with text of its own, as a block collection or an empty value does not.
+    pub follows_text: bool,
 }
 
 /// Comments as one, with a blank line wherever the file had any.
@@ -50,19 +50,21 @@ impl<'t> Pending<'t> {
     pub fn take(&mut self, next: Option<usize>, previous: Option<&Node>) -> Vec<Comment<'t>> {
         let closed = std::mem::take(&mut self.closed);
         let own_lines = self.comments.iter().take_while(|comment| !comment.is_inline).count();
-        let can_cling =
-            self.follows_scalar || previous.is_some_and(|entry| !entry.read().notes().head.is_empty());
         let mut placed = 0;
         let is_one_group =
             |above: &Comment, below: &Comment| !below.follows_blank && below.column >= above.column;
         for group in self.comments[..own_lines].chunk_by(is_one_group) {
             let (first, last) = (&group[0], &group[group.len() - 1]);
-            let level = closed.iter().position(|(column, _)| *column <= first.column);
+            let can_cling =
+                self.follows_text || closed.first().is_some_and(|(column, _)| first.column < *column);
+            // An item that is a map takes no foot, which goes to the key of its list.
+            let level =
+                closed.iter().position(|(column, node)| *column <= first.column && node.kind() != Kind::Map);
             let by_column = level.map(|level| &closed[level].1);
             let is_inside = next.is_none_or(|next| first.column > next) && by_column.is_some();
             let clings = placed == 0 && !first.follows_blank && last.precedes_blank && can_cling;
             let holder = match next {
-                None if first.follows_blank || first.column == 0 && !self.follows_scalar => None,
+                None if first.follows_blank || first.column == 0 && !self.follows_text => None,
                 _ if is_inside && placed == 0 && first.column > 0 && level == Some(1) => {
                     closed.first().map(|(_, node)| node)
                 }

@@ -1,11 +1,12 @@
 //! YAML, with its comments, styles, anchors and tags.
 
 mod comments;
+mod leniency;
 mod quoting;
 mod read;
 mod write;
 
-pub use read::Reader;
+pub use read::{Anchors, read, read_in_turns};
 pub use write::{write, write_leading};
 
 /// Whether a line starts with `---` or `...`, which end a document wherever they are.

@@ -1,10 +1,12 @@
 //! Building documents from the events of a YAML parser.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 
-use granit_parser::{Event, Options, Parser, ScalarStyle, Span, StrInput, StructureStyle, Tag};
+use granit_parser::{Event, Marker, Options, Parser, ScalarStyle, Span, StrInput, StructureStyle, Tag};
 
 use super::comments::{Comment, Pending, add_foot, joined};
+use super::leniency::Respelling;
 use crate::document::{
     Data, Heap, Kind, MAP, MERGE, NULL, Node, NodeCharge, SEQ, STR, Style, add_lines, scalar,
 };
@@ -13,6 +15,43 @@ use crate::format::{Documents, Settings};
 
 /// What the parser may hold for each byte while it looks ahead for a colon.
 const LOOKAHEAD_FACTOR: usize = 8;
+
+/// The nodes that have anchors, by name. As in yq, an alias may stand for one in an earlier document of its file.
+pub type Anchors = HashMap<String, Node>;
+
+/// Reads the documents in a string.
+pub fn read(text: &str, settings: &Settings, heap: &Heap) -> Attempt<Documents> {
+    let (mut text, mut anchors) = (Cow::Borrowed(text), Anchors::new());
+    loop {
+        let mut reader = Reader::new(&text, 0, &mut anchors, settings, heap)?;
+        while reader.step()? {}
+        match reader.finish() {
+            Ok(documents) => return Ok(documents),
+            Err(respelling) => text = respelling.applied(&text).into(),
+        }
+    }
+}
+
+/// Reads documents that come after so many lines of their file, and lets other jobs have their turns meanwhile.
+pub async fn read_in_turns(
+    mut text: Cow<'_, str>,
+    lines_before: usize,
+    anchors: &mut Anchors,
+    settings: &Settings,
+    heap: &Heap,
+) -> Attempt<Documents> {
+    let _charge = heap.charge(text.len());
+    loop {
+        let mut reader = Reader::new(&text, lines_before, anchors, settings, heap)?;
+        while reader.step()? {
+            heap.meter().tick(1).await;
+        }
+        match reader.finish() {
+            Ok(documents) => return Ok(documents),
+            Err(respelling) => text = respelling.applied(&text).into(),
+        }
+    }
+}
 
 /// A collection whose end has not been read.
 struct Open {
@@ -24,7 +63,7 @@ struct Open {
     awaits_value: bool,
 }
 
-pub struct Reader<'t> {
+struct Reader<'t> {
     text: &'t str,
     parser: Parser<'t, StrInput<'t>>,
     heap: &'t Heap,
@@ -35,7 +74,11 @@ pub struct Reader<'t> {
     roots: Vec<Node>,
     root: Option<Node>,
     open: Vec<Open>,
+    /// By the parser's numbers, and by name.
     anchors: HashMap<usize, Node>,
+    named: &'t mut Anchors,
+    /// What stopped the reading, if the text can be spelled so that it goes on.
+    respelling: Option<Respelling>,
     /// The node that was read or ended last, and its last line.
     latest: Option<(Node, usize)>,
     /// The node that an anchor would be on.
@@ -45,29 +88,47 @@ pub struct Reader<'t> {
 }
 
 impl<'t> Reader<'t> {
-    pub fn new(text: &'t str, lines_before: usize, settings: &Settings, heap: &'t Heap) -> Attempt<Self> {
+    fn new(
+        text: &'t str,
+        lines_before: usize,
+        named: &'t mut Anchors,
+        settings: &Settings,
+        heap: &'t Heap,
+    ) -> Attempt<Self> {
         heap.admit(text.len().saturating_mul(LOOKAHEAD_FACTOR))?;
         let mut options = Options::default();
         options.emit_anchor_events = true;
-        let leading = text.lines().take_while(|line| super::is_leading(line.as_bytes()));
-        let mut leading: String = leading.flat_map(|line| [line, "\n"]).collect();
-        if !leading.lines().any(|line| line.starts_with('%')) {
-            // Otherwise the comments belong to the nodes.
-            leading.truncate(if lines_before == 0 && settings.takes_leading { leading.len() } else { 0 });
-        } else if lines_before > 0 {
+        options.emit_unresolved_aliases = true;
+        options.block_scalar_eof_without_line_feed = true;
+        let mut leading: String =
+            text.split_inclusive('\n').take_while(|line| super::is_leading(line.as_bytes())).collect();
+        let mut leading_lines = leading.lines().count();
+        if super::has_marker(&text.as_bytes()[leading.len()..], b"---") {
+            // The document starts on the marker's line, as in `--- !tag`.
+            leading.push_str("---\n");
+        } else if !leading.is_empty() && !leading.ends_with('\n') {
+            leading.push('\n');
+        }
+        let has_directive = leading.lines().any(|line| line.starts_with('%'));
+        if has_directive && lines_before > 0 {
             leading.insert_str(0, "...\n");
+        } else if !has_directive && (lines_before > 0 || !settings.takes_leading) {
+            // The comments belong to the nodes.
+            (leading, leading_lines) = (String::new(), 0);
         }
         Ok(Self {
             text,
             parser: Parser::new_from_str_with_options(text, options),
             heap,
             lines_before,
-            leading_lines: leading.lines().filter(|line| *line != "...").count(),
+            leading_lines,
             leading,
             roots: Vec::new(),
             root: None,
             open: Vec::new(),
             anchors: HashMap::new(),
+            named,
+            respelling: None,
             latest: None,
             newest: None,
             pending: Pending::default(),
@@ -75,18 +136,23 @@ impl<'t> Reader<'t> {
         })
     }
 
-    /// Handles one event, and says whether there was one.
-    pub fn step(&mut self) -> Attempt<bool> {
-        let Some(event) = self.parser.next() else { return Ok(false) };
-        let (event, span) = event.map_err(|error| {
-            let at = error.marker();
-            Failure::Final(format!(
-                "yaml: line {}, column {}: {}",
-                self.lines_before + at.line(),
-                at.col() + 1,
-                error.info()
-            ))
-        })?;
+    /// Ends the reading: with an error, unless there is a way round it.
+    fn stop(&mut self, respelling: Option<Respelling>, at: &Marker, problem: &str) -> Attempt<bool> {
+        let (line, column) = (self.lines_before + at.line(), at.col() + 1);
+        let error = || Failure::Final(format!("yaml: line {line}, column {column}: {problem}"));
+        self.respelling = Some(respelling.ok_or_else(error)?);
+        Ok(false)
+    }
+
+    /// Handles one event, and says whether more may follow.
+    fn step(&mut self) -> Attempt<bool> {
+        let (event, span) = match self.parser.next() {
+            Some(Ok(event)) => event,
+            Some(Err(error)) => {
+                return self.stop(Respelling::for_error(&error, self.text), error.marker(), &error.info());
+            }
+            None => return Ok(false),
+        };
         self.heap.spend(4 + span.len() / 64)?;
         let is_map = matches!(event, Event::MappingStart { .. });
         match event {
@@ -108,7 +174,8 @@ impl<'t> Reader<'t> {
             Event::SequenceEnd { .. } | Event::MappingEnd { .. } => self.close(&span),
             Event::Anchor { anchor_id, name, .. } => {
                 if let Some(node) = &self.newest {
-                    node.edit(|data| data.notes_mut().anchor = name.into());
+                    node.edit(|data| data.notes_mut().anchor = name.to_string());
+                    self.named.insert(name.into(), node.clone());
                     self.anchors.insert(anchor_id, node.clone());
                 }
             }
@@ -116,6 +183,18 @@ impl<'t> Reader<'t> {
                 let target = self.anchors.get(&anchor_id);
                 let name = target.map(|node| node.read().notes().anchor.clone()).unwrap_or_default();
                 self.add(self.heap.alias(&name, target), &span, true);
+            }
+            Event::UnresolvedAlias { name, .. } => {
+                let Some(target) = self.named.get(&*name) else {
+                    let respelling =
+                        span.start.byte_offset().and_then(|at| Respelling::for_alias(at, self.text));
+                    return self.stop(
+                        respelling,
+                        &span.start,
+                        &format!("unknown anchor '{name}' referenced"),
+                    );
+                };
+                self.add(self.heap.alias(&name, Some(target)), &span, true);
             }
             Event::Comment { .. } if span.start.line() > self.leading_lines => self.comment(&span),
             // An empty document between two `---` that open a file is part of what leads the file.
@@ -133,13 +212,17 @@ impl<'t> Reader<'t> {
         before.rfind('-').filter(|_| is_value && !is_map).unwrap_or(span.start.col())
     }
 
-    pub fn finish(mut self) -> Documents {
+    /// The documents or, if the reading stopped, how to spell the text for another try.
+    fn finish(mut self) -> Result<Documents, Respelling> {
+        if let Some(respelling) = self.respelling {
+            return Err(respelling);
+        }
         let has_text = !self.leading.is_empty() || !self.pending.comments.is_empty();
         if self.root.is_none() && self.roots.is_empty() && has_text {
             self.root = Some(self.heap.scalar(NULL, ""));
         }
         self.end_document();
-        Documents { roots: self.roots, loss: None }
+        Ok(Documents { roots: self.roots, loss: None })
     }
 
     fn end_document(&mut self) {
@@ -227,7 +310,7 @@ impl<'t> Reader<'t> {
             let gap = if above.last().is_some_and(|last| last.precedes_blank) { "\n" } else { "" };
             node.edit(|data| data.notes_mut().head = joined(&above) + gap);
         }
-        self.pending.follows_scalar = is_visible && is_scalar;
+        self.pending.follows_text = is_visible && is_scalar;
         self.newest = Some(node.clone());
         node
     }
@@ -238,7 +321,9 @@ impl<'t> Reader<'t> {
             return self.pending.closed.extend(last.map(|last| (column, last)));
         }
         add_foot(last.as_ref().unwrap_or(&node), &std::mem::take(&mut self.pending.comments));
-        (self.pending.follows_scalar, self.latest) = (false, Some((node, span.end.line())));
+        // yq lets no comment cling to a flow collection on a file's first line.
+        self.pending.follows_text = self.lines_before + span.end.line() > self.leading_lines + 1;
+        self.latest = Some((node, span.end.line()));
     }
 
     fn comment(&mut self, span: &Span) {

@@ -44,6 +44,20 @@ pub fn write(node: &Node, settings: &Settings, out: &mut Buffer, heap: &Heap) ->
     Ok(())
 }
 
+/// The words in a template's `{{ words }}`. To YAML that is a map whose only key is a map, both without values.
+fn placeholder(data: &Data) -> Option<String> {
+    let only_key = |map: &Data| match &map.children[..] {
+        [key, value] if map.kind == Kind::Map && value.is_null() && value.read().text.is_empty() => {
+            Some(key.clone())
+        }
+        _ => None,
+    };
+    let key = only_key(&only_key(data)?.read())?;
+    let key = key.read();
+    let is_plain = key.kind == Kind::Scalar && quoting::choose(&key, false, Context::Flow) == Style::Plain;
+    is_plain.then(|| key.text.clone())
+}
+
 /// What comes before a node on its line.
 #[derive(Clone, Copy, PartialEq)]
 enum After {
@@ -239,6 +253,10 @@ impl Writer<'_> {
         let node = self.visible(node)?;
         let data = node.read();
         let looks_typed = self.properties(&data);
+        if let Some(words) = placeholder(&data) {
+            self.word(&format!("{{{{ {words} }}}}"));
+            return Ok(());
+        }
         let (open, close, len) = match data.kind {
             Kind::Map => ("{", "}", 2),
             Kind::Seq => ("[", "]", 1),
