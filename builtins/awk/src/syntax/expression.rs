@@ -251,7 +251,12 @@ impl Parser<'_> {
     fn group(&mut self) -> Result<Expr> {
         self.advance()?;
         let mut list = self.enclosed(")")?;
-        Ok(if list.len() == 1 { list.remove(0) } else { Expr::List(list) })
+        Ok(match list.len() {
+            1 => list.remove(0),
+            // With subscripts in parentheses, `in` binds tighter than any operator: `!(i, j) in seen`.
+            _ if self.at("in") => chain(Expr::List(list), self.link(Level::In)?),
+            _ => Expr::List(list),
+        })
     }
 
     fn after_at(&mut self) -> Result<Expr> {
