@@ -313,7 +313,9 @@ impl Parser<'_> {
                 return Ok(());
             }
             self.rest = &self.rest[1..];
-            match (low, self.bracket_char()?) {
+            // Glibc takes a stray byte for the code point of that number, so `sed 's/[\x80-\xff]//'` drops an `é`.
+            let end = |unit: Result<char, u8>| unit.map_or_else(|byte| (!awk).then_some(byte.into()), Some);
+            match (end(low), end(self.bracket_char()?)) {
                 (Some(low), Some(high)) if low <= high => class.add_range(low, high),
                 (Some(_), Some(_)) if matches!(self.options.syntax, Syntax::Emacs | Syntax::LenientBasic) => {
                 }
@@ -324,10 +326,10 @@ impl Parser<'_> {
         if starts_range(self.rest) { Err(Error::invalid("Invalid range end")) } else { Ok(()) }
     }
 
-    /// One character in brackets, or `None` for a byte that is not one.
-    fn bracket_char(&mut self) -> Result<Option<char>, Error> {
+    /// One character in brackets, or a byte that is not one.
+    fn bracket_char(&mut self) -> Result<Result<char, u8>, Error> {
         let utf8 = self.options.utf8;
-        let of_byte = |byte: u8| (!utf8 || byte.is_ascii()).then(|| char::from(byte));
+        let of_byte = |byte: u8| if !utf8 || byte.is_ascii() { Ok(char::from(byte)) } else { Err(byte) };
         for (open, close) in [(b"[.", b".]"), (b"[=", b"=]")] {
             if eat(&mut self.rest, open) {
                 return match self.until(close)? {
@@ -341,11 +343,11 @@ impl Parser<'_> {
                 return Ok(of_byte(byte));
             }
             if self.options.syntax != Syntax::Awk {
-                return Ok(Some('\\'));
+                return Ok(Ok('\\'));
             }
         }
         let unit = take_char(&mut self.rest, utf8).ok_or_else(|| Error::invalid(UNMATCHED_BRACKET))?;
-        Ok(unit.map_or_else(of_byte, Some))
+        Ok(unit.or_else(of_byte))
     }
 }
 
