@@ -9,8 +9,6 @@ use hermitsh_engines::regex::Regex;
 use hermitsh_kernel::{Charge, Descriptor, Errno, Meter, Metering, Process, Result, Stop};
 use memchr::{memchr, memchr_iter, memrchr};
 
-const CHUNK: usize = 96 * 1024;
-
 /// Which lines are wanted.
 pub struct Selection {
     pub regex: Regex,
@@ -26,6 +24,8 @@ pub struct Selection {
     pub multiline: bool,
     /// The pattern does not see a carriage return at the end of a line.
     pub crlf: bool,
+    /// How many bytes are read at once. It shows in how much of a file is reported before a NUL is met.
+    pub block: usize,
 }
 
 /// What a NUL byte means.
@@ -35,7 +35,7 @@ pub enum Nul {
     Text,
     /// The input is binary, and the byte ends a line.
     EndsLine,
-    /// The input is binary, and its lines stay as they are.
+    /// The input is binary if the byte is in its first block or in a reported line. Its lines stay as they are.
     Noted,
     /// The input is binary, and is given up.
     EndsInput,
@@ -159,8 +159,8 @@ impl<'a> Scanner<'a> {
         if !descriptor.is_ready(p) {
             p.flush().await?;
         }
-        self.charge.make_room(&mut self.buffer, CHUNK)?;
-        let read = descriptor.read(p, &mut self.buffer, CHUNK, None).await;
+        self.charge.make_room(&mut self.buffer, self.selection.block)?;
+        let read = descriptor.read(p, &mut self.buffer, self.selection.block, None).await;
         self.charge.set(self.buffer.capacity())?;
         if !matches!(read, Ok(1..)) {
             (self.descriptor, self.error) = (None, read.err());
@@ -173,6 +173,7 @@ impl<'a> Scanner<'a> {
     fn take_in(&mut self, known: usize) {
         let terminator = self.selection.terminator;
         if self.nul != Nul::Text
+            && (self.nul != Nul::Noted || self.base + (known as u64) < self.selection.block as u64)
             && let Some(offset) = memchr(0, &self.buffer[known..])
         {
             self.first_nul.get_or_insert(self.base + (known + offset) as u64);
@@ -265,6 +266,9 @@ impl<'a> Scanner<'a> {
 
     fn report(&mut self, span: Range<usize>, selected: bool) -> Line {
         let offset = self.base + span.start as u64;
+        if self.nul == Nul::Noted && self.first_nul.is_none() {
+            self.first_nul = memchr(0, &self.buffer[span.clone()]).map(|column| offset + column as u64);
+        }
         self.reported = self.end.min(span.end + 1);
         self.at = self.at.max(self.reported);
         let next_offset = self.base + self.reported as u64;

@@ -184,6 +184,7 @@ impl Config {
                 numbered: args.has("line-number"),
                 multiline: false,
                 crlf: false,
+                block: 96 << 10,
             },
             report,
             nul,

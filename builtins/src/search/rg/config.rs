@@ -1,6 +1,7 @@
 //! The configuration that ripgrep's flags make.
 
 use bstr::{ByteSlice, ByteVec};
+use encoding_rs::Encoding;
 use hermitsh_kernel::{Args, Env, Error, Given, Process, Result};
 
 use super::color::Colors;
@@ -15,6 +16,17 @@ pub enum Report {
     CountMatches,
     FilesWith,
     FilesWithout,
+}
+
+/// How ripgrep comes by an input.
+#[derive(Clone, Copy)]
+pub enum Origin {
+    /// A file in a directory that is searched.
+    Found,
+    /// Standard input, or a named file that is read a block at a time.
+    Streamed,
+    /// A named file that ripgrep would map into memory, and so not look through for a NUL.
+    Mapped,
 }
 
 /// How lines and names are printed.
@@ -43,8 +55,10 @@ pub struct Config {
     pub quiet: bool,
     pub stats: bool,
     pub include_zero: bool,
-    /// What a NUL means in a file that was found, and in one that was named.
-    pub nul: [Nul; 2],
+    /// What a NUL means, for each [`Origin`].
+    pub nul: [Nul; 3],
+    /// The encoding of an input that has no byte order mark, unless it is to be left as it is.
+    pub encoding: Option<&'static Encoding>,
     /// Byte order marks are acted on.
     pub decode: bool,
     pub line_buffered: bool,
@@ -97,8 +111,10 @@ impl Config {
             numbered,
             multiline,
             crlf: enabled(args, "crlf", "no-crlf"),
+            block: 64 << 10,
         };
         let named = if multiline || report == Report::Json { Nul::Noted } else { Nul::EndsLine };
+        let label = args.value("encoding").unwrap_or(b"auto");
         Ok(Self {
             selection,
             report,
@@ -106,18 +122,19 @@ impl Config {
             stats: args.has("stats") || report == Report::Json,
             include_zero: args.has("include-zero"),
             nul: match args.last_of(&["text", "binary", "no-binary"]) {
-                Some("text") => [Nul::Text; 2],
-                choice if choice == Some("binary") || args.count("unrestricted") >= 3 => [named; 2],
-                _ => [Nul::EndsInput, named],
-            },
-            decode: match &args.value("encoding").unwrap_or(b"auto").to_ascii_lowercase()[..] {
-                b"auto" | b"utf-8" | b"utf8" => true,
-                b"none" => false,
-                other => {
-                    let error = Error::unsupported(format_args!("the encoding {}", other.as_bstr()));
-                    return Err(error.with_hint("convert the file with iconv"));
+                Some("text") => [Nul::Text; 3],
+                choice if choice == Some("binary") || args.count("unrestricted") >= 3 => {
+                    [named, named, Nul::Noted]
                 }
+                _ => [Nul::EndsInput, named, Nul::Noted],
             },
+            encoding: match label {
+                b"auto" | b"none" => None,
+                _ => Some(Encoding::for_label_no_replacement(label).ok_or_else(|| {
+                    Error::new(format!("grep config error: unknown encoding: {}", label.as_bstr()))
+                })?),
+            },
+            decode: label != b"none",
             line_buffered: enabled(args, "line-buffered", "block-buffered"),
         })
     }

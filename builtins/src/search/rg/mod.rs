@@ -16,7 +16,7 @@ mod types;
 use bstr::ByteSlice;
 use hermitsh_kernel::{Args, Errno, Error, Exit, Kind, Process, Result, Status};
 
-use self::config::{Config, Format, Report};
+use self::config::{Config, Format, Origin, Report};
 use self::files::Files;
 pub use self::flags::SPEC;
 use self::search::Searcher;
@@ -128,7 +128,7 @@ async fn search_stdin(p: &mut Process, searcher: &mut Searcher<'_>) -> Result<bo
     if !stdin.metadata(p).await.is_ok_and(|input| matches!(input.kind, Kind::File | Kind::Fifo)) {
         return Ok(false);
     }
-    let scanner = searcher.scanner(p, stdin.clone(), true).await?;
+    let scanner = searcher.scanner(p, stdin.clone(), Origin::Streamed).await?;
     if stdin.is_standard() && scanner.bytes_read() == 0 {
         return Ok(false);
     }
@@ -136,6 +136,18 @@ async fn search_stdin(p: &mut Process, searcher: &mut Searcher<'_>) -> Result<bo
         .search(p, scanner, STDIN)
         .await?
         .map_or(Ok(true), |errno| Err(Error::new(os_error(STDIN, errno))))
+}
+
+/// Unless it is told, ripgrep maps the files that are named if they are few, and all that it has to search.
+async fn maps_files(p: &Process, args: &Args) -> bool {
+    if let Some(key) = args.last_of(&["mmap", "no-mmap"]) {
+        return key == "mmap";
+    }
+    let mut maps = args.operands.len() <= 10;
+    for name in &args.operands {
+        maps = maps && p.stat(name).await.is_ok_and(|file| file.is_file());
+    }
+    maps
 }
 
 /// Returns whether there was any file to search.
@@ -150,6 +162,7 @@ async fn search_paths(
         Ok(stdout) => stdout.metadata(p).await.ok().filter(|output| output.is_file()),
         Err(_) => None,
     };
+    let origin_of_named = if maps_files(p, args).await { Origin::Mapped } else { Origin::Streamed };
     let mut searched = false;
     for root in roots(args) {
         let mut named = files.start(p, root).await?;
@@ -164,7 +177,8 @@ async fn search_paths(
                 continue;
             }
             searched = true;
-            if let Some(problem) = search_file(p, &sources, searcher, &file, is_named).await? {
+            let origin = if is_named { origin_of_named } else { Origin::Found };
+            if let Some(problem) = search_file(p, &sources, searcher, &file, origin).await? {
                 files.fail(p, problem).await;
             }
         }
@@ -178,13 +192,17 @@ async fn search_file(
     sources: &Sources,
     searcher: &mut Searcher<'_>,
     file: &[u8],
-    named: bool,
+    origin: Origin,
 ) -> Result<Option<String>> {
     let (descriptor, child) = match sources.open(p, file).await? {
         Ok(opened) => opened,
         Err(errno) => return Ok(Some(os_error(file, errno))),
     };
-    let scanner = searcher.scanner(p, descriptor, named).await?;
+    let origin = match origin {
+        Origin::Mapped if child.is_some() || file == b"-" => Origin::Streamed,
+        _ => origin,
+    };
+    let scanner = searcher.scanner(p, descriptor, origin).await?;
     let error = searcher.search(p, scanner, if file == b"-" { STDIN } else { file }).await?;
     if let Some(child) = child
         && matches!(p.wait(&child).await, Exit::Status(Status(1..)))

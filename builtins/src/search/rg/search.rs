@@ -2,7 +2,7 @@
 
 use hermitsh_kernel::{Descriptor, Errno, Metering, Process, Result};
 
-use super::config::{Config, Format, Report};
+use super::config::{Config, Format, Origin, Report};
 use super::json::{self, Stats};
 use super::pattern::Matches;
 use super::print::Printer;
@@ -19,12 +19,19 @@ pub struct Searcher<'a> {
 }
 
 impl<'a> Searcher<'a> {
-    /// Starts reading. A file that was `named` is searched even if it is binary.
-    pub async fn scanner(&self, p: &mut Process, descriptor: Descriptor, named: bool) -> Result<Scanner<'a>> {
+    /// Starts reading. Only a file that was found is given up if it is binary.
+    pub async fn scanner(
+        &self,
+        p: &mut Process,
+        descriptor: Descriptor,
+        origin: Origin,
+    ) -> Result<Scanner<'a>> {
         let mut scanner =
-            Scanner::new(p, descriptor, &self.config.selection, self.config.nul[usize::from(named)]);
-        let (meter, decode) = (p.meter().clone(), self.config.decode);
-        scanner.preview(p, |bytes, whole| Ok(decode && source::decode(bytes, whole, &meter)?)).await?;
+            Scanner::new(p, descriptor, &self.config.selection, self.config.nul[origin as usize]);
+        let (meter, &Config { decode, encoding, .. }) = (p.meter().clone(), self.config);
+        scanner
+            .preview(p, |bytes, whole| Ok(decode && source::decode(bytes, whole, encoding, &meter)?))
+            .await?;
         Ok(scanner)
     }
 
@@ -41,11 +48,12 @@ impl<'a> Searcher<'a> {
         let follows_output = self.total.bytes_printed > 0;
         let mut printer = Printer { config, format, name: shown, follows_output, bytes_printed: 0 };
         let mut stats = self.lines(p, &mut scanner, &mut printer, name).await?;
-        let matched = scanner.count > 0;
+        let abandoned = scanner.first_nul.is_some() && scanner.nul() == Nul::EndsInput;
+        let matched = scanner.count > 0
+            && !(abandoned && matches!(config.report, Report::Count | Report::CountMatches));
         (stats.searches, stats.searches_with_match) = (1, matched.into());
         (stats.bytes_searched, stats.bytes_printed) = (scanner.bytes_read(), printer.bytes_printed);
         stats.elapsed = started.map(|started| p.monotonic().saturating_sub(started)).unwrap_or_default();
-        let abandoned = scanner.first_nul.is_some() && scanner.nul() == Nul::EndsInput;
         let count = if config.report == Report::CountMatches || config.selection.multiline {
             stats.matches
         } else {

@@ -1,6 +1,7 @@
-//! What is read for a file: its bytes, or what `--pre` or a decompressor makes of them, decoded by their BOM.
+//! What is read for a file: its bytes, or what `--pre` or a decompressor makes of them, decoded to UTF-8.
 
-use bstr::{ByteSlice, ByteVec};
+use bstr::ByteSlice;
+use encoding_rs::{Encoding, UTF_8};
 use hermitsh_kernel::{Args, Child, Descriptor, Errno, Metering, OpenOptions, Process, Result, Stop};
 
 use super::config::enabled;
@@ -60,25 +61,34 @@ impl Sources {
     }
 }
 
-/// Drops a UTF-8 byte order mark. For one of UTF-16, asks for the `whole` input and turns that into UTF-8.
-pub fn decode(bytes: &mut Vec<u8>, whole: bool, meter: &dyn Metering) -> Result<bool, Stop> {
-    let unit = match bytes[..] {
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        [0xef, 0xbb, 0xbf, ..] => {
-            bytes.drain(..3);
+/// Drops a UTF-8 byte order mark. For another mark, or with an encoding that was `given`, asks for the `whole` input
+/// and turns that into UTF-8.
+pub fn decode(
+    bytes: &mut Vec<u8>,
+    whole: bool,
+    given: Option<&'static Encoding>,
+    meter: &dyn Metering,
+) -> Result<bool, Stop> {
+    const WINDOW: usize = 64 << 10;
+    let (encoding, mark) = match (Encoding::for_bom(bytes), given) {
+        (Some((encoding, mark)), _) if encoding == UTF_8 => {
+            bytes.drain(..mark);
             return Ok(false);
         }
-        _ => return Ok(false),
+        (Some(marked), _) => marked,
+        (None, Some(encoding)) => (encoding, 0),
+        (None, None) => return Ok(false),
     };
     if whole {
-        meter.admit(bytes.len().saturating_mul(2))?;
-        let mut text = Vec::new();
-        for c in char::decode_utf16(bytes[2..].as_chunks().0.iter().copied().map(unit)) {
-            meter.spend(1)?;
-            text.push_char(c.unwrap_or(char::REPLACEMENT_CHARACTER));
+        let (mut decoder, mut text) = (encoding.new_decoder_without_bom_handling(), String::new());
+        for window in bytes[mark..].chunks(WINDOW).chain([&[][..]]) {
+            let room = decoder.max_utf8_buffer_length(window.len()).unwrap_or_default();
+            meter.admit((text.len() + room).saturating_mul(2))?;
+            meter.spend(window.len() / 64)?;
+            text.reserve(room);
+            _ = decoder.decode_to_string(window, &mut text, window.is_empty());
         }
-        *bytes = text;
+        *bytes = text.into_bytes();
     }
     Ok(true)
 }
