@@ -126,6 +126,8 @@ struct Cutter<'a> {
     /// The first line that is in no piece yet, and the first that has not been searched.
     next: usize,
     searched: usize,
+    /// Whether the pattern at work is a `%REGEX%`. If it finds no match, it skips all the rest.
+    is_skipping: bool,
     made: Vec<Vec<u8>>,
 }
 
@@ -148,13 +150,21 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         .chain([contents.len()])
         .collect();
     starts.dedup();
-    let mut cutter =
-        Cutter { args: &args, format, text: &contents, starts, next: 0, searched: 0, made: Vec::new() };
+    let mut cutter = Cutter {
+        args: &args,
+        format,
+        text: &contents,
+        starts,
+        next: 0,
+        searched: 0,
+        is_skipping: false,
+        made: Vec::new(),
+    };
     let problem = cutter.cut(p, &patterns).await?;
     if let Some(problem) = &problem {
         interject(p, &format!("{problem}\n")).await;
     }
-    cutter.piece(p, cutter.lines(), false).await?;
+    cutter.piece(p, cutter.lines()).await?;
     for name in cutter.made.iter().filter(|_| problem.is_some() && !args.has("k")) {
         p.fs().unlink(name).await.map_err(about(name))?;
     }
@@ -169,18 +179,17 @@ impl Cutter<'_> {
     /// Makes all the pieces but the last, or says why it could not.
     async fn cut(&mut self, p: &mut Process, patterns: &[Pattern<'_>]) -> Result<Option<String>> {
         for pattern in patterns {
+            self.is_skipping = matches!(pattern.cut, Cut::Match { skips: true, .. });
             for turn in 0..=pattern.repeats.unwrap_or(usize::MAX) {
                 p.tick().await;
-                let (end, skips) = match &pattern.cut {
+                let end = match &pattern.cut {
                     Cut::Line(line) => {
-                        (Some(line.saturating_mul(turn + 1) - 1).filter(|&end| end < self.lines()), false)
+                        Some(line.saturating_mul(turn + 1) - 1).filter(|&end| end < self.lines())
                     }
-                    Cut::Match { regex, offset, skips } => match self.search(p, regex)? {
-                        Some(line) => (
-                            line.checked_add_signed(*offset)
-                                .filter(|end| (self.next..=self.lines()).contains(end)),
-                            *skips,
-                        ),
+                    Cut::Match { regex, offset, .. } => match self.search(p, regex)? {
+                        Some(line) => line
+                            .checked_add_signed(*offset)
+                            .filter(|end| (self.next..=self.lines()).contains(end)),
                         None if pattern.repeats.is_none() => return Ok(None),
                         None => return Ok(Some(problem(pattern, "match not found", turn))),
                     },
@@ -192,12 +201,13 @@ impl Cutter<'_> {
                 let Some(end) = end else {
                     return Ok(Some(problem(pattern, "line number out of range", turn)));
                 };
-                self.piece(p, end.max(self.next), skips).await?;
+                self.piece(p, end.max(self.next)).await?;
                 self.next = self.lines().min(self.next + usize::from(self.args.has("suppress-matched")));
                 let is_after_match = matches!(pattern.cut, Cut::Match { offset: 1.., .. });
                 self.searched = self.searched.max(self.next).max(end + usize::from(is_after_match));
             }
         }
+        self.is_skipping = false;
         Ok(None)
     }
 
@@ -213,9 +223,9 @@ impl Cutter<'_> {
     }
 
     /// Takes the lines before `end`.
-    async fn piece(&mut self, p: &mut Process, end: usize, skips: bool) -> Result<()> {
+    async fn piece(&mut self, p: &mut Process, end: usize) -> Result<()> {
         let text = &self.text[self.starts[std::mem::replace(&mut self.next, end)]..self.starts[end]];
-        if skips || text.is_empty() && self.args.has("z") {
+        if self.is_skipping || text.is_empty() && self.args.has("z") {
             return Ok(());
         }
         let (mut name, spec, after) = self.format.clone();

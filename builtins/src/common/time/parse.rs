@@ -78,10 +78,18 @@ fn is_unit(word: &str) -> bool {
 /// Spells out the numbers whose meaning the library would mistake. Gives `None` for a form that only it accepts.
 fn respell(text: &str) -> Option<String> {
     let is_number = |word: &str| word.bytes().all(|byte| byte.is_ascii_digit());
+    let is_month = |word: &str| MONTHS.iter().any(|name| word.starts_with(name));
     let words: Vec<&str> = text.split_ascii_whitespace().collect();
     let mut spelled = Vec::new();
     for (index, &word) in words.iter().enumerate() {
         if word.matches('.').count() == 2 && word.split('.').all(is_number) {
+            return None;
+        }
+        // In `2024 jan 15` the number is a day, and a wrong one. The library would read it as 20:24.
+        if word.parse::<u64>().is_ok_and(|day| day > 31)
+            && is_number(word)
+            && words.get(index + 1).is_some_and(|next| is_month(next))
+        {
             return None;
         }
         let is_count = words.get(index + 1).is_some_and(|next| is_unit(next));
@@ -89,9 +97,7 @@ fn respell(text: &str) -> Option<String> {
             _ if !is_number(word) => word.to_owned(),
             [] | [.., "+" | "-"] => word.to_owned(),
             // In `may 30 2 days ago`, the 2 is not a year.
-            [.., month, day]
-                if is_count && is_number(day) && MONTHS.iter().any(|name| month.starts_with(name)) =>
-            {
+            [.., month, day] if is_count && is_number(day) && is_month(month) => {
                 format!("today {word}")
             }
             // The library reads a date such as 20240301 only at the start.

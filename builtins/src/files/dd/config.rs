@@ -58,7 +58,7 @@ impl Amount {
                 "Value too large for defined data type",
             ));
         }
-        Ok(Self { number, is_bytes: text.ends_with(b"B") })
+        Ok(Self { number, is_bytes: text.contains(&b'B') })
     }
 
     pub fn bytes(self, block: usize) -> u64 {

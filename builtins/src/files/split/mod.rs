@@ -141,8 +141,10 @@ impl Splitter<'_> {
     async fn by_fitting_lines(&mut self, p: &mut Process, limit: u64) -> Result<()> {
         let (limit, mut used) = (usize::try_from(limit).unwrap_or(usize::MAX), 0);
         while let Some(line) = self.input.next_record(p, self.separator).await.map_err(about(self.name))? {
+            // A last line without its separator needs room for one all the same.
+            let spare = usize::from(line.last() != Some(&self.separator));
             for part in line.chunks(limit) {
-                if part.len() > limit - used {
+                if part.len() + spare > limit - used {
                     self.pieces.close(p).await?;
                     used = 0;
                 }

@@ -145,11 +145,13 @@ fn eat(rest: &mut &[u8], byte: u8) -> bool {
 }
 
 fn count(rest: &mut &[u8], place: &str) -> Result<usize, String> {
-    let length = rest.iter().take_while(|byte| byte.is_ascii_digit()).count();
+    let text = rest.trim_ascii_start();
+    let text = text.strip_prefix(b"+").unwrap_or(text);
+    let length = text.iter().take_while(|byte| byte.is_ascii_digit()).count();
     if length == 0 {
         return Err(format!("invalid number {place}: invalid count at start of {}", quote::curly(rest)));
     }
-    let (digits, tail) = rest.split_at(length);
+    let (digits, tail) = text.split_at(length);
     *rest = tail;
     Ok(digits
         .iter()

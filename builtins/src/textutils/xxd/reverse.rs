@@ -14,13 +14,13 @@ fn digit(byte: u8) -> Option<u8> {
 
 /// `columns` is `None` for a plain dump, which has no offsets. `base` is added to each offset.
 pub async fn run(p: &mut Process, input: &mut Input, columns: Option<usize>, base: i64) -> Result<()> {
-    let (mut position, mut high) = (0, None);
+    let (mut position, mut plain) = (0, Plain::default());
     if columns.is_none() {
         move_to(p, &mut position, base).await?;
     }
     while let Some(line) = input.next_line(p).await.map_err(unreadable)? {
         let Some(columns) = columns else {
-            plain_line(line, &mut high, p.out());
+            plain.line(line, p.out());
             p.drain().await?;
             continue;
         };
@@ -41,17 +41,30 @@ pub async fn run(p: &mut Process, input: &mut Input, columns: Option<usize>, bas
     Ok(())
 }
 
-/// White space may come anywhere, even within a byte. Anything else that is no digit breaks a pair.
-fn plain_line(line: &[u8], high: &mut Option<u8>, out: &mut Vec<u8>) {
-    let mut strays = None;
-    for byte in line.iter().filter(|byte| !byte.is_ascii_whitespace()) {
-        match (high.take(), digit(*byte)) {
-            (Some(high), Some(low)) => out.push(high << 4 | low),
-            (_, value) => *high = value,
-        }
-        strays = if byte.is_ascii_hexdigit() { Some(0) } else { strays.map(|count| count + 1) };
-        if strays == Some(3) {
-            return;
+/// What carries over from one line of a plain dump to the next.
+#[derive(Default)]
+struct Plain {
+    high: Option<u8>,
+    /// How many characters in a row were no digits, where a whole byte counts as one. `None` until a digit starts it.
+    strays: Option<u8>,
+}
+
+impl Plain {
+    /// White space may come anywhere, even within a byte. Anything else that is no digit breaks a pair, and a few of
+    /// those end the line: `0x41,0x42` is two bytes, but `\x41\x42` is one.
+    fn line(&mut self, line: &[u8], out: &mut Vec<u8>) {
+        for &byte in line.iter().filter(|byte| !b" \t\r\n".contains(byte)) {
+            (self.high, self.strays) = match (self.high, digit(byte)) {
+                (Some(high), Some(low)) => {
+                    out.push(high << 4 | low);
+                    (None, Some(1))
+                }
+                (None, Some(high)) => (Some(high), Some(0)),
+                (_, None) => (None, self.strays.map(|count| count + 1)),
+            };
+            if self.strays.take_if(|count| *count == 3).is_some() {
+                return;
+            }
         }
     }
 }
