@@ -48,6 +48,7 @@ pub fn standard_files() -> impl Iterator<Item = (String, Entry)> {
         ("/dev/urandom", Entry::device(Device::Random)),
         ("/dev/zero", Entry::device(Device::Zero)),
         ("/etc", Entry::dir()),
+        ("/etc/debian_version", Entry::file(b"12.0\n")),
         ("/etc/group", Entry::file(b"root:x:0:\nuser:x:1000:\n")),
         ("/etc/hostname", Entry::file(b"sandbox\n")),
         ("/etc/os-release", Entry::file(OS_RELEASE.as_bytes())),

@@ -12,6 +12,8 @@ pub const SPEC: Spec = Spec::new("id", "print user and group ids").operands("[US
     Opt::flag("n", "name", "print names, not numbers"),
     Opt::flag("r", "real", "print real ids, which are the effective ones"),
     Opt::flag("z", "zero", "end each line with NUL"),
+    Opt::flag("a", "", "changes nothing"),
+    Opt::refused("Z", "context", "there is no SELinux"),
 ]);
 pub const WHOAMI: Spec = Spec::new("whoami", "print the user's name");
 pub const GROUPS: Spec = Spec::new("groups", "print the groups that users are in").operands("[USER]...");

@@ -34,6 +34,10 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     names.extend(names.is_empty().then_some(&b"-"[..]));
     names.dedup_by(|one, other| one == other && !is_more);
     for name in names {
+        if is_more && p.stat(name).await.is_ok_and(|file| file.is_dir()) {
+            p.write(&[b"\n*** ", name, b": directory ***\n\n"].concat()).await?;
+            continue;
+        }
         match show(p, name, is_more && name != b"-").await? {
             Ok(()) => {}
             Err(errno) if is_more => _ = p.complain([b"cannot open ", name].concat(), errno).await,

@@ -1,7 +1,9 @@
 //! `ps`: the processes of this call. Their times and memory are not measured, and show as zero.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::{Args, Error, Opt, Process, ProcessInfo, Result, Spec, Status, USER_ID, path};
+use hermitsh_kernel::{
+    Args, Error, Metering, Opt, Process, ProcessInfo, Result, Spec, Status, USER_ID, path,
+};
 
 use crate::common::{account, time};
 
@@ -17,7 +19,7 @@ pub const SPEC: Spec = Spec::new("ps", "list the processes of this call")
         Opt::value("o", "format", "LIST", "print these columns; NAME=TEXT sets a heading"),
         Opt::flag("h", "no-headers", "print no headings").aliases(&["no-heading", "no-headings"]),
         Opt::flag("w", "", "do not cut lines (the default)"),
-        Opt::refused("", "sort", "pipe the list to sort"),
+        Opt::value("", "sort", "LIST", "order by these columns; a minus reverses one"),
         Opt::refused("", "forest", ""),
     ])
     .version("ps from procps-ng 4.0.2")
@@ -70,10 +72,15 @@ struct Column {
     width: isize,
 }
 
-fn items<'a>(args: &'a Args, option: &str) -> impl Iterator<Item = &'a [u8]> + use<'a> {
+pub fn items<'a>(args: &'a Args, option: &str) -> impl Iterator<Item = &'a [u8]> + use<'a> {
     args.values(option)
         .flat_map(|list| list.split(|byte| b", ".contains(byte)))
         .filter(|item| !item.is_empty())
+}
+
+fn known_column(name: &[u8]) -> Result<(&'static [&'static str], &'static str, isize)> {
+    let known = COLUMNS.iter().find(|(names, ..)| names.iter().any(|known| known.as_bytes() == name));
+    known.copied().ok_or_else(|| Error::unsupported(format_args!("the column '{}'", name.as_bstr())))
 }
 
 fn columns(args: &Args) -> Result<Vec<Column>> {
@@ -82,9 +89,7 @@ fn columns(args: &Args) -> Result<Vec<Column>> {
     let column = |item: &[u8]| {
         let (name, heading) =
             item.split_once_str("=").map_or((item, None), |(name, heading)| (name, Some(heading)));
-        let known = COLUMNS.iter().find(|(names, ..)| names.iter().any(|known| known.as_bytes() == name));
-        let &(names, usual, width) =
-            known.ok_or_else(|| Error::unsupported(format_args!("the column '{}'", name.as_bstr())))?;
+        let (names, usual, width) = known_column(name)?;
         Ok(Column {
             name: names[0],
             heading: heading.unwrap_or(usual.as_bytes()).as_bstr().to_string(),
@@ -134,21 +139,38 @@ fn is_selected(args: &Args, process: &ProcessInfo) -> bool {
         || items(args, "user").any(|item| account::id(item) == Some(USER_ID))
 }
 
+/// The selected processes, in the order of `--sort` and otherwise of their ids.
+fn listed(p: &Process, args: &Args) -> Result<Vec<ProcessInfo>> {
+    let mut processes = p.processes();
+    processes.retain(|process| is_selected(args, process));
+    // The sort is stable, so the key that counts most goes last.
+    for key in items(args, "sort").collect::<Vec<_>>().into_iter().rev() {
+        let (names, ..) = known_column(key.strip_prefix(b"-").or(key.strip_prefix(b"+")).unwrap_or(key))?;
+        p.meter().spend(processes.len())?;
+        let keyed =
+            |process| cell(p, &process, names[0]).map(|text| ((text.parse::<u32>().ok(), text), process));
+        let mut rows = processes.into_iter().map(keyed).collect::<Result<Vec<_>>>()?;
+        rows.sort_by(
+            |(one, _), (other, _)| if key.starts_with(b"-") { other.cmp(one) } else { one.cmp(other) },
+        );
+        processes = rows.into_iter().map(|(_, process)| process).collect();
+    }
+    Ok(processes)
+}
+
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     if let Some(word) = args.operands.iter().find(|word| !word.iter().all(u8::is_ascii_digit)) {
         return Err(Error::unsupported(format_args!("the BSD option '{}'", word.as_bstr())));
     }
-    let columns = columns(&args)?;
+    let (columns, processes) = (columns(&args)?, listed(p, &args)?);
     if !args.has("h") && columns.iter().any(|column| !column.heading.is_empty()) {
         print(p, &columns, columns.iter().map(|column| column.heading.clone()).collect()).await?;
     }
-    let mut found = false;
-    for process in p.processes().iter().filter(|process| is_selected(&args, process)) {
+    for process in &processes {
         let cells = columns.iter().map(|column| cell(p, process, column.name)).collect::<Result<_>>()?;
         print(p, &columns, cells).await?;
-        found = true;
     }
-    Ok(Status::from_success(found))
+    Ok(Status::from_success(!processes.is_empty()))
 }
 
 async fn print(p: &mut Process, columns: &[Column], cells: Vec<String>) -> Result<()> {
