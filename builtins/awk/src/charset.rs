@@ -16,6 +16,14 @@ impl Charset {
         }
     }
 
+    /// The length in bytes of the last character.
+    pub fn last_len(self, text: &[u8]) -> usize {
+        match bstr::decode_last_utf8(text) {
+            (Some(_), length) if self == Self::Utf8 => length,
+            (_, length) => length.min(1),
+        }
+    }
+
     pub fn count(self, text: &[u8]) -> usize {
         if self == Self::Bytes || text.is_ascii() {
             return text.len();

@@ -2,7 +2,11 @@
 
 use std::hash::{Hash, Hasher};
 use std::ops::Deref;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use hermitsh_kernel::lock;
+
+use crate::charset::Charset;
 
 const INLINE: usize = 22;
 /// From this length on it pays to remember whether a string is ASCII.
@@ -19,6 +23,15 @@ pub enum Str {
 pub struct Buffer {
     bytes: Vec<u8>,
     ascii: OnceLock<bool>,
+    characters: Characters,
+}
+
+/// What is known of text that is not ASCII, so that a loop over its characters takes linear time.
+#[derive(Default)]
+struct Characters {
+    count: OnceLock<usize>,
+    /// The number and the offset of the character that was last looked for.
+    latest: Mutex<(usize, usize)>,
 }
 
 impl Str {
@@ -32,7 +45,7 @@ impl Str {
     }
 
     fn growable(bytes: Vec<u8>) -> Self {
-        Self::Growable(Arc::new(Buffer { bytes, ascii: OnceLock::new() }))
+        Self::Growable(Arc::new(Buffer { bytes, ascii: OnceLock::new(), characters: Characters::default() }))
     }
 
     fn sole_buffer(&mut self) -> Option<&mut Buffer> {
@@ -46,6 +59,7 @@ impl Str {
                 buffer.bytes.clear();
                 buffer.bytes.extend_from_slice(bytes);
                 buffer.ascii.take();
+                buffer.characters = Characters::default();
             }
             None => *self = Self::growable(bytes.to_vec()),
         }
@@ -59,6 +73,7 @@ impl Str {
     pub fn append(&mut self, more: &[u8]) {
         if let Some(buffer) = self.sole_buffer() {
             buffer.bytes.extend_from_slice(more);
+            buffer.characters = Characters::default();
             if !more.is_ascii() {
                 buffer.ascii = OnceLock::from(false);
             }
@@ -76,12 +91,39 @@ impl Str {
         }
     }
 
+    /// How many characters there are. For a long string, only the first call counts them.
+    pub fn count(&self, charset: Charset) -> usize {
+        match self {
+            Self::Growable(buffer) => *buffer.characters.count.get_or_init(|| charset.count(self)),
+            _ => charset.count(self),
+        }
+    }
+
+    /// Where the character numbered `number` from zero begins. In a long string, the search starts from the last one.
+    pub fn offset(&self, charset: Charset, number: usize) -> usize {
+        let (Self::Growable(buffer), Charset::Utf8) = (self, charset) else {
+            return charset.offset(self, number);
+        };
+        let mut latest = lock(&buffer.characters.latest);
+        let (known, at) = *latest;
+        let offset = match number.checked_sub(known) {
+            Some(further) => at + charset.offset(&self[at..], further),
+            None if number < known / 2 => charset.offset(self, number),
+            None => (number..known).fold(at, |end, _| end - charset.last_len(&self[..end])),
+        };
+        // The end stands for every number past it.
+        if offset < self.len() {
+            *latest = (number, offset);
+        }
+        offset
+    }
+
     /// This owner's share of the heap memory.
     pub fn footprint(&self) -> usize {
         match self {
             Self::Inline(..) => 0,
             Self::Shared(bytes) => (bytes.len() + 32) / Arc::strong_count(bytes),
-            Self::Growable(buffer) => (buffer.bytes.len() + 80) / Arc::strong_count(buffer),
+            Self::Growable(buffer) => (buffer.bytes.len() + 120) / Arc::strong_count(buffer),
         }
     }
 }

@@ -19,7 +19,7 @@ impl Machine<'_> {
             return Ok(self.arrays[array].len().into());
         }
         let text = self.text(self.peek(0))?;
-        Ok(if text.is_plain() && FastPath::AwkAscii.is_on() { text.len() } else { self.charset.count(&text) }
+        Ok(if text.is_plain() && FastPath::AwkAscii.is_on() { text.len() } else { text.count(self.charset) }
             .into())
     }
 
@@ -33,7 +33,7 @@ impl Machine<'_> {
             let rest = &text[skipped.min(text.len())..];
             &rest[..count.min(rest.len())]
         } else {
-            let rest = &text[self.charset.offset(&text, skipped)..];
+            let rest = &text[text.offset(self.charset, skipped)..];
             &rest[..self.charset.offset(rest, count)]
         };
         self.usage.allocate(part.len())?;
