@@ -112,8 +112,8 @@ impl Approximation {
 /// A prefilter: a set of strings, at least one of which is in every match.
 pub struct Required {
     prefilter: Prefilter,
-    /// Whether every match starts with one of the strings.
-    pub is_prefix: bool,
+    /// The most bytes that a match can have before one of the strings, if there is a limit.
+    lead: Option<usize>,
     /// The length of the one string, if it comes just before every match, as in `(?<=id=)\d+`.
     behind: usize,
 }
@@ -126,7 +126,7 @@ impl Required {
             && (1..256).contains(&text.len())
         {
             let prefilter = Prefilter::new(MatchKind::LeftmostFirst, &[text])?;
-            return Some(Self { prefilter, is_prefix: true, behind: text.len() });
+            return Some(Self { prefilter, lead: Some(0), behind: text.len() });
         }
         let (hir, _) = Approximation::of(tree).filter(|(_, approximation)| approximation.weight < 1000)?;
         let items =
@@ -140,7 +140,22 @@ impl Required {
         });
         let (_, index, literals) = candidates.max_by_key(|(score, index, _)| (*score, *index))?;
         let prefilter = Prefilter::new(MatchKind::LeftmostFirst, literals.literals()?)?;
-        Some(Self { prefilter, is_prefix: index.0 == 0, behind: 0 })
+        let lead = Hir::concat(items[..index.0].to_vec()).properties().maximum_len();
+        Some(Self { prefilter, lead, behind: 0 })
+    }
+
+    /// The first place, from `start` on, where a match could begin if [`Self::find`] gave `at`.
+    ///
+    /// This spares `.{0,300}word` a try at every character of a minified file.
+    #[inline]
+    pub fn earliest(&self, text: &[u8], start: usize, at: usize) -> usize {
+        let from = match self.lead {
+            Some(0) => return at,
+            Some(lead) => at.saturating_sub(lead).max(start),
+            None => return start,
+        };
+        let starts_character = |byte: &u8| !matches!(byte, 0x80..0xc0);
+        start + text[start..=from].iter().rposition(starts_character).unwrap_or(0)
     }
 
     /// Where the first of the strings starts, or ends if it lies behind, at `from` or later.

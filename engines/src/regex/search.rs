@@ -69,10 +69,9 @@ impl Regex {
                 break;
             };
             let line = line_around(start, at);
-            let starts_there = required.is_some_and(|required| required.is_prefix)
-                && !general.program.anchored
-                && !general.program.has_skip;
-            let from = if starts_there { at - line.start } else { 0 };
+            let from = required
+                .filter(|_| !general.program.anchored && !general.program.has_skip)
+                .map_or(0, |required| required.earliest(text, line.start, at) - line.start);
             if general.run(scratch, &text[line.clone()], 0, from, Want::Existence, meter)?.is_some() {
                 return Ok(Some(line));
             }
@@ -116,7 +115,7 @@ impl Regex {
         if let Some(Some(required)) = scratch.required.as_ref().filter(|_| !general.program.anchored) {
             match required.find(text, start, meter)? {
                 None => return Ok(None),
-                Some(at) if required.is_prefix && !general.program.has_skip => from = at,
+                Some(at) if !general.program.has_skip => from = required.earliest(text, start, at),
                 Some(_) => {}
             }
         }

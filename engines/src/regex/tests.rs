@@ -73,6 +73,17 @@ fn blow_up_patterns_take_linear_work() {
 }
 
 #[test]
+fn context_around_a_word_is_tried_only_near_it() {
+    let filler = "é;".repeat(100_000);
+    let text = format!("{filler}token{filler}");
+    for syntax in [Extended, Perl, Rust] {
+        let regex = compile(syntax, ".{0,99}token.{0,4}").unwrap();
+        let found = regex.find_at(text.as_bytes(), 0, &FixedWork::new(200_000)).unwrap().unwrap();
+        assert_eq!(&text[found], format!(";{}tokené;é;", "é;".repeat(49)));
+    }
+}
+
+#[test]
 fn exponential_backreferences_stop_with_the_fuel() {
     let regex = compile(Perl, r"^(a+)+\1$").unwrap();
     let text = "a".repeat(60) + "!";
