@@ -1,6 +1,7 @@
 //! What most filters do with their operands: read each in turn, report those that fail, and go on.
 
 use std::fmt::Display;
+use std::io::SeekFrom;
 use std::ops::RangeInclusive;
 
 use bstr::ByteSlice;
@@ -183,9 +184,27 @@ impl<'a> Inputs<'a> {
         while left > 0
             && let Some(input) = self.with_bytes(p).await
         {
+            left -= leap(p, input, left).await;
             left -= input.consume(clamp(left)).len() as u64;
         }
         count - left
+    }
+}
+
+/// Seeks over at most `count` bytes, if the input is a long file, and gives the distance.
+///
+/// The file's end is left to be read, since the files of a host's `/sys` overstate their sizes.
+pub async fn leap(p: &Process, input: &mut Input, count: u64) -> u64 {
+    const MARGIN: u64 = 64 << 10;
+    let last = input.descriptor().length(p).await.unwrap_or(0).saturating_sub(MARGIN);
+    if last == 0 {
+        return 0;
+    }
+    let Ok(start) = input.descriptor().seek(p, SeekFrom::Current(0)).await else { return 0 };
+    let start = start.saturating_sub(input.buffered().len() as u64);
+    match last.saturating_sub(start).min(count) {
+        0 => 0,
+        distance => input.seek(p, SeekFrom::Start(start + distance)).await.map_or(0, |_| distance),
     }
 }
 

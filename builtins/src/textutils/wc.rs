@@ -1,13 +1,11 @@
 //! `wc`: count lines, words, characters and bytes.
 
-use std::io::SeekFrom;
-
 use bstr::ByteSlice;
 use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, Input, Metadata, Opt, Process, Result, Spec, Status};
 use unicode_width::UnicodeWidthChar;
 
-use super::inputs::{STDIN_LISTS_ITSELF, listed_names};
+use super::inputs::{STDIN_LISTS_ITSELF, leap, listed_names};
 
 pub const SPEC: Spec = Spec::new("wc", "count lines, words and bytes").operands("[FILE]...").options(&[
     Opt::flag("c", "bytes", "count bytes"),
@@ -65,7 +63,7 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         };
         let mut counts = Counts::default();
         if shown == [false, false, false, true, false] {
-            counts.bytes = skip_most(p, &mut input).await.unwrap_or(0);
+            counts.bytes = leap(p, &mut input, u64::MAX).await;
         }
         if let Err(errno) = counts.read(p, &mut input, reads_text.then_some(utf8)).await {
             status =
@@ -83,14 +81,6 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
 async fn describe(p: &mut Process, name: &[u8]) -> Result<Metadata, Errno> {
     let metadata = if name == b"-" { p.fd(0)?.metadata(p).await? } else { p.stat(name).await? };
     p.fs().measured(&metadata).await
-}
-
-/// Seeks to near the end of a file, and gives the distance. The rest is read, since a host's `/sys` overstates sizes.
-async fn skip_most(p: &Process, input: &mut Input) -> Result<u64, Errno> {
-    const MARGIN: u64 = 64 << 10;
-    let start = input.seek(p, SeekFrom::Current(0)).await?;
-    let goal = input.descriptor().length(p).await?.saturating_sub(MARGIN).max(start);
-    input.seek(p, SeekFrom::Start(goal)).await.map(|_| goal - start)
 }
 
 /// Wide enough for the total size of the files, and at least 7 if one has no size.

@@ -8,7 +8,7 @@ use hermitsh_engines::quote;
 use hermitsh_kernel::{Args, Errno, Error, Input, Opt, Process, Result, Spec, Status};
 
 use self::follow::Follow;
-use super::inputs::ZERO_TERMINATED;
+use super::inputs::{ZERO_TERMINATED, leap};
 use super::old_forms::{free_words, split_digits};
 use super::portion::{Headers, Portion, display_name};
 
@@ -132,6 +132,9 @@ async fn copy(p: &mut Process, input: &mut Input, portion: Portion) -> Result<Re
 
 async fn skip_front(p: &mut Process, input: &mut Input, mut portion: Portion) -> Result<(), Errno> {
     portion.count = portion.count.saturating_sub(1);
+    if portion.terminator.is_none() {
+        portion.count -= leap(p, input, portion.count).await;
+    }
     while portion.count > 0 && !input.at_end(p).await? {
         input.consume(portion.take_front(input.buffered()));
     }
