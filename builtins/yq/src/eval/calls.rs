@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::assign::update;
 use super::{Evaluator, Found, Scope};
-use crate::document::{Kind, NULL, Node, Place};
+use crate::document::{NULL, Node, Place};
 use crate::failure::{Attempt, Failure, rejected};
 use crate::format::yaml::Anchors;
 use crate::format::{Format, Settings};
@@ -82,7 +82,7 @@ impl Evaluator<'_> {
             Control::Map => {
                 let children = self.walker(false, scope).children(at)?;
                 let list = at.node.resolved();
-                if list.kind() == Kind::Scalar && !list.is_null() {
+                if children.is_empty() && !list.is_null() {
                     return Ok(vec![at.clone()]);
                 }
                 let mut items = Vec::new();

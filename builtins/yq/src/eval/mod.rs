@@ -69,6 +69,19 @@ fn each(input: &[Place]) -> Vec<&[Place]> {
     if input.is_empty() { vec![input] } else { input.chunks(1).collect() }
 }
 
+/// Whether a filter only changes its input, and then gives it back.
+fn gives_its_input(expr: &Expr) -> bool {
+    match expr {
+        Expr::Identity | Expr::Assign { .. } => true,
+        Expr::Pipe(parts) | Expr::Union(parts) => parts.iter().all(gives_its_input),
+        Expr::Call(operator, _) => {
+            ["del", "del_paths", "set_path", "with", "map_values", "explode", "sort_keys"]
+                .contains(&operator.name())
+        }
+        _ => false,
+    }
+}
+
 impl Evaluator<'_> {
     pub fn eval<'a>(
         &'a mut self,
@@ -181,12 +194,14 @@ impl Evaluator<'_> {
 
     async fn union(&mut self, items: &[Expr], input: &[Place], scope: &Scope) -> Attempt<Found> {
         // `.a = 1, .b = 2` changes one document twice, and gives it once.
-        let is_repeat = items.iter().all(|item| matches!(item, Expr::Identity | Expr::Assign { .. }));
+        let repeats = items.iter().rev().take_while(|item| gives_its_input(item)).count().saturating_sub(1);
         let mut found = Vec::new();
-        for item in items {
-            found.extend(self.eval(item, input, scope).await?);
+        for (index, item) in items.iter().enumerate() {
+            let results = self.eval(item, input, scope).await?;
+            if index < items.len() - repeats {
+                found.extend(results);
+            }
         }
-        found.truncate(if is_repeat { input.len() } else { usize::MAX });
         Ok(found)
     }
 

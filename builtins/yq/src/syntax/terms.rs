@@ -196,6 +196,9 @@ impl Parser<'_> {
                 }
             }
             self.expect(")")?;
+        } else if !operator.takes(0) && operator.takes(1) {
+            // With no parentheses the argument is the next operand, as in `join "."`. `del` takes a whole path.
+            arguments.push(self.nested(if word == "del" { Self::term } else { Self::operand })?);
         }
         if !operator.takes(arguments.len()) {
             return Err(rejected!("bad expression: {word} does not take {} arguments", arguments.len()));

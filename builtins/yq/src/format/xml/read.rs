@@ -99,8 +99,12 @@ impl Builder<'_> {
     }
 
     fn comment(&mut self, text: &str) {
-        let lines =
-            text.split('\n').map(|line| format!("# {}", line.trim_start_matches(' ')).trim_end().to_owned());
+        let lines = text.trim_end_matches(' ').split('\n').map(|line| {
+            match line.trim_start_matches(' ').trim_end_matches('\r') {
+                "" => "#".into(),
+                words => format!("# {words}"),
+            }
+        });
         let comment = lines.collect::<Vec<_>>().join("\n");
         match self.holder() {
             _ if !self.element.texts.is_empty() => add_lines(&mut self.element.line, &comment),

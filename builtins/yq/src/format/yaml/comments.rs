@@ -48,7 +48,7 @@ impl<'t> Pending<'t> {
     /// Gives the comments that are feet to their nodes, and returns the rest. `next` is the column of the
     /// entry that follows, if the document goes on, and `previous` is the entry before that one.
     pub fn take(&mut self, next: Option<usize>, previous: Option<&Node>) -> Vec<Comment<'t>> {
-        let closed = std::mem::take(&mut self.closed);
+        let mut closed = std::mem::take(&mut self.closed);
         let own_lines = self.comments.iter().take_while(|comment| !comment.is_inline).count();
         let mut placed = 0;
         let is_one_group =
@@ -74,6 +74,9 @@ impl<'t> Pending<'t> {
             };
             let Some(holder) = holder else { break };
             add_foot(holder, group);
+            // A later comment must not go further in, which would put it above this one.
+            let inner = closed.iter().take_while(|(_, node)| !node.is(holder)).count();
+            closed.drain(..inner);
             placed += group.len();
         }
         self.comments.drain(..own_lines).skip(placed).collect()

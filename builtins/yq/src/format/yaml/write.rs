@@ -48,7 +48,7 @@ pub fn write(node: &Node, settings: &Settings, out: &mut Buffer, heap: &Heap) ->
 fn placeholder(data: &Data) -> Option<String> {
     let only_key = |map: &Data| match &map.children[..] {
         [key, value] if map.kind == Kind::Map && value.is_null() && value.read().text.is_empty() => {
-            Some(key.clone())
+            Some(key.clone()).filter(|key| !key.read().shows_tag && key.read().notes().anchor.is_empty())
         }
         _ => None,
     };
