@@ -27,6 +27,9 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let config = Config::parse(&args.operands)?;
     // SIGUSR1 asks for the totals so far.
     p.set_disposition(Signal::USR1, Disposition::Catch);
+    if config.output_flags.contains(&"append") && !config.converts("notrunc") {
+        p.warn("you probably want conv=notrunc with oflag=append").await;
+    }
     let (input, output) = open(p, &config).await?;
     let (started, mut totals) = (p.monotonic(), Totals::default());
     let status = match copy(p, &config, (&input, &output), &mut totals, started).await {
