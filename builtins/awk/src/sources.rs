@@ -51,7 +51,7 @@ impl Sources {
     /// Adds a file's text, or gives the reason why it cannot be read.
     async fn read(&mut self, p: &mut Process, name: &[u8]) -> Result<Result<(), Errno>> {
         let path = find(p, name).await;
-        let stem = name.strip_suffix(b".awk").unwrap_or(name);
+        let stem = stem(name);
         let contents = match p.read_file(&path).await {
             Ok(contents) => contents,
             Err(Errno::ENOENT) if GAWK_LIBRARIES.split(' ').any(|library| library.as_bytes() == stem) => {
@@ -67,7 +67,7 @@ impl Sources {
     }
 
     async fn include(&mut self, p: &mut Process, name: &[u8]) -> Result<Result<(), Errno>> {
-        let stem = name.strip_suffix(b".awk").unwrap_or(name);
+        let stem = stem(name);
         if self.libraries.iter().any(|library| library == stem) {
             return Ok(Ok(()));
         }
@@ -145,6 +145,12 @@ impl Sources {
         }
         Ok(Status::FAILURE)
     }
+}
+
+/// A library's name, without its suffix or the directory that Debian installs gawk's in.
+fn stem(name: &[u8]) -> &[u8] {
+    let name = name.strip_prefix(b"/usr/share/awk/").unwrap_or(name);
+    name.strip_suffix(b".awk").unwrap_or(name)
 }
 
 fn cannot_open(name: &[u8], errno: Errno) -> String {

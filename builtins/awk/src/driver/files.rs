@@ -1,4 +1,4 @@
-//! The main input: the walk through `ARGV`, and editing its files in place.
+//! The main input: the walk through `ARGV`.
 
 use bstr::ByteSlice;
 use hermitsh_kernel::{Errno, Input};
@@ -19,17 +19,11 @@ pub struct Files {
     /// The latest file, and the result of opening it. `None` before the first.
     current: Option<(Str, std::result::Result<Input, Errno>)>,
     is_finished: bool,
-    /// The file that the machine's output is being kept for.
-    edited: Option<Str>,
 }
 
 impl Files {
     pub fn is_open(&self) -> bool {
         !self.is_finished && matches!(self.current, Some((_, Ok(_))))
-    }
-
-    pub fn is_editing(&self) -> bool {
-        self.edited.is_some()
     }
 }
 
@@ -62,21 +56,15 @@ impl Driver<'_> {
             self.files.is_finished = true;
             return Ok(false);
         };
-        self.save_edit().await?;
+        self.end_edit().await?;
         let input = self.open_input(&name).await;
         self.machine.input = if input.is_ok() { Reader::open() } else { Reader::default() };
         self.machine
             .set_special(Special::Errno, input.as_ref().err().map_or("", |errno| errno.message()).into());
         self.machine.set_special(Special::Filename, Value::String(name.clone()));
         self.machine.set_special(Special::Fnr, Value::Number(0.0));
-        let switch = self
-            .machine
-            .global("inplace::enable")
-            .filter(|value| !matches!(value, Value::Unset | Value::Unassigned));
-        let edits = self.sources.in_place && switch.is_none_or(|value| value.is_true(self.machine.notation));
-        if edits && input.is_ok() && *name != *b"-" {
-            self.pass_output().await?;
-            self.files.edited = Some(name.clone());
+        if input.is_ok() {
+            self.begin_edit(&name).await?;
         }
         self.files.current = Some((name, input));
         Ok(true)
@@ -119,24 +107,6 @@ impl Driver<'_> {
     /// Ends the main input for good.
     pub(super) async fn leave_file(&mut self) -> Result<()> {
         self.files.is_finished = true;
-        self.save_edit().await
-    }
-
-    async fn save_edit(&mut self) -> Result<()> {
-        let Some(name) = self.files.edited.take() else { return Ok(()) };
-        let suffixes = ["inplace::suffix", "INPLACE_SUFFIX"].map(|name| self.machine.global(name));
-        let suffixes = suffixes.into_iter().flatten().map(|suffix| self.machine.text(suffix));
-        let suffix = suffixes.collect::<Result<Vec<_>>>()?.into_iter().find(|suffix| !suffix.is_empty());
-        let (contents, fs) = (std::mem::take(&mut self.machine.output), self.p.fs());
-        let saved = async {
-            let mode = self.p.stat(&name).await?.mode;
-            if let Some(suffix) = suffix {
-                fs.rename(&name, &[&name[..], &suffix].concat()).await?;
-            }
-            fs.replace(&name, &contents, mode).await
-        };
-        saved
-            .await
-            .or_else(|errno| fatal(format!("inplace::end: cannot write `{}': {errno}", name.as_bstr())))
+        self.end_edit().await
     }
 }

@@ -3,6 +3,7 @@
 mod clock;
 mod failures;
 mod files;
+mod in_place;
 mod streams;
 
 use bstr::ByteSlice;
@@ -35,6 +36,7 @@ pub struct Driver<'a> {
     machine: Machine<'a>,
     sources: &'a Sources,
     files: files::Files,
+    edits: in_place::Edits,
     streams: streams::Streams,
     memory: Charge,
     /// How much the machine may allocate before its memory is measured again.
@@ -49,6 +51,7 @@ impl<'a> Driver<'a> {
             machine,
             sources,
             files: Default::default(),
+            edits: Default::default(),
             streams: Default::default(),
             memory,
             allowance: 0,
@@ -74,9 +77,7 @@ impl<'a> Driver<'a> {
         match outcome {
             Ok(()) => Ok(Status(self.machine.status as u8)),
             Err(Fault::Kernel(error)) => {
-                if !self.files.is_editing() {
-                    self.p.out().append(&mut self.machine.output);
-                }
+                self.p.out().append(&mut self.machine.output);
                 Err(error)
             }
             Err(Fault::Fatal(message)) => {
@@ -180,7 +181,7 @@ impl<'a> Driver<'a> {
 
     /// Hands what was printed to the process. Until then, like gawk's stdio, it stays behind standard error.
     async fn pass_output(&mut self) -> Result<()> {
-        if !self.files.is_editing() && !self.machine.output.is_empty() {
+        if !self.machine.output.is_empty() {
             self.p.write(&self.machine.output).await?;
             self.machine.output.clear();
         }

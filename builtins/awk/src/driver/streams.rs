@@ -36,6 +36,8 @@ struct Stream {
     output: Option<Output>,
     input: Option<(Input, Reader)>,
     child: Option<Child>,
+    /// The standard output that the child inherited.
+    inherited: Option<Descriptor>,
 }
 
 #[derive(Default)]
@@ -48,6 +50,11 @@ pub struct Streams {
 }
 
 impl Streams {
+    /// Whether a command that is still open has `descriptor` as its standard output.
+    pub fn feeds(&self, descriptor: &Descriptor) -> bool {
+        self.open.values().filter_map(|stream| stream.inherited.as_ref()).any(|its| its.is_same(descriptor))
+    }
+
     pub fn footprint(&self) -> usize {
         let readers = self.open.values().filter_map(|stream| Some(stream.input.as_ref()?.1.footprint()));
         self.open.len() * 512 + readers.sum::<usize>()
@@ -155,6 +162,8 @@ impl Driver<'_> {
             let (reading, writing) = Descriptor::pipe(self.p.meter());
             child.set_fd(1, Some(writing));
             stream.input = Some((Input::new(self.p, reading), Reader::open()));
+        } else {
+            stream.inherited = self.p.fd(1).ok().cloned();
         }
         stream.child = Some(self.p.spawn_shell(child, command).await?);
         Ok(stream)
@@ -219,7 +228,7 @@ impl Driver<'_> {
         self.fail_unless_allowed(&key.0, Errno::EBADF, message.into()).map(|()| Err(Errno::EBADF.into()))
     }
 
-    async fn flush_stdout(&mut self) -> Result<()> {
+    pub(super) async fn flush_stdout(&mut self) -> Result<()> {
         self.pass_output().await?;
         Ok(self.p.flush().await?)
     }
@@ -283,13 +292,14 @@ impl Driver<'_> {
             }
             b"" | b"to" | b"from" => {
                 let stream = self.streams.open.shift_remove_index(index).map(|(_, stream)| stream);
-                self.shut(&name, stream.unwrap_or_default()).await
+                let status = self.shut(&name, stream.unwrap_or_default()).await?;
+                self.save_edits().await.map(|()| status)
             }
             _ => fatal("close: second argument must be `to' or `from'"),
         }
     }
 
-    async fn shut(&mut self, name: &[u8], Stream { output, input, child }: Stream) -> Result<f64> {
+    async fn shut(&mut self, name: &[u8], Stream { output, input, child, .. }: Stream) -> Result<f64> {
         drop(input);
         let flushed = match output {
             Some(mut output) => output.flush(self.p).await,
@@ -309,7 +319,7 @@ impl Driver<'_> {
             let closed = self.shut(&name, stream).await;
             outcome = outcome.and(closed.map(drop));
         }
-        outcome
+        outcome.and(self.save_edits().await)
     }
 
     async fn wait(&mut self, child: &Child) -> f64 {
