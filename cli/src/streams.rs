@@ -65,8 +65,15 @@ pub fn read_stdin() -> BoxFuture<'static, io::Result<Vec<u8>>> {
     Box::pin(async move { answer.recv().await.map_err(io::Error::other)? })
 }
 
+/// Whether standard input is `/dev/null`. A call then gets no input, so that `[ -p /dev/stdin ]` is false.
+fn stdin_is_null() -> bool {
+    let identity = |found: rustix::fs::Stat| (found.st_dev, found.st_ino);
+    let null = rustix::fs::stat("/dev/null").map(identity);
+    null.is_ok() && null == rustix::fs::fstat(io::stdin()).map(identity)
+}
+
 /// Gives a call standard input, and with `output` the other two streams.
 pub fn connect(exec: Exec, output: bool) -> io::Result<Exec> {
-    let exec = exec.stdin_from(read_stdin);
+    let exec = if stdin_is_null() { exec } else { exec.stdin_from(read_stdin) };
     Ok(if output { exec.stdout_to(direct(io::stdout())?).stderr_to(direct(io::stderr())?) } else { exec })
 }

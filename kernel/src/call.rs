@@ -120,6 +120,8 @@ pub struct Call {
     rollback: bool,
     /// When the running process should hand back to the scheduler, in monotonic nanoseconds.
     pub(crate) preempt_at: AtomicU64,
+    /// How many pipes have been made.
+    pub(crate) pipes: AtomicU64,
     pub(crate) stack_size: usize,
     ending: OnceLock<Ending>,
     cancel: Option<Cancel>,
@@ -170,6 +172,7 @@ impl Call {
             approvals: 0.into(),
             rollback,
             preempt_at: AtomicU64::new(0),
+            pipes: AtomicU64::new(0),
             stack_size: system.host.stack_size(),
             ending: OnceLock::new(),
             cancel,

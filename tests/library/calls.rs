@@ -136,6 +136,28 @@ fn what_is_missing_leaves_a_notice_that_redirection_cannot_hide() {
 }
 
 #[test]
+fn a_command_is_missing_only_if_a_real_system_might_have_run_it() {
+    for (script, expected) in [
+        ("(PATH='/bin;/bin'; sh -c :)", None),
+        ("env PATH=/opt cat", None),
+        ("/usr/bin/oslevel; /opt/tool; ./make", None),
+        ("PATH=/opt make", Some("make: command not found")),
+        ("/usr/bin/make", Some("make: command not found")),
+        ("env /sbin/ip", Some("ip: command not found")),
+        ("/usr/local/bin/jq", Some("jq: command not found")),
+        ("[ -d /proc/7 ]; [ -d /proc ]", None),
+        ("[ -d /proc/$$ ]", Some("there is no /proc in the sandbox")),
+    ] {
+        let notices = Sandbox::new().exec(script).blocking().notices;
+        let is_expected = match (&notices[..], expected) {
+            ([notice], Some(words)) => notice.message.ends_with(words),
+            (notices, expected) => notices.is_empty() && expected.is_none(),
+        };
+        assert!(is_expected, "{script}: {notices:?}");
+    }
+}
+
+#[test]
 fn a_fixed_host_makes_a_run_repeat() {
     let run = || {
         let sandbox = Sandbox::builder().host(FakeClock::default()).build().unwrap();

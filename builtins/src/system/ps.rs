@@ -104,7 +104,9 @@ fn columns(args: &Args) -> Result<Vec<Column>> {
 }
 
 pub fn name(process: &ProcessInfo) -> &[u8] {
-    path::basename(process.command.split_str(" ").next().unwrap_or_default())
+    path::basename(
+        process.script.as_deref().or_else(|| process.command.split_str(" ").next()).unwrap_or_default(),
+    )
 }
 
 fn cell(p: &Process, process: &ProcessInfo, column: &str) -> Result<String> {

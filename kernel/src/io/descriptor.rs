@@ -335,7 +335,11 @@ impl Descriptor {
         match &self.0.stream {
             Stream::File { file, .. } => file.metadata().await,
             Stream::Device(_, metadata) => Ok((**metadata).clone()),
-            Stream::Pipe(_) | Stream::Draft(_) => Ok(Metadata::anonymous(Kind::Fifo, 3, p.now())),
+            Stream::Pipe(end) => Ok(Metadata::anonymous(Kind::Fifo, end.pipe.inode(), p.now())),
+            Stream::Draft(_) => Ok(Metadata::anonymous(Kind::Fifo, 3, p.now())),
+            Stream::Standard(0) if !p.call().standard.has_input => {
+                Ok(Metadata::anonymous(Kind::Device, 0, p.now()))
+            }
             Stream::Standard(number) => Ok(Metadata::anonymous(Kind::Fifo, *number as u64, p.now())),
         }
     }

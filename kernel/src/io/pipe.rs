@@ -1,5 +1,6 @@
 //! A bounded pipe, which also implements FIFOs and here-documents.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
 use std::task::{Context, Poll, Waker};
 
@@ -9,9 +10,13 @@ const CAPACITY: usize = 64 * 1024;
 /// Writes up to this size are never split, as POSIX promises.
 const ATOMIC: usize = 4096;
 
+/// The inode number of a call's first pipe. Those below it are for the host's streams and the like.
+const FIRST_INODE: u64 = 16;
+
 pub(crate) struct Pipe(Mutex<State>);
 
 struct State {
+    inode: u64,
     /// The unread bytes are those from `start`.
     buffer: Vec<u8>,
     start: usize,
@@ -42,6 +47,7 @@ impl Pipe {
     pub fn new(meter: &Meter) -> Arc<Self> {
         let (buffer, waiting) = (Vec::new(), Vec::new());
         Arc::new(Self(Mutex::new(State {
+            inode: FIRST_INODE + meter.0.call.pipes.fetch_add(1, Relaxed),
             buffer,
             start: 0,
             charge: meter.lasting_charge(),
@@ -49,6 +55,11 @@ impl Pipe {
             opened: [0; 2],
             waiting,
         })))
+    }
+
+    /// The number by which `cp <(a) >(b)` and `test -ef` tell two pipes apart.
+    pub fn inode(&self) -> u64 {
+        lock(&self.0).inode
     }
 
     /// A pipe preloaded with `bytes`, which may exceed the usual capacity.

@@ -41,6 +41,8 @@ impl Stdin {
 /// A call's standard input, output and error. An output stream without a sink is captured in memory.
 pub(crate) struct Standard {
     stdin: async_lock::Mutex<Stdin>,
+    /// Whether the call was given any input. If not, standard input is like `/dev/null`, and is no pipe.
+    pub has_input: bool,
     sinks: [Option<Arc<dyn Sink>>; 2],
     captured: Mutex<([Vec<u8>; 2], LastingCharge)>,
 }
@@ -48,6 +50,7 @@ pub(crate) struct Standard {
 impl Standard {
     pub fn new(stdin: Stdin, sinks: [Option<Arc<dyn Sink>>; 2], budget: &Arc<Budget>) -> Self {
         Self {
+            has_input: stdin.source.is_some() || !stdin.buffer.is_empty(),
             stdin: stdin.into(),
             sinks,
             captured: Mutex::new((Default::default(), LastingCharge::new(budget))),

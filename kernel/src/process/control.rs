@@ -81,6 +81,8 @@ pub struct ProcessInfo {
     pub group: Pid,
     /// The process's command line.
     pub command: Arc<[u8]>,
+    /// If it was started as a script with a `#!` line, that script's path, whose last part Linux takes for its name.
+    pub script: Option<Arc<[u8]>>,
 }
 
 /// The state of one process that is shared with its meter, its parent and the scheduler.
@@ -116,6 +118,7 @@ pub(crate) struct Control {
 pub(crate) struct Details {
     pub group: Pid,
     pub command: Arc<[u8]>,
+    pub script: Option<Arc<[u8]>>,
     /// A signal that is due at a monotonic time. The meter checks it, so it ends even synchronous work.
     pub alarm: Option<(Duration, Signal)>,
     waiter: Option<Waker>,
@@ -127,9 +130,17 @@ impl Control {
         let details = match parent.map(|parent| lock(&parent.details)) {
             Some(parent) => {
                 let alarm = parent.alarm.filter(|(due, _)| call.system.host.monotonic() < *due);
-                Details { group: parent.group, command: parent.command.clone(), alarm, waiter: None }
+                Details {
+                    group: parent.group,
+                    command: parent.command.clone(),
+                    script: parent.script.clone(),
+                    alarm,
+                    waiter: None,
+                }
             }
-            None => Details { group: pid, command: b"bash"[..].into(), alarm: None, waiter: None },
+            None => {
+                Details { group: pid, command: b"bash"[..].into(), script: None, alarm: None, waiter: None }
+            }
         };
         Arc::new(Self {
             call: call.clone(),
@@ -165,6 +176,7 @@ impl Control {
             parent: self.parent,
             group: details.group,
             command: details.command.clone(),
+            script: details.script.clone(),
         }
     }
 

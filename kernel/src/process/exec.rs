@@ -23,6 +23,8 @@ const MAX_INTERPRETERS: usize = 5;
 pub struct LoadedCommand {
     command: Arc<dyn Command>,
     argv: Vec<Vec<u8>>,
+    /// The file that was asked for, if its `#!` line led to the command.
+    script: Option<Arc<[u8]>>,
 }
 
 impl Process {
@@ -62,7 +64,10 @@ impl Process {
 
     /// The general path of `load`, for anything but a command's stub in memory: follows `#!` lines to a command.
     async fn load_slowly(&self, path: &[u8], mut argv: Vec<Vec<u8>>) -> Result<LoadedCommand, Errno> {
-        let mut path = path.to_vec();
+        if matches!(self.lstat(path).await, Err(Errno::ENOENT)) {
+            self.notice_missing_path(path);
+        }
+        let (asked, mut path) = (path, path.to_vec());
         for _ in 0..MAX_INTERPRETERS {
             let metadata = self.stat(&path).await?;
             if !metadata.is_file() || !metadata.permits(1) {
@@ -73,7 +78,8 @@ impl Process {
             Box::pin(file.read(self, &mut header, HEADER, Some(b'\n'))).await?;
             let line = header.strip_suffix(b"\n").unwrap_or(&header);
             if let Some(name) = line.strip_prefix(STUB_PREFIX.as_bytes()) {
-                return self.program(&name.to_str_lossy(), argv);
+                let script = (path != asked).then(|| asked.into());
+                return Ok(LoadedCommand { script, ..self.program(&name.to_str_lossy(), argv)? });
             }
             if line.starts_with(b"\0asm") {
                 if self.system().command("wasm").is_none() {
@@ -106,7 +112,7 @@ impl Process {
                 [Some(path.clone()), argument, Some(script)].into_iter().flatten(),
             );
             if self.stat(&path).await.is_err() {
-                self.notice_missing(path::basename(&path));
+                self.notice_command(path::basename(&path));
             }
         }
         Err(Errno::ELOOP)
@@ -124,11 +130,11 @@ impl Process {
         if !self.call().record_verdict(verdict, || crate::Effect::Command { words: words() }) {
             return Err(Errno::EACCES);
         }
-        Ok(LoadedCommand { command, argv })
+        Ok(LoadedCommand { command, argv, script: None })
     }
 
     /// Runs a loaded command in this process, as `execve` would, and returns its status when it ends.
-    pub async fn exec(&mut self, LoadedCommand { command, mut argv }: LoadedCommand) -> Status {
+    pub async fn exec(&mut self, LoadedCommand { command, mut argv, script }: LoadedCommand) -> Status {
         let mut charge = self.meter.charge();
         let words = charge.set(argv.iter().map(|word| word.len() + 40).sum());
         match words.and_then(|()| std::mem::take(&mut self.env).charged(&self.meter)) {
@@ -142,7 +148,10 @@ impl Process {
             shown.extend_from_slice(&word[..word.len().min((HEADER + 1).saturating_sub(shown.len()))]);
         }
         shown.truncate(HEADER + 1);
-        lock(&self.meter.0.details).command = shown.get(1..).unwrap_or_default().into();
+        {
+            let mut details = lock(&self.meter.0.details);
+            (details.command, details.script) = (shown.get(1..).unwrap_or_default().into(), script);
+        }
         self.name = if argv.is_empty() { Vec::new() } else { argv.remove(0) };
         let running = command.run(self, argv);
         let result = match charge.grow(size_of_val(&*running)) {

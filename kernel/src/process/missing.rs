@@ -3,20 +3,45 @@
 use bstr::ByteSlice;
 
 use super::Process;
-use crate::{Notice, NoticeKind, Obstacle, nearest};
+use crate::{Notice, NoticeKind, Obstacle, nearest, path};
 
 /// Real programs whose names are one typo away from a command that is here. They are never treated as typos.
 const REAL_PROGRAMS: &[&str] =
     &["cpp", "difft", "fire", "ggrep", "gitk", "pwdx", "ssh", "star", "start", "tset", "zegrep", "zfgrep"];
 
+/// Where a real system keeps its programs.
+const SYSTEM_DIRECTORIES: &[&str] = &["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin"];
+
+/// Programs of other kinds of Unix, which portable scripts try in those directories. Linux has none of them either.
+const FOREIGN_PROGRAMS: &[&str] = &["hostinfo", "machine", "oslevel", "sw_vers", "universe"];
+
 impl Process {
-    /// Leaves the notice for a command that does not exist, with the one that was probably meant.
+    /// Leaves the notice for a name that was not found on the PATH. A command that is here gets none: only the
+    /// script's own PATH hid it, as it would anywhere.
     pub fn notice_missing(&self, name: &[u8]) {
+        if self.system().command(&name.to_str_lossy()).is_none() {
+            self.notice_command(name);
+        }
+    }
+
+    /// Leaves the notice for a program that was run by a path that does not exist, if a real system might have it
+    /// there.
+    pub(super) fn notice_missing_path(&self, path: &[u8]) {
+        let name = path::basename(path);
+        if SYSTEM_DIRECTORIES.iter().any(|dir| path::join(dir.as_bytes(), name) == path)
+            && !FOREIGN_PROGRAMS.iter().any(|foreign| foreign.as_bytes() == name)
+        {
+            self.notice_command(name);
+        }
+    }
+
+    /// Leaves the notice for a command that was not found, with where it is or the one that was probably meant.
+    pub(super) fn notice_command(&self, name: &[u8]) {
         const LISTING: &str = "`ls /usr/bin` lists the commands";
         let name = name.to_str_lossy();
         let commands = self.system().commands().map(|command| command.name());
         let hint = if self.system().command(&name).is_some() {
-            format!("it is /usr/bin/{name}; check PATH")
+            format!("it is /usr/bin/{name}")
         } else if let Some(hint) = (self.system().advice)(Obstacle::MissingCommand(&name)) {
             hint
         } else if let Some(meant) = nearest(&name, commands.filter(|command| is_typo(&name, command))) {

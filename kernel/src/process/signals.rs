@@ -70,7 +70,12 @@ impl Process {
 
     /// Makes the process the leader of a new process group.
     pub fn lead_group(&self) {
-        lock(&self.meter.0.details).group = self.pid();
+        self.join_group(self.pid());
+    }
+
+    /// Moves this process to the group that `leader` leads.
+    pub fn join_group(&self, leader: Pid) {
+        lock(&self.meter.0.details).group = leader;
     }
 
     /// Arranges for `signal` to end this process and its later descendants at a monotonic time, if it is fatal to them.
