@@ -206,6 +206,7 @@ impl Shell {
             self.set_text("BASH_EXECUTION_STRING", text.clone())?;
         }
         self.cx.is_session = reading == Reading::Session;
+        self.cx.script_arguments = self.state.parameters.clone();
         let parser;
         (parser, self.cx.origin) = match text {
             ScriptText::Inline(text) => (Parser::of(text, 1), Origin::String),

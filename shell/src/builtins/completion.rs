@@ -1,9 +1,10 @@
 //! `compgen`, which scripts use to list names and to test whether a pattern matches any file.
 
+use bstr::ByteSlice;
 use hermitsh_engines::glob;
 use hermitsh_kernel::{Signal, Status, path};
 
-use super::flags::flags;
+use super::flags::{Flags, flags};
 use super::lookup::KEYWORDS;
 use super::{MISUSE, Words};
 use crate::exec::{Lookup, Position};
@@ -13,23 +14,60 @@ use crate::state::{Attributes, Family, Run, Target, Var};
 use crate::syntax::{self, ast::Part};
 
 /// The option letters that are short for `-A action`.
-const SHORT_ACTIONS: [(u8, &str); 9] = [
+pub(super) const SHORT_ACTIONS: [(u8, &str); 12] = [
     (b'a', "alias"),
     (b'b', "builtin"),
     (b'c', "command"),
     (b'd', "directory"),
     (b'e', "export"),
     (b'f', "file"),
+    (b'g', "group"),
+    (b'j', "job"),
     (b'k', "keyword"),
+    (b's', "service"),
     (b'u', "user"),
     (b'v', "variable"),
 ];
+
+/// The actions that have no letter.
+pub(super) const LONG_ACTIONS: [&str; 12] = [
+    "arrayvar",
+    "binding",
+    "disabled",
+    "enabled",
+    "function",
+    "helptopic",
+    "hostname",
+    "running",
+    "setopt",
+    "shopt",
+    "signal",
+    "stopped",
+];
+
+/// The values of `-o`.
+pub(super) const OPTIONS: [&str; 8] =
+    ["bashdefault", "default", "dirnames", "filenames", "noquote", "nosort", "nospace", "plusdirs"];
 
 fn owned<T: Into<Vec<u8>>>(names: impl IntoIterator<Item = T>) -> Vec<Vec<u8>> {
     names.into_iter().map(Into::into).collect()
 }
 
 impl Shell {
+    /// Checks the values of `-A` and `-o`. Returns false after reporting one that bash does not know.
+    pub(super) fn check_completion_names(&mut self, flags: &Flags) -> bool {
+        let actions = || SHORT_ACTIONS.iter().map(|pair| pair.1).chain(LONG_ACTIONS);
+        flags.given.iter().all(|&(letter, _, value)| match letter {
+            b'A' if !actions().any(|name| name.as_bytes() == value) => {
+                self.fail(&[value, b": invalid action name"]).is_success()
+            }
+            b'o' if !OPTIONS.iter().any(|name| name.as_bytes() == value) => {
+                self.fail(&[value, b": invalid option name"]).is_success()
+            }
+            _ => true,
+        })
+    }
+
     fn variables_where(&mut self, wanted: fn(&Var) -> bool) -> Vec<Vec<u8>> {
         let names = self.variable_names().into_iter();
         names
@@ -38,21 +76,27 @@ impl Shell {
             .collect()
     }
 
-    /// The paths of the entries in the directory that `word` is in. The caller keeps those that start with
-    /// `word`.
+    /// The paths that start with `word`, in the directory that it is in.
     async fn files_like(&self, word: &[u8], dirs_only: bool) -> Vec<Vec<u8>> {
         let dir = &word[..word.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1)];
         let mut paths = Vec::new();
-        for entry in self.p.fs().read_dir(if dir.is_empty() { b"." } else { dir }).await.unwrap_or_default() {
-            let path = path::join(dir, &entry.name);
-            if !dirs_only || self.p.stat(&path).await.is_ok_and(|found| found.is_dir()) {
+        let real_dir = match dir.strip_prefix(b"~/").zip(self.setting("HOME")) {
+            Some((rest, home)) => path::join(home, rest),
+            None if dir.is_empty() => b".".to_vec(),
+            None => dir.to_vec(),
+        };
+        for entry in self.p.fs().read_dir(&real_dir).await.unwrap_or_default() {
+            let (path, real) = (path::join(dir, &entry.name), path::join(&real_dir, &entry.name));
+            if path.starts_with(word)
+                && (!dirs_only || self.p.stat(&real).await.is_ok_and(|found| found.is_dir()))
+            {
                 paths.push(path);
             }
         }
         paths
     }
 
-    /// The candidates of `-A action`, or `None` if the action is not known.
+    /// The candidates of `-A action`, or `None` if the action is not supported.
     async fn names_for(&mut self, action: &[u8], word: &[u8]) -> Option<Vec<Vec<u8>>> {
         let (aliases, functions) = (self.state.aliases.keys().cloned(), self.state.functions.keys().cloned());
         Some(match action {
@@ -75,8 +119,11 @@ impl Shell {
                     .chain(owned(super::names()))
                     .collect();
                 for dir in self.setting("PATH").unwrap_or_default().split(|&byte| byte == b':') {
-                    let entries = self.p.fs().read_dir(dir).await.unwrap_or_default().into_iter();
-                    names.extend(entries.filter(|entry| entry.metadata.permits(1)).map(|entry| entry.name));
+                    for entry in self.p.fs().read_dir(dir).await.unwrap_or_default() {
+                        if self.is_executable(&path::join(dir, &entry.name)).await {
+                            names.push(entry.name);
+                        }
+                    }
                 }
                 names
             }
@@ -97,8 +144,10 @@ impl Shell {
 
 pub async fn compgen(sh: &mut Shell, words: &Words) -> Run {
     let flags = flags!(sh, words, "abcdefgjksuvo:A:G:W:F:C:X:P:S:");
-    if let Some(letter) = flags.last_of(b"gjsoC") {
-        return Ok(sh.unsupported(&format!("-{}", char::from(letter))));
+    if !sh.check_completion_names(&flags) {
+        return Ok(MISUSE);
+    } else if flags.has(b'C') {
+        return Ok(sh.unsupported("-C"));
     }
     let word = flags.operands.first().map_or(&b""[..], Vec::as_slice);
     let mut names = Vec::new();
@@ -106,8 +155,7 @@ pub async fn compgen(sh: &mut Shell, words: &Words) -> Run {
         let short = SHORT_ACTIONS.iter().find(|pair| pair.0 == letter).map(|pair| pair.1.as_bytes());
         let Some(action) = short.or((letter == b'A').then_some(value)) else { continue };
         let Some(found) = sh.names_for(action, word).await else {
-            sh.fail(&[action, b": invalid action name"]);
-            return Ok(MISUSE);
+            return Ok(sh.unsupported(&format!("the action {}", String::from_utf8_lossy(action))));
         };
         names.extend(found.into_iter().filter(|name| name.starts_with(word)));
         hermitsh_kernel::Metering::admit(sh.meter(), names.len() * 128)?;
@@ -129,7 +177,8 @@ pub async fn compgen(sh: &mut Shell, words: &Words) -> Run {
         let kept = filter.strip_prefix(b"!").filter(|rest| !rest.starts_with(b"("));
         let mut escaped = Vec::new();
         glob::escape(word, &mut escaped);
-        let glob = sh.glob(&bstr::ByteSlice::replace(kept.unwrap_or(filter), "&", escaped), true)?;
+        let pieces = kept.unwrap_or(filter).split_str("\\&").map(|piece| piece.replace("&", &escaped));
+        let glob = sh.glob(&pieces.collect::<Vec<_>>().join(&b'&'), true)?;
         names.retain(|name| glob.matches(name, sh.meter()) == Ok(kept.is_some()));
     }
     for name in &names {
@@ -140,5 +189,14 @@ pub async fn compgen(sh: &mut Shell, words: &Words) -> Run {
             b"\n",
         ]);
     }
-    Ok(Status::from_success(!names.is_empty() || flags.given.is_empty()))
+    let has_option = |name: &str| flags.given.contains(&(b'o', true, name.as_bytes()));
+    let mut paths = Vec::new();
+    if has_option("plusdirs") || names.is_empty() && has_option("dirnames") {
+        paths = sh.files_like(word, true).await;
+    }
+    if names.is_empty() && paths.is_empty() && has_option("default") {
+        paths = sh.files_like(word, false).await;
+    }
+    paths.iter().for_each(|path| sh.println(path));
+    Ok(Status::from_success(!names.is_empty() || !paths.is_empty() || flags.given.is_empty()))
 }

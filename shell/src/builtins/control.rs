@@ -116,20 +116,25 @@ pub async fn source(sh: &mut Shell, words: &Words) -> Run {
     if sh.forbids_path(name, ": restricted") {
         return Ok(Status::FAILURE);
     }
-    let mut file = name.clone();
-    if !name.contains(&b'/') && sh.has(Flag::SourcePath) {
+    let searches = !name.contains(&b'/') && sh.has(Flag::SourcePath);
+    // POSIX mode does not fall back on the working directory.
+    let mut file = (!searches || !sh.has(Flag::Posix)).then(|| name.clone());
+    if searches {
         for dir in sh.setting("PATH").unwrap_or_default().split(|&byte| byte == b':') {
             let candidate = path::join(dir, name);
             if sh.p.stat(&candidate).await.is_ok_and(|found| !found.is_dir() && found.permits(4)) {
-                file = candidate;
+                file = Some(candidate);
                 break;
             }
         }
     }
-    match sh.p.read_file(if file == b"-" { b"./-" } else { &file }).await {
-        Ok(text) => return sh.run_file(&file, { text }.bytes, arguments.to_vec()).await,
-        Err(Errno::EISDIR) => drop(sh.fail(&[name, b": is a directory"])),
-        Err(errno) => sh.complain(&[name, b": ", errno.message().as_bytes()]),
+    match file {
+        None => drop(sh.fail(&[name, b": file not found"])),
+        Some(file) => match sh.p.read_file(if file == b"-" { b"./-" } else { &file }).await {
+            Ok(text) => return sh.run_file(&file, { text }.bytes, arguments.to_vec()).await,
+            Err(Errno::EISDIR) => drop(sh.fail(&[name, b": is a directory"])),
+            Err(errno) => sh.complain(&[name, b": ", errno.message().as_bytes()]),
+        },
     }
     if sh.is_strict() { Err(Flow::Exit(Status::FAILURE)) } else { Ok(Status::FAILURE) }
 }
@@ -173,7 +178,13 @@ pub fn caller(sh: &mut Shell, words: &Words) -> Run {
     };
     let frames = sh.cx.frames.clone();
     let mut frames = frames.iter().skip(depth.unwrap_or(0));
-    let Some(called) = frames.next() else { return Ok(Status::FAILURE) };
+    let Some(called) = frames.next() else {
+        let is_main = depth.is_none() && sh.cx.origin == Origin::File;
+        if is_main {
+            sh.println("0 NULL");
+        }
+        return Ok(Status::from_success(is_main));
+    };
     let zero = sh.state.zero.clone();
     let main = (sh.cx.origin == Origin::File).then_some((&b"main"[..], &zero[..]));
     let line = called.call_line.to_string();

@@ -24,7 +24,8 @@ impl Shell {
             }
             current = path::normalize(&current, part);
         }
-        let keeps_two = dir.starts_with(b"//") && !dir.starts_with(b"///");
+        let start = if dir.starts_with(b"/") { dir } else { &self.state.cwd };
+        let keeps_two = start.starts_with(b"//") && !start.starts_with(b"///") && !current.starts_with(b"//");
         Some(if keeps_two { [b"/", &current[..]].concat() } else { current })
     }
 

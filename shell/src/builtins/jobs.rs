@@ -75,9 +75,10 @@ impl Shell {
         let Some(pid) = parse_number(spec).and_then(|pid| Pid::try_from(pid).ok()) else {
             return Ok((0, self.fail(&[b"`", spec, b"': not a pid or valid job spec"])));
         };
-        match (self.jobs.ended.get(&pid).copied(), self.jobs.last_substitution.clone()) {
+        let substitution = self.jobs.substitutions.iter().find(|child| child.pid() == pid).cloned();
+        match (self.jobs.ended.get(&pid).copied(), substitution) {
             (Some(status), _) => Ok((pid, status)),
-            (_, Some(child)) if child.pid() == pid => Ok((pid, self.wait_for_child(&child).await?)),
+            (_, Some(child)) => Ok((pid, self.wait_for_child(&child).await?)),
             _ => {
                 self.fail(&[format!("pid {pid} is not a child of this shell").as_bytes()]);
                 Ok((0, NOT_FOUND))
@@ -97,7 +98,7 @@ impl Shell {
             self.jobs.own().remove_mut(&job.number);
         }
         if let Some(child) =
-            self.jobs.last_substitution.clone().filter(|child| self.state.last_job == Some(child.pid()))
+            self.jobs.substitutions.back().cloned().filter(|child| self.state.last_job == Some(child.pid()))
         {
             self.wait_for_child(&child).await?;
         }
@@ -108,6 +109,9 @@ impl Shell {
 
 pub async fn wait(sh: &mut Shell, words: &Words) -> Run {
     let flags = flags!(sh, words, "fnp:");
+    if let Some(name) = flags.value(b'p').filter(|name| sh.split_operand(name).is_none()) {
+        return Ok(sh.not_an_identifier(name));
+    }
     let mut candidates: Vec<_> = sh
         .jobs
         .own()
@@ -135,6 +139,9 @@ pub async fn wait(sh: &mut Shell, words: &Words) -> Run {
                 result = sh.wait_for_operand(spec).await;
             }
         }
+    }
+    if sh.p.pending_signal().is_some_and(|signal| sh.is_dying_of(signal)) {
+        sh.run_signal_traps().await?;
     }
     sh.reap_coproc()?;
     match (flags.value(b'p'), result) {
@@ -318,9 +325,12 @@ pub async fn kill(sh: &mut Shell, words: &Words) -> Run {
                     sh.no_such_job(target);
                     continue;
                 };
-                job.children
-                    .iter()
-                    .for_each(|child| signal.into_iter().for_each(|signal| child.signal(signal)));
+                match (&job.children[..], signal) {
+                    // The group is gone if all of its processes have ended.
+                    ([leader, ..], _) if job.monitored => _ = sh.p.kill_group(leader.pid(), signal).await,
+                    (children, Some(signal)) => children.iter().for_each(|child| child.signal(signal)),
+                    (_, None) => {}
+                }
                 if job.is_done() && signal.is_none() { Err(Errno::ESRCH) } else { Ok(()) }
             }
         };

@@ -2,11 +2,11 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
-use hermitsh_kernel::{DEFAULT_PATH, Metering, Status, path};
+use hermitsh_kernel::{Metering, Status, path};
 
 use super::flags::flags;
 use super::{BUILTINS, Words, builtin_named};
-use crate::exec::{Lookup, Position};
+use crate::exec::{Lookup, Position, STANDARD_PATH};
 use crate::shell::Shell;
 use crate::state::{COMMAND_BUCKETS, Flag, Hashed, Run, bash_hash};
 use crate::syntax::print;
@@ -75,7 +75,7 @@ impl Shell {
         Ok(meanings.into_iter().flatten().collect())
     }
 
-    async fn is_executable(&self, path: &[u8]) -> bool {
+    pub(super) async fn is_executable(&self, path: &[u8]) -> bool {
         self.p.stat(path).await.is_ok_and(|found| !found.is_dir() && found.permits(1))
     }
 
@@ -138,7 +138,7 @@ pub async fn command(sh: &mut Shell, words: &Words) -> Run {
     let mut status = Status::FAILURE;
     for name in flags.operands {
         let mut meanings = sh.own_meanings(name)?;
-        let path_list = if flags.has(b'p') { DEFAULT_PATH } else { sh.setting("PATH").unwrap_or_default() };
+        let path_list = if flags.has(b'p') { STANDARD_PATH } else { sh.setting("PATH").unwrap_or_default() };
         meanings.extend(sh.file_meanings(name, path_list, false).await);
         match (meanings.first(), form) {
             (None, b'V') => drop(sh.fail(&[name, b": not found"])),
@@ -177,7 +177,7 @@ pub async fn hash(sh: &mut Shell, words: &Words) -> Run {
         sh.state.hashed = Default::default();
     } else if flags.operands.is_empty() {
         match (sh.state.hashed.is_empty(), flags.has(b'l')) {
-            (true, false) => sh.println("hash: hash table empty"),
+            (true, false) if !sh.has(Flag::Posix) => sh.println("hash: hash table empty"),
             (false, false) => sh.println("hits\tcommand"),
             _ => {}
         }
@@ -202,7 +202,10 @@ pub async fn hash(sh: &mut Shell, words: &Words) -> Run {
                 .get(name)
                 .cloned()
                 .inspect(|hashed| _ = hashed.hits.fetch_add(1, Relaxed))
-                .map(|hashed| sh.print(&[&label, &hashed.path, b"\n"]))
+                .map(|hashed| match flags.has(b'l') {
+                    true => sh.print(&[b"builtin hash -p ", &hashed.path, b" ", name, b"\n"]),
+                    false => sh.print(&[&label, &hashed.path, b"\n"]),
+                })
                 .is_some()
         } else if flags.has(b'd') {
             sh.state.hashed.remove_mut(name)
@@ -212,8 +215,14 @@ pub async fn hash(sh: &mut Shell, words: &Words) -> Run {
         } else if sh.state.functions.contains_key(name) || sh.find_builtin(name).is_some() {
             true
         } else {
-            let path = sh.search_path(name).await;
-            path.map(|path| sh.remember_command(name, Hashed { path, hits: 0.into() })).transpose()?.is_some()
+            sh.state.hashed.remove_mut(name);
+            match sh.search_path(name).await {
+                Some(path) if sh.is_executable(&path).await => {
+                    sh.remember_command(name, Hashed { path, hits: 0.into() })?;
+                    true
+                }
+                _ => false,
+            }
         };
         if !found {
             status = sh.fail(&[name, b": not found"]);

@@ -4,6 +4,7 @@
 //! that share a function tell themselves apart by `Shell::builtin`.
 
 mod aliases;
+mod complete;
 mod completion;
 mod control;
 mod declare;

@@ -29,7 +29,8 @@ impl Shell {
     /// Prints every variable and function, as a bare `set` does.
     pub(super) fn list_everything(&mut self) {
         for name in self.variable_names().iter().filter(|name| is_identifier(name)) {
-            if let Some(var) = self.var(name).filter(|var| var.is_set && self.charge_for_printing(var)) {
+            if let Some(var) = self.listed_var(name).filter(|var| var.is_set && self.charge_for_printing(var))
+            {
                 self.print(&[name, &var.assignment(quote::listed), b"\n"]);
             }
         }
@@ -43,9 +44,33 @@ impl Shell {
     }
 }
 
+/// The first of `set`'s option letters that is not known, after its sign. Bash looks for one before it applies any, so
+/// `set -e` at the end of a CRLF line does not turn errexit on.
+fn first_invalid_option(words: &Words) -> Option<[u8; 2]> {
+    let mut takes_name = false;
+    for word in words {
+        match &word[..] {
+            b"-" | b"--" => break,
+            [sign @ (b'-' | b'+'), letters @ ..] => {
+                let is_known = |letter: u8| b"or".contains(&letter) || Flag::from_letter(letter).is_some();
+                if let Some(&letter) = letters.iter().find(|&&letter| !is_known(letter)) {
+                    return Some([*sign, letter]);
+                }
+                takes_name = letters.contains(&b'o');
+            }
+            _ if std::mem::take(&mut takes_name) => {}
+            _ => break,
+        }
+    }
+    None
+}
+
 pub fn set(sh: &mut Shell, mut words: &Words) -> Run {
     if words.is_empty() {
         sh.list_everything();
+    }
+    if let Some(option) = first_invalid_option(words) {
+        return Ok(sh.misuse(&[&option, b": invalid option"]));
     }
     let mut replaces = false;
     while let [word, rest @ ..] = words
@@ -79,8 +104,7 @@ pub fn set(sh: &mut Shell, mut words: &Words) -> Run {
                         words = &words[1..];
                         Family::Set.find(name).ok_or_else(|| sh.fail(&[name, b": invalid option name"]))
                     }
-                    _ => Flag::from_letter(letter)
-                        .ok_or_else(|| sh.misuse(&[&[*sign, letter], b": invalid option"])),
+                    _ => Flag::from_letter(letter).ok_or(MISUSE),
                 };
             let Ok(flag) = flag else { return Ok(MISUSE) };
             sh.switch_option(flag, *sign == b'-')?;

@@ -5,8 +5,8 @@ use hermitsh_kernel::Status;
 
 use super::Body::{self, Interactive, Plain};
 use super::{
-    Builtin, aliases, completion, control, declare, directories, getopts, jobs, lookup, output, read,
-    resources, settings, test, trap, unset,
+    Builtin, aliases, complete, completion, control, declare, directories, getopts, jobs, lookup, output,
+    read, resources, settings, test, trap, unset,
 };
 
 /// The body of a builtin that is an async function, whose future is boxed.
@@ -41,7 +41,8 @@ pub static BUILTINS: &[Builtin] = &[
         " [-pVv] command [arg ...]"),
     regular("compgen", boxed!(completion::compgen), "List the names that start with a word.",
         " [-abcdefgjksuv] [-o option] [-A action] [-G globpat] [-W wordlist] [-F function] [-C command] [-X filterpat] [-P prefix] [-S suffix] [word]"),
-    regular("complete", Interactive, "Needs a terminal.", " [-abcdefgjksuv] [-pr] [name ...]"),
+    regular("complete", Plain(complete::complete), "Set or show how a command's arguments are completed.",
+        " [-abcdefgjksuv] [-pr] [-DEI] [-o option] [-A action] [-G globpat] [-W wordlist] [-F function] [-C command] [-X filterpat] [-P prefix] [-S suffix] [name ...]"),
     regular("compopt", Interactive, "Needs a terminal.", " [-o|+o option] [-DEI] [name ...]"),
     special("continue", Plain(control::leave_loop), "Go on with the next pass of the nth loop.", " [n]"),
     regular("declare", boxed!(declare::declare), "Set or show variables and their attributes.",

@@ -42,17 +42,17 @@ impl Pass<Status> {
 }
 
 impl Shell {
-    /// Runs a command whose redirections have already been applied.
+    /// Runs a command whose redirections have already been applied, unless it is a subshell, which applies its own.
     pub(super) async fn run_compound(&mut self, command: &Arc<Command>, position: Position) -> Run<Outcome> {
         let inner = match &command.kind {
             CommandKind::Simple(simple) => {
                 return Box::pin(self.run_simple(command, simple, position)).await.map(Outcome::Own);
             }
-            CommandKind::Subshell(list) => {
+            CommandKind::Subshell(_) => {
                 if !self.state.traps.is_running() {
                     self.cx.command = Some(command.clone());
                 }
-                return Box::pin(self.run_subshell(Body::List(list.clone()))).await.map(Outcome::Own);
+                return Box::pin(self.run_subshell(Body::Command(command.clone()))).await.map(Outcome::Own);
             }
             CommandKind::Arithmetic(expression) => {
                 let value = self.arithmetic_command(command, expression).await?;
@@ -157,7 +157,7 @@ impl Shell {
         loop {
             match catch_loop(self.run_condition(&each.condition).await)? {
                 Pass::Done(holds) if holds != each.until => {}
-                Pass::Continue(_) => continue,
+                Pass::Continue(own) if own.is_success() != each.until => continue,
                 _ => return Ok(status),
             }
             if !catch_loop(self.run_list(&each.body, Position::Inner).await)?.should_continue(&mut status) {

@@ -24,7 +24,7 @@ use std::sync::Arc;
 
 use hermitsh_kernel::{BoxFuture, Status};
 pub use primaries::{compare_numbers, test_binary, test_file};
-pub use simple::Lookup;
+pub use simple::{Lookup, STANDARD_PATH};
 pub use source::Reading;
 use subshell::Body;
 
@@ -171,15 +171,13 @@ impl Shell {
     /// Runs a compound command with its redirections applied, and then undoes them.
     async fn run_redirected(&mut self, command: &Arc<Command>, position: Position) -> Run<Outcome> {
         self.cx.line = command.line;
-        if command.redirects.is_empty() {
+        if command.redirects.is_empty() || matches!(command.kind, CommandKind::Subshell(_)) {
             return self.run_compound(command, position).await;
         }
-        let stdin = self.p.fd(0).ok().cloned();
-        let Some(undo) = self.redirect(&command.redirects).await? else {
+        let was_redirected = self.cx.stdin_redirected;
+        let Some(undo) = self.redirect_compound(command).await? else {
             return Ok(Outcome::Own(Status::FAILURE));
         };
-        let was_redirected = self.cx.stdin_redirected;
-        self.cx.stdin_redirected |= stdin.zip(self.p.fd(0).ok()).is_none_or(|(old, new)| !old.is_same(new));
         let mut outcome = self.run_compound(command, position).await;
         if let Err(flow) = outcome {
             outcome = Err(Box::pin(self.before_unwinding(flow)).await);

@@ -76,16 +76,14 @@ impl Shell {
             }
             self.flush_quietly().await;
             let mut child = if background { self.background_shell().await? } else { self.subshell()? };
-            child.jobs.borrow_from(&self.jobs);
+            self.enter_job_group(&child.p, children.first());
+            if !matches!(stage.kind, CommandKind::Subshell(_)) {
+                child.jobs.borrow_from(&self.jobs);
+            }
             if is_simple {
-                // Bash runs the traps for a simple stage in the parent, and does not count it as a subshell.
-                (child.cx.subshells, child.cx.is_stage) = (self.cx.subshells, true);
+                // Bash does not count a simple stage as a subshell.
+                (child.cx.subshells, child.cx.stage_depth) = (self.cx.subshells, Some(self.cx.depth));
                 child.cx.loops = self.cx.loops;
-                child.state.traps.deactivate(Event::Debug);
-                child.state.traps.deactivate(Event::Err);
-            } else if matches!(stage.kind, CommandKind::Subshell(_)) {
-                // The stage and its parentheses are one subshell.
-                child.cx.subshells = self.cx.subshells;
             }
             if let Some(reader) = input.take() {
                 child.p.set_fd(0, Some(reader));

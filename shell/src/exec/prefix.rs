@@ -77,8 +77,9 @@ impl Shell {
         let followed = self.follow_namerefs(name).map(|(name, _)| name).filter(|name| is_identifier(name));
         let name = followed.as_deref().unwrap_or(name);
         match self.var(name) {
+            _ if self.is_unassignable(name) => return Ok(()),
             Some(old) if old.is(Attributes::READONLY) => {
-                self.refuse_readonly(name);
+                self.refuse_readonly(name)?;
                 return if self.has(Flag::Posix) { Err(Flow::Abort) } else { Ok(()) };
             }
             Some(old) if append && old.is(Attributes::INTEGER) => {

@@ -49,8 +49,8 @@ impl Shell {
                 .is_some_and(|at| (0..=self.state.parameters.len() as i64).contains(&at)));
         };
         let Some(mut target) = self.target(name, subscript.map(reading)).await? else { return Ok(false) };
-        if target.is_bad() {
-            self.complain(&[&target.name, b": bad array subscript"]);
+        if target.is_bad() && !self.is_assoc(name) {
+            self.complain_or_exit(&[&target.name, b": bad array subscript"])?;
         }
         let Some(var) = self.var_of(&target) else { return Ok(false) };
         target.read_all_as_key(&var);

@@ -141,7 +141,7 @@ impl Shell {
                     && outer.attributes == Attributes::NONE
                     && outer.lifetime == Lifetime::Ordinary
             });
-            locals.push(is_new.then_some((name, text))?);
+            locals.push((is_new && !self.is_unassignable(name)).then_some((name, text))?);
         }
         match locals.last().filter(|_| self.is_builtin(b"local"))? {
             (name, Some(text)) => self.set_last_argument(&[name, b"=", text]),

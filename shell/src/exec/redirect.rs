@@ -11,8 +11,8 @@ use crate::syntax::ast::{self, Redirect, RedirectOperator as Operator, Word};
 /// The lowest descriptor that `{name}>file` allocates.
 const FIRST_NAMED: u32 = 10;
 
-/// Each descriptor that was changed, in order, with what it referred to before.
-pub type Undo = Vec<(u32, Option<Descriptor>)>;
+/// Where one command's entries start in `Shell::saved_fds`.
+pub struct Undo(usize);
 
 /// What a redirection does to its descriptor, once its word has been expanded and its file opened.
 enum Effect {
@@ -28,15 +28,25 @@ impl Shell {
     /// Applies redirections, and returns what is needed to undo them. If one fails, it is reported, the
     /// earlier ones are undone, and the result is `None`.
     pub(super) async fn redirect(&mut self, redirects: &[Redirect]) -> Run<Option<Undo>> {
-        let mut undo = Undo::new();
+        let undo = self.no_redirections();
         for redirect in redirects {
-            let applied = recover(self.apply(redirect, &mut undo).await);
+            let applied = recover(self.apply(redirect).await);
             if applied != Ok(Some(Some(()))) {
                 self.undo(undo);
                 return applied.map(|_| None);
             }
         }
         Ok(Some(undo))
+    }
+
+    /// Applies a compound command's redirections as [`Self::redirect`] does, and notes whether they change standard
+    /// input.
+    pub(super) async fn redirect_compound(&mut self, command: &ast::Command) -> Run<Option<Undo>> {
+        self.cx.line = command.line;
+        let undo = self.redirect(&command.redirects).await?;
+        self.cx.stdin_redirected |=
+            undo.as_ref().is_some_and(|undo| self.saved_fds.iter().skip(undo.0).any(|&(fd, _)| fd == 0));
+        Ok(undo)
     }
 
     /// Applies a program's redirections as bash does, in the child process. So what they assign is forgotten:
@@ -50,11 +60,24 @@ impl Shell {
         if matches!(undo, Err(Flow::Fatal | Flow::Exit(_))) { Ok(None) } else { undo }
     }
 
+    /// The [`Undo`] of a command that has no redirections.
+    pub(super) fn no_redirections(&self) -> Undo {
+        Undo(self.saved_fds.len())
+    }
+
     /// Restores the descriptors that redirections changed.
     pub(super) fn undo(&mut self, undo: Undo) {
-        for (fd, before) in undo.into_iter().rev() {
+        while self.saved_fds.len() > undo.0
+            && let Some((fd, before)) = self.saved_fds.pop()
+        {
             self.p.set_fd(fd, before);
         }
+    }
+
+    /// Makes redirections last, and closes what they replaced. That is how `pid=$(server >log & echo $!)` lets go of the
+    /// substitution's pipe.
+    pub(super) fn commit(&mut self, undo: &Undo) {
+        self.saved_fds.truncate(undo.0);
     }
 
     /// Reports why a redirection failed, and returns `None`.
@@ -78,8 +101,8 @@ impl Shell {
         }
     }
 
-    /// Applies one redirection, and records it in `undo`. Returns `None` after reporting a failure.
-    async fn apply(&mut self, redirect: &Redirect, undo: &mut Undo) -> Run<Option<()>> {
+    /// Applies one redirection, and saves what it replaces. Returns `None` after reporting a failure.
+    async fn apply(&mut self, redirect: &Redirect) -> Run<Option<()>> {
         let Some(effect) = self.effect(redirect).await? else { return Ok(None) };
         let reads = matches!(
             redirect.operator,
@@ -112,7 +135,7 @@ impl Shell {
         for (changed, descriptor) in changes.into_iter().flatten() {
             let before = self.p.set_fd(changed, descriptor);
             if !(lasts && changed == fd) {
-                undo.push((changed, before));
+                self.saved_fds.push((changed, before));
             }
         }
         Ok(Some(()))

@@ -14,6 +14,9 @@ use crate::state::{ArrayItem, Flag, Flow, Run, Scope, Subscript, parse_number};
 use crate::syntax::ast::{AssignedValue, Assignment, Command, Simple, Word};
 use crate::syntax::{Alternative, print};
 
+/// The PATH that `command -p` searches.
+pub const STANDARD_PATH: &[u8] = b"/bin:/usr/bin";
+
 /// Which kinds of command a name may resolve to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Lookup {
@@ -21,7 +24,7 @@ pub enum Lookup {
     Anything,
     /// A builtin or a program, as after `command`.
     NoFunctions,
-    /// A builtin, or a program on the default PATH, as after `command -p`.
+    /// A builtin, or a program on [`STANDARD_PATH`], as after `command -p`.
     DefaultPath,
     /// A builtin, as after `builtin`. The caller must know that there is one of that name.
     Builtins,
@@ -83,7 +86,7 @@ impl Shell {
                 Box::pin(self.trace_words(&argv, &literals)).await?;
             }
             let undo = match &command.redirects[..] {
-                [] => Some(Default::default()),
+                [] => Some(self.no_redirections()),
                 redirects => match self.forks_for(&argv, position) {
                     forks if scoped => Box::pin(self.redirect_outside_scope(redirects, forks)).await?,
                     true => Box::pin(self.redirect_as_child(redirects)).await?,
@@ -93,6 +96,10 @@ impl Shell {
             let Some(undo) = undo else {
                 return if is_special { Err(Flow::Exit(Status::FAILURE)) } else { Ok(Status::FAILURE) };
             };
+            if position == Position::Last && self.cx.stage_depth.is_some() {
+                self.commit(&undo);
+            }
+            let is_redirected = !command.redirects.is_empty();
             let mut last = argv.last().cloned().unwrap_or_default();
             last.pop_if(|_| literals.last().is_some_and(|(at, _)| at + 1 == argv.len()));
             let _last = self.meter().charge_if_large(last.len())?;
@@ -100,16 +107,17 @@ impl Shell {
                 literals.into_iter().map(|(at, items)| (argv.len().saturating_sub(at), items)).collect();
             self.written_elements = elements;
             let outer_calls = self.cx.redirected_calls;
-            self.cx.redirected_calls += u32::from(!undo.is_empty());
+            self.cx.redirected_calls += u32::from(is_redirected);
             let mut result = self.dispatch(argv, Lookup::Anything, position).await;
-            if let (Err(flow), true) = (result, scoped || !undo.is_empty()) {
+            if let (Err(flow), true) = (result, scoped || is_redirected) {
                 result = Err(Box::pin(self.before_unwinding(flow)).await);
             }
-            self.cx.redirected_calls = if self.cx.failed && !undo.is_empty() { 0 } else { outer_calls };
+            self.cx.redirected_calls = if self.cx.failed && is_redirected { 0 } else { outer_calls };
             self.cx.last_argument = last;
             if !std::mem::take(&mut self.keep_redirections) {
                 self.undo(undo);
             } else {
+                self.commit(&undo);
                 self.note_closed_coproc_ends()?;
             }
             result
@@ -144,7 +152,7 @@ impl Shell {
     /// Whether a program at this position replaces the shell's process. It does if the shell has nothing left
     /// to run, not even a trap.
     fn is_replaced_at(&self, position: Position) -> bool {
-        position == Position::Last && !self.state.traps.any_active()
+        position == Position::Last && (self.cx.stage_depth.is_some() || !self.state.traps.any_active())
     }
 
     /// Expands an argument of `declare` or the like that has the form of an assignment, and so is not split.
@@ -204,8 +212,16 @@ impl Shell {
                 }
                 _ => Box::pin(self.run_assignment(assignment)).await?,
             };
-            if !assigned {
-                return Err(self.fatal_in_posix(self.expansion_failure()));
+            match assignment.value {
+                _ if assigned => {}
+                _ if !self.is_unassignable(&assignment.name) => {
+                    return Err(self.fatal_in_posix(self.expansion_failure()));
+                }
+                AssignedValue::Array(_) => return Err(Flow::Abort),
+                // `GROUPS=x` succeeds, and `GROUPS=$(id -Gn)` fails.
+                AssignedValue::Scalar(_) => {
+                    self.substitution_status = self.substitution_status.and(Some(Status::FAILURE))
+                }
             }
         }
         self.cx.last_argument.clear();
@@ -258,12 +274,28 @@ impl Shell {
     }
 
     /// Runs the function, builtin or program that `argv[0]` names. `argv` must not be empty.
-    pub fn dispatch(&mut self, argv: Vec<Vec<u8>>, lookup: Lookup, position: Position) -> BoxFuture<'_, Run> {
+    pub fn dispatch(
+        &mut self,
+        mut argv: Vec<Vec<u8>>,
+        lookup: Lookup,
+        position: Position,
+    ) -> BoxFuture<'_, Run> {
         let builtin = self.find_builtin(&argv[0]);
         let overrides = lookup == Lookup::Anything
             && !(self.has(Flag::Posix) && builtin.is_some_and(|found| found.special));
         match (self.state.functions.get(&argv[0]).filter(|_| overrides).cloned(), builtin) {
             (Some(function), _) => Box::pin(self.call(function, argv)),
+            // After `command server &`, `$!` is the server.
+            (_, Some(builtin))
+                if position == Position::Last
+                    && builtin.name == "command"
+                    && argv
+                        .get(1)
+                        .is_some_and(|name| !name.starts_with(b"-") && self.find_builtin(name).is_none()) =>
+            {
+                argv.remove(0);
+                Box::pin(self.run_external(argv, Lookup::NoFunctions, position))
+            }
             (_, Some(builtin)) => Box::pin(self.run_builtin(builtin, argv, lookup)),
             _ => Box::pin(self.run_external(argv, lookup, position)),
         }
@@ -292,7 +324,7 @@ impl Shell {
         }
         let is_replaced = self.is_replaced_at(position);
         let path = match lookup {
-            Lookup::DefaultPath => self.p.search_path(&argv[0], hermitsh_kernel::DEFAULT_PATH).await,
+            Lookup::DefaultPath => self.p.search_path(&argv[0], STANDARD_PATH).await,
             _ if self.setting("PATH").is_none_or(<[u8]>::is_empty) => Some(argv[0].clone()),
             // A shell that is about to be replaced has no use for its hash table.
             _ if is_replaced && self.state.hashed.is_empty() => self.search_path(&argv[0]).await,
@@ -323,6 +355,7 @@ impl Shell {
             return self.replace_with(program, env).await;
         }
         let mut child = self.p.fork()?;
+        self.enter_job_group(&child, None);
         *child.env_mut() = env;
         let child = child.start_program(program);
         let exit = self.wait_for(&child).await?;
@@ -333,11 +366,12 @@ impl Shell {
     /// counts in the program's SHLVL.
     pub async fn replace_with(&mut self, program: LoadedCommand, mut env: Env) -> Run {
         let level = env.get("SHLVL").and_then(parse_number).filter(|&level| level > 0);
-        if let (Some(level), false) = (level, self.cx.is_stage) {
+        if let (Some(level), false) = (level, self.cx.stage_depth.is_some()) {
             env.set("SHLVL", (level - 1).to_string());
         }
         *self.p.env_mut() = env;
         self.flush_quietly().await;
+        self.saved_fds.clear();
         Err(Flow::Replaced(self.p.exec(program).await))
     }
 

@@ -40,7 +40,11 @@ impl Shell {
             let (tree, line, builtin) =
                 (self.cx.tree.take(), self.cx.line, std::mem::take(&mut self.builtin));
             self.cx.trace_depth += u32::from(is_nested);
+            let was_tested = self.cx.in_tested_eval;
+            self.cx.in_tested_eval |=
+                self.cx.in_condition && matches!(reading, Reading::Eval | Reading::File);
             let result = self.read_and_run(&mut parser, reading).await;
+            self.cx.in_tested_eval = was_tested;
             self.cx.trace_depth -= u32::from(is_nested);
             (self.cx.tree, self.cx.line, self.builtin) = (tree, line, builtin);
             self.cx.depth -= 1;

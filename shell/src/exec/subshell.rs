@@ -3,19 +3,20 @@
 use std::sync::Arc;
 use std::task::Poll;
 
-use hermitsh_kernel::{Child, Exit, Status};
+use hermitsh_kernel::{Child, Exit, Process, Status};
 
 use super::source::Reading;
-use super::{Lookup, Position};
+use super::{Lookup, Outcome, Position};
 use crate::shell::{Context, Origin, Shell};
 use crate::state::{Event, Flag, Flow, Run};
 use crate::syntax::Parser;
-use crate::syntax::ast::{AndOr, Command, List};
+use crate::syntax::ast::{AndOr, Command, CommandKind, List};
 
 /// What a subshell runs.
 pub enum Body {
     List(Arc<List>),
     Chain(Arc<AndOr>),
+    /// One command. If that is `( … )`, this is the subshell that the parentheses ask for.
     Command(Arc<Command>),
     /// Text that is parsed in the subshell.
     Text(Vec<u8>),
@@ -32,12 +33,14 @@ impl Shell {
         let mut state = self.state.clone();
         self.state.vars.scopes = scopes;
         state.generators.seed = None;
+        // A subshell's children stay in its group.
+        state.options.set(Flag::Monitor, false);
         let _copied = self.meter().charge_if_large(self.cx.last_argument.len())?.map(Arc::new);
         let cx = Context {
             _copied,
             loops: 0,
             in_subshell: true,
-            is_stage: false,
+            stage_depth: None,
             failed: false,
             redirected_calls: 0,
             subshells: self.cx.subshells.saturating_add(1),
@@ -46,6 +49,14 @@ impl Shell {
         let mut child = Box::new(Self::new(self.p.fork()?, state, cx));
         child.disinherit_traps();
         Ok(child)
+    }
+
+    /// Under `set -m`, puts a new process in the group of its job, which is that of the pipeline's `first` stage or
+    /// else a new one.
+    pub(super) fn enter_job_group(&self, process: &Process, first: Option<&Child>) {
+        if self.has(Flag::Monitor) {
+            process.join_group(first.map_or(process.pid(), Child::pid));
+        }
     }
 
     /// Starts a subshell's process, which runs `body` and then any EXIT trap.
@@ -59,7 +70,11 @@ impl Shell {
     async fn run_body(&mut self, body: Body) -> Run {
         match body {
             Body::List(list) => Box::pin(self.run_list(&list, Position::Last)).await,
-            Body::Chain(chain) => Box::pin(self.run_chain(&chain, Position::Last)).await,
+            // The shell of `cd dir && server &` stays, so `$!` is not the server.
+            Body::Chain(chain) => Box::pin(self.run_chain(&chain, Position::Inner)).await,
+            Body::Command(command) if !matches!(command.kind, CommandKind::Simple(_)) => {
+                Box::pin(self.run_own_compound(&command)).await
+            }
             Body::Command(command) => self.run_command(&command, Position::Last).await,
             Body::Words(argv) => self.dispatch(argv, Lookup::Anything, Position::Last).await,
             Body::Text(text) => {
@@ -68,10 +83,31 @@ impl Shell {
         }
     }
 
+    /// Runs the compound command that this process was started for, whose redirections are never undone. Parentheses
+    /// start no further process, so that after `( … ) &` a signal to `$!` reaches the commands.
+    async fn run_own_compound(&mut self, mut command: &Arc<Command>) -> Run {
+        while !self.has(Flag::NoExec) {
+            let Some(undo) = self.redirect_compound(command).await? else { return Ok(Status::FAILURE) };
+            self.commit(&undo);
+            let CommandKind::Subshell(list) = &command.kind else {
+                let (Outcome::Own(status) | Outcome::Inner(status)) =
+                    self.run_compound(command, Position::Inner).await?;
+                return Ok(status);
+            };
+            match list.sole_command().filter(|inner| matches!(inner.kind, CommandKind::Subshell(_))) {
+                Some(inner) => (command, self.cx.subshells) = (inner, self.cx.subshells.saturating_add(1)),
+                None => return self.run_list(list, Position::Last).await,
+            }
+        }
+        Ok(Status::SUCCESS)
+    }
+
     /// Runs `body` in a subshell, and waits for it.
     pub(super) async fn run_subshell(&mut self, body: Body) -> Run {
         self.flush_quietly().await;
-        let child = self.subshell()?.start(body);
+        let child = self.subshell()?;
+        self.enter_job_group(&child.p, None);
+        let child = child.start(body);
         let exit = self.wait_for(&child).await?;
         Ok(self.foreground_status(child.pid(), exit))
     }
@@ -108,15 +144,17 @@ impl Shell {
 
     /// Ends the shell: runs its EXIT trap, writes its queued output, and returns how the process exits.
     pub async fn finish(&mut self, result: Run) -> Exit {
-        let status = self.final_status(result);
         if let Err(Flow::Stop | Flow::Replaced(_)) = result {
-            return status.into();
+            return self.final_status(result).into();
         }
-        let status = match self.has_trap(Event::Exit) {
-            true => Box::pin(self.run_exit_trap(status)).await.unwrap_or(status),
-            false => status,
+        let result = match self.has_trap(Event::Exit) {
+            true => Err(Box::pin(self.run_exit_trap(result)).await),
+            false => result,
         };
         self.flush_quietly().await;
-        if let Err(Flow::Killed(signal)) = result { Exit::Signal(signal) } else { status.into() }
+        match result {
+            Err(Flow::Killed(signal)) => Exit::Signal(signal),
+            other => self.final_status(other).into(),
+        }
     }
 }

@@ -7,7 +7,7 @@ use hermitsh_kernel::{Contents, Descriptor, Errno, Input, Status};
 use super::Body;
 use crate::shell::Shell;
 use crate::state::{Flag, Flow, Run};
-use crate::syntax::ast::{CommandKind, Direction, List, Part, Redirect, RedirectOperator, Word};
+use crate::syntax::ast::{self, CommandKind, Direction, List, Part, Redirect, RedirectOperator, Word};
 use crate::syntax::{Next, Parser};
 
 /// The first descriptor that bash gives a process substitution. Further ones count down.
@@ -19,7 +19,12 @@ fn lone_input(list: &List) -> Option<&Word> {
     match (&command.kind, &command.redirects[..]) {
         (
             CommandKind::Simple(simple),
-            [Redirect { descriptor: None, operator: RedirectOperator::Read(word) }],
+            [
+                Redirect {
+                    descriptor: None | Some(ast::Descriptor::Number(0)),
+                    operator: RedirectOperator::Read(word),
+                },
+            ],
         ) => (simple.words.is_empty() && simple.assignments.is_empty()).then_some(word),
         _ => None,
     }
@@ -72,7 +77,7 @@ impl Shell {
             Ok(contents) => Ok((contents, Status::SUCCESS)),
             Err(Errno::EISDIR) => Ok((self.no_output(), Status::SUCCESS)),
             Err(errno) => {
-                self.complain(&[&path, b": ", errno.message().as_bytes()]);
+                self.complain_or_exit(&[&path, b": ", errno.message().as_bytes()])?;
                 Ok((self.no_output(), Status::FAILURE))
             }
         }
@@ -121,7 +126,7 @@ impl Shell {
         };
         let child = child.start(body);
         self.state.last_job = Some(child.pid());
-        self.jobs.last_substitution = Some(child);
+        self.jobs.add_substitution(child);
         self.p.set_fd(fd, Some(ours));
         self.substitution_fds.push(fd);
         Ok(format!("/dev/fd/{fd}"))

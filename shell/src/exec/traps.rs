@@ -54,7 +54,7 @@ impl Shell {
     }
 
     /// Whether a caught signal ends the shell, because it was caught only for the sake of the EXIT trap.
-    pub(super) fn is_dying_of(&self, signal: Signal) -> bool {
+    pub fn is_dying_of(&self, signal: Signal) -> bool {
         signal.is_fatal() && !self.has_trap(Event::Signal(signal))
     }
 
@@ -103,7 +103,10 @@ impl Shell {
         // The functions that the DEBUG trap calls do not set off the RETURN trap.
         let is_blocked =
             traps.is_running_for(event) || event == Event::Return && traps.is_running_for(Event::Debug);
-        let runnable = self.has_trap(event) && !is_blocked;
+        // For a stage's own command, the parent runs these two. What that command calls does set them off here.
+        let is_parents =
+            matches!(event, Event::Debug | Event::Err) && self.cx.stage_depth == Some(self.cx.depth);
+        let runnable = self.has_trap(event) && !is_blocked && !is_parents;
         let Some(action) = traps.actions.get(&event).filter(|_| runnable).cloned() else {
             return Ok(Status::SUCCESS);
         };
@@ -173,30 +176,30 @@ impl Shell {
             return flow;
         }
         // After a failure under `set -e`, bash has discarded the locals, except within `( … )`. Dash keeps them.
-        let discards = self.cx.failed && (self.cx.is_stage || !self.cx.in_subshell) && !self.has(Flag::Posix);
+        let discards = self.cx.failed
+            && (self.cx.stage_depth.is_some() || !self.cx.in_subshell)
+            && !self.has(Flag::Posix);
         if discards && self.state.vars.drop_locals(self.p.meter()).is_err() {
             return Flow::Stop;
         }
-        match (self.run_exit_trap(self.final_status(Err(flow))).await, flow) {
-            (Err(stop), _) => stop,
-            (Ok(_), Flow::Killed(_)) => flow,
-            (Ok(status), _) => Flow::Exit(status),
-        }
+        self.run_exit_trap(Err(flow)).await
     }
 
-    /// Runs the EXIT trap and removes it. Returns the status to exit with, which is `status` unless the trap
-    /// calls `exit`.
-    pub(super) async fn run_exit_trap(&mut self, status: Status) -> Run {
-        if !self.has_trap(Event::Exit) || self.state.traps.is_running_for(Event::Exit) {
-            return Ok(status);
+    /// Runs the EXIT trap of a script that has ended with `ending`, and removes it. Returns the jump that ends the
+    /// shell, which the trap can change with `exit` or a fatal signal.
+    ///
+    /// When a signal ends the shell, `$?` in the trap is that of the last command, and not 128 plus the signal.
+    pub(super) async fn run_exit_trap(&mut self, ending: Run) -> Flow {
+        let status = self.final_status(ending);
+        if !matches!(ending, Err(Flow::Killed(_))) {
+            self.state.status = status;
         }
-        self.state.status = status;
         let result = self.run_trap(Event::Exit).await;
         self.set_trap(Event::Exit, None);
-        match result {
-            Err(Flow::Exit(status) | Flow::Replaced(status)) => Ok(status),
-            Err(Flow::Stop) => Err(Flow::Stop),
-            _ => Ok(status),
+        match (ending, result) {
+            (_, Err(flow @ (Flow::Stop | Flow::Killed(_)))) | (Err(flow @ Flow::Killed(_)), _) => flow,
+            (_, Err(Flow::Exit(status) | Flow::Replaced(status))) => Flow::Exit(status),
+            _ => Flow::Exit(status),
         }
     }
 }

@@ -258,7 +258,7 @@ impl Shell {
     async fn load(&mut self, formula: &Formula, place: &Place, target: &Target<'_>) -> Run<i64> {
         if target.is_bad() || target.all().is_some() {
             let shown = if target.all().is_some() { target.shown() } else { target.name.to_vec() };
-            self.complain(&[&shown, b": bad array subscript"]);
+            self.complain_or_exit(&[&shown, b": bad array subscript"])?;
             return Ok(0);
         }
         let Some(var) = self.var_of(target).filter(|var| var.is_set) else {

@@ -69,12 +69,12 @@ impl Shell {
                 Selection::Element(key) => Some(key.clone()),
                 Selection::All { star } if is_assoc => Some(Key::Name(vec![if *star { b'*' } else { b'@' }])),
                 _ => {
-                    self.complain(&[&target.shown(), b": bad array subscript"]);
+                    self.complain_or_exit(&[&target.shown(), b": bad array subscript"])?;
                     return Ok(false);
                 }
             };
             if attributes.has(Attributes::READONLY) {
-                return Ok(self.refuse_readonly(name));
+                return self.refuse_readonly(name);
             } else if attributes.has(Attributes::NAMEREF) {
                 let old = var.as_ref().and_then(|var| var.text()).map(<[u8]>::to_vec);
                 if key.is_none() {
@@ -104,7 +104,7 @@ impl Shell {
             append &= !needs_old;
             if self.is_dynamic(name) {
                 Box::pin(self.assign_dynamic(name, key.as_ref(), &text)).await?;
-                return Ok(true);
+                return Ok(!self.is_unassignable(name));
             }
             let export = self.has(Flag::AllExport) && key.is_none();
             self.edit(name, target.scope, |var| {
@@ -162,21 +162,27 @@ impl Shell {
         let before = self.var_of(target);
         let attributes = before.as_ref().map_or(Attributes::NONE, |var| var.attributes);
         if attributes.has(Attributes::READONLY) {
-            return Ok(self.refuse_readonly(name));
+            return self.refuse_readonly(name);
         }
         let is_assoc = before.as_ref().is_some_and(|var| var.value.is_assoc());
         // `declare -A a=([k]=x); a=([k]+=y)` gives `xy`: `+=` sees the array that is being replaced.
         let before = before.filter(|_| is_assoc && !append);
-        let mut next = self.edit(name, target.scope, |var| {
-            var.make_array(false);
-            var.attributes = var.attributes.without(Attributes::NAMEREF);
-            if !append {
-                var.value = var.value.emptied();
-            }
-            var.is_set = true;
-            var.value.end()
-        })?;
-        let is_plain = !is_assoc && !attributes.has(Attributes::INTEGER.with(Attributes::CASES));
+        let is_dynamic = self.is_dynamic(name);
+        let mut next = match is_dynamic {
+            true if self.is_unassignable(name) => return Ok(false),
+            true => 0,
+            false => self.edit(name, target.scope, |var| {
+                var.make_array(false);
+                var.attributes = var.attributes.without(Attributes::NAMEREF);
+                if !append {
+                    var.value = var.value.emptied();
+                }
+                var.is_set = true;
+                var.value.end()
+            })?,
+        };
+        let is_plain =
+            !is_assoc && !is_dynamic && !attributes.has(Attributes::INTEGER.with(Attributes::CASES));
         if is_plain && items.iter().all(|item| item.key.is_none()) && FastPath::ShellAssignment.is_on() {
             self.meter().is_due(items.len());
             self.edit(name, target.scope, |var| match next {
@@ -201,13 +207,18 @@ impl Shell {
                 Some(key) => self.apply_subscript(&mut element, Subscript::Expanded(key)).await?,
                 None if is_assoc => {
                     let advice = b": must use subscript when assigning associative array";
-                    self.complain(&[name, b": ", &hermitsh_engines::quote::single(&item.value), advice]);
+                    self.complain_or_exit(&[
+                        name,
+                        b": ",
+                        &hermitsh_engines::quote::single(&item.value),
+                        advice,
+                    ])?;
                     continue;
                 }
                 None => element.part = Selection::Element(Key::Index(next)),
             }
             let Some(key) = element.key() else {
-                self.complain(&[&item.into_text(), b": bad array subscript"]);
+                self.complain_or_exit(&[&item.into_text(), b": bad array subscript"])?;
                 continue;
             };
             if let Key::Index(index) = key {

@@ -121,7 +121,7 @@ impl Shell {
                     var = var.filter(|_| target.is_whole());
                     target.select_all(matches!(all, ast::Subscript::Star));
                 } else if target.is_bad() {
-                    self.complain(&[&target.name, b": bad array subscript"]);
+                    self.complain_or_exit(&[&target.name, b": bad array subscript"])?;
                 }
                 Subject::Variable(target, var)
             }
@@ -249,7 +249,13 @@ impl Shell {
         let value = match &expansion.operator {
             Operator::Value | Operator::Default { .. } | Operator::Names { .. } => match subject.scalar() {
                 Some(text) => return Ok(self.emit(text, quoting, fields)?),
-                None => self.value_of(&subject)?,
+                None => match (self.value_of(&subject)?, &subject, fields.mode) {
+                    // Even in a heredoc, where every other list is joined by spaces, IFS joins `${a[*]}`.
+                    (Expanded::Many { items, star: true }, Subject::Variable(..), Mode::Join) => {
+                        Expanded::One(items.join(self.ifs().joiner()))
+                    }
+                    (value, ..) => value,
+                },
             },
             Operator::Length => Expanded::One(number(match (&subject, subject.list()) {
                 (Subject::Variable(target, _), _) if target.is_bad() => return Err(Flow::Abort),

@@ -92,6 +92,10 @@ impl Shell {
 
         for (index, component) in components.iter().enumerate() {
             let last = index + 1 == components.len();
+            if component.is_empty() && seen_magic && !last {
+                // Slashes are doubled only before the first pattern: `a//*//b` gives `a//x/b`.
+                continue;
+            }
             let mut found = Matches { paths: Vec::new(), charge: self.meter().charge() };
             let has_magic = glob::has_magic(component, self.has(Flag::ExtGlob));
             let glob =
@@ -107,7 +111,8 @@ impl Shell {
                                 prefix
                             }])?;
                         }
-                        let links = components.get(index + 1).is_some_and(|next| next.is_empty());
+                        let links =
+                            index > 0 || components.get(index + 1).is_some_and(|next| next.is_empty());
                         self.descendants(prefix, last, links, &mut found).await?;
                     }
                     Some(glob) => self.children(prefix, glob, component, last, &mut found).await?,
@@ -166,7 +171,7 @@ impl Shell {
     }
 
     /// Adds what `**` matches beneath `top`: everything if it is the `last` component, and otherwise
-    /// directories. Symbolic links are never entered, but with `links` they are added, as `**/` does.
+    /// directories. Symbolic links are never entered, but with `links` they are added, as `**/` and `./**/x` do.
     async fn descendants(&self, top: &[u8], last: bool, links: bool, found: &mut Matches) -> Run<()> {
         let mut pending = vec![top.to_vec()];
         while let Some(dir) = pending.pop() {

@@ -54,7 +54,7 @@ impl Shell {
         Ok(fields.text)
     }
 
-    /// Expands the operand of `-v` or of a numeric comparison in `[[ … ]]`.
+    /// Expands the operand of `-v` or of a numeric comparison in `[[ … ]]`, or an index that was given as text.
     pub async fn expand_operand(&mut self, word: &Word) -> Run<Vec<u8>> {
         if !word.raw.contains(&b'[') {
             return self.expand_string(word).await;

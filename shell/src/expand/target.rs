@@ -10,6 +10,7 @@ use crate::state::{
     Flag, Key, Run, Scope, Selection, Subscript, Target, Value, is_identifier, split_closed_by,
     split_reference,
 };
+use crate::syntax::ast::Word;
 use crate::syntax::{self, arith};
 
 impl Shell {
@@ -125,14 +126,16 @@ impl Shell {
             Subscript::Verbatim(_)
             | Subscript::Expanded(_)
             | Subscript::Compiled(arith::Subscript { formula: Some(_), .. }) => Ok(raw.to_vec()),
-            _ => self.expand_subscript(raw).await,
+            _ => {
+                let word = self.parse_subscript(raw)?;
+                self.expand_string(&word).await
+            }
         }
     }
 
-    async fn expand_subscript(&mut self, text: &[u8]) -> Run<Vec<u8>> {
+    fn parse_subscript(&mut self, text: &[u8]) -> Run<Word> {
         let word = syntax::parse_subscript(text, self.syntax_options(), self.meter());
-        let word = self.parsed(word)?;
-        self.expand_string(&word).await
+        self.parsed(word)
     }
 
     /// Evaluates a subscript as the index of an indexed array. `raw` is the subscript's text.
@@ -150,7 +153,9 @@ impl Shell {
                 }
                 Subscript::Expanded(_) => self.evaluate(raw).await,
                 _ => {
-                    let text = self.expand_subscript(raw).await?;
+                    // The index is parsed again, so the key in `a[count[$key]]` has to stay escaped.
+                    let word = self.parse_subscript(raw)?;
+                    let text = Box::pin(self.expand_operand(&word)).await?;
                     self.evaluate(&text).await
                 }
             }

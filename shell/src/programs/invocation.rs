@@ -6,6 +6,7 @@ use crate::exec::Reading;
 use crate::script::ScriptText;
 use crate::shell::{Context, Shell};
 use crate::state::{Family, Flag, Flow, Parameters, Run, State};
+use crate::syntax;
 
 pub const SPEC: Spec = Spec::new("bash", "run a script in a new shell")
     .operands("[OPTION]... [-c SCRIPT [NAME] | FILE] [ARG]...")
@@ -67,7 +68,7 @@ impl Shell {
         Err(Flow::Exit(Status(2)))
     }
 
-    fn read_invocation(&mut self, words: Vec<Vec<u8>>) -> Run<Invocation> {
+    fn read_invocation(&mut self, spec: &Spec, words: Vec<Vec<u8>>) -> Run<Invocation> {
         let mut invocation = Invocation::default();
         let mut words = words.into_iter().peekable();
         while let Some(word) = words.next_if(|word| matches!(word[..], [b'-' | b'+', ..])) {
@@ -80,6 +81,15 @@ impl Shell {
                 b"--posix" => self.state.options.set(Flag::Posix, true),
                 b"--verbose" => self.state.options.set(Flag::Verbose, true),
                 b"--restricted" => invocation.restricted = true,
+                b"--version" | b"-version" | b"--help" => {
+                    self.print(&[
+                        if word == b"--help" { spec.help() } else { spec.version_text() }.as_bytes()
+                    ]);
+                    return Err(Flow::Exit(Status::SUCCESS));
+                }
+                b"--debug" | b"--debugger" | b"--dump-po-strings" | b"--dump-strings" | b"--pretty-print" => {
+                    return Err(Flow::Exit(self.unsupported(&String::from_utf8_lossy(&word))));
+                }
                 [b'-', b'-', ..] => return self.bad_usage(&word, "invalid option"),
                 _ => {
                     for &letter in &word[1..] {
@@ -131,7 +141,7 @@ impl Shell {
     async fn run_invocation(&mut self, args: Args) -> Run {
         let is_sh = args.spec().name == "sh" || path::basename(&self.state.zero) == b"sh";
         let Invocation { inline, stdin, login, no_profile, restricted, mut operands } =
-            self.read_invocation(args.operands)?;
+            self.read_invocation(args.spec(), args.operands)?;
         self.initialize().await?;
         if is_sh {
             // Debian's sh is dash, whose echo expands escapes; scripts written for it count on that.
@@ -158,7 +168,12 @@ impl Shell {
             }
         }
         if let Some(file) = self.setting("BASH_ENV").filter(|_| !self.has(Flag::Posix)).map(<[u8]>::to_vec) {
-            self.run_startup_file(&file).await?;
+            let word = syntax::parse_text(&file, self.syntax_options(), self.meter());
+            let word = self.parsed(word)?;
+            let file = self.expand_text(&word).await?;
+            let in_home =
+                file.strip_prefix(b"~/").zip(self.setting("HOME")).map(|(rest, home)| path::join(home, rest));
+            self.run_startup_file(&in_home.unwrap_or(file)).await?;
         }
         if restricted {
             self.state.options.set(Flag::RestrictedShell, true);

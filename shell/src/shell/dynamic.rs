@@ -2,6 +2,8 @@
 //!
 //! They are not in the table of variables, so an ordinary binding of the same name hides one.
 
+use std::sync::Arc;
+
 use super::{Frame, Origin, Shell};
 use crate::state::{
     ALIAS_BUCKETS, Attributes, COMMAND_BUCKETS, Family, Flag, Key, Name, Run, Value, Var, parse_number,
@@ -73,6 +75,32 @@ impl Shell {
         self.state.vars.get(name).is_none() && self.live_bit(name).is_some()
     }
 
+    /// Whether the name is that of a dynamic variable to which an assignment fails, without a message. So a script
+    /// that keeps a list of its own in GROUPS fails as it does in bash.
+    pub fn is_unassignable(&self, name: &[u8]) -> bool {
+        matches!(
+            name,
+            b"GROUPS" | b"FUNCNAME" | b"BASH_SOURCE" | b"BASH_LINENO" | b"BASH_ARGC" | b"BASH_ARGV"
+        ) && self.is_dynamic(name)
+    }
+
+    /// A variable as `set` and `declare -p` list it among all the others. Bash computes few dynamic variables for
+    /// that, so two listings can be compared to see what a script has set.
+    pub fn listed_var(&mut self, name: &[u8]) -> Option<Arc<Var>> {
+        let blank = match name {
+            _ if !self.is_dynamic(name) => return self.var(name),
+            b"BASHPID" | b"RANDOM" | b"SRANDOM" => Var::declared(0, Attributes::INTEGER),
+            b"BASH_ARGV0" | b"BASH_COMMAND" | b"BASH_SUBSHELL" | b"EPOCHREALTIME" | b"EPOCHSECONDS"
+            | b"LINENO" | b"SECONDS" => Var::default(),
+            b"BASH_ARGC" | b"BASH_ARGV" | b"DIRSTACK" | b"GROUPS" => {
+                Var::detached(Value::list([]), Attributes::NONE)
+            }
+            _ => return self.var(name),
+        };
+        let is_exported = self.exported_dynamics().any(|exported| exported.as_bytes() == name);
+        if is_exported { self.var(name) } else { Some(Arc::new(blank)) }
+    }
+
     /// Sets whether a dynamic variable is passed to programs.
     pub fn export_dynamic(&mut self, name: &[u8], on: bool) {
         let (bit, exported) = (bit(name).unwrap_or(0), &mut self.state.generators.exported);
@@ -96,6 +124,19 @@ impl Shell {
         Value::list(self.cx.frames.iter().map(each).chain(main))
     }
 
+    /// The arguments of each call for BASH_ARGV, from the innermost to the script itself. A file that was sourced
+    /// without any has its name instead. Other calls count only with `extdebug`.
+    fn call_arguments(&self) -> impl Iterator<Item = Vec<&[u8]>> {
+        fn words(arguments: &[Vec<u8>]) -> Vec<&[u8]> {
+            arguments.iter().map(Vec::as_slice).collect()
+        }
+        let calls = self.cx.frames.iter().filter_map(|frame| match &*frame.name {
+            b"source" if frame.arguments.is_empty() => Some(vec![&*frame.source]),
+            _ => self.has(Flag::ExtDebug).then(|| words(&frame.arguments)),
+        });
+        calls.chain([words(&self.cx.script_arguments)])
+    }
+
     /// Computes a dynamic variable. Returns `None` for any other name, and for a dynamic variable that has
     /// been unset.
     pub(super) fn dynamic(&mut self, name: &[u8]) -> Option<Var> {
@@ -103,8 +144,6 @@ impl Shell {
         let scalar = |text| (Value::Scalar(text), Attributes::NONE);
         let integer = |text| (Value::Scalar(text), Attributes::INTEGER);
         let array = |value| (value, Attributes::NONE);
-        let arguments = self.cx.frames.iter().map(|frame| &frame.arguments);
-        let arguments = arguments.filter(|_| self.has(Flag::ExtDebug));
         let (value, attributes) = match name {
             b"BASHOPTS" => (Value::Scalar(self.state.options.list(Family::Shopt)), Attributes::READONLY),
             b"SHELLOPTS" => (Value::Scalar(self.state.options.list(Family::Set)), Attributes::READONLY),
@@ -112,8 +151,10 @@ impl Shell {
             b"BASH_ALIASES" => {
                 array(assoc(ALIAS_BUCKETS, self.state.aliases.iter().map(|(name, text)| (name, &***text))))
             }
-            b"BASH_ARGC" => array(Value::list(arguments.map(|words| number(words.len())))),
-            b"BASH_ARGV" => array(Value::list(arguments.flat_map(|words| words.iter().rev().cloned()))),
+            b"BASH_ARGC" => array(Value::list(self.call_arguments().map(|words| number(words.len())))),
+            b"BASH_ARGV" => array(Value::list(
+                self.call_arguments().flat_map(|words| words.into_iter().rev().map(<[u8]>::to_vec)),
+            )),
             b"BASH_ARGV0" => scalar(self.state.zero.to_vec()),
             b"BASH_CMDS" => array(assoc(
                 COMMAND_BUCKETS,

@@ -57,7 +57,7 @@ impl Shell {
                 }
                 (b"_", _) => self.cx.last_argument = text.to_vec(),
                 (b"PS1" | b"PS2", _) => {}
-                _ if self.is_dynamic(name) => {}
+                _ if self.is_dynamic(name) && !matches!(name, b"GROUPS" | b"FUNCNAME") => {}
                 _ if is_identifier(name) => self.declare_global(name, Some(text), Attributes::EXPORT)?,
                 _ => self.state.vars.foreign.set(name, text),
             }

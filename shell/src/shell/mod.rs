@@ -12,7 +12,7 @@ mod variables;
 
 use std::sync::Arc;
 
-use hermitsh_kernel::{Limit, Meter, Process, Status, Stop};
+use hermitsh_kernel::{Descriptor, Limit, Meter, Process, Status, Stop};
 use report::Outbox;
 use rpds::ListSync;
 
@@ -51,6 +51,8 @@ pub struct Context {
     pub line: u32,
     /// The call stack, the innermost first.
     pub frames: ListSync<Frame>,
+    /// The positional parameters that the script started with, for BASH_ARGV.
+    pub script_arguments: Parameters,
     /// How many functions, evals, traps and sourced files are running, counting the script itself.
     pub depth: usize,
     /// How many loops `break` could leave from here.
@@ -60,14 +62,18 @@ pub struct Context {
     pub in_subshell: bool,
     /// BASH_SUBSHELL.
     pub subshells: u32,
-    /// Whether the shell exists only to run one simple command, in a pipeline or in the background.
-    pub is_stage: bool,
+    /// If the shell exists only to run one simple command, in a pipeline or in the background, that command's
+    /// `depth`.
+    pub stage_depth: Option<usize>,
     /// How many extra times `set -x` prints the first character of PS4. Each `eval`, trap or substitution
     /// adds one.
     pub trace_depth: u32,
     /// Whether the command's status is being tested, as after `if` or before `||`. A failure then triggers
     /// neither errexit nor the ERR trap.
     pub in_condition: bool,
+    /// Whether an `eval` or `source` is running whose status is being tested. Errexit then does not apply even to a
+    /// bad expansion.
+    pub in_tested_eval: bool,
     /// Whether the `command` builtin is running, under which the errors that would end a POSIX shell do not.
     pub under_command: bool,
     /// Whether the shell is ending because a command failed under `set -e`.
@@ -116,6 +122,8 @@ pub struct Shell {
     pub substitution_fds: Vec<u32>,
     /// The status of the latest command substitution in the current command. `x=$(false)` fails with it.
     pub substitution_status: Option<Status>,
+    /// Each descriptor that the running commands have redirected, in order, with what it referred to before.
+    pub saved_fds: Vec<(u32, Option<Descriptor>)>,
     /// Set by `exec` without a command, so that its redirections are not undone.
     pub keep_redirections: bool,
     /// A buffer that the fast path for assignments reuses.
@@ -141,6 +149,7 @@ impl Shell {
             written_elements: Vec::new(),
             substitution_fds: Vec::new(),
             substitution_status: None,
+            saved_fds: Vec::new(),
             keep_redirections: false,
             scratch: Vec::new(),
             operands: Vec::new(),

@@ -7,7 +7,7 @@
 use hermitsh_kernel::{Charge, Descriptor, Errno, Notice, NoticeKind, Status};
 
 use super::{Origin, Shell};
-use crate::state::{Flag, Flow, Run};
+use crate::state::{Flag, Flow, Run, recover};
 
 /// A queue of fewer bytes than this is not charged for, and a buffer of this size is kept for reuse.
 const SMALL: usize = 4096;
@@ -108,7 +108,17 @@ impl Shell {
     /// The jump that follows a bad expansion or assignment. It abandons the command, or under errexit ends
     /// the shell. Bad arithmetic differs: after `set -e; echo $((1/0))`, the next line still runs.
     pub fn expansion_failure(&self) -> Flow {
-        if self.has(Flag::ErrExit) { Flow::Exit(Status::FAILURE) } else { Flow::Abort }
+        if self.has(Flag::ErrExit) && !self.cx.in_tested_eval {
+            Flow::Exit(Status::FAILURE)
+        } else {
+            Flow::Abort
+        }
+    }
+
+    /// Reports an error that a command survives, such as a bad subscript. Under errexit it ends the shell, even in a
+    /// condition: `set -e; a=(); echo "${a[-1]}" || :` exits.
+    pub fn complain_or_exit(&mut self, parts: &[&[u8]]) -> Run<()> {
+        recover(self.abort::<()>(parts)).map(drop)
     }
 
     /// Turns an abort into an exit if the script is that of `bash -c`. After some errors bash discards all

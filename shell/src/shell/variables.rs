@@ -181,9 +181,8 @@ impl Shell {
     }
 
     /// Reports an assignment to a readonly variable, and returns false.
-    pub fn refuse_readonly(&mut self, name: &[u8]) -> bool {
-        self.complain(&[name, b": readonly variable"]);
-        false
+    pub fn refuse_readonly(&mut self, name: &[u8]) -> Run<bool> {
+        self.complain_or_exit(&[name, b": readonly variable"]).map(|()| false)
     }
 
     /// Turns a nameref into an ordinary variable without a value, with bash's warning. It is about to become

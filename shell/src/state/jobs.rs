@@ -3,7 +3,7 @@
 //! A job stays in the table after it ends, until `wait` or `jobs` reports it or the table grows crowded. It
 //! is then retired: only its status is kept, for a later `wait PID`.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 use std::task::Context;
 
@@ -17,6 +17,9 @@ const CROWDED: usize = 1024;
 /// How many statuses of retired jobs are kept. It is the number of process ids that Linux has by default.
 const REMEMBERED: usize = 32_768;
 
+/// How many process substitutions are kept for `wait`. Each keeps a record of its process, which is not charged for.
+const SUBSTITUTIONS: usize = 64;
+
 /// A command that was started with `&`, or a coprocess.
 #[derive(Clone)]
 pub struct Job {
@@ -26,7 +29,7 @@ pub struct Job {
     pub children: Vec<Child>,
     /// The command, which `jobs` prints.
     pub chain: Arc<AndOr>,
-    /// Whether the job was started under `set -m`, which `fg` requires.
+    /// Whether the job was started under `set -m`, which `fg` requires. Its first process then leads a group.
     pub monitored: bool,
     /// Whether pipefail was on when the job started.
     pipefail: bool,
@@ -90,8 +93,8 @@ pub struct Jobs {
     pub borrowed: bool,
     /// The statuses of retired jobs.
     pub ended: BTreeMap<Pid, Status>,
-    /// The latest process substitution, which `wait $!` can wait for.
-    pub last_substitution: Option<Child>,
+    /// The latest process substitutions, which `wait PID` can wait for. The newest is last.
+    pub substitutions: VecDeque<Child>,
     pub coproc: Option<Coprocess>,
     /// How many children have ended for which the CHLD trap has not run yet.
     pub unsignalled: usize,
@@ -127,6 +130,13 @@ impl Jobs {
         pid
     }
 
+    pub fn add_substitution(&mut self, child: Child) {
+        if self.substitutions.len() == SUBSTITUTIONS {
+            self.substitutions.pop_front();
+        }
+        self.substitutions.push_back(child);
+    }
+
     /// How many jobs have not ended.
     pub fn running(&self) -> usize {
         self.table.values().filter(|job| !job.is_done()).count()
@@ -149,16 +159,17 @@ impl Jobs {
         &mut self.table
     }
 
-    /// Removes the `wanted` jobs from the table, and keeps the statuses of those that have ended for `wait`.
+    /// Removes the `wanted` jobs from the table, and keeps their statuses for `wait`.
     pub fn retire(&mut self, mut wanted: impl FnMut(&Job) -> bool) {
         let numbers: Vec<_> = self.table.values().filter(|job| wanted(job)).map(|job| job.number).collect();
         numbers.into_iter().for_each(|number| self.retire_one(number));
     }
 
-    /// Removes a job from the table, if it is there, and keeps its status for `wait` if it has ended.
+    /// Removes a job from the table, if it is there, and keeps its status for `wait`. That of a job that is
+    /// disowned while it runs is 0.
     pub fn retire_one(&mut self, number: usize) {
-        if let Some(job) = self.table.get(&number).filter(|job| job.is_done()) {
-            self.ended.insert(job.pid(), job.status());
+        if let Some(job) = self.table.get(&number) {
+            self.ended.insert(job.pid(), if job.is_done() { job.status() } else { Status::SUCCESS });
         }
         self.table.remove_mut(&number);
         while self.ended.len() > REMEMBERED {

@@ -48,6 +48,8 @@ pub struct State {
     pub hashed: Table<Hashed>,
     /// The builtins that `enable -n` has turned off.
     pub disabled: Table<()>,
+    /// What `complete` was given for each command, as it lists that.
+    pub completions: Table<Vec<u8>>,
     pub traps: Traps,
     /// The logical working directory, whatever is assigned to PWD.
     pub cwd: Name,

@@ -105,11 +105,6 @@ impl Traps {
         self.interrupted_status = None;
     }
 
-    /// Keeps an event's action from running in this shell. `trap` still lists it.
-    pub fn deactivate(&mut self, event: Event) {
-        self.active &= !event.bit();
-    }
-
     /// Records that an event's action has started or ended.
     pub fn set_running(&mut self, event: Event, is_running: bool) {
         self.running = if is_running { self.running | event.bit() } else { self.running & !event.bit() };

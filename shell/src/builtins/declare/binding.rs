@@ -11,7 +11,7 @@ use crate::state::{
 };
 
 /// The binding of `name` in the request's scope. A new local is made here. Returns `None` after reporting
-/// that it would hide a readonly global.
+/// that it would hide a global that cannot be assigned.
 fn bind<'a>(sh: &mut Shell, request: &Request, name: Cow<'a, [u8]>) -> Run<Option<Target<'a>>> {
     let mut target = Target { name, scope: request.scope, ..Target::whole(b"") };
     let name = &target.name[..];
@@ -23,6 +23,10 @@ fn bind<'a>(sh: &mut Shell, request: &Request, name: Cow<'a, [u8]>) -> Run<Optio
     } else if sh.state.vars.get_in(name, request.scope).is_none() {
         if outer.as_ref().is_some_and(|outer| outer.is(Attributes::READONLY) && outer.level == 0) {
             sh.fail(&[name, b": readonly variable"]);
+            return Ok(None);
+        }
+        if sh.is_unassignable(name) {
+            sh.fail(&[name, b": variable may not be assigned value"]);
             return Ok(None);
         }
         let adopts =

@@ -41,6 +41,10 @@ pub(super) fn functions(sh: &mut Shell, flags: &Flags, request: &Request) -> Run
             }
         }
     }
+    if let Some(letter) = flags.last_of(b"aAin").filter(|_| !flags.operands.is_empty() && !request.only_marks)
+    {
+        return Ok(sh.fail(&[b"-", &[letter], b": invalid option"]));
+    }
     let mut status = Status::SUCCESS;
     for name in flags.operands {
         match sh.state.functions.get(name).map(|function| Function::clone(function)) {

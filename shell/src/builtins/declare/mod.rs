@@ -176,7 +176,8 @@ fn list(sh: &mut Shell, flags: &Flags, request: &Request) -> Status {
         sh.println("local -");
     }
     for name in sh.variable_names().iter().filter(|name| is_identifier(name)) {
-        let Some(var) = sh.var(name).filter(|var| request.selects(var) && sh.charge_for_printing(var)) else {
+        let Some(var) = sh.listed_var(name).filter(|var| request.selects(var) && sh.charge_for_printing(var))
+        else {
             continue;
         };
         if request.only_marks && sh.has(Flag::Posix) {
@@ -266,7 +267,7 @@ async fn declare_one(
     if let Some(problem) = sh.var_of(&target).and_then(|var| obstacle(request, &var, operand.text.is_some()))
     {
         if request.only_marks || literal.is_some() {
-            sh.complain(&[&name, b": ", problem]);
+            sh.complain_or_exit(&[&name, b": ", problem])?;
         } else {
             sh.fail(&[&name, b": ", problem]);
         }
@@ -278,7 +279,12 @@ async fn declare_one(
             sh.export_dynamic(&name, request.on.has(Attributes::EXPORT));
         }
         let Some(text) = operand.text else { return Ok(true) };
-        return sh.assign(&Target::whole(&name), text.to_vec(), operand.append).await;
+        return match literal {
+            Some(_) if sh.is_unassignable(&name) => Err(Flow::Abort),
+            Some(items) => Box::pin(sh.assign_array(&target, items, operand.append)).await,
+            None if request.only_marks && sh.is_unassignable(&name) => Ok(true),
+            None => sh.assign(&Target::whole(&name), text.to_vec(), operand.append).await,
+        };
     } else if request.only_marks
         && request.on == Attributes::NONE
         && operand.text.is_none()

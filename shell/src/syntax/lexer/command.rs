@@ -99,6 +99,15 @@ impl Lexer<'_> {
                         simple.words.push(word);
                     }
                 },
+                // POSIX has `command export a=$b` assign as `export a=$b` does.
+                Kind::Word(word)
+                    if self.options.posix
+                        && Assigns::of(&word) == Assigns::Anything
+                        && simple.words.iter().all(|before| before.raw == "command") =>
+                {
+                    (assigns, position) = (Assigns::Anything, Position::Declaration);
+                    simple.words.push(word);
+                }
                 Kind::Word(mut word) => {
                     word.assignment.take_if(|assignment| !assigns.takes(&assignment.value));
                     simple.words.push(word);
