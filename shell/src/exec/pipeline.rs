@@ -29,7 +29,7 @@ impl Shell {
     /// Runs the stages of a foreground pipeline, waits for all of them, and sets PIPESTATUS.
     async fn run_stages(&mut self, stages: &[Arc<Command>]) -> Run {
         let had_err_trap = self.has_trap(Event::Err);
-        let own = stages.last().filter(|_| self.has(Flag::LastPipe) && !self.has(Flag::Monitor));
+        let own = stages.last().filter(|_| self.has(Flag::LastPipe) && !self.controls_jobs());
         let (children, input) =
             self.start_stages(stages, stages.len() - usize::from(own.is_some()), false).await?;
         let mut last = None;
@@ -81,7 +81,7 @@ impl Shell {
                 child.jobs.borrow_from(&self.jobs);
             }
             if is_simple {
-                // Bash does not count a simple stage as a subshell.
+                // Bash counts a simple stage as a subshell only once its words have been expanded.
                 (child.cx.subshells, child.cx.stage_depth) = (self.cx.subshells, Some(self.cx.depth));
                 child.cx.loops = self.cx.loops;
             }
@@ -103,7 +103,7 @@ impl Shell {
     /// `/dev/null` unless standard input has been redirected.
     pub(super) async fn background_shell(&mut self) -> Run<Box<Self>> {
         let mut child = self.subshell()?;
-        if self.has(Flag::Monitor) {
+        if self.controls_jobs() {
             child.p.lead_group();
             return Ok(child);
         }
@@ -136,7 +136,9 @@ impl Shell {
 
     /// Enters a started job in the table, and sets `$!`.
     pub(super) fn add_job(&mut self, children: Vec<Child>, chain: Arc<AndOr>) {
-        self.state.last_job = Some(self.jobs.add(children, chain, self.state.options, self.cx.tree.clone()));
+        let mut options = self.state.options;
+        options.set(Flag::Monitor, self.controls_jobs());
+        self.state.last_job = Some(self.jobs.add(children, chain, options, self.cx.tree.clone()));
     }
 
     /// Prints the report of `time`. No processor time is measured for a virtual process, so the user and

@@ -98,6 +98,7 @@ impl Shell {
             };
             if position == Position::Last && self.cx.stage_depth.is_some() {
                 self.commit(&undo);
+                self.cx.subshells = self.cx.subshells.saturating_add(1);
             }
             let is_redirected = !command.redirects.is_empty();
             let mut last = argv.last().cloned().unwrap_or_default();

@@ -33,13 +33,12 @@ impl Shell {
         let mut state = self.state.clone();
         self.state.vars.scopes = scopes;
         state.generators.seed = None;
-        // A subshell's children stay in its group.
-        state.options.set(Flag::Monitor, false);
         let _copied = self.meter().charge_if_large(self.cx.last_argument.len())?.map(Arc::new);
         let cx = Context {
             _copied,
             loops: 0,
             in_subshell: true,
+            inherited_monitor: self.has(Flag::Monitor),
             stage_depth: None,
             failed: false,
             redirected_calls: 0,
@@ -54,7 +53,7 @@ impl Shell {
     /// Under `set -m`, puts a new process in the group of its job, which is that of the pipeline's `first` stage or
     /// else a new one.
     pub(super) fn enter_job_group(&self, process: &Process, first: Option<&Child>) {
-        if self.has(Flag::Monitor) {
+        if self.controls_jobs() {
             process.join_group(first.map_or(process.pid(), Child::pid));
         }
     }

@@ -60,6 +60,8 @@ pub struct Context {
     /// Whether the shell lives on after the script, as an interactive one would.
     pub is_session: bool,
     pub in_subshell: bool,
+    /// Whether `set -m` is on only because it was in the parent shell.
+    pub inherited_monitor: bool,
     /// BASH_SUBSHELL.
     pub subshells: u32,
     /// If the shell exists only to run one simple command, in a pipeline or in the background, that command's
@@ -173,6 +175,11 @@ impl Shell {
     /// requires.
     pub fn is_strict(&self) -> bool {
         self.has(Flag::Posix) && !self.cx.under_command
+    }
+
+    /// Whether each job gets a process group, as after `set -m`. A subshell's children stay in its group.
+    pub fn controls_jobs(&self) -> bool {
+        self.has(Flag::Monitor) && !self.cx.inherited_monitor
     }
 
     /// Wraps a value for a shared table, and charges `bytes` for it.

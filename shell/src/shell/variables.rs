@@ -170,6 +170,7 @@ impl Shell {
         // options here.
         match (flag, on) {
             (Flag::LoginShell | Flag::RestrictedShell, _) => return Ok(Status::SUCCESS),
+            (Flag::Monitor, _) => self.cx.inherited_monitor = false,
             (Flag::IgnoreEof, true) => self.set_text("IGNOREEOF", "10")?,
             (Flag::IgnoreEof, false) => _ = self.unset(&Target::whole(b"IGNOREEOF"))?,
             (Flag::Posix, true) if !self.has(flag) => self.set_text("POSIXLY_CORRECT", "y")?,
