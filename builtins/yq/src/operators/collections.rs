@@ -91,12 +91,20 @@ pub fn to_entries(node: &Node, heap: &Heap) -> Attempt<Option<Node>> {
     let entry =
         |[key, value]: &[Node; 2]| Ok(heap.record([("key", key.copy(heap)?), ("value", value.copy(heap)?)]));
     let entries = heap.seq(pairs.iter().map(entry).collect::<Attempt<_>>()?);
-    let notes = node.read().notes().clone();
-    entries.edit(|data| {
+    Ok(Some(with_comments_of(node, entries)))
+}
+
+fn with_comments_of(original: &Node, node: Node) -> Node {
+    let notes = original.read().notes().clone();
+    node.edit(|data| {
         data.take_comments(&notes);
         data.notes_mut().leading = notes.leading;
     });
-    Ok(Some(entries))
+    node
+}
+
+pub fn entries_to_map(c: &Call) -> Attempt<Found> {
+    c.result(with_comments_of(&c.input(), from_entries(&c.list("from_entries")?, c.heap)?))
 }
 
 pub fn from_entries(entries: &[Node], heap: &Heap) -> Attempt<Node> {
@@ -131,7 +139,7 @@ fn chosen(c: &Call, operator: &str) -> Attempt<(Vec<[Node; 2]>, Vec<usize>)> {
     for key in keys.children() {
         let name = name(&key)?;
         if key.resolved().kind() != Kind::Scalar
-            || input.kind() == Kind::Seq && scalar::integer(&name).is_none()
+            || operator == "pick" && input.kind() == Kind::Seq && scalar::integer(&name).is_none()
         {
             return Err(misuse());
         }

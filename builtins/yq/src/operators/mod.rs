@@ -104,7 +104,7 @@ static OPERATORS: &[Operator] = &[
         0,
         Values(|c| Ok(to_entries(&c.at.node, c.heap)?.map(|it| c.at.result(it)).into_iter().collect())),
     ),
-    op("from_entries", 0, 0, Values(|c| c.result(from_entries(&c.list("from_entries")?, c.heap)?))),
+    op("from_entries", 0, 0, Values(collections::entries_to_map)),
     op("array_to_map", 0, 0, Values(collections::array_to_map)),
     op("pick", 1, 1, Values(collections::pick)),
     op("omit", 1, 1, Values(collections::omit)),
