@@ -46,6 +46,9 @@ pub fn parse(text: &[u8], base: Timestamp, zone: &TimeZone) -> Option<Timestamp>
         return None;
     }
     let text = respell(&text.to_ascii_lowercase())?;
+    if is_relative(&text) {
+        return shift(&text, base, &zone);
+    }
     let Some((name, offset)) = local_name(&text, base, &zone) else { return sum(&text, base, &zone) };
     let at_offset = |offset: Offset| {
         let (sign, minutes) = (if offset.is_negative() { '-' } else { '+' }, offset.seconds().abs() / 60);
@@ -73,6 +76,28 @@ fn pieces(text: &str) -> impl Iterator<Item = &str> {
 
 fn is_unit(word: &str) -> bool {
     UNITS.contains(&word.strip_suffix('s').unwrap_or(word))
+}
+
+/// Whether a text names no date, weekday, time or zone, as `3 weeks ago` does not.
+fn is_relative(text: &str) -> bool {
+    const WORDS: [&str; 9] =
+        ["ago", "hence", "last", "next", "now", "this", "today", "tomorrow", "yesterday"];
+    let following = pieces(text).skip(1).chain([""]);
+    pieces(text).zip(following).all(|(piece, next)| match piece.trim_matches([' ', '+', '-']) {
+        "" => true,
+        count if count.bytes().all(|byte| byte.is_ascii_digit()) => is_unit(next),
+        word => is_unit(word) || WORDS.contains(&word),
+    })
+}
+
+/// Moves `base` by relative items alone. GNU keeps it in winter or summer time, so `+90 days` can change the hour.
+fn shift(text: &str, base: Timestamp, zone: &TimeZone) -> Option<Timestamp> {
+    let info = |moment| Some(zone.to_offset_info(civil(moment, zone)?.timestamp()));
+    let (moved, before) = (sum(text, base, zone)?, info(base)?);
+    match info(moved) {
+        Some(after) if after.dst() != before.dst() => sum(text, base, &TimeZone::fixed(before.offset())),
+        _ => Some(moved),
+    }
 }
 
 /// Spells out the numbers whose meaning the library would mistake. Gives `None` for a form that only it accepts.
