@@ -26,7 +26,8 @@ pub async fn run(p: &mut Process, input: &mut Input, columns: Option<usize>, bas
         };
         let line = &line[line.iter().take_while(|byte| digit(**byte).is_none()).count()..];
         let (offset, rest) = line.split_at(line.iter().take_while(|byte| byte.is_ascii_hexdigit()).count());
-        if offset.is_empty() {
+        // Without -p, a plain dump is all offset, and must not become gigabytes of zeros.
+        if offset.is_empty() || rest.iter().all(|byte| b"\r\n".contains(byte)) {
             continue;
         }
         let offset = offset
