@@ -5,7 +5,22 @@ use std::task::Poll;
 use std::time::Duration;
 
 use super::Process;
-use crate::{Disposition, Errno, Pid, ProcessInfo, Signal, lock};
+use crate::{Disposition, Errno, Meter, Pid, ProcessInfo, Signal, lock};
+
+impl Meter {
+    #[inline]
+    fn pending_signal(&self) -> Option<Signal> {
+        Signal::new(self.0.pending.load(Relaxed).trailing_zeros() as u8 + 1)
+    }
+
+    /// Takes the process's lowest caught signal, if it is `wanted`. This is for a wait during which the [`Process`] is
+    /// borrowed.
+    pub fn take_signal_if(&self, wanted: impl FnOnce(Signal) -> bool) -> Option<Signal> {
+        let signal = self.pending_signal().filter(|&signal| wanted(signal))?;
+        self.0.pending.fetch_and(!signal.bit(), Relaxed);
+        Some(signal)
+    }
+}
 
 impl Process {
     /// What a signal does to this process.
@@ -26,14 +41,12 @@ impl Process {
     /// The lowest caught signal that has arrived and not been taken.
     #[inline]
     pub fn pending_signal(&self) -> Option<Signal> {
-        Signal::new(self.meter.0.pending.load(Relaxed).trailing_zeros() as u8 + 1)
+        self.meter.pending_signal()
     }
 
     /// Takes the signal that [`Process::pending_signal`] gives.
     pub fn take_signal(&self) -> Option<Signal> {
-        let signal = self.pending_signal()?;
-        self.meter.0.pending.fetch_and(!signal.bit(), Relaxed);
-        Some(signal)
+        self.meter.take_signal_if(|_| true)
     }
 
     /// Waits until a caught signal is pending, and leaves it pending.

@@ -140,7 +140,7 @@ pub async fn wait(sh: &mut Shell, words: &Words) -> Run {
             }
         }
     }
-    if sh.p.pending_signal().is_some_and(|signal| sh.is_dying_of(signal)) {
+    if sh.p.pending_signal().is_some_and(|signal| sh.state.traps.is_fatal(signal)) {
         sh.run_signal_traps().await?;
     }
     sh.reap_coproc()?;

@@ -315,7 +315,13 @@ pub async fn mapfile(sh: &mut Shell, words: &Words) -> Run {
         let mut text = Vec::new();
         match &mut buffered {
             Some(input) => {
-                text.extend(input.next_record(&mut sh.p, delimiter).await.ok().flatten().unwrap_or_default())
+                future::or(sh.killed(), async {
+                    text.extend(
+                        input.next_record(&mut sh.p, delimiter).await.ok().flatten().unwrap_or_default(),
+                    );
+                    Ok(())
+                })
+                .await?
             }
             None => {
                 while text.last() != Some(&delimiter)

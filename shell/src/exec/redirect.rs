@@ -1,7 +1,8 @@
 //! Redirections. They change the shell's own descriptors, which a child inherits, and are undone after the
 //! command.
 
-use hermitsh_kernel::{Descriptor, Errno, MAX_FD, OpenOptions};
+use futures_lite::future;
+use hermitsh_kernel::{Descriptor, Errno, Kind, MAX_FD, OpenOptions};
 
 use crate::expand::{Fields, Mode};
 use crate::shell::Shell;
@@ -52,11 +53,11 @@ impl Shell {
     /// Applies a program's redirections as bash does, in the child process. So what they assign is forgotten:
     /// `cat >${f:=x}` leaves `f` unset. And an error that would end the shell only fails the program.
     pub(super) async fn redirect_as_child(&mut self, redirects: &[Redirect]) -> Run<Option<Undo>> {
-        let (vars, options) = (self.state.vars.checkpoint(), self.state.options);
-        self.state.options.set(Flag::VarRedirClose, true);
+        let vars = self.state.vars.checkpoint();
+        self.cx.redirects_for_child = true;
         let undo = self.redirect(redirects).await;
         self.state.vars.restore(vars);
-        self.state.options = options;
+        self.cx.redirects_for_child = false;
         if matches!(undo, Err(Flow::Fatal | Flow::Exit(_))) { Ok(None) } else { undo }
     }
 
@@ -121,7 +122,7 @@ impl Shell {
             },
             Some(ast::Descriptor::Variable(name)) => {
                 let closes = matches!(effect, Effect::Close);
-                lasts = !closes && !self.has(Flag::VarRedirClose);
+                lasts = !closes && !self.has(Flag::VarRedirClose) && !self.cx.redirects_for_child;
                 let Some(fd) = self.named_descriptor(name, closes).await? else { return Ok(None) };
                 fd
             }
@@ -216,9 +217,34 @@ impl Shell {
             return Ok(None);
         }
         self.flush_quietly().await;
-        match self.p.open(&path, options).await {
+        match self.open_redirected(&path, options).await? {
             Ok(opened) => Ok(Some(if both { Effect::OpenBoth(opened) } else { Effect::Open(opened) })),
             Err(errno) => self.refuse(&path, errno.message()),
+        }
+    }
+
+    /// Opens the file of a redirection. While that waits for the other end of a FIFO, traps run, unless the wait would
+    /// be a child's in bash.
+    async fn open_redirected(&mut self, path: &[u8], options: OpenOptions) -> Run<Result<Descriptor, Errno>> {
+        let is_fifo = self.state.traps.any_active()
+            && self.p.stat(path).await.is_ok_and(|found| found.kind == Kind::Fifo);
+        if !is_fifo {
+            return Ok(self.p.open(path, options).await);
+        }
+        loop {
+            let interrupted = async {
+                if self.cx.redirects_for_child {
+                    return self.killed().await;
+                }
+                self.p.signalled().await;
+                Ok(None)
+            };
+            match Box::pin(future::or(async { Ok(Some(self.p.open(path, options).await)) }, interrupted))
+                .await?
+            {
+                Some(opened) => return Ok(opened),
+                None => Box::pin(self.run_signal_traps()).await?,
+            }
         }
     }
 }

@@ -1,9 +1,8 @@
 //! Starting a copy of the shell as a process, waiting for a child, and ending a shell.
 
-use std::sync::Arc;
-use std::task::Poll;
-
+use futures_lite::future;
 use hermitsh_kernel::{Child, Exit, Process, Status};
+use std::sync::Arc;
 
 use super::source::Reading;
 use super::{Lookup, Outcome, Position};
@@ -42,6 +41,7 @@ impl Shell {
             stage_depth: None,
             failed: false,
             redirected_calls: 0,
+            redirects_for_child: false,
             subshells: self.cx.subshells.saturating_add(1),
             ..self.cx.clone()
         };
@@ -114,11 +114,7 @@ impl Shell {
     /// Waits for a foreground child. A trapped signal is handled only after the child has ended, but a fatal
     /// signal interrupts the wait.
     pub async fn wait_for(&mut self, child: &Child) -> Run<Exit> {
-        let exit = std::future::poll_fn(|cx| match self.p.pending_signal() {
-            Some(signal) if self.is_dying_of(signal) => Poll::Ready(Err(Flow::Killed(signal))),
-            _ => child.poll_exit(cx).map(Ok),
-        })
-        .await?;
+        let exit = future::or(self.killed(), future::poll_fn(|cx| child.poll_exit(cx).map(Ok))).await?;
         self.children_ended(1).await;
         Ok(exit)
     }

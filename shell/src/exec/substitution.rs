@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use futures_lite::future;
 use hermitsh_kernel::{Contents, Descriptor, Errno, Input, Status};
 
 use super::Body;
@@ -73,7 +74,7 @@ impl Shell {
             return Ok((self.no_output(), Status::FAILURE));
         };
         let name = if path == b"-" { b"./-" } else { &path[..] };
-        match self.p.read_file(name).await {
+        match future::or(self.killed(), async { Ok(self.p.read_file(name).await) }).await? {
             Ok(contents) => Ok((contents, Status::SUCCESS)),
             Err(Errno::EISDIR) => Ok((self.no_output(), Status::SUCCESS)),
             Err(errno) => {
@@ -96,7 +97,10 @@ impl Shell {
             child.state.options.set(Flag::ErrExit, false);
         }
         let child = child.start(body);
-        let output = Input::new(&self.p, reader).read_to_end(&mut self.p).await.map_err(|_| Flow::Abort)?;
+        let output = future::or(self.killed(), async {
+            Input::new(&self.p, reader).read_to_end(&mut self.p).await.map_err(|_| Flow::Abort)
+        })
+        .await?;
         Ok((output, self.wait_for(&child).await?.status()))
     }
 

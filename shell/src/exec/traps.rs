@@ -3,6 +3,8 @@
 //! The kernel only records a signal that is caught. Its trap runs between two commands, or while `read`
 //! waits.
 
+use std::task::Poll;
+
 use hermitsh_kernel::{Disposition, Signal, Status};
 
 use super::source::Reading;
@@ -53,9 +55,17 @@ impl Shell {
         }
     }
 
-    /// Whether a caught signal ends the shell, because it was caught only for the sake of the EXIT trap.
-    pub fn is_dying_of(&self, signal: Signal) -> bool {
-        signal.is_fatal() && !self.has_trap(Event::Signal(signal))
+    /// A future that gives [`Flow::Killed`] once a signal arrives that was caught only for the sake of the EXIT trap.
+    /// Race it against any wait that can be long, since that signal must end the shell at once.
+    pub fn killed<T>(&self) -> impl Future<Output = Run<T>> + use<T> {
+        let watched = self.has_trap(Event::Exit).then(|| (self.meter().clone(), self.state.traps.clone()));
+        // Delivery wakes the process, so no waker is registered here.
+        std::future::poll_fn(move |_| {
+            let signal = watched
+                .as_ref()
+                .and_then(|(meter, traps)| meter.take_signal_if(|signal| traps.is_fatal(signal)));
+            signal.map_or(Poll::Pending, |signal| Poll::Ready(Err(Flow::Killed(signal))))
+        })
     }
 
     /// Whether functions and subshells inherit one of the [`INHERITABLE`] traps. `traced` is `declare -ft`.
@@ -131,7 +141,7 @@ impl Shell {
     /// Runs the trap of each signal that has arrived. A fatal signal without a trap gives [`Flow::Killed`].
     pub async fn run_signal_traps(&mut self) -> Run<()> {
         while let Some(signal) = self.p.take_signal() {
-            if self.is_dying_of(signal) {
+            if self.state.traps.is_fatal(signal) {
                 return Err(Flow::Killed(signal));
             }
             let times = if signal == Signal::CHLD { std::mem::take(&mut self.jobs.unsignalled) } else { 1 };

@@ -85,6 +85,8 @@ pub struct Context {
     pub died_in_function: bool,
     /// How many of the running functions and builtins were called with redirections.
     pub redirected_calls: u32,
+    /// Whether the redirections being applied are a program's, which bash applies in the child process.
+    pub redirects_for_child: bool,
     /// Whether a pipe or an enclosing compound command has redirected standard input. A background job then
     /// inherits it instead of reading `/dev/null`.
     pub stdin_redirected: bool,

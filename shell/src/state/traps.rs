@@ -73,6 +73,11 @@ impl Traps {
         self.active & event.bit() != 0
     }
 
+    /// Whether a caught signal ends the shell, because it was caught only for the sake of the EXIT trap.
+    pub fn is_fatal(&self, signal: Signal) -> bool {
+        signal.is_fatal() && !self.is_active(Event::Signal(signal))
+    }
+
     /// Sets an event's action, or with `None` removes it. Returns false, and changes nothing, for a signal that was
     /// ignored when the shell started.
     pub fn set(&mut self, event: Event, action: Option<Action>) -> bool {
