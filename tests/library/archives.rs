@@ -43,3 +43,10 @@ fn unzip_drops_dots_and_does_not_write_through_a_link_that_leads_out() {
         "mkdir l; cp f l/kept; zip -q a l/kept; ln -s ../outside target/l; unzip -qo a -d target 2>/dev/null";
     assert_eq!(outcome(link), "50\nkept\nwhole\n");
 }
+
+#[test]
+fn tar_says_that_it_stores_holes_as_zeros() {
+    let notices = |script| Sandbox::new().exec(script).blocking().notices.len();
+    assert_eq!(notices("seq 9 > f; tar -Scf a.tar f"), 0);
+    assert_eq!(notices("truncate -s 1M f; tar -Scf a.tar f"), 1);
+}

@@ -17,6 +17,8 @@ pub enum Format {
 }
 
 impl Format {
+    pub const ALL: [Self; 4] = [Self::Gzip, Self::Bzip2, Self::Xz, Self::Zstd];
+
     /// How many bytes [`Format::detect`] wants to see.
     pub const MAGIC_LEN: usize = 6;
 
@@ -29,6 +31,13 @@ impl Format {
             [0x28, 0xb5, 0x2f, 0xfd, ..] | [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..] => Some(Self::Zstd),
             _ => None,
         }
+    }
+
+    /// The format that the ending of a file's name stands for.
+    pub fn of_name(name: &[u8]) -> Option<Self> {
+        Self::ALL
+            .into_iter()
+            .find(|format| format.suffixes().iter().any(|(end, _)| name.ends_with(end.as_bytes())))
     }
 
     pub fn program(self) -> &'static str {
@@ -61,6 +70,18 @@ impl Format {
     pub fn default_level(self) -> u32 {
         if self == Self::Bzip2 { 9 } else { 6 }
     }
+}
+
+/// The program that wrote a file, if its first bytes are those of a format that is not read here.
+pub fn foreign_compressor(start: &[u8]) -> Option<&'static str> {
+    let magics: [(&[u8], _); 5] = [
+        (b"\x1f\x9d", "compress"),
+        (b"\x1f\x1e", "pack"),
+        (b"LZIP", "lzip"),
+        (b"\x5d\0\0", "lzma"),
+        (b"\x89LZO", "lzop"),
+    ];
+    magics.into_iter().find(|(magic, _)| start.starts_with(magic)).map(|(_, program)| program)
 }
 
 /// Why reading compressed data failed.

@@ -5,6 +5,7 @@ mod compress;
 mod stream;
 mod tar;
 mod target;
+mod zdiff;
 mod zgrep;
 mod zip;
 mod zstd;
@@ -27,8 +28,15 @@ pub const TOOLS: &[Tool] = &[
     tool!(specs::ZSTD, compress::zstd::run),
     tool!(specs::ZSTDCAT, compress::zstd::run),
     tool!(tar),
+    tool!(zdiff),
+    tool!(zdiff::ZCMP, zdiff::run),
     tool!(zgrep),
-    tool!(zip::pack),
+    tool!(zgrep::BZGREP, zgrep::run),
+    tool!(zgrep::XZGREP, zgrep::run),
+    tool!(zgrep::ZEGREP, zgrep::run),
+    tool!(zgrep::ZFGREP, zgrep::run),
+    tool!(zip::info),
+    tool!(zip::options::SPEC, zip::pack::run),
     tool!(zip::unpack),
 ];
 

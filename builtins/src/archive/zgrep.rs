@@ -1,7 +1,9 @@
-//! `zgrep`: `gzip -cdfq FILE | grep` for each file.
+//! `zgrep`: `gzip -cdfq FILE | grep` for each file. Its other names choose another decompressor, or another grep.
 
 use bstr::ByteSlice;
 use hermitsh_kernel::{Args, Descriptor, Error, Exit, Parsing, Process, Result, Signal, Spec, Status};
+
+use super::codec::Format;
 
 pub const SPEC: Spec = Spec::new("zgrep", "search files that may be compressed with gzip")
     .operands("[OPTION]... [-e] PATTERN [FILE]...")
@@ -9,6 +11,11 @@ pub const SPEC: Spec = Spec::new("zgrep", "search files that may be compressed w
     .notes("The options are those of grep, less the ones that choose files, and -z and -Z.")
     .version("zgrep (gzip) 1.12")
     .statuses(2, 2);
+pub const ZEGREP: Spec = SPEC.named("zegrep", "the same as zgrep -E");
+pub const ZFGREP: Spec = SPEC.named("zfgrep", "the same as zgrep -F");
+pub const BZGREP: Spec = SPEC.named("bzgrep", "search files that may be compressed with bzip2");
+pub const XZGREP: Spec =
+    SPEC.named("xzgrep", "search files that may be compressed, as their names say or with xz");
 
 const SHORT_WITH_VALUE: &str = "ABCDefm";
 const LONG_WITH_VALUE: &[&str] = &[
@@ -26,6 +33,7 @@ const LONG_REFUSED: &[&str] =
 
 #[derive(Default)]
 struct Search {
+    program: &'static str,
     options: Vec<Vec<u8>>,
     files: Vec<Vec<u8>>,
     has_pattern: bool,
@@ -48,9 +56,26 @@ fn split_pattern_file(word: &[u8]) -> Option<(&[u8], &[u8])> {
     }
 }
 
+/// The command that prints a file, expanded if it is in `format`.
+pub fn expanding(format: Format, name: &[u8]) -> Vec<Vec<u8>> {
+    [format.program().as_bytes(), b"-cdfq", b"--", name].map(<[u8]>::to_vec).into()
+}
+
+/// Whether that command gave all that was wanted of it. For all but bzip2, status 2 is only a warning.
+pub fn has_expanded(format: Format, exit: Exit) -> bool {
+    exit.status().is_success()
+        || exit.status().0 == 2 && format != Format::Bzip2
+        || exit == Exit::Signal(Signal::PIPE)
+}
+
 impl Search {
-    fn parse(words: Vec<Vec<u8>>) -> Result<Self> {
-        let (mut search, mut words) = (Self::default(), words.into_iter());
+    fn parse(program: &'static str, words: Vec<Vec<u8>>) -> Result<Self> {
+        let (mut search, mut words) = (Self { program, ..Self::default() }, words.into_iter());
+        match program {
+            "zegrep" => search.options.push(b"-E".to_vec()),
+            "zfgrep" => search.options.push(b"-F".to_vec()),
+            _ => {}
+        }
         while let Some(word) = words.next() {
             if word == b"--" {
                 search.files.extend(&mut words);
@@ -68,7 +93,7 @@ impl Search {
         }
         if !search.has_pattern {
             if search.files.is_empty() {
-                return Err(Error::new("missing pattern; try `zgrep --help' for help"));
+                return Err(Error::new(format!("missing pattern; try `{program} --help' for help")));
             }
             search.options.extend([b"-e".to_vec(), search.files.remove(0)]);
         }
@@ -95,8 +120,8 @@ impl Search {
 
     async fn file(&self, p: &mut Process, name: &[u8], patterns: &[u8]) -> Result<u8> {
         let (reader, writer) = Descriptor::pipe(p.meter());
-        let (mut gzip, mut grep) = (p.fork()?, p.fork()?);
-        gzip.set_fd(1, Some(writer));
+        let (mut expander, mut grep) = (p.fork()?, p.fork()?);
+        expander.set_fd(1, Some(writer));
         grep.set_fd(0, Some(reader));
         let mut words = vec![b"/usr/bin/grep".to_vec()];
         if self.files.len() > 1 {
@@ -110,16 +135,20 @@ impl Search {
             words.push(format!("--file=/dev/fd/{PATTERNS_FD}").into_bytes());
         }
         words.extend_from_slice(&self.options);
-        let gzip = p.spawn(gzip, [b"gzip", &b"-cdfq"[..], b"--", name].map(<[u8]>::to_vec).into()).await?;
+        let format = match self.program {
+            "bzgrep" => Format::Bzip2,
+            "xzgrep" => Format::of_name(name).unwrap_or(Format::Xz),
+            _ => Format::Gzip,
+        };
+        let expander = p.spawn(expander, expanding(format, name)).await?;
         let grep = p.spawn(grep, words).await?;
-        let (searched, expanded) = (p.wait(&grep).await.status(), p.wait(&gzip).await);
-        let is_read = matches!(expanded.status().0, 0 | 2) || expanded == Exit::Signal(Signal::PIPE);
-        Ok(if is_read { searched.0 } else { 2 })
+        let (searched, expanded) = (p.wait(&grep).await.status(), p.wait(&expander).await);
+        Ok(if has_expanded(format, expanded) { searched.0 } else { 2 })
     }
 }
 
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
-    let mut search = Search::parse(args.operands)?;
+    let mut search = Search::parse(args.spec().name, args.operands)?;
     if search.files.is_empty() {
         search.files.push(b"-".to_vec());
     }

@@ -20,7 +20,7 @@ mod mkdir;
 mod mkfifo;
 pub(crate) mod mktemp;
 mod mv;
-mod quoting;
+pub mod quoting;
 mod readlink;
 mod realpath;
 mod replace;

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use bstr::ByteSlice;
 
 use crate::error::Cause;
-use crate::{Error, Opt, Parsing, Result, Spec, Takes, nearest};
+use crate::{Error, Opt, Parsing, Process, Result, Spec, Takes, nearest};
 
 const HELP: Opt = Opt::flag("", "help", "");
 const VERSION: Opt = Opt::flag("", "version", "");
@@ -94,6 +94,30 @@ impl Args {
     #[doc(hidden)]
     pub fn last_of(&self, keys: &[&str]) -> Option<&'static str> {
         self.options.iter().rev().map(|given| given.key).find(|key| keys.contains(key))
+    }
+
+    /// Puts the options in a variable such as `TAR_OPTIONS` before those of the command line, and gives their number.
+    #[doc(hidden)]
+    pub fn take_defaults(&mut self, p: &Process, name: &str) -> Result<usize> {
+        let Some(text) = p.env().get(name) else { return Ok(0) };
+        let refusal = |what| Error::unsupported(format_args!("{what} in {name}"));
+        if text.find_byteset(b"'\"\\").is_some() {
+            return Err(refusal("quoting").with_hint("give the options as arguments"));
+        }
+        // An old-style first word, as in `tar xf`, belongs to the command line alone.
+        let words = text.fields_with(|c| c.is_ascii_whitespace()).map(<[u8]>::to_vec).collect::<Vec<_>>();
+        if words.first().is_some_and(|first| !first.starts_with(b"-")) {
+            return Err(refusal("an operand"));
+        }
+        match Parsed::from_words(self.spec, words, false)? {
+            Parsed::Args(defaults) if defaults.operands.is_empty() => {
+                let count = defaults.options.len();
+                self.options.splice(..0, defaults.options);
+                Ok(count)
+            }
+            Parsed::Args(_) => Err(refusal("an operand")),
+            Parsed::Text(_) => Err(refusal("--help or --version")),
+        }
     }
 
     /// The operands, or `-` if there are none.

@@ -8,6 +8,7 @@ use super::Fault;
 /// The magic number, and the one method.
 const START: [u8; 3] = [0x1f, 0x8b, 8];
 const FIXED_LENGTH: usize = 10;
+const TIME: std::ops::Range<usize> = 4..8;
 
 /// The flags for the optional fields.
 const CHECKSUM: u8 = 2;
@@ -50,6 +51,10 @@ pub struct Header {
     crc: Crc,
     /// How many bytes the name takes, with its NUL.
     pub name_length: usize,
+    /// Where in the header the name starts.
+    pub name_start: usize,
+    /// The time of the file that was compressed, or 0.
+    pub modified: u32,
 }
 
 impl Header {
@@ -79,6 +84,8 @@ impl Header {
         let Some(field) = field else {
             if index == START.len() {
                 self.flags = byte & !1;
+            } else if TIME.contains(&index) {
+                self.modified |= u32::from(byte) << (8 * (index - TIME.start));
             }
             let is_wrong =
                 START.get(index).is_some_and(|&expected| byte != expected) || self.flags & RESERVED != 0;
@@ -99,7 +106,7 @@ impl Header {
         };
         if has_ended {
             if field == NAME {
-                self.name_length = self.field_length;
+                (self.name_start, self.name_length) = (self.length - self.field_length, self.field_length);
             }
             (self.flags, self.field_length) = (self.flags & !field, 0);
         }

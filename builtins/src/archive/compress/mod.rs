@@ -7,13 +7,14 @@ pub mod zstd;
 
 use bstr::ByteSlice;
 use hermitsh_kernel::{
-    Args, Descriptor, Errno, Error, Input, Metadata, OpenOptions, Process, Result, Status, Stop, path,
+    Args, Descriptor, Errno, Error, Input, Metadata, OpenOptions, Process, Result, Status, Stop, Timestamp,
+    path,
 };
 
 pub use self::words::Problem;
 use self::words::Sizes;
 use super::CHUNK;
-use super::codec::{Encoder, Fault, Format, Origin};
+use super::codec::{Encoder, Fault, Format, Origin, foreign_compressor};
 use super::stream::{Reader, Writer, peek};
 use crate::common::walk::{Follow, Step, Walk};
 
@@ -37,18 +38,22 @@ struct Config {
     verbose: bool,
     recursive: bool,
     stores_origin: bool,
+    restores_origin: bool,
     /// Endings, the one to add first, and what replaces each on expansion.
     suffixes: Vec<(Vec<u8>, &'static str)>,
 }
 
+fn format_of(args: &Args) -> Format {
+    match args.spec().name {
+        "gzip" | "gunzip" | "zcat" => Format::Gzip,
+        "bzip2" | "bunzip2" | "bzcat" => Format::Bzip2,
+        _ => Format::Xz,
+    }
+}
+
 impl Config {
     fn new(args: &Args) -> Result<Self> {
-        let program = args.spec().name;
-        let format = match program {
-            "gzip" | "gunzip" | "zcat" => Format::Gzip,
-            "bzip2" | "bunzip2" | "bzcat" => Format::Bzip2,
-            _ => Format::Xz,
-        };
+        let (program, format) = (args.spec().name, format_of(args));
         let mut config = Self {
             program,
             format,
@@ -61,6 +66,7 @@ impl Config {
             verbose: args.last_of(&["quiet", "verbose"]) == Some("verbose"),
             recursive: false,
             stores_origin: format == Format::Gzip,
+            restores_origin: false,
             suffixes: format.suffixes().iter().map(|&(suffix, plain)| (suffix.into(), plain)).collect(),
         };
         for given in &args.options {
@@ -74,7 +80,10 @@ impl Config {
                 "fast" => config.level = 1,
                 "best" => config.level = 9,
                 "recursive" => config.recursive = true,
-                "no-name" => config.stores_origin = false,
+                "name" | "no-name" => {
+                    config.stores_origin = given.key == "name";
+                    config.restores_origin = config.stores_origin;
+                }
                 "format" if !matches!(given.bytes(), b"auto" | b"xz") => {
                     let what = format!("--format={}", given.bytes().as_bstr());
                     return Err(Error::unsupported(what).with_hint("only .xz is read and written"));
@@ -89,6 +98,8 @@ impl Config {
         }
         if config.mode == Mode::List && config.verbose {
             return Err(Error::unsupported("-l with -v").with_hint("-l alone gives the sizes"));
+        } else if config.mode == Mode::List && config.restores_origin {
+            return Err(Error::unsupported("-l with -N").with_hint("`file` gives the stored name"));
         }
         Ok(config)
     }
@@ -99,12 +110,16 @@ impl Config {
 
     fn suffix_of(&self, name: &[u8]) -> Option<&(Vec<u8>, &'static str)> {
         let base = path::basename(name);
-        self.suffixes.iter().find(|(suffix, _)| base.len() > suffix.len() && base.ends_with(suffix))
+        let fits = |suffix: &[u8]| {
+            let end = &base[base.len() - suffix.len()..];
+            end == suffix || self.format == Format::Gzip && end.eq_ignore_ascii_case(suffix)
+        };
+        self.suffixes.iter().find(|(suffix, _)| base.len() > suffix.len() && fits(suffix))
     }
 
     fn expanded_name(&self, name: &[u8]) -> Option<Vec<u8>> {
         let (suffix, plain) = self.suffix_of(name)?;
-        Some([name.strip_suffix(&suffix[..])?, plain.as_bytes()].concat())
+        Some([&name[..name.len() - suffix.len()], plain.as_bytes()].concat())
     }
 }
 
@@ -145,7 +160,36 @@ struct Run {
     listed: (Sizes, usize),
 }
 
-pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
+/// Takes the options that are in the program's own variables.
+async fn take_defaults(p: &mut Process, args: &mut Args) -> Result<()> {
+    let variables: &[&str] = match format_of(args) {
+        Format::Gzip => &["GZIP"],
+        Format::Bzip2 => &["BZIP", "BZIP2"],
+        _ => &["XZ_OPT", "XZ_DEFAULTS"],
+    };
+    for &name in variables {
+        let count = args.take_defaults(p, name)?;
+        if name == "GZIP" && count > 0 {
+            let harmless = ["fast", "best", "name", "no-name", "quiet", "verbose", "rsyncable"];
+            let is_harmless = |key: &str| harmless.contains(&key) || key.parse::<u8>().is_ok();
+            if let Some(given) = args.options[..count].iter().find(|given| !is_harmless(given.key)) {
+                return Err(Error::usage(format!(
+                    "--{}: option not valid in GZIP environment variable",
+                    given.key
+                )));
+            } else if args.last_of(&["quiet", "verbose"]) != Some("quiet") {
+                p.write_stderr(
+                    b"gzip: warning: GZIP environment variable is deprecated; use an alias or script\n",
+                )
+                .await;
+            }
+        }
+    }
+    Ok(())
+}
+
+pub async fn run(p: &mut Process, mut args: Args) -> Result<Status> {
+    take_defaults(p, &mut args).await?;
     let mut run = Run { config: Config::new(&args)?, status: 0, listed: Default::default() };
     for name in args.operands_or_stdin() {
         let name = run.complete(p, name).await;
@@ -177,6 +221,17 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         p.write(&run.listed.0.gzip_listing(b"(totals)")).await?;
     }
     Ok(Status(run.status))
+}
+
+/// The name and time in the gzip header that `input` starts with.
+async fn stored_origin(p: &mut Process, input: &mut Input) -> Result<Origin, Errno> {
+    /// Room for the longest extra field, and a path.
+    const MOST: usize = 72 << 10;
+    let (start, mut header) = (peek(p, input, MOST).await?, hermitsh_kernel::zlib::Header::default());
+    // A header that is wrong is reported when the file is read.
+    let _ = header.read(start);
+    let name = &start[header.name_start..][..header.name_length.saturating_sub(1)];
+    Ok(Origin { name: name.into(), modified: header.modified })
 }
 
 /// Gives how many bytes were read and how many written. What came before a fault is still written.
@@ -239,12 +294,29 @@ impl Run {
         }
         let mut input = p.open_input(name).await?;
         let metadata = input.descriptor().metadata(p).await?;
+        if self.config.mode != Mode::Compress {
+            self.refuse_foreign(p, name, &mut input).await?;
+        }
         if !in_place {
             let stdout = matches!(self.config.mode, Mode::Compress | Mode::Expand).then(|| p.fd(1).cloned());
             let sizes = self.convert(p, name, input, &metadata, stdout.transpose()?).await?;
             return Ok(self.summarize(p, name, b"stdout", sizes).await?);
         }
-        let output = self.output_name(p, name, &mut input).await?;
+        let (mut output, mut modified) = (self.output_name(p, name, &mut input).await?, metadata.modified);
+        if self.config.restores_origin && self.config.mode == Mode::Expand {
+            let origin = stored_origin(p, &mut input).await?;
+            if !matches!(path::basename(&origin.name), b"" | b"." | b".." | b"/") {
+                output.truncate(output.len() - path::basename(&output).len());
+                output.extend(path::basename(&origin.name));
+            }
+            if origin.modified > 0 {
+                modified = Timestamp { seconds: origin.modified.into(), nanos: 0 };
+            }
+            // Even -f must not remove the input to make room for what it holds.
+            if p.lstat(&output).await.is_ok_and(|there| there.is_same_file(&metadata)) || output == name {
+                return Err(Problem::Exists(output).into());
+            }
+        }
         let descriptor = self.create(p, &output).await?;
         let sizes = match self.convert(p, name, input, &metadata, Some(descriptor)).await {
             Ok(sizes) => sizes,
@@ -254,15 +326,28 @@ impl Run {
             }
         };
         let unwritable = |errno| Problem::Unwritable(output.clone(), errno);
-        p.fs()
-            .set_times(&output, Some(metadata.accessed), Some(metadata.modified), true)
-            .await
-            .map_err(unwritable)?;
+        p.fs().set_times(&output, Some(metadata.accessed), Some(modified), true).await.map_err(unwritable)?;
         p.fs().chmod(&output, metadata.mode & 0o7777).await.map_err(unwritable)?;
         if !self.config.keep {
             p.fs().unlink(name).await?;
         }
         Ok(self.summarize(p, name, &output, sizes).await?)
+    }
+
+    /// The real gzip and xz expand some other programs' files too.
+    async fn refuse_foreign(&self, p: &mut Process, name: &[u8], input: &mut Input) -> Result<(), Failure> {
+        let start = peek(p, input, Format::MAGIC_LEN).await?;
+        let program = if start.starts_with(b"PK\x03\x04") { Some("zip") } else { foreign_compressor(start) };
+        match (self.config.format, program) {
+            (Format::Gzip, Some(program @ ("compress" | "pack" | "zip")))
+            | (Format::Xz, Some(program @ ("lzma" | "lzip"))) => {
+                let what = format!("{}: compression by {program}", words::shown(self.config.format, name));
+                let refusal = Error::unsupported(what);
+                let refusal = if program == "zip" { refusal.with_hint("use unzip -p") } else { refusal };
+                Err(refusal.into())
+            }
+            _ => Ok(()),
+        }
     }
 
     async fn check_kind(&self, p: &Process, name: &[u8]) -> Result<(), Failure> {
@@ -289,7 +374,7 @@ impl Run {
         if self.config.mode == Mode::Compress {
             return match self.config.suffix_of(name) {
                 Some((suffix, _)) if !(self.config.force && format == Format::Gzip) => {
-                    Err(Problem::HasSuffix(suffix.clone()).into())
+                    Err(Problem::HasSuffix(name[name.len() - suffix.len()..].to_vec()).into())
                 }
                 _ => Ok([name, &self.config.suffixes[0].0].concat()),
             };

@@ -36,8 +36,8 @@ pub const GZIP: Spec = Spec::new("gzip", "compress files in place, as .gz")
         Opt::flag("l", "list", "print the sizes of compressed files"),
         Opt::flag("n", "no-name", "store no name or time"),
         Opt::flag("r", "recursive", "take the files in directories"),
-        Opt::refused("N", "name", "a file is named after the compressed file"),
-        Opt::refused("", "rsyncable", "leave it out"),
+        Opt::flag("N", "name", "give an expanded file its stored name and time"),
+        Opt::flag("", "rsyncable", "changes nothing"),
         Opt::refused("", "synchronous", "leave it out"),
     ])
     .version("gzip 1.12")
@@ -59,7 +59,7 @@ pub const XZ: Spec = Spec::new("xz", "compress files in place, as .xz")
         SUFFIX,
         Opt::flag("0", "", "level 0"),
         Opt::value("T", "threads", "N", "use no more than N threads: one is used"),
-        Opt::refused("e", "extreme", "use -9"),
+        Opt::flag("e", "extreme", "changes nothing"),
         Opt::refused("l", "list", "`xzcat FILE | wc -c` gives the size"),
         Opt::value("F", "format", "FORMAT", "auto or xz, which are the same: only .xz is read and written"),
         Opt::refused("C", "check", "CRC64 is written"),

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::io::SeekFrom;
 
 use hermitsh_kernel::{
-    Charge, Descriptor, Errno, Error, Input, Kind, Metadata, OpenOptions, Process, Result, path,
+    Charge, Descriptor, Errno, Error, Input, Kind, Metadata, Notice, NoticeKind, OpenOptions, Process,
+    Result, path,
 };
 use tar::EntryType;
 
@@ -12,6 +13,7 @@ use super::member::{Member, padding};
 use super::names::{Directory, Name, Names};
 use super::options::{Mode, Owner, misuse};
 use super::read::{Archive, cannot_open_archive};
+use super::tags::{Kept, Tag};
 use super::{BLOCK, Job, cited};
 use crate::archive::CHUNK;
 use crate::archive::codec::{Encoder, Origin};
@@ -28,6 +30,8 @@ struct Packer<'a> {
     archive: Metadata,
     /// The member that each file with several names was stored as.
     linked: HashMap<(u64, u64), Vec<u8>>,
+    /// Whether the operands can lead twice to a file that has one name.
+    may_meet_twice: bool,
     /// For `-u`, the time of each member that is there.
     stored: HashMap<Vec<u8>, i64>,
     /// For `--remove-files`, with each directory after its contents.
@@ -105,8 +109,18 @@ pub async fn run(p: &mut Process, job: &mut Job, names: &Names) -> Result<()> {
         format!("{}: Cannot write", cited(&job.config.archive)).as_bytes(),
         encoder.transpose()?,
     );
-    let mut packer =
-        Packer { job, writer, length, archive, linked: HashMap::new(), stored, doomed: Vec::new(), charge };
+    let may_meet_twice = names.list.len() > 1 || names.has_files_from || job.config.dereference;
+    let mut packer = Packer {
+        job,
+        writer,
+        length,
+        archive,
+        linked: HashMap::new(),
+        may_meet_twice,
+        stored,
+        doomed: Vec::new(),
+        charge,
+    };
     for name in &names.list {
         name.directory.enter(p).await?;
         packer.tree(p, names, name).await?;
@@ -129,19 +143,21 @@ impl<'a> Packer<'a> {
     async fn tree(&mut self, p: &mut Process, names: &Names, name: &'a Name) -> Result<()> {
         let follow = if self.job.config.dereference { Follow::Always } else { Follow::Never };
         let mut walk = Walk::new(path::trim_slashes(&name.text), follow);
+        let mut device = None;
         while let Some(step) = walk.next(p).await? {
             let done = match step {
                 Step::Enter(node) if names.excludes(p, &node.path, name.exclusions)? => {
                     walk.skip();
                     None
                 }
-                Step::Enter(node) => {
-                    let is_stored = self.file(p, &node).await?;
-                    if !name.recurses() {
+                Step::Enter(node) if node.metadata.is_dir() => {
+                    let is_foreign = *device.get_or_insert(node.metadata.device) != node.metadata.device;
+                    if !self.directory(p, &node, is_foreign).await? || !name.recurses() {
                         walk.skip();
                     }
-                    Some(node).filter(|node| is_stored && !node.metadata.is_dir())
+                    None
                 }
+                Step::Enter(node) => self.file(p, &node).await?.then_some(node),
                 Step::Leave(node, Ok(())) => Some(node),
                 Step::Missing(path, _) if names.excludes(p, &path, name.exclusions)? => None,
                 Step::Missing(path, errno) => self.unreadable(p, &path, "stat", errno).await,
@@ -154,6 +170,34 @@ impl<'a> Packer<'a> {
             }
         }
         Ok(())
+    }
+
+    /// Stores a directory if it is to be, and says whether its contents are to follow.
+    async fn directory(&mut self, p: &mut Process, node: &Node, is_foreign: bool) -> Result<bool> {
+        let tag = Tag::find(p, &self.job.config.tags, &node.path).await;
+        if tag.as_ref().is_none_or(|tag| tag.kept != Kept::Nothing) {
+            self.file(p, node).await?;
+        }
+        let (kind, reason) = match &tag {
+            _ if is_foreign && self.job.config.one_file_system => {
+                ("xdev", "file is on a different filesystem; not dumped".into())
+            }
+            Some(Tag { name, kept, .. }) => {
+                let what = if *kept == Kept::Nothing { "directory" } else { "contents" };
+                ("cachedir", format!("contains a cache directory tag {}; {what} not dumped", cited(name)))
+            }
+            None => return Ok(true),
+        };
+        if self.job.config.verbosity > 0 {
+            self.job.warn(p, kind, &path::join(&node.path, b""), reason).await;
+        }
+        if let Some(tag) = tag.filter(|tag| kind == "cachedir" && tag.kept == Kept::DirectoryAndTag) {
+            let path = path::join(&node.path, &tag.name);
+            if let Ok(metadata) = p.lstat(&path).await {
+                self.file(p, &Node { path, metadata, depth: node.depth + 1 }).await?;
+            }
+        }
+        Ok(false)
     }
 
     async fn unreadable(&mut self, p: &mut Process, path: &[u8], verb: &str, errno: Errno) -> Option<Node> {
@@ -170,8 +214,12 @@ impl<'a> Packer<'a> {
     async fn file(&mut self, p: &mut Process, node: &Node) -> Result<bool> {
         let Node { path, metadata, .. } = node;
         let name = self.job.relative(p, path, "member names").await;
-        let is_old =
-            self.job.config.newer.is_some_and(|since| metadata.modified < since && !metadata.is_dir());
+        let changed = if self.job.config.heeds_status_change { metadata.changed } else { metadata.modified };
+        let is_old = self
+            .job
+            .config
+            .newer
+            .is_some_and(|since| metadata.modified.max(changed) < since && !metadata.is_dir());
         let is_current = |&stored: &i64| metadata.is_dir() || stored >= metadata.modified.seconds;
         if is_old || self.stored.get(name).is_some_and(is_current) {
             return Ok(false);
@@ -187,6 +235,10 @@ impl<'a> Packer<'a> {
             Ok(described) => described,
             Err(errno) => return Ok(self.unreadable(p, path, "open", errno).await.is_some()),
         };
+        if self.job.config.sparse && input.is_some() && metadata.blocks.saturating_mul(512) < metadata.size {
+            let message = format!("tar: the holes of {} are stored as zeros, despite -S", cited(path));
+            p.notice(Notice::new(NoticeKind::Inexact, message).with_hint("compression shrinks them"));
+        }
 
         self.job.config.transforms.apply(p, &mut member)?;
         let mut shown = path.clone();
@@ -203,7 +255,9 @@ impl<'a> Packer<'a> {
             .lister
             .show(p, &member, if self.job.config.show_transformed { &member.name } else { &shown })
             .await?;
-        if !metadata.is_dir() && !member.kind.is_hard_link() && !self.job.config.hard_dereference {
+        let may_recur = metadata.links > 1 || self.may_meet_twice;
+        if may_recur && !metadata.is_dir() && !member.kind.is_hard_link() && !self.job.config.hard_dereference
+        {
             let name = self.job.relative(p, path, "hard link targets").await;
             self.charge.grow(name.len() + 64)?;
             self.linked.insert((metadata.device, metadata.inode), name.to_vec());

@@ -1,10 +1,12 @@
 //! The pass over an archive that lists, compares or extracts its members.
 
+use std::io::SeekFrom;
+
 use hermitsh_engines::quote;
-use hermitsh_kernel::{Charge, Descriptor, Errno, Error, Metadata, OpenOptions, Process, Result, path};
+use hermitsh_kernel::{Charge, Descriptor, Errno, Metadata, OpenOptions, Process, Result, path};
 use tar::EntryType;
 
-use super::member::Member;
+use super::member::{CONTINUED, INCREMENTAL_DIRECTORY, LABEL, Member};
 use super::names::{Directory, Names};
 use super::options::{Mode, OldFiles};
 use super::read::Archive;
@@ -24,7 +26,13 @@ pub async fn run(p: &mut Process, job: &mut Job, names: &mut Names) -> Result<()
     let mut archive = Archive::open(p, job).await?;
     let mut site: Option<Site> = None;
     while let Some(stored) = archive.next(p, job).await? {
-        let Some(directory) = names.select(p, &stored.name)? else { continue };
+        let is_done = names.are_all_found();
+        let Some(directory) = names.select(p, &stored.name)? else {
+            if is_done {
+                break;
+            }
+            continue;
+        };
         let renamed = rename(p, job, &stored).await?;
         if job.config.mode == Mode::Extract && target::climbs(&stored.name) {
             job.fail(p, &stored.name, "Member name contains '..'").await;
@@ -43,7 +51,9 @@ pub async fn run(p: &mut Process, job: &mut Job, names: &mut Names) -> Result<()
             None => site.insert(Site::enter(p, directory).await?),
         };
         show(p, job, &stored, Some(&member)).await?;
-        if job.config.mode == Mode::Compare {
+        if member.kind.as_byte() == LABEL {
+            continue;
+        } else if job.config.mode == Mode::Compare {
             compare::member(p, job, &mut archive, &member).await?;
         } else {
             site.extract(p, job, &mut archive, member).await?;
@@ -74,6 +84,9 @@ fn strip_components(mut name: &[u8], count: usize) -> Option<&[u8]> {
 /// The member under the name that its file has, unless nothing is left of that.
 async fn rename(p: &mut Process, job: &mut Job, stored: &Member) -> Result<Option<Member>> {
     let mut member = stored.clone();
+    if member.kind.as_byte() == INCREMENTAL_DIRECTORY {
+        member.kind = EntryType::Directory;
+    }
     let count = job.config.strip_components;
     let name = job.relative(p, &stored.name, "member names").await;
     let Some(name) = strip_components(name, count) else { return Ok(None) };
@@ -126,10 +139,13 @@ impl Site {
         archive: &mut Archive,
         member: Member,
     ) -> Result<()> {
-        if member.kind.is_gnu_sparse() {
-            return Err(Error::unsupported(format_args!("{}: a sparse member", cited(&member.name))));
+        if member.kind.as_byte() == CONTINUED {
+            job.fail(p, &member.name, "Cannot extract -- file is continued from another volume").await;
+            return Ok(());
         } else if job.config.to_stdout {
-            while let bytes @ [_, ..] = archive.data(p).await? {
+            while !member.kind.is_dir()
+                && let bytes @ [_, ..] = archive.data(p).await?
+            {
                 p.write(bytes).await?;
             }
             return Ok(());
@@ -161,7 +177,10 @@ impl Site {
         let path = self.target.reach(p, &member.name).await?;
         let Ok(old) = p.lstat(&path).await else { return Ok(Some(path)) };
         let are_directories = old.is_dir() && member.kind.is_dir();
+        let keeps_link = job.config.keep_directory_symlink && member.kind.is_dir() && old.is_symlink();
         match job.config.old_files {
+            _ if keeps_link && p.stat(&path).await.is_ok_and(|found| found.is_dir()) => return Ok(None),
+            OldFiles::KeepDirectories if are_directories => return Ok(None),
             OldFiles::Keep if !are_directories => return Err(Errno::EEXIST),
             OldFiles::Keep => return Ok(None),
             OldFiles::Skip => {
@@ -235,9 +254,15 @@ impl Site {
 }
 
 async fn copy(p: &mut Process, archive: &mut Archive, output: Descriptor, path: &[u8]) -> Result<()> {
-    while let bytes @ [_, ..] = archive.data(p).await? {
-        let written = output.write(p, bytes).await;
-        written.map_err(|errno| super::fatal(format_args!("{}: Cannot write: {errno}", cited(path))))?;
+    let unwritable = |errno| super::fatal(format_args!("{}: Cannot write: {errno}", cited(path)));
+    loop {
+        if let Some(end) = archive.skip_hole() {
+            output.set_len(p, end).await.map_err(unwritable)?;
+            output.seek(p, SeekFrom::Start(end)).await.map_err(unwritable)?;
+        }
+        match archive.data(p).await? {
+            [] => return Ok(()),
+            bytes => output.write(p, bytes).await.map_err(unwritable)?,
+        }
     }
-    Ok(())
 }

@@ -1,14 +1,16 @@
 //! The lines of `-t` and `-v`.
 
 use bstr::ByteSlice;
+use hermitsh_engines::mode;
 use hermitsh_engines::time::TimeZone;
-use hermitsh_engines::{mode, quote};
 use hermitsh_kernel::{Process, Result};
 use tar::EntryType;
 
-use super::member::Member;
+use super::member::{CONTINUED, INCREMENTAL_DIRECTORY, LABEL, Member};
 use super::options::{Config, Mode, Owner};
+use super::pax;
 use crate::common::time;
+use crate::files::quoting::Quoting;
 
 pub struct Lister {
     verbosity: usize,
@@ -16,7 +18,11 @@ pub struct Lister {
     to_stderr: bool,
     numeric: bool,
     zone: TimeZone,
-    time_format: &'static [u8],
+    full_time: bool,
+    quoting: Quoting,
+    is_utf8: bool,
+    /// The width of the time, which only grows.
+    time_width: usize,
     /// The width of owner and size together, which only grows.
     width: usize,
 }
@@ -28,25 +34,33 @@ impl Lister {
             to_stderr: config.to_stdout || (config.mode == Mode::Create && config.archive == b"-"),
             numeric: config.numeric_owner,
             zone: if config.utc { TimeZone::UTC } else { p.time_zone() },
-            time_format: if config.full_time { b"%F %T" } else { b"%F %R" },
+            full_time: config.full_time,
+            quoting: config.quoting,
+            is_utf8: p.is_utf8(),
+            time_width: 0,
             width: 19,
         }
     }
 
     pub async fn show(&mut self, p: &mut Process, member: &Member, name: &[u8]) -> Result<()> {
-        let line = match self.verbosity {
+        let mut line = match self.verbosity {
             0 => return Ok(()),
-            1 => quote::c_escaped(name, &[]) + "\n",
+            1 => self.quoted(name),
             _ => self.in_detail(p, member, name)?,
         };
+        line.push(b'\n');
         if self.to_stderr {
-            p.write_stderr(line.as_bytes()).await;
+            p.write_stderr(&line).await;
             return Ok(());
         }
-        p.write(line.as_bytes()).await
+        p.write(&line).await
     }
 
-    fn in_detail(&mut self, p: &Process, member: &Member, name: &[u8]) -> Result<String> {
+    fn quoted(&self, name: &[u8]) -> Vec<u8> {
+        self.quoting.apply(name, &[], self.is_utf8)
+    }
+
+    fn in_detail(&mut self, p: &Process, member: &Member, name: &[u8]) -> Result<Vec<u8>> {
         let (letter, arrow) = match member.kind {
             EntryType::Directory => ('d', ""),
             EntryType::Symlink => ('l', " -> "),
@@ -54,6 +68,10 @@ impl Lister {
             EntryType::Fifo => ('p', ""),
             EntryType::Char => ('c', ""),
             EntryType::Block => ('b', ""),
+            EntryType::Continuous => ('C', ""),
+            kind if kind.as_byte() == INCREMENTAL_DIRECTORY => ('d', ""),
+            kind if kind.as_byte() == LABEL => ('V', "--Volume Header--"),
+            kind if kind.as_byte() == CONTINUED => ('M', ""),
             _ => ('-', ""),
         };
         let who = |owner: &Owner| match self.numeric || owner.name.is_empty() {
@@ -64,9 +82,15 @@ impl Lister {
         let size = member.device.map_or(member.size.to_string(), |(major, minor)| format!("{major},{minor}"));
         self.width = self.width.max(owners.len() + size.len());
         let gap = " ".repeat(self.width - owners.len() - size.len());
-        let time = time::format(p, member.modified, &self.zone, self.time_format)?;
-        let link = if arrow.is_empty() { String::new() } else { quote::c_escaped(&member.link, &[]) };
-        let (mode, name) = (mode::render(letter, member.mode), quote::c_escaped(name, &[]));
-        Ok(format!("{mode} {owners}{gap}{size} {} {name}{arrow}{link}\n", time.as_bstr()))
+        let format = if self.full_time { b"%F %T" } else { b"%F %R" };
+        let mut time = time::format(p, member.modified, &self.zone, format)?.to_str_lossy().into_owned();
+        if self.full_time {
+            time += &pax::fraction(member.modified.nanos);
+        }
+        self.time_width = self.time_width.max(time.len());
+        let columns =
+            format!("{} {owners}{gap}{size} {time:1$} ", mode::render(letter, member.mode), self.time_width);
+        let link = if matches!(letter, 'l' | 'h') { self.quoted(&member.link) } else { Vec::new() };
+        Ok([columns.as_bytes(), &self.quoted(name), arrow.as_bytes(), &link].concat())
     }
 }

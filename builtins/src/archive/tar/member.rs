@@ -1,15 +1,21 @@
 //! A member of an archive, and the headers that describe it.
 
 use bstr::ByteSlice;
-use hermitsh_kernel::Timestamp;
+use hermitsh_kernel::{Timestamp, path};
 use tar::{EntryType, Header};
 
-use super::BLOCK;
 use super::options::Owner;
+use super::{BLOCK, pax};
 
 const NAME_FIELD: usize = 100;
 const PREFIX_FIELD: usize = 155;
 const CHECKSUM: std::ops::Range<usize> = 148..156;
+
+/// The kinds of header that the tar crate has no names for.
+pub const INCREMENTAL_DIRECTORY: u8 = b'D';
+pub const LABEL: u8 = b'V';
+pub const CONTINUED: u8 = b'M';
+pub const SOLARIS_EXTENDED: u8 = b'X';
 
 /// The kind of header to write, which decides what becomes of a long name.
 #[derive(Clone, Copy, PartialEq)]
@@ -27,7 +33,7 @@ pub struct Member {
     pub mode: u32,
     pub owner: Owner,
     pub group: Owner,
-    /// How many bytes of data follow the header.
+    /// How many bytes of data follow the header or, for a sparse member, how long its file is.
     pub size: u64,
     pub modified: Timestamp,
     /// The major and minor numbers of a device.
@@ -44,19 +50,17 @@ fn fill(field: &mut [u8], text: &[u8]) {
     field[..count].copy_from_slice(&text[..count]);
 }
 
-fn checksum(block: &[u8]) -> u32 {
-    block
-        .iter()
-        .enumerate()
-        .map(|(at, &byte)| u32::from(if CHECKSUM.contains(&at) { b' ' } else { byte }))
-        .sum()
+fn checksum(block: &[u8], value: impl Fn(u8) -> i32) -> i32 {
+    block.iter().enumerate().map(|(at, &byte)| value(if CHECKSUM.contains(&at) { b' ' } else { byte })).sum()
 }
 
 impl Member {
     /// Reads a header block, unless it is not one.
     pub fn decode(block: &[u8; BLOCK]) -> Option<Self> {
         let header = Header::from_byte_slice(block);
-        if header.cksum().ok()? != checksum(block) {
+        let sum = header.cksum().ok()?.cast_signed();
+        // The tars of Sun and HP add up signed bytes.
+        if sum != checksum(block, i32::from) && sum != checksum(block, |byte| byte.cast_signed().into()) {
             return None;
         }
         let owner = |id: std::io::Result<u64>, name: Option<&[u8]>| Owner {
@@ -72,7 +76,11 @@ impl Member {
             mode: header.mode().unwrap_or(0) & 0o7777,
             owner: owner(header.uid(), header.username_bytes()),
             group: owner(header.gid(), header.groupname_bytes()),
-            size: if kind.is_hard_link() || kind.is_dir() { 0 } else { header.entry_size().ok()? },
+            size: if kind.is_hard_link() || kind.is_dir() || kind.as_byte() == LABEL {
+                0
+            } else {
+                header.entry_size().ok()?
+            },
             modified: Timestamp { seconds: header.mtime().unwrap_or(0).cast_signed(), nanos: 0 },
             device: matches!(kind, EntryType::Char | EntryType::Block)
                 .then(|| (number(header.device_major()), number(header.device_minor()))),
@@ -81,24 +89,24 @@ impl Member {
 
     /// Takes on the records of an extended header.
     pub fn amend(&mut self, records: &[u8]) {
-        for record in tar::PaxExtensions::new(records).map_while(Result::ok) {
-            let (bytes, text) = (record.value_bytes(), record.value().unwrap_or_default());
-            match record.key_bytes() {
+        let mut sparse_name = None;
+        for (key, bytes) in pax::records(records) {
+            let text = bytes.to_str().unwrap_or_default();
+            match key {
                 b"path" => self.name = bytes.to_vec(),
+                b"GNU.sparse.name" => sparse_name = Some(bytes),
                 b"linkpath" => self.link = bytes.to_vec(),
                 b"uname" => self.owner.name = bytes.to_vec(),
                 b"gname" => self.group.name = bytes.to_vec(),
                 b"uid" => self.owner.id = text.parse().unwrap_or(self.owner.id),
                 b"gid" => self.group.id = text.parse().unwrap_or(self.group.id),
                 b"size" => self.size = text.parse().unwrap_or(self.size),
-                b"mtime" => {
-                    let (seconds, fraction) = text.split_once('.').unwrap_or((text, ""));
-                    self.modified.seconds = seconds.parse().unwrap_or(self.modified.seconds);
-                    self.modified.nanos = format!("{fraction:0<9.9}").parse().unwrap_or(0);
-                }
-                key if key.starts_with(b"GNU.sparse.") => self.kind = EntryType::GNUSparse,
+                b"mtime" => self.modified = pax::parse_time(text).unwrap_or(self.modified),
                 _ => {}
             }
+        }
+        if let Some(name) = sparse_name {
+            self.name = name.to_vec();
         }
     }
 
@@ -107,10 +115,11 @@ impl Member {
         let (mut blocks, mut records, mut prefix) = (Vec::new(), Vec::new(), 0);
         let names =
             [(&self.link, EntryType::GNULongLink, "linkpath"), (&self.name, EntryType::GNULongName, "path")];
-        for (name, kind, key) in names.into_iter().filter(|(name, ..)| name.len() > NAME_FIELD) {
+        let is_carried = |name: &[u8]| name.len() > NAME_FIELD || dialect == Dialect::Pax && !name.is_ascii();
+        for (name, kind, key) in names.into_iter().filter(|(name, ..)| is_carried(name)) {
             match dialect {
-                Dialect::Gnu => blocks.extend(Self::carrier(kind, &[name, &b"\0"[..]].concat(), dialect)),
-                Dialect::Pax => records.extend(pax_record(key, name)),
+                Dialect::Gnu => blocks.extend(self.carrier(kind, &[name, &b"\0"[..]].concat(), dialect)),
+                Dialect::Pax => records.extend(pax::record(key, name)),
                 Dialect::Ustar => {
                     prefix = name[..(name.len() - 1).min(PREFIX_FIELD + 1)].rfind_byte(b'/')? + 1;
                     if kind == EntryType::GNULongLink || name.len() - prefix > NAME_FIELD {
@@ -119,24 +128,33 @@ impl Member {
                 }
             }
         }
+        if dialect == Dialect::Pax && (self.modified.nanos > 0 || self.modified.seconds < 0) {
+            records.extend(pax::record("mtime", pax::format_time(self.modified).as_bytes()));
+        }
         if !records.is_empty() {
-            blocks.extend(Self::carrier(EntryType::XHeader, &records, dialect));
+            blocks.extend(self.carrier(EntryType::XHeader, &records, dialect));
         }
         blocks.extend(self.header(dialect, prefix));
         Some(blocks)
     }
 
-    /// A member that only holds something about the next.
-    fn carrier(kind: EntryType, data: &[u8], dialect: Dialect) -> Vec<u8> {
+    /// A member that only holds something about this one.
+    fn carrier(&self, kind: EntryType, data: &[u8], dialect: Dialect) -> Vec<u8> {
+        let (name, owner, seconds) = if dialect == Dialect::Pax {
+            let name = [path::dirname(&self.name), b"/PaxHeaders/", path::basename(&self.name)].concat();
+            (name, Owner { id: 0, name: Vec::new() }, self.modified.seconds)
+        } else {
+            (b"././@LongLink".to_vec(), Owner::of(0), 0)
+        };
         let carrier = Self {
-            name: b"././@LongLink".to_vec(),
+            name,
             link: Vec::new(),
             kind,
             mode: 0o644,
-            owner: Owner::of(0),
-            group: Owner::of(0),
+            group: owner.clone(),
+            owner,
             size: data.len() as u64,
-            modified: Timestamp { seconds: 0, nanos: 0 },
+            modified: Timestamp { seconds, nanos: 0 },
             device: None,
         };
         [&carrier.header(dialect, 0), data, padding(carrier.size)].concat()
@@ -154,6 +172,9 @@ impl Member {
         fill(&mut header.as_old_mut().name, &self.name[prefix..]);
         fill(&mut header.as_old_mut().linkname, &self.link);
         if let Some(gnu) = header.as_gnu_mut() {
+            if self.modified.seconds < 0 {
+                fill(&mut gnu.mtime, &i128::from(self.modified.seconds).to_be_bytes()[4..]);
+            }
             if let Some((major, minor)) = self.device {
                 gnu.set_device_major(major);
                 gnu.set_device_minor(minor);
@@ -161,24 +182,19 @@ impl Member {
             fill(&mut gnu.uname[..31], &self.owner.name);
             fill(&mut gnu.gname[..31], &self.group.name);
         } else if let Some(ustar) = header.as_ustar_mut() {
-            let (major, minor) = self.device.unwrap_or_default();
-            ustar.set_device_major(major);
-            ustar.set_device_minor(minor);
+            if self.kind != EntryType::XHeader {
+                let (major, minor) = self.device.unwrap_or_default();
+                ustar.set_device_major(major);
+                ustar.set_device_minor(minor);
+            }
             fill(&mut ustar.uname[..31], &self.owner.name);
             fill(&mut ustar.gname[..31], &self.group.name);
             fill(&mut ustar.prefix, &self.name[..prefix.saturating_sub(1)]);
         }
         // Spelt as GNU tar spells it, so that a reproducible archive has the same hash.
         let mut block = *header.as_bytes();
-        let sum = format!("{:06o}\0 ", checksum(&block));
+        let sum = format!("{:06o}\0 ", checksum(&block, i32::from));
         fill(&mut block[CHECKSUM], sum.as_bytes());
         block
     }
-}
-
-/// `LENGTH key=value`, where the length counts its own digits.
-fn pax_record(key: &str, value: &[u8]) -> Vec<u8> {
-    let rest = key.len() + value.len() + 3;
-    let digits = |number: usize| number.to_string().len();
-    [format!("{} {key}=", rest + digits(rest + digits(rest))).as_bytes(), value, b"\n"].concat()
 }

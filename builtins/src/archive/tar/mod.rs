@@ -7,7 +7,11 @@ mod list;
 mod member;
 mod names;
 mod options;
+mod pax;
 mod read;
+mod sparse;
+mod spec;
+mod tags;
 mod transform;
 
 use hermitsh_engines::quote;
@@ -15,8 +19,8 @@ use hermitsh_kernel::{Args, Errno, Error, Process, Result, Status};
 
 use self::list::Lister;
 use self::names::Names;
-pub use self::options::SPEC;
 use self::options::{Config, Mode};
+pub use self::spec::SPEC;
 
 const BLOCK: usize = 512;
 
@@ -86,9 +90,10 @@ impl Job {
     }
 }
 
-pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
+pub async fn run(p: &mut Process, mut args: Args) -> Result<Status> {
+    args.take_defaults(p, "TAR_OPTIONS")?;
     let config = Config::new(p, &args).await?;
-    let mut names = Names::gather(p, &args).await?;
+    let mut names = Names::gather(p, &args, config.occurrence).await?;
     let mut job = Job { lister: Lister::new(p, &config), config, status: 0, warned: Vec::new() };
     match job.config.mode {
         Mode::Create | Mode::Append | Mode::Update => create::run(p, &mut job, &names).await?,

@@ -90,7 +90,8 @@ pub struct Name {
     /// How many exclusions came before it.
     pub exclusions: usize,
     pattern: Pattern,
-    found: bool,
+    /// How many members it has matched, not counting those inside a directory that it names.
+    found: u32,
 }
 
 impl Name {
@@ -103,6 +104,8 @@ pub struct Names {
     pub list: Vec<Name>,
     /// Whether there was a `-T`, even of an empty file.
     pub has_files_from: bool,
+    /// Which of the members that have a name is wanted, if not all are.
+    occurrence: Option<u32>,
     exclusions: Vec<Pattern>,
     directory: Directory,
     matching: Matching,
@@ -114,10 +117,11 @@ pub struct Names {
 }
 
 impl Names {
-    pub async fn gather(p: &mut Process, args: &Args) -> Result<Self> {
+    pub async fn gather(p: &mut Process, args: &Args, occurrence: Option<u32>) -> Result<Self> {
         let mut names = Self {
             list: Vec::new(),
             has_files_from: args.has("files-from"),
+            occurrence,
             exclusions: Vec::new(),
             directory: Directory { absolute: p.fs().cwd()?, given: b".".to_vec() },
             matching: Matching::default(),
@@ -143,6 +147,7 @@ impl Names {
         match given.key.strip_prefix("no-").unwrap_or(given.key) {
             "directory" => self.change_directory(value),
             "files-from" => return self.add_from(p, value).await,
+            "add-file" => return Ok(self.add(p, value)?),
             "exclude" => self.exclude(p, [value])?,
             "exclude-vcs" => self.exclude(p, VERSION_CONTROL.split(' ').map(str::as_bytes))?,
             "exclude-backups" => self.exclude(p, BACKUPS.split(' ').map(str::as_bytes))?,
@@ -185,7 +190,7 @@ impl Names {
         self.charge.grow(2 * (size_of::<Name>() + text.len() + self.directory.absolute.len()))?;
         let pattern = Pattern::new(p, text, self.matching, false)?;
         let (directory, exclusions) = (self.directory.clone(), self.exclusions.len());
-        self.list.push(Name { text: text.to_vec(), directory, exclusions, pattern, found: false });
+        self.list.push(Name { text: text.to_vec(), directory, exclusions, pattern, found: 0 });
         self.idle.clear();
         Ok(())
     }
@@ -225,13 +230,23 @@ impl Names {
         Ok(false)
     }
 
+    /// Whether `--occurrence` has been satisfied for every name.
+    pub fn are_all_found(&self) -> bool {
+        self.occurrence.is_some_and(|wanted| self.list.iter().all(|name| name.found >= wanted))
+    }
+
     /// The directory for a member, if it is wanted.
     pub fn select(&mut self, p: &Process, member: &[u8]) -> Result<Option<&Directory>, Stop> {
         let mut first = None;
         for (index, name) in self.list.iter_mut().enumerate() {
-            if (first.is_none() || !name.found) && name.pattern.matches(p, member)? {
-                name.found = true;
-                first = first.or(Some(index));
+            if (first.is_none() || name.found == 0) && name.pattern.matches(p, member)? {
+                let is_inside = member
+                    .get(name.pattern.literal.len()..)
+                    .is_some_and(|rest| matches!(rest, [b'/', _, ..]));
+                name.found = name.found.saturating_add(u32::from(name.found == 0 || !is_inside));
+                if self.occurrence.is_none_or(|wanted| wanted == name.found) {
+                    first = first.or(Some(index));
+                }
             }
         }
         if self.excludes(p, member, usize::MAX)? {
@@ -257,13 +272,18 @@ impl Names {
             }
             return;
         }
-        for name in self.list.iter().filter(|name| !name.found) {
+        for name in self.list.iter().filter(|name| name.found < self.occurrence.unwrap_or(1)) {
             if name.pattern.matching.wildcards.is_none() && glob::has_magic(&name.text, false) {
                 let advice = "Pattern matching characters used in file names\n\
                     tar: Use --wildcards to enable pattern matching, or --no-wildcards to suppress this warning";
                 job.warn_once(p, advice.into()).await;
             }
-            job.fail(p, &name.text, "Not found in archive").await;
+            let what = if name.found == 0 {
+                "Not found in archive"
+            } else {
+                "Required occurrence not found in archive"
+            };
+            job.fail(p, &name.text, what).await;
         }
     }
 }

@@ -1,132 +1,16 @@
-//! tar's option table, and the settings that hold for a whole run.
+//! The settings that hold for a whole run of tar.
 
 use bstr::ByteSlice;
 use hermitsh_engines::mode::ModeSpec;
-use hermitsh_kernel::{Args, Error, Opt, Process, Result, Spec, Takes, Timestamp};
+use hermitsh_kernel::{Args, Error, Process, Result, Timestamp};
 
 use super::member::Dialect;
+use super::tags::Tag;
 use super::transform::Transforms;
 use super::{BLOCK, cited, fatal};
 use crate::archive::codec::Format;
 use crate::common::{account, choice, time};
-
-const OPTIONS: &[Opt] = &[
-    Opt::flag("c", "create", "make an archive"),
-    Opt::flag("x", "extract", "extract members").aliases(&["get"]),
-    Opt::flag("t", "list", "list members"),
-    Opt::flag("r", "append", "add files to the end"),
-    Opt::flag("u", "update", "add the files that are newer than their members"),
-    Opt::flag("d", "compare", "find differences from the files").aliases(&["diff"]),
-    Opt::flag("", "delete", "take members out"),
-    Opt::value("f", "file", "ARCHIVE", "the archive; - or none is standard input or output"),
-    Opt::flag("", "force-local", "ARCHIVE is a file even if its name has a colon (always so)"),
-    Opt::value("C", "directory", "DIR", "change to DIR for the names that follow"),
-    Opt::flag("v", "verbose", "list the files; twice, in detail"),
-    Opt::flag("z", "gzip", "compress with gzip").aliases(&["gunzip", "ungzip"]),
-    Opt::flag("j", "bzip2", "compress with bzip2"),
-    Opt::flag("J", "xz", "compress with xz"),
-    Opt::flag("", "zstd", "compress with zstd"),
-    Opt::flag("a", "auto-compress", "compress as the archive's name says"),
-    Opt::value("I", "use-compress-program", "PROG", "gzip, bzip2, xz or zstd, with a level such as -9"),
-    Opt::value("H", "format", "FORMAT", "write gnu, ustar or posix headers"),
-    Opt::value("b", "blocking-factor", "N", "pad the archive to N blocks of 512 bytes"),
-    Opt::value("T", "files-from", "FILE", "take names from FILE"),
-    Opt::flag("", "null", "the names in later -T files end in NUL"),
-    Opt::flag("", "verbatim-files-from", "in later -T files, a line that starts with a dash is a name"),
-    Opt::value("", "exclude", "PATTERN", "leave out what matches"),
-    Opt::value("X", "exclude-from", "FILE", "leave out what matches a line of FILE"),
-    Opt::flag("", "exclude-vcs", "leave out the files of version control"),
-    Opt::flag("", "exclude-backups", "leave out backup and lock files"),
-    Opt::flag("", "wildcards", "later names are patterns"),
-    Opt::flag("", "no-wildcards", "later names and exclusions are literal"),
-    Opt::flag("", "anchored", "later patterns match from the start of a name"),
-    Opt::flag("", "no-anchored", "later patterns match after any slash"),
-    Opt::flag("", "ignore-case", "later patterns ignore case"),
-    Opt::flag("", "no-ignore-case", "later patterns heed case"),
-    Opt::flag("", "wildcards-match-slash", "in later patterns, * matches a slash"),
-    Opt::flag("", "no-wildcards-match-slash", "in later patterns, * stops at a slash"),
-    Opt::flag("", "recursion", "later directories bring their contents"),
-    Opt::flag("", "no-recursion", "later directories come without their contents"),
-    Opt::flag("h", "dereference", "store what symbolic links lead to"),
-    Opt::flag("", "hard-dereference", "store each hard link as a file"),
-    Opt::flag("P", "absolute-names", "keep a leading / or .. in names; not for extraction"),
-    Opt::value("", "transform", "EXPRESSION", "rename with sed's s command").aliases(&["xform"]),
-    Opt::flag("", "show-transformed-names", "list names as they are after renaming")
-        .aliases(&["show-stored-names"]),
-    Opt::value("", "strip-components", "N", "extract without the first N components"),
-    Opt::optional("", "one-top-level", "DIR", "extract into DIR, or one named after the archive"),
-    Opt::value("", "sort", "ORDER", "none, name or inode: directories are always read in name order"),
-    Opt::value("", "mtime", "DATE", "store this time, or that of the file ./NAME"),
-    Opt::flag("", "clamp-mtime", "store the --mtime only for newer files"),
-    Opt::value("", "newer-mtime", "DATE", "store only files changed since DATE"),
-    Opt::value("", "owner", "NAME[:ID]", "store this owner"),
-    Opt::value("", "group", "NAME[:ID]", "store this group"),
-    Opt::value("", "mode", "CHANGES", "store modes changed as by chmod"),
-    Opt::flag("", "numeric-owner", "store and list numbers, not names"),
-    Opt::flag("", "remove-files", "remove files once the archive is written"),
-    Opt::flag("", "ignore-failed-read", "only warn of files that cannot be read"),
-    Opt::value(
-        "",
-        "warning",
-        "no-KIND",
-        "keep quiet about that kind of thing, such as file-changed; or none",
-    ),
-    Opt::flag("O", "to-stdout", "extract to standard output"),
-    Opt::flag("k", "keep-old-files", "fail on files that exist"),
-    Opt::flag("", "skip-old-files", "pass over files that exist"),
-    Opt::flag("", "keep-newer-files", "pass over files that are newer"),
-    Opt::flag("", "overwrite", "write into files that exist"),
-    Opt::flag("m", "touch", "do not restore times"),
-    Opt::flag("p", "preserve-permissions", "do not apply the umask").aliases(&["same-permissions"]),
-    Opt::flag("", "no-same-permissions", "apply the umask (the default)"),
-    Opt::flag("o", "no-same-owner", "extracted files are the user's (always so)"),
-    Opt::flag("", "no-xattrs", "leave out extended attributes, which no file has")
-        .aliases(&["no-acls", "no-selinux"]),
-    Opt::flag("i", "ignore-zeros", "read on past the end of an archive"),
-    Opt::flag("", "full-time", "list times to the second"),
-    Opt::flag("", "utc", "list in detail, with times in UTC"),
-    Opt::refused("A", "concatenate", "join them with cat, and read with -i").aliases(&["catenate"]),
-    Opt::refused("g", "listed-incremental", "--newer-mtime stores what has changed"),
-    Opt::refused("N", "newer", "use --newer-mtime").aliases(&["after-date"]),
-    Opt::refused("S", "sparse", "leave it out"),
-    Opt::refused("W", "verify", "run tar -d afterwards"),
-    Opt::refused("Z", "compress", "use -z, -j, -J or --zstd").aliases(&["lzip", "lzma", "lzop"]),
-    Opt::refused("", "exclude-vcs-ignores", "list the files with `rg --files`, and pass them with -T"),
-    Opt::refused("", "exclude-caches", "use --exclude"),
-    Opt::refused("", "to-command", "use -O and a pipe"),
-    Opt::refused("", "totals", "measure the archive with wc -c"),
-    Opt::refused("", "checkpoint", ""),
-    Opt::refused("", "occurrence", ""),
-    Opt::refused("", "one-file-system", ""),
-    Opt::refused("", "pax-option", ""),
-    Opt::refused("", "same-owner", ""),
-    Opt::refused("", "xattrs", "").aliases(&["acls", "selinux"]),
-];
-
-pub const SPEC: Spec = Spec::new("tar", "store files in an archive, and list or extract them")
-    .operands("[FILE]...")
-    .options(OPTIONS)
-    .notes("Nothing is extracted outside the target directory, by .. or through a symbolic link.")
-    .version("tar (GNU tar) 1.34")
-    .advice("Try 'tar --help' or 'tar --usage' for more information.\n")
-    .statuses(64, 2)
-    .rewrite(spell_out_old_style);
-
-/// `tar czf a.tgz src` is `tar -c -z -f a.tgz src`.
-fn spell_out_old_style(words: &mut Vec<Vec<u8>>) {
-    if words.first().is_none_or(|first| first.starts_with(b"-")) {
-        return;
-    }
-    let mut rest = std::mem::take(words).into_iter();
-    for letter in rest.next().unwrap_or_default() {
-        words.push(vec![b'-', letter]);
-        let option = OPTIONS.iter().find(|option| option.short.as_bytes().contains(&letter));
-        if option.is_some_and(|option| matches!(option.takes, Takes::Value(_))) {
-            words.extend(rest.next());
-        }
-    }
-    words.extend(rest);
-}
+use crate::files::quoting::{Quoting, STYLES};
 
 pub fn misuse(message: impl Into<Vec<u8>>) -> Error {
     Error::usage(message).with_status(2)
@@ -143,7 +27,14 @@ pub enum Mode {
     Compare,
 }
 
-const OLD_FILES: &[&str] = &["keep-old-files", "skip-old-files", "keep-newer-files", "overwrite"];
+impl Mode {
+    pub fn writes(self) -> bool {
+        !matches!(self, Self::List | Self::Extract | Self::Compare)
+    }
+}
+
+const OLD_FILES: &[&str] =
+    &["keep-old-files", "skip-old-files", "keep-newer-files", "overwrite", "no-overwrite-dir"];
 
 /// What extraction does about a file that is there.
 #[derive(Clone, Copy, PartialEq)]
@@ -153,6 +44,8 @@ pub enum OldFiles {
     Keep,
     Skip,
     KeepNewer,
+    /// Files are replaced, and directories keep their modes.
+    KeepDirectories,
 }
 
 #[derive(Clone)]
@@ -178,6 +71,14 @@ pub struct Config {
     pub mtime: Option<Timestamp>,
     pub clamp_mtime: bool,
     pub newer: Option<Timestamp>,
+    /// Whether a file's status change time can make it newer too.
+    pub heeds_status_change: bool,
+    pub tags: Vec<Tag>,
+    pub one_file_system: bool,
+    pub sparse: bool,
+    pub occurrence: Option<u32>,
+    pub keep_directory_symlink: bool,
+    pub quoting: Quoting,
     pub owner: Option<Owner>,
     pub group: Option<Owner>,
     pub mode_changes: Option<ModeSpec>,
@@ -199,9 +100,7 @@ impl Config {
     pub async fn new(p: &Process, args: &Args) -> Result<Self> {
         let mode = mode(args)?;
         let archive = args.value("file").or(p.env().get("TAPE")).unwrap_or(b"-").to_vec();
-        if p.env().get("TAR_OPTIONS").is_some_and(|options| !options.trim_ascii().is_empty()) {
-            return Err(Error::unsupported("TAR_OPTIONS").with_hint("give the options as arguments"));
-        } else if args.count("file") > 1 {
+        if args.count("file") > 1 {
             return Err(misuse("Multiple archive files require '-M' option"));
         } else if mode == Mode::Extract && args.has("absolute-names") {
             return Err(Error::unsupported("extracting with -P").with_hint("use -C /"));
@@ -237,7 +136,18 @@ impl Config {
             top_level: args.has("one-top-level").then(|| top_level(args, &archive)).transpose()?,
             mtime: date(p, args.value("mtime")).await?,
             clamp_mtime: args.has("clamp-mtime"),
-            newer: date(p, args.value("newer-mtime")).await?,
+            newer: date(p, args.value("newer-mtime").or(args.value("newer"))).await?,
+            heeds_status_change: !args.has("newer-mtime"),
+            tags: Tag::all(args),
+            one_file_system: args.has("one-file-system"),
+            sparse: args.has("sparse"),
+            occurrence: occurrence(args, mode)?,
+            keep_directory_symlink: args.has("keep-directory-symlink"),
+            quoting: choice::choose(
+                "quoting-style",
+                args.value("quoting-style").unwrap_or(b"escape"),
+                STYLES,
+            )?,
             owner: args.value("owner").map(owner).transpose()?,
             group: args.value("group").map(owner).transpose()?,
             mode_changes: mode_changes.transpose()?,
@@ -249,8 +159,9 @@ impl Config {
                 Some("keep-old-files") => OldFiles::Keep,
                 Some("skip-old-files") => OldFiles::Skip,
                 Some("keep-newer-files") => OldFiles::KeepNewer,
-                Some(_) => OldFiles::Overwrite,
-                None => OldFiles::Replace,
+                Some("no-overwrite-dir") => OldFiles::KeepDirectories,
+                Some("overwrite") => OldFiles::Overwrite,
+                _ => OldFiles::Replace,
             },
             touch: args.has("touch"),
             same_permissions: args.last_of(&["preserve-permissions", "no-same-permissions"])
@@ -315,18 +226,38 @@ fn number(args: &Args, key: &str, problem: &str, least: u32) -> Result<Option<u3
     args.value(key).map(parse).transpose()
 }
 
-const FORMATS: [Format; 4] = [Format::Gzip, Format::Bzip2, Format::Xz, Format::Zstd];
+fn occurrence(args: &Args, mode: Mode) -> Result<Option<u32>> {
+    let conflict = |option| Err(misuse(format!("'--occurrence' cannot be used with '{option}'")));
+    match mode {
+        _ if !args.has("occurrence") => Ok(None),
+        _ if args.operands.is_empty() && !args.has("files-from") => {
+            Err(misuse("--occurrence is meaningless without a file list"))
+        }
+        Mode::Create => conflict("-c"),
+        Mode::Append => conflict("-r"),
+        Mode::Update => conflict("-u"),
+        _ => {
+            Ok(Some(number(args, "occurrence", "Invalid number", 0)?.unwrap_or(1)).filter(|&count| count > 0))
+        }
+    }
+}
 
 /// The format and level of the command of `-I`, if it does no more than choose those.
 fn compressor(command: &[u8]) -> Option<(Format, u32)> {
     let mut words = command.fields_with(char::is_whitespace);
     let format = match words.next()? {
         b"unzstd" | b"zstdmt" => Format::Zstd,
-        program => FORMATS.into_iter().find(|format| format.program().as_bytes() == program)?,
+        program => Format::ALL.into_iter().find(|format| format.program().as_bytes() == program)?,
     };
     let is_number = |digits: &[u8]| !digits.is_empty() && digits.iter().all(u8::is_ascii_digit);
     words.try_fold((format, format.default_level()), |chosen, word| match (format, word) {
-        (_, [b'-', level @ b'1'..=b'9']) => Some((format, u32::from(level - b'0'))),
+        (_, [b'-', level @ b'1'..=b'9'])
+        | (Format::Gzip, [b'-', level @ b'1'..=b'9', b'n'] | [b'-', b'n', level @ b'1'..=b'9'])
+        | (Format::Xz, [b'-', level @ b'0'..=b'9', b'e']) => Some((format, u32::from(level - b'0'))),
+        (Format::Gzip | Format::Bzip2 | Format::Xz, b"--best") => Some((format, 9)),
+        (_, b"-d" | b"-c" | b"-q")
+        | (Format::Gzip, b"-n" | b"--no-name" | b"--rsyncable")
+        | (Format::Xz, b"-e") => Some(chosen),
         (Format::Xz | Format::Zstd, [b'-', b'T', threads @ ..]) if is_number(threads) => Some(chosen),
         (Format::Zstd, [b'-', level @ ..]) if is_number(level) => Some(chosen),
         (Format::Zstd, b"--ultra" | b"--long") => Some(chosen),
@@ -338,7 +269,7 @@ fn compressor(command: &[u8]) -> Option<(Format, u32)> {
 fn compression(args: &Args, mode: Mode, archive: &[u8]) -> Result<Option<(Format, u32)>> {
     let with_level = |format: Format| (format, format.default_level());
     let mut chosen: Vec<_> =
-        FORMATS.into_iter().filter(|format| args.has(format.program())).map(with_level).collect();
+        Format::ALL.into_iter().filter(|format| args.has(format.program())).map(with_level).collect();
     if let Some(command) = args.value("use-compress-program") {
         let refusal =
             || Error::unsupported(format_args!("-I '{}'", command.as_bstr())).with_hint("use a pipe");
@@ -351,14 +282,23 @@ fn compression(args: &Args, mode: Mode, archive: &[u8]) -> Result<Option<(Format
         if [".lz", ".lzma", ".tlz", ".lzo", ".Z"].iter().any(|end| archive.ends_with_str(end)) {
             return Err(Error::unsupported(format_args!("the compression of {}", cited(archive))));
         }
-        let fits = |format: &Format| format.suffixes().iter().any(|(end, _)| archive.ends_with_str(end));
-        chosen.extend(FORMATS.into_iter().find(fits).map(with_level));
+        chosen.extend(Format::of_name(archive).map(with_level));
     }
     Ok(chosen.pop())
 }
 
 fn dialect(args: &Args) -> Result<Dialect> {
-    match args.value("format") {
+    let is_posix = args.last_of(&["format", "posix"]) == Some("posix");
+    let format = if is_posix { Some(&b"posix"[..]) } else { args.value("format") };
+    for option in args.values("pax-option").flat_map(|list| list.split_str(",")) {
+        if args.has("create") && !matches!(format, None | Some(b"posix" | b"pax")) {
+            return Err(misuse("--pax-option can be used only on POSIX archives"));
+        } else if !matches!(option, b"delete=atime" | b"delete=ctime" | b"exthdr.name=%d/PaxHeaders/%f") {
+            return Err(Error::unsupported(format_args!("--pax-option={}", option.as_bstr())));
+        }
+    }
+    match format {
+        None if args.has("pax-option") => Ok(Dialect::Pax),
         None | Some(b"gnu") => Ok(Dialect::Gnu),
         Some(b"ustar") => Ok(Dialect::Ustar),
         Some(b"posix" | b"pax") => Ok(Dialect::Pax),
@@ -369,7 +309,8 @@ fn dialect(args: &Args) -> Result<Dialect> {
 
 fn top_level(args: &Args, archive: &[u8]) -> Result<Vec<u8>> {
     let base = hermitsh_kernel::path::basename(archive);
-    let mut ends = FORMATS.iter().flat_map(|format| format.suffixes()).map(|(end, _)| *end).chain([".tar"]);
+    let mut ends =
+        Format::ALL.iter().flat_map(|format| format.suffixes()).map(|(end, _)| *end).chain([".tar"]);
     let stem = ends.find_map(|end| base.strip_suffix(end.as_bytes()));
     let stem = stem.map(|stem| stem.strip_suffix(b".tar").unwrap_or(stem));
     let message = "Cannot deduce top-level directory name; please set it explicitly with --one-top-level=DIR";

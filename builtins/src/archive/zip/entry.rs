@@ -5,7 +5,7 @@ use hermitsh_kernel::{Charge, Error, Process, Result, Stop, Timestamp};
 use rawzip::time::ZipDateTimeKind;
 use rawzip::{CompressionMethod, ZipArchive, ZipFileHeaderRecord};
 
-use super::origin;
+use super::origin::{self, Maker};
 use crate::archive::CHUNK;
 use crate::archive::codec::{Decoder, Fault, Format};
 
@@ -27,6 +27,9 @@ pub struct Entry<'a> {
     pub size: u64,
     /// Its data as it is stored.
     pub packed: &'a [u8],
+    pub maker: Maker,
+    /// The archive from its header in the central directory on.
+    pub central: &'a [u8],
 }
 
 pub struct Listing<'a> {
@@ -40,6 +43,8 @@ pub struct Listing<'a> {
 impl<'a> Listing<'a> {
     /// Reads the central directory, unless this is no zip file or a damaged one.
     pub async fn read(p: &mut Process, bytes: &'a [u8]) -> Result<Option<Self>, Stop> {
+        let skipped = zip64_prefix(bytes).unwrap_or(0);
+        let bytes = &bytes[skipped..];
         let Ok(archive) = ZipArchive::from_slice(bytes) else { return Ok(None) };
         let (mut entries, mut charge, zone) = (Vec::new(), p.meter().charge(), p.time_zone());
         for record in archive.entries() {
@@ -48,15 +53,37 @@ impl<'a> Listing<'a> {
             let (start, end) = located.compressed_data_range();
             let Some(packed) = bytes.get(start as usize..end as usize) else { return Ok(None) };
             charge.grow(2 * size_of::<Entry>() + record.file_path().len())?;
-            entries.push(Entry::new(&record, packed, &zone, p.fs().umask()));
+            entries.push(Entry::new(&record, bytes, packed, &zone, p.fs().umask()));
             p.work(8).await;
         }
         // The end record says 16 bytes in where the directory starts, unless that takes 64 bits.
         let claimed = bytes.get(archive.eocd_offset() as usize + 16..).and_then(|rest| rest.first_chunk());
         let claimed = claimed.map(|&field| u32::from_le_bytes(field)).filter(|&offset| offset != u32::MAX);
-        let prefix = claimed.map_or(0, |claimed| archive.directory_offset().saturating_sub(claimed.into()));
+        let prefix = skipped as u64
+            + claimed.map_or(0, |claimed| archive.directory_offset().saturating_sub(claimed.into()));
         Ok(Some(Self { entries, comment: archive.comment().as_bytes().to_vec(), prefix, _charge: charge }))
     }
+
+    /// What to say of the bytes before the archive in the file `name`, if there are any.
+    pub fn prefix_warning(&self, name: &str) -> Option<String> {
+        let bytes = format!("{} extra byte{}", self.prefix, if self.prefix == 1 { "" } else { "s" });
+        let place = "at beginning or within zipfile\n  (attempting to process anyway)";
+        (self.prefix > 0).then(|| format!("warning [{name}]:  {bytes} {place}\n"))
+    }
+}
+
+/// How many bytes come before an archive with 64-bit offsets that do not count them. The library sees past a prefix only
+/// in other archives.
+fn zip64_prefix(bytes: &[u8]) -> Option<usize> {
+    /// The lengths of the 64-bit end record, and of the locator after it.
+    const RECORD: usize = 56;
+    const LOCATOR: usize = 20;
+    let tail = bytes.len().saturating_sub(22 + usize::from(u16::MAX));
+    let end = tail + memchr::memmem::rfind(&bytes[tail..], b"PK\x05\x06")?;
+    let start =
+        end.checked_sub(RECORD + LOCATOR).filter(|&start| bytes[start..].starts_with(b"PK\x06\x06"))?;
+    let locator = bytes[start + RECORD..].strip_prefix(b"PK\x06\x07")?;
+    start.checked_sub(u64::from_le_bytes(*locator[4..].first_chunk()?).try_into().ok()?)
 }
 
 fn modified(record: &ZipFileHeaderRecord, zone: &TimeZone) -> Timestamp {
@@ -87,7 +114,14 @@ fn is_dir(name: &[u8], uses_backslashes: bool) -> bool {
 }
 
 impl<'a> Entry<'a> {
-    fn new(record: &ZipFileHeaderRecord, packed: &'a [u8], zone: &TimeZone, umask: u32) -> Self {
+    fn new(
+        record: &ZipFileHeaderRecord,
+        archive: &'a [u8],
+        packed: &'a [u8],
+        zone: &TimeZone,
+        umask: u32,
+    ) -> Self {
+        let central = archive.get(record.central_directory_offset() as usize..).unwrap_or_default();
         let name = origin::name(record);
         let uses_backslashes = origin::uses_backslashes(record, &name);
         Self {
@@ -100,6 +134,8 @@ impl<'a> Entry<'a> {
             crc: record.crc32(),
             size: record.uncompressed_size_hint(),
             packed,
+            maker: Maker::of(record, central),
+            central,
         }
     }
 
@@ -119,19 +155,31 @@ impl<'a> Entry<'a> {
         self.mode & 0o170000 == SYMLINK
     }
 
+    /// The letter for how hard deflate tried: normal, maximum, fast or superfast.
+    pub fn effort(&self) -> char {
+        ['N', 'X', 'F', 'S'][usize::from(self.flags >> 1 & 3)]
+    }
+
     pub fn is_encrypted(&self) -> bool {
         self.flags & 1 != 0
     }
 
+    /// Fails if its data is stored in a way that is not supported.
+    pub fn check_readable(&self) -> Result<()> {
+        let what = match self.method {
+            _ if self.is_encrypted() => "encryption".into(),
+            CompressionMethod::STORE | CompressionMethod::DEFLATE | CompressionMethod::BZIP2 => return Ok(()),
+            other => format!("compression method {}", other.as_u16()),
+        };
+        Err(Error::unsupported(format_args!("{}: {what}", bstr::BStr::new(&self.name))))
+    }
+
     pub fn data(&self, p: &Process) -> Result<Data<'a>> {
-        let refusal =
-            |what: &str| Error::unsupported(format_args!("{}: {what}", bstr::BStr::new(&self.name)));
+        self.check_readable()?;
         let decoder = match self.method {
-            _ if self.is_encrypted() => return Err(refusal("encryption")),
-            CompressionMethod::STORE => None,
             CompressionMethod::DEFLATE => Some(Decoder::inflate(p.meter())?),
             CompressionMethod::BZIP2 => Some(Decoder::new(Format::Bzip2, p.meter())?),
-            other => return Err(refusal(&format!("compression method {}", other.as_u16()))),
+            _ => None,
         };
         let buffer =
             vec![0; if decoder.is_some() { self.size.clamp(1024, CHUNK as u64) as usize } else { 0 }];

@@ -19,10 +19,16 @@ pub struct Gathered {
     charge: Charge,
 }
 
-fn name_of(mut path: &[u8], metadata: &Metadata) -> Vec<u8> {
+/// A path or a pattern without its leading `/` and `./`, which no member's name has.
+pub fn relative(mut path: &[u8]) -> &[u8] {
     while let Some(rest) = path.strip_prefix(b"/").or(path.strip_prefix(b"./")) {
         path = rest;
     }
+    path
+}
+
+fn name_of(path: &[u8], metadata: &Metadata) -> Vec<u8> {
+    let path = relative(path);
     match path {
         b"" | b"." => Vec::new(),
         _ if metadata.is_dir() => [path.trim_end_with(|c| c == '/'), b"/"].concat(),

@@ -14,20 +14,24 @@ const LONG_HEAD: &str = " Length   Method    Size  Cmpr    Date    Time   CRC-32
                          --------  ------  ------- ---- ---------- ----- --------  ----\n";
 const LONG_RULE: &str = "--------          -------  ---                            -------\n";
 
-/// How much smaller `packed` is than `plain`, in percent. unzip rounds to a tenth first.
+/// How much smaller `packed` is than `plain`, in whole tenths of a percent.
+pub fn tenths_saved(plain: u64, packed: u64) -> f64 {
+    if plain == 0 { 0.0 } else { (1000.0 * (plain as f64 - packed as f64) / plain as f64).round() }
+}
+
+/// The saving in percent, which unzip rounds from tenths.
 fn saving(plain: u64, packed: u64) -> i64 {
-    let tenths =
-        if plain == 0 { 0.0 } else { (1000.0 * (plain as f64 - packed as f64) / plain as f64).round() };
-    (tenths / 10.0).round() as i64
+    (tenths_saved(plain, packed) / 10.0).round() as i64
 }
 
 fn method(entry: &Entry) -> String {
     match entry.method {
         CompressionMethod::STORE => "Stored".into(),
         CompressionMethod::DEFLATE => {
-            format!("Defl:{}", ['N', 'X', 'F', 'S'][usize::from(entry.flags >> 1 & 3)])
+            format!("Defl:{}", entry.effort())
         }
         CompressionMethod::BZIP2 => "BZip2".into(),
+        CompressionMethod::LZMA => "LZMA".into(),
         other => format!("Unk:{:03}", other.as_u16()),
     }
 }

@@ -2,14 +2,17 @@
 
 mod entry;
 mod gather;
+pub mod info;
 mod list;
+pub mod options;
 mod origin;
 pub mod pack;
+mod record;
 pub mod unpack;
 mod write;
 
 use hermitsh_engines::glob::{self, Glob};
-use hermitsh_kernel::{Process, Stop};
+use hermitsh_kernel::{Args, Process, Stop};
 
 /// Name patterns, in which `*` matches a slash too, and whether each has matched.
 struct Patterns(Vec<(Vec<u8>, Glob, bool)>);
@@ -43,23 +46,41 @@ struct Filter {
 }
 
 impl Filter {
+    /// The patterns after the archive, and after `-x`, of `unzip` or `zipinfo`.
+    fn for_reading(p: &Process, args: &Args) -> Result<Self, Stop> {
+        Ok(Self {
+            included: Patterns::new(p, args.operands.iter().skip(1).map(Vec::as_slice), args.has("C"))?,
+            excluded: Patterns::new(p, args.values("x"), args.has("C"))?,
+        })
+    }
+
     fn admits(&mut self, p: &Process, name: &[u8]) -> Result<bool, Stop> {
         Ok((self.included.0.is_empty() || self.included.matches(p, name)?)
             && !self.excluded.matches(p, name)?)
     }
 }
 
-/// After `-x` or `-i`, each word up to the next option is a pattern: gives each its own copy of the option.
+/// After `-x` or `-i`, each word up to the next option or a lone `@` is a pattern: gives each its own copy of the option.
 fn repeat_list_options(words: &mut Vec<Vec<u8>>) {
     let (mut list, mut is_first) = (None, false);
     for word in std::mem::take(words) {
         if word.len() > 1 && word[0] == b'-' {
-            list = matches!(&word[..], b"-x" | b"-i" | b"--exclude" | b"--include").then(|| word.clone());
+            list = match &word[..] {
+                b"--exclude" | b"--include" => Some(word.clone()),
+                [b'-', flags @ .., last @ (b'x' | b'i')]
+                    if flags.iter().all(|flag| flag.is_ascii_alphanumeric() && !b"xid".contains(flag)) =>
+                {
+                    Some(vec![b'-', *last])
+                }
+                _ => None,
+            };
             is_first = true;
+        } else if word == b"@" && list.take().is_some() {
+            continue;
         } else if !std::mem::take(&mut is_first) {
             words.extend(list.clone());
         }
-        words.push(if word == b"-sf" { b"--show-files".to_vec() } else { word });
+        words.push(word);
     }
 }
 

@@ -3,55 +3,16 @@
 use std::collections::HashMap;
 
 use bstr::ByteSlice;
+use hermitsh_engines::time::TimeZone;
 use hermitsh_kernel::{
-    Args, Contents, Descriptor, Errno, Error, OpenOptions, Opt, Process, Result, Spec, Status, path,
+    Args, Contents, Descriptor, Errno, Error, Metering, OpenOptions, Process, Result, Status, path,
 };
-use rawzip::CompressionMethod;
 
 use super::entry::{DIRECTORY, Entry, FILE, Listing, SYMLINK};
-use super::gather::{Source, gather};
+use super::gather::{Source, gather, relative};
+use super::record::Record;
 use super::write::ZipWriter;
-use super::{Filter, Patterns, repeat_list_options};
-use crate::archive::stream::Writer;
-
-pub const SPEC: Spec = Spec::new("zip", "put files in a zip archive")
-    .operands("ARCHIVE [FILE]... [-x PATTERN...]")
-    .options(&[
-        Opt::flag("r", "recurse-paths", "take the files in directories"),
-        Opt::flag("q", "quiet", "print only errors"),
-        Opt::flag("j", "junk-paths", "store names without their directories"),
-        Opt::flag("D", "no-dir-entries", "store no entries for directories"),
-        Opt::flag("y", "symlinks", "store symbolic links as such"),
-        Opt::value("x", "exclude", "PATTERN", "leave out what matches the patterns that follow"),
-        Opt::value("i", "include", "PATTERN", "take only what matches the patterns that follow"),
-        Opt::flag("@", "names-stdin", "read names from standard input"),
-        Opt::flag("u", "update", "add new files, and replace members that are older"),
-        Opt::flag("f", "freshen", "only replace members that are older"),
-        Opt::flag("d", "delete", "delete the members that match"),
-        Opt::flag("m", "move", "remove the files once the archive is written"),
-        Opt::flag("T", "test", "test the new archive"),
-        Opt::flag("X", "strip-extra", "store no owners (none are stored)"),
-        Opt::flag("", "show-files", "list the members, or what would be added; also -sf"),
-        Opt::flag("0", "store", "do not compress"),
-        Opt::flag("1", "", "level 1, the fastest"),
-        Opt::flag("2", "", "level 2"),
-        Opt::flag("3", "", "level 3"),
-        Opt::flag("4", "", "level 4"),
-        Opt::flag("5", "", "level 5"),
-        Opt::flag("6", "", "level 6"),
-        Opt::flag("7", "", "level 7"),
-        Opt::flag("8", "", "level 8"),
-        Opt::flag("9", "", "level 9, the smallest"),
-        Opt::refused("eP", "encrypt", "").aliases(&["password"]),
-        Opt::refused("F", "fix", "remove the archive and make it again").aliases(&["filesync"]),
-        Opt::refused("R", "recurse-patterns", "use -r . -i PATTERN"),
-        Opt::refused("s", "split-size", ""),
-        Opt::refused("v", "verbose", "`unzip -v` lists the sizes"),
-        Opt::refused("zc", "archive-comment", ""),
-    ])
-    .version("Zip 3.0")
-    .statuses(16, 14)
-    .rewrite(repeat_list_options);
+use super::{Filter, Patterns};
 
 const NOTHING_TO_DO: u8 = 12;
 const STORED_SUFFIXES: [&str; 6] = [".Z", ".zip", ".zoo", ".arc", ".lzh", ".arj"];
@@ -69,11 +30,15 @@ struct Zip {
     /// The archive as it was named, perhaps without its suffix.
     given: Vec<u8>,
     name: Vec<u8>,
+    zone: TimeZone,
     status: u8,
 }
 
 pub async fn run(p: &mut Process, mut args: Args) -> Result<Status> {
-    if args.operands.is_empty() {
+    args.take_defaults(p, "ZIPOPT")?;
+    if args.has("filesync") && ["update", "freshen", "delete"].iter().any(|key| args.has(key)) {
+        return Err(Error::usage("can't use -d, -f, -u, -U, or -g with filesync -FS"));
+    } else if args.operands.is_empty() {
         args.operands = vec![b"-".to_vec(); 2];
     }
     let given = args.operands.remove(0);
@@ -87,7 +52,7 @@ pub async fn run(p: &mut Process, mut args: Args) -> Result<Status> {
         charge.set(names.len().saturating_add(32 * names.lines().count()))?;
         args.operands.splice(..0, names.lines().filter(|line| !line.is_empty()).map(<[u8]>::to_vec));
     }
-    Zip { args, given, name, status: 0 }.run(p).await
+    Zip { args, given, name, zone: p.time_zone(), status: 0 }.run(p).await
 }
 
 impl Zip {
@@ -116,6 +81,23 @@ impl Zip {
         p.read_file(&self.name).await.map(Some)
     }
 
+    /// The patterns of `-x` or `-i`, where `@FILE` stands for those on the lines of a file.
+    async fn patterns(&self, p: &mut Process, option: &str) -> Result<Patterns> {
+        let mut patterns = Patterns(Vec::new());
+        for value in self.args.values(option).map(|value| value.strip_prefix(b"=").unwrap_or(value)) {
+            let more = if let Some(name) = value.strip_prefix(b"@") {
+                let list =
+                    p.read_file(name).await.map_err(|errno| Error::about(name, errno).with_status(18))?;
+                p.meter().admit(list.len().saturating_mul(128))?;
+                Patterns::new(p, list.lines().filter(|line| !line.is_empty()).map(relative), false)?
+            } else {
+                Patterns::new(p, [relative(value)], false)?
+            };
+            patterns.0.extend(more.0);
+        }
+        Ok(patterns)
+    }
+
     async fn run(mut self, p: &mut Process) -> Result<Status> {
         let bytes =
             self.old_bytes(p).await.map_err(|errno| Error::about(&self.name, errno).with_status(15))?;
@@ -136,8 +118,8 @@ impl Zip {
             return Err(Error::unsupported("changing an encrypted archive"));
         }
         let mut filter = Filter {
-            included: Patterns::new(p, self.args.values("include"), false)?,
-            excluded: Patterns::new(p, self.args.values("exclude"), false)?,
+            included: self.patterns(p, "include").await?,
+            excluded: self.patterns(p, "exclude").await?,
         };
         if self.args.has("delete") {
             let items = self.plan_deletion(p, old, &mut filter).await?;
@@ -155,6 +137,13 @@ impl Zip {
             found.sources.retain(|source| !source.metadata.is_same_file(&archive));
         }
         match self.plan(old, &found.sources) {
+            Ok(items)
+                if self.args.has("filesync")
+                    && !found.sources.is_empty()
+                    && items.iter().all(|item| matches!(item, Item::Keep(_))) =>
+            {
+                self.note(p, "Archive is current".into()).await.map(|()| Status::SUCCESS)
+            }
             Ok(items) => self.carry_out(p, &items, comment).await,
             Err(warning) => {
                 self.note(p, warning).await?;
@@ -169,7 +158,7 @@ impl Zip {
         old: &'a [Entry<'a>],
         filter: &mut Filter,
     ) -> Result<Vec<Item<'a>>> {
-        let mut doomed = Patterns::new(p, self.args.operands.iter().map(Vec::as_slice), false)?;
+        let mut doomed = Patterns::new(p, self.args.operands.iter().map(|text| relative(text)), false)?;
         let mut items = Vec::new();
         for entry in old {
             let is_doomed = doomed.matches(p, &entry.name)? && filter.admits(p, &entry.name)?;
@@ -203,7 +192,18 @@ impl Zip {
             }
         }
         let only_newer = self.args.has("update") || self.args.has("freshen");
+        // With no files at all there is nothing to do, rather than everything to delete.
+        let syncs = self.args.has("filesync") && !sources.is_empty();
         let revise = |entry: &'a Entry| match new.remove(&entry.name[..]) {
+            None if syncs => Item::Delete(entry),
+            Some(Source { metadata, .. })
+                if syncs
+                    // A DOS time is rounded up to an even second.
+ && matches!(entry.modified.seconds.saturating_sub(metadata.modified.seconds), 0 | 1)
+                    && (metadata.is_dir() || metadata.size == entry.size) =>
+            {
+                Item::Keep(entry)
+            }
             Some(source) if !only_newer || source.metadata.modified.seconds > entry.modified.seconds => {
                 Item::Replace(entry, source)
             }
@@ -316,7 +316,7 @@ impl Zip {
         items: &[Item<'_>],
         comment: &[u8],
     ) -> Result<()> {
-        let mut writer = ZipWriter::new(p, Writer::new(p, file, &self.name, None), comment);
+        let mut writer = ZipWriter::new(p, file, &self.name);
         for item in items {
             match item {
                 Item::Keep(entry) => writer.copy(p, entry).await?,
@@ -333,7 +333,7 @@ impl Zip {
         if items.iter().all(|item| matches!(item, Item::Delete(_))) {
             self.note(p, "\tzip warning: zip file empty".into()).await?;
         }
-        writer.finish(p).await
+        writer.finish(p, comment).await
     }
 
     fn level(&self, name: &[u8]) -> u32 {
@@ -359,21 +359,14 @@ impl Zip {
         } else {
             FILE
         };
-        let mut entry = Entry {
-            name: name.clone(),
-            uses_backslashes: false,
-            mode: kind | metadata.mode & 0o7777,
-            modified: metadata.modified,
-            method: CompressionMethod::STORE,
-            flags: 0,
-            crc: rawzip::crc32(&link),
-            size: link.len() as u64,
-            packed: &link,
-        };
+        let mut record = Record::new(name, kind | metadata.mode & 0o7777, metadata.modified, &self.zone);
+        if !self.args.has("strip-extra") {
+            record.add_unix_time(metadata.modified);
+        }
         let name = name.as_bstr();
-        let packed = if kind == FILE {
+        if kind == FILE {
             match p.open_input(path).await {
-                Ok(input) => writer.add(p, &mut entry, input, self.level(name)).await?,
+                Ok(input) => writer.add(p, &mut record, input, self.level(name)).await?,
                 Err(errno) => {
                     self.status = 18;
                     let warning =
@@ -382,10 +375,10 @@ impl Zip {
                 }
             }
         } else {
-            writer.copy(p, &entry).await.map(|()| entry.size)?
-        };
-        let method = if entry.method == CompressionMethod::STORE { "stored" } else { "deflated" };
-        self.note(p, format!("{verb}: {name} ({method} {}%)", saving(entry.size, packed)))
+            writer.add_bytes(p, &mut record, &link, 0).await?;
+        }
+        let method = if record.is_stored() { "stored" } else { "deflated" };
+        self.note(p, format!("{verb}: {name} ({method} {}%)", saving(record.size, record.packed)))
             .await
             .map(|()| true)
     }

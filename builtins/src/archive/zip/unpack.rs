@@ -8,7 +8,7 @@ use hermitsh_kernel::{
 use rawzip::CompressionMethod;
 
 use super::entry::{Entry, Listing};
-use super::{Filter, Patterns, list, repeat_list_options, visible};
+use super::{Filter, info, list, repeat_list_options, visible};
 use crate::archive::codec::Fault;
 use crate::archive::target::{self, Target};
 
@@ -17,8 +17,7 @@ pub const SPEC: Spec = Spec::new("unzip", "list, test or extract the members of 
     .options(&[
         Opt::flag("l", "", "list the members"),
         Opt::flag("v", "", "list them with methods and checksums"),
-        Opt::flag("Z", "", "with -1, list only their names"),
-        Opt::flag("1", "", "see -Z"),
+        Opt::flag("Z", "", "as the first option, be zipinfo"),
         Opt::flag("t", "", "test them"),
         Opt::flag("p", "", "print their data"),
         Opt::flag("c", "", "print their names and data"),
@@ -40,12 +39,21 @@ pub const SPEC: Spec = Spec::new("unzip", "list, test or extract the members of 
     ])
     .version("UnZip 6.00")
     .statuses(10, 50)
-    .rewrite(repeat_list_options);
+    .rewrite(prepare_words);
 
-const WARNING: u8 = 1;
+/// After a leading `-Z` every word is zipinfo's, and so is passed on as an operand.
+fn prepare_words(words: &mut Vec<Vec<u8>>) {
+    let Some(letters) = words.first().and_then(|first| first.strip_prefix(b"-Z")) else {
+        return repeat_list_options(words);
+    };
+    let rest = (!letters.is_empty()).then(|| [b"-", letters].concat());
+    words.splice(..1, [b"-Z".to_vec(), b"--".to_vec()].into_iter().chain(rest));
+}
+
+pub const WARNING: u8 = 1;
 const DAMAGED: u8 = 2;
-const NO_ARCHIVE: u8 = 9;
-const NO_MATCH: u8 = 11;
+pub const NO_ARCHIVE: u8 = 9;
+pub const NO_MATCH: u8 = 11;
 const CANNOT_WRITE: u8 = 50;
 /// The longest target of a symbolic link.
 const PATH_MAX: usize = 4096;
@@ -60,7 +68,7 @@ struct Unzip {
     status: u8,
 }
 
-async fn find_archive(p: &mut Process, given: &[u8]) -> Option<(String, Contents)> {
+pub async fn find_archive(p: &mut Process, given: &[u8]) -> Option<(String, Contents)> {
     for suffix in ["", ".zip", ".ZIP"] {
         let name = [given, suffix.as_bytes()].concat();
         if name != b"-"
@@ -72,26 +80,49 @@ async fn find_archive(p: &mut Process, given: &[u8]) -> Option<(String, Contents
     None
 }
 
-pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
-    let Some((given, patterns)) = args.operands.split_first() else {
-        return Err(Error::usage("missing archive"));
-    };
-    if args.has("Z") != args.has("1") {
-        return Err(Error::unsupported("-Z other than as -Z1").with_hint("-l and -v list the members"));
+/// Fails if `given`, which names no archive, is a pattern for several.
+pub fn refuse_pattern(given: &[u8]) -> Result<()> {
+    match given.find_byteset(b"*?[") {
+        Some(_) => Err(Error::unsupported("a pattern for the archive").with_hint("run it in a for loop")),
+        None => Ok(()),
     }
-    let quiet = args.count("q") + 2 * usize::from(args.has("p") || args.has("Z"));
+}
+
+/// What is said of a file that is no archive. The last lines have a program's name and the file's, if they are given.
+pub fn no_directory(names: Option<(&str, &str)>) -> String {
+    let last = names.map(|(program, name)| {
+        let indent = " ".repeat(program.len());
+        format!(
+            "{program}:  cannot find zipfile directory in one of {name} or\n\
+            {indent}   {name}.zip, and cannot find {name}.ZIP, period.\n"
+        )
+    });
+    format!(
+        "  End-of-central-directory signature not found.  Either this file is not\n  \
+        a zipfile, or it constitutes one disk of a multi-part archive.  In the\n  \
+        latter case the central directory and zipfile comment will be found on\n  \
+        the last disk(s) of this archive.\n{}",
+        last.unwrap_or_default()
+    )
+}
+
+pub async fn run(p: &mut Process, mut args: Args) -> Result<Status> {
+    if args.has("Z") && args.options.len() == 1 {
+        return info::SPEC.dispatch(p, args.operands, |p, args| Box::pin(info::run(p, args))).await;
+    } else if args.has("Z") {
+        return Err(Error::usage("-Z must be the first option"));
+    }
+    args.take_defaults(p, "UNZIP")?;
+    let given = args.operands.first().ok_or_else(|| Error::usage("missing archive"))?;
+    let quiet = args.count("q") + 2 * usize::from(args.has("p"));
     let Some((name, bytes)) = find_archive(p, given).await else {
-        if given.find_byteset(b"*?[").is_some() {
-            return Err(Error::unsupported("a pattern for the archive").with_hint("run unzip in a for loop"));
-        } else if !args.has("p") {
+        refuse_pattern(given)?;
+        if !args.has("p") {
             p.warn(format!(" cannot find or open {0}, {0}.zip or {0}.ZIP.", given.as_bstr())).await;
         }
         return Ok(Status(NO_ARCHIVE));
     };
-    let mut filter = Filter {
-        included: Patterns::new(p, patterns.iter().map(Vec::as_slice), args.has("C"))?,
-        excluded: Patterns::new(p, args.values("x"), args.has("C"))?,
-    };
+    let mut filter = Filter::for_reading(p, &args)?;
     let replaces = if args.has("n") { Some(false) } else { args.has("o").then_some(true) };
     let mut unzip = Unzip { args, name, quiet, replaces, has_warned_of_backslashes: false, status: 0 };
     unzip.note(p, format!("Archive:  {}\n", unzip.name)).await?;
@@ -103,10 +134,8 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
         let comment = listing.comment.replace("\r", "");
         unzip.note(p, format!("{}\n", comment.strip_suffix(b"\n").unwrap_or(&comment).as_bstr())).await?;
     }
-    if let count @ 1.. = listing.prefix {
-        let bytes = format!("{count} extra byte{}", if count == 1 { "" } else { "s" });
-        let place = "at beginning or within zipfile\n  (attempting to process anyway)";
-        unzip.complain(p, 0, format!("warning [{}]:  {bytes} {place}\n", unzip.name)).await?;
+    if let Some(warning) = listing.prefix_warning(&unzip.name) {
+        unzip.complain(p, 0, warning).await?;
     }
     let mut chosen = Vec::new();
     for entry in &listing.entries {
@@ -138,27 +167,14 @@ impl Unzip {
     async fn reject(&mut self, p: &mut Process) -> Status {
         let name = &self.name;
         let mut text = if self.quiet > 0 { format!("[{name}]\n") } else { String::new() };
-        text += "  End-of-central-directory signature not found.  Either this file is not\n  \
-            a zipfile, or it constitutes one disk of a multi-part archive.  In the\n  \
-            latter case the central directory and zipfile comment will be found on\n  \
-            the last disk(s) of this archive.\n";
-        if !self.args.has("p") {
-            text += &format!(
-                "unzip:  cannot find zipfile directory in one of {name} or\n        \
-                {name}.zip, and cannot find {name}.ZIP, period.\n"
-            );
-        }
+        text += &no_directory(Some(("unzip", &name[..])).filter(|_| !self.args.has("p")));
         let _ = self.complain(p, NO_ARCHIVE, text).await;
         Status(NO_ARCHIVE)
     }
 
     async fn act(&mut self, p: &mut Process, entries: &[&Entry<'_>], filter: &Filter) -> Result<()> {
         let prints = self.args.has("p") || self.args.has("c");
-        if self.args.has("Z") {
-            for entry in entries {
-                p.write(&[&visible(&entry.name)[..], b"\n"].concat()).await?;
-            }
-        } else if self.args.has("t") || prints {
+        if self.args.has("t") || prints {
             for entry in entries {
                 if prints { self.print(p, entry).await? } else { self.test(p, entry).await? }
             }
@@ -233,6 +249,8 @@ impl Unzip {
 
     async fn extract_all(&mut self, p: &mut Process, entries: &[&Entry<'_>]) -> Result<()> {
         let directory = self.args.value("d").unwrap_or_default().to_vec();
+        // This is known before any file makes room for a member.
+        entries.iter().try_for_each(|entry| entry.check_readable())?;
         if entries.is_empty() {
             return Ok(());
         } else if !directory.is_empty()
