@@ -55,9 +55,10 @@ fn amount(text: &[u8], option: &str) -> Result<u64> {
 
 fn skips(args: &Args) -> Result<[u64; 2]> {
     let mut skips = [0, 0];
-    if let Some(text) = args.value("ignore-initial") {
+    for text in args.values("ignore-initial") {
         let (first, second) = text.split_once_str(":").unwrap_or((text, text));
-        skips = [amount(first, "ignore-initial")?, amount(second, "ignore-initial")?];
+        skips =
+            [amount(first, "ignore-initial")?.max(skips[0]), amount(second, "ignore-initial")?.max(skips[1])];
     }
     for (skip, text) in skips.iter_mut().zip(args.operands.iter().skip(2)) {
         *skip = amount(text, "ignore-initial")?.max(*skip);
@@ -125,8 +126,10 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
                 (false, _) => {
                     let line = newlines + 1 + memchr::memchr_iter(b'\n', &left[..at]).count() as u64;
                     let bytes = format!(" is {a:3o} {} {b:3o} {}", visible(a), visible(b));
+                    // POSIX has its own word, for the C locale.
+                    let unit = if show || p.is_utf8() { "byte" } else { "char" };
                     let text =
-                        format!(" differ: byte {byte}, line {line}{}\n", if show { &bytes } else { "" });
+                        format!(" differ: {unit} {byte}, line {line}{}\n", if show { &bytes } else { "" });
                     p.write(&[names[0], b" ", names[1], text.as_bytes()].concat()).await?;
                     return Ok(status);
                 }

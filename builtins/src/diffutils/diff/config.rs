@@ -4,7 +4,7 @@ use bstr::ByteSlice;
 use hermitsh_engines::glob::{self, Glob};
 use hermitsh_engines::quote;
 use hermitsh_engines::regex::{self, Regex, Syntax};
-use hermitsh_kernel::{Args, Error, Opt, Process, Result, Spec};
+use hermitsh_kernel::{Args, Error, Opt, Process, Result, Spec, Takes};
 
 use super::merged::Formats;
 
@@ -65,11 +65,11 @@ pub const SPEC: Spec = Spec::new("diff", "compare files line by line")
         Opt::value("", "changed-group-format", "FORMAT", "format groups of changed lines"),
         Opt::value("", "unchanged-group-format", "FORMAT", "format groups of common lines"),
         Opt::flag("d", "minimal", "find the smallest set of changes, however long it takes"),
+        Opt::flag("H", "speed-large-files", "changes nothing"),
         Opt::value("", "horizon-lines", "NUM", "keep NUM lines of the common prefix and suffix"),
         Opt::optional("", "color", "WHEN", "colour the output: never, always or auto"),
         Opt::refused("f", "forward-ed", "use -e"),
         Opt::refused("l", "paginate", ""),
-        Opt::refused("H", "speed-large-files", "leave it out"),
         Opt::refused("", "ignore-file-name-case", ""),
         Opt::refused("", "palette", ""),
     ]);
@@ -82,7 +82,29 @@ fn keep_words(words: &mut Vec<Vec<u8>>) {
         typed.extend_from_slice(word);
         typed.push(0);
     }
+    spell_out_context(words);
     words.insert(0, typed);
+}
+
+/// `-u0` is the old way to write `-U0`, and `-c5` to write `-C5`.
+fn spell_out_context(words: &mut [Vec<u8>]) {
+    let mut is_value = false;
+    for word in words.iter_mut().take_while(|word| *word != b"--") {
+        if !is_value
+            && let [b'-', cluster @ ..] = &mut word[..]
+            && let Some(digits) = cluster.iter().position(u8::is_ascii_digit)
+            && let ([flags @ .., style @ (b'u' | b'c')], number) = cluster.split_at_mut(digits)
+            && flags.iter().all(|&letter| matches!(takes(letter), Some(Takes::Nothing)))
+            && number.iter().all(u8::is_ascii_digit)
+        {
+            style.make_ascii_uppercase();
+        }
+        is_value = matches!(word[..], [b'-', letter] if matches!(takes(letter), Some(Takes::Value(_))));
+    }
+}
+
+fn takes(letter: u8) -> Option<Takes> {
+    SPEC.options.iter().find(|option| option.short.as_bytes().contains(&letter)).map(|option| option.takes)
 }
 
 /// Takes back what [`keep_words`] added, as ` -r -u`.

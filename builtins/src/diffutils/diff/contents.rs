@@ -22,12 +22,12 @@ pub async fn compare(
     files: &[File; 2],
     in_directory: bool,
 ) -> Result<Status> {
+    if files.iter().all(|file| file.path == b"-") {
+        return Ok(Status::SUCCESS);
+    }
     let mut contents = [None, None];
     for (file, contents) in files.iter().zip(&mut contents).filter(|(file, _)| file.metadata.is_some()) {
         *contents = Some(p.read_file(&file.path).await.map_err(|errno| Error::about(&file.path, errno))?);
-        if files.iter().all(|file| file.path == b"-") {
-            return Ok(Status::SUCCESS);
-        }
     }
     let raw = [0, 1].map(|side| contents[side].as_deref().unwrap_or_default());
     let is_binary = !config.text && raw.iter().any(|text| text[..text.len().min(SNIFFED)].contains(&0));

@@ -31,6 +31,7 @@ pub const SPEC: Spec = Spec::new("patch", "apply a diff to files")
         Opt::flag("", "backup-if-mismatch", "back up files that do not match exactly (the default)"),
         Opt::flag("", "no-backup-if-mismatch", "back up only with -b"),
         Opt::value("B", "prefix", "PREFIX", "put PREFIX before the names of backups"),
+        Opt::value("Y", "basename-prefix", "PREFIX", "put PREFIX before their last components"),
         Opt::value("z", "suffix", "SUFFIX", "put SUFFIX after the names of backups (default .orig)"),
         Opt::value("V", "version-control", "STYLE", "name backups as numbered, existing or simple"),
         Opt::flag("t", "batch", "ask nothing; undo patches that seem reversed"),
@@ -40,18 +41,29 @@ pub const SPEC: Spec = Spec::new("patch", "apply a diff to files")
         Opt::flag("", "dry-run", "change no files"),
         Opt::value("d", "directory", "DIR", "change to DIR first"),
         Opt::flag("", "binary", "keep the carriage returns of a patch"),
+        Opt::value("", "read-only", "HOW", "ignore, warn (the default) or fail, if a file is read-only"),
+        Opt::flag(
+            "",
+            "follow-symlinks",
+            "read through a symbolic link, and put the patched file in its place",
+        ),
+        Opt::value("g", "get", "0", "take no file from version control (always so)"),
         Opt::refused("e", "ed", "use a unified diff"),
         Opt::refused("D", "ifdef", ""),
         Opt::refused("m", "merge", "look in the .rej file for the hunks that fail"),
-        Opt::refused("Y", "basename-prefix", "name backups with -z or -B"),
         Opt::refused("T", "set-time", ""),
         Opt::refused("Z", "set-utc", ""),
-        Opt::refused("g", "get", ""),
         Opt::refused("", "posix", ""),
-        Opt::refused("", "follow-symlinks", "patch the file that the link points to"),
-        Opt::refused("", "read-only", ""),
         Opt::refused("", "quoting-style", ""),
     ]);
+
+/// What to do about a file that is read-only.
+#[derive(Clone, Copy, PartialEq)]
+pub enum ReadOnly {
+    Ignore,
+    Warn,
+    Fail,
+}
 
 pub struct Config<'a> {
     pub operand: Option<&'a [u8]>,
@@ -73,8 +85,10 @@ pub struct Config<'a> {
     pub remove_empty: bool,
     pub backup: bool,
     pub backup_if_mismatch: bool,
-    /// What goes before and after a name to make its backup's.
-    pub backup_affixes: [&'a [u8]; 2],
+    pub read_only: ReadOnly,
+    pub follow_symlinks: bool,
+    /// What goes before a name, before its last component and after it, to make its backup's.
+    pub backup_affixes: [&'a [u8]; 3],
     /// The naming that takes the place of those, unless an option gave one of them.
     pub backups: Backups,
 }
@@ -106,8 +120,14 @@ impl<'a> Config<'a> {
             format.ok_or_else(|| Error::usage("--reject-format must be context or unified"))
         });
         let (prefix, verbosity) = (args.value("prefix"), args.last_of(&["silent", "verbose"]));
-        let suffix = args.value("suffix").unwrap_or(if prefix.is_some() { b"" } else { b".orig" });
-        if suffix.is_empty() && prefix.is_none_or(<[u8]>::is_empty) {
+        let base_prefix = args.value("basename-prefix");
+        let is_prefixed = prefix.is_some() || base_prefix.is_some();
+        let suffix = args.value("suffix").unwrap_or(if is_prefixed { b"" } else { b".orig" });
+        if args.value("get").is_some_and(|number| number != b"0") {
+            return Err(Error::unsupported("taking files from version control with -g"));
+        } else if base_prefix == Some(b"") {
+            return Err(fatal("backup basename prefix is empty"));
+        } else if suffix.is_empty() && base_prefix.is_none() && prefix.is_none_or(<[u8]>::is_empty) {
             return Err(fatal(if prefix.is_some() {
                 "backup prefix is empty"
             } else {
@@ -116,7 +136,7 @@ impl<'a> Config<'a> {
         }
         let setting = |name| p.env().get(name).filter(|value| !value.is_empty());
         let control = args.value("V").or(setting("PATCH_VERSION_CONTROL")).or(setting("VERSION_CONTROL"));
-        let backups = match prefix.is_some() || args.has("suffix") {
+        let backups = match is_prefixed || args.has("suffix") {
             true => Backups::default(),
             false => Backups::new(control, setting("SIMPLE_BACKUP_SUFFIX").unwrap_or(suffix))?,
         };
@@ -144,7 +164,14 @@ impl<'a> Config<'a> {
             backup: args.has("backup"),
             backup_if_mismatch: args.last_of(&["backup-if-mismatch", "no-backup-if-mismatch"])
                 != Some("no-backup-if-mismatch"),
-            backup_affixes: [prefix.unwrap_or_default(), suffix],
+            read_only: match args.value("read-only") {
+                Some(b"ignore") => ReadOnly::Ignore,
+                None | Some(b"warn") => ReadOnly::Warn,
+                Some(b"fail") => ReadOnly::Fail,
+                Some(_) => return Err(Error::usage("--read-only must be ignore, warn or fail")),
+            },
+            follow_symlinks: args.has("follow-symlinks"),
+            backup_affixes: [prefix.unwrap_or_default(), base_prefix.unwrap_or_default(), suffix],
         })
     }
 }

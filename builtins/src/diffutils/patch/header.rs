@@ -4,6 +4,7 @@ use bstr::ByteSlice;
 use hermitsh_engines::time::TimeZone;
 use hermitsh_kernel::{Metering, Result, Timestamp};
 
+use super::SYMLINK;
 use super::reader::{Format, Reader, normal_ranges, unified_ranges, unindent};
 use crate::common::time;
 use crate::diffutils::cost;
@@ -45,6 +46,8 @@ pub struct Header {
     pub transfer: Option<Transfer>,
     pub is_git: bool,
     pub is_binary: bool,
+    /// The file is a symbolic link, whose target is the text that is patched.
+    pub is_symlink: bool,
     /// It is the first of a commit, in a series from `git format-patch` or `git log -p`.
     pub opens_commit: bool,
     /// Where the text that leads up to the hunks starts.
@@ -137,6 +140,8 @@ impl Header {
             }
             _ => return false,
         }
+        self.is_symlink |=
+            !line.starts_with(b"rename") && !line.starts_with(b"copy") && mode() == Some(SYMLINK);
         true
     }
 

@@ -12,14 +12,14 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use hermitsh_engines::quote::shell_escape as shown;
-use hermitsh_kernel::{Args, Contents, Error, Process, Result, Status};
+use hermitsh_kernel::{Args, Contents, Error, Kind, Process, Result, Status};
 
-use self::config::Config;
 pub use self::config::SPEC;
+use self::config::{Config, ReadOnly};
 use self::edit::Edit;
 use self::header::{Header, Presence, Transfer};
 use self::hunk::Hunk;
-use self::reader::{Format, Reader};
+use self::reader::{Format, Reader, is_ed_command};
 use self::target::Target;
 use super::split_lines;
 
@@ -94,6 +94,9 @@ impl Session<'_> {
             let fits = |header: &Header| config.format.is_none() || header.format == config.format;
             match header.filter(fits) {
                 Some(header) => self.file(&header, is_first).await?,
+                None if is_first && self.reader.lines.iter().any(|line| is_ed_command(line)) => {
+                    return Err(Error::unsupported("an ed script").with_hint("use a unified diff"));
+                }
                 None if is_first && has_more => {
                     return Err(fatal("Only garbage was found in the patch input."));
                 }
@@ -137,23 +140,27 @@ impl Session<'_> {
         let (config, source) = (self.config, shown(&target.source));
         let escapes =
             self.leads_outside(&target.source).await? || self.leads_outside(&target.destination).await?;
-        let refusal =
-            if header.sides.iter().any(|side| side.mode.is_some_and(|mode| mode & !0o7777 == SYMLINK)) {
-                return Err(Error::unsupported("a patch to a symbolic link").with_hint("use ln -s"));
-            } else if escapes && config.operand.is_none() {
-                format!("Invalid file name {} -- skipping patch\n", shown(&target.destination))
-            } else if target.metadata.as_ref().is_some_and(|metadata| !metadata.is_file()) {
-                format!("File {source} is not a regular file -- refusing to patch\n")
-            } else if header.is_binary {
-                format!("File {source}: git binary diffs are not supported.\n")
-            } else {
-                String::new()
-            };
+        let (kind, noun) =
+            if header.is_symlink { (Kind::Symlink, "symbolic link") } else { (Kind::File, "regular file") };
+        let is_read_only = config.output.is_none()
+            && !header.is_symlink
+            && target.metadata.as_ref().is_some_and(|metadata| !metadata.permits(2));
+        let refusal = if escapes && config.operand.is_none() {
+            format!("Invalid file name {} -- skipping patch\n", shown(&target.destination))
+        } else if target.metadata.as_ref().is_some_and(|metadata| metadata.kind != kind) {
+            format!("File {source} is not a {noun} -- refusing to patch\n")
+        } else if header.is_binary {
+            format!("File {source}: git binary diffs are not supported.\n")
+        } else if is_read_only && config.read_only == ReadOnly::Fail {
+            format!("File {source} is read-only; refusing to patch\n")
+        } else {
+            String::new()
+        };
         course.skipping |= !refusal.is_empty();
         if course.skipping {
             return self.say(refusal).await;
         }
-        if config.output.is_none() && target.metadata.as_ref().is_some_and(|metadata| !metadata.permits(2)) {
+        if is_read_only && config.read_only == ReadOnly::Warn {
             self.say(format!("File {source} is read-only; trying to patch anyway\n")).await?;
         }
         let name = config.output.unwrap_or(&target.destination);
@@ -168,7 +175,8 @@ impl Session<'_> {
             None => format!(" (read from {source})"),
         };
         let verb = if config.dry_run { "checking" } else { "patching" };
-        self.tell(format!("{verb} file {}{origin}\n", shown(name))).await?;
+        let noun = if header.is_symlink { noun } else { "file" };
+        self.tell(format!("{verb} {noun} {}{origin}\n", shown(name))).await?;
         if config.verbose {
             self.say("Using Plan A...\n").await?;
         }
@@ -209,10 +217,19 @@ impl Session<'_> {
     }
 
     async fn read_file(&mut self, target: &Target) -> Result<Option<Contents>> {
-        if target.metadata.is_none() {
-            return Ok(None);
+        let name = &target.source;
+        match &target.metadata {
+            None => Ok(None),
+            Some(metadata) if metadata.is_symlink() => {
+                let text = self.p.fs().read_link(name).await;
+                let text = text
+                    .map_err(|errno| fatal(format!("can't read symbolic link {} : {errno}", shown(name))))?;
+                let mut charge = self.p.meter().charge();
+                charge.set(text.len())?;
+                Ok(Some(Contents { bytes: text, charge }))
+            }
+            Some(_) => self.read_named(name).await.map(Some),
         }
-        self.read_named(&target.source).await.map(Some)
     }
 
     async fn read_named(&mut self, name: &[u8]) -> Result<Contents> {

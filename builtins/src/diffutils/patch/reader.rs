@@ -64,6 +64,11 @@ pub fn normal_ranges(mut line: &[u8]) -> Option<([i64; 2], [i64; 2])> {
     Some(([old.0, new.0], [length(old, *letter == b'a'), length(new, *letter == b'd')]))
 }
 
+/// Whether a line is a command of `diff -e`, such as `3,4c`.
+pub fn is_ed_command(mut line: &[u8]) -> bool {
+    numbers(&mut line).is_some() && matches!(line, [b'a' | b'c' | b'd', b'\n'])
+}
+
 /// A line without up to `most` columns of indentation, and how many went.
 pub fn unindent(mut line: &[u8], most: usize) -> (&[u8], usize) {
     let mut columns = 0;

@@ -7,7 +7,7 @@ use hermitsh_kernel::{Contents, Errno, Error, OpenOptions, Result, path};
 use super::header::{Header, Presence, Transfer};
 use super::reader::Format;
 use super::target::Target;
-use super::{Course, Session, fatal, shown};
+use super::{Course, SYMLINK, Session, fatal, shown};
 
 fn cannot<'a>(doing: &'a str, name: &'a [u8]) -> impl Fn(Errno) -> Error + 'a {
     move |errno| fatal(format!("Can't {doing} file {} : {errno}", shown(name)))
@@ -18,9 +18,15 @@ impl Session<'_> {
         0o666 & !self.p.fs().umask()
     }
 
+    /// With the mode [`SYMLINK`], `text` is the target of a link.
     async fn store(&self, name: &[u8], text: &[u8], mode: u32) -> Result<()> {
         self.p.fs().mkdir_all(path::dirname(name)).await.map_err(cannot("create", name))?;
-        self.p.fs().replace(name, text, mode).await.map_err(cannot("create", name))
+        let stored = match mode {
+            SYMLINK if text.is_empty() => self.p.fs().replace(name, text, self.new_file_mode()).await,
+            SYMLINK => self.p.fs().replace_with_symlink(text, name).await,
+            _ => self.p.fs().replace(name, text, mode).await,
+        };
+        stored.map_err(cannot("create", name))
     }
 
     /// Removes a file, and the directories that this leaves empty.
@@ -34,7 +40,15 @@ impl Session<'_> {
 
     async fn back_up(&self, name: &[u8], text: &[u8], mode: u32) -> Result<()> {
         let backup = self.config.backups.name_for(self.p, name).await;
-        self.store(&backup.unwrap_or_else(|| self.config.backup_affixes.join(name)), text, mode).await
+        let [prefix, base_prefix, suffix] = self.config.backup_affixes;
+        let (directory, base) =
+            name.split_at(name.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1));
+        self.store(
+            &backup.unwrap_or_else(|| [prefix, directory, base_prefix, base, suffix].concat()),
+            text,
+            mode,
+        )
+        .await
     }
 
     /// Keeps a file that is about to be written over, since a later copy or rename may be of it.
@@ -84,6 +98,7 @@ impl Session<'_> {
             None => {}
         }
         let mode = target.metadata.as_ref().map_or(self.new_file_mode(), |metadata| metadata.mode);
+        let mode = if header.is_symlink { SYMLINK } else { mode };
         // A name that the patch has filled again stays, as when two files swap.
         let removes_source = header.transfer == Some(Transfer::Rename)
             && target.source != name
@@ -108,7 +123,8 @@ impl Session<'_> {
             }
             return if target.metadata.is_some() { self.remove(&target.source).await } else { Ok(()) };
         }
-        let new_mode = header.sides[usize::from(!course.reversed)].mode.map_or(mode, |mode| mode & 0o777);
+        let new_mode = header.sides[usize::from(!course.reversed)].mode.filter(|_| !header.is_symlink);
+        let new_mode = new_mode.map_or(mode, |mode| mode & 0o777);
         if course.rejected < course.hunks || course.hunks == 0 || target.source != name {
             self.store(name, after, new_mode).await?;
         }

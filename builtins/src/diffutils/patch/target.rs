@@ -20,6 +20,10 @@ fn rank(name: &[u8]) -> (usize, usize, usize) {
 }
 
 impl Session<'_> {
+    async fn describe(&self, name: &[u8]) -> Option<Metadata> {
+        if self.config.follow_symlinks { self.p.stat(name).await } else { self.p.lstat(name).await }.ok()
+    }
+
     /// The names in a header that stay within the working directory, and the files that they name.
     async fn candidates(&mut self, header: &Header) -> Result<Vec<(Vec<u8>, Option<Metadata>)>> {
         let mut names: Vec<&[u8]> = header.sides.iter().filter_map(|side| side.name.as_deref()).collect();
@@ -34,7 +38,7 @@ impl Session<'_> {
                 self.say(format!("Ignoring potentially dangerous file name {}\n", shown(name))).await?;
             } else {
                 let is_inside = !self.leads_outside(name).await?;
-                candidates.push((name.to_vec(), self.p.lstat(name).await.ok().filter(|_| is_inside)));
+                candidates.push((name.to_vec(), self.describe(name).await.filter(|_| is_inside)));
             }
         }
         Ok(candidates)
@@ -42,7 +46,7 @@ impl Session<'_> {
 
     pub(super) async fn target(&mut self, header: &Header, course: &mut Course) -> Result<Option<Target>> {
         let candidates = match self.config.operand {
-            Some(name) => vec![(name.to_vec(), self.p.lstat(name).await.ok())],
+            Some(name) => vec![(name.to_vec(), self.describe(name).await)],
             None => self.candidates(header).await?,
         };
         if let (Some(_), [old, new]) = (header.transfer, &candidates[..]) {
