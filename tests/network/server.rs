@@ -229,6 +229,10 @@ fn answer(stream: &mut (impl Read + Write), request: &Request, state: &State) ->
                 None => reply("200 OK", "", b"0123456789"),
             }
         }
+        "dated" if request.header("if-modified-since") == Some("Mon, 04 Mar 2024 05:06:07 GMT") => {
+            reply("304 Not Modified", "", b"")
+        }
+        "dated" => reply("200 OK", "Last-Modified: Mon, 04 Mar 2024 05:06:07 GMT\r\n", b"dated\n"),
         "misranged" => reply("206 Part", "Content-Range: bytes 0-9/10\r\n", b"0123456789"),
         "locked" if authorization.is_empty() => {
             reply("401 Who", &format!("WWW-Authenticate: {rest} realm=x\r\n"), b"")

@@ -4,9 +4,12 @@ use std::time::Duration;
 
 use base64::Engine;
 use bstr::ByteSlice;
+use hermitsh_engines::time::TimeZone;
 use hermitsh_kernel::net::{Download, Header, ParseError, Url};
-use hermitsh_kernel::{Notice, NoticeKind, Process};
+use hermitsh_kernel::{Notice, NoticeKind, Process, Timestamp};
 use percent_encoding::percent_decode_str;
+
+use crate::common::time;
 
 pub const HOST_TRUST: &str = "the host decides which certificates are trusted";
 
@@ -80,6 +83,27 @@ pub fn header_line((name, value): &Header) -> Vec<u8> {
 /// The last segment of a URL's path, still encoded.
 pub fn file_name(url: &Url) -> Option<&str> {
     url.path_segments()?.next_back().filter(|name| !name.is_empty())
+}
+
+/// The name in `Content-Disposition`, without any directory.
+pub fn offered_name(response: &Download) -> Option<&[u8]> {
+    let name = match response.header("Content-Disposition")?.split_once_str("filename=")?.1 {
+        [quote @ (b'"' | b'\''), rest @ ..] => rest.split(|byte| byte == quote).next()?,
+        rest => rest.split_str(";").next()?,
+    };
+    name.rsplit(|byte| b"/\\".contains(byte)).next().filter(|name| !name.is_empty())
+}
+
+/// Where in the file a partial response starts.
+pub fn range_start(response: &Download) -> Option<u64> {
+    let range = response.header("Content-Range").filter(|_| response.status == 206)?;
+    let start = range.split(|byte| !byte.is_ascii_digit()).find(|digits| !digits.is_empty())?;
+    start.to_str().ok()?.parse().ok()
+}
+
+/// The time in `Last-Modified`.
+pub fn last_modified(p: &Process, response: &Download) -> Option<Timestamp> {
+    time::parse(response.header("Last-Modified")?, p.now(), &TimeZone::UTC)
 }
 
 pub fn seconds(text: &[u8]) -> Option<Duration> {

@@ -128,9 +128,9 @@ impl Config {
         })
     }
 
-    /// Whether `--proto` leaves a scheme allowed.
-    pub fn allows_scheme(&self, scheme: &str) -> bool {
-        let rules = self.args.value("proto").unwrap_or_default().split_str(",");
+    /// Whether `option`, which is `--proto` or `--proto-redir`, leaves a scheme allowed.
+    pub fn allows_scheme(&self, option: &str, scheme: &str) -> bool {
+        let rules = self.args.value(option).unwrap_or_default().split_str(",");
         rules.fold(true, |allowed, rule| {
             let name = rule.trim_start_with(|sign| "+-=".contains(sign));
             let is_named = name == b"all" || name.eq_ignore_ascii_case(scheme.as_bytes());

@@ -107,17 +107,22 @@ async fn fetch_all(p: &mut Process, session: &mut Session<'_>) -> Result<Status>
     Ok(status)
 }
 
-async fn size_of_file(p: &Process, output: &Sink) -> u64 {
-    let metadata = p.stat(output.path.as_deref().unwrap_or_default()).await;
-    async { p.fs().exact_size(&metadata?).await }.await.unwrap_or(0)
-}
-
 impl<'a> Job<'a> {
     async fn run(&self, p: &mut Process, session: &mut Session<'a>, expansion: &Expansion) -> Result<Status> {
         let config = session.config;
         let (transfer, result) = match self.prepare(p, config, expansion).await? {
             Ok(transfer) => {
                 let (transfer, result) = retry::persist(p, session, transfer).await;
+                if result.is_ok() && config.args.has("remote-time") {
+                    let modified =
+                        transfer.response.as_ref().and_then(|response| web::last_modified(p, response));
+                    transfer.output.set_time(p, modified).await;
+                } else if result.is_err()
+                    && config.args.has("remove-on-error")
+                    && let Some(path) = transfer.output.written_file(p).await
+                {
+                    let _ = p.fs().unlink(path).await;
+                }
                 (Some(transfer), result)
             }
             Err(failure) => {
@@ -194,7 +199,7 @@ impl<'a> Job<'a> {
         let mut request = Request::new(config, url, self.upload);
         request.offset = match args.value("continue-at") {
             Some(_) if self.upload.is_some() => return Err(Error::unsupported("resuming an upload")),
-            Some(b"-") => size_of_file(p, &output).await,
+            Some(b"-") => output.length(p).await,
             _ => config::number(args, "C")?.unwrap_or(0),
         };
         output.appends = request.offset > 0;

@@ -63,7 +63,7 @@ pub async fn persist<'a>(
         output.close();
         let mut request = first.clone();
         if output.appends {
-            request.offset = super::size_of_file(p, &output).await;
+            request.offset = output.length(p).await;
         }
         transfer = Transfer::new(p, request, output, named_in);
     }

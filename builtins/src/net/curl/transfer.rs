@@ -41,22 +41,6 @@ fn block(lines: impl Iterator<Item = Vec<u8>>, mark: &str) -> Vec<u8> {
     lines.chain([Vec::new()]).flat_map(|line| [mark.as_bytes(), &line, b"\r\n"].concat()).collect()
 }
 
-/// The name in `Content-Disposition`, without any directory.
-fn offered_name(response: &Download) -> Option<&[u8]> {
-    let name = match response.header("Content-Disposition")?.split_once_str("filename=")?.1 {
-        [quote @ (b'"' | b'\''), rest @ ..] => rest.split(|byte| byte == quote).next()?,
-        rest => rest.split_str(";").next()?,
-    };
-    name.rsplit(|byte| b"/\\".contains(byte)).next().filter(|name| !name.is_empty())
-}
-
-/// Where in the file a partial response starts.
-fn range_start(response: &Download) -> Option<u64> {
-    let range = response.header("Content-Range").filter(|_| response.status == 206)?;
-    let start = range.split(|byte| !byte.is_ascii_digit()).find(|digits| !digits.is_empty())?;
-    start.to_str().ok()?.parse().ok()
-}
-
 impl<'a> Transfer<'a> {
     pub fn new(p: &Process, request: Request<'a>, output: Sink, named_in: Option<Vec<u8>>) -> Self {
         let now = p.monotonic();
@@ -139,7 +123,10 @@ impl<'a> Transfer<'a> {
                 Notice::new(NoticeKind::Unsupported, format!("curl: {scheme} URLs are not supported"));
             p.notice(notice.with_hint("only http and https are"));
         }
-        if !web::is_http(&self.request.url) || !config.allows_scheme(scheme) {
+        if !web::is_http(&self.request.url)
+            || !config.allows_scheme("proto", scheme)
+            || self.redirects > 0 && !config.allows_scheme("proto-redir", scheme)
+        {
             return Err(Failure::new(
                 1,
                 format!("Protocol \"{scheme}\" not supported or disabled in libcurl"),
@@ -194,7 +181,7 @@ impl<'a> Transfer<'a> {
 
     /// A server may choose a name, but not that of a file that exists.
     async fn take_offered_name(&mut self, p: &mut Process, config: &Config) -> Result<(), Failure> {
-        let offered = self.response.as_ref().and_then(offered_name).filter(|_| !self.output.is_open());
+        let offered = self.response.as_ref().and_then(web::offered_name).filter(|_| !self.output.is_open());
         let Some((directory, name)) = self.named_in.as_ref().zip(offered) else { return Ok(()) };
         let path = [directory, name].concat();
         if p.lstat(&path).await.is_ok() {
@@ -239,7 +226,7 @@ impl<'a> Transfer<'a> {
             416 if self.request.offset > 0 => return Ok(()),
             400.. if config.on_http_error == OnHttpError::Fail => return Err(http_error()),
             _ if self.request.offset > 0
-                && self.response.as_ref().and_then(range_start) != Some(self.request.offset) =>
+                && self.response.as_ref().and_then(web::range_start) != Some(self.request.offset) =>
             {
                 return Err(Failure::new(
                     33,

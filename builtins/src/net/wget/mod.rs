@@ -1,61 +1,20 @@
 //! `wget`: download URLs to files, with the exit codes of GNU Wget.
 
+mod options;
+
 use std::time::Duration;
 
 use bstr::ByteSlice;
 use futures_lite::future::or;
+use hermitsh_engines::time::TimeZone;
 use hermitsh_kernel::net::{Download, Fetch, FetchError, Header, Upload, Url, remove, values};
-use hermitsh_kernel::{Args, Contents, Errno, Error, Opt, Process, Result, Spec, Status, path};
-use percent_encoding::percent_decode_str;
+use hermitsh_kernel::{Args, Contents, Errno, Error, OpenOptions, Process, Result, Status, Timestamp, path};
+use percent_encoding::percent_decode;
 
+pub use self::options::SPEC;
 use super::sink::Sink;
 use super::web;
 use crate::common::time;
-
-const ONE_AT_A_TIME: &str = "fetch each URL by name";
-
-pub const SPEC: Spec = Spec::new("wget", "download URLs, over HTTP or HTTPS")
-    .operands("URL...")
-    .version("GNU Wget 1.21.3\nThis is hermitsh's implementation of part of it.")
-    .statuses(2, 1)
-    .notes("The network is off unless the host has granted it. What is not granted fails with status 4.")
-    .options(&[
-        Opt::value("O", "output-document", "FILE", "write everything to FILE; - is standard output"),
-        Opt::value("P", "directory-prefix", "DIR", "save files in DIR"),
-        Opt::value("i", "input-file", "FILE", "fetch the URLs in FILE too"),
-        Opt::flag("q", "quiet", "print nothing"),
-        Opt::flag("", "no-verbose", "print a line for each URL (the default); also -nv"),
-        Opt::flag("", "no-clobber", "skip files that exist; also -nc"),
-        Opt::value("n", "", "v|c", "-nv or -nc"),
-        Opt::flag("S", "server-response", "print the headers of responses"),
-        Opt::flag("", "spider", "only check that the URLs are there"),
-        Opt::flag("", "content-on-error", "save the body of an HTTP error"),
-        Opt::value("", "header", "LINE", "send a header"),
-        Opt::value("U", "user-agent", "NAME", "set User-Agent"),
-        Opt::value("", "user", "USER", "answer a challenge with Basic credentials").aliases(&["http-user"]),
-        Opt::value("", "password", "PASSWORD", "with this password").aliases(&["http-password"]),
-        Opt::flag("", "auth-no-challenge", "send them before the server asks"),
-        Opt::value("", "method", "METHOD", "use this method"),
-        Opt::value("", "post-data", "DATA", "send this body, by POST unless --method")
-            .aliases(&["body-data"]),
-        Opt::value("", "post-file", "FILE", "send this file, likewise").aliases(&["body-file"]),
-        Opt::value("", "max-redirect", "NUM", "follow at most NUM redirects (default 20)"),
-        Opt::value("T", "timeout", "SECONDS", "wait this long for each thing that the server does"),
-        Opt::value(
-            "t",
-            "tries",
-            "NUM",
-            "try NUM times after a timeout or no reply (default 20; 0 is always)",
-        ),
-        Opt::flag("", "no-check-certificate", "refused if a certificate turns out not to be trusted"),
-        Opt::refused("", "show-progress", "leave it out").aliases(&["progress"]),
-        Opt::refused("r", "recursive", ONE_AT_A_TIME),
-        Opt::refused("m", "mirror", ONE_AT_A_TIME),
-        Opt::refused("p", "page-requisites", ONE_AT_A_TIME),
-        Opt::refused("c", "continue", "use curl -C - -O"),
-        Opt::refused("N", "timestamping", ""),
-        Opt::refused("", "content-disposition", "use curl -OJ"),
-    ]);
 
 const FILE_ERROR: u8 = 3;
 const NETWORK_ERROR: u8 = 4;
@@ -68,7 +27,9 @@ type Failure = (u8, String);
 struct Wget<'a> {
     args: &'a Args,
     body: Option<&'a [u8]>,
-    timeout: Option<Duration>,
+    connect_timeout: Option<Duration>,
+    read_timeout: Option<Duration>,
+    longest_wait: Duration,
     tries: u64,
     most_redirects: u64,
     keeps_files: bool,
@@ -76,6 +37,15 @@ struct Wget<'a> {
     document: Option<Sink>,
     /// The origins that have asked for credentials. No other is sent any.
     challengers: Vec<String>,
+}
+
+/// What is known of the file that a download is to continue or replace.
+#[derive(Clone, Copy, Default)]
+struct Local {
+    /// With `-c`, how much of it is there.
+    length: u64,
+    /// With `-N`, its time.
+    modified: Option<Timestamp>,
 }
 
 fn network_failure(error: FetchError, url: &Url) -> Failure {
@@ -107,31 +77,56 @@ async fn read(p: &mut Process, path: Option<&[u8]>) -> Result<Option<Contents>> 
     p.read_file(path).await.map(Some).map_err(|errno| Error::about(path, errno).with_status(FILE_ERROR))
 }
 
+/// The value of whichever of `options` was given last.
+fn period(args: &Args, options: &[&str]) -> Result<Option<Duration>> {
+    let Some(given) = args.options.iter().rfind(|given| options.contains(&given.key)) else {
+        return Ok(None);
+    };
+    let invalid =
+        || Error::usage(format!("--{}: Invalid time period ‘{}’", given.key, given.bytes().as_bstr()));
+    web::seconds(given.bytes()).map(Some).ok_or_else(invalid)
+}
+
 pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
-    if let Some(other) = args.values("n").find(|letter| !matches!(*letter, b"v" | b"c")) {
+    if let Some(other) = args.values("n").find(|letter| !matches!(*letter, b"v" | b"c" | b"d")) {
         return Err(Error::unsupported(format_args!("option '-n{}'", other.as_bstr())));
     }
     if args.operands.is_empty() && !args.has("input-file") {
         return Err(Error::usage("missing URL").with_status(1));
     }
     let (list, posted) = (read(p, args.value("input-file")).await?, read(p, args.value("post-file")).await?);
-    let invalid = |text: &[u8]| Error::usage(format!("--timeout: Invalid time period ‘{}’", text.as_bstr()));
+    if let Some(name) = args.value("output-file") {
+        let log = if name == b"-" { p.fd(1).cloned() } else { p.open(name, OpenOptions::WRITE).await };
+        p.set_fd(2, Some(log.map_err(|errno| Error::about(name, errno))?));
+    }
     let timeout =
-        args.value("timeout").map(|text| web::seconds(text).ok_or_else(|| invalid(text))).transpose()?;
+        |option| Ok::<_, Error>(period(&args, &["timeout", option])?.filter(|time| !time.is_zero()));
     let mut wget = Wget {
         args: &args,
         body: posted.as_ref().map(|contents| &contents[..]).or(args.value("post-data")),
-        timeout: timeout.filter(|time| !time.is_zero()),
+        connect_timeout: timeout("connect-timeout")?,
+        read_timeout: timeout("read-timeout")?,
+        longest_wait: period(&args, &["waitretry"])?.unwrap_or(Duration::from_secs(10)),
         tries: args.number("tries", "number")?.unwrap_or(20),
         most_redirects: args.number("max-redirect", "number")?.unwrap_or(20),
         keeps_files: args.has("no-clobber") || args.values("n").any(|letter| letter == b"c"),
         document: args.value("output-document").map(Sink::new),
         challengers: Vec::new(),
     };
+    if wget.keeps_files && args.has("timestamping") {
+        return Err(
+            Error::usage("Can't timestamp and not clobber old files at the same time.").with_status(1)
+        );
+    } else if args.has("content-disposition") && wget.reuses_files() {
+        return Err(
+            Error::unsupported("--content-disposition with -c or -N").with_hint("name the file with -O")
+        );
+    }
     if let (Some(document), Some(name)) = (&mut wget.document, args.value("output-document")) {
         if wget.keeps_files && p.stat(name).await.is_ok() {
             return Ok(Status::FAILURE);
         }
+        document.appends = args.has("continue");
         document.open(p).await.map_err(|errno| Error::about(name, errno))?;
     }
     let mut listed = list.as_ref().map_or(&b""[..], |list| list).split_str("\n").map(<[u8]>::trim_ascii);
@@ -168,8 +163,35 @@ impl Wget<'_> {
         if !web::is_http(&url) {
             return Err((1, format!("{url}: Unsupported scheme ‘{}’.", url.scheme())));
         }
-        let Some(mut own) = self.file_for(p, &url).await else { return Ok(()) };
-        let (url, mut response) = self.follow(p, url).await?;
+        let may_be_named = self.args.has("content-disposition");
+        let mut own = self.file_for(p, own_name(&url)).await;
+        if own.is_none() && !may_be_named {
+            return Ok(());
+        }
+        let local = self.local(p, own.as_ref()).await;
+        let (url, mut response) = self.follow(p, url, local).await?;
+        if may_be_named {
+            own = self.file_for(p, offered_name(&response).unwrap_or_else(|| own_name(&url))).await;
+        }
+        let Some(mut own) = own else { return Ok(()) };
+        let modified = web::last_modified(p, &response);
+        let is_no_newer =
+            modified.zip(local.modified).is_some_and(|(theirs, ours)| theirs.seconds <= ours.seconds);
+        match response.status {
+            416 if local.length > 0 => return Ok(()),
+            304 if local.modified.is_some() => return Ok(()),
+            200 if is_no_newer && response.length() == Some(own.length(p).await) => return Ok(()),
+            _ => {}
+        }
+        // A server that knows no ranges sends the start again.
+        let mut repeated = match web::range_start(&response) {
+            None => local.length,
+            Some(start) if start == local.length => 0,
+            Some(_) => {
+                return Err((NETWORK_ERROR, "The server sent another range than was asked for.".into()));
+            }
+        };
+        own.appends = local.length > 0;
         let outcome = format!("{} {}", response.status, response.reason);
         let result = match response.status {
             ..300 => Ok(()),
@@ -178,7 +200,9 @@ impl Wget<'_> {
                 Err((SERVER_ERROR, format!("{url}:\n{} ERROR {status}: {}.", stamp(p), response.reason)))
             }
         };
-        if self.args.has("spider") || (result.is_err() && !self.args.has("content-on-error")) {
+        if self.args.has("spider")
+            || (result.is_err() && (!self.args.has("content-on-error") || local.length > 0))
+        {
             result?;
             self.log(p, &format!("{} URL: {url} {outcome}", stamp(p))).await;
             return Ok(());
@@ -191,23 +215,42 @@ impl Wget<'_> {
         }
         sink.open(p).await.map_err(unwritable)?;
         loop {
-            response.deadline = self.timeout.map(|time| p.monotonic().saturating_add(time));
+            response.deadline = self.read_timeout.map(|time| p.monotonic().saturating_add(time));
             let piece = response.next(p).await;
             let Some(piece) = piece.map_err(|error| network_failure(error, &url))? else { break };
-            sink.write(p, &piece).await.map_err(unwritable)?;
+            let known = repeated.min(piece.len() as u64);
+            repeated -= known;
+            sink.write(p, &piece[known as usize..]).await.map_err(unwritable)?;
         }
         result?;
+        sink.set_time(p, modified.filter(|_| !self.args.has("no-use-server-timestamps"))).await;
         let length = response.length().map(|length| format!("/{length}")).unwrap_or_default();
         self.log(p, &format!("{} URL:{url} [{}{length}] -> \"{name}\" [1]", stamp(p), response.received))
             .await;
         Ok(())
     }
 
-    /// The URL's own name, with `.1` and so on if that is taken. `None` if `-nc` finds it taken.
-    async fn file_for(&self, p: &Process, url: &Url) -> Option<Sink> {
-        let query = url.query().map(|query| format!("?{query}")).unwrap_or_default();
-        let name = format!("{}{query}", web::file_name(url).unwrap_or("index.html"));
-        let name = percent_decode_str(&name).collect::<Vec<u8>>().replace("/", "%2F").replace("\0", "%00");
+    /// Whether a download goes to the file of its name even if that exists.
+    fn reuses_files(&self) -> bool {
+        self.document.is_none() && (self.args.has("continue") || self.args.has("timestamping"))
+    }
+
+    async fn local(&self, p: &Process, own: Option<&Sink>) -> Local {
+        let mut local = Local::default();
+        if let Some(sink) = self.document.as_ref().or(own).filter(|_| self.args.has("continue")) {
+            local.length = sink.length(p).await;
+        }
+        if let Some(path) = own.and_then(|sink| sink.path.as_ref())
+            && self.document.is_none()
+            && self.args.has("timestamping")
+        {
+            local.modified = p.stat(path).await.ok().map(|found| found.modified);
+        }
+        local
+    }
+
+    /// The file called `name`, with `.1` and so on if that is taken. `None` if `-nc` finds it taken.
+    async fn file_for(&self, p: &Process, name: Vec<u8>) -> Option<Sink> {
         let wanted = self
             .args
             .value("directory-prefix")
@@ -216,6 +259,8 @@ impl Wget<'_> {
         while self.document.is_none() && p.lstat(&free).await.is_ok() {
             if self.keeps_files {
                 return None;
+            } else if self.reuses_files() {
+                break;
             }
             count += 1;
             free = [&wanted[..], format!(".{count}").as_bytes()].concat();
@@ -225,14 +270,21 @@ impl Wget<'_> {
         Some(sink)
     }
 
-    fn headers(&self, first: &Url, url: &Url, has_body: bool) -> Vec<Header> {
+    fn headers(&self, p: &Process, [first, url]: [&Url; 2], has_body: bool, local: Local) -> Vec<Header> {
         let args = self.args;
         let user =
             args.value("user").map(|user| [user, b":", args.value("password").unwrap_or_default()].concat());
         let may_tell =
             args.has("auth-no-challenge") || self.challengers.contains(&url.origin().ascii_serialization());
         let user = web::credentials(first).or(user).filter(|_| may_tell);
+        let since =
+            local.modified.and_then(|it| time::format(p, it, &TimeZone::UTC, b"%a, %d %b %Y %T GMT").ok());
         let own = [
+            ("Referer", args.value("referer").map(Vec::from)),
+            ("Cache-Control", args.has("no-cache").then(|| "no-cache".into())),
+            ("Pragma", args.has("no-cache").then(|| "no-cache".into())),
+            ("If-Modified-Since", since),
+            ("Range", (local.length > 0).then(|| format!("bytes={}-", local.length).into())),
             ("User-Agent", Some(args.value("user-agent").unwrap_or(b"Wget/1.21.3").into())),
             ("Accept", Some("*/*".into())),
             ("Accept-Encoding", Some("identity".into())),
@@ -251,15 +303,29 @@ impl Wget<'_> {
         headers
     }
 
-    async fn follow(&mut self, p: &mut Process, first: Url) -> Result<(Url, Download), Failure> {
+    /// Whether a failure is one to try again after.
+    fn is_passing(&self, error: &FetchError) -> bool {
+        match error {
+            FetchError::Connect => self.args.has("retry-connrefused"),
+            error => matches!(error, FetchError::TimedOut | FetchError::Closed),
+        }
+    }
+
+    async fn follow(
+        &mut self,
+        p: &mut Process,
+        first: Url,
+        local: Local,
+    ) -> Result<(Url, Download), Failure> {
         let plain = if self.args.has("spider") { "HEAD" } else { "GET" };
         let implied = if self.body.is_some() { "POST" } else { plain };
         let mut method =
             self.args.value("method").map_or(implied.into(), |method| method.to_str_lossy().to_uppercase());
         let (mut url, mut body, mut redirects, mut tries) = (first.clone(), self.body, 0, 1);
         loop {
-            let (headers, upload) = (self.headers(&first, &url, body.is_some()), body.map(Upload::Bytes));
-            let connect_timeout = self.timeout;
+            let (headers, upload) =
+                (self.headers(p, [&first, &url], body.is_some(), local), body.map(Upload::Bytes));
+            let connect_timeout = self.connect_timeout;
             let fetch = Fetch {
                 method: &method,
                 url: &url,
@@ -269,9 +335,9 @@ impl Wget<'_> {
                 connect_timeout,
                 deadline: None,
             };
-            let response = match or(patience(p, self.timeout), p.fetch(fetch)).await {
-                Err(FetchError::TimedOut | FetchError::Closed) if tries != self.tries => {
-                    p.sleep(Duration::from_secs(tries.min(10))).await;
+            let response = match or(patience(p, self.read_timeout), p.fetch(fetch)).await {
+                Err(error) if self.is_passing(&error) && tries != self.tries => {
+                    p.sleep(Duration::from_secs(tries).min(self.longest_wait)).await;
                     tries += 1;
                     continue;
                 }
@@ -303,6 +369,23 @@ impl Wget<'_> {
             redirects += 1;
         }
     }
+}
+
+/// The name of the file for a URL.
+fn own_name(url: &Url) -> Vec<u8> {
+    let query = url.query().map(|query| format!("?{query}")).unwrap_or_default();
+    decoded_name(format!("{}{query}", web::file_name(url).unwrap_or("index.html")).as_bytes())
+}
+
+fn decoded_name(name: &[u8]) -> Vec<u8> {
+    percent_decode(name).collect::<Vec<u8>>().replace("/", "%2F").replace("\0", "%00")
+}
+
+/// The name in `Content-Disposition`, where one in the form `filename*=UTF-8''na%C3%AFve` comes first.
+fn offered_name(response: &Download) -> Option<Vec<u8>> {
+    let extended = response.header("Content-Disposition")?.split_once_str("filename*=");
+    let extended = extended.and_then(|(_, rest)| rest.split_str(";").next()?.splitn_str(3, "'").nth(2));
+    extended.filter(|name| !name.is_empty()).or(web::offered_name(response)).map(decoded_name)
 }
 
 fn wants_basic(response: &Download) -> bool {
