@@ -328,6 +328,17 @@ impl Caller for Call {
         lock(&self.notices).add_kept(notice);
     }
 
+    fn link_refused(&self, path: &[u8]) {
+        let message = format!(
+            "{} was not made, since a link there could lead out of the mount",
+            String::from_utf8_lossy(path)
+        );
+        self.notice(
+            Notice::new(NoticeKind::Denied, message)
+                .with_hint("use a relative target inside it, as ln -sr makes"),
+        );
+    }
+
     fn journal(&self) -> Option<&Journal> {
         Some(&self.journal)
     }

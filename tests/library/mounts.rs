@@ -99,7 +99,9 @@ fn a_script_cannot_leave_the_host_a_link_out() {
     let (_top, sandbox) = mounted(Access::ReadWrite);
     let script =
         "for target in /etc ../secret sub/../../secret sub/b; do ln -s $target l 2>/dev/null; echo $?; done";
-    assert_eq!(stdout(&sandbox, script), "1\n1\n1\n0\n");
+    let output = sandbox.exec(script).blocking();
+    assert_eq!(output.stdout_text(), "1\n1\n1\n0\n");
+    assert!(output.notices.iter().any(|notice| notice.message.contains("could lead out of the mount")));
 }
 
 #[test]

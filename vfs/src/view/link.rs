@@ -59,7 +59,11 @@ impl View {
             return self.create(&found, Body::Symlink(target.into()), 0o777, replace).map(drop);
         };
         let at = self.first_name(&found, &new);
-        self.settle_link(new.mount.backend.symlink(target, &at), &at, &new).await?;
+        let made = self.settle_link(new.mount.backend.symlink(target, &at), &at, &new).await;
+        if made == Err(Errno::EPERM) && !crate::path::stays_inside(target, &at) {
+            self.caller.link_refused(&path);
+        }
+        made?;
         self.changed_mounted(&path, found.node.is_some(), true);
         Ok(())
     }

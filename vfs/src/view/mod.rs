@@ -81,6 +81,9 @@ pub trait Caller: Send + Sync {
     /// Told when the guards withhold something from the script.
     fn restricted(&self, _path: &[u8], _what: Restriction) {}
 
+    /// Told when a read-write mount refuses a symbolic link at `path`, whose target is absolute or climbs out.
+    fn link_refused(&self, _path: &[u8]) {}
+
     /// The journal that records this caller's changes, if there is one.
     fn journal(&self) -> Option<&Journal>;
 
