@@ -174,8 +174,11 @@ impl Remover {
                 return Ok(false);
             }
         }
-        if metadata.is_dir() { p.fs().rmdir(path).await } else { p.fs().unlink(path).await }
-            .map_err(failure)?;
+        match if metadata.is_dir() { p.fs().rmdir(path).await } else { p.fs().unlink(path).await } {
+            // Another job may have removed it, and `link/` is no directory once its contents are gone.
+            Err(Errno::ENOENT | Errno::ENOTDIR) if self.force => return Ok(true),
+            removed => removed.map_err(failure)?,
+        }
         if self.verbose {
             say(
                 p,

@@ -23,6 +23,9 @@ pub fn identify(head: &[u8], tail: &[u8]) -> Option<Finding> {
             ("Zstandard compressed data (v0.8+), Dictionary ID: None".into(), "application/zstd")
         }
         [b'P', b'K', 3, 4, version, _, _, _, method, ..] => {
+            if let Some((description, mime)) = zipped_format(bytes) {
+                return Some((description.into(), mime));
+            }
             let method = name(*method, &[(0, "store"), (8, "deflate"), (12, "bzip2"), (14, "lzma")]);
             let version = format!("v{}.{}", version / 10, version % 10);
             (
@@ -76,8 +79,92 @@ pub fn identify(head: &[u8], tail: &[u8]) -> Option<Finding> {
         _ if starts(b"-----BEGIN OPENSSH PRIVATE KEY-----") => ("OpenSSH private key".into(), "text/plain"),
         _ if bytes.has(257, b"ustar  \0") => ("POSIX tar archive (GNU)".into(), "application/x-tar"),
         _ if bytes.has(257, b"ustar\0") => ("POSIX tar archive".into(), "application/x-tar"),
-        _ => return None,
+        [b'M', b'Z', ..] => (windows_program(bytes)?, "application/vnd.microsoft.portable-executable"),
+        _ => {
+            let &(.., description, mime) =
+                SIGNATURES.iter().find(|(offset, magic, ..)| bytes.has(*offset, magic))?;
+            (description.into(), mime)
+        }
     })
+}
+
+/// Formats of which only the name is given: where their signature is, the signature, the name and the MIME type.
+const SIGNATURES: &[(usize, &[u8], &str, &str)] = &[
+    (0, b"-----BEGIN PGP SIGNATURE-", "PGP signature", "application/pgp-signature"),
+    (0, b"-----BEGIN PGP PUBLIC KEY BLOCK-", "PGP public key block", "application/pgp-keys"),
+    (0, b"\xcf\xfa\xed\xfe\x07\0\0\x01", "Mach-O 64-bit x86_64", "application/x-mach-binary"),
+    (0, b"\xcf\xfa\xed\xfe\x0c\0\0\x01", "Mach-O 64-bit arm64", "application/x-mach-binary"),
+    (0, b"\xca\xfe\xba\xbe\0\0\0", "Mach-O universal binary", "application/x-mach-binary"),
+    (0, b"\xed\xab\xee\xdb\x03\0", "RPM v3.0", "application/x-rpm"),
+    (0, b"Rar!\x1a\x07", "RAR archive data", "application/x-rar"),
+    (0, b"PAR1\x15", "Apache Parquet", "application/octet-stream"),
+    (0, b"wOFF\0\x01\0\0", "Web Open Font Format, TrueType", "font/woff"),
+    (0, b"wOF2\0\x01\0\0", "Web Open Font Format (Version 2), TrueType", "font/woff2"),
+    (0, b"OTTO\0", "OpenType font data", "application/vnd.ms-opentype"),
+    (0, b"II*\0", "TIFF image data, little-endian", "image/tiff"),
+    (0, b"MM\0*", "TIFF image data, big-endian", "image/tiff"),
+    (0, b"ID3\x03\0", "Audio file with ID3 version 2.3.0", "audio/mpeg"),
+    (0, b"ID3\x04\0", "Audio file with ID3 version 2.4.0", "audio/mpeg"),
+    (0, b"fLaC\0", "FLAC audio bitstream data", "audio/flac"),
+    (4, b"ftypisom", "ISO Media, MP4 Base Media v1 [ISO 14496-12:2003]", "video/mp4"),
+    (4, b"ftypmp42", "ISO Media, MP4 v2 [ISO 14496-14]", "video/mp4"),
+    (4, b"ftypavif", "ISO Media, AVIF Image", "image/avif"),
+];
+
+/// The formats that are zip files, known by their first members.
+fn zipped_format(head: Bytes<'_>) -> Option<(&'static str, &'static str)> {
+    /// Where a member's name starts in its header.
+    const NAME: usize = 30;
+    const BY_FOLDER: [(&str, &str, &str); 3] = [
+        (
+            "word/",
+            "Microsoft Word 2007+",
+            "application/vnd.openxmlformats-officedocument.wordprocessingml.document",
+        ),
+        ("xl/", "Microsoft Excel 2007+", "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"),
+        (
+            "ppt/",
+            "Microsoft PowerPoint 2007+",
+            "application/vnd.openxmlformats-officedocument.presentationml.presentation",
+        ),
+    ];
+    const BY_TYPE: [(&str, &str); 4] = [
+        ("EPUB document", "application/epub+zip"),
+        ("OpenDocument Text", "application/vnd.oasis.opendocument.text"),
+        ("OpenDocument Spreadsheet", "application/vnd.oasis.opendocument.spreadsheet"),
+        ("OpenDocument Presentation", "application/vnd.oasis.opendocument.presentation"),
+    ];
+    let after_name = NAME + head.little(26, 2)? as usize;
+    if ["[Content_Types].xml", "_rels/.rels", "docProps"].iter().any(|first| head.has(NAME, first.as_bytes()))
+    {
+        let found = head.0.find_iter(b"PK\x03\x04").find_map(|start| {
+            BY_FOLDER.into_iter().find(|(folder, ..)| head.has(start + NAME, folder.as_bytes()))
+        });
+        found.map(|(_, description, mime)| (description, mime))
+    } else if head.has(NAME, b"mimetype") {
+        BY_TYPE.into_iter().find(|(_, mime)| head.has(after_name, mime.as_bytes()))
+    } else {
+        head.has(after_name, b"\xfe\xca").then_some(("Java archive data (JAR)", "application/java-archive"))
+    }
+}
+
+fn windows_program(head: Bytes<'_>) -> Option<String> {
+    const IS_LIBRARY: u32 = 0x2000;
+    let header =
+        Bytes(head.0.get(head.little(0x3c, 4)? as usize..).filter(|rest| rest.starts_with(b"PE\0\0"))?);
+    let machine = match header.little(4, 2)? {
+        0x14c => "Intel 80386",
+        0x8664 => "x86-64",
+        0xaa64 => "Aarch64",
+        _ => "unknown processor",
+    };
+    let plus = if header.little(24, 2)? == 0x20b { "+" } else { "" };
+    let library = if header.little(22, 2)? & IS_LIBRARY != 0 { " (DLL)" } else { "" };
+    let subsystem = name(header.little(92, 1)? as u8, &[(1, "native"), (2, "GUI"), (3, "console")]);
+    Some(format!(
+        "PE32{plus} executable{library} ({subsystem}) {machine}, for MS Windows, {} sections",
+        header.little(6, 2)?
+    ))
 }
 
 #[derive(Clone, Copy)]
@@ -118,7 +205,9 @@ fn gzip(head: Bytes<'_>, tail: &[u8]) -> Option<String> {
     parts.extend(
         matches!(effort, 2 | 4).then(|| name(effort, &[(2, "max compression"), (4, "max speed")]).into()),
     );
-    parts.extend((system == 3).then(|| "from Unix".into()));
+    let systems =
+        [(0, "from FAT filesystem (MS-DOS, OS/2, NT)"), (3, "from Unix"), (11, "from NTFS filesystem (NT)")];
+    parts.extend(matches!(system, 0 | 3 | 11).then(|| name(system, &systems).into()));
     parts.push(format!("original size modulo 2^32 {}", u32::from_le_bytes(*tail.last_chunk()?)));
     Some(parts.join(", "))
 }
