@@ -110,7 +110,7 @@ fn a_link_that_is_refused_leaves_the_file_that_it_was_to_replace() {
     let script = "mkdir t; cd t; echo keep > f; echo other > g; echo far > /tmp/far
                   ln -sf /etc f 2>/dev/null; ln -f /tmp/far f 2>/dev/null; cat f
                   ln -f g f; ln -f g f; cat f; ln -sf g f; readlink f; ls -A";
-    assert_eq!(stdout(&sandbox, script), "keep\nother\ng\nf\ng\n");
+    assert_eq!(sandbox.exec(script).blocking().stdout_text(), "keep\nother\ng\nf\ng\n");
 }
 
 #[test]

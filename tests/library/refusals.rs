@@ -28,7 +28,8 @@ fn what_the_archive_tools_lack_is_refused_with_a_notice() {
         "printf 'LZIP\\1' > a.tar.lz; tar -tf a.tar.lz",
         "unzip '*.jar'",
         "touch a b; zstd a b -o both",
-        "TAR_OPTIONS=--exclude=a tar -c .",
+        "TAR_OPTIONS='--exclude=\"a b\"' tar -c .",
+        "tar -c --pax-option=uname=me .",
         "tar -c --warning=all .",
     ] {
         let output = Sandbox::new().exec(script).blocking();

@@ -95,7 +95,12 @@ async fn rename(p: &mut Process, job: &mut Job, stored: &Member) -> Result<Optio
         let link = job.relative(p, &stored.link, "hard link targets").await;
         member.link = strip_components(link, count).unwrap_or_default().to_vec();
     }
+    // A directory's name is transformed without its final slash.
+    let had_slash = member.name.len() > 1 && member.name.pop_if(|last| *last == b'/').is_some();
     job.config.transforms.apply(p, &mut member)?;
+    if had_slash && !member.name.is_empty() {
+        member.name.push(b'/');
+    }
     if let Some(top) = &job.config.top_level {
         for name in [Some(&mut member.name), stored.kind.is_hard_link().then_some(&mut member.link)]
             .into_iter()

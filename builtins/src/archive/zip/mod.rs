@@ -34,6 +34,15 @@ impl Patterns {
         Ok(false)
     }
 
+    /// Whether a pattern is `name` letter for letter, as `[id].js` is without matching it.
+    fn spells(&mut self, name: &[u8]) -> bool {
+        self.0
+            .iter_mut()
+            .find(|(text, ..)| text == name)
+            .map(|(.., has_matched)| *has_matched = true)
+            .is_some()
+    }
+
     fn unmatched(&self) -> impl Iterator<Item = &[u8]> {
         self.0.iter().filter(|(.., has_matched)| !has_matched).map(|(text, ..)| &text[..])
     }

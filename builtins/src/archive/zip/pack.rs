@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use bstr::ByteSlice;
+use hermitsh_engines::glob;
 use hermitsh_engines::time::TimeZone;
 use hermitsh_kernel::{
     Args, Contents, Descriptor, Errno, Error, Metering, OpenOptions, Process, Result, Status, path,
@@ -127,9 +128,8 @@ impl Zip {
         }
         let takes_all = changes_old && self.args.operands.is_empty();
         let everything: Vec<_> = old.iter().filter(|_| takes_all).map(|entry| entry.name.clone()).collect();
-        let mut found =
-            gather(p, &self.args, if takes_all { &everything } else { &self.args.operands }, &mut filter)
-                .await?;
+        let paths = if takes_all { everything } else { self.paths(p, old).await? };
+        let mut found = gather(p, &self.args, &paths, &mut filter).await?;
         for missing in found.missing.iter().filter(|_| !takes_all) {
             self.note(p, format!("\tzip warning: name not matched: {}", missing.as_bstr())).await?;
         }
@@ -152,6 +152,27 @@ impl Zip {
         }
     }
 
+    /// The operands. One that names no file stands for the files of the members that it matches.
+    async fn paths(&self, p: &mut Process, old: &[Entry<'_>]) -> Result<Vec<Vec<u8>>> {
+        let (mut paths, mut charge) = (Vec::new(), p.meter().charge());
+        for operand in &self.args.operands {
+            let count = paths.len();
+            if !old.is_empty() && glob::has_magic(operand, false) && p.lstat(operand).await.is_err() {
+                let mut pattern = Patterns::new(p, [relative(operand)], false)?;
+                for Entry { name, .. } in old {
+                    if pattern.matches(p, name)? && p.lstat(name).await.is_ok() {
+                        charge.grow(64 + name.len())?;
+                        paths.push(name.clone());
+                    }
+                }
+            }
+            if paths.len() == count {
+                paths.push(operand.clone());
+            }
+        }
+        Ok(paths)
+    }
+
     async fn plan_deletion<'a>(
         &self,
         p: &mut Process,
@@ -161,7 +182,8 @@ impl Zip {
         let mut doomed = Patterns::new(p, self.args.operands.iter().map(|text| relative(text)), false)?;
         let mut items = Vec::new();
         for entry in old {
-            let is_doomed = doomed.matches(p, &entry.name)? && filter.admits(p, &entry.name)?;
+            let is_doomed = (doomed.spells(&entry.name) || doomed.matches(p, &entry.name)?)
+                && filter.admits(p, &entry.name)?;
             items.push(if is_doomed { Item::Delete(entry) } else { Item::Keep(entry) });
             p.tick().await;
         }

@@ -58,6 +58,9 @@ impl Session<'_> {
         let best = candidates.into_iter().min_by_key(|(name, found)| (found.is_none(), rank(name)));
         let Some((name, metadata)) = best else { return Ok(None) };
         let size = match &metadata {
+            Some(found) if !found.is_file() && !header.is_symlink => {
+                return Ok(Some(Target { source: name.clone(), destination: name, metadata }));
+            }
             Some(metadata) => Some(self.p.fs().exact_size(metadata).await?),
             None => None,
         };
@@ -146,13 +149,15 @@ impl Session<'_> {
         .await
     }
 
-    /// Whether a symbolic link among the directories of `name` leads out of the working directory.
+    /// Whether a symbolic link among the directories of `name` leads out of the working directory, or nowhere.
     pub(super) async fn leads_outside(&self, name: &[u8]) -> Result<bool> {
         let (fs, mut directory) = (self.p.fs(), path::dirname(name));
         let top = path::join(&fs.cwd()?, b"");
         while !matches!(directory, b"." | b"/") {
             if let Ok(real) = fs.canonicalize(directory).await {
                 return Ok(!path::join(&real, b"").starts_with(&top));
+            } else if self.p.lstat(directory).await.is_ok_and(|found| found.is_symlink()) {
+                return Ok(true);
             }
             self.p.meter().tick(1 + directory.len() / 64).await;
             directory = path::dirname(directory);
