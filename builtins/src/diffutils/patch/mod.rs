@@ -275,9 +275,10 @@ impl Session<'_> {
             self.save(header, &target, &mut course, contents.as_ref(), &edit.finish(&meter).await).await?;
         }
         self.failed |= course.skipping || course.rejected > 0;
-        if course.rejected > 0 {
-            let is_safe = self.config.operand.is_some() || !self.leads_outside(&target.destination).await?;
-            self.reject(header, is_safe.then_some(&target.destination), &course).await?;
+        if course.rejected > 0
+            && (self.config.operand.is_some() || !self.leads_outside(&target.destination).await?)
+        {
+            self.reject(header, Some(&target.destination), &course).await?;
         }
         Ok(())
     }
