@@ -3,6 +3,7 @@
 mod options;
 mod print;
 
+use bstr::ByteSlice;
 use std::io::SeekFrom;
 
 use hermitsh_engines::regex::Syntax;
@@ -31,6 +32,12 @@ pub async fn run(p: &mut Process, mut args: Args) -> Result<Status> {
     let config = Config::new(p, &mut args, implied).await?;
     for warning in config.selection.regex.warnings() {
         p.warn(format!("warning: {warning}")).await;
+    }
+    if let Some(color) =
+        p.env().get("GREP_COLOR").filter(|color| config.format.colors.marks_matches_with(color))
+    {
+        let color = color.as_bstr();
+        p.warn(format!("warning: GREP_COLOR='{color}' is deprecated; use GREP_COLORS='mt={color}'")).await;
     }
     if config.selection.max_count == 0 && config.report != Report::FilesWithout {
         return Ok(Status::FAILURE);

@@ -34,6 +34,10 @@ pub struct Colors {
 }
 
 impl Colors {
+    pub fn marks_matches_with(&self, color: &[u8]) -> bool {
+        !color.is_empty() && (self.selected_match == color || self.context_match == color)
+    }
+
     pub fn from_env(env: &Env) -> Self {
         let mut colors = Self { erase: b"\x1b[K", ..Self::default() };
         let legacy =
