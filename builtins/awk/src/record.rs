@@ -6,6 +6,9 @@ use super::split::{Span, Splitter};
 use super::string::Str;
 use super::value::Value;
 
+/// A field of this many bytes is copied out only once, so that a loop over `substr($2, i, 1)` takes linear time.
+pub const LONG_FIELD: usize = 4096;
+
 #[derive(Default)]
 pub struct Record {
     line: Str,
@@ -13,6 +16,9 @@ pub struct Record {
     is_input: bool,
     splitter: Splitter,
     spans: Vec<Span>,
+    /// The long fields that have been read, by number.
+    copies: Vec<(usize, Str)>,
+    unreported: usize,
     /// Every field, once one of them has been assigned.
     fields: Vec<Value>,
     state: State,
@@ -38,6 +44,8 @@ impl Record {
     fn reset(&mut self, is_string: bool) {
         self.is_input = !is_string;
         self.spans.clear();
+        self.copies.clear();
+        self.unreported = self.line.len();
         self.fields.clear();
         self.state = State::PartlySplit;
     }
@@ -69,6 +77,7 @@ impl Record {
     pub fn set_rebuilt(&mut self, line: &[u8]) {
         self.line.overwrite(line);
         (self.state, self.is_input) = (State::Rebuilt, false);
+        self.unreported = line.len();
     }
 
     /// The new splitter applies from the next record on.
@@ -101,15 +110,34 @@ impl Record {
         let field = if self.state > State::Split {
             self.fields.get(number - 1).cloned()
         } else {
-            self.spans.get(number - 1).map(|span| Value::Input(self.line[span.clone()].into()))
+            self.spans.get(number - 1).cloned().map(|span| match span.len() {
+                ..LONG_FIELD => Value::Input(self.line[span].into()),
+                _ => Value::Input(self.copy(number, span)),
+            })
         };
         Ok(field.unwrap_or_else(missing))
+    }
+
+    #[cold]
+    fn copy(&mut self, number: usize, span: Span) -> Str {
+        let index = self.copies.binary_search_by_key(&number, |(known, _)| *known).unwrap_or_else(|index| {
+            self.unreported += span.len();
+            self.copies.insert(index, (number, self.line[span].into()));
+            index
+        });
+        self.copies[index].1.clone()
+    }
+
+    /// The bytes that the line and the long fields have taken since this was last asked.
+    pub fn take_unreported(&mut self) -> usize {
+        std::mem::take(&mut self.unreported)
     }
 
     /// Gives the record `count` fields, for editing.
     pub fn resize(&mut self, count: usize, meter: &dyn Metering) -> Result<&mut [Value], Stop> {
         self.split(usize::MAX, meter)?;
         if self.state == State::Split {
+            self.unreported += self.line.len();
             let spans = self.spans.drain(..).take(count);
             self.fields.extend(spans.map(|span| Value::Input(self.line[span].into())));
         }
@@ -134,6 +162,7 @@ impl Record {
     pub fn footprint(&self) -> usize {
         self.line.footprint()
             + self.spans.capacity() * size_of::<Span>()
+            + self.copies.iter().map(|(_, text)| text.footprint()).sum::<usize>()
             + self.fields.iter().map(Value::footprint).sum::<usize>()
     }
 }

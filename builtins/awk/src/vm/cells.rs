@@ -12,6 +12,7 @@ use crate::array::{ArrayId, Key, Usage};
 use crate::code::{Cell, Keep, Place};
 use crate::names::Special;
 use crate::number;
+use crate::record::LONG_FIELD;
 use crate::string::Str;
 use crate::syntax::ast::{Arithmetic, Var};
 use crate::value::Value;
@@ -300,7 +301,14 @@ impl Machine<'_> {
         } else {
             self.record.field(number, self.usage.meter)?
         };
-        self.usage.allocate(value.string().map_or(0, |text| text.len()))?;
+        match value.string().map_or(0, |text| text.len()) {
+            length @ ..LONG_FIELD => self.usage.allocate(length)?,
+            // A long one is shared, so its memory counts only once.
+            length => {
+                self.usage.allocate(self.record.take_unreported())?;
+                self.usage.scan(length)?;
+            }
+        }
         self.push(value);
         Ok(())
     }
