@@ -310,7 +310,8 @@ pub async fn mapfile(sh: &mut Shell, words: &Words) -> Run {
     };
     // Reading ahead is safe only when everything will be read.
     let mut buffered = (most == 0).then(|| Input::new(&sh.p, descriptor));
-    let mut element = array.clone();
+    let fd = flags.value(b'u').and_then(parse_number).map_or(0, |fd| fd as u32);
+    let (mut element, mut is_open) = (array.clone(), true);
     for count in 0..if most == 0 { usize::MAX } else { most.saturating_add(skipped) } {
         let mut text = Vec::new();
         match &mut buffered {
@@ -341,9 +342,14 @@ pub async fn mapfile(sh: &mut Shell, words: &Words) -> Run {
         if let Some(callback) = flags.value(b'C').filter(|_| (index + 1) % quantum == 0) {
             let script = [callback, position.as_bytes(), &quote::single(&text)].join(&b' ');
             sh.run_source(Parser::of(script, sh.cx.line), Reading::Eval).await?;
+            // Closing the descriptor is how a callback stops the reading.
+            is_open = sh.p.fd(fd).is_ok();
         }
         sh.apply_subscript(&mut element, Subscript::Expanded(position.as_bytes())).await?;
         sh.assign(&element, text, false).await?;
+        if !is_open {
+            break;
+        }
     }
     Ok(Status::SUCCESS)
 }

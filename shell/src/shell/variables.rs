@@ -207,6 +207,7 @@ impl Shell {
         }
         let (level, is_array, is_assoc) = (var.level, var.value.is_array(), var.value.is_assoc());
         let kept = if var.lifetime == Lifetime::Adopted { Attributes::EXPORT } else { Attributes::NONE };
+        let is_eval_local = var.lifetime == Lifetime::EvalLocal && level > self.state.vars.function_level;
         drop(var);
         if self.state.vars.get(name).is_none() {
             self.unset_dynamic(name, target.key());
@@ -230,7 +231,12 @@ impl Shell {
                 return Ok(true);
             }
         }
-        if level > 0 && (level == self.state.vars.function_level || self.has(Flag::LocalVarUnset)) {
+        if is_eval_local {
+            self.edit(name, target.scope, |var| {
+                *var = Var::declared(level, Attributes::EXPORT);
+                var.lifetime = Lifetime::EvalLocal;
+            })?;
+        } else if level > 0 && (level == self.state.vars.function_level || self.has(Flag::LocalVarUnset)) {
             self.edit(name, target.scope, |var| *var = Var::declared(level, kept))?;
         } else {
             self.state.vars.remove(name, level, self.p.meter())?;

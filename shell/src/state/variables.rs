@@ -89,6 +89,8 @@ pub enum Lifetime {
     /// Assigned before `eval` or `source`. A declaration in the text that they run changes this binding, so
     /// `v=1 eval 'local v=2'` leaves no local behind.
     Eval,
+    /// A [`Lifetime::Eval`] binding that has been declared local, so that `unset` does not uncover the one it hides.
+    EvalLocal,
     /// Assigned before a function call. A local of that function takes over the binding and its value:
     /// `f() { local v; echo $v; }; v=1 f` prints 1.
     Call,

@@ -17,9 +17,13 @@ fn bind<'a>(sh: &mut Shell, request: &Request, name: Cow<'a, [u8]>) -> Run<Optio
     let name = &target.name[..];
     let Scope::At(level @ 1..) = request.scope else { return Ok(Some(target)) };
     let outer = sh.state.vars.get(name).cloned();
-    if let Some(prefix) = outer.as_ref().filter(|var| var.lifetime == Lifetime::Eval && var.level > level) {
+    if let Some(prefix) = outer
+        .as_ref()
+        .filter(|var| matches!(var.lifetime, Lifetime::Eval | Lifetime::EvalLocal) && var.level > level)
+    {
         // In `v=1 eval 'local v=2'`, the local ends with the `eval`.
         target.scope = Scope::At(prefix.level);
+        sh.edit(name, target.scope, |var| var.lifetime = Lifetime::EvalLocal)?;
     } else if sh.state.vars.get_in(name, request.scope).is_none() {
         if outer.as_ref().is_some_and(|outer| outer.is(Attributes::READONLY) && outer.level == 0) {
             sh.fail(&[name, b": readonly variable"]);

@@ -327,7 +327,10 @@ impl Lexer<'_> {
                     parts.quoted(&self.rest()[..length]);
                     self.at += length;
                 }
-                b'\\' => self.quoted_backslash(parts, until),
+                // Between single quotes, a backslash does not hide the closing one.
+                b'\\' if single_quote.is_none() || self.rest().get(1) != Some(&b'\'') => {
+                    self.quoted_backslash(parts, until)
+                }
                 b'`' => parts.push(self.backquoted(if enclosed { Quoting::None } else { quoting })?),
                 b'$' if quotes_nest && quoting == Quoting::Double && self.dollar_quote(parts, quoting)? => {}
                 b'$' => self.dollar(parts, quoting)?,
