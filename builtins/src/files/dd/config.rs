@@ -87,6 +87,8 @@ pub struct Config<'a> {
     pub input_flags: Vec<&'static str>,
     pub output_flags: Vec<&'static str>,
     pub status: &'a [u8],
+    /// How many amounts look hexadecimal, as `skip=0x10` does, and are in fact zero.
+    pub zero_multipliers: usize,
 }
 
 impl<'a> Config<'a> {
@@ -100,6 +102,7 @@ impl<'a> Config<'a> {
                     .filter(|&size| size > 0)
                     .ok_or_else(|| invalid_number(value))
             };
+            config.zero_multipliers += usize::from(!matches!(key, b"if" | b"of") && value.starts_with(b"0x"));
             match key {
                 b"if" => config.input = Some(value),
                 b"of" => config.output = Some(value),

@@ -27,6 +27,9 @@ pub async fn run(p: &mut Process, args: Args) -> Result<Status> {
     let config = Config::parse(&args.operands)?;
     // SIGUSR1 asks for the totals so far.
     p.set_disposition(Signal::USR1, Disposition::Catch);
+    for _ in 0..config.zero_multipliers {
+        p.warn("warning: ‘0x’ is a zero multiplier; use ‘00x’ if that is intended").await;
+    }
     if config.output_flags.contains(&"append") && !config.converts("notrunc") {
         p.warn("you probably want conv=notrunc with oflag=append").await;
     }
