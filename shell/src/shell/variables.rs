@@ -261,9 +261,14 @@ impl Shell {
         Ok(())
     }
 
-    /// If the name was assigned before a function call, makes that value outlive the call.
+    /// If the name was assigned before a function call, or within a function before `eval` or `source`, makes that value
+    /// outlive the command.
     pub fn prolong_temporary(&mut self, name: &[u8]) -> Run<()> {
-        if self.state.vars.get(name).is_some_and(|var| var.lifetime == Lifetime::Call) {
+        let function_level = self.state.vars.function_level;
+        if self.state.vars.get(name).is_some_and(|var| {
+            var.lifetime == Lifetime::Call
+                || var.lifetime == Lifetime::Eval && (1..var.level).contains(&function_level)
+        }) {
             self.edit(name, Scope::Visible, |var| var.lifetime = Lifetime::Lasting)?;
         }
         Ok(())

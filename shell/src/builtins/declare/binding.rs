@@ -40,7 +40,9 @@ fn bind<'a>(sh: &mut Shell, request: &Request, name: Cow<'a, [u8]>) -> Run<Optio
         }
         sh.edit(name, request.scope, |var| match outer {
             Some(outer) if request.inherits || outer.lifetime != Lifetime::Ordinary => {
-                (var.value, var.is_set) = (outer.value.clone(), outer.is_set);
+                if request.inherits || request.kind.is_none() {
+                    (var.value, var.is_set) = (outer.value.clone(), outer.is_set);
+                }
                 var.attributes = outer.attributes.without(Attributes::NAMEREF);
                 var.lifetime = if adopts { Lifetime::Adopted } else { Lifetime::Ordinary };
             }

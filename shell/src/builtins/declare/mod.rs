@@ -266,6 +266,12 @@ async fn declare_one(
     let name = target.name.clone();
     if let Some(problem) = sh.var_of(&target).and_then(|var| obstacle(request, &var, operand.text.is_some()))
     {
+        if request.only_marks {
+            // `export fixed=new` fails to assign, and exports the old value.
+            sh.edit(&name, target.scope, |var| {
+                var.attributes = var.attributes.with(request.on.only(Attributes::EXPORT))
+            })?;
+        }
         if request.only_marks || literal.is_some() {
             sh.complain_or_exit(&[&name, b": ", problem])?;
         } else {
