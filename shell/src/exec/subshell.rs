@@ -23,6 +23,15 @@ pub enum Body {
     Words(Vec<Vec<u8>>),
 }
 
+/// Whether a command is `( … )` or a compound command with redirections, which [`Shell::run_own_compound`] runs.
+fn takes_over_process(command: &Command) -> bool {
+    match command.kind {
+        CommandKind::Simple(_) => false,
+        CommandKind::Subshell(_) => true,
+        _ => !command.redirects.is_empty(),
+    }
+}
+
 impl Shell {
     /// Copies the shell into a new process. The caller can change its descriptors before it calls
     /// [`Self::start`].
@@ -71,7 +80,7 @@ impl Shell {
             Body::List(list) => Box::pin(self.run_list(&list, Position::Last)).await,
             // The shell of `cd dir && server &` stays, so `$!` is not the server.
             Body::Chain(chain) => Box::pin(self.run_chain(&chain, Position::Inner)).await,
-            Body::Command(command) if !matches!(command.kind, CommandKind::Simple(_)) => {
+            Body::Command(command) if takes_over_process(&command) => {
                 Box::pin(self.run_own_compound(&command)).await
             }
             Body::Command(command) => self.run_command(&command, Position::Last).await,
