@@ -69,6 +69,8 @@ pub(crate) struct Dir {
     pub source: Source,
     /// Whether a store has records for it that are still to be read.
     pub has_records: bool,
+    /// The link count that the host gave for it, or 0. It stands in until the subdirectories have been listed.
+    pub host_links: u32,
 }
 
 /// Where a directory's entries are.
@@ -88,6 +90,11 @@ pub(crate) enum Source {
 }
 
 impl Dir {
+    pub fn new(source: Source) -> Self {
+        let entries = RedBlackTreeMapSync::new_sync();
+        Self { parent: ROOT, name: Name::default(), entries, source, has_records: false, host_links: 0 }
+    }
+
     /// Whether `entries` is complete, for a view of this generation.
     pub fn is_listed(&self, generation: u64) -> bool {
         !self.has_records
@@ -101,13 +108,7 @@ impl Dir {
 
 impl Body {
     pub fn dir(source: Source) -> Self {
-        Self::Dir(Dir {
-            parent: ROOT,
-            name: Name::default(),
-            entries: RedBlackTreeMapSync::new_sync(),
-            source,
-            has_records: false,
-        })
+        Self::Dir(Dir::new(source))
     }
 
     pub fn kind(&self) -> Kind {
@@ -198,12 +199,18 @@ impl Inode {
             Body::Symlink(target) => (target.len() as u64, 0),
             _ => (0, 0),
         };
+        let links = match &self.body {
+            Body::Dir(Dir { source: Source::Host { listed: 0, is_there: true }, host_links, .. }) => {
+                self.links.max(*host_links)
+            }
+            _ => self.links,
+        };
         Metadata {
             kind: self.body.kind(),
             mode: self.mode,
             size,
             blocks: blocks_for(stored),
-            links: self.links,
+            links,
             owner: self.owner,
             device: 1,
             inode: ino,

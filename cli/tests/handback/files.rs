@@ -284,3 +284,11 @@ fn files_that_were_never_the_hosts_can_be_applied_to_it() {
     std::thread::scope(|scope| scope.spawn(|| block_on(apply)).join()).unwrap().unwrap();
     assert_eq!(project.real("cat given d/made"), "2\n3\nmade\n");
 }
+
+#[test]
+fn a_host_directory_counts_its_subdirectories_before_it_is_read() {
+    let project = Project::new("mkdir -p d/a d/b");
+    // Some filesystems give every directory one link.
+    let links = project.real("stat -c %h d").trim().parse::<u32>().unwrap().max(2);
+    assert_eq!(project.agent("stat -c %h d; rmdir d/a; stat -c %h d"), format!("{links}\n3\n"));
+}

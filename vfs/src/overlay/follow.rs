@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::{Base, Lower, Version};
 use crate::fs::State;
-use crate::inode::{Body, Ino, Inode, Name, Source};
+use crate::inode::{Body, Dir, Ino, Inode, Name, Source};
 use crate::lazy::LazyFile;
 use crate::tree::{Tree, entry_cost};
 use crate::{Data, Errno, Fs, Kind, Stat, path};
@@ -30,7 +30,10 @@ async fn list(lower: &Lower, dir: &[u8]) -> io::Result<Listing> {
         let at: Name = path::join(dir, &name).into();
         let body = match stat.kind {
             Kind::File => LazyFile::hosted(at.clone(), Version::of(&stat), false),
-            Kind::Directory => Body::dir(Source::Host { listed: 0, is_there: true }),
+            Kind::Directory => Body::Dir(Dir {
+                host_links: stat.links,
+                ..Dir::new(Source::Host { listed: 0, is_there: true })
+            }),
             Kind::Symlink => match lower.backend.read_link(lower.inner(&at)).await {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
                 target => Body::Symlink(target?.into()),
@@ -108,6 +111,9 @@ impl State {
                             || !inner.has_records && self.tree.changed_beneath(&at).next().is_none();
                         let inode = self.tree.inode_mut(ino)?;
                         inode.mode = theirs.mode;
+                        if let (Body::Dir(ours), Some(theirs)) = (&mut inode.body, theirs.as_dir()) {
+                            ours.host_links = theirs.host_links;
+                        }
                         if is_later || inner.entries.is_empty() {
                             inode.touch(theirs.modified);
                         }

@@ -1,7 +1,8 @@
 //! The headers of a zip file, as PKWARE's APPNOTE defines them.
 //!
 //! rawzip's writer is not used, because it puts every member's sizes after its data. Java's `ZipInputStream` rejects a
-//! stored member of that kind, and EPUB forbids it.
+//! stored member of that kind, and EPUB forbids it. The zip crate's takes only UTF-8 names, and starts a compressor of
+//! its own for each member, outside the kernel's pool.
 
 use bstr::ByteSlice;
 use hermitsh_engines::time::TimeZone;
