@@ -7,7 +7,7 @@ use crate::{Notice, NoticeKind, Obstacle, nearest, path};
 
 /// Real programs whose names are one typo away from a command that is here. They are never treated as typos.
 const REAL_PROGRAMS: &[&str] =
-    &["cpp", "difft", "fire", "ggrep", "gitk", "pwdx", "ssh", "star", "start", "tset", "zegrep", "zfgrep"];
+    &["cpp", "difft", "fire", "ggrep", "gitk", "pwdx", "ssh", "star", "start", "tset"];
 
 /// Where a real system keeps its programs.
 const SYSTEM_DIRECTORIES: &[&str] = &["/bin", "/sbin", "/usr/bin", "/usr/sbin", "/usr/local/bin"];
