@@ -26,7 +26,7 @@ fn takes_next_word(spec: &Spec, word: &[u8]) -> bool {
         [b'-', letters @ ..] => {
             // The first letter that can have a value takes the rest of the word as one.
             let valued = letters.iter().enumerate().find_map(|(index, letter)| {
-                let option = spec.options.iter().find(|option| option.short.as_bytes().contains(letter))?;
+                let option = spec.short_option(*letter)?;
                 (option.takes != Takes::Nothing).then_some((index, option))
             });
             valued.is_some_and(|(index, option)| index + 1 == letters.len() && needs_value(option))

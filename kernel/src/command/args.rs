@@ -199,7 +199,7 @@ impl Args {
     fn read_cluster(&mut self, mut letters: &[u8], rest: &mut impl Iterator<Item = Vec<u8>>) -> Result<()> {
         while let [letter, tail @ ..] = letters {
             let shown = letter.escape_ascii();
-            let option = self.spec.options.iter().find(|option| option.short.as_bytes().contains(letter));
+            let option = self.spec.short_option(*letter);
             let option = option.ok_or_else(|| self.unknown(format!("invalid option -- '{shown}'"), None))?;
             let value = match option.takes {
                 Takes::Nothing => None,

@@ -252,6 +252,12 @@ impl Spec {
         help
     }
 
+    /// The option that `-letter` stands for.
+    #[doc(hidden)]
+    pub fn short_option(&self, letter: u8) -> Option<&'static Opt> {
+        self.options.iter().find(|option| option.short.as_bytes().contains(&letter))
+    }
+
     /// The text of `--version`.
     #[doc(hidden)]
     pub fn version_text(&self) -> String {

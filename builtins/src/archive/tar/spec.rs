@@ -128,8 +128,7 @@ fn spell_out_old_style(words: &mut Vec<Vec<u8>>) {
     let mut rest = std::mem::take(words).into_iter();
     for letter in rest.next().unwrap_or_default() {
         words.push(vec![b'-', letter]);
-        let option = OPTIONS.iter().find(|option| option.short.as_bytes().contains(&letter));
-        if option.is_some_and(|option| matches!(option.takes, Takes::Value(_))) {
+        if SPEC.short_option(letter).is_some_and(|option| matches!(option.takes, Takes::Value(_))) {
             words.extend(rest.next());
         }
     }

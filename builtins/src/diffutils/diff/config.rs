@@ -88,6 +88,7 @@ fn keep_words(words: &mut Vec<Vec<u8>>) {
 
 /// `-u0` is the old way to write `-U0`, and `-c5` to write `-C5`.
 fn spell_out_context(words: &mut [Vec<u8>]) {
+    let takes = |letter| SPEC.short_option(letter).map(|option| option.takes);
     let mut is_value = false;
     for word in words.iter_mut().take_while(|word| *word != b"--") {
         if !is_value
@@ -101,10 +102,6 @@ fn spell_out_context(words: &mut [Vec<u8>]) {
         }
         is_value = matches!(word[..], [b'-', letter] if matches!(takes(letter), Some(Takes::Value(_))));
     }
-}
-
-fn takes(letter: u8) -> Option<Takes> {
-    SPEC.options.iter().find(|option| option.short.as_bytes().contains(&letter)).map(|option| option.takes)
 }
 
 /// Takes back what [`keep_words`] added, as ` -r -u`.
