@@ -64,12 +64,14 @@ impl Process {
 
     /// The general path of `load`, for anything but a command's stub in memory: follows `#!` lines to a command.
     async fn load_slowly(&self, path: &[u8], mut argv: Vec<Vec<u8>>) -> Result<LoadedCommand, Errno> {
-        if matches!(self.lstat(path).await, Err(Errno::ENOENT)) {
-            self.notice_missing_path(path);
-        }
         let (asked, mut path) = (path, path.to_vec());
         for _ in 0..MAX_INTERPRETERS {
-            let metadata = self.stat(&path).await?;
+            let metadata = self.stat(&path).await;
+            // Neither a dangling link nor a script whose interpreter is missing is a missing program.
+            if metadata.is_err() && matches!(self.lstat(asked).await, Err(Errno::ENOENT)) {
+                self.notice_missing_path(asked);
+            }
+            let metadata = metadata?;
             if !metadata.is_file() || !metadata.permits(1) {
                 return Err(Errno::EACCES);
             }
