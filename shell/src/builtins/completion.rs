@@ -80,11 +80,7 @@ impl Shell {
     async fn files_like(&self, word: &[u8], dirs_only: bool) -> Vec<Vec<u8>> {
         let dir = &word[..word.iter().rposition(|&byte| byte == b'/').map_or(0, |slash| slash + 1)];
         let mut paths = Vec::new();
-        let real_dir = match dir.strip_prefix(b"~/").zip(self.setting("HOME")) {
-            Some((rest, home)) => path::join(home, rest),
-            None if dir.is_empty() => b".".to_vec(),
-            None => dir.to_vec(),
-        };
+        let real_dir = self.with_home(if dir.is_empty() { b"." } else { dir });
         for entry in self.p.fs().read_dir(&real_dir).await.unwrap_or_default() {
             let (path, real) = (path::join(dir, &entry.name), path::join(&real_dir, &entry.name));
             if path.starts_with(word)

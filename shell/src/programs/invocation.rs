@@ -171,9 +171,7 @@ impl Shell {
             let word = syntax::parse_text(&file, self.syntax_options(), self.meter());
             let word = self.parsed(word)?;
             let file = self.expand_text(&word).await?;
-            let in_home =
-                file.strip_prefix(b"~/").zip(self.setting("HOME")).map(|(rest, home)| path::join(home, rest));
-            self.run_startup_file(&in_home.unwrap_or(file)).await?;
+            self.run_startup_file(&self.with_home(&file)).await?;
         }
         if restricted {
             self.state.options.set(Flag::RestrictedShell, true);

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use hermitsh_engines::FastPath;
-use hermitsh_kernel::{Metering, Notice, NoticeKind, Status, Stop};
+use hermitsh_kernel::{Metering, Notice, NoticeKind, Status, Stop, path};
 
 use super::Shell;
 use crate::state::{
@@ -47,6 +47,14 @@ impl Shell {
     /// The value of a variable that steers the shell, such as IFS or HOME. Namerefs are followed.
     pub fn setting(&self, name: &str) -> Option<&[u8]> {
         self.resolved(name.as_bytes())?.text()
+    }
+
+    /// A path with HOME in place of a leading `~/`, for text that does not go through tilde expansion.
+    pub fn with_home(&self, text: &[u8]) -> Vec<u8> {
+        match text.strip_prefix(b"~/").zip(self.setting("HOME")) {
+            Some((rest, home)) => path::join(home, rest),
+            None => text.to_vec(),
+        }
     }
 
     /// The variable that a name leads to through any namerefs. A circular chain gives `None`, without a
