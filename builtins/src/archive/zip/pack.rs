@@ -56,6 +56,12 @@ pub async fn run(p: &mut Process, mut args: Args) -> Result<Status> {
     Zip { args, given, name, zone: p.time_zone(), status: 0 }.run(p).await
 }
 
+/// Whether a member has its file's size and time. A DOS time is rounded up to an even second.
+fn is_current(entry: &Entry, Source { metadata, .. }: &Source) -> bool {
+    matches!(entry.modified.seconds.saturating_sub(metadata.modified.seconds), 0 | 1)
+        && (metadata.is_dir() || metadata.size == entry.size)
+}
+
 impl Zip {
     /// zip talks on standard output, unless the archive goes there.
     async fn say(&self, p: &mut Process, text: String) -> Result<()> {
@@ -218,14 +224,7 @@ impl Zip {
         let syncs = self.args.has("filesync") && !sources.is_empty();
         let revise = |entry: &'a Entry| match new.remove(&entry.name[..]) {
             None if syncs => Item::Delete(entry),
-            Some(Source { metadata, .. })
-                if syncs
-                    // A DOS time is rounded up to an even second.
- && matches!(entry.modified.seconds.saturating_sub(metadata.modified.seconds), 0 | 1)
-                    && (metadata.is_dir() || metadata.size == entry.size) =>
-            {
-                Item::Keep(entry)
-            }
+            Some(source) if syncs && is_current(entry, source) => Item::Keep(entry),
             Some(source) if !only_newer || source.metadata.modified.seconds > entry.modified.seconds => {
                 Item::Replace(entry, source)
             }

@@ -60,8 +60,11 @@ impl Scope {
 
 /// The inputs that an operator sees at once: all the documents of `eval-all`, or else each input by itself.
 fn groups(input: &[Place]) -> Vec<&[Place]> {
-    let is_together = input.iter().all(|place| matches!(place.slot, Slot::Together));
-    if is_together { vec![input] } else { each(input) }
+    if are_together(input) { vec![input] } else { each(input) }
+}
+
+fn are_together(input: &[Place]) -> bool {
+    input.iter().all(|place| matches!(place.slot, Slot::Together))
 }
 
 /// Each input by itself or, since a literal is there even after a failed `select`, one turn with no input.
@@ -209,8 +212,7 @@ impl Evaluator<'_> {
         let mut found = Vec::new();
         for group in groups(input) {
             // A list made from all the documents has nothing for those that lack a key.
-            let is_together = group.iter().all(|place| matches!(place.slot, Slot::Together));
-            let scope = &if is_together { scope.read_only() } else { scope.clone() };
+            let scope = &if are_together(group) { scope.read_only() } else { scope.clone() };
             let items = match items {
                 Some(items) if !group.is_empty() => self.eval(items, group, scope).await?,
                 _ => Vec::new(),
@@ -263,15 +265,18 @@ impl Evaluator<'_> {
     ) -> Attempt<Found> {
         let may_create = matches!(operator, Binary::Alternative | Binary::Equal | Binary::Order(..));
         let scope = &if may_create { scope.clone() } else { scope.read_only() };
-        let needs_both = matches!(operator, Binary::Arithmetic(arithmetic) if arithmetic != Arithmetic::Add);
         let or_absent = |found: Found, allows_absent: bool| match found.is_empty() && allows_absent {
             true => vec![None],
             false => found.into_iter().map(Some).collect(),
         };
         let mut found = Vec::new();
         for group in groups(input) {
-            // After a failed `select`, `"name: " + .name` gives nothing, although the literal is there.
-            let needs_both = needs_both || group.is_empty() && matches!(operator, Binary::Arithmetic(_));
+            let needs_both = match operator {
+                // After a failed `select`, `"name: " + .name` gives nothing, although the literal is there.
+                Binary::Arithmetic(Arithmetic::Add) => group.is_empty(),
+                Binary::Arithmetic(_) => true,
+                _ => false,
+            };
             for one in or_absent(self.eval(left, group, scope).await?, !needs_both && !group.is_empty()) {
                 let is_true = one.as_ref().is_some_and(|one| one.node.is_truthy());
                 match operator {

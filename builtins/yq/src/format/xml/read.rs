@@ -172,10 +172,10 @@ pub fn read(text: &str, names: &XmlSettings, heap: &Heap) -> Attempt<Documents> 
         })?;
         if !matches!(event, Event::Text(_) | Event::CData(_) | Event::GeneralRef(_)) {
             builder.end_text();
-            if let (true, Some(text)) = (
-                builder.parents.is_empty() && builder.element.fields.is_empty(),
-                builder.element.texts.first(),
-            ) {
+            if builder.parents.is_empty()
+                && builder.element.fields.is_empty()
+                && let Some(text) = builder.element.texts.first()
+            {
                 return Err(malformed(format!("the text [{}] is outside any element", text.text())));
             }
         }
