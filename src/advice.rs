@@ -64,6 +64,9 @@ pub(crate) fn advise(obstacle: Obstacle) -> Option<String> {
         Obstacle::Wasm => "ask the user; on the command line, --allow-wasm grants it".into(),
         Obstacle::RuntimeFiles => "on the host, `hermitsh install` updates a runtime".into(),
         Obstacle::OutdatedRuntime(name) => format!("on the host, run `hermitsh install {name}` again"),
+        Obstacle::NeedsHostProgram => {
+            "the host's own program can do it; ask the user to run that in the jail".into()
+        }
         Obstacle::MissingCommand(name) => {
             ALTERNATIVES.iter().find(|(names, _)| names.contains(&name))?.1.into()
         }

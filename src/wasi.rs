@@ -7,18 +7,16 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hermitsh_kernel::{Command, HostDirectory, path};
-use hermitsh_wasi::{Library, ModuleCommand, Outdated, RUNNER, Source};
+use hermitsh_wasi::{Library, ModuleCommand, RUNNER, Source};
 
 use crate::Error;
 
-/// The installable runtimes: the command, its module's name, its description, and how an earlier edition is treated.
-///
-/// An earlier Python makes private files readable by everyone.
-const RUNTIMES: [(&str, &str, &str, Outdated); 4] = [
-    ("python3", "python3", "the Python interpreter", Outdated::Refused),
-    ("python", "python3", "the Python interpreter", Outdated::Refused),
-    ("sqlite3", "sqlite3", "query SQLite databases", Outdated::Reported),
-    ("js", "js", "run JavaScript, on QuickJS", Outdated::Reported),
+/// The installable runtimes: the command, its module's name, and its description.
+const RUNTIMES: [(&str, &str, &str); 4] = [
+    ("python3", "python3", "the Python interpreter"),
+    ("python", "python3", "the Python interpreter"),
+    ("sqlite3", "sqlite3", "query SQLite databases"),
+    ("js", "js", "run JavaScript, on QuickJS"),
 ];
 
 /// The WASI preview 1 programs that a sandbox has. Give it to [`Builder::wasi`](crate::Builder::wasi).
@@ -46,7 +44,7 @@ pub struct Wasi {
 impl Wasi {
     /// The file that `hermitsh install` marks a runtime with. It is renamed when earlier ones must be installed again.
     #[doc(hidden)]
-    pub const EDITION: &str = "edition-2";
+    pub const EDITION: &str = "edition-3";
 
     /// No programs, and no cache.
     pub fn new() -> Self {
@@ -93,21 +91,18 @@ impl Wasi {
             ModuleCommand::new(name.into(), about, source, library, self.cache.clone())
         };
         if let Some(dir) = &self.runtimes {
-            for (name, module, about, treatment) in RUNTIMES {
-                let has = |file: &str| dir.join(module).join(file).is_file();
-                if has("main.wasm") {
-                    let library = (module == "python3").then(|| python_library(dir));
-                    let library = library.filter(|library| library.dir.is_dir());
-                    let ready =
-                        program(name, about, Source::File(dir.join(module).join("main.wasm")), library);
-                    // A build of the user's own has no recipe.
-                    let is_outdated = !has(Self::EDITION) && has("recipe");
-                    commands.push(Arc::new(if is_outdated {
-                        ready.outdated(module, treatment)
-                    } else {
-                        ready
-                    }));
-                }
+            for (name, module, about) in RUNTIMES {
+                let file = |name: &str| Some(dir.join(module).join(name)).filter(|file| file.is_file());
+                let Some(main) = file("main.wasm") else { continue };
+                let library = (module == "python3").then(|| python_library(dir));
+                let ready =
+                    program(name, about, Source::File(main), library.filter(|library| library.dir.is_dir()));
+                // A build of the user's own has neither an edition nor a recipe.
+                commands.push(Arc::new(match (file(Self::EDITION), module) {
+                    (Some(_), "python3") => ready.threaded(file("image")),
+                    (None, _) if file("recipe").is_some() => ready.outdated(module),
+                    _ => ready,
+                }));
             }
         }
         for (name, source) in self.modules {
@@ -140,8 +135,8 @@ pub(crate) fn mounted(dir: &Path, mounts: &[HostDirectory]) -> Vec<Vec<u8>> {
 fn python_library(runtimes: &Path) -> Library {
     Library {
         dir: runtimes.join("python3/lib"),
-        at: "/usr/local/lib/python3.12",
-        except: "/usr/local/lib/python3.12/site-packages",
+        at: "/usr/local/lib/python3.13",
+        except: "/usr/local/lib/python3.13/site-packages",
     }
 }
 

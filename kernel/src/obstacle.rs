@@ -24,6 +24,8 @@ pub enum Obstacle<'a> {
     RuntimeFiles,
     /// The runtime with this name was installed by an earlier release.
     OutdatedRuntime(&'a str),
+    /// A runtime was asked for what only a program of the host can do, such as loading native code.
+    NeedsHostProgram,
     /// There is no command with this name.
     MissingCommand(&'a str),
 }

@@ -1,10 +1,11 @@
-//! Preview 1's error numbers and records, and a guest's memory.
+//! Preview 1's error numbers and records.
 
 use hermitsh_kernel::{Errno, Kind, Metadata, Stop, Timestamp};
 
 /// The longest path, as on Linux.
 pub const PATH_MAX: usize = 4096;
-const IOV_MAX: u32 = 1024;
+/// The size of WebAssembly's pages.
+pub const PAGE: usize = 64 << 10;
 
 /// One of WASI's error numbers.
 #[derive(Clone, Copy, PartialEq)]
@@ -14,8 +15,11 @@ pub type Answer<T = ()> = Result<T, Fault>;
 
 impl Fault {
     pub const AGAIN: Self = Self(6);
+    pub const NO_CHILD: Self = Self(12);
     pub const ADDRESS: Self = Self(21);
     pub const NOT_SOCKET: Self = Self(57);
+    pub const RANGE: Self = Self(68);
+    pub const TIMED_OUT: Self = Self(73);
 }
 
 impl From<Errno> for Fault {
@@ -101,58 +105,4 @@ pub fn filestat(metadata: &Metadata, size: u64) -> [u64; 8] {
         [metadata.accessed, metadata.modified, metadata.changed].map(nanoseconds);
     let kind = file_type(metadata.kind).into();
     [metadata.device, metadata.inode, kind, metadata.links.into(), size, accessed, modified, changed]
-}
-
-/// A guest's linear memory. An access outside it fails with `Fault::ADDRESS`, and does not trap.
-pub struct Memory<'a>(pub &'a mut [u8]);
-
-fn span(at: u32, len: usize) -> std::ops::Range<usize> {
-    at as usize..(at as usize).saturating_add(len)
-}
-
-impl Memory<'_> {
-    pub fn get(&self, at: u32, len: usize) -> Answer<&[u8]> {
-        self.0.get(span(at, len)).ok_or(Fault::ADDRESS)
-    }
-
-    pub fn get_mut(&mut self, at: u32, len: usize) -> Answer<&mut [u8]> {
-        self.0.get_mut(span(at, len)).ok_or(Fault::ADDRESS)
-    }
-
-    pub fn put(&mut self, at: u32, bytes: &[u8]) -> Answer {
-        self.get_mut(at, bytes.len())?.copy_from_slice(bytes);
-        Ok(())
-    }
-
-    pub fn put_u32(&mut self, at: u32, value: usize) -> Answer {
-        self.put(at, &u32::try_from(value).map_err(|_| Errno::E2BIG)?.to_le_bytes())
-    }
-
-    /// Writes a record as 64-bit words, with its narrower fields packed into them.
-    pub fn put_words<const N: usize>(&mut self, at: u32, words: [u64; N]) -> Answer {
-        self.put(at, words.map(u64::to_le_bytes).as_flattened())
-    }
-
-    pub fn path(&self, at: u32, len: u32) -> Answer<&[u8]> {
-        match self.get(at, len as usize)? {
-            path if path.len() >= PATH_MAX => Err(Errno::ENAMETOOLONG.into()),
-            path if path.contains(&0) => Err(Errno::EINVAL.into()),
-            path => Ok(path),
-        }
-    }
-
-    /// The address and length of each buffer of an `iovec` array. All lie in the memory.
-    pub fn buffers(&self, at: u32, count: u32) -> Answer<Vec<(u32, usize)>> {
-        if count > IOV_MAX {
-            return Err(Errno::EINVAL.into());
-        }
-        let fields = self.get(at, count as usize * 8)?.as_chunks().0;
-        let buffers = fields.as_chunks().0.iter().map(|&[at, len]| {
-            let (at, len) = (u32::from_le_bytes(at), u32::from_le_bytes(len) as usize);
-            self.get(at, len).map(|_| (at, len))
-        });
-        let buffers = buffers.collect::<Answer<Vec<_>>>()?;
-        let total: u64 = buffers.iter().map(|buffer| buffer.1 as u64).sum();
-        if total > u32::MAX.into() { Err(Errno::EINVAL.into()) } else { Ok(buffers) }
-    }
 }

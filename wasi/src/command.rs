@@ -9,17 +9,9 @@ use hermitsh_kernel::{
 };
 
 use crate::compile::{self, Code, Source, Turn};
+use crate::engine::Threads;
 use crate::library::Library;
 use crate::run::run;
-
-/// What is done about a runtime that an earlier release installed.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Outdated {
-    /// The command runs, with a notice.
-    Reported,
-    /// The command would do harm, and does not run.
-    Refused,
-}
 
 /// A module as a command. Nothing is read until it first runs.
 pub struct ModuleCommand {
@@ -28,7 +20,9 @@ pub struct ModuleCommand {
     source: Source,
     library: Option<Library>,
     cache: Option<PathBuf>,
-    outdated: Option<(&'static str, Outdated)>,
+    outdated: Option<&'static str>,
+    threads: Threads,
+    image: Option<PathBuf>,
     code: OnceLock<Code>,
     turn: Turn,
 }
@@ -49,23 +43,31 @@ impl ModuleCommand {
             library,
             cache,
             outdated: None,
+            threads: Threads::Refused,
+            image: None,
             code: OnceLock::new(),
             turn: Turn::default(),
         }
     }
 
-    /// Marks the module as an earlier release's build of `runtime`.
-    pub fn outdated(self, runtime: &'static str, treatment: Outdated) -> Self {
-        Self { outdated: Some((runtime, treatment)), ..self }
+    /// Marks the module as an earlier release's build of `runtime`, which does not run.
+    pub fn outdated(self, runtime: &'static str) -> Self {
+        Self { outdated: Some(runtime), ..self }
+    }
+
+    /// Lets the module have threads, and start from the memory saved in `image`. This is only for a module with our C
+    /// layer, since another could use a shared memory to get around the limits.
+    pub fn threaded(self, image: Option<PathBuf>) -> Self {
+        Self { threads: Threads::Allowed, image, ..self }
     }
 
     async fn code(&self, p: &Process) -> Result<&Code> {
         if let Some(code) = self.code.get() {
             return Ok(code);
         }
-        let (source, cache) = (self.source.clone(), self.cache.clone());
+        let (source, cache, threads) = (self.source.clone(), self.cache.clone(), self.threads);
         let report = |message| p.notice(Notice::new(NoticeKind::Host, format!("{}: {message}", self.name)));
-        match compile::on_thread(&self.turn, move || source.load(cache.as_deref())).await {
+        match compile::on_thread(&self.turn, move || source.load(cache.as_deref(), threads)).await {
             Ok((code, unsaved)) => {
                 unsaved.inspect(|error| report(format!("its compiled code could not be cached: {error}")));
                 Ok(self.code.get_or_init(|| code))
@@ -93,17 +95,15 @@ impl Command for ModuleCommand {
 
     fn run<'a>(&'a self, p: &'a mut Process, mut words: Vec<Vec<u8>>) -> BoxFuture<'a, Result<Status>> {
         Box::pin(async move {
-            if let Some((runtime, treatment)) = self.outdated {
+            if let Some(runtime) = self.outdated {
                 let message = "it was installed by an earlier release of hermitsh";
                 let notice = Notice::new(NoticeKind::Host, format!("{}: {message}", self.name));
                 p.notice(p.system().advised(notice, Obstacle::OutdatedRuntime(runtime)));
-                if treatment == Outdated::Refused {
-                    return Err(Error::new(message).with_status(126));
-                }
+                return Err(Error::new(message).with_status(126));
             }
             let code = self.code(p).await?;
             words.insert(0, p.name().to_vec());
-            run(p, code, words, self.library.as_ref()).await
+            run(p, code, words, self.library.as_ref(), self.image.as_deref()).await
         })
     }
 }
@@ -120,5 +120,5 @@ async fn run_file(p: &mut Process, args: Args) -> Result<Status> {
     let contents = p.read_file(name).await.map_err(|errno| Error::about(name, errno).with_status(127))?;
     let code = compile::from_script(p, contents.bytes).await?;
     let code = code.map_err(|reason| Error::about(name, reason).with_status(126))?;
-    run(p, &code, args.operands, None).await
+    run(p, &code, args.operands, None, None).await
 }

@@ -11,14 +11,22 @@ use std::sync::{Arc, LazyLock, Mutex};
 
 use hermitsh_kernel::{Process, lock};
 use sha2::{Digest, Sha256};
-use wasmtime::{InstancePre, Module};
+use wasmtime::{InstancePre, MemoryType, Module};
 
 use crate::cache::Cache;
-use crate::engine::linker;
-use crate::guest::Guest;
+use crate::engine::Threads;
+use crate::link::{Context, HERMITSH};
 
-/// A module that is compiled and linked.
-pub type Code = InstancePre<Guest>;
+/// A module that is compiled.
+#[derive(Clone)]
+pub struct Code {
+    pub module: Module,
+    pub threads: Threads,
+    /// The module with its imports, unless it needs a shared memory, which each run makes anew.
+    pub linked: Option<InstancePre<Context>>,
+    /// Whether it has our C layer, or another that uses the same imports.
+    pub is_posix: bool,
+}
 
 /// A lock that allows one compiler thread at a time, however many processes are waiting or have given up.
 pub type Turn = Arc<async_lock::Mutex<()>>;
@@ -41,15 +49,21 @@ fn digest(bytes: &[u8]) -> String {
     format!("{:x}", Sha256::digest(bytes))
 }
 
-fn compile(bytes: &[u8]) -> Result<Module, String> {
+fn compile(bytes: &[u8], threads: Threads) -> Result<Module, String> {
     if !bytes.starts_with(b"\0asm") {
         return Err("not a WebAssembly module".into());
     }
-    Module::from_binary(linker()?.engine(), bytes).map_err(|error| format!("invalid module: {error:#}"))
+    Module::from_binary(threads.linker()?.engine(), bytes)
+        .map_err(|error| format!("invalid module: {error:#}"))
 }
 
-fn link(module: &Module) -> Result<Code, String> {
-    linker()?.instantiate_pre(module).map_err(|error| format!("not a WASI preview 1 program: {error:#}"))
+fn link(module: Module, threads: Threads) -> Result<Code, String> {
+    let is_posix = module.imports().any(|import| (import.module(), import.name()) == (HERMITSH, "file_open"));
+    let is_shared = module.imports().any(|import| import.ty().memory().is_some_and(MemoryType::is_shared));
+    let linker = threads.linker()?;
+    let linked = (!is_shared).then(|| linker.instantiate_pre(&module)).transpose();
+    let linked = linked.map_err(|error| format!("not a WASI preview 1 program: {error:#}"))?;
+    Ok(Code { module, threads, linked, is_posix })
 }
 
 pub async fn on_thread<T: Send + 'static>(
@@ -67,8 +81,13 @@ pub async fn on_thread<T: Send + 'static>(
 
 impl Source {
     /// Loads or compiles the module, blocking. Also returns the error, if any, from storing its code in `cache`.
-    pub(crate) fn load(&self, cache: Option<&Path>) -> Result<(Code, Option<io::Error>), String> {
-        static LOADED: Mutex<BTreeMap<String, Arc<Mutex<Option<Code>>>>> = Mutex::new(BTreeMap::new());
+    pub(crate) fn load(
+        &self,
+        cache: Option<&Path>,
+        threads: Threads,
+    ) -> Result<(Code, Option<io::Error>), String> {
+        type Slot = Arc<Mutex<Option<Code>>>;
+        static LOADED: Mutex<BTreeMap<(String, Threads), Slot>> = Mutex::new(BTreeMap::new());
         // The error's own words could name a path of the host.
         let unreadable = |error: io::Error| format!("cannot read its module: {}", error.kind());
         let (key, file) = match self {
@@ -81,30 +100,30 @@ impl Source {
                 (digest(format!("{identity:?}").as_bytes()), Some(file))
             }
         };
-        let slot = lock(&LOADED).entry(key.clone()).or_default().clone();
+        let slot = lock(&LOADED).entry((key.clone(), threads)).or_default().clone();
         let mut slot = lock(&slot);
         if let Some(code) = &*slot {
             return Ok((code.clone(), None));
         }
 
-        let engine = linker()?.engine();
+        let engine = threads.linker()?.engine();
         let cache = cache.map(|dir| Cache { dir, engine });
         let (module, stored) = match (self, file) {
-            (Self::Bytes(bytes), _) => cached_or_compiled(cache.as_ref(), &key, bytes)?,
+            (Self::Bytes(bytes), _) => cached_or_compiled(cache.as_ref(), &key, bytes, threads)?,
             (_, file) => match cache.as_ref().and_then(|cache| cache.code(&cache.digest(&key)?)) {
                 Some(module) => (module, Ok(())),
                 None => {
                     let mut bytes = Vec::new();
                     file.map(|mut file| file.read_to_end(&mut bytes)).transpose().map_err(unreadable)?;
                     let digest = digest(&bytes);
-                    let (module, stored) = cached_or_compiled(cache.as_ref(), &digest, &bytes)?;
+                    let (module, stored) = cached_or_compiled(cache.as_ref(), &digest, &bytes, threads)?;
                     // This only saves hashing, so a cache that is complete may be read-only.
                     let _ = cache.map(|cache| cache.store_digest(&key, &digest));
                     (module, stored)
                 }
             },
         };
-        Ok((slot.insert(link(&module)?).clone(), stored.err()))
+        Ok((slot.insert(link(module, threads)?).clone(), stored.err()))
     }
 }
 
@@ -112,11 +131,12 @@ fn cached_or_compiled(
     cache: Option<&Cache>,
     digest: &str,
     bytes: &[u8],
+    threads: Threads,
 ) -> Result<(Module, io::Result<()>), String> {
     if let Some(module) = cache.and_then(|cache| cache.code(digest)) {
         return Ok((module, Ok(())));
     }
-    let module = compile(bytes)?;
+    let module = compile(bytes, threads)?;
     let stored = cache.map_or(Ok(()), |cache| cache.store_code(digest, &module));
     Ok((module, stored))
 }
@@ -140,7 +160,7 @@ pub async fn from_script(p: &mut Process, bytes: Vec<u8>) -> hermitsh_kernel::Re
         if let Some(code) = known(&key) {
             return Ok(code);
         }
-        let code = link(&compile(&bytes)?)?;
+        let code = link(compile(&bytes, Threads::Refused)?, Threads::Refused)?;
         let mut latest = lock(&LATEST);
         latest.truncate(RECENT - 1);
         latest.push_front((key, code.clone()));

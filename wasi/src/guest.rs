@@ -1,39 +1,38 @@
 //! What the host keeps for a running module: its process, and its own table of descriptors.
 //!
+//! A program with our C layer has the process's descriptors and working directory as they are.
+//!
 //! Preview 1 has no working directory. A C library keeps one itself, starting at `/`, and turns each path into a
 //! preopened directory and a relative path. A program that exports the address of that variable, `__wasilibc_cwd`,
 //! has it set, and is given `/`. Any other is given the working directory as `.`, and each directory of `/` by name.
 
-use std::collections::BTreeMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hermitsh_kernel::{Descriptor, Errno, LastingCharge, MAX_FD, Notice, NoticeKind, Process, path};
+use hermitsh_kernel::{Descriptor, Errno, LastingCharge, MAX_FD, Notice, NoticeKind, Process, Stop, path};
 
-use crate::abi::{Answer, Memory, PATH_MAX};
-use crate::calls::{Described, Lock};
+use crate::abi::{Answer, PATH_MAX};
+use crate::calls::Lock;
 use crate::database::Databases;
 use crate::library::OpenLibrary;
-use crate::run::Footprint;
+use crate::memory::Memory;
+
+/// The descriptor that stands for the working directory in a call that takes a path, as `AT_FDCWD` does.
+const WORKING_DIRECTORY: u32 = -100_i32 as u32;
 
 pub struct Guest {
     pub p: Process,
     pub args: Vec<Vec<u8>>,
-    pub footprint: Footprint,
-    pub memory: Option<wasmtime::Memory>,
     pub started: Duration,
     /// The address of the C library's pointer to the working directory, and what it is to point to.
     pub cwd: Option<(u32, Vec<u8>)>,
-    /// The source of a `dup2`, kept between its `from` and `to` requests.
-    pub marked: Option<Handle>,
-    pub described: Option<Described>,
-    /// The mode that the next open or `mkdir` gives to what it creates.
-    pub next_mode: Option<u32>,
-    /// The locks that the program took by making a lock directory, by the locked file's path.
-    pub locked: BTreeMap<Vec<u8>, Arc<Lock>>,
+    pub closing_on_exec: BTreeSet<u32>,
     pub databases: Databases,
     handles: Vec<Option<Handle>>,
-    shelf: Option<OpenLibrary>,
+    shelf: Option<Arc<OpenLibrary>>,
+    /// How many of the first descriptors are also the process's.
+    shared_fds: usize,
 }
 
 #[derive(Clone)]
@@ -86,22 +85,43 @@ impl Handle {
 }
 
 impl Guest {
-    pub fn new(p: Process, args: Vec<Vec<u8>>, shelf: Option<OpenLibrary>) -> Self {
+    pub fn new(p: Process, args: Vec<Vec<u8>>, shelf: Option<OpenLibrary>, is_posix: bool) -> Self {
+        // A program of preview 1 looks for its preopened directories from descriptor 3.
+        let shared_fds = if is_posix { MAX_FD + 1 } else { 3 };
+        let last = (3..shared_fds).rfind(|&fd| p.fd(fd).is_ok()).unwrap_or(2);
         Self {
             args,
-            footprint: Footprint(p.meter().charge()),
-            memory: None,
             started: p.monotonic(),
             cwd: None,
-            marked: None,
-            described: None,
-            next_mode: None,
-            locked: BTreeMap::new(),
+            closing_on_exec: BTreeSet::new(),
             databases: Databases::default(),
-            handles: (0..3).map(|fd| p.fd(fd).ok().cloned().map(Handle::stream)).collect(),
-            shelf,
+            handles: (0..=last).map(|fd| p.fd(fd).ok().cloned().map(Handle::stream)).collect(),
+            shelf: shelf.map(Arc::new),
+            shared_fds: shared_fds as usize,
             p,
         }
+    }
+
+    /// The state of a child that is being made.
+    pub fn fork(&self) -> Result<Self, Stop> {
+        Ok(Self {
+            p: self.p.fork()?,
+            args: Vec::new(),
+            cwd: None,
+            closing_on_exec: self.closing_on_exec.clone(),
+            databases: Databases::default(),
+            handles: self.handles.clone(),
+            shelf: self.shelf.clone(),
+            ..*self
+        })
+    }
+
+    /// Ends the program, and gives its process with the descriptors that another program would inherit.
+    pub fn take_process(&mut self) -> Process {
+        self.databases.report(&self.p);
+        self.closing_on_exec.iter().for_each(|&fd| drop(self.p.set_fd(fd, None)));
+        let placeholder = self.p.placeholder();
+        std::mem::replace(&mut self.p, placeholder)
     }
 
     /// Preopens the directories. `cwd_address` is the value of the module's `__wasilibc_cwd`.
@@ -151,12 +171,12 @@ impl Guest {
 
     /// Gives a handle the lowest free number.
     pub fn insert(&mut self, handle: Handle) -> Answer<usize> {
-        let fd = self.handles.iter().position(Option::is_none).unwrap_or(self.handles.len());
-        if fd > MAX_FD as usize {
-            return Err(Errno::EMFILE.into());
-        } else if fd == self.handles.len() {
-            self.handles.push(None);
-        }
+        self.insert_from(0, handle)
+    }
+
+    /// Gives a handle the lowest free number that is at least `least`.
+    pub fn insert_from(&mut self, least: u32, handle: Handle) -> Answer<usize> {
+        let fd = (least..=MAX_FD).find(|&fd| self.handle(fd).is_err()).ok_or(Errno::EMFILE)? as usize;
         self.set(fd, Some(handle));
         Ok(fd)
     }
@@ -168,25 +188,30 @@ impl Guest {
         self.databases.follow_locks()
     }
 
-    /// Sets a handle. The process's standard streams follow the guest's, for `/dev/stdout` and so that closing one is
-    /// seen.
-    fn set(&mut self, fd: usize, handle: Option<Handle>) {
+    /// Sets a handle. The process's descriptors follow the guest's, for `/dev/fd`, for children, and so that closing
+    /// one is seen.
+    pub fn set(&mut self, fd: usize, handle: Option<Handle>) {
         match &handle {
-            _ if fd > 2 => {}
+            _ if fd >= self.shared_fds => {}
             Some(Handle::Stream(stream)) => drop(self.p.set_fd(fd as u32, Some(stream.descriptor.clone()))),
             _ => drop(self.p.set_fd(fd as u32, None)),
         }
+        self.closing_on_exec.remove(&(fd as u32));
+        self.handles.resize(self.handles.len().max(fd + 1), None);
         self.handles[fd] = handle;
     }
 
     /// The absolute path that a directory and a name in memory spell.
     pub fn path(&self, memory: &Memory, fd: u32, at: u32, len: u32) -> Answer<Vec<u8>> {
-        let directory = self.directory(fd)?;
-        let path = match memory.path(at, len)? {
+        let given = memory.path(at, len)?;
+        let working = Directory::default();
+        let directory = if fd == WORKING_DIRECTORY { &working } else { self.directory(fd)? };
+        let path = match &given[..] {
             [] => return Err(Errno::ENOENT.into()),
             // This is how a C library names a preopened directory itself.
             b"." if directory.preopened.is_some() => directory.path.clone(),
             path @ [b'/', ..] => path.to_vec(),
+            path if fd == WORKING_DIRECTORY => path::join(&self.p.fs().cwd()?, path),
             path => path::join(&directory.path, path),
         };
         if directory.is_ambiguous {

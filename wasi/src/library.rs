@@ -9,6 +9,8 @@ use std::sync::Arc;
 use hermitsh_kernel::{Errno, Process, Reach, Timestamp, View, path};
 use hermitsh_vfs::{Access, Caller, Entry, Fs, Guards, HostDir, Journal, Snapshot};
 
+use crate::zones::{self, ZONES};
+
 /// A directory of the host that a program may read.
 #[derive(Clone)]
 pub struct Library {
@@ -20,31 +22,33 @@ pub struct Library {
     pub except: &'static str,
 }
 
-/// An opened library: a handle on the program's process whose filesystem holds only the library.
+/// What a program alone sees: a handle on its process whose filesystem holds only its library and the time zones.
 pub struct OpenLibrary {
-    library: Library,
+    library: Option<Library>,
     p: Process,
 }
 
-impl Library {
-    pub(crate) fn open(&self, p: &Process) -> Result<OpenLibrary, Errno> {
+impl OpenLibrary {
+    pub fn new(p: &Process, library: Option<&Library>) -> Result<Self, Errno> {
         let mut files = Snapshot::empty(Timestamp::default());
-        let mount = Entry::mount(Arc::new(HostDir::open(&self.dir, |_| true)?), Access::ReadOnly);
-        files.plant(self.at.as_bytes(), mount, Timestamp::default())?;
+        files.plant(ZONES.as_bytes(), zones::directory(""), Timestamp::default())?;
+        if let Some(Library { dir, at, .. }) = library {
+            let mount = Entry::mount(Arc::new(HostDir::open(dir, |_| true)?), Access::ReadOnly);
+            files.plant(at.as_bytes(), mount, Timestamp::default())?;
+        }
         let fs = Fs::scratch(files, p.system().fs.budget().clone());
         let caller = Unchanging(p.system().guards);
         let mut p = p.placeholder();
         *p.fs_mut() = View::new(Arc::new(fs), Arc::new(caller));
-        Ok(OpenLibrary { library: self.clone(), p })
+        Ok(Self { library: library.cloned(), p })
     }
-}
 
-impl OpenLibrary {
     /// The handle to look an absolute path up with, if the path is the library's.
     pub fn serving(&self, path: &[u8]) -> Option<&Process> {
         let path = path::normalize(b"/", path);
         let is_under = |dir: &str| path::strip(&path, dir.as_bytes()).is_some();
-        (is_under(self.library.at) && !is_under(self.library.except)).then_some(&self.p)
+        let is_librarys = |library: &Library| is_under(library.at) && !is_under(library.except);
+        (is_under(ZONES) || self.library.as_ref().is_some_and(is_librarys)).then_some(&self.p)
     }
 }
 

@@ -1,44 +1,32 @@
 //! One run of a module: its limits, and how it ends.
 
-use std::fmt;
+use std::path::Path;
+use std::sync::Arc;
 
-use hermitsh_kernel::{Charge, Error, Process, Result, Signal, Status, Stop};
-use wasmtime::{ResourceLimiter, Store, Trap, UpdateDeadline};
+use futures_lite::future::{or, yield_now};
+use hermitsh_kernel::{Charge, Error, Metering, Process, Result, Signal, Status, Stop};
+use wasmtime::{InstancePre, ResourceLimiter, SharedMemory, Store, Trap, UpdateDeadline};
 
 use crate::compile::Code;
-use crate::engine::{GUEST_STACK, Ticking};
+use crate::engine::Ticking;
 use crate::guest::Guest;
-use crate::library::Library;
+use crate::library::{Library, OpenLibrary};
+use crate::link::{Context, Departing};
+use crate::program::{Departure, Program, Thread};
+use crate::threaded;
 
 /// The work counted for each epoch. It is more than the meter's quantum, so each epoch checks the clock.
 const EPOCH_WORK: usize = 1 << 20;
 
-/// The error that unwinds the guest, on `proc_exit` or at a limit.
-#[derive(Debug)]
-pub enum GuestExit {
-    Exit(u32),
-    Limit,
-}
-
-impl fmt::Display for GuestExit {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Debug::fmt(self, f)
-    }
-}
-
-impl std::error::Error for GuestExit {}
-
-/// Charges a guest's memory and tables to the budget before they grow.
-pub struct Footprint(pub Charge);
+/// Charges a thread's stack to the budget, and its instance's memory and tables before they grow.
+pub struct Footprint(Charge);
 
 impl Footprint {
     fn grow(&mut self, from: usize, to: usize, most: Option<usize>, unit: usize) -> wasmtime::Result<bool> {
         if most.is_some_and(|most| to > most) {
             return Ok(false);
         }
-        self.0
-            .grow((to - from).saturating_mul(unit))
-            .map_err(|Stop| wasmtime::Error::new(GuestExit::Limit))?;
+        self.0.grow((to - from).saturating_mul(unit)).map_err(|Stop| wasmtime::Error::new(Departing))?;
         Ok(true)
     }
 }
@@ -53,49 +41,104 @@ impl ResourceLimiter for Footprint {
     }
 }
 
+/// Makes the store for one thread.
+pub fn store(code: &Code, thread: Thread, shared: Option<SharedMemory>) -> wasmtime::Result<Store<Context>> {
+    let mut footprint = Footprint(thread.p().meter().charge());
+    footprint.grow(0, code.threads.guest_stack(), None, 1)?;
+    let mut store = Store::new(code.module.engine(), Context { thread, footprint, shared, own: None });
+    store.limiter(|context| &mut context.footprint);
+    store.set_epoch_deadline(1);
+    store.epoch_deadline_callback(|store| {
+        let program = &store.data().thread.program;
+        let meter = program.p.meter();
+        if meter.is_due(EPOCH_WORK) {
+            let meter = meter.clone();
+            return Ok(UpdateDeadline::YieldCustom(1, Box::pin(async move { meter.tick(1).await })));
+        }
+        let state = program.state();
+        let others_wait = state.others + state.launches.len() > 0 || state.alarm.is_some();
+        Ok(if others_wait {
+            UpdateDeadline::YieldCustom(1, Box::pin(yield_now()))
+        } else {
+            UpdateDeadline::Continue(1)
+        })
+    });
+    Ok(store)
+}
+
+/// Says why a thread stopped, given how its entry function ended. `returned` is what returning means.
+pub fn departure(
+    store: &mut Store<Context>,
+    outcome: wasmtime::Result<()>,
+    returned: Departure,
+) -> wasmtime::Result<Departure> {
+    outcome.map(|()| returned).or_else(|error| store.data_mut().thread.departure.take().ok_or(error))
+}
+
+async fn run_alone(
+    code: &Code,
+    linked: &InstancePre<Context>,
+    program: &Arc<Program>,
+) -> wasmtime::Result<Departure> {
+    let mut store = store(code, Thread::new(program, true), None)?;
+    let outcome = async {
+        let instance = linked.instantiate_async(&mut store).await?;
+        let main = instance.get_typed_func::<(), ()>(&mut store, "_start")?;
+        if !code.is_posix {
+            let cwd =
+                instance.get_global(&mut store, "__wasilibc_cwd").and_then(|cwd| cwd.get(&mut store).i32());
+            let entered = program.guest.lock().await.enter(cwd.map(i32::cast_unsigned)).await;
+            entered.map_err(|errno| wasmtime::Error::new(errno).context("the working directory"))?;
+        }
+        main.call_async(&mut store, ()).await
+    };
+    let outcome = outcome.await;
+    departure(&mut store, outcome, Departure::Exit(0))
+}
+
+/// Runs a module as the process `p`. A threaded one starts from `image`, if that is given.
 pub async fn run(
     p: &mut Process,
     code: &Code,
     args: Vec<Vec<u8>>,
     library: Option<&Library>,
+    mut image: Option<&Path>,
 ) -> Result<Status> {
-    let engine = code.module().engine();
-    let _stack = p.meter().charge_if_large(GUEST_STACK)?;
-    let _ticking = Ticking::start(engine).map_err(Error::new)?;
-    let shelf = library.map(|library| library.open(p)).transpose();
+    let ticking = Ticking::start().map_err(Error::new)?;
+    let shelf = (code.is_posix || library.is_some()).then(|| OpenLibrary::new(p, library)).transpose();
     let shelf = shelf.map_err(|errno| Error::about("its library", errno).with_status(126))?;
-    // The store must own the process. A second handle would keep open the pipes that the guest closes.
+    // The guest must own the process. A second handle would keep open the pipes that it closes.
     let placeholder = p.placeholder();
-    let mut store = Store::new(engine, Guest::new(std::mem::replace(p, placeholder), args, shelf));
-    store.limiter(|guest| &mut guest.footprint);
-    store.set_epoch_deadline(1);
-    store.epoch_deadline_callback(|store| {
-        let meter = store.data().p.meter();
-        if !meter.is_due(EPOCH_WORK) {
-            return Ok(UpdateDeadline::Continue(1));
+    let program = Program::new(Guest::new(std::mem::replace(p, placeholder), args, shelf, code.is_posix));
+    let running = async {
+        loop {
+            let outcome = match &code.linked {
+                Some(linked) => run_alone(code, linked, &program).await,
+                None => threaded::run(code, &program, image).await,
+            };
+            if !matches!(outcome, Ok(Departure::Restart)) || image.take().is_none() {
+                return outcome;
+            }
         }
-        let meter = meter.clone();
-        Ok(UpdateDeadline::YieldCustom(1, Box::pin(async move { meter.tick(1).await })))
-    });
-    let outcome = start(&mut store, code).await;
-    let guest = store.into_data();
-    guest.databases.report(&guest.p);
-    *p = guest.p;
+    };
+    let outcome = or(running, program.send_signals()).await;
+    *p = program.guest.lock().await.take_process();
+    drop((program, ticking));
 
-    let Err(error) = outcome else { return Ok(Status::SUCCESS) };
-    match (error.downcast_ref(), error.downcast_ref::<Trap>()) {
-        (Some(GuestExit::Exit(status)), _) => Ok(Status(*status as u8)),
-        (Some(GuestExit::Limit), _) => Err(Stop.into()),
-        (None, Some(trap)) => Err(Error::new(trap.to_string()).with_status(128 + Signal::ABRT.number())),
-        (None, None) => Err(Error::about("cannot run", format_args!("{error:#}")).with_status(126)),
+    match outcome {
+        Ok(Departure::Exit(status)) => Ok(Status(status as u8)),
+        Ok(Departure::Thread | Departure::Restart) => {
+            Err(Error::new("its main thread ended").with_status(126))
+        }
+        Ok(Departure::Exec(command)) => {
+            p.meter().descend()?;
+            Ok(Box::pin(p.exec(command)).await)
+        }
+        Ok(Departure::Limit) => Err(Stop.into()),
+        Err(error) if error.is::<Departing>() => Err(Stop.into()),
+        Err(error) => match error.downcast_ref::<Trap>() {
+            Some(trap) => Err(Error::new(trap.to_string()).with_status(128 + Signal::ABRT.number())),
+            None => Err(Error::about("cannot run", format_args!("{error:#}")).with_status(126)),
+        },
     }
-}
-
-async fn start(store: &mut Store<Guest>, code: &Code) -> wasmtime::Result<()> {
-    let instance = code.instantiate_async(&mut *store).await?;
-    let main = instance.get_typed_func::<(), ()>(&mut *store, "_start")?;
-    let cwd = instance.get_global(&mut *store, "__wasilibc_cwd").and_then(|cwd| cwd.get(&mut *store).i32());
-    let entered = store.data_mut().enter(cwd.map(i32::cast_unsigned)).await;
-    entered.map_err(|errno| wasmtime::Error::new(errno).context("the working directory"))?;
-    main.call_async(store, ()).await
 }

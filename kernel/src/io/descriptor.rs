@@ -129,6 +129,40 @@ impl Descriptor {
         matches!(&self.0.stream, Stream::Pipe(end) if !end.has_reader())
     }
 
+    /// Whether this is an end of a pipe or FIFO.
+    pub fn is_pipe(&self) -> bool {
+        matches!(self.0.stream, Stream::Pipe(_))
+    }
+
+    /// Whether this is a pipe that is empty and whose writers have all closed it.
+    pub fn is_exhausted(&self) -> bool {
+        matches!(&self.0.stream, Stream::Pipe(end) if end.is_exhausted())
+    }
+
+    /// Waits until a read would not.
+    pub async fn readable(&self, p: &Process) -> Result<(), Errno> {
+        match &self.0.stream {
+            Stream::Pipe(end) => poll_fn(|cx| end.poll_readable(cx)).await,
+            Stream::Standard(0) => _ = p.call().standard.read(&mut Vec::new(), 0, None).await?,
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Waits until a pipe has room, or no reader. Anything else is always writable.
+    pub async fn writable(&self) {
+        if let Stream::Pipe(end) = &self.0.stream {
+            poll_fn(|cx| end.poll_writable(cx)).await;
+        }
+    }
+
+    /// Writes what a pipe has room for, which may be nothing, and says how much. A closed pipe raises SIGPIPE.
+    pub async fn write_some(&self, p: &Process, bytes: &[u8]) -> Result<usize, Errno> {
+        p.meter().halt_if_stopped().await;
+        let result = self.write_now(p, bytes);
+        self.finish_write(p, result, result.unwrap_or(0)).await
+    }
+
     /// Whether the descriptor is one of the call's own three streams.
     pub fn is_standard(&self) -> bool {
         matches!(self.0.stream, Stream::Standard(_))
@@ -216,11 +250,16 @@ impl Descriptor {
     /// Writes all of `bytes`. A closed pipe raises SIGPIPE, and `EPIPE` is returned only if the process survives it.
     pub async fn write(&self, p: &Process, bytes: &[u8]) -> Result<(), Errno> {
         let result = self.write_all(p, bytes).await;
-        if result == Err(Errno::EPIPE) {
+        self.finish_write(p, result, bytes.len()).await
+    }
+
+    /// Raises SIGPIPE if a write found no reader, and counts the write's work.
+    async fn finish_write<T>(&self, p: &Process, result: Result<T, Errno>, len: usize) -> Result<T, Errno> {
+        if matches!(result, Err(Errno::EPIPE)) {
             p.meter().0.deliver(Signal::PIPE);
         }
         p.meter().halt_if_stopped().await;
-        p.meter().tick(2 + bytes.len() / 64).await;
+        p.meter().tick(2 + len / 64).await;
         result
     }
 

@@ -118,6 +118,24 @@ impl End {
         state.start < state.buffer.len() || state.open[WRITE] == 0
     }
 
+    /// Whether the pipe is empty and has no writer.
+    pub fn is_exhausted(&self) -> bool {
+        let state = lock(&self.pipe.0);
+        state.start == state.buffer.len() && state.open[WRITE] == 0
+    }
+
+    /// Ready when a read would not wait.
+    pub fn poll_readable(&self, cx: &Context<'_>) -> Poll<()> {
+        if self.is_readable() { Poll::Ready(()) } else { lock(&self.pipe.0).wait(cx) }
+    }
+
+    /// Ready when a write would put something in the pipe, or fail.
+    pub fn poll_writable(&self, cx: &Context<'_>) -> Poll<()> {
+        let mut state = lock(&self.pipe.0);
+        let is_full = state.buffer.len() - state.start > CAPACITY - ATOMIC;
+        if is_full && state.open[READ] > 0 { state.wait(cx) } else { Poll::Ready(()) }
+    }
+
     pub fn poll_read(
         &self,
         cx: &Context<'_>,

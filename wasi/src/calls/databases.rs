@@ -7,9 +7,10 @@ use hermitsh_kernel::{Descriptor, Errno, OpenOptions};
 use hermitsh_vfs::DATABASE_MAGIC;
 
 use super::{EXCLUSIVE, RESERVED};
-use crate::abi::{Answer, Fault, Memory};
+use crate::abi::{Answer, Fault};
 use crate::database::{Database, Part, read_at};
 use crate::guest::{Guest, Handle, Stream};
+use crate::memory::Memory;
 
 /// How long a write with no prior lock waits for the host's readers. This is Python's default timeout for SQLite.
 const READERS_WAIT: Duration = Duration::from_secs(5);

@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use hermitsh_kernel::{Errno, Kind, Metadata, path};
 
-use super::Described;
-use crate::abi::{Answer, Memory, file_type, filestat, times};
+use crate::abi::{Answer, file_type, filestat, times};
 use crate::database::Part;
-use crate::guest::{Directory, Guest, Handle, Listing};
+use crate::guest::{Directory, Guest, Handle, Listing, Stream};
+use crate::memory::Memory;
 
 pub const APPEND: u16 = 1;
 pub const NONBLOCK: u16 = 4;
@@ -26,19 +26,33 @@ impl Guest {
         })
     }
 
-    pub async fn fd_filestat_get(&mut self, m: &mut Memory<'_>, fd: u32, out: u32) -> Answer {
+    /// Describes an open file, and gives its exact size.
+    pub(super) async fn describe_open(&self, fd: u32) -> Answer<(Metadata, u64)> {
         let metadata = self.metadata(fd).await?;
         let size = match self.database_of(fd) {
             Some((database, Part::Main)) => database.size(&self.p).await?,
             _ => self.p.fs().exact_size(&metadata).await?,
         };
-        m.put_words(out, filestat(&metadata, size))?;
+        Ok((metadata, size))
+    }
+
+    /// The path of an open file. Modes and times are set by name, so this fails if the name is now another file's.
+    pub(super) async fn present_path(&self, fd: u32) -> Answer<Vec<u8>> {
         let path = match self.handle(fd)? {
-            Handle::Stream(stream) => stream.path.clone(),
-            Handle::Directory(directory) => Some(directory.path.clone()),
+            Handle::Stream(Stream { path, descriptor, .. }) => {
+                path.as_deref().or(descriptor.written_path()).ok_or(Errno::ENOTSUP)?
+            }
+            Handle::Directory(directory) => &directory.path,
         };
-        self.described = Some(Described { metadata, path });
-        Ok(())
+        if !self.at(path).stat(path).await?.is_same_file(&self.metadata(fd).await?) {
+            return Err(Errno::ESTALE.into());
+        }
+        Ok(path.to_vec())
+    }
+
+    pub async fn fd_filestat_get(&self, m: &mut Memory<'_>, fd: u32, out: u32) -> Answer {
+        let (metadata, size) = self.describe_open(fd).await?;
+        m.put_words(out, filestat(&metadata, size))
     }
 
     /// Rights only describe a descriptor: what a program may do is up to the sandbox.
@@ -93,15 +107,8 @@ impl Guest {
         modified: u64,
         flags: u32,
     ) -> Answer {
-        let path = match self.handle(fd)? {
-            Handle::Stream(stream) => stream.path.as_ref().ok_or(Errno::ENOTSUP)?,
-            Handle::Directory(directory) => &directory.path,
-        };
+        let path = &self.present_path(fd).await?;
         let p = self.at(path);
-        // Times are set by name, and the name may be another file's by now.
-        if !p.stat(path).await?.is_same_file(&self.metadata(fd).await?) {
-            return Err(Errno::ESTALE.into());
-        }
         let [accessed, modified] = times(accessed, modified, flags, p.now())?;
         Ok(p.fs().set_times(path, accessed, modified, true).await?)
     }
@@ -172,17 +179,17 @@ impl Guest {
             Some(listing) if cookie > 0 => listing.clone(),
             _ => Arc::new(self.list(&directory.path).await?),
         };
-        let buffer = m.get_mut(at, len as usize)?;
+        m.check(at, len as usize)?;
         let mut used = 0;
         let entries = listing.entries.iter().zip(1..).skip(cookie.try_into().unwrap_or(usize::MAX));
         for ((name, inode, kind), next) in entries {
             let header = [next, *inode, name.len() as u64 | u64::from(*kind) << 32].map(u64::to_le_bytes);
             let record = [header.as_flattened(), name].concat();
             // A full buffer, with its last record cut, says that there is more.
-            let room = record.len().min(buffer.len() - used);
-            buffer[used..][..room].copy_from_slice(&record[..room]);
+            let room = record.len().min(len as usize - used);
+            m.put(at + used as u32, &record[..room])?;
             used += room;
-            if used == buffer.len() {
+            if used == len as usize {
                 break;
             }
         }

@@ -6,13 +6,11 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 
-use hermitsh_kernel::{Errno, Metadata, Process, lock};
+use hermitsh_kernel::{Metadata, Process, lock};
 
-use crate::abi::{Answer, Fault, Memory};
+use crate::abi::{Answer, Fault};
 use crate::guest::{Guest, Handle};
-
-/// CPython's SQLite locks a file by making a directory named after the file, with this suffix.
-pub const LOCK_SUFFIX: &[u8] = b"\x01lock";
+use crate::memory::Memory;
 
 /// SQLite's levels: for reading, for preparing a write while others read, and for writing.
 pub const SHARED: u32 = 1;
@@ -82,27 +80,5 @@ impl Guest {
             own.level.store(earlier, Relaxed);
         }
         self.databases.follow_locks().and(answer)
-    }
-
-    /// Locks a file exclusively, for a lock directory's `mkdir`. Fails with `EEXIST` if anyone else has a lock on it.
-    pub(super) async fn lock_path(&mut self, path: &[u8]) -> Answer {
-        let own = Lock::new(&self.p, &self.p.stat(path).await?);
-        if self.locked.len() > hermitsh_kernel::MAX_FD as usize {
-            return Err(Errno::EMFILE.into());
-        } else if !own.move_to(EXCLUSIVE, SHARED) {
-            return Err(Errno::EEXIST.into());
-        }
-        // This one lock stands for every level, so on the host it is a reader's until something is written.
-        match self.databases.raise(&self.p, path, &own, SHARED).await {
-            Err(Fault::AGAIN) => return Err(Errno::EEXIST.into()),
-            other => other?,
-        }
-        self.locked.insert(path.to_vec(), own);
-        Ok(())
-    }
-
-    pub(super) fn unlock_path(&mut self, path: &[u8]) -> Answer {
-        self.locked.remove(path).ok_or(Errno::ENOENT)?;
-        self.databases.follow_locks()
     }
 }

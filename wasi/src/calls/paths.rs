@@ -1,19 +1,18 @@
 //! Operations on names.
 
-use hermitsh_kernel::{Errno, OpenOptions};
+use hermitsh_kernel::{Errno, Metadata, OpenOptions};
 
 use super::descriptors::{APPEND, RIGHT_READ, RIGHT_WRITE};
-use super::locks::LOCK_SUFFIX;
-use super::requests::{Described, REQUEST};
-use crate::abi::{Answer, Memory, filestat, times};
+use crate::abi::{Answer, filestat, times};
 use crate::guest::{Directory, Guest, Handle, Stream};
+use crate::memory::Memory;
 
 const FOLLOW: u32 = 1;
 
-const CREATE: u32 = 1;
-const DIRECTORY: u32 = 2;
-const EXCLUSIVE: u32 = 4;
-const TRUNCATE: u32 = 8;
+pub const CREATE: u32 = 1;
+pub const DIRECTORY: u32 = 2;
+pub const EXCLUSIVE: u32 = 4;
+pub const TRUNCATE: u32 = 8;
 
 impl Guest {
     pub async fn path_open(
@@ -29,25 +28,20 @@ impl Guest {
         flags: u32,
         out: u32,
     ) -> Answer {
-        m.get(out, 4)?;
-        let handle = match m.path(at, len)?.strip_prefix(REQUEST) {
-            Some(request) => self.request(fd, request).await?,
-            None => {
-                let mode = self.next_mode.take();
-                self.open(self.path(m, fd, at, len)?, lookup, how, rights, flags as u16, mode).await?
-            }
-        };
+        m.check(out, 4)?;
+        let path = self.path(m, fd, at, len)?;
+        let handle = self.open(path, lookup, how, rights, flags as u16, OpenOptions::READ.mode).await?;
         m.put_u32(out, self.insert(handle)?)
     }
 
-    async fn open(
+    pub(super) async fn open(
         &mut self,
         path: Vec<u8>,
         lookup: u32,
         how: u32,
         rights: u64,
         flags: u16,
-        mode: Option<u32>,
+        mode: u32,
     ) -> Answer<Handle> {
         let write = rights & RIGHT_WRITE != 0 || how & TRUNCATE != 0;
         let mut options = OpenOptions {
@@ -57,7 +51,7 @@ impl Guest {
             create: how & CREATE != 0,
             exclusive: how & CREATE != 0 && how & EXCLUSIVE != 0,
             truncate: how & TRUNCATE != 0,
-            mode: mode.unwrap_or(OpenOptions::READ.mode),
+            mode,
         };
         let may_be_sqlites = lookup & FOLLOW == 0 && how & DIRECTORY == 0;
         let mut is_write_deferred = false;
@@ -87,8 +81,22 @@ impl Guest {
         })
     }
 
+    pub(super) async fn look_up(&self, path: &[u8], follows: bool) -> Answer<Metadata> {
+        if self.databases.hides(path) {
+            return Err(Errno::ENOENT.into());
+        }
+        Ok(if follows { self.at(path).stat(path).await? } else { self.at(path).lstat(path).await? })
+    }
+
+    /// Describes a file, and gives its exact size.
+    pub(super) async fn describe(&self, path: &[u8], follows: bool) -> Answer<(Metadata, u64)> {
+        let metadata = self.look_up(path, follows).await?;
+        let size = self.at(path).fs().exact_size(&metadata).await?;
+        Ok((metadata, size))
+    }
+
     pub async fn path_filestat_get(
-        &mut self,
+        &self,
         m: &mut Memory<'_>,
         fd: u32,
         lookup: u32,
@@ -96,15 +104,8 @@ impl Guest {
         len: u32,
         out: u32,
     ) -> Answer {
-        let path = self.path(m, fd, at, len)?;
-        if self.databases.hides(&path) {
-            return Err(Errno::ENOENT.into());
-        }
-        let p = self.at(&path);
-        let metadata = if lookup & FOLLOW != 0 { p.stat(&path).await? } else { p.lstat(&path).await? };
-        m.put_words(out, filestat(&metadata, p.fs().exact_size(&metadata).await?))?;
-        self.described = Some(Described { metadata, path: Some(path) });
-        Ok(())
+        let (metadata, size) = self.describe(&self.path(m, fd, at, len)?, lookup & FOLLOW != 0).await?;
+        m.put_words(out, filestat(&metadata, size))
     }
 
     pub async fn path_filestat_set_times(
@@ -123,20 +124,14 @@ impl Guest {
         Ok(self.at(&path).fs().set_times(&path, accessed, modified, lookup & FOLLOW != 0).await?)
     }
 
-    pub async fn path_create_directory(&mut self, m: &mut Memory<'_>, fd: u32, at: u32, len: u32) -> Answer {
-        let (mode, path) = (self.next_mode.take().unwrap_or(0o777), self.path(m, fd, at, len)?);
-        match path.strip_suffix(LOCK_SUFFIX) {
-            Some(file) => self.lock_path(file).await,
-            None => Ok(self.at(&path).fs().mkdir(&path, mode).await?),
-        }
+    pub async fn path_create_directory(&self, m: &mut Memory<'_>, fd: u32, at: u32, len: u32) -> Answer {
+        let path = self.path(m, fd, at, len)?;
+        Ok(self.at(&path).fs().mkdir(&path, 0o777).await?)
     }
 
-    pub async fn path_remove_directory(&mut self, m: &mut Memory<'_>, fd: u32, at: u32, len: u32) -> Answer {
+    pub async fn path_remove_directory(&self, m: &mut Memory<'_>, fd: u32, at: u32, len: u32) -> Answer {
         let path = self.path(m, fd, at, len)?;
-        match path.strip_suffix(LOCK_SUFFIX) {
-            Some(file) => self.unlock_path(file),
-            None => Ok(self.at(&path).fs().rmdir(&path).await?),
-        }
+        Ok(self.at(&path).fs().rmdir(&path).await?)
     }
 
     pub async fn path_unlink_file(&mut self, m: &mut Memory<'_>, fd: u32, at: u32, len: u32) -> Answer {
@@ -186,7 +181,7 @@ impl Guest {
         len: u32,
     ) -> Answer {
         let path = self.path(m, fd, at, len)?;
-        Ok(self.at(&path).fs().symlink(m.path(target, target_len)?, &path).await?)
+        Ok(self.at(&path).fs().symlink(&m.path(target, target_len)?, &path).await?)
     }
 
     pub async fn path_readlink(

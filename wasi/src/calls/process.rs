@@ -1,9 +1,15 @@
-//! Arguments, environment, clocks and randomness.
+//! Arguments, environment, clocks, randomness and notices.
 
-use hermitsh_kernel::{Errno, Signal};
+use hermitsh_kernel::{Errno, Notice, NoticeKind, Obstacle, Signal, path};
 
-use crate::abi::{Answer, Memory, nanoseconds};
+use crate::abi::{Answer, nanoseconds};
 use crate::guest::Guest;
+use crate::memory::{CHUNK, Memory};
+
+/// The reason that `proc_refuse` is given for a native extension.
+const NATIVE_CODE: u32 = 1;
+/// How much of a name a notice shows.
+const LONGEST_NAME: usize = 100;
 
 fn size(strings: &[Vec<u8>]) -> usize {
     strings.iter().map(|string| string.len() + 1).sum()
@@ -11,8 +17,8 @@ fn size(strings: &[Vec<u8>]) -> usize {
 
 /// Writes C strings and the array that points to them.
 fn put_strings(m: &mut Memory, strings: &[Vec<u8>], pointers: u32, buffer: u32) -> Answer {
-    m.get(pointers, strings.len() * 4)?;
-    m.get(buffer, size(strings))?;
+    m.check(pointers, strings.len() * 4)?;
+    m.check(buffer, size(strings))?;
     let mut at = buffer as usize;
     for (index, string) in strings.iter().enumerate() {
         m.put_u32(pointers + index as u32 * 4, at)?;
@@ -70,15 +76,27 @@ impl Guest {
     }
 
     pub async fn random_get(&self, m: &mut Memory<'_>, at: u32, len: u32) -> Answer {
-        for chunk in m.get_mut(at, len as usize)?.chunks_mut(64 << 10) {
-            self.p.random(chunk);
+        m.check(at, len as usize)?;
+        for done in (0..len).step_by(CHUNK) {
+            let mut chunk = vec![0; CHUNK.min((len - done) as usize)];
+            self.p.random(&mut chunk);
+            m.put(at + done, &chunk)?;
             self.p.meter().tick(chunk.len() / 64).await;
         }
         Ok(())
     }
 
-    pub async fn sched_yield(&self, _: &mut Memory<'_>) -> Answer {
-        futures_lite::future::yield_now().await;
+    /// Leaves a notice that something is not supported. The words around its name are ours, not the program's.
+    pub async fn proc_refuse(&self, m: &mut Memory<'_>, reason: u32, at: u32, len: u32) -> Answer {
+        let what = m.get(at, LONGEST_NAME.min(len as usize))?;
+        let [program, what] = [path::basename(self.p.name()), &what].map(String::from_utf8_lossy);
+        let what = what.escape_debug().to_string().replace("\\'", "'");
+        let message = match reason {
+            NATIVE_CODE => format!("{program}: {what} is native code, which cannot run in the sandbox"),
+            _ => format!("{program}: {what} is not supported"),
+        };
+        let notice = Notice::new(NoticeKind::Unsupported, message);
+        self.p.notice(self.p.system().advised(notice, Obstacle::NeedsHostProgram));
         Ok(())
     }
 

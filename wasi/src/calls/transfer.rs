@@ -2,47 +2,52 @@
 
 use std::io::SeekFrom;
 
-use hermitsh_kernel::Errno;
+use futures_lite::future::poll_once;
+use hermitsh_kernel::{Descriptor, Errno, Process};
 
 use super::descriptors::NONBLOCK;
-use crate::abi::{Answer, Fault, Memory};
+use crate::abi::{Answer, Fault};
 use crate::guest::Guest;
+use crate::memory::{CHUNK, Memory};
+use crate::program::Thread;
 
-/// The most that is copied between two ticks of the meter.
-const CHUNK: usize = 256 << 10;
+/// Copies out the next bytes to write. Small buffers are joined, so that a line written in two parts stays whole in a
+/// pipe.
+fn gather(m: &Memory, buffers: &mut &[(u32, usize)]) -> Answer<Vec<u8>> {
+    let mut gathered = Vec::new();
+    while let [(at, len), rest @ ..] = buffers
+        && gathered.len() + len <= CHUNK
+    {
+        let bytes = m.get(*at, *len)?;
+        gathered = if gathered.is_empty() { bytes } else { [gathered, bytes].concat() };
+        *buffers = rest;
+    }
+    Ok(gathered)
+}
 
-impl Guest {
-    pub async fn fd_read(&self, m: &mut Memory<'_>, fd: u32, buffers: u32, count: u32, out: u32) -> Answer {
-        let stream = self.stream(fd)?;
-        if let Some((database, part)) = self.database_of(fd) {
-            let total =
-                database.read(&self.p, part, &stream.descriptor, m, m.buffers(buffers, count)?).await?;
-            return m.put_u32(out, total);
-        } else if stream.flags & NONBLOCK != 0 && !stream.descriptor.is_ready(&self.p) {
+impl Thread {
+    pub async fn fd_read(
+        &mut self,
+        m: &mut Memory<'_>,
+        fd: u32,
+        buffers: u32,
+        count: u32,
+        out: u32,
+    ) -> Answer {
+        let (descriptor, flags) = {
+            let guest = self.guest.lock().await;
+            let stream = guest.stream(fd)?;
+            let would_wait = stream.descriptor.can_read() && !stream.descriptor.is_ready(self.p());
+            if !would_wait || m.buffers(buffers, count)?.is_empty() {
+                return guest.read(m, fd, buffers, count, out).await;
+            }
+            (stream.descriptor.clone(), stream.flags)
+        };
+        if flags & NONBLOCK != 0 && !descriptor.probe(self.p()).await {
             return Err(Fault::AGAIN);
         }
-        let (mut total, mut bytes) = (0, Vec::new());
-        'all: for (at, len) in m.buffers(buffers, count)? {
-            for chunk in m.get_mut(at, len)?.chunks_mut(CHUNK) {
-                if total > 0 && !stream.descriptor.is_ready(&self.p) {
-                    break 'all;
-                }
-                let mut filled = 0;
-                // A file gives all that is asked for, and a pipe what it has.
-                while filled < chunk.len() && (filled == 0 || stream.descriptor.is_ready(&self.p)) {
-                    bytes.clear();
-                    match stream.descriptor.read(&self.p, &mut bytes, chunk.len() - filled, None).await {
-                        Err(errno) if total == 0 => return Err(errno.into()),
-                        Ok(0) | Err(_) => break 'all,
-                        Ok(read) => chunk[filled..][..read].copy_from_slice(&bytes),
-                    }
-                    (filled, total) = (filled + bytes.len(), total + bytes.len());
-                }
-                if filled < chunk.len() {
-                    break 'all;
-                }
-            }
-        }
+        let buffers = m.buffers(buffers, count)?;
+        let total = self.wait(read_stream(self.p(), &descriptor, m, buffers)).await??;
         m.put_u32(out, total)
     }
 
@@ -54,30 +59,97 @@ impl Guest {
         count: u32,
         out: u32,
     ) -> Answer {
-        self.prepare_write(fd).await?;
-        self.write(m, fd, buffers, count, out).await
+        let (descriptor, flags) = {
+            let mut guest = self.guest.lock().await;
+            let stream = guest.stream(fd)?;
+            if !stream.descriptor.is_pipe() {
+                guest.prepare_write(fd).await?;
+                return guest.write(m, fd, buffers, count, out).await;
+            }
+            (stream.descriptor.clone(), stream.flags)
+        };
+        let mut total = 0;
+        match self.write_pipe(m, &descriptor, flags, &m.buffers(buffers, count)?, &mut total).await {
+            Err(fault) if total == 0 => Err(fault),
+            _ => m.put_u32(out, total),
+        }
+    }
+
+    /// Writes until all is written or something prevents that, and counts the bytes in `total`.
+    async fn write_pipe(
+        &self,
+        m: &Memory<'_>,
+        pipe: &Descriptor,
+        flags: u16,
+        mut buffers: &[(u32, usize)],
+        total: &mut usize,
+    ) -> Answer {
+        while !buffers.is_empty() {
+            let mut bytes = &gather(m, &mut buffers)?[..];
+            while !bytes.is_empty() {
+                match pipe.write_some(self.p(), bytes).await? {
+                    0 if flags & NONBLOCK != 0 => return Err(Fault::AGAIN),
+                    0 => self.wait(pipe.writable()).await?,
+                    count => (bytes, *total) = (&bytes[count..], *total + count),
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Fills buffers with all that is asked for from a file, and with what there is from a pipe.
+async fn read_stream(
+    p: &Process,
+    descriptor: &Descriptor,
+    m: &mut Memory<'_>,
+    buffers: Vec<(u32, usize)>,
+) -> Answer<usize> {
+    let (mut total, mut bytes) = (0, Vec::new());
+    for (mut at, mut len) in buffers {
+        while len > 0 {
+            bytes.clear();
+            let reading = descriptor.read(p, &mut bytes, len, None);
+            // Once a pipe has given something this must not wait, or a signal could end the call and lose that.
+            let result = if total > 0 && (descriptor.is_pipe() || descriptor.is_standard()) {
+                poll_once(reading).await
+            } else {
+                Some(reading.await)
+            };
+            match result {
+                Some(Err(errno)) if total == 0 => return Err(errno.into()),
+                None | Some(Ok(0) | Err(_)) => return Ok(total),
+                Some(Ok(_)) => m.put(at, &bytes)?,
+            }
+            (at, len, total) = (at.wrapping_add(bytes.len() as u32), len - bytes.len(), total + bytes.len());
+        }
+    }
+    Ok(total)
+}
+
+impl Guest {
+    async fn read(&self, m: &mut Memory<'_>, fd: u32, buffers: u32, count: u32, out: u32) -> Answer {
+        let (descriptor, buffers) = (&self.stream(fd)?.descriptor, m.buffers(buffers, count)?);
+        let total = match self.database_of(fd) {
+            Some((database, part)) => database.read(&self.p, part, descriptor, m, buffers).await?,
+            None => read_stream(&self.p, descriptor, m, buffers).await?,
+        };
+        m.put_u32(out, total)
     }
 
     async fn write(&self, m: &mut Memory<'_>, fd: u32, buffers: u32, count: u32, out: u32) -> Answer {
-        let descriptor = &self.stream(fd)?.descriptor;
+        let (descriptor, buffers) = (&self.stream(fd)?.descriptor, m.buffers(buffers, count)?);
         if let Some((database, part)) = self.database_of(fd) {
-            let total = database.write(&self.p, part, descriptor, m, m.buffers(buffers, count)?).await?;
+            let total = database.write(&self.p, part, descriptor, m, buffers).await?;
             return m.put_u32(out, total);
         }
-        let (mut total, mut gathered) = (0, Vec::new());
-        // Small buffers are joined, so that a line written in two parts stays whole in a pipe.
-        for (at, len) in m.buffers(buffers, count)? {
-            for chunk in m.get(at, len)?.chunks(CHUNK) {
-                if gathered.len() + chunk.len() > CHUNK {
-                    descriptor.write(&self.p, &gathered).await?;
-                    gathered.clear();
-                }
-                gathered.extend_from_slice(chunk);
+        let mut rest = &buffers[..];
+        loop {
+            descriptor.write(&self.p, &gather(m, &mut rest)?).await?;
+            if rest.is_empty() {
+                return m.put_u32(out, buffers.iter().map(|buffer| buffer.1).sum());
             }
-            total += len;
         }
-        descriptor.write(&self.p, &gathered).await?;
-        m.put_u32(out, total)
     }
 
     async fn seek(&self, fd: u32, to: SeekFrom) -> Answer<u64> {
@@ -102,7 +174,7 @@ impl Guest {
         offset: u64,
         out: u32,
     ) -> Answer {
-        self.displaced(fd, offset, self.fd_read(m, fd, at, count, out)).await
+        self.displaced(fd, offset, self.read(m, fd, at, count, out)).await
     }
 
     pub async fn fd_pwrite(

@@ -7,7 +7,8 @@ use hermitsh_kernel::{Descriptor, Process};
 use hermitsh_vfs::DATABASE_MAGIC;
 
 use super::{Database, Part};
-use crate::abi::{Answer, Memory};
+use crate::abi::Answer;
+use crate::memory::Memory;
 
 /// The two bytes of the header that say whether the database is in WAL mode.
 pub const VERSIONS: Range<usize> = 18..20;
@@ -84,7 +85,7 @@ impl Database {
     ) -> Answer<usize> {
         let (start, mut total) = (stream.seek(p, SeekFrom::Current(0)).await?, 0);
         for (at, len) in buffers {
-            let (offset, out) = (start + total as u64, m.get_mut(at, len)?);
+            let (offset, out) = (start + total as u64, &mut vec![0; len][..]);
             let count = match part {
                 Part::Main => self.read_pages(p, offset, out).await?,
                 _ => read_at(p, stream, offset, out).await?,
@@ -98,6 +99,7 @@ impl Database {
                     p.random(out);
                 }
             }
+            m.put(at, &out[..count])?;
             total += count;
             if count < len {
                 break;

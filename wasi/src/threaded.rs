@@ -1,0 +1,158 @@
+//! Runs a program that has threads: an instance of the module for each, all over one memory, taking turns.
+//!
+//! A turn ends when the thread waits, or at an epoch. The module keeps its thread-local variables in one section, and
+//! each thread's copy is swapped in for its turn. So the code needs no atomic instructions.
+#![allow(clippy::disallowed_methods, clippy::disallowed_types)]
+
+use std::fs::File;
+use std::future::poll_fn;
+use std::path::Path;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::Poll;
+
+use hermitsh_kernel::{BoxFuture, Stop};
+use wasmtime::{Error, Instance, InstancePre, MemoryType, SharedMemory, Store, Val};
+
+use crate::abi::PAGE;
+use crate::compile::Code;
+use crate::linear::map_image;
+use crate::link::{Context, Departing};
+use crate::memory::Memory;
+use crate::program::{Departure, Launch, Program, Thread};
+use crate::run::{departure, store};
+
+/// What the linker's start function leaves in the last word of the data once it has filled the memory. With 1 there,
+/// a new instance would wait for ever, and no limit could end that.
+const FILLED: u32 = 2;
+
+/// A thread other than the main one.
+struct Other<'a> {
+    future: BoxFuture<'a, wasmtime::Result<Departure>>,
+    /// Its thread-local variables, between its turns.
+    locals: Vec<u8>,
+    runs_handlers: bool,
+}
+
+/// What is needed to start more threads.
+struct Factory<'a> {
+    code: &'a Code,
+    program: &'a Arc<Program>,
+    linked: InstancePre<Context>,
+    memory: SharedMemory,
+    /// The address and size of the thread-local variables.
+    locals: (u32, usize),
+    data_end: u32,
+}
+
+fn new_memory(code: &Code, program: &Program, image: Option<&Path>) -> wasmtime::Result<SharedMemory> {
+    let wanted = code.module.imports().find_map(|import| import.ty().memory().cloned());
+    let wanted = wanted.ok_or_else(|| Error::msg("it imports no memory"))?;
+    // The error's own words could name a path of the host.
+    let unreadable = |error: std::io::Error| Error::msg(format!("cannot read its image: {}", error.kind()));
+    let image = image.map(File::open).transpose().map_err(unreadable)?;
+    let saved =
+        image.as_ref().map(File::metadata).transpose().map_err(unreadable)?.map(|found| found.len() as usize);
+    let pages = (wanted.minimum() as usize).max(saved.unwrap_or(0).div_ceil(PAGE));
+    if saved.is_some_and(|size| size != pages * PAGE) {
+        return Err(Error::msg("its image is damaged"));
+    }
+    let mut charge = program.p.meter().charge();
+    program.state().shared_memory = None;
+    charge.set(pages * PAGE).map_err(|Stop| Error::new(Departing))?;
+    program.state().shared_memory = Some(charge);
+    let most = wanted.maximum().unwrap_or_default() as u32;
+    let memory = SharedMemory::new(code.module.engine(), MemoryType::shared(most.min(pages as u32), most))?;
+    if let Some(image) = image {
+        map_image(&memory, &image, memory.data_size().min(pages * PAGE)).map_err(unreadable)?;
+    }
+    Ok(memory)
+}
+
+fn address(store: &mut Store<Context>, instance: &Instance, name: &str) -> wasmtime::Result<u32> {
+    let value = instance.get_global(&mut *store, name).and_then(|global| global.get(store).i32());
+    value.map(i32::cast_unsigned).ok_or_else(|| Error::msg(format!("it does not export {name}")))
+}
+
+impl Factory<'_> {
+    async fn run_other(&self, Launch { stack, argument }: Launch) -> wasmtime::Result<Departure> {
+        let mut store = store(self.code, Thread::new(self.program, false), Some(self.memory.clone()))?;
+        if Memory(&mut self.memory.clone()).get_u32(self.data_end.wrapping_sub(4)) != Ok(FILLED) {
+            return Err(Error::msg("its memory is damaged"));
+        }
+        // A new deadline, so that no other thread has a turn between that check and the start function's.
+        store.set_epoch_deadline(u32::MAX.into());
+        let instance = self.linked.instantiate_async(&mut store).await?;
+        store.set_epoch_deadline(1);
+        let pointer = instance.get_global(&mut store, "__stack_pointer");
+        pointer
+            .ok_or_else(|| Error::msg("it has no stack"))?
+            .set(&mut store, Val::I32(stack.cast_signed()))?;
+        let entry = instance.get_typed_func::<u32, ()>(&mut store, "run_thread")?;
+        let outcome = entry.call_async(&mut store, argument).await;
+        departure(&mut store, outcome, Departure::Thread)
+    }
+
+    fn launch(&self, launch: Launch) -> Other<'_> {
+        let runs_handlers = launch.argument == 0;
+        Other { future: Box::pin(self.run_other(launch)), locals: vec![0; self.locals.1], runs_handlers }
+    }
+
+    /// Exchanges the thread-local variables in the memory with `locals`.
+    fn swap(&self, locals: &mut Vec<u8>) {
+        let mut memory = self.memory.clone();
+        let mut memory = Memory(&mut memory);
+        if let Ok(present) = memory.get(self.locals.0, self.locals.1) {
+            let _ = memory.put(self.locals.0, &std::mem::replace(locals, present));
+        }
+    }
+}
+
+pub async fn run(code: &Code, program: &Arc<Program>, image: Option<&Path>) -> wasmtime::Result<Departure> {
+    let memory = new_memory(code, program, image)?;
+    let mut store = store(code, Thread::new(program, true), Some(memory.clone()))?;
+    let mut linker = code.threads.linker().map_err(Error::msg)?.clone();
+    let linked = linker.define(&store, "env", "memory", memory.clone())?.instantiate_pre(&code.module)?;
+    let instance = linked.instantiate_async(&mut store).await?;
+    let start = address(&mut store, &instance, "__start_per_thread")?;
+    let locals = (start, address(&mut store, &instance, "__stop_per_thread")?.saturating_sub(start) as usize);
+    let data_end = address(&mut store, &instance, "__data_end")?;
+    let factory = Factory { code, program, linked, memory, locals, data_end };
+
+    let entry = instance.get_typed_func::<(), ()>(&mut store, "_start")?;
+    let mut main = pin!(async {
+        let outcome = entry.call_async(&mut store, ()).await;
+        departure(&mut store, outcome, Departure::Exit(0))
+    });
+    let mut others: Vec<Other> = Vec::new();
+    poll_fn(|cx| {
+        if let Poll::Ready(outcome) = main.as_mut().poll(cx) {
+            return Poll::Ready(outcome);
+        }
+        // A signal that is still pending has found the main thread busy.
+        let stack = program.state().handler_stack;
+        if stack != 0
+            && program.p.pending_signal().is_some()
+            && !others.iter().any(|other| other.runs_handlers)
+        {
+            others.push(factory.launch(Launch { stack, argument: 0 }));
+        }
+        let mut index = 0;
+        loop {
+            let mut state = program.state();
+            others.extend(state.launches.drain(..).map(|launch| factory.launch(launch)));
+            state.others = others.len();
+            drop(state);
+            let Some(other) = others.get_mut(index) else { return Poll::Pending };
+            factory.swap(&mut other.locals);
+            let poll = other.future.as_mut().poll(cx);
+            factory.swap(&mut other.locals);
+            match poll {
+                Poll::Pending => index += 1,
+                Poll::Ready(Ok(Departure::Thread)) => drop(others.remove(index)),
+                Poll::Ready(outcome) => return Poll::Ready(outcome),
+            }
+        }
+    })
+    .await
+}
