@@ -1,6 +1,7 @@
 //! The real python3, sqlite3 and js. `scripts/test-runtimes` installs what these tests need, and runs them.
 //!
-//! The first run fetches, builds and compiles the runtimes, under `target/tmp`.
+//! The first run fetches, builds and compiles the runtimes, under `target/tmp`. To skip that, name a directory of
+//! ready runtimes in `HERMITSH_TEST_RUNTIMES`.
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod js;
@@ -20,6 +21,9 @@ const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 fn builder() -> Builder {
     static INSTALL: Once = Once::new();
     let [data, cache] = ["data", "cache"].map(|name| Path::new(SCRATCH).join(name));
+    if let Some(ready) = std::env::var_os("HERMITSH_TEST_RUNTIMES") {
+        return Sandbox::builder().wasi(Wasi::new().runtimes(ready).cache(cache.join("hermitsh")));
+    }
     INSTALL.call_once(|| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_hermitsh"));
         command.env("XDG_DATA_HOME", &data).env("XDG_CACHE_HOME", &cache);
