@@ -46,6 +46,14 @@ impl Wasi {
     #[doc(hidden)]
     pub const EDITION: &str = "edition-3";
 
+    /// The directory, beside the runtimes, of the Python packages that every sandbox has.
+    #[doc(hidden)]
+    pub const PACKAGES: &str = "python3-packages";
+
+    /// The directory, beside the runtimes, that `hermitsh install` works in.
+    #[doc(hidden)]
+    pub const STAGING: &str = ".installing";
+
     /// No programs, and no cache.
     pub fn new() -> Self {
         Self::default()
@@ -122,7 +130,8 @@ pub(crate) fn mounted(dir: &Path, mounts: &[HostDirectory]) -> Vec<Vec<u8>> {
     let real = dir
         .ancestors()
         .find_map(|there| Some(there.canonicalize().ok()?.join(dir.strip_prefix(there).ok()?)));
-    let places = RUNTIMES.iter().filter_map(|(_, module, ..)| Some(real.as_ref()?.join(module)));
+    let names = RUNTIMES.iter().map(|(_, module, ..)| module).chain([&Wasi::PACKAGES, &Wasi::STAGING]);
+    let places = names.filter_map(|name| Some(real.as_ref()?.join(name)));
     let in_mounts = |place: PathBuf| {
         mounts.iter().filter_map(move |mount| match path::strip(place.as_os_str().as_bytes(), &mount.path) {
             Some(inner) => Some(path::normalize(&mount.at, inner)),

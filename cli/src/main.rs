@@ -82,13 +82,12 @@ fn run(options: &Options) -> Result<u8, Failure> {
                 .map(|()| 0);
         }
         #[cfg(not(feature = "wasi"))]
-        Action::Install(names) => {
-            return Err(Failure::needs_feature(&format!("install {}", names.join(" ")), "wasi"));
+        Action::Install(install) => {
+            return Err(Failure::needs_feature(&format!("install {}", install.names.join(" ")), "wasi"));
         }
         #[cfg(feature = "wasi")]
-        Action::Install(names) => {
-            return install::run(names, options.wasi.runtimes_dir().as_deref(), options.from.as_deref())
-                .map(|()| 0);
+        Action::Install(install) => {
+            return install::run(install, options.wasi.runtimes_dir().as_deref()).map(|()| 0);
         }
         Action::Stdin => Box::new(Sandbox::exec_stdin),
         Action::Inline(script) => Box::new(|sandbox| sandbox.exec(script.as_bytes())),

@@ -22,14 +22,14 @@ Usage: hermitsh [OPTIONS] [-c SCRIPT | FILE] [ARG]...
        hermitsh [OPTIONS] schema [COMMAND]
        hermitsh [OPTIONS] mcp
        hermitsh skill [--install[=DIR]]
-       hermitsh install [--from ARCHIVE] python3|sqlite3|js...
+       hermitsh install [OPTIONS] [python3|sqlite3|js]...
 
 With no script, it is read from standard input; on a terminal, that is a REPL. ARGs are $1 and on.
 `status` lists the changes that wait in a state, `diff` prints them as a patch, `apply` merges them into
 the root and `discard` drops them. Without --state, they use the one that `mcp` keeps for the root.
 `schema` prints the commands, or one command's options, as JSON. `mcp` serves the sandbox as one bash
 tool, over standard input and output. `skill` prints a guide for agents, or installs it in this project.
-`install` fetches or builds a runtime, which is then a command of every sandbox.
+`install` builds a runtime from source, with a compiler that it fetches; it is then a command of every sandbox.
 
 Files:
   --root DIR                   the directory to show at /home/user/project (default: .)
@@ -79,6 +79,11 @@ WASI programs:
   --runtimes DIR               where runtimes are installed (default: ~/.local/share/hermitsh)
   --no-runtimes                use none
 
+Installing:
+  --python-package NAME        add a pure-Python package to every sandbox: a pip requirement, or a wheel
+  --to FILE                    also write a finished archive, for other machines
+  --from PATH                  take a finished archive, or sources fetched by hand: a file, or a directory
+
 Limits:
   --timeout SECONDS            default 60
   --max-memory SIZE            default 1G; a SIZE is bytes, or ends in K, M or G
@@ -106,9 +111,18 @@ pub enum Action {
     Skill,
     /// `skill --install`, with the directory if one is named.
     InstallSkill(Option<PathBuf>),
-    Install(Vec<String>),
+    Install(InstallOptions),
     Help,
     Version,
+}
+
+#[derive(Clone, Default)]
+#[cfg_attr(not(feature = "wasi"), allow(dead_code))]
+pub struct InstallOptions {
+    pub names: Vec<String>,
+    pub from: Vec<PathBuf>,
+    pub to: Option<PathBuf>,
+    pub packages: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -154,7 +168,6 @@ pub struct Options {
     side: Option<Side>,
     audit: Option<PathBuf>,
     pub wasi: WasiOptions,
-    pub from: Option<PathBuf>,
     yes: bool,
     read_only: bool,
     writable: Vec<String>,
@@ -278,8 +291,14 @@ impl Options {
                 Long("allow-wasm") => self.wasi.runs_files = true,
                 Long("runtimes") => self.wasi.runtimes = Some(parser.value()?.into()),
                 Long("no-runtimes") => self.wasi.no_runtimes = true,
-                Long("from") if matches!(self.action, Action::Install(_)) => {
-                    self.from = Some(parser.value()?.into());
+                Long("from") if let Action::Install(install) = &mut self.action => {
+                    install.from.push(parser.value()?.into());
+                }
+                Long("to") if let Action::Install(install) = &mut self.action => {
+                    install.to = Some(parser.value()?.into());
+                }
+                Long("python-package") if let Action::Install(install) = &mut self.action => {
+                    install.packages.push(parser.value()?.string()?);
                 }
                 Long("timeout") => self.limits.time = parser.value()?.parse_with(seconds)?,
                 Long("max-memory") => self.limits.memory = parser.value()?.parse_with(size)?,
@@ -321,8 +340,10 @@ impl Options {
                     Action::Mcp | Action::Skill | Action::InstallSkill(_) => {
                         return Err(Value(word).unexpected().into());
                     }
-                    Action::Stdin if word == "install" => self.action = Action::Install(Vec::new()),
-                    Action::Install(names) => names.push(word.string()?),
+                    Action::Stdin if word == "install" => {
+                        self.action = Action::Install(InstallOptions::default())
+                    }
+                    Action::Install(install) => install.names.push(word.string()?),
                     Action::Schema(name) => *name = format!("{name} {}", word.string()?).trim().into(),
                     action => {
                         match action {

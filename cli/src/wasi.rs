@@ -25,10 +25,16 @@ fn own_dir(variable: &str, default: &str) -> Option<PathBuf> {
     Some(given.or_else(|| Some(std::env::home_dir()?.join(default)))?.join("hermitsh"))
 }
 
+/// Where compiled code and downloads are kept.
+#[cfg(feature = "wasi")]
+pub fn cache_dir() -> Option<PathBuf> {
+    own_dir("XDG_CACHE_HOME", ".cache")
+}
+
 /// Settings with no programs yet, which keep compiled code in the user's cache directory.
 #[cfg(feature = "wasi")]
 pub fn cached() -> Wasi {
-    own_dir("XDG_CACHE_HOME", ".cache").into_iter().fold(Wasi::new(), Wasi::cache)
+    cache_dir().into_iter().fold(Wasi::new(), Wasi::cache)
 }
 
 #[cfg(not(feature = "wasi"))]
