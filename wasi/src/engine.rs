@@ -14,7 +14,10 @@ use wasmtime::{Config, Engine, Linker};
 
 use crate::link::{Context, link};
 
-/// What a fiber has beyond the guest's stack. The embedder's loaders, backends and sinks are polled on it.
+/// The native stack that a thread's own frames may fill. QuickJS and CPython each take up to 8 MiB of it before their
+/// own checks end a recursion, and the size of a frame depends on the compilers, so there is room to spare.
+pub const GUEST_STACK: usize = 12 << 20;
+/// What a fiber has beyond that. The embedder's loaders, backends and sinks are polled on it.
 const HOST_STACK: usize = 2 << 20;
 const PERIOD: Duration = Duration::from_millis(1);
 /// With less address space than this, memories do not get the 4 GiB each that spares them checks of their bounds.
@@ -32,19 +35,10 @@ pub enum Threads {
 static LINKERS: [OnceLock<wasmtime::Result<Linker<Context>>>; 2] = [const { OnceLock::new() }; 2];
 
 impl Threads {
-    /// The native stack that a thread's own frames may fill. QuickJS takes about 8 MiB of it before its own check
-    /// throws a RangeError, and the size of a frame depends on the compilers, so there is room to spare.
-    pub(crate) fn guest_stack(self) -> usize {
-        match self {
-            Self::Refused => 12 << 20,
-            Self::Allowed => 8 << 20,
-        }
-    }
-
     fn config(self) -> Config {
         let mut config = Config::new();
-        config.epoch_interruption(true).max_wasm_stack(self.guest_stack());
-        config.async_stack_size(self.guest_stack() + HOST_STACK);
+        config.epoch_interruption(true).max_wasm_stack(GUEST_STACK);
+        config.async_stack_size(GUEST_STACK + HOST_STACK);
         config.generate_address_map(false).native_unwind_info(false).wasm_backtrace_max_frames(None);
         config.wasm_memory64(false).wasm_multi_memory(false);
         config.wasm_threads(self == Self::Allowed).shared_memory(self == Self::Allowed);

@@ -8,7 +8,6 @@
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use hermitsh_kernel::{Descriptor, Errno, LastingCharge, MAX_FD, Notice, NoticeKind, Process, Stop, path};
 
@@ -17,6 +16,7 @@ use crate::calls::Lock;
 use crate::database::Databases;
 use crate::library::OpenLibrary;
 use crate::memory::Memory;
+use crate::usage::Usage;
 
 /// The descriptor that stands for the working directory in a call that takes a path, as `AT_FDCWD` does.
 const WORKING_DIRECTORY: u32 = -100_i32 as u32;
@@ -24,7 +24,7 @@ const WORKING_DIRECTORY: u32 = -100_i32 as u32;
 pub struct Guest {
     pub p: Process,
     pub args: Vec<Vec<u8>>,
-    pub started: Duration,
+    pub usage: Arc<Usage>,
     /// The address of the C library's pointer to the working directory, and what it is to point to.
     pub cwd: Option<(u32, Vec<u8>)>,
     pub closing_on_exec: BTreeSet<u32>,
@@ -91,7 +91,7 @@ impl Guest {
         let last = (3..shared_fds).rfind(|&fd| p.fd(fd).is_ok()).unwrap_or(2);
         Self {
             args,
-            started: p.monotonic(),
+            usage: Arc::default(),
             cwd: None,
             closing_on_exec: BTreeSet::new(),
             databases: Databases::default(),
@@ -107,12 +107,13 @@ impl Guest {
         Ok(Self {
             p: self.p.fork()?,
             args: Vec::new(),
+            usage: self.usage.clone(),
             cwd: None,
             closing_on_exec: self.closing_on_exec.clone(),
             databases: Databases::default(),
             handles: self.handles.clone(),
             shelf: self.shelf.clone(),
-            ..*self
+            shared_fds: self.shared_fds,
         })
     }
 

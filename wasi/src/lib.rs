@@ -26,6 +26,7 @@ mod memory;
 mod program;
 mod run;
 mod threaded;
+mod usage;
 mod zones;
 
 pub use cache::CACHE_SUFFIX;

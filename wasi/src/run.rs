@@ -8,7 +8,7 @@ use hermitsh_kernel::{Charge, Error, Metering, Process, Result, Signal, Status, 
 use wasmtime::{InstancePre, ResourceLimiter, SharedMemory, Store, Trap, UpdateDeadline};
 
 use crate::compile::Code;
-use crate::engine::Ticking;
+use crate::engine::{GUEST_STACK, Ticking};
 use crate::guest::Guest;
 use crate::library::{Library, OpenLibrary};
 use crate::link::{Context, Departing};
@@ -44,7 +44,8 @@ impl ResourceLimiter for Footprint {
 /// Makes the store for one thread.
 pub fn store(code: &Code, thread: Thread, shared: Option<SharedMemory>) -> wasmtime::Result<Store<Context>> {
     let mut footprint = Footprint(thread.p().meter().charge());
-    footprint.grow(0, code.threads.guest_stack(), None, 1)?;
+    // The installed Python lets its other threads recurse a third as deeply as the main one.
+    footprint.grow(0, GUEST_STACK / if thread.is_main { 1 } else { 3 }, None, 1)?;
     let mut store = Store::new(code.module.engine(), Context { thread, footprint, shared, own: None });
     store.limiter(|context| &mut context.footprint);
     store.set_epoch_deadline(1);
@@ -121,7 +122,8 @@ pub async fn run(
             }
         }
     };
-    let outcome = or(running, program.send_signals()).await;
+    let usage = program.guest.lock().await.usage.clone();
+    let outcome = usage.count(&program.p, or(running, program.send_signals())).await;
     *p = program.guest.lock().await.take_process();
     drop((program, ticking));
 

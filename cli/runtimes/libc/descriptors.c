@@ -3,6 +3,7 @@
 #include "kernel.h"
 
 #include <dirent.h>
+#include <pty.h>
 #include <sys/file.h>
 #include <sys/ioctl.h>
 
@@ -147,6 +148,10 @@ long sys_ioctl(int fd, int request, int *argument) {
     }
     TRY(close_on_exec(fd, KEEP));
     return request == FIONREAD ? refuse("ioctl's FIONREAD", ENOTTY) : -ENOTTY;
+}
+
+int openpty(int *controller, int *terminal, char *name, const struct termios *settings, const struct winsize *size) {
+    return errno = -refuse("a pseudo-terminal", ENOSYS), -1;
 }
 
 long sys_ftruncate(int fd, int64_t size) { return size < 0 ? -EINVAL : from_wasi(host_fd_filestat_set_size(fd, size)); }

@@ -114,6 +114,12 @@ long sys_chmod(int dir, const char *path, mode_t mode) {
     return from_wasi(host_file_set_mode(dir, SUBJECT(path), mode));
 }
 
+long sys_chmod_no_follow(int dir, const char *path, mode_t mode) {
+    Status found;
+    TRY(describe(dir, path, AT_SYMLINK_NOFOLLOW, &found));
+    return S_ISLNK(found.mode) ? -EOPNOTSUPP : sys_chmod(dir, path, mode);
+}
+
 /* The one user can give a file only to the owner that it has. */
 long sys_chown(int dir, const char *path, uid_t user, gid_t group, int flags) {
     Status found;

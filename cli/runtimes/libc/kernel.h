@@ -83,6 +83,7 @@ long sys_link(int dir, const char *path, int new_dir, const char *new_path, int 
 long sys_symlink(const char *target, int dir, const char *path);
 long sys_readlink(int dir, const char *path, char *buffer, size_t size);
 long sys_chmod(int dir, const char *path, mode_t mode);
+long sys_chmod_no_follow(int dir, const char *path, mode_t mode);
 long sys_chown(int dir, const char *path, uid_t user, gid_t group, int flags);
 long sys_utimens(int dir, const char *path, const Time times[2], int flags);
 long sys_truncate(const char *path, int64_t size);

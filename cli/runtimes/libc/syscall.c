@@ -45,7 +45,7 @@ static long sys_uname(struct utsname *out) {
     return 0;
 }
 
-/* Processor time is not counted, so it is the time since the program started. */
+/* The time of children is not counted. */
 static long sys_getrusage(int who, long *out) {
     uint64_t used = who == RUSAGE_CHILDREN ? 0 : now(CLOCK_PROCESS_CPUTIME_ID);
     memset(out, 0, 18 * sizeof *out);
@@ -111,6 +111,7 @@ long hermitsh_syscall(long number, long a, long b, long c, long d, long e, long 
     case SYS_readlinkat: return sys_readlink(a, b, c, d);
     case SYS_fchmod: return sys_chmod(a, NULL, b);
     case SYS_fchmodat: return sys_chmod(a, b, c);
+    case SYS_fchmodat2: return sys_chmod_no_follow(a, b, c);
     case SYS_fchown: return sys_chown(a, NULL, b, c, 0);
     case SYS_fchownat: return sys_chown(a, b, c, d, e);
     case SYS_utimensat: return sys_utimens(a, b, c, d);
@@ -163,7 +164,8 @@ long hermitsh_syscall(long number, long a, long b, long c, long d, long e, long 
     case SYS_futex: return sys_futex(a, b, c, d);
     case SYS_exit: sys_exit_thread();
     case SYS_sched_yield: return from_wasi(host_sched_yield());
-    case SYS_sched_getaffinity: return sys_getaffinity(b, c);
+    case SYS_sched_getaffinity: return a < 0 ? -ESRCH : sys_getaffinity(b, c);
+    case SYS_sched_setaffinity: return a < 0 ? -ESRCH : b && *(char *)c & 1 ? 0 : -EINVAL;
 
     case SYS_clock_gettime: return sys_clock_gettime(a, b);
     case SYS_clock_getres: return sys_clock_gettime(a, b) ?: (*(Time *)b = (Time){0, 1}, 0);

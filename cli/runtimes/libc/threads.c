@@ -3,13 +3,14 @@
 
 #include "kernel.h"
 
+#include <semaphore.h>
 #include <stdarg.h>
 
 #include "libc.h"
 #include "pthread_impl.h"
 
 /* Nothing guards the end of a stack in memory, so it is large enough for the deepest recursion that CPython allows. */
-#define THREAD_STACK (4 << 20)
+#define THREAD_STACK (3 << 20)
 
 typedef struct {
     int (*function)(void *);
@@ -90,6 +91,22 @@ hidden void __unmapself(void *start, size_t size) {
     abandoned = start;
     sys_exit_thread();
 }
+
+/* A named semaphore is this process's alone. That is enough for `multiprocessing`'s locks and pools of threads. */
+sem_t *sem_open(const char *name, int flags, ...) {
+    if (!(flags & O_CREAT)) return errno = -refuse("a semaphore that processes share", ENOSYS), SEM_FAILED;
+    va_list more;
+    va_start(more, flags);
+    va_arg(more, mode_t);
+    unsigned value = va_arg(more, unsigned);
+    va_end(more);
+    sem_t *semaphore = malloc(sizeof *semaphore);
+    return semaphore && !sem_init(semaphore, false, value) ? semaphore : (free(semaphore), SEM_FAILED);
+}
+
+int sem_close(sem_t *semaphore) { return free(semaphore), 0; }
+
+int sem_unlink(const char *name) { return 0; }
 
 long sys_futex(int *word, int operation, int value, const Time *timeout) {
     switch (operation & ~FUTEX_PRIVATE) {

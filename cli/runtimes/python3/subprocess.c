@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <signal.h>
 
+#include "pycore_interp.h"
 #include "runtime.h"
 
 typedef struct {
@@ -31,9 +32,9 @@ static PyObject *encode_all(PyObject *sequence, char ***strings) {
 /* Reads `pass_fds` into a set. */
 static int read_kept_fds(PyObject *numbers, fd_set *kept) {
     FD_ZERO(kept);
-    for (Py_ssize_t i = 0; i < PyTuple_GET_SIZE(numbers); i++) {
-        long fd = PyLong_AsLong(PyTuple_GET_ITEM(numbers, i));
-        if (fd < 0 || fd >= FD_SETSIZE) return PyErr_SetString(PyExc_ValueError, "bad value(s) in fds_to_keep"), -1;
+    for (long i = 0, fd, last = -1; i < PyTuple_GET_SIZE(numbers); i++, last = fd) {
+        fd = PyLong_AsLong(PyTuple_GET_ITEM(numbers, i));
+        if (fd <= last || fd >= FD_SETSIZE) return PyErr_SetString(PyExc_ValueError, "bad value(s) in fds_to_keep"), -1;
         FD_SET(fd, kept);
     }
     return 0;
@@ -116,6 +117,9 @@ static PyObject *fork_exec(PyObject *module, PyObject *words) {
                           &child[1], &parent[2], &child[2], &report_fds[0], &report_fds[1], &r.restores_signals,
                           &r.leads_session, &r.process_group, &r.group, &r.groups, &r.user, &r.umask, &r.preexec, &unused)) {
         return NULL;
+    }
+    if (r.preexec != Py_None && PyInterpreterState_Get()->finalizing) {
+        return PyErr_Format(PyExc_PythonFinalizationError, "preexec_fn not supported at interpreter shutdown");
     }
     fd_set kept;
     char **paths = NULL, **arguments = NULL, **environment = NULL;

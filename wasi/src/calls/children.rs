@@ -7,7 +7,7 @@ use std::future::poll_fn;
 use std::sync::Arc;
 use std::task::Poll;
 
-use hermitsh_kernel::{Child, Errno, Exit, Limit, Pid, Process, Status, USER_ID};
+use hermitsh_kernel::{Child, DEFAULT_PATH, Errno, Exit, Limit, Pid, Process, Status, USER_ID, path};
 
 use crate::abi::{Answer, Fault};
 use crate::guest::Guest;
@@ -90,7 +90,16 @@ impl Thread {
             Some((name, value))
         });
         let mut guest = self.guest.lock_arc().await;
-        let command = guest.p.load(&m.path(at, len)?, m.strings(arguments)?).await?;
+        let (p, path) = (&guest.p, m.path(at, len)?);
+        // `execvp` tries each directory in turn, and a miss on the way to a command deserves no notice.
+        if let Err(errno) = p.lstat(&path).await
+            && p.search_path(path::basename(&path), p.env().get("PATH").unwrap_or(DEFAULT_PATH))
+                .await
+                .is_some()
+        {
+            return Err(errno.into());
+        }
+        let command = p.load(&path, m.strings(arguments)?).await?;
         *guest.p.env_mut() = pairs.collect();
         drop(guest);
         if self.is_making_child() {

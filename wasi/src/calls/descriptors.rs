@@ -21,6 +21,13 @@ const ALL_RIGHTS: u64 = (1 << 28) - 1;
 impl Guest {
     async fn metadata(&self, fd: u32) -> Answer<Metadata> {
         Ok(match self.handle(fd)? {
+            // The kernel describes an open FIFO as a pipe with no name.
+            Handle::Stream(Stream { descriptor, path: Some(path), .. })
+                if descriptor.is_pipe()
+                    && let Ok(found @ Metadata { kind: Kind::Fifo, .. }) = self.p.stat(path).await =>
+            {
+                found
+            }
             Handle::Stream(stream) => stream.descriptor.metadata(&self.p).await?,
             Handle::Directory(Directory { path, .. }) => self.at(path).stat(path).await?,
         })

@@ -56,12 +56,12 @@ impl Guest {
         put_strings(m, &self.environ(), pointers, buffer)
     }
 
-    /// Processor time is not counted, so those two clocks give the time since the program started.
+    /// Both clocks of processor time give that of the whole program.
     pub(super) fn clock(&self, clock: u32) -> Answer<u64> {
         match clock {
             0 => Ok(nanoseconds(self.p.now())),
             1 => Ok(self.p.monotonic().as_nanos() as u64),
-            2 | 3 => Ok(self.p.monotonic().saturating_sub(self.started).as_nanos() as u64),
+            2 | 3 => Ok(self.usage.total(&self.p).as_nanos() as u64),
             _ => Err(Errno::EINVAL.into()),
         }
     }

@@ -48,6 +48,7 @@
 /* What the Makefile would pass. */
 #define _PYTHONFRAMEWORK ""
 #define ABIFLAGS ""
+#define COMPILER "[Clang]"
 #define MULTIARCH "wasm32-linux-musl"
 #define PLATFORM "linux"
 #define SOABI "cpython-313-wasm32-linux-musl"
