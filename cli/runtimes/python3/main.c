@@ -28,6 +28,14 @@ PyStatus __wrap__PyCodec_InitRegistry(PyInterpreterState *interpreter) {
     return interpreter->codecs.initialized ? PyStatus_Ok() : __real__PyCodec_InitRegistry(interpreter);
 }
 
+/* A thread has a third of the main one's stack, so it may recurse through C a third as deeply. That is still enough
+ * for Python's default limit of 1,000 calls. */
+void __real__PyThreadState_Bind(PyThreadState *thread);
+void __wrap__PyThreadState_Bind(PyThreadState *thread) {
+    __real__PyThreadState_Bind(thread);
+    if (!_Py_IsMainThread()) thread->c_recursion_remaining = Py_C_RECURSION_LIMIT / 3;
+}
+
 static void read_settings(PyConfig *config, int count, char **arguments) {
     PyPreConfig early;
     PyPreConfig_InitPythonConfig(&early);

@@ -51,8 +51,8 @@ pub const RUNTIMES: [Runtime; 3] = [
             SQLITE_ENGINE,
         ],
         // Each thread is an instance of the module, over one memory.
-        link: "-z stack-size=8388608 --wrap=_PyCodec_InitRegistry --import-memory --shared-memory \
-               --no-check-features --export={__stack_pointer,__data_end,__start_per_thread,__stop_per_thread}",
+        link: "-z stack-size=8388608 --wrap={_PyCodec_InitRegistry,_PyThreadState_Bind} --import-memory \
+               --shared-memory --no-check-features --export={__stack_pointer,__data_end,__start_per_thread,__stop_per_thread}",
         // Nothing can change the library, so its bytecode need never be checked against its source.
         finish: "
             library=/usr/local/lib/python3.13
@@ -152,17 +152,18 @@ const LZMA: &str = "\
     -DHAVE_{STDBOOL_H,STDINT_H,INTTYPES_H,ENCODERS,DECODERS,CHECK_{CRC32,CRC64,SHA256},MF_{BT2,BT3,BT4,HC3,HC4}} \
     -DHAVE_{ENCODER,DECODER}_{LZMA1,LZMA2,DELTA,X86,POWERPC,IA64,ARM,ARMTHUMB,SPARC}";
 
+/// A call costs more in WebAssembly than natively, so inlining across files pays.
 const PYTHON: &str = "\
-    -O2 -std=gnu11 -fwrapv -DPy_BUILD_CORE_BUILTIN -DCONFIG_32 -DANSI \
+    -O2 -flto=thin -std=gnu11 -fwrapv -DPy_BUILD_CORE_BUILTIN -DCONFIG_32 -DANSI \
     -Iours/{python3/include,python3/include/Python,libc} \
-    -Icpython/{generated,Include,Include/internal,Include/internal/mimalloc} \
+    -Icpython/{.,generated,Include,Include/internal,Include/internal/mimalloc} \
     -Icpython/Modules/{_hacl/include,expat,_decimal/libmpdec} -I{zlib,bzip2,xz/src/liblzma/api,sqlite}";
 
 const PYTHON_PATHS: &str = r#"-D{PREFIX,EXEC_PREFIX}='"/usr/local"' -DVERSION='"3.13"' -DPLATLIBDIR='"lib"' -D{VPATH,PYTHONPATH,PYTHONFRAMEWORK}='""'"#;
 
 const PYTHON_CORE: &str = "\
     cpython/Python/!(*bytecodes|dup2|dynload_*|emscripten_*|frozen|frozenmain).c \
-    cpython/{Objects,Parser,Parser/*}/*.c cpython/Modules/{main,gcmodule,getbuildinfo}.c";
+    cpython/{Objects,Parser,Parser/*}/!(obmalloc).c cpython/Modules/{main,gcmodule,getbuildinfo}.c";
 
 /// These are the modules that `ours/python3/modules.c` lists.
 const PYTHON_MODULES: &str = "\
