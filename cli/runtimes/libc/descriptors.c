@@ -52,7 +52,10 @@ long sys_read(int fd, const struct iovec *buffers, int count) {
 long sys_write(int fd, const struct iovec *buffers, int count) {
     size_t done;
     long error = WAITING(host_fd_write(fd, buffers, count, &done));
-    if (error == -EPIPE) run_signal_handlers();
+    size_t wanted = 0;
+    for (int i = 0; !error && i < count; i++) wanted += buffers[i].iov_len;
+    /* A signal may have cut the write short, or been raised by it. */
+    if (error ? error == -EPIPE : done < wanted) run_signal_handlers();
     return error ?: done;
 }
 
