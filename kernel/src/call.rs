@@ -14,7 +14,7 @@ use crate::process::control::Control;
 use crate::scheduler::{Arrival, RunQueue, Scheduler, Timers};
 use crate::{
     BoxFuture, Env, Errno, Exit, Limit, Limits, Notice, NoticeKind, Pid, Policy, Process, Reach, Sink,
-    Status, Stdin, System, Timestamp, lock,
+    Socket, Status, Stdin, System, Timestamp, lock,
 };
 
 /// Stops calls from outside, from any thread. Clones stop the same calls.
@@ -122,6 +122,8 @@ pub struct Call {
     pub(crate) preempt_at: AtomicU64,
     /// How many pipes have been made.
     pub(crate) pipes: AtomicU64,
+    /// The sockets that have names.
+    pub(crate) sockets: Mutex<BTreeMap<Vec<u8>, Weak<Socket>>>,
     pub(crate) stack_size: usize,
     ending: OnceLock<Ending>,
     cancel: Option<Cancel>,
@@ -173,6 +175,7 @@ impl Call {
             rollback,
             preempt_at: AtomicU64::new(0),
             pipes: AtomicU64::new(0),
+            sockets: Mutex::default(),
             stack_size: system.host.stack_size(),
             ending: OnceLock::new(),
             cancel,

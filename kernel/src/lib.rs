@@ -56,6 +56,7 @@ pub use io::descriptor::Descriptor;
 pub use io::input::{Contents, Input};
 pub use io::lock::LockKind;
 pub use io::output::Output;
+pub use io::socket::Socket;
 pub use io::standard::{Sink, Source, Stdin};
 pub use limits::{Limit, Limits};
 pub use meter::{Charge, LastingCharge, Meter};

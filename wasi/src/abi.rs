@@ -14,10 +14,16 @@ pub struct Fault(pub u16);
 pub type Answer<T = ()> = Result<T, Fault>;
 
 impl Fault {
+    pub const ADDRESS_IN_USE: Self = Self(3);
     pub const AGAIN: Self = Self(6);
     pub const NO_CHILD: Self = Self(12);
+    pub const REFUSED: Self = Self(14);
+    pub const RESET: Self = Self(15);
     pub const ADDRESS: Self = Self(21);
+    pub const UNREACHABLE: Self = Self(23);
+    pub const CONNECTED: Self = Self(30);
     pub const NOT_SOCKET: Self = Self(57);
+    pub const PROTOCOL: Self = Self(65);
     pub const RANGE: Self = Self(68);
     pub const TIMED_OUT: Self = Self(73);
 }

@@ -24,6 +24,7 @@ mod linear;
 mod link;
 mod memory;
 mod program;
+mod relay;
 mod run;
 mod threaded;
 mod usage;

@@ -153,6 +153,16 @@ pub fn link(engine: &Engine) -> wasmtime::Result<Linker<Context>> {
         proc_set_group(pid, group);
         signal_ignored(out);
         signal_take(out);
+        socket_accept(fd, out);
+        socket_bind(fd, at, len);
+        socket_check_host(at, len);
+        socket_connect(fd, at, len, label, label_len);
+        socket_label(fd, at, len);
+        socket_listen(fd);
+        socket_open(is_pair, out);
+        socket_set_label(fd, at, len);
+        socket_shut_down(fd, how);
+        socket_unread(fd, at, len);
         umask_swap(mask, out);
     }
     define! { linker, HERMITSH, Thread;
@@ -169,6 +179,9 @@ pub fn link(engine: &Engine) -> wasmtime::Result<Linker<Context>> {
         signal_interrupt();
         signal_send(target: i32, signal);
         signal_set(caught: u64, ignored: u64, stack);
+        socket_expect(fd);
+        socket_outcome(fd, deadline: u64);
+        socket_relay(fd, at, len, port);
         thread_exit();
         thread_spawn(stack, argument);
         thread_wait(word, expected, deadline: u64);

@@ -14,12 +14,14 @@ use hermitsh_kernel::{Charge, Child, Errno, LoadedCommand, Pid, Process, lock};
 
 use crate::abi::Answer;
 use crate::guest::Guest;
+use crate::relay::Relays;
 
 /// What the threads of a program share.
 pub struct Program {
     /// A handle on the process that has no descriptors, for waiting with.
     pub p: Process,
     pub guest: Arc<async_lock::Mutex<Guest>>,
+    pub relays: Relays,
     state: Mutex<State>,
 }
 
@@ -83,7 +85,12 @@ pub struct Thread {
 
 impl Program {
     pub fn new(guest: Guest) -> Arc<Self> {
-        Arc::new(Self { p: guest.p.placeholder(), guest: Arc::new(guest.into()), state: Mutex::default() })
+        Arc::new(Self {
+            p: guest.p.placeholder(),
+            guest: Arc::new(guest.into()),
+            relays: Relays::default(),
+            state: Mutex::default(),
+        })
     }
 
     pub fn state(&self) -> MutexGuard<'_, State> {

@@ -123,7 +123,8 @@ pub async fn run(
         }
     };
     let usage = program.guest.lock().await.usage.clone();
-    let outcome = usage.count(&program.p, or(running, program.send_signals())).await;
+    let outcome =
+        usage.count(&program.p, or(running, or(program.send_signals(), program.relays.run()))).await;
     *p = program.guest.lock().await.take_process();
     drop((program, ticking));
 

@@ -95,6 +95,9 @@ long sys_umask(mode_t mask);
 long sys_mmap(size_t size, int protection, int flags, int fd, int64_t offset);
 long sys_munmap(void *start);
 
+/* messages.c. Adjusts the deadline of a poll of one descriptor, and gives false if it has already been missed. */
+bool before_lone_poll(const struct pollfd *polled, uint64_t *deadline);
+
 /* processes.c */
 extern bool is_making_child;
 Identity identity(void);

@@ -40,6 +40,7 @@ long sys_sleep(clockid_t clock, int flags, const Time *wanted, Time *left) {
 
 long sys_poll(struct pollfd *fds, size_t count, uint64_t deadline) {
     int ready;
+    if (count == 1 && !before_lone_poll(fds, &deadline)) return fds->revents = 0;
     return WAITING(host_fd_poll(fds, count, deadline, &ready)) ?: ready;
 }
 

@@ -11,7 +11,7 @@
     X(_stat) X(_statistics) X(_string) X(_struct) X(_suggestions) X(_symtable) X(_sysconfig) X(_thread) X(_tokenize)  \
     X(_tracemalloc) X(_typing) X(_weakref) X(_zoneinfo) X(array) X(atexit) X(binascii) X(cmath) X(errno)              \
     X(faulthandler) X(fcntl) X(gc) X(grp) X(itertools) X(math) X(mmap) X(posix) X(pwd) X(pyexpat) X(resource)         \
-    X(select) X(termios) X(time) X(unicodedata) X(zlib)
+    X(_hermitsh_keys) X(select) X(termios) X(time) X(unicodedata) X(zlib)
 
 #undef errno
 #define DECLARE(name) PyObject *PyInit_##name(void);

@@ -10,12 +10,12 @@ use hermitsh_vfs::{Device, Draft, File, Opened};
 
 use super::lock::{Guard, LockKind};
 use super::pipe::{End, Pipe};
-use crate::{Errno, Kind, Metadata, Meter, OpenOptions, Process, Signal, Stop, lock};
+use crate::{Errno, Kind, Metadata, Meter, OpenOptions, Process, Signal, Socket, Stop, lock};
 
 /// The size of a read that stops at a delimiter. It is small because the bytes after the delimiter are read again.
 const LINE_GUESS: usize = 256;
 
-/// A reference to an open file, pipe, device or host stream. It closes when the last clone is dropped.
+/// A reference to an open file, pipe, socket, device or host stream. It closes when the last clone is dropped.
 #[derive(Clone)]
 pub struct Descriptor(Arc<Description>);
 
@@ -31,6 +31,7 @@ enum Stream {
         position: AtomicU64,
     },
     Pipe(End),
+    Socket(Arc<Socket>),
     Device(Device, Box<Metadata>),
     Draft(Box<Mutex<Draft>>),
     /// Stream 0, 1 or 2 of whichever call is running, since a session's descriptors outlive a call.
@@ -54,6 +55,31 @@ impl Descriptor {
     pub fn pipe(meter: &Meter) -> (Self, Self) {
         let pipe = Pipe::new(meter);
         (Self::end_of(pipe.clone(), OpenOptions::READ), Self::end_of(pipe, OpenOptions::WRITE))
+    }
+
+    pub(super) fn of_socket(socket: Socket) -> Self {
+        Self::new(Stream::Socket(Arc::new(socket)), OpenOptions { write: true, ..OpenOptions::READ })
+    }
+
+    /// The socket that this is, if it is one.
+    pub fn socket(&self) -> Option<&Arc<Socket>> {
+        if let Stream::Socket(socket) = &self.0.stream { Some(socket) } else { None }
+    }
+
+    /// The pipe that reads take from, if there is one.
+    fn incoming(&self) -> Option<&End> {
+        match &self.0.stream {
+            Stream::Pipe(end) => Some(end),
+            _ => Some(&self.socket()?.incoming),
+        }
+    }
+
+    /// The pipe that writes go to, if there is one.
+    fn outgoing(&self) -> Option<&End> {
+        match &self.0.stream {
+            Stream::Pipe(end) => Some(end),
+            _ => Some(&self.socket()?.outgoing),
+        }
     }
 
     /// The reading end of a pipe that holds `bytes` and has no writer.
@@ -104,7 +130,7 @@ impl Descriptor {
             }
             Stream::Pipe(end) => return Ok(Self::end_of(end.pipe.clone(), options)),
             Stream::Device(device, metadata) => Stream::Device(*device, metadata.clone()),
-            Stream::Draft(_) | Stream::Standard(_) => return Ok(self.clone()),
+            Stream::Draft(_) | Stream::Standard(_) | Stream::Socket(_) => return Ok(self.clone()),
         };
         Ok(Self::new(stream, options))
     }
@@ -126,23 +152,24 @@ impl Descriptor {
 
     /// Whether this is a pipe whose readers have all closed it.
     pub fn is_broken(&self) -> bool {
-        matches!(&self.0.stream, Stream::Pipe(end) if !end.has_reader())
+        self.outgoing().is_some_and(|end| !end.has_reader())
     }
 
-    /// Whether this is an end of a pipe or FIFO.
+    /// Whether this is an end of a pipe, FIFO or socket.
     pub fn is_pipe(&self) -> bool {
-        matches!(self.0.stream, Stream::Pipe(_))
+        self.incoming().is_some()
     }
 
     /// Whether this is a pipe that is empty and whose writers have all closed it.
     pub fn is_exhausted(&self) -> bool {
-        matches!(&self.0.stream, Stream::Pipe(end) if end.is_exhausted())
+        self.incoming().is_some_and(End::is_exhausted)
     }
 
     /// Waits until a read would not.
     pub async fn readable(&self, p: &Process) -> Result<(), Errno> {
         match &self.0.stream {
             Stream::Pipe(end) => poll_fn(|cx| end.poll_readable(cx)).await,
+            Stream::Socket(socket) => poll_fn(|cx| socket.incoming.poll_readable(cx)).await,
             Stream::Standard(0) => _ = p.call().standard.read(&mut Vec::new(), 0, None).await?,
             _ => {}
         }
@@ -151,7 +178,7 @@ impl Descriptor {
 
     /// Waits until a pipe has room, or no reader. Anything else is always writable.
     pub async fn writable(&self) {
-        if let Stream::Pipe(end) = &self.0.stream {
+        if let Some(end) = self.outgoing() {
             poll_fn(|cx| end.poll_writable(cx)).await;
         }
     }
@@ -172,6 +199,7 @@ impl Descriptor {
     pub fn is_ready(&self, p: &Process) -> bool {
         match &self.0.stream {
             Stream::Pipe(end) => end.is_readable(),
+            Stream::Socket(socket) => socket.incoming.is_readable(),
             Stream::Standard(0) => p.call().standard.is_readable(),
             _ => true,
         }
@@ -210,6 +238,7 @@ impl Descriptor {
         let guess = if until.is_some() { max.min(LINE_GUESS) } else { max };
         let count = match &self.0.stream {
             Stream::Pipe(end) => poll_fn(|cx| end.poll_read(cx, out, max, until)).await,
+            Stream::Socket(socket) => poll_fn(|cx| socket.incoming.poll_read(cx, out, max, until)).await,
             Stream::Standard(_) => Box::pin(p.call().standard.read(out, max, until)).await?,
             Stream::File { file, position } => {
                 let offset = position.load(Relaxed);
@@ -238,6 +267,7 @@ impl Descriptor {
     pub async fn unread(&self, p: &Process, bytes: Vec<u8>) -> Result<(), Stop> {
         match &self.0.stream {
             Stream::Pipe(end) => end.unread(bytes, p.meter())?,
+            Stream::Socket(socket) => socket.incoming.unread(bytes, p.meter())?,
             Stream::Standard(_) => p.call().standard.unread(bytes).await,
             Stream::File { position, .. } => {
                 position.store(position.load(Relaxed).saturating_sub(bytes.len() as u64), Relaxed);
@@ -268,7 +298,8 @@ impl Descriptor {
         match &self.0.stream {
             _ if !self.can_write() => return Err(Errno::EBADF),
             _ if bytes.is_empty() => {}
-            Stream::Pipe(end) => {
+            Stream::Pipe(_) | Stream::Socket(_) => {
+                let end = self.outgoing().ok_or(Errno::EBADF)?;
                 while !bytes.is_empty() {
                     bytes = &bytes[poll_fn(|cx| end.poll_write(Some(cx), bytes, p.meter())).await?..];
                 }
@@ -290,10 +321,12 @@ impl Descriptor {
         let call = p.call();
         match &self.0.stream {
             _ if !self.can_write() => Err(Errno::EBADF),
-            Stream::Pipe(end) => match end.poll_write(None, bytes, p.meter()) {
-                Poll::Ready(result) => result,
-                Poll::Pending => Ok(0),
-            },
+            Stream::Pipe(_) | Stream::Socket(_) => {
+                match self.outgoing().ok_or(Errno::EBADF)?.poll_write(None, bytes, p.meter()) {
+                    Poll::Ready(result) => result,
+                    Poll::Pending => Ok(0),
+                }
+            }
             Stream::Standard(number) if call.standard.is_captured(number - 1) => {
                 call.standard.capture(number - 1, bytes, p.meter()).map(|()| bytes.len())
             }
@@ -375,6 +408,9 @@ impl Descriptor {
             Stream::File { file, .. } => file.metadata().await,
             Stream::Device(_, metadata) => Ok((**metadata).clone()),
             Stream::Pipe(end) => Ok(Metadata::anonymous(Kind::Fifo, end.pipe.inode(), p.now())),
+            Stream::Socket(socket) => {
+                Ok(Metadata::anonymous(Kind::Socket, socket.incoming.pipe.inode(), p.now()))
+            }
             Stream::Draft(_) => Ok(Metadata::anonymous(Kind::Fifo, 3, p.now())),
             Stream::Standard(0) if !p.call().standard.has_input => {
                 Ok(Metadata::anonymous(Kind::Device, 0, p.now()))

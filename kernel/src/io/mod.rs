@@ -5,6 +5,7 @@ pub mod input;
 pub mod lock;
 pub mod output;
 pub mod pipe;
+pub mod socket;
 pub mod standard;
 
 /// How much of `available` a read takes: at most `max` bytes, and none past the first `until`.

@@ -1,4 +1,4 @@
-//! A bounded pipe, which also implements FIFOs and here-documents.
+//! A bounded pipe, which also implements FIFOs, here-documents and each direction of a socket.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Mutex};
@@ -17,6 +17,9 @@ pub(crate) struct Pipe(Mutex<State>);
 
 struct State {
     inode: u64,
+    capacity: usize,
+    /// Whether `shutdown` has ended it, whichever ends are open.
+    is_shut: bool,
     /// The unread bytes are those from `start`.
     buffer: Vec<u8>,
     start: usize,
@@ -31,6 +34,10 @@ const READ: usize = 0;
 const WRITE: usize = 1;
 
 impl State {
+    fn has(&self, side: usize) -> bool {
+        self.open[side] > 0 && !self.is_shut
+    }
+
     fn wait<T>(&mut self, cx: &Context<'_>) -> Poll<T> {
         if !self.waiting.iter().any(|waker| waker.will_wake(cx.waker())) {
             self.waiting.push(cx.waker().clone());
@@ -45,9 +52,15 @@ impl State {
 
 impl Pipe {
     pub fn new(meter: &Meter) -> Arc<Self> {
+        Self::with_capacity(CAPACITY, meter)
+    }
+
+    pub fn with_capacity(capacity: usize, meter: &Meter) -> Arc<Self> {
         let (buffer, waiting) = (Vec::new(), Vec::new());
         Arc::new(Self(Mutex::new(State {
             inode: FIRST_INODE + meter.0.call.pipes.fetch_add(1, Relaxed),
+            capacity,
+            is_shut: false,
             buffer,
             start: 0,
             charge: meter.lasting_charge(),
@@ -60,6 +73,13 @@ impl Pipe {
     /// The number by which `cp <(a) >(b)` and `test -ef` tell two pipes apart.
     pub fn inode(&self) -> u64 {
         lock(&self.0).inode
+    }
+
+    /// Makes writes fail, and reads end after what is unread.
+    pub fn shut(&self) {
+        let mut state = lock(&self.0);
+        state.is_shut = true;
+        state.wake();
     }
 
     /// A pipe preloaded with `bytes`, which may exceed the usual capacity.
@@ -110,18 +130,23 @@ impl End {
     }
 
     pub fn has_reader(&self) -> bool {
-        lock(&self.pipe.0).open[READ] > 0
+        lock(&self.pipe.0).has(READ)
+    }
+
+    /// Ready when the pipe has no reader.
+    pub fn poll_broken(&self, cx: &Context<'_>) -> Poll<()> {
+        if self.has_reader() { lock(&self.pipe.0).wait(cx) } else { Poll::Ready(()) }
     }
 
     pub fn is_readable(&self) -> bool {
         let state = lock(&self.pipe.0);
-        state.start < state.buffer.len() || state.open[WRITE] == 0
+        state.start < state.buffer.len() || !state.has(WRITE)
     }
 
     /// Whether the pipe is empty and has no writer.
     pub fn is_exhausted(&self) -> bool {
         let state = lock(&self.pipe.0);
-        state.start == state.buffer.len() && state.open[WRITE] == 0
+        state.start == state.buffer.len() && !state.has(WRITE)
     }
 
     /// Ready when a read would not wait.
@@ -132,8 +157,8 @@ impl End {
     /// Ready when a write would put something in the pipe, or fail.
     pub fn poll_writable(&self, cx: &Context<'_>) -> Poll<()> {
         let mut state = lock(&self.pipe.0);
-        let is_full = state.buffer.len() - state.start > CAPACITY - ATOMIC;
-        if is_full && state.open[READ] > 0 { state.wait(cx) } else { Poll::Ready(()) }
+        let is_full = state.buffer.len() - state.start > state.capacity - ATOMIC;
+        if is_full && state.has(READ) { state.wait(cx) } else { Poll::Ready(()) }
     }
 
     pub fn poll_read(
@@ -146,13 +171,13 @@ impl End {
         let mut state = lock(&self.pipe.0);
         let unread = &state.buffer[state.start..];
         if unread.is_empty() {
-            return if state.open[WRITE] == 0 { Poll::Ready(0) } else { state.wait(cx) };
+            return if state.has(WRITE) { state.wait(cx) } else { Poll::Ready(0) };
         }
         let count = super::take_len(unread, max, until);
         out.extend_from_slice(&unread[..count]);
         state.start += count;
         // Waking a blocked writer for each line that is read would move the buffer each time.
-        if state.buffer.len() - state.start <= CAPACITY / 2 {
+        if state.buffer.len() - state.start <= state.capacity / 2 {
             state.wake();
         }
         Poll::Ready(count)
@@ -167,15 +192,15 @@ impl End {
     ) -> Poll<Result<usize, Errno>> {
         let mut guard = lock(&self.pipe.0);
         let state = &mut *guard;
-        if state.open[READ] == 0 {
+        if !state.has(READ) {
             return Poll::Ready(Err(Errno::EPIPE));
         }
-        let room = CAPACITY.saturating_sub(state.buffer.len() - state.start);
+        let room = state.capacity.saturating_sub(state.buffer.len() - state.start);
         if room < bytes.len().min(ATOMIC) {
             return cx.map_or(Poll::Pending, |cx| state.wait(cx));
         }
         let count = bytes.len().min(room);
-        if state.start == state.buffer.len() || state.buffer.len() + count > CAPACITY {
+        if state.start == state.buffer.len() || state.buffer.len() + count > state.capacity {
             state.buffer.drain(..std::mem::take(&mut state.start));
         }
         if state.charge.set(state.buffer.capacity().max(state.buffer.len() + count), meter).is_err() {

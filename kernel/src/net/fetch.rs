@@ -135,6 +135,26 @@ impl Gateway {
 }
 
 impl Process {
+    /// Whether any request to a host could be granted, for a client that connects before it names a URL. `names` are
+    /// the host's. If none could be, this leaves a notice about the first. It grants nothing: `fetch` still checks.
+    pub fn may_connect(&self, names: &[Host], port: Option<u16>) -> bool {
+        let network = self.system().network.as_ref();
+        if network.is_some_and(|gateway| names.iter().any(|name| gateway.rules.covers_any_at(name, port))) {
+            return true;
+        }
+        let Some(host) = names.first() else { return false };
+        // The scheme is not known yet, so it is the port's usual one.
+        let origin = match port {
+            None | Some(443) => format!("https://{host}"),
+            Some(80) => format!("http://{host}"),
+            Some(8443) => format!("https://{host}:8443"),
+            Some(port) => format!("http://{host}:{port}"),
+        };
+        let message = network.map_or("the network is off".into(), |_| format!("{origin} is not granted"));
+        self.notice(self.system().refused(message, Obstacle::Url(&origin)));
+        false
+    }
+
     /// Makes one request, if it is granted, and gives the response once its head has come.
     pub async fn fetch(&mut self, fetch: Fetch<'_>) -> Result<Download, FetchError> {
         self.work(256).await;

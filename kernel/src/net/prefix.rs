@@ -59,6 +59,11 @@ impl Prefix {
             .is_some_and(|other| host.to_string().trim_end_matches('.') == other.trim_end_matches('.'))
     }
 
+    /// Whether the prefix is on `host`, and on `port` if that is given.
+    pub fn is_at(&self, host: &Host, port: Option<u16>) -> bool {
+        matches!(&self.origin, Origin::Tuple(_, ours, at) if ours == host && port.is_none_or(|port| port == *at))
+    }
+
     /// Whether the prefix names its machine explicitly, by an IP address or as `localhost`, so that no lookup decides
     /// it.
     pub fn names_address(&self) -> bool {

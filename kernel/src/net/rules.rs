@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use bstr::ByteSlice;
-use url::{Position, Url};
+use url::{Host, Position, Url};
 
 use super::mask::Mask;
 use super::prefix::Prefix;
@@ -79,6 +79,10 @@ impl Rules {
 
     fn covers(&self, url: &Url) -> bool {
         self.any_url || self.prefixes.iter().any(|prefix| prefix.covers(url))
+    }
+
+    pub(super) fn covers_any_at(&self, host: &Host, port: Option<u16>) -> bool {
+        self.any_url || self.prefixes.iter().any(|prefix| prefix.is_at(host, port))
     }
 
     pub(super) fn has_secret_for_host(&self, url: &Url) -> bool {

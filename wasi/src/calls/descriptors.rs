@@ -74,7 +74,7 @@ impl Guest {
             (RIGHT_READDIR, true),
             (RIGHT_READ, !stream.descriptor.can_read()),
             (RIGHT_WRITE, !stream.descriptor.can_write() && !stream.is_write_deferred),
-            (RIGHTS_TO_SEEK, kind == Kind::Fifo),
+            (RIGHTS_TO_SEEK, matches!(kind, Kind::Fifo | Kind::Socket)),
         ];
         let rights = lacks.iter().filter(|lack| lack.1).fold(ALL_RIGHTS, |rights, lack| rights & !lack.0);
         m.put_words(out, [u64::from(file_type(kind)) | u64::from(stream.flags) << 16, rights, 0])

@@ -11,6 +11,7 @@ mod paths;
 mod poll;
 mod process;
 mod signals;
+mod sockets;
 mod table;
 mod threads;
 mod transfer;

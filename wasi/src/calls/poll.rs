@@ -34,7 +34,11 @@ async fn events(p: &Process, descriptor: &Descriptor, wanted: u16) -> u16 {
     poll_fn(|cx| {
         let mut found = 0;
         if wanted & POLL_IN != 0 && descriptor.can_read() && reading.as_mut().poll(cx).is_ready() {
-            found |= if descriptor.is_exhausted() { POLL_HANG_UP } else { POLL_IN };
+            found |= match descriptor.socket() {
+                Some(_) if descriptor.is_broken() => POLL_IN | POLL_HANG_UP,
+                None if descriptor.is_exhausted() => POLL_HANG_UP,
+                _ => POLL_IN,
+            };
         }
         if wanted & POLL_OUT != 0 && descriptor.can_write() && writing.as_mut().poll(cx).is_ready() {
             found |= if descriptor.is_broken() { POLL_OUT | POLL_ERROR } else { POLL_OUT };
