@@ -18,6 +18,9 @@ long from_wasi(int answer);
 /* Leaves a notice that `what` is not supported, and gives `-error`. */
 long refuse(const char *what, int error);
 
+/* Leaves a notice that `name` is native code, which cannot run here. */
+void refuse_native_code(const char *name);
+
 /* Starts to make a child process, and gives its id. Until `execve` succeeds or `abandon_child` is called, this
  * thread's system calls act on the child, as after `vfork`. Both return, in the parent. An abandoned child ends with
  * `status`, or if that is 0 leaves nothing to wait for. */

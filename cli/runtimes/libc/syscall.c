@@ -38,6 +38,8 @@ long refuse(const char *what, int error) {
     return -error;
 }
 
+void refuse_native_code(const char *name) { host_proc_refuse(1, name, strlen(name)); }
+
 static int64_t join(long low, long high) { return (uint64_t)high << 32 | (uint32_t)low; }
 
 static long sys_uname(struct utsname *out) {

@@ -174,5 +174,6 @@ const PYTHON_MODULES: &str = "\
     _lzma,_queue,_random,_statistics,_thread,_typing,array,atexit,cmath,errno,fcntl,grp,itertools,math,md5,mmap,\
     posix,pwd,select,sha1,sha2,sha3,signal,socket,symtable,time,zlib}module.c \
     cpython/Modules/{_blake2/blake2{module,b_impl,s_impl},_decimal/_decimal,_sre/sre,expat/xml{parse,role,tok}}.c \
+    cpython/Modules/_ctypes/{_ctypes,callbacks,callproc,cfield,stgdict}.c \
     cpython/Modules/_multiprocessing/{multiprocessing,semaphore}.c \
     cpython/Modules/{_io,_sqlite,_hacl,cjkcodecs,_decimal/libmpdec}/!(winconsoleio|bench|bench_full|mpsignal).c";
