@@ -11,6 +11,8 @@ const ALTERNATIVES: &[(&[&str], &str)] = &[
     #[cfg(unix)]
     (&["python", "python3"], "use awk or jq; on the host, `hermitsh install python3` adds it"),
     #[cfg(unix)]
+    (&["pip", "pip3"], "on the host, `hermitsh install python3` adds it"),
+    #[cfg(unix)]
     (&["sqlite3"], "on the host, `hermitsh install sqlite3` adds it"),
     #[cfg(unix)]
     (
@@ -23,7 +25,7 @@ const ALTERNATIVES: &[(&[&str], &str)] = &[
     (&["sudo", "su"], "there is one user; run the command without it"),
     (
         &["apt", "apt-get", "brew", "pip", "pip3", "npm", "npx"],
-        "nothing can be installed; `ls /usr/bin` lists the commands",
+        "no programs can be installed this way; `ls /usr/bin` lists the commands",
     ),
     (&["ag", "ack"], "use rg or grep -r"),
     (&["fd", "fdfind", "locate"], "use find or rg --files"),

@@ -301,6 +301,12 @@ impl Builder {
     #[cfg(all(feature = "wasi", unix))]
     pub fn wasi(mut self, wasi: crate::Wasi) -> Self {
         self.runtimes.extend(wasi.runtimes.clone());
+        for script in wasi.scripts() {
+            let name = script.name();
+            if is_command_name(name) && self.commands.get(name).or(IMAGE.commands.get(name)).is_none() {
+                self.commands.add(script);
+            }
+        }
         match wasi.into_commands() {
             Ok(commands) => commands.into_iter().fold(self, Self::register),
             Err(error) => self.failed(error),
@@ -309,7 +315,7 @@ impl Builder {
 
     fn register(mut self, command: Arc<dyn hermitsh_kernel::Command>) -> Self {
         let name = command.name();
-        if matches!(name, "" | "." | "..") || name.len() > 200 || name.contains(['/', '\0', '\n']) {
+        if !is_command_name(name) {
             return self.failed(Error::Name(name.into()));
         }
         self.commands.add(command);
@@ -389,6 +395,10 @@ impl Builder {
         }
         Ok(system)
     }
+}
+
+fn is_command_name(name: &str) -> bool {
+    !matches!(name, "" | "." | "..") && name.len() <= 200 && !name.contains(['/', '\0', '\n'])
 }
 
 fn refused(at: &[u8], source: impl Into<io::Error>) -> Error {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use hermitsh_kernel::{Command, HostDirectory, path};
-use hermitsh_wasi::{Library, ModuleCommand, RUNNER, Source};
+use hermitsh_wasi::{Library, ModuleCommand, RUNNER, ScriptCommand, Source};
 
 use crate::Error;
 
@@ -18,6 +18,10 @@ const RUNTIMES: [(&str, &str, &str); 4] = [
     ("sqlite3", "sqlite3", "query SQLite databases"),
     ("js", "js", "run JavaScript, on QuickJS"),
 ];
+
+const LIBRARY: &str = "/usr/local/lib/python3.13";
+/// Where Python sees the prefix of the packages that every sandbox has.
+const PACKAGES_AT: &str = "/usr/local/python3-packages";
 
 /// The WASI preview 1 programs that a sandbox has. Give it to [`Builder::wasi`](crate::Builder::wasi).
 ///
@@ -71,7 +75,8 @@ impl Wasi {
         self
     }
 
-    /// Adds those of `python3`, `python`, `sqlite3` and `js` that `hermitsh install` has put in `dir`.
+    /// Adds those of `python3`, `python`, `sqlite3` and `js` that `hermitsh install` has put in `dir`, with
+    /// `pip` and the commands of the Python packages there.
     ///
     /// No script of this sandbox may change them, even if it has that directory mounted.
     pub fn runtimes(self, dir: impl Into<PathBuf>) -> Self {
@@ -91,6 +96,30 @@ impl Wasi {
     /// Compiling is not bounded as running is: it goes on, on other threads, after the call has ended.
     pub fn allow_files(self, allowed: bool) -> Self {
         Self { runs_files: allowed, ..self }
+    }
+
+    /// The console scripts of the packages that every sandbox has, pip's first.
+    pub(crate) fn scripts(&self) -> Vec<Arc<dyn Command>> {
+        let Some(dir) = self.runtimes.as_ref().filter(|dir| dir.join("python3/image").is_file()) else {
+            return Vec::new();
+        };
+        let prefixes =
+            [("python3/lib/bundled", &format!("{LIBRARY}/bundled")[..]), (Self::PACKAGES, PACKAGES_AT)];
+        let mut scripts: Vec<Arc<dyn Command>> = Vec::new();
+        for (prefix, at) in prefixes {
+            for entry in std::fs::read_dir(dir.join(prefix).join("bin")).into_iter().flatten().flatten() {
+                if let Ok(name) = entry.file_name().into_string()
+                    && entry.file_type().is_ok_and(|kind| kind.is_file())
+                {
+                    scripts.push(Arc::new(ScriptCommand {
+                        at: format!("{at}/bin/{name}"),
+                        name,
+                        file: entry.path(),
+                    }));
+                }
+            }
+        }
+        scripts
     }
 
     pub(crate) fn into_commands(self) -> Result<Vec<Arc<dyn Command>>, Error> {
@@ -144,8 +173,9 @@ pub(crate) fn mounted(dir: &Path, mounts: &[HostDirectory]) -> Vec<Vec<u8>> {
 fn python_library(runtimes: &Path) -> Library {
     Library {
         dir: runtimes.join("python3/lib"),
-        at: "/usr/local/lib/python3.13",
+        at: LIBRARY,
         except: "/usr/local/lib/python3.13/site-packages",
+        packages: Some((runtimes.join(Wasi::PACKAGES), PACKAGES_AT)),
     }
 }
 

@@ -35,7 +35,7 @@ impl Cache<'_> {
     }
 
     /// Opens an entry, unless it is a link or another user could have written it.
-    fn open(&self, name: &str) -> Option<File> {
+    pub fn open(&self, name: &str) -> Option<File> {
         let flags = OFlags::RDONLY | OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
         let file = File::from(rustix::fs::open(self.path(name), flags, Mode::empty()).ok()?);
         let found = file.metadata().ok()?;
@@ -45,12 +45,22 @@ impl Cache<'_> {
 
     /// Puts an entry in place whole, or not at all.
     fn store(&self, name: &str, bytes: &[u8]) -> io::Result<()> {
+        self.store_then(name, bytes, File::sync_all)
+    }
+
+    /// Writes an entry, calls `settle`, and puts the entry in place.
+    pub fn store_then(
+        &self,
+        name: &str,
+        bytes: &[u8],
+        settle: fn(&File) -> io::Result<()>,
+    ) -> io::Result<()> {
         std::fs::create_dir_all(self.dir)?;
         let unique = std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), name);
         let draft = self.path(&format!("draft-{unique:016x}"));
         let mut file = OpenOptions::new().write(true).create_new(true).mode(0o444).open(&draft)?;
         file.write_all(bytes)
-            .and_then(|()| file.sync_all())
+            .and_then(|()| settle(&file))
             .and_then(|()| std::fs::rename(&draft, self.path(name)))
             .inspect_err(|_| drop(std::fs::remove_file(&draft)))
     }

@@ -8,10 +8,11 @@ use hermitsh_kernel::{
     Tool, tool,
 };
 
+use crate::bytecode::Compiler;
 use crate::compile::{self, Code, Source, Turn};
 use crate::engine::Threads;
 use crate::library::Library;
-use crate::run::run;
+use crate::run::{Role, run};
 
 /// A module as a command. Nothing is read until it first runs.
 pub struct ModuleCommand {
@@ -61,6 +62,14 @@ impl ModuleCommand {
         Self { threads: Threads::Allowed, image, ..self }
     }
 
+    fn role(&self, code: &Code) -> Role {
+        let (Some(library), Some(image)) = (self.library.clone(), self.image.clone()) else {
+            return Role::Apart;
+        };
+        let library = Library { packages: None, ..library };
+        Role::Compiling(Box::new(Compiler { code: code.clone(), library, image, cache: self.cache.clone() }))
+    }
+
     async fn code(&self, p: &Process) -> Result<&Code> {
         if let Some(code) = self.code.get() {
             return Ok(code);
@@ -103,7 +112,7 @@ impl Command for ModuleCommand {
             }
             let code = self.code(p).await?;
             words.insert(0, p.name().to_vec());
-            run(p, code, words, self.library.as_ref(), self.image.as_deref()).await
+            run(p, code, words, self.library.as_ref(), self.image.as_deref(), self.role(code)).await
         })
     }
 }
@@ -120,5 +129,5 @@ async fn run_file(p: &mut Process, args: Args) -> Result<Status> {
     let contents = p.read_file(name).await.map_err(|errno| Error::about(name, errno).with_status(127))?;
     let code = compile::from_script(p, contents.bytes).await?;
     let code = code.map_err(|reason| Error::about(name, reason).with_status(126))?;
-    run(p, &code, args.operands, None, None).await
+    run(p, &code, args.operands, None, None, Role::Apart).await
 }

@@ -29,6 +29,8 @@ pub struct Guest {
     pub cwd: Option<(u32, Vec<u8>)>,
     pub closing_on_exec: BTreeSet<u32>,
     pub databases: Databases,
+    /// Whether it may name only the files of its library.
+    pub is_sealed: bool,
     handles: Vec<Option<Handle>>,
     shelf: Option<Arc<OpenLibrary>>,
     /// How many of the first descriptors are also the process's.
@@ -95,6 +97,7 @@ impl Guest {
             cwd: None,
             closing_on_exec: BTreeSet::new(),
             databases: Databases::default(),
+            is_sealed: false,
             handles: (0..=last).map(|fd| p.fd(fd).ok().cloned().map(Handle::stream)).collect(),
             shelf: shelf.map(Arc::new),
             shared_fds: shared_fds as usize,
@@ -112,6 +115,7 @@ impl Guest {
             closing_on_exec: self.closing_on_exec.clone(),
             databases: Databases::default(),
             handles: self.handles.clone(),
+            is_sealed: self.is_sealed,
             shelf: self.shelf.clone(),
             shared_fds: self.shared_fds,
         })
@@ -221,7 +225,15 @@ impl Guest {
             let hint = "give this program absolute paths";
             self.p.notice(Notice::new(NoticeKind::Inexact, message).with_hint(hint));
         }
+        if self.is_sealed && self.shelf.as_ref().and_then(|shelf| shelf.serving(&path)).is_none() {
+            return Err(Errno::ENOENT.into());
+        }
         if path.len() < PATH_MAX { Ok(path) } else { Err(Errno::ENAMETOOLONG.into()) }
+    }
+
+    /// The library's process, if the path is a directory on the way to the library.
+    pub fn above_library(&self, path: &[u8]) -> Option<&Process> {
+        self.shelf.as_ref()?.leading_to(path)
     }
 
     /// The process through which to access an absolute path: the library's for its paths, and otherwise the guest's

@@ -12,6 +12,7 @@
 #![cfg(unix)]
 
 mod abi;
+mod bytecode;
 mod cache;
 mod calls;
 mod command;
@@ -26,6 +27,7 @@ mod memory;
 mod program;
 mod relay;
 mod run;
+mod script;
 mod threaded;
 mod usage;
 mod zones;
@@ -34,3 +36,4 @@ pub use cache::CACHE_SUFFIX;
 pub use command::{ModuleCommand, RUNNER};
 pub use compile::Source;
 pub use library::Library;
+pub use script::ScriptCommand;

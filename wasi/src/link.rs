@@ -5,6 +5,7 @@ use std::fmt;
 use wasmtime::{Caller, Engine, Linker, SharedMemory};
 
 use crate::abi::Fault;
+use crate::bytecode::sealed_answer;
 use crate::memory::Memory;
 use crate::program::{Departure, Thread};
 use crate::run::Footprint;
@@ -74,6 +75,9 @@ macro_rules! define {
             |mut caller: Caller<Context>, ($($arg,)*): ($(parameter!($($type)?),)*)| {
                 Box::new(async move {
                     let (mut own, shared, thread) = parts(&mut caller)?;
+                    if thread.program.role.is_sealed() && let Some(answer) = sealed_answer(stringify!($name)) {
+                        return Ok(answer);
+                    }
                     let mut memory = shared.map_or(Memory(&mut own), |shared| Memory(shared));
                     let answer = receiver!($receiver, thread).$name(&mut memory, $($arg),*).await;
                     if thread.departure.is_some() {
@@ -166,6 +170,7 @@ pub fn link(engine: &Engine) -> wasmtime::Result<Linker<Context>> {
         umask_swap(mask, out);
     }
     define! { linker, HERMITSH, Thread;
+        code_compile(at, len, buffer, room, out);
         fd_flock(fd, operation);
         fd_poll(at, count, deadline: u64, out);
         file_open(fd, at, len, flags, mode, out);

@@ -15,6 +15,7 @@ use hermitsh_kernel::{Charge, Child, Errno, LoadedCommand, Pid, Process, lock};
 use crate::abi::Answer;
 use crate::guest::Guest;
 use crate::relay::Relays;
+use crate::run::Role;
 
 /// What the threads of a program share.
 pub struct Program {
@@ -22,6 +23,7 @@ pub struct Program {
     pub p: Process,
     pub guest: Arc<async_lock::Mutex<Guest>>,
     pub relays: Relays,
+    pub role: Role,
     state: Mutex<State>,
 }
 
@@ -84,11 +86,13 @@ pub struct Thread {
 }
 
 impl Program {
-    pub fn new(guest: Guest) -> Arc<Self> {
+    pub fn new(mut guest: Guest, role: Role) -> Arc<Self> {
+        guest.is_sealed = role.is_sealed();
         Arc::new(Self {
             p: guest.p.placeholder(),
             guest: Arc::new(guest.into()),
             relays: Relays::default(),
+            role,
             state: Mutex::default(),
         })
     }
@@ -119,7 +123,7 @@ impl Thread {
                 self.p().pending_signal().is_some()
                     || std::mem::take(&mut self.program.state().is_interrupted)
             };
-            if self.is_main && !self.is_making_child() && is_signalled() {
+            if self.is_main && !self.program.role.is_sealed() && !self.is_making_child() && is_signalled() {
                 Poll::Ready(Err(Errno::EINTR.into()))
             } else {
                 Poll::Pending

@@ -7,6 +7,7 @@ use futures_lite::future::{or, yield_now};
 use hermitsh_kernel::{Charge, Error, Metering, Process, Result, Signal, Status, Stop};
 use wasmtime::{InstancePre, ResourceLimiter, SharedMemory, Store, Trap, UpdateDeadline};
 
+use crate::bytecode::Compiler;
 use crate::compile::Code;
 use crate::engine::{GUEST_STACK, Ticking};
 use crate::guest::Guest;
@@ -17,6 +18,21 @@ use crate::threaded;
 
 /// The work counted for each epoch. It is more than the meter's quantum, so each epoch checks the clock.
 const EPOCH_WORK: usize = 1 << 20;
+
+/// A run's part in the cache of bytecode.
+pub enum Role {
+    Apart,
+    /// It may ask for bytecode.
+    Compiling(Box<Compiler>),
+    /// It answers one request.
+    Sealed,
+}
+
+impl Role {
+    pub fn is_sealed(&self) -> bool {
+        matches!(self, Self::Sealed)
+    }
+}
 
 /// Charges a thread's stack to the budget, and its instance's memory and tables before they grow.
 pub struct Footprint(Charge);
@@ -104,13 +120,15 @@ pub async fn run(
     args: Vec<Vec<u8>>,
     library: Option<&Library>,
     mut image: Option<&Path>,
+    role: Role,
 ) -> Result<Status> {
     let ticking = Ticking::start().map_err(Error::new)?;
     let shelf = (code.is_posix || library.is_some()).then(|| OpenLibrary::new(p, library)).transpose();
     let shelf = shelf.map_err(|errno| Error::about("its library", errno).with_status(126))?;
     // The guest must own the process. A second handle would keep open the pipes that it closes.
     let placeholder = p.placeholder();
-    let program = Program::new(Guest::new(std::mem::replace(p, placeholder), args, shelf, code.is_posix));
+    let program =
+        Program::new(Guest::new(std::mem::replace(p, placeholder), args, shelf, code.is_posix), role);
     let running = async {
         loop {
             let outcome = match &code.linked {

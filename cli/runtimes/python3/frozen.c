@@ -15,12 +15,14 @@
 
 unsigned char _Py_M__getpath[];
 
-static struct _frozen bootstrap[] = {{"_frozen_importlib"}, {"_frozen_importlib_external"}, {"zipimport"}, {0}};
+static struct _frozen bootstrap[] = {
+    {"_frozen_importlib"}, {"_frozen_importlib_external"}, {"zipimport"}, {"_hermitsh_start"}, {0},
+};
 
 static struct _frozen standard[] = {
     {"abc"},  {"codecs"},    {"io"},      {"_collections_abc"}, {"_sitebuiltins"},       {"genericpath"},
     {"os"},   {"posixpath"}, {"os.path"}, {"importlib.util"},   {"importlib.machinery"}, {"runpy"},
-    {"site"}, {"stat"},      {"_hermitsh_start"}, {0},
+    {"site"}, {"stat"},      {0},
 };
 
 static const struct _frozen none[] = {{0}};

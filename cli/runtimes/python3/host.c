@@ -5,6 +5,7 @@
 #include "runtime.h"
 
 HERMITSH(proc_refuse)(int reason, const char *what, size_t size);
+HERMITSH(code_compile)(const char *request, size_t size, char *answer, size_t room, size_t *used);
 
 static PyObject *leave_notice(PyObject *module, PyObject *arguments) {
     int reason;
@@ -15,7 +16,22 @@ static PyObject *leave_notice(PyObject *module, PyObject *arguments) {
     Py_RETURN_NONE;
 }
 
+static PyObject *compile(PyObject *module, PyObject *request) {
+    char *bytes;
+    Py_ssize_t size;
+    if (PyBytes_AsStringAndSize(request, &bytes, &size)) return NULL;
+    /* Bytecode is seldom three times the size of its source. If it is, the second request finds it cached. */
+    for (size_t room = 3 * (size_t)size + 4096, used;; room = used) {
+        PyObject *answer = PyBytes_FromStringAndSize(NULL, room);
+        if (!answer) return NULL;
+        if (host_code_compile(bytes, size, PyBytes_AS_STRING(answer), room, &used)) used = 0;
+        if (used <= room) return _PyBytes_Resize(&answer, used) ? NULL : answer;
+        Py_DECREF(answer);
+    }
+}
+
 static PyMethodDef FUNCTIONS[] = {
+    {"compile", compile, METH_O, "compile(request): the sealed interpreter's answer, or no bytes if there is none."},
     {"refuse", leave_notice, METH_VARARGS, "refuse(reason, what): leaves a notice that something is not supported."},
     {0},
 };

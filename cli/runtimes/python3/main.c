@@ -107,6 +107,9 @@ int main(int count, char **arguments) {
         return save_image(arguments[2]) ? perror(arguments[2]), 1 : 0;
     }
 
+    /* The sealed interpreter of wasi/src/bytecode, which needs no second phase. */
+    if (is_resumed && count == 2 && !strcmp(arguments[1], "--serve-bytecode")) return call("serve"), 1;
+
     if (is_resumed) {
         resume(count, arguments);
         renew_environment();

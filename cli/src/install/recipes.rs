@@ -61,6 +61,7 @@ pub const RUNTIMES: [Runtime; 3] = [
             python3 --freeze-modules $PWD/cpython/Modules/getpath.py
             cd /
             python3 -m compileall -qf --invalidation-mode unchecked-hash $library
+            python3 -m _hermitsh_setup
             python3 --save-image /out/image",
         check: "python3 -c 'import json'",
     },

@@ -3,7 +3,7 @@
 //! Where a call takes a directory and a path, a null path means the descriptor itself.
 
 use futures_lite::future::poll_once;
-use hermitsh_kernel::{Descriptor, Errno, Kind, Metadata, OpenOptions, Timestamp};
+use hermitsh_kernel::{Descriptor, Errno, Kind, Metadata, OpenOptions, Timestamp, path};
 
 use super::descriptors::{APPEND, NONBLOCK, RIGHT_READ, RIGHT_WRITE};
 use super::paths::{CREATE, DIRECTORY, EXCLUSIVE, TRUNCATE};
@@ -106,7 +106,11 @@ impl Guest {
     /// Makes a directory or a FIFO, as the type in `mode` says.
     pub async fn file_make(&self, m: &mut Memory<'_>, fd: u32, at: u32, len: u32, mode: u32) -> Answer {
         let path = self.path(m, fd, at, len)?;
-        let fs = self.at(&path).fs();
+        let (fs, parent) = (self.at(&path).fs(), path::dirname(&path));
+        if self.above_library(parent).is_some() {
+            // If this fails, so does the next step.
+            let _ = fs.mkdir_all(parent).await;
+        }
         Ok(match mode & TYPE_BITS {
             kind if kind == type_bits(Kind::Directory) => fs.mkdir(&path, mode & MODE_BITS).await,
             kind if kind == type_bits(Kind::Fifo) => fs.mkfifo(&path, mode & MODE_BITS).await,

@@ -85,7 +85,13 @@ impl Guest {
         if self.databases.hides(path) {
             return Err(Errno::ENOENT.into());
         }
-        Ok(if follows { self.at(path).stat(path).await? } else { self.at(path).lstat(path).await? })
+        let found = if follows { self.at(path).stat(path).await } else { self.at(path).lstat(path).await };
+        if matches!(found, Err(Errno::ENOENT))
+            && let Some(library) = self.above_library(path)
+        {
+            return Ok(library.stat(path).await?);
+        }
+        Ok(found?)
     }
 
     /// Describes a file, and gives its exact size.
