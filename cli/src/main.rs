@@ -87,7 +87,8 @@ fn run(options: &Options) -> Result<u8, Failure> {
         }
         #[cfg(feature = "wasi")]
         Action::Install(install) => {
-            return install::run(install, options.wasi.runtimes_dir().as_deref()).map(|()| 0);
+            return install::run(install, &options.network, options.wasi.runtimes_dir().as_deref())
+                .map(|()| 0);
         }
         Action::Stdin => Box::new(Sandbox::exec_stdin),
         Action::Inline(script) => Box::new(|sandbox| sandbox.exec(script.as_bytes())),

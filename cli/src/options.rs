@@ -181,7 +181,7 @@ pub struct Options {
     pub cwd: Option<OsString>,
     env: Vec<(Vec<u8>, Vec<u8>)>,
     limits: Limits,
-    network: NetworkOptions,
+    pub network: NetworkOptions,
     outside: OutsideOptions,
 }
 

@@ -100,3 +100,72 @@ impl Fetcher {
         write_whole(&dir.join(checksum), bytes)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::TcpListener;
+
+    use super::*;
+    use crate::install::sources::MUSL;
+
+    /// The address of a server that gives one response, and is then gone.
+    fn mirror(response: &'static str) -> &'static str {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}/archive", listener.local_addr().unwrap());
+        std::thread::spawn(move || {
+            let (mut stream, _) = listener.accept().unwrap();
+            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+            stream.write_all(response.as_bytes()).unwrap();
+        });
+        url.leak()
+    }
+
+    const RIGHT: &str = "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nright";
+    const FAULTY: [&str; 4] = [
+        "",
+        "HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n",
+        "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nwrong",
+        "HTTP/1.1 200 OK\r\nContent-Length: 5\r\n\r\nri",
+    ];
+
+    fn source(responses: &[&'static str]) -> Source {
+        let urls: Vec<_> = responses.iter().copied().map(mirror).collect();
+        Source { sha256: sha256("right").leak(), urls: urls.leak(), ..MUSL }
+    }
+
+    fn fetcher(cache: &Path) -> Fetcher {
+        let agent = Agent::config_builder().proxy(None).build().new_agent();
+        Fetcher { agent, cache: Some(cache.into()), given: Vec::new() }
+    }
+
+    #[test]
+    fn each_address_is_tried_until_one_has_the_right_bytes_and_those_are_kept() {
+        let cache = tempfile::tempdir().unwrap();
+        let fetcher = fetcher(cache.path());
+        assert!(fetcher.get(&source(&FAULTY)).unwrap_err().to_string().contains("--from FILE"));
+        assert_eq!(std::fs::read_dir(&cache).unwrap().count(), 0);
+        assert_eq!(fetcher.get(&source(&[&FAULTY[..], &[RIGHT]].concat())).unwrap(), b"right");
+        assert_eq!(fetcher.get(&source(&[])).unwrap(), b"right");
+    }
+
+    #[test]
+    fn a_damaged_download_in_the_cache_is_fetched_again() {
+        let cache = tempfile::tempdir().unwrap();
+        let kept = cache.path().join(sha256("right"));
+        std::fs::write(&kept, "wrong").unwrap();
+        assert_eq!(fetcher(cache.path()).get(&source(&[RIGHT])).unwrap(), b"right");
+        assert_eq!(std::fs::read(kept).unwrap(), b"right");
+    }
+
+    #[test]
+    fn a_file_that_the_user_fetched_is_known_by_its_checksum() {
+        let dir = tempfile::tempdir().unwrap();
+        let (mut fetcher, source) = (fetcher(dir.path()), source(&[]));
+        for (text, is_pinned) in [("wrong", false), ("right", true)] {
+            std::fs::write(dir.path().join(text), text).unwrap();
+            assert_eq!(fetcher.offer(&dir.path().join(text), &[source]).unwrap(), is_pinned);
+            assert_eq!(fetcher.get(&source).is_ok(), is_pinned);
+        }
+    }
+}

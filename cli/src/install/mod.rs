@@ -7,6 +7,7 @@
 mod build;
 mod fetch;
 mod finished;
+mod packages;
 mod progress;
 mod recipes;
 mod sources;
@@ -17,13 +18,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use fetch::Fetcher;
-use hermitsh::{Builder, Limits, NoticeKind, Sandbox, Wasi};
+use hermitsh::{Builder, Exec, Limits, NoticeKind, Output, Sandbox, Wasi};
 use progress::say;
 use recipes::{RUNTIMES, Runtime};
 use sha2::{Digest, Sha256};
 use staging::Staging;
 
 use crate::Failure;
+use crate::network::NetworkOptions;
 use crate::options::InstallOptions;
 use crate::wasi::{cache_dir, cached};
 
@@ -31,7 +33,11 @@ use crate::wasi::{cache_dir, cached};
 type Result<T = ()> = std::result::Result<T, Box<dyn std::error::Error + Send + Sync>>;
 
 /// Does what the options ask, in the runtimes' directory.
-pub fn run(options: &InstallOptions, dir: Option<&Path>) -> std::result::Result<(), Failure> {
+pub fn run(
+    options: &InstallOptions,
+    network: &NetworkOptions,
+    dir: Option<&Path>,
+) -> std::result::Result<(), Failure> {
     let is_known = |name: &String| RUNTIMES.iter().any(|runtime| runtime.name == name);
     let asks_nothing = options.names.is_empty() && options.from.is_empty() && options.packages.is_empty();
     if asks_nothing || !options.names.iter().all(is_known) {
@@ -43,10 +49,10 @@ pub fn run(options: &InstallOptions, dir: Option<&Path>) -> std::result::Result<
     {
         return Err(format!("--to {}: expected a file in a directory that exists", file.display()).into());
     }
-    install(options, dir).map_err(|error| Failure::io(format!("install: {error}")))
+    install(options, network, dir).map_err(|error| Failure::io(format!("install: {error}")))
 }
 
-fn install(options: &InstallOptions, dir: &Path) -> Result {
+fn install(options: &InstallOptions, network: &NetworkOptions, dir: &Path) -> Result {
     let staging = Staging::begin(dir)?;
     let mut fetcher = Fetcher::new(cache_dir().map(|dir| dir.join("downloads")));
     let archive = take_files(&options.from, &mut fetcher, &staging)?;
@@ -90,11 +96,12 @@ fn install(options: &InstallOptions, dir: &Path) -> Result {
         say(format_args!("{name}: ready, in {}", dir.join(name).display()));
     }
 
+    let mut names: Vec<_> = wanted.iter().map(|runtime| runtime.name).collect();
+    if names.contains(&"python3") {
+        packages::add(&options.packages, network, &staging)?;
+        names.extend(dir.join(Wasi::PACKAGES).is_dir().then_some(Wasi::PACKAGES));
+    }
     if let Some(file) = &options.to {
-        let mut names: Vec<_> = wanted.iter().map(|runtime| runtime.name).collect();
-        names.extend(
-            (names.contains(&"python3") && dir.join(Wasi::PACKAGES).is_dir()).then_some(Wasi::PACKAGES),
-        );
         finished::write(file, dir, &names)?;
         say(format_args!("wrote {}, with {}", file.display(), names.join(", ")));
     }
@@ -142,17 +149,26 @@ fn check(runtime: &Runtime, dir: &Path) -> Result {
     run_script(Sandbox::builder().wasi(cached().runtimes(dir)), runtime.check).map(drop)
 }
 
-/// Runs a script in which every command must succeed, with time to compile its modules. Gives its output.
-fn run_script(builder: Builder, script: &str) -> Result<String> {
+/// A call in which every command must succeed, with time to compile its modules.
+fn call(builder: Builder, script: &str) -> Result<Exec> {
     let mut limits = Limits::default();
     limits.time = Duration::from_secs(3600);
-    let output = builder.limits(limits).build()?.exec(script).errexit(true).blocking();
+    Ok(builder.limits(limits).build()?.exec(script).errexit(true))
+}
+
+/// Shows a call's notices, except the one that says it wrote to the host.
+fn report(output: Output) -> Output {
     output.notices.iter().filter(|notice| notice.kind != NoticeKind::Shared).for_each(say);
+    output
+}
+
+/// Gives the output of a script that must succeed.
+fn run_script(builder: Builder, script: &str) -> Result<String> {
+    let output = report(call(builder, script)?.blocking());
+    let (stdout, stderr) = (output.stdout_text(), output.stderr_text());
     match output.exit_code {
-        0 => Ok(output.stdout_text().into()),
-        status => Err(format!("status {status}\n{}{}", output.stdout_text(), output.stderr_text())
-            .trim_end()
-            .into()),
+        0 => Ok(stdout.into()),
+        status => Err(format!("status {status}\n{stdout}{stderr}").trim_end().into()),
     }
 }
 
@@ -165,16 +181,16 @@ fn about(path: &Path) -> impl Fn(std::io::Error) -> String {
     move |error| format!("{}: {error}", path.display())
 }
 
-/// A directory and everything beneath it, in order, with each directory before what it holds.
+/// A directory and everything beneath it, in order, with each directory before what it holds. A link is an error.
 fn files_under(dir: &Path) -> Result<Vec<PathBuf>> {
     let mut paths = vec![dir.to_owned()];
     for entry in fs::read_dir(dir).map_err(about(dir))? {
         let entry = entry?;
-        paths.extend(if entry.file_type()?.is_dir() {
-            files_under(&entry.path())?
-        } else {
-            vec![entry.path()]
-        });
+        match entry.file_type()? {
+            kind if kind.is_dir() => paths.extend(files_under(&entry.path())?),
+            kind if kind.is_file() => paths.push(entry.path()),
+            _ => return Err(format!("{}: not a file or a directory", entry.path().display()).into()),
+        }
     }
     paths.sort();
     Ok(paths)

@@ -4,7 +4,7 @@
 //! A signal removes that directory. After SIGKILL, the next install does.
 
 use std::fs::{self, File, Permissions, TryLockError};
-use std::io::Write;
+use std::io::{IsTerminal, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
@@ -48,8 +48,10 @@ impl Staging {
         let scratch = dir.join(Wasi::STAGING);
         remove(&scratch);
 
-        let (mut signals, litter) =
-            (signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGTERM])?, scratch.clone());
+        // Under `nohup`, which leaves no terminal here, a hangup must stay ignored.
+        let hangup = std::io::stderr().is_terminal().then_some(SIGHUP);
+        let mut signals = signal_hook::iterator::Signals::new([SIGINT, SIGTERM].into_iter().chain(hangup))?;
+        let litter = scratch.clone();
         std::thread::spawn(move || {
             let Some(signal) = signals.forever().next() else { return };
             let children = uninterrupted();

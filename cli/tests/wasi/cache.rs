@@ -1,4 +1,4 @@
-//! The binary's options, its cache of compiled code, and `install` where that needs no network.
+//! The binary's options, its cache of compiled code, and the directory of runtimes.
 
 use std::fs;
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
@@ -18,14 +18,8 @@ fn home() -> TempDir {
 /// The status, then standard output and standard error.
 fn run(home: &TempDir, arguments: &[&str]) -> (i32, String) {
     let mut command = Command::new(env!("CARGO_BIN_EXE_hermitsh"));
-    let output = command
-        .env_clear()
-        .env("WASI_CC", "/no/clang")
-        .env("HOME", home.path())
-        .current_dir(home)
-        .args(arguments)
-        .output()
-        .unwrap();
+    let output =
+        command.env_clear().env("HOME", home.path()).current_dir(home).args(arguments).output().unwrap();
     (output.status.code().unwrap(), String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
@@ -129,7 +123,8 @@ fn no_script_replaces_a_runtime() {
     fs::write(dir.join("js/main.wasm"), hello()).unwrap();
     let attempts = r#"
         for attempt in 'echo > hermitsh/js/main.wasm' 'rm -r hermitsh/js' 'mv hermitsh old' 'mkdir hermitsh/python3' \
-            'ln -s js hermitsh/sqlite3' 'ln hermitsh/js/main.wasm x && echo > x' 'echo > hermitsh/notes'; do
+            'ln -s js hermitsh/sqlite3' 'ln hermitsh/js/main.wasm x && echo > x' 'mkdir hermitsh/python3-packages' \
+            'mkdir hermitsh/.installing' 'echo > hermitsh/notes'; do
             eval "$attempt" 2>/dev/null && echo "$attempt"
         done"#;
     for (grant, share) in
@@ -144,15 +139,16 @@ fn no_script_replaces_a_runtime() {
 }
 
 #[test]
-fn a_runtime_of_an_earlier_release_says_so_and_its_python_does_not_run() {
+fn a_runtime_of_an_earlier_release_is_refused_with_advice() {
     let home = home();
-    for (runtime, status) in [("python3", 126), ("sqlite3", 0), ("js", 0)] {
+    for runtime in ["python3", "sqlite3", "js"] {
         let dir = home.path().join(".local/share/hermitsh").join(runtime);
         fs::create_dir_all(&dir).unwrap();
         fs::write(dir.join("main.wasm"), hello()).unwrap();
         fs::write(dir.join("recipe"), "0".repeat(64)).unwrap();
+        fs::write(dir.join("edition-2"), "").unwrap();
         let (found, text) = run(&home, &["-c", &format!("{runtime} 2>/dev/null")]);
-        assert_eq!((found, text.contains("hello")), (status, status == 0), "{text}");
+        assert_eq!((found, text.contains("hello")), (126, false), "{text}");
         assert!(text.contains(&format!("run `hermitsh install {runtime}` again")), "{text}");
     }
 }
@@ -163,9 +159,10 @@ fn mistakes_are_refused_and_install_nothing() {
     for (arguments, status, words) in [
         (&["install"][..], 2, "python3, sqlite3 or js"),
         (&["install", "ruby"], 2, "python3, sqlite3 or js"),
-        (&["install", "--from", "m.wasm", "js", "python3"], 2, "one runtime"),
-        (&["install", "--from", "m.wasm", "python3"], 1, "the archive's SHA-256 is"),
-        (&["install", "js"], 1, "apt-get install clang"),
+        (&["install", "--to", "none/out.tgz", "js"], 2, "a directory that exists"),
+        (&["install", "--from", "none", "js"], 1, "none: No such file"),
+        (&["install", "--from", "."], 1, "python3, sqlite3 or js"),
+        (&["install", "--from", "m.wasm", "python3"], 1, "the SHA-256 of no source"),
         (&["--wasi", "m.wasm", "-c", ":"], 2, "NAME=FILE"),
         (&["--wasi", "m=none.wasm", "-c", ":"], 2, "cannot read none.wasm"),
         (&["--runtimes", "none", "-c", ":"], 2, "no such directory"),

@@ -3,6 +3,7 @@
 
 mod cache;
 mod calls;
+mod install;
 mod processes;
 
 use hermitsh::{Builder, Sandbox, Wasi};
