@@ -6,6 +6,7 @@
 
 mod js;
 mod live;
+mod processes;
 mod python;
 mod sqlite;
 

@@ -175,7 +175,10 @@ print([os.access(p, m) for p in (\"d/key\", \"d/run\", \"/etc/passwd\", \"no\") 
 #[ignore = "run by scripts/test-runtimes"]
 fn it_streams_waits_and_fails_as_python_does() {
     check(&[
-        ("python3 -c 'while 1: print(1)' | head -1; echo ${PIPESTATUS[0]}", "1\n141\n"),
+        (
+            "python3 -c 'while 1: print(1)' 2>err | head -1; grep -m1 Error: err",
+            "1\nBrokenPipeError: [Errno 32] Broken pipe\n",
+        ),
         ("yes | python3 -c 'print(input())'", "y\n"),
         ("python3 -c 'import sys; print(open(sys.argv[1]).read())' <(printf p)", "p\n"),
         ("timeout 0.5 python3 -c 'import time; time.sleep(99)'; echo $?", "124\n"),
