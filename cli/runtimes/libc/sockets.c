@@ -73,7 +73,7 @@ static long name_of(const Address *address, Name *out) {
     } else if (address->family == AF_UNIX) {
         memcpy(out->text, address, out->size = address->size);
     } else {
-        out->size = sprintf(out->text, "port %d %d", address->family, ntohs(address->v4.sin_port));
+        out->size = sprintf(out->text, "tcp%d %d", address->family == AF_INET ? 4 : 6, ntohs(address->v4.sin_port));
     }
     return 0;
 }
@@ -100,6 +100,7 @@ static long bind_to(int fd, Socket *socket, Address address) {
     if (socket->type != SOCK_STREAM) return refuse("UDP", EPERM);
     if (socket->is_bound || socket->is_connected) return -EINVAL;
     if (address.family != AF_UNIX && !is_loopback(&address)) return -EADDRNOTAVAIL;
+    if (address.size == sizeof(sa_family_t)) address.size += 1 + sprintf(address.local.sun_path + 1, "%05x", next_port());
     /* The filesystem has no sockets, so a FIFO holds the name. */
     long error = is_path(&address) ? sys_make(AT_FDCWD, address.local.sun_path, S_IFIFO | 0777) : 0;
     if (error) return error == -EEXIST ? -EADDRINUSE : error;

@@ -6,9 +6,15 @@
 
 mod js;
 mod live;
+mod network;
 mod processes;
 mod python;
+#[allow(dead_code, reason = "the tests of curl use the rest")]
+#[path = "../../../tests/network/server.rs"]
+mod server;
 mod sqlite;
+#[path = "../../../tests/network/untidy.rs"]
+mod untidy;
 
 use std::path::Path;
 use std::process::Command;

@@ -91,6 +91,8 @@ impl Socket {
     }
 
     /// Gives the socket a name in this call, until it closes. False if another socket has that name.
+    ///
+    /// The name of a port is `tcp4 PORT` or `tcp6 PORT`.
     pub fn bind(self: &Arc<Self>, p: &Process, name: &[u8]) -> bool {
         let mut names = lock(&p.call().sockets);
         names.retain(|_, socket| socket.strong_count() > 0 && socket.as_ptr() != Arc::as_ptr(self));

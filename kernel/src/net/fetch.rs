@@ -11,7 +11,7 @@ use url::{Host, Url};
 use super::address::{is_localhost, is_public};
 use super::{Download, FetchError, Gateway, Header, Request, Upload, decode};
 use super::{is_field_value, is_token, remove, values};
-use crate::{Effect, Obstacle, Process, System};
+use crate::{Effect, Notice, NoticeKind, Obstacle, Process, Socket, System};
 
 /// The limit on a request's URL and headers. No server accepts more, and the checks make copies that are not charged.
 const LONGEST_HEAD: usize = 1 << 20;
@@ -166,6 +166,20 @@ impl Process {
         result
     }
 
+    /// Whether a socket of this call has the loopback port of `url`. A request would miss it, and go to the host's.
+    fn is_served_inside(&self, url: &Url) -> bool {
+        let is_loopback = match url.host() {
+            Some(Host::Ipv4(address)) => address.is_loopback() || address.is_unspecified(),
+            Some(Host::Ipv6(address)) => address.is_loopback(),
+            _ => url.domain() == Some("localhost"),
+        };
+        let port = url.port_or_known_default().unwrap_or_default();
+        is_loopback
+            && [4, 6]
+                .iter()
+                .any(|version| Socket::find(self, format!("tcp{version} {port}").as_bytes()).is_some())
+    }
+
     async fn try_fetch(&mut self, mut fetch: Fetch<'_>) -> Result<Download, FetchError> {
         let mut url = fetch.url.clone();
         url.set_fragment(None);
@@ -173,6 +187,12 @@ impl Process {
             || url.set_username("").and(url.set_password(None)).is_err()
         {
             return Err(FetchError::Invalid("only http and https can be fetched".into()));
+        }
+        if self.is_served_inside(&url) {
+            let message =
+                format!("{} is served inside the sandbox, where only Python can connect", url.authority());
+            let notice = Notice::new(NoticeKind::Unsupported, message);
+            return Err(FetchError::Denied(notice.with_hint("make the request with Python's urllib")));
         }
         let Some(gateway) = self.system().network.clone() else {
             let origin = url.origin().ascii_serialization();

@@ -137,8 +137,11 @@ impl Thread {
     /// Says that the thread is about to wait for input. A relay never speaks first, so unless another thread could
     /// send the request, one that has been sent nothing gives up.
     pub async fn socket_expect(&mut self, _: &mut Memory<'_>, fd: u32) -> Answer {
-        let relay = self.program.relays.find(self.guest.lock().await.socket(fd)?);
-        if let Some(relay) = relay.filter(|_| self.program.state().others == 0) {
+        let guest = self.guest.lock().await;
+        if let Some(relay) = self.program.relays.find(guest.socket(fd)?)
+            && !guest.stream(fd)?.descriptor.is_ready(self.p())
+            && self.program.state().others == 0
+        {
             relay.expect_greeting();
         }
         Ok(())

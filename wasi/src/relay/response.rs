@@ -41,8 +41,18 @@ impl Connection {
             );
         }
         self.write(&head).await?;
+        if !has_body {
+            return Ok(keeps_alive);
+        }
 
-        while has_body && let Some(piece) = download.next(&mut self.p).await.map_err(Failure::Fetch)? {
+        loop {
+            let piece = match download.next(&mut self.p).await {
+                Ok(Some(piece)) => piece,
+                Ok(None) => break,
+                // The framing shows the client that the body is short, as the server's would have.
+                Err(FetchError::Closed) if is_chunked || left.is_some() => return Ok(false),
+                Err(error) => return Err(Failure::Fetch(error)),
+            };
             if let Some(left) = &mut left {
                 let too_long = || FetchError::Malformed("the body is longer than its Content-Length".into());
                 *left = left.checked_sub(piece.len() as u64).ok_or_else(|| Failure::Fetch(too_long()))?;
@@ -56,6 +66,6 @@ impl Connection {
         if is_chunked {
             self.write(b"0\r\n\r\n").await?;
         }
-        Ok(keeps_alive && !(has_body && left.is_some_and(|left| left > 0)))
+        Ok(keeps_alive && left.is_none_or(|left| left == 0))
     }
 }

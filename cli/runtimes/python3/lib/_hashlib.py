@@ -5,8 +5,10 @@ from abc import ABCMeta
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Buffer, Callable
+    from collections.abc import Callable
     from typing import Any
+
+    from _typeshed import ReadableBuffer as Buffer
 
 _keys, _md5, _sha1, _sha2, _sha3 = map(__import__, ["_hermitsh_keys", "_md5", "_sha1", "_sha2", "_sha3"])
 

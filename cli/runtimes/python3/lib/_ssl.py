@@ -11,8 +11,9 @@ from _weakref import ref
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Buffer
     from typing import Any, NoReturn, Self
+
+    from _typeshed import ReadableBuffer as Buffer
 
 _HELLO, _ALERT = b"\x16", b"\x15"
 
@@ -97,7 +98,7 @@ def _refuse(what: str) -> "NoReturn":
     raise SSLError(SSL_ERROR_SSL, f"{what} is not supported in the sandbox")
 
 
-def _error[E: SSLError](kind: type[E], reason: str, words: str) -> E:
+def _error(kind: type[SSLError], reason: str, words: str) -> SSLError:
     error = kind(SSL_ERROR_SSL, f"[SSL: {reason}] {words}")
     error.library, error.reason = "SSL", reason
     return error
@@ -283,6 +284,9 @@ class _SSLSocket:
     def _receive(self, size: int) -> bytes:
         raise NotImplementedError
 
+    def _peer(self) -> str:
+        return ""
+
     def do_handshake(self) -> None:
         if not self._has_greeted:
             self._send(_HELLO + (self.server_hostname or "").encode() + b"\n")
@@ -300,11 +304,11 @@ class _SSLSocket:
         if alert[1:2] != b"c":
             return _error(SSLError, "HANDSHAKE_FAILURE", words or "TLS failed")
         if self.context._verify_mode == CERT_NONE:
-            _notice("turning off the check of certificates, which the host makes,")
+            _notice("turning off the host's check of certificates")
         elif self.context._has_own_authorities:
-            _notice("trusting a certificate that the host does not")
+            _notice("a certificate authority of the script's own")
         error = _error(SSLCertVerificationError, "CERTIFICATE_VERIFY_FAILED", f"certificate verify failed: {words}")
-        error.verify_message = words
+        vars(error).update(verify_message=words)
         return error
 
     def write(self, data: "Buffer", /) -> int:
@@ -349,7 +353,7 @@ class _SSLSocket:
         """Gives only the name that the host will check. Libraries match it again, and asyncio always asks."""
         if binary_form:
             _refuse("reading a server's certificate")
-        name = self.server_hostname or ""
+        name = self.server_hostname or self._peer()
         kind = "IP Address" if ":" in name or name.replace(".", "").isdigit() else "DNS"
         return _Certificate(subjectAltName=((kind, name),))
 
@@ -380,6 +384,9 @@ class _OverSocket(_SSLSocket):
         if (sock := self._socket()) is None:
             raise SSLError(SSL_ERROR_SSL, "Underlying socket connection gone")
         return sock
+
+    def _peer(self) -> str:
+        return str(self.shutdown().getpeername()[0])
 
     def _send(self, data: "Buffer") -> int:
         try:
