@@ -93,6 +93,7 @@ long sys_recvmsg(int fd, struct msghdr *message, int flags) {
     Socket socket;
     TRY(check(fd, &socket, flags));
     message->msg_namelen = message->msg_controllen = message->msg_flags = 0;
+    if (last.fd == fd) last.waited = 0;
     if (!message->msg_iovlen) return 0;
     if (socket.is_relayed && blocks(fd) && !(flags & MSG_DONTWAIT)) host_socket_expect(fd);
     typeof(sys_read) *how = flags & MSG_WAITALL ? read_all : sys_read;

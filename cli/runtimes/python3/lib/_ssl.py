@@ -277,6 +277,7 @@ class _SSLSocket:
             _refuse("a client certificate for TLS")
         self.context, self.server_hostname = context, server_hostname
         self._has_greeted = self._is_established = self._has_read = False
+        self._alert = b""
 
     def _send(self, data: "Buffer") -> int:
         raise NotImplementedError
@@ -299,9 +300,9 @@ class _SSLSocket:
                 raise _error(SSLError, "WRONG_VERSION_NUMBER", "wrong version number")
             self._is_established = True
 
-    def _failure(self, alert: bytes) -> SSLError:
-        words = alert[2:].decode(errors="replace")
-        if alert[1:2] != b"c":
+    def _failure(self) -> SSLError:
+        words = self._alert[2:].decode(errors="replace")
+        if self._alert[1:2] != b"c":
             return _error(SSLError, "HANDSHAKE_FAILURE", words or "TLS failed")
         if self.context._verify_mode == CERT_NONE:
             _notice("turning off the host's check of certificates")
@@ -319,7 +320,7 @@ class _SSLSocket:
             if error.errno != errno.EPROTO:
                 raise
         self.read(1)
-        raise self._failure(b"")
+        raise self._failure()
 
     def read(self, size: int, buffer: "Buffer | None" = None, /) -> "bytes | int":
         view = None if buffer is None else memoryview(buffer).cast("B")
@@ -333,13 +334,14 @@ class _SSLSocket:
         except OSError as error:
             if error.errno != errno.EPROTO:
                 raise
-            raise self._failure(b"") from None
+            raise self._failure() from None
         if not self._has_read and data.startswith(_ALERT):
             try:
                 data += self._receive(1 << 16)
             except OSError:
                 pass  # All of it had been read.
-            raise self._failure(data)
+            self._alert = data
+            raise self._failure()
         self._has_read |= bool(data)
         if view is None:
             return data
