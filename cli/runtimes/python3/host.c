@@ -30,9 +30,20 @@ static PyObject *compile(PyObject *module, PyObject *request) {
     }
 }
 
+/* The built-in `compile` would first make the classes of `ast`, which takes longer than a small module does. */
+static PyObject *translate(PyObject *module, PyObject *arguments) {
+    const char *source;
+    int optimize;
+    if (!PyArg_ParseTuple(arguments, "yi", &source, &optimize)) return NULL;
+    PyCompilerFlags flags = _PyCompilerFlags_INIT;
+    flags.cf_flags = PyCF_SOURCE_IS_UTF8;
+    return Py_CompileStringExFlags(source, "", Py_file_input, &flags, optimize);
+}
+
 static PyMethodDef FUNCTIONS[] = {
     {"compile", compile, METH_O, "compile(request): the sealed interpreter's answer, or no bytes if there is none."},
     {"refuse", leave_notice, METH_VARARGS, "refuse(reason, what): leaves a notice that something is not supported."},
+    {"translate", translate, METH_VARARGS, "translate(source, optimize): compiles a module in this interpreter."},
     {0},
 };
 

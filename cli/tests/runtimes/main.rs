@@ -4,9 +4,11 @@
 //! ready runtimes in `HERMITSH_TEST_RUNTIMES`.
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
+mod bytecode;
 mod js;
 mod live;
 mod network;
+mod packages;
 mod processes;
 mod python;
 #[allow(dead_code, reason = "the tests of curl use the rest")]
@@ -16,7 +18,7 @@ mod sqlite;
 #[path = "../../../tests/network/untidy.rs"]
 mod untidy;
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::Once;
 use std::time::Duration;
@@ -25,18 +27,27 @@ use hermitsh::{Builder, Limit, Limits, Sandbox, Wasi};
 
 const SCRATCH: &str = env!("CARGO_TARGET_TMPDIR");
 
-fn builder() -> Builder {
+/// The directory of the runtimes, which are installed when it is first asked for.
+fn runtimes() -> PathBuf {
     static INSTALL: Once = Once::new();
-    let [data, cache] = ["data", "cache"].map(|name| Path::new(SCRATCH).join(name));
     if let Some(ready) = std::env::var_os("HERMITSH_TEST_RUNTIMES") {
-        return Sandbox::builder().wasi(Wasi::new().runtimes(ready).cache(cache.join("hermitsh")));
+        return ready.into();
     }
+    let [data, cache] = ["data", "cache"].map(|name| Path::new(SCRATCH).join(name));
     INSTALL.call_once(|| {
         let mut command = Command::new(env!("CARGO_BIN_EXE_hermitsh"));
         command.env("XDG_DATA_HOME", &data).env("XDG_CACHE_HOME", &cache);
         assert!(command.args(["install", "python3", "sqlite3", "js"]).status().unwrap().success());
     });
-    Sandbox::builder().wasi(Wasi::new().runtimes(data.join("hermitsh")).cache(cache.join("hermitsh")))
+    data.join("hermitsh")
+}
+
+fn wasi() -> Wasi {
+    Wasi::new().runtimes(runtimes()).cache(Path::new(SCRATCH).join("cache/hermitsh"))
+}
+
+fn builder() -> Builder {
+    Sandbox::builder().wasi(wasi())
 }
 
 /// Runs each script in a new sandbox, and compares all that it prints.

@@ -179,7 +179,7 @@ fn endless_children_and_threads_end_in_a_named_limit() {
         let sandbox = builder().limits(limits.clone()).build().unwrap();
         let program = format!("import os, subprocess, sys, threading\n{program}");
         assert_eq!(
-            sandbox.exec("python3 -c \"$1\"").args([&program]).blocking().limit,
+            sandbox.exec("python3 -c \"$1\"").args([&*program]).blocking().limit,
             Some(limit),
             "{program}"
         );

@@ -136,3 +136,22 @@ fn trim(dir: &Path, room: u64) -> io::Result<()> {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn trimming_keeps_what_fits_and_touches_nothing_else() {
+        let dir = tempfile::tempdir().unwrap();
+        let names = ["python-a", "python-b", "python-c", "other"].map(|name| format!("{name}{CACHE_SUFFIX}"));
+        for (age, name) in names.iter().enumerate() {
+            std::fs::write(dir.path().join(name), "x").unwrap();
+            let read = std::time::UNIX_EPOCH + std::time::Duration::from_secs(100 - age as u64);
+            let file = std::fs::File::open(dir.path().join(name)).unwrap();
+            file.set_times(std::fs::FileTimes::new().set_accessed(read)).unwrap();
+        }
+        trim(dir.path(), 2 * BLOCK as u64).unwrap();
+        assert_eq!(names.map(|name| dir.path().join(name).exists()), [true, true, false, true]);
+    }
+}

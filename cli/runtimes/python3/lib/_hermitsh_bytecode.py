@@ -23,6 +23,10 @@ if TYPE_CHECKING:
 #: A source of fewer bytes compiles faster than a sealed interpreter starts.
 _SMALL = 400
 
+#: No script can change the files in these, apart from the sandbox's own packages.
+_RUNTIME = "/usr/local/lib/python3.13/", "/usr/local/python3-packages/"
+_OWN_PACKAGES = "/usr/local/lib/python3.13/site-packages/"
+
 _get_code: "Any" = external.SourceFileLoader.get_code
 _source_to_code: "Any" = external.SourceFileLoader.source_to_code
 
@@ -50,7 +54,7 @@ def source_to_code(self: "SourceFileLoader", data: object, path: object, *, _opt
 def get_code(self: "SourceFileLoader", fullname: str) -> "Any":
     """Uses `__pycache__` only in the runtime. Elsewhere the source can change while its time and size do not."""
     path = self.get_filename(fullname)
-    if str(path).startswith("/usr/local/lib/python3.13/") and "/site-packages/" not in str(path):
+    if str(path).startswith(_RUNTIME) and not str(path).startswith(_OWN_PACKAGES):
         return _get_code(self, fullname)
     return self.source_to_code(self.get_data(path), path)
 
@@ -59,12 +63,11 @@ def _compile(request: bytes, on_warning: str) -> bytes:
     start = 5 + int.from_bytes(request[1:5])
     rewriter, source = request[5:start], request[start:]
     vars(_warnings)["filters"][:] = [(on_warning, None, Warning, None, 0)]
-    tree: Any = source
-    if rewriter:
-        from _hermitsh_pytest import rewrite
+    if not rewriter:
+        return marshal.dumps(_hermitsh.translate(source, request[0]))
+    from _hermitsh_pytest import rewrite
 
-        tree = rewrite(marshal.loads(rewriter), source)
-    return marshal.dumps(compile(tree, "", "exec", dont_inherit=True, optimize=request[0]))
+    return marshal.dumps(compile(rewrite(marshal.loads(rewriter), source), "", "exec", dont_inherit=True, optimize=request[0]))
 
 
 def serve() -> None:

@@ -39,8 +39,8 @@ def _configuration(module: Any) -> None:
 
 
 def _distributions(module: Any) -> None:
-    is_local = module.BaseDistribution.local.fget
-    module.BaseDistribution.local = property(lambda found: found.location not in _hermitsh_site.borrowed and is_local(found))
+    is_local, borrowed = module.BaseDistribution.local.fget, _hermitsh_site.getsitepackages()[1:]
+    module.BaseDistribution.local = property(lambda found: found.location not in borrowed and is_local(found))
 
 
 def _distro(module: Any) -> None:

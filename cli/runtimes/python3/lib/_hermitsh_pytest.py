@@ -49,7 +49,7 @@ def _import(name: str, *rest: "Any") -> object:
     return __import__(name, *rest) if name.partition(".")[0] in _NEEDED else _Absent()()
 
 
-def rewrite(rewriter: CodeType, source: bytes) -> object:
+def rewrite(rewriter: CodeType, source: bytes) -> "Any":
     """Runs in the sealed interpreter."""
     import ast
 

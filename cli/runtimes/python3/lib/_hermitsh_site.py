@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 #: The pip that CPython bundles, which `_hermitsh_setup` unpacks.
 BUNDLED = "/usr/local/lib/python3.13/bundled"
 
-borrowed = [
+_borrowed = [
     "/usr/local/lib/python3.12/site-packages",  # a documented place to mount packages
     "/usr/local/python3-packages/lib/python3.13/site-packages",
     BUNDLED,
@@ -65,7 +65,7 @@ def getsitepackages(prefixes: "Iterable[str] | None" = None) -> list[str]:
     if sys.prefix != sys.base_prefix and sys.prefix in prefixes:
         found += [path for path in _site_packages_in(sys.prefix) if path not in found]
     if sys.base_prefix in prefixes:
-        found += filter(os.path.isdir, borrowed)
+        found += filter(os.path.isdir, _borrowed)
     return found
 
 
@@ -80,7 +80,7 @@ def _borrow_from_host(named: str) -> None:
         try:
             with open(f"{prefix}/bin/activate", "rb") as script:
                 if os.fsencode(named) in script.read():
-                    borrowed[:0] = _site_packages_in(prefix)
+                    _borrowed[:0] = _site_packages_in(prefix)
                     return
         except OSError:
             pass
