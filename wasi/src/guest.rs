@@ -12,7 +12,6 @@ use std::sync::Arc;
 use hermitsh_kernel::{Descriptor, Errno, LastingCharge, MAX_FD, Notice, NoticeKind, Process, Stop, path};
 
 use crate::abi::{Answer, PATH_MAX};
-use crate::calls::Lock;
 use crate::database::Databases;
 use crate::library::OpenLibrary;
 use crate::memory::Memory;
@@ -50,11 +49,6 @@ pub struct Stream {
     pub path: Option<Vec<u8>>,
     /// The descriptor's `fdflags`.
     pub flags: u16,
-    pub lock: Option<Arc<Lock>>,
-    /// Whether the file was opened as SQLite opens its files, which is without following a link.
-    pub may_be_sqlites: bool,
-    /// Whether the program opened it for writing, and we have put that off until it writes.
-    pub is_write_deferred: bool,
 }
 
 #[derive(Clone, Default)]
@@ -76,7 +70,7 @@ pub struct Listing {
 
 impl Stream {
     pub fn new(descriptor: Descriptor) -> Self {
-        Self { descriptor, path: None, flags: 0, lock: None, may_be_sqlites: false, is_write_deferred: false }
+        Self { descriptor, path: None, flags: 0 }
     }
 }
 
@@ -190,7 +184,7 @@ impl Guest {
     pub fn replace(&mut self, fd: u32, handle: Option<Handle>) -> Answer {
         self.handle(fd)?;
         self.set(fd as usize, handle);
-        self.databases.follow_locks()
+        Ok(())
     }
 
     /// Sets a handle. The process's descriptors follow the guest's, for `/dev/fd`, for children, and so that closing
@@ -202,6 +196,7 @@ impl Guest {
             _ => drop(self.p.set_fd(fd as u32, None)),
         }
         self.closing_on_exec.remove(&(fd as u32));
+        self.databases.unlock(fd as u32);
         self.handles.resize(self.handles.len().max(fd + 1), None);
         self.handles[fd] = handle;
     }

@@ -140,12 +140,11 @@ pub fn link(engine: &Engine) -> wasmtime::Result<Linker<Context>> {
     define! { linker, HERMITSH, Guest;
         cwd_get(at, room, out);
         cwd_set(fd, at, len);
+        database_lock(fd, level, out);
         fd_close_on_exec(fd, change, out);
         fd_close_range(first, end);
         fd_duplicate(fd, number, is_exact, out);
-        fd_lock(fd, level, below);
         fd_pipe(out);
-        fd_set_wal(fd, is_wal);
         file_make(fd, at, len, mode);
         file_rights(fd, at, len, follows, wanted);
         file_set_mode(fd, at, len, mode);

@@ -18,7 +18,8 @@ static const char USAGE[] =
     "This is not Node: there is no require, process or fetch. There are console, the timers, scriptArgs,\n"
     "and QuickJS's std and os:\n"
     "  std.in.readAsString()  std.in.getline()  std.loadFile(PATH)  std.writeFile(PATH, TEXT)\n"
-    "  std.puts(TEXT)  std.getenv(NAME)  std.exit(STATUS)  os.readdir(PATH)  os.getcwd()\n";
+    "  std.puts(TEXT)  std.getenv(NAME)  std.exit(STATUS)  os.readdir(PATH)  os.getcwd()\n"
+    "  std.popen(COMMAND, MODE)  os.exec([PROGRAM, ARG...])\n";
 
 static const char PRELUDE[] = {
 #include "prelude.js.inc"

@@ -25,8 +25,12 @@ void *sbrk(intptr_t more) {
     return (void *)(end - more);
 }
 
-/* The one name of musl's for the allocator that emmalloc lacks. */
+/* The names of musl's for the allocator that emmalloc lacks. */
 void *__libc_realloc(void *block, size_t size) { return realloc(block, size); }
+
+void *reallocarray(void *block, size_t count, size_t size) {
+    return __builtin_mul_overflow(count, size, &size) ? errno = ENOMEM, NULL : realloc(block, size);
+}
 
 long sys_mmap(size_t size, int protection, int flags, int fd, int64_t offset) {
     bool is_file = !(flags & MAP_ANONYMOUS);

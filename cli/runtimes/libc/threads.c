@@ -62,7 +62,8 @@ hidden int __clone(int (*function)(void *), void *stack, int flags, void *argume
     Launch *launch = (Launch *)(((uintptr_t)stack - sizeof *launch) & ~15);
     *launch = (Launch){function, argument, va_arg(more, uintptr_t)};
     va_end(more);
-    return from_wasi(host_thread_spawn(launch, launch)) ?: last_id;
+    long error = from_wasi(host_thread_spawn(launch, launch));
+    return error == -ENOTSUP ? refuse("a thread", ENOTSUP) : error ?: last_id;
 }
 
 /* Where hermitsh starts a thread. With no `launch`, it is one that runs signal handlers for a busy program. */

@@ -193,12 +193,6 @@ static int copy(int count, char **words, bool is_outward) {
         sqlite3_backup_finish(backup);
         if (code != SQLITE_DONE) {
             status = complain("Error: %s", backup ? sqlite3_errstr(code) : sqlite3_errmsg(is_outward ? file : open));
-        } else if (is_wal(is_outward ? sqlite3_db_filename(open, schema) : path)) {
-            /* The mode is in the header, and so goes with a copy. */
-            sqlite3 *target = is_outward ? file : open;
-            const char *name = is_outward ? "main" : schema;
-            code = sqlite3_db_filename(target, name)[0] ? set_wal(target, name, true) : SQLITE_OK;
-            if (code) status = complain("Error: %s", sqlite3_errstr(code));
         }
     }
     sqlite3_close(file);

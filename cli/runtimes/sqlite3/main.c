@@ -75,7 +75,6 @@ int main(int argc, char **argv) {
     shell.out = stdout;
     /* So that REGEXP matches characters. */
     setlocale(LC_CTYPE, "C.UTF-8");
-    add_locks();
 
     /* What decides how the database is opened comes first, wherever it stands. */
     const char **operands = calloc(argc, sizeof *operands), *init = NULL;

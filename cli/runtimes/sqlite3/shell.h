@@ -70,14 +70,5 @@ int show_schema(int count, char **words);
 int dump(int count, char **words);
 int import(int count, char **words);
 
-/* functions.c and locks.c */
+/* functions.c */
 void add_functions(sqlite3 *db);
-void add_locks(void);
-int tell_wal(sqlite3 *db, const char *schema, bool is_wal);
-
-/* wal.c. An int here is one of SQLite's codes. */
-bool is_wal(const char *path);
-int set_wal(sqlite3 *db, const char *schema, bool wanted);
-int note_pragma(void *unused, int action, const char *name, const char *value, const char *schema, const char *trigger);
-int answer_pragma(sqlite3_stmt **statement, const char **why);
-void forget_pragma(void);

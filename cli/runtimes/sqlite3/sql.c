@@ -11,7 +11,6 @@ sqlite3 *database(void) {
     if (sqlite3_open_v2(shell.path, &shell.db, flags, NULL)) {
         finish(complain("Error: unable to open database \"%s\": %s", shell.path, sqlite3_errmsg(shell.db)));
     }
-    sqlite3_set_authorizer(shell.db, note_pragma, NULL);
     add_functions(shell.db);
     return shell.db;
 }
@@ -62,14 +61,9 @@ static int report(int code, const char *message, int line, const char *unparsed)
 static int run_statements(const char *sql, int line) {
     while (*sql) {
         sqlite3_stmt *statement;
-        const char *rest, *why = NULL;
-        forget_pragma();
+        const char *rest;
         int code = sqlite3_prepare_v2(database(), sql, -1, &statement, &rest);
         if (code) return report(code, sqlite3_errmsg(shell.db), line, sql);
-        if ((code = answer_pragma(&statement, &why))) {
-            sqlite3_finalize(statement);
-            return report(code, why ?: sqlite3_errstr(code), line, NULL);
-        }
         if (sqlite3_stmt_isexplain(statement) == 2) {
             print_plan(statement);
         } else if (statement) {

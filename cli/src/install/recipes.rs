@@ -49,6 +49,7 @@ pub const RUNTIMES: [Runtime; 3] = [
                 flags: &[C, LZMA],
             },
             SQLITE_ENGINE,
+            SQLITE_ADDITIONS,
         ],
         // Each thread is an instance of the module, over one memory.
         link: "-z stack-size=8388608 --wrap={_PyCodec_InitRegistry,_PyThreadState_Bind} --import-memory \
@@ -69,8 +70,9 @@ pub const RUNTIMES: [Runtime; 3] = [
         name: "sqlite3",
         sources: &[SQLITE, MUSL],
         units: &[
-            Unit { files: "ours/sqlite3/*.c", flags: &[C, FRONT_END, "-Isqlite", SQLITE_OPTIONS] },
+            Unit { files: "ours/sqlite3/*.c", flags: &[C, FRONT_END, "-Isqlite"] },
             SQLITE_ENGINE,
+            SQLITE_ADDITIONS,
         ],
         link: "-z stack-size=1048576 --strip-all",
         finish: "",
@@ -82,8 +84,8 @@ pub const RUNTIMES: [Runtime; 3] = [
         units: &[
             Unit { files: "ours/js/*.c", flags: &[C, FRONT_END, "-Iquickjs -funsigned-char"] },
             Unit {
-                files: "quickjs/{quickjs,quickjs-libc,libregexp,libunicode,dtoa}.c",
-                flags: &[C, "-Os -D_GNU_SOURCE -funsigned-char"],
+                files: "quickjs/{quickjs,libregexp,libunicode,dtoa}.c",
+                flags: &[C, "-Os -D_GNU_SOURCE -funsigned-char -D__STDC_NO_ATOMICS__"],
             },
         ],
         link: "-z stack-size=4194304 --strip-all",
@@ -144,9 +146,15 @@ const FRONT_END: &str = "-Os -D_GNU_SOURCE -Iours/libc";
 
 const SQLITE_ENGINE: Unit = Unit { files: "sqlite/sqlite3.c", flags: &[C, "-Os", SQLITE_OPTIONS] };
 
+const SQLITE_ADDITIONS: Unit = Unit { files: "ours/sqlite3/engine/*.c", flags: &[C, FRONT_END, "-Isqlite"] };
+
+/// The first two lines are for [`SQLITE_ADDITIONS`], which start with SQLite and stand in front of three of its
+/// functions.
 const SQLITE_OPTIONS: &str = "\
-    -DSQLITE_DEFAULT_UNIX_VFS='\"unix-none\"' -DSQLITE_TEMP_STORE=3 -DSQLITE_USE_URI -DSQLITE_OMIT_LOAD_EXTENSION \
-    -DSQLITE_MAX_MMAP_SIZE=0 -DHAVE_{USLEEP,LOCALTIME_R} -DSQLITE_ENABLE_{DBSTAT_VTAB,FTS4,FTS5,MATH_FUNCTIONS,RTREE}";
+    -DSQLITE_EXTRA_INIT=start_engine -Dsqlite3_prepare_v2=plain_prepare -Dsqlite3_backup_init=plain_backup_init \
+    -Dsqlite3_backup_finish=plain_backup_finish \
+    -DSQLITE_{TEMP_STORE=3,OMIT_LOAD_EXTENSION,MAX_MMAP_SIZE=0,USE_URI,SOUNDEX,MAX_VARIABLE_NUMBER=250000} \
+    -DHAVE_{USLEEP,LOCALTIME_R} -DSQLITE_ENABLE_{DBSTAT_VTAB,FTS3_PARENTHESIS,FTS4,FTS5,MATH_FUNCTIONS,RTREE}";
 
 const LZMA: &str = "\
     -O2 -Ixz/src/{common,liblzma/{api,common,check,lz,rangecoder,lzma,delta,simple}} \

@@ -1,4 +1,6 @@
-use crate::check;
+use hermitsh::NoticeKind;
+
+use crate::{builder, check};
 
 #[test]
 #[ignore = "run by scripts/test-runtimes"]
@@ -44,5 +46,43 @@ fn every_kind_of_failure_has_a_status() {
         ("--inspect", "2 js: unrecognized option: --inspect\n"),
     ] {
         check(&[(&format!("{first_line}; t {arguments}"), expected)]);
+    }
+}
+
+#[test]
+#[ignore = "run by scripts/test-runtimes"]
+fn it_starts_commands_and_gives_files_their_modes() {
+    check(&[
+        (
+            "js -p 'os.exec([\"sh\", \"-c\", \"pwd; echo $A; exit 3\"], {cwd: \"/tmp\", env: {A: 1}})'",
+            "/tmp\n1\n3\n",
+        ),
+        (
+            "js -p '[os.exec([\"none\"]), os.exec([\"true\"], {cwd: \"none\"}), os.exec([\"true\"])]'",
+            "[ 127, 127, 0 ]\n",
+        ),
+        (
+            "js -p 'p = os.exec([\"sleep\", \"99\"], {block: false}); os.kill(p, os.SIGTERM); os.waitpid(p, 0)[1]'",
+            "15\n",
+        ),
+        ("js -p 'std.popen(\"echo a | tr a b\", \"r\").getline()'", "b\n"),
+        (
+            "js -e 'os.signal(os.SIGUSR1, () => print(1)); os.kill(os.getpid(), os.SIGUSR1); setTimeout(print, 20, 2)'",
+            "1\n2\n",
+        ),
+        (
+            "js -e 'os.mkdir(\"d\", 0o700); os.open(\"f\", os.O_CREAT | os.O_WRONLY, 0o600)'; stat -c %a d f",
+            "700\n600\n",
+        ),
+    ]);
+}
+
+#[test]
+#[ignore = "run by scripts/test-runtimes"]
+fn workers_and_native_modules_are_refused() {
+    for script in ["echo 'new os.Worker(\"./a.js\")' >a.js; js a.js", "js -e 'import \"./a.so\"'"] {
+        let output = builder().build().unwrap().exec(script).blocking();
+        let kinds: Vec<_> = output.notices.iter().map(|notice| notice.kind).collect();
+        assert_eq!((output.exit_code, &kinds[..]), (1, &[NoticeKind::Unsupported][..]), "{output:?}");
     }
 }

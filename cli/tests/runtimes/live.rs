@@ -262,3 +262,32 @@ fn the_host_recovers_from_a_writer_that_is_killed() {
     app.assert_reads("1");
     assert_eq!(app.rows(), "ok wal 1 ");
 }
+
+#[test]
+#[ignore = "run by scripts/test-runtimes"]
+fn a_reader_keeps_its_commit_while_the_hosts_log_is_moved_and_written_over() {
+    for access in [Access::CopyOnWrite, Access::ReadWrite] {
+        let mut app = App::new(&format!("{WAL} create table u(y);"));
+        app.crash();
+        let script = "mkfifo /tmp/in /tmp/out; sqlite3 db </tmp/in >/tmp/out & exec 3>/tmp/in 4</tmp/out
+            echo 'begin; select count(*) from u;' >&3; read <&4; sqlite3 db 'update t set x = 7'
+            echo 'select x from t; commit; select x from t; update t set x = x + 1;' >&3; exec 3>&-; cat <&4";
+        let sandbox = app.sandbox(access);
+        let output = sandbox.exec(script).blocking();
+        assert_eq!((&*output.stdout_text(), &*output.stderr_text()), ("1\n7\n", ""), "{access:?}");
+        if access == Access::CopyOnWrite {
+            block_on(sandbox.snapshot().apply("/work", &app.dir)).unwrap();
+        }
+        assert_eq!(app.rows(), "ok wal 8 ");
+    }
+}
+
+#[test]
+#[ignore = "run by scripts/test-runtimes"]
+fn a_backup_in_steps_of_the_hosts_database_ends() {
+    let app = App::new(&format!("{WAL} create table u as select zeroblob(99999);"));
+    let script =
+        "python3 -c 'from sqlite3 import connect; connect(\"db\").backup(connect(\"/tmp/copy\"), pages=5)'
+        sqlite3 /tmp/copy 'pragma integrity_check; pragma journal_mode; select x from t'";
+    assert_eq!(app.sandbox(Access::ReadOnly).exec(script).blocking().stdout_text(), "ok\nwal\n1\n");
+}

@@ -15,6 +15,7 @@ mod python;
 #[path = "../../../tests/network/server.rs"]
 mod server;
 mod sqlite;
+mod time;
 #[path = "../../../tests/network/untidy.rs"]
 mod untidy;
 

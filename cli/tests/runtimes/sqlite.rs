@@ -92,7 +92,18 @@ fn writers_exclude_each_other_and_a_killed_one_leaves_no_lock() {
             python3 -c \"$open; db.execute('insert into t values(1)'); print(flush=True); time.sleep(99)\" >out &
             read <out; sqlite3 db 'delete from t'; { kill -9 $!; wait; } 2>/dev/null
             python3 -c \"$open; db.execute('insert into t values(2)'); db.commit()\"; sqlite3 db 'select * from t'; ls",
-            "Error: in prepare, database is locked (5)\n2\ndb\nout\n",
+            "Error: stepping, database is locked (5)\n2\ndb\nout\n",
         ),
     ]);
+}
+
+#[test]
+#[ignore = "run by scripts/test-runtimes"]
+fn connections_share_a_database_as_on_the_host() {
+    for access in [Access::CopyOnWrite, Access::ReadWrite] {
+        let dir = TempDir::new().unwrap();
+        let sandbox = builder().mount_dir("/work", &dir, access).cwd("/work").build().unwrap();
+        let output = sandbox.exec("python3 -c \"$1\"").args([include_str!("connections.py")]).blocking();
+        assert!(output.stderr_text().ends_with("\nOK\n"), "{access:?} {}", output.stderr_text());
+    }
 }

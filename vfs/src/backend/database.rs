@@ -103,6 +103,16 @@ impl HostDatabase {
         set(self.file(), Mode::None, PENDING).map(|_| has_it)
     }
 
+    /// Gives up the SHARED lock, so that a writer of our own can take the EXCLUSIVE one.
+    pub fn unshare(&self) -> io::Result<()> {
+        set(self.file(), Mode::None, SHARED).map(drop)
+    }
+
+    /// Takes the SHARED lock back from that writer, which must still have its own.
+    pub fn share_again(&self) -> io::Result<()> {
+        set(self.file(), Mode::Read, SHARED).map(drop)
+    }
+
     /// Keeps programs that use a write-ahead log from checkpointing or restarting it. They can still commit.
     ///
     /// Where there is no `-shm` file there is nothing to lock, and this succeeds.

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use hermitsh_kernel::{Errno, Kind, Metadata, path};
 
 use crate::abi::{Answer, file_type, filestat, times};
-use crate::database::Part;
 use crate::guest::{Directory, Guest, Handle, Listing, Stream};
 use crate::memory::Memory;
 
@@ -36,9 +35,9 @@ impl Guest {
     /// Describes an open file, and gives its exact size.
     pub(super) async fn describe_open(&self, fd: u32) -> Answer<(Metadata, u64)> {
         let metadata = self.metadata(fd).await?;
-        let size = match self.database_of(fd) {
-            Some((database, Part::Main)) => database.size(&self.p).await?,
-            _ => self.p.fs().exact_size(&metadata).await?,
+        let size = match self.databases.get(fd) {
+            Some(transaction) => transaction.size(&self.p).await?,
+            None => self.p.fs().exact_size(&metadata).await?,
         };
         Ok((metadata, size))
     }
@@ -73,7 +72,7 @@ impl Guest {
         let lacks = [
             (RIGHT_READDIR, true),
             (RIGHT_READ, !stream.descriptor.can_read()),
-            (RIGHT_WRITE, !stream.descriptor.can_write() && !stream.is_write_deferred),
+            (RIGHT_WRITE, !stream.descriptor.can_write()),
             (RIGHTS_TO_SEEK, matches!(kind, Kind::Fifo | Kind::Socket)),
         ];
         let rights = lacks.iter().filter(|lack| lack.1).fold(ALL_RIGHTS, |rights, lack| rights & !lack.0);
@@ -96,8 +95,10 @@ impl Guest {
     }
 
     pub async fn fd_filestat_set_size(&mut self, _: &mut Memory<'_>, fd: u32, size: u64) -> Answer {
-        self.prepare_write(fd).await?;
-        Ok(self.file_of(fd)?.set_len(&self.p, size).await?)
+        match self.databases.get(fd) {
+            Some(transaction) => transaction.set_len(&self.p, size).await,
+            None => Ok(self.stream(fd)?.descriptor.set_len(&self.p, size).await?),
+        }
     }
 
     pub async fn fd_allocate(&mut self, m: &mut Memory<'_>, fd: u32, offset: u64, len: u64) -> Answer {

@@ -6,7 +6,6 @@ mod children;
 mod databases;
 mod descriptors;
 mod files;
-mod locks;
 mod paths;
 mod poll;
 mod process;
@@ -15,5 +14,3 @@ mod sockets;
 mod table;
 mod threads;
 mod transfer;
-
-pub use locks::{EXCLUSIVE, Lock, RESERVED, SHARED};

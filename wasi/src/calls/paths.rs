@@ -44,7 +44,7 @@ impl Guest {
         mode: u32,
     ) -> Answer<Handle> {
         let write = rights & RIGHT_WRITE != 0 || how & TRUNCATE != 0;
-        let mut options = OpenOptions {
+        let options = OpenOptions {
             read: rights & RIGHT_READ != 0 || !write,
             write,
             append: flags & APPEND != 0,
@@ -53,12 +53,6 @@ impl Guest {
             truncate: how & TRUNCATE != 0,
             mode,
         };
-        let may_be_sqlites = lookup & FOLLOW == 0 && how & DIRECTORY == 0;
-        let mut is_write_deferred = false;
-        if may_be_sqlites {
-            self.prepare_side_file(&path, &mut options).await?;
-            is_write_deferred = self.defers_write(&path, options).await;
-        }
         let p = self.at(&path);
         let is_link = lookup & FOLLOW == 0 && p.lstat(&path).await.is_ok_and(|found| found.is_symlink());
         if is_link && !options.exclusive {
@@ -66,25 +60,16 @@ impl Guest {
         } else if how & DIRECTORY != 0 && !p.stat(&path).await?.is_dir() {
             return Err(Errno::ENOTDIR.into());
         }
-        let only_reads = how & DIRECTORY != 0 || is_write_deferred;
-        let descriptor = p.open(&path, if only_reads { OpenOptions::READ } else { options }).await?;
+        let descriptor =
+            p.open(&path, if how & DIRECTORY != 0 { OpenOptions::READ } else { options }).await?;
         Ok(if descriptor.metadata(p).await?.is_dir() {
             Handle::Directory(Directory { path: p.fs().canonicalize(&path).await?, ..Directory::default() })
         } else {
-            Handle::Stream(Stream {
-                path: Some(path),
-                flags,
-                may_be_sqlites,
-                is_write_deferred,
-                ..Stream::new(descriptor)
-            })
+            Handle::Stream(Stream { path: Some(path), flags, ..Stream::new(descriptor) })
         })
     }
 
     pub(super) async fn look_up(&self, path: &[u8], follows: bool) -> Answer<Metadata> {
-        if self.databases.hides(path) {
-            return Err(Errno::ENOENT.into());
-        }
         let found = if follows { self.at(path).stat(path).await } else { self.at(path).lstat(path).await };
         if matches!(found, Err(Errno::ENOENT))
             && let Some(library) = self.above_library(path)
@@ -140,9 +125,8 @@ impl Guest {
         Ok(self.at(&path).fs().rmdir(&path).await?)
     }
 
-    pub async fn path_unlink_file(&mut self, m: &mut Memory<'_>, fd: u32, at: u32, len: u32) -> Answer {
+    pub async fn path_unlink_file(&self, m: &mut Memory<'_>, fd: u32, at: u32, len: u32) -> Answer {
         let path = self.path(m, fd, at, len)?;
-        self.prepare_removal(&path).await?;
         Ok(self.at(&path).fs().unlink(&path).await?)
     }
 

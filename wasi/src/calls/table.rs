@@ -30,7 +30,6 @@ impl Guest {
             return m.put_u32(out, self.insert_from(number, handle)?);
         }
         self.set(number as usize, Some(handle));
-        self.databases.follow_locks()?;
         m.put_u32(out, number as usize)
     }
 

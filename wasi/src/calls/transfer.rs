@@ -60,10 +60,9 @@ impl Thread {
         out: u32,
     ) -> Answer {
         let (descriptor, flags) = {
-            let mut guest = self.guest.lock().await;
+            let guest = self.guest.lock().await;
             let stream = guest.stream(fd)?;
             if !stream.descriptor.is_pipe() {
-                guest.prepare_write(fd).await?;
                 return guest.write(m, fd, buffers, count, out).await;
             }
             (stream.descriptor.clone(), stream.flags)
@@ -130,19 +129,12 @@ async fn read_stream(
 impl Guest {
     async fn read(&self, m: &mut Memory<'_>, fd: u32, buffers: u32, count: u32, out: u32) -> Answer {
         let (descriptor, buffers) = (&self.stream(fd)?.descriptor, m.buffers(buffers, count)?);
-        let total = match self.database_of(fd) {
-            Some((database, part)) => database.read(&self.p, part, descriptor, m, buffers).await?,
-            None => read_stream(&self.p, descriptor, m, buffers).await?,
-        };
+        let total = read_stream(&self.p, descriptor, m, buffers).await?;
         m.put_u32(out, total)
     }
 
     async fn write(&self, m: &mut Memory<'_>, fd: u32, buffers: u32, count: u32, out: u32) -> Answer {
         let (descriptor, buffers) = (&self.stream(fd)?.descriptor, m.buffers(buffers, count)?);
-        if let Some((database, part)) = self.database_of(fd) {
-            let total = database.write(&self.p, part, descriptor, m, buffers).await?;
-            return m.put_u32(out, total);
-        }
         let mut rest = &buffers[..];
         loop {
             descriptor.write(&self.p, &gather(m, &mut rest)?).await?;
@@ -174,11 +166,15 @@ impl Guest {
         offset: u64,
         out: u32,
     ) -> Answer {
+        if let Some(transaction) = self.databases.get(fd) {
+            let total = transaction.read(&self.p, m, m.buffers(at, count)?, offset).await?;
+            return m.put_u32(out, total);
+        }
         self.displaced(fd, offset, self.read(m, fd, at, count, out)).await
     }
 
     pub async fn fd_pwrite(
-        &mut self,
+        &self,
         m: &mut Memory<'_>,
         fd: u32,
         at: u32,
@@ -186,7 +182,10 @@ impl Guest {
         offset: u64,
         out: u32,
     ) -> Answer {
-        self.prepare_write(fd).await?;
+        if let Some(transaction) = self.databases.get(fd) {
+            let total = transaction.write(&self.p, m, m.buffers(at, count)?, offset).await?;
+            return m.put_u32(out, total);
+        }
         self.displaced(fd, offset, self.write(m, fd, at, count, out)).await
     }
 

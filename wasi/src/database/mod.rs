@@ -1,35 +1,35 @@
 //! SQLite databases, which the host's programs may be using too.
 //!
-//! WASI has neither locks nor shared memory, so an SQLite that is built for it cannot share a write-ahead log, and
-//! takes the journal of another program's transaction for one that a crash left. Both end in lost commits. So for as
-//! long as a program holds one of our [locks](crate::calls::Lock), it is shown a plain database with no file beside it:
+//! There is no shared memory here, so our SQLite cannot share a write-ahead log. Its layer for files, in
+//! `cli/runtimes/sqlite3/engine`, shows it a plain database with no log, and no journal but its own. This module makes
+//! that true, for as long as a connection has a lock:
 //!
 //! - The host's own locks are held on its behalf.
 //! - Pages that are in a log, or in the journal of a crash, are read from there (`pending`). Reading changes nothing.
-//! - Before the program's first write, those pages are moved into the database. That needs exclusive access.
-//! - The program sees a header that says there is no log. The real value is put back in each write.
-//!
-//! Nothing in the program's SQLite need know of this, which matters since CPython's is not ours to change.
+//! - Before its first write, those pages are moved into the database. That needs the host's programs to be gone.
+//! - In WAL mode it goes on reading the same commit while another connection writes (`lock`, `earlier`).
 
+mod earlier;
+mod lock;
 mod pending;
 mod transaction;
 mod transfer;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use hermitsh_kernel::{Errno, Notice, NoticeKind, Process};
+use lock::{ALONE, EXCLUSIVE, SHARED};
 use pending::Pending;
-pub use transaction::Database;
 use transaction::Refusal;
-pub use transfer::read_at;
+pub use transaction::Transaction;
+use transfer::read_at;
 
 use crate::abi::{Answer, Fault};
-use crate::calls::{EXCLUSIVE, Lock, RESERVED};
+use crate::guest::Stream;
 
 /// Which of a database's files a path names.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Part {
+enum Part {
     Main,
     Journal,
     Log,
@@ -53,10 +53,11 @@ impl Part {
     }
 }
 
-/// The databases that one program has locks on, by their paths.
+/// One program's connections.
 #[derive(Default)]
 pub struct Databases {
-    open: BTreeMap<Vec<u8>, Database>,
+    /// The transactions under way, by the descriptors of their databases.
+    open: BTreeMap<u32, Transaction>,
     /// The log that was read last, so that the next transaction reads only what has been added to it.
     last_log: Option<Pending>,
     /// The databases that this program could not write at its last attempt, because a program on the host was using
@@ -68,47 +69,30 @@ pub struct Databases {
 const MOST_REFUSED: usize = 50;
 
 impl Databases {
-    /// The database that a path is one of the files of.
-    pub fn find(&self, path: &[u8]) -> Option<(&Database, Part)> {
-        Part::ALL.into_iter().find_map(|part| Some((self.open.get(path.strip_suffix(part.suffix())?)?, part)))
+    pub fn get(&self, fd: u32) -> Option<&Transaction> {
+        self.open.get(&fd)
     }
 
-    pub fn get_mut(&mut self, path: &[u8]) -> Option<&mut Database> {
-        self.open.get_mut(path)
-    }
-
-    /// Whether the program is told that there is nothing at a path. It sees only the journal that it writes itself.
-    pub fn hides(&self, path: &[u8]) -> bool {
-        self.find(path).is_some_and(|(database, part)| match part {
-            Part::Main => false,
-            Part::Journal => database.level() < RESERVED,
-            Part::Log | Part::LogIndex => true,
-        })
-    }
-
-    /// Raises the lock on the database at `path` to `level`, for the holder of `lock`. [`Fault::AGAIN`] means that it
-    /// is busy.
-    pub async fn raise(&mut self, p: &Process, path: &[u8], lock: &Arc<Lock>, level: u32) -> Answer {
-        if !self.open.contains_key(path) {
-            // Nobody else can find a file that has lost its name.
-            if !p.lstat(path).await.is_ok_and(|found| found.is_file()) {
-                return Ok(());
-            }
-            let database = Box::pin(Database::begin(p, path, lock, self.last_log.take())).await?;
-            self.open.insert(path.to_vec(), database);
+    /// Moves the lock of `fd` to a level from `SHARED` up. [`Fault::AGAIN`] means that the database is busy.
+    pub async fn lock(&mut self, p: &Process, fd: u32, stream: &Stream, level: u32) -> Answer<&Transaction> {
+        if !self.open.contains_key(&fd) {
+            self.open.insert(fd, Box::pin(Transaction::begin(p, stream, self.last_log.take())).await?);
         }
-        let database = self.open.get_mut(path).ok_or(Errno::ENOENT)?;
-        database.add_holder(lock);
-        match Box::pin(database.raise(p, lock, level)).await {
+        let transaction = self.open.get_mut(&fd).filter(|_| level <= ALONE).ok_or(Errno::EINVAL)?;
+        if level == SHARED {
+            transaction.lock.stop_writing()?;
+            return Ok(transaction);
+        }
+        match Box::pin(transaction.raise(p, level)).await {
             Ok(()) => {
                 if level >= EXCLUSIVE {
-                    self.refused.remove(path);
+                    self.refused.remove(&transaction.path);
                 }
-                Ok(())
+                Ok(transaction)
             }
             Err(Refusal::Host) => {
                 if self.refused.len() < MOST_REFUSED {
-                    self.refused.insert(path.to_vec());
+                    self.refused.insert(transaction.path.clone());
                 }
                 Err(Fault::AGAIN)
             }
@@ -116,12 +100,11 @@ impl Databases {
         }
     }
 
-    /// Releases the database locks that the program's own locks no longer require.
-    pub fn follow_locks(&mut self) -> Answer {
-        for (_, ended) in self.open.extract_if(.., |_, database| database.holder().is_none()) {
-            self.last_log = ended.into_log();
+    /// Ends the transaction of `fd`, if it has one.
+    pub fn unlock(&mut self, fd: u32) {
+        if let Some(ended) = self.open.remove(&fd) {
+            self.last_log = ended.pending.filter(|pending| pending.part == Part::Log);
         }
-        self.open.values_mut().try_for_each(Database::follow_locks)
     }
 
     /// Leaves a notice of each write that was refused and did not succeed later.

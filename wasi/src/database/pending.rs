@@ -22,7 +22,7 @@ const LOCK_BYTE: u64 = 1 << 30;
 
 /// An index of the pages that a log or journal holds for a database.
 pub struct Pending {
-    pub part: Part,
+    pub(super) part: Part,
     file: Descriptor,
     /// The file's header. It includes a random number and changes before any page does, so it shows when the file is
     /// reused.
@@ -173,13 +173,14 @@ impl Pending {
     /// Fills `out` from `offset` of the database, within one page. Returns `false` if this file does not have that
     /// page.
     ///
-    /// A log or journal is restarted only once the database has all its pages, so after a restart this returns `false`.
+    /// A log is restarted only once the database has all its pages, so after a restart this returns `false`.
     pub async fn read(&self, p: &Process, offset: u64, out: &mut [u8]) -> Answer<bool> {
         let number = u32::try_from(offset / self.page_size + 1).ok();
         let Some(start) = number.and_then(|number| self.pages.get(&number)) else { return Ok(false) };
         let count = read_at(p, &self.file, start + offset % self.page_size, out).await?;
         match self.is_current(p).await? {
             true if count < out.len() => Err(Errno::EIO.into()),
+            false if self.part == Part::Journal => Err(Errno::EIO.into()),
             is_current => Ok(is_current),
         }
     }

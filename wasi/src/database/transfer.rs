@@ -1,22 +1,16 @@
-//! Reading and writing a database as the program sees it: with pending pages merged in, and WAL mode hidden.
+//! Reading and writing a database as the program sees it: as of one commit, wherever its pages lie.
 
 use std::io::SeekFrom;
 use std::ops::Range;
 
-use hermitsh_kernel::{Descriptor, Process};
-use hermitsh_vfs::DATABASE_MAGIC;
+use hermitsh_kernel::{Descriptor, Errno, Process};
 
-use super::{Database, Part};
+use super::earlier::BLOCK;
+use super::lock::{EXCLUSIVE, Progress};
+use super::transaction::open_beside;
+use super::{Part, Transaction};
 use crate::abi::Answer;
 use crate::memory::Memory;
-
-/// The two bytes of the header that say whether the database is in WAL mode.
-pub const VERSIONS: Range<usize> = 18..20;
-pub const WITH_LOG: [u8; 2] = [2, 2];
-const WITHOUT_LOG: [u8; 2] = [1, 1];
-
-/// The offset and length of the read by which SQLite tells whether the pages that it has cached are still good.
-const CHANGE_COUNTERS: (u64, usize) = (24, 16);
 
 /// The largest page.
 const CHUNK: usize = 64 << 10;
@@ -38,25 +32,36 @@ pub async fn write_at(p: &Process, file: &Descriptor, offset: u64, bytes: &[u8])
     Ok(file.write(p, bytes).await?)
 }
 
-impl Database {
+impl Transaction {
     /// The database's length, including its pending pages.
     pub async fn size(&self, p: &Process) -> Answer<u64> {
-        match &self.pending {
-            Some(pending) => Ok(pending.size),
-            None => Ok(p.fs().exact_size(&self.file.metadata(p).await?).await?),
+        if let Some(pending) = &self.pending {
+            return Ok(pending.size);
         }
+        let size = self.file_size(p).await?;
+        Ok(self.lock.with(|own, _| own.earlier.size).unwrap_or(size))
+    }
+
+    async fn file_size(&self, p: &Process) -> Answer<u64> {
+        Ok(p.fs().exact_size(&self.file.metadata(p).await?).await?)
+    }
+
+    /// Reads the database's own file as it was when the transaction began.
+    async fn read_file(&self, p: &Process, offset: u64, out: &mut [u8]) -> Answer<usize> {
+        let count = read_at(p, &self.file, offset, out).await?;
+        Ok(self.lock.with(|own, _| own.earlier.restore(offset, out)).unwrap_or(count))
     }
 
     /// Reads what has been committed, wherever it lies.
     pub(super) async fn read_pages(&self, p: &Process, offset: u64, out: &mut [u8]) -> Answer<usize> {
-        let Some(pending) = &self.pending else { return read_at(p, &self.file, offset, out).await };
+        let Some(pending) = &self.pending else { return self.read_file(p, offset, out).await };
         let (wanted, mut filled) = (pending.size.saturating_sub(offset).min(out.len() as u64) as usize, 0);
         while filled < wanted {
             let at = offset + filled as u64;
             let piece =
                 &mut out[filled..wanted.min(filled + (pending.page_size - at % pending.page_size) as usize)];
             if !pending.read(p, at, piece).await? {
-                let count = read_at(p, &self.file, at, piece).await?;
+                let count = self.read_file(p, at, piece).await?;
                 piece[count..].fill(0);
             }
             filled += piece.len();
@@ -64,76 +69,87 @@ impl Database {
         Ok(filled)
     }
 
-    /// Whether these bytes are a header whose WAL flag must be hidden from the program and restored on disk.
-    ///
-    /// The journal has a copy of the header, which the host's SQLite would put back after a crash.
-    fn is_disguised(&self, part: Part, offset: u64, bytes: &[u8]) -> bool {
-        self.is_wal
-            && (part == Part::Journal || offset == 0)
-            && bytes.len() >= VERSIONS.end
-            && bytes.starts_with(DATABASE_MAGIC)
+    /// Gives each reader a copy of a part of the file that is about to change. The caller has the turn.
+    pub(super) async fn keep_for_readers(&self, p: &Process, changing: Range<u64>) -> Answer {
+        if self.lock.with(|_, readers| readers.is_empty()) {
+            return Ok(());
+        }
+        let size = self.file_size(p).await?;
+        self.lock.with(|_, readers| {
+            for reader in readers {
+                reader.is_stale = true;
+                reader.earlier.size.get_or_insert(size);
+            }
+        });
+        for start in (changing.start - changing.start % BLOCK as u64..changing.end.min(size)).step_by(BLOCK) {
+            if self.lock.with(|_, readers| readers.iter().any(|reader| reader.earlier.lacks(start))) {
+                let mut block = vec![0; BLOCK];
+                read_at(p, &self.file, start, &mut block).await?;
+                self.lock.with(|_, readers| {
+                    for reader in readers {
+                        reader.is_disturbed |= reader.earlier.keep(start, &block).is_err();
+                    }
+                });
+            }
+        }
+        Ok(())
     }
 
-    /// Reads into a program's buffers, at the position of its `stream`.
+    /// Gets ready to change a part of the file. The caller has the turn.
+    async fn prepare_change(&self, p: &Process, changing: Range<u64>) -> Answer {
+        if self.lock.level() < EXCLUSIVE {
+            return Err(Errno::EACCES.into());
+        } else if self.is_wal && self.lock.with(|own, _| own.progress == Progress::Unchanged) {
+            let journal = open_beside(p, &self.path, Part::Journal).await?;
+            let progress = if journal.is_some() { Progress::Journaled } else { Progress::Unjournaled };
+            self.lock.with(|own, _| own.progress = progress);
+        }
+        self.keep_for_readers(p, changing).await
+    }
+
+    /// Reads into a program's buffers, and says how much that was.
     pub async fn read(
         &self,
         p: &Process,
-        part: Part,
-        stream: &Descriptor,
         m: &mut Memory<'_>,
         buffers: Vec<(u32, usize)>,
+        offset: u64,
     ) -> Answer<usize> {
-        let (start, mut total) = (stream.seek(p, SeekFrom::Current(0)).await?, 0);
+        let mut total = 0;
         for (at, len) in buffers {
-            let (offset, out) = (start + total as u64, &mut vec![0; len][..]);
-            let count = match part {
-                Part::Main => self.read_pages(p, offset, out).await?,
-                _ => read_at(p, stream, offset, out).await?,
-            };
-            if self.is_disguised(part, offset, &out[..count]) {
-                out[VERSIONS].copy_from_slice(&WITHOUT_LOG);
-            } else if part == Part::Main && (offset, count) == CHANGE_COUNTERS {
-                // Randomise the counters so that SQLite drops its cache. A commit to a log does not change them, and a
-                // replaced file's mean nothing.
-                if self.is_wal || !stream.metadata(p).await?.is_same_file(&self.file.metadata(p).await?) {
-                    p.random(out);
-                }
-            }
+            let out = &mut vec![0; len][..];
+            let count = self.read_pages(p, offset.saturating_add(total as u64), out).await?;
             m.put(at, &out[..count])?;
             total += count;
             if count < len {
                 break;
             }
         }
-        self.require_undisturbed()?;
-        stream.seek(p, SeekFrom::Start(start + total as u64)).await?;
+        self.lock.require_undisturbed()?;
         Ok(total)
     }
 
-    /// Writes a program's buffers, at the position of its `stream`.
+    /// Writes a program's buffers, and says how much that was.
     pub async fn write(
         &self,
         p: &Process,
-        part: Part,
-        stream: &Descriptor,
         m: &Memory<'_>,
         buffers: Vec<(u32, usize)>,
+        offset: u64,
     ) -> Answer<usize> {
-        let file = if part == Part::Main { &self.file } else { stream };
-        let (start, mut total) = (stream.seek(p, SeekFrom::Current(0)).await?, 0);
+        let (_turn, mut total) = (self.lock.turn().await, 0);
         for (at, len) in buffers {
-            for chunk in m.get(at, len)?.chunks(CHUNK) {
-                let offset = start + total as u64;
-                if self.is_disguised(part, offset, chunk) {
-                    let page = [&chunk[..VERSIONS.start], &WITH_LOG, &chunk[VERSIONS.end..]].concat();
-                    write_at(p, file, offset, &page).await?;
-                } else {
-                    write_at(p, file, offset, chunk).await?;
-                }
-                total += chunk.len();
-            }
+            let start = offset.saturating_add(total as u64);
+            self.prepare_change(p, start..start.saturating_add(len as u64)).await?;
+            write_at(p, &self.file, start, &m.get(at, len)?).await?;
+            total += len;
         }
-        stream.seek(p, SeekFrom::Start(start + total as u64)).await?;
         Ok(total)
+    }
+
+    pub async fn set_len(&self, p: &Process, size: u64) -> Answer {
+        let _turn = self.lock.turn().await;
+        self.prepare_change(p, size..u64::MAX).await?;
+        Ok(self.file.set_len(p, size).await?)
     }
 }
