@@ -1,6 +1,7 @@
 """Fitting pip to the sandbox: its defaults, what it may uninstall, and a notice for a package that is native code."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import _hermitsh
@@ -24,18 +25,34 @@ def _notice_if_native(name: str | None) -> None:
         _hermitsh.refuse(_NATIVE_CODE, f"the package {name}")
 
 
-def _around(owner: object, name: str) -> Callable[[Callable[..., Any]], None]:
-    """Replaces a function of pip's with the decorated one, which is first given the original."""
+def _after(owner: object, name: str) -> Callable[[Callable[..., None]], None]:
+    """Calls the decorated function after one of pip's, with what that returned or raised and then with its arguments."""
     original = getattr(owner, name)
-    return lambda function: setattr(owner, name, lambda *words, **options: function(original, *words, **options))
+
+    def decorate(observer: Callable[..., None]) -> None:
+        def both(*words: Any, **options: Any) -> Any:
+            outcome = None
+            try:
+                outcome = original(*words, **options)
+            except Exception as error:
+                outcome = error
+                raise
+            finally:
+                # A script may install a pip whose insides differ, and that must still work.
+                with suppress(AttributeError, LookupError, TypeError, ValueError):
+                    observer(outcome, *words)
+            return outcome
+
+        setattr(owner, name, both)
+
+    return decorate
 
 
 def _configuration(module: Any) -> None:
-    @_around(module, "get_configuration_files")
-    def _(original: Any) -> Any:
-        files = original()
-        files[module.kinds.GLOBAL].insert(0, "/usr/local/lib/python3.13/pip.conf")
-        return files
+    @_after(module, "get_configuration_files")
+    def _(files: Any) -> None:
+        [lowest] = (paths for kind, paths in files.items() if "global" in str(kind).lower())
+        lowest.insert(0, "/usr/local/lib/python3.13/pip.conf")
 
 
 def _distributions(module: Any) -> None:
@@ -48,57 +65,48 @@ def _distro(module: Any) -> None:
     module._distro.include_lsb = False
 
 
+def _is_native(link: Any) -> bool:
+    return bool(link.is_wheel) and not link.filename.endswith("-any.whl")
+
+
 def _finder(module: Any) -> None:
-    @_around(module.LinkEvaluator, "evaluate_link")
-    def _(original: Any, self: Any, link: Any) -> Any:
-        verdict = original(self, link)
-        if verdict[0] == module.LinkType.platform_mismatch and link.is_wheel and not link.filename.endswith("-any.whl"):
-            _native.add(_canonical(self.project_name))
-        return verdict
+    @_after(module.LinkEvaluator, "evaluate_link")
+    def _(verdict: Any, evaluator: Any, link: Any) -> None:
+        if verdict[0] == module.LinkType.platform_mismatch and _is_native(link):
+            _native.add(_canonical(evaluator.project_name))
 
 
 def _resolver(module: Any) -> None:
-    @_around(module.Factory, "_report_single_requirement_conflict")
-    def _(original: Any, self: Any, requirement: Any, *rest: Any) -> Any:
-        if not self._finder.find_all_candidates(requirement.project_name):
+    @_after(module.Factory, "_report_single_requirement_conflict")
+    def _(_error: object, factory: Any, requirement: Any, *_rest: object) -> None:
+        if not factory._finder.find_all_candidates(requirement.project_name):
             _notice_if_native(requirement.project_name)
-        return original(self, requirement, *rest)
 
-    @_around(module.Factory, "_fail_if_link_is_unsupported_wheel")
-    def _(original: Any, self: Any, link: Any) -> None:
-        try:
-            original(self, link)
-        except module.UnsupportedWheel:
-            if not link.filename.endswith("-any.whl"):
-                _hermitsh.refuse(_NATIVE_CODE, f"the package {link.filename.partition('-')[0]}")
-            raise
+    @_after(module.Factory, "_fail_if_link_is_unsupported_wheel")
+    def _(error: object, _factory: object, link: Any) -> None:
+        if error and _is_native(link):
+            _hermitsh.refuse(_NATIVE_CODE, f"the package {link.filename.partition('-')[0]}")
 
 
 def _requirements(module: Any) -> None:
-    @_around(module.InstallRequirement, "load_pyproject_toml")
-    def _(original: Any, self: Any) -> None:
-        original(self)
-        if _canonical(self.name) in _native and self.pep517_backend and self.pep517_backend.build_backend in _COMPILING_BACKENDS:
-            raise module.InstallationError(f"{self.name} is native code, which cannot be built or run in the sandbox")
+    @_after(module.InstallRequirement, "load_pyproject_toml")
+    def _(_outcome: object, requirement: Any) -> None:
+        if _canonical(requirement.name) in _native and requirement.pep517_backend.build_backend in _COMPILING_BACKENDS:
+            raise module.InstallationError(f"{requirement.name} is native code, which cannot be built or run in the sandbox")
 
 
 def _preparer(module: Any) -> None:
-    @_around(module, "_get_prepared_distribution")
-    def _(original: Any, requirement: Any, *rest: Any, **options: Any) -> Any:
-        try:
-            return original(requirement, *rest, **options)
-        except module.InstallationError:
+    @_after(module, "_get_prepared_distribution")
+    def _(outcome: object, requirement: Any, *_rest: object) -> None:
+        if isinstance(outcome, Exception):
             _notice_if_native(requirement.name)
-            raise
 
 
 def _builder(module: Any) -> None:
-    @_around(module, "_build_one")
-    def _(original: Any, requirement: Any, *rest: Any, **options: Any) -> Any:
-        wheel = original(requirement, *rest, **options)
-        if wheel is None:
+    @_after(module, "_build_one")
+    def _(wheel: object, requirement: Any, *_rest: object) -> None:
+        if not isinstance(wheel, str):
             _notice_if_native(requirement.name)
-        return wheel
 
 
 ADAPTERS: dict[str, Callable[[Any], None]] = {
