@@ -175,6 +175,7 @@ impl Work<'_> {
         let of = |units: &'static [Unit]| {
             units.iter().flat_map(|unit| objects.iter().filter(move |it| it.0 == unit).map(|it| &it.1))
         };
+        say(format_args!("  linking {}", runtime.name));
         let mut command = self.zig(&self.expand(&[LINK, runtime.link])?);
         command.args(of(runtime.units)).args(of(&LAYER));
         command.arg("--start-lib").args(of(&LIBRARIES)).args(["--end-lib", "-o", "main.wasm"]);

@@ -5,6 +5,7 @@
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod bytecode;
+mod install;
 mod js;
 mod live;
 mod network;

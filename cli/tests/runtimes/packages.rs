@@ -9,13 +9,15 @@ use tempfile::TempDir;
 use crate::{builder, check, runtimes, wasi};
 
 /// Defines `wheel NAME VERSION [TAG]`, which makes in /tmp/wheels a package whose command prints its version.
-const WHEEL: &str = r#"
+/// It depends on `$NEEDS`, if that is set.
+pub const WHEEL: &str = r#"
 export PIP_NO_INDEX=1 PIP_FIND_LINKS=/tmp/wheels
 wheel() (
     info=$1-$2.dist-info tag=${3:-py3-none-any}
     mkdir -p /tmp/wheels; cd "$(mktemp -d)"; mkdir $info
     echo "def main(): print('$1', $2)" > $1.py
     printf 'Metadata-Version: 2.1\nName: %s\nVersion: %s\n' $1 $2 > $info/METADATA
+    [[ -z $NEEDS ]] || echo "Requires-Dist: $NEEDS" >> $info/METADATA
     printf 'Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: %s\n' $tag > $info/WHEEL
     printf '[console_scripts]\n%s = %s:main\n' $1 $1 > $info/entry_points.txt
     printf '%s,,\n' $1.py $info/{METADATA,WHEEL,entry_points.txt,RECORD} > $info/RECORD
