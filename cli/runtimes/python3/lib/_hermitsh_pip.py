@@ -56,7 +56,8 @@ def _configuration(module: Any) -> None:
 
 
 def _distributions(module: Any) -> None:
-    is_local, borrowed = module.BaseDistribution.local.fget, _hermitsh_site.getsitepackages()[1:]
+    is_local = module.BaseDistribution.local.fget
+    borrowed = [*_hermitsh_site.getsitepackages()[1:], _hermitsh_site.BUNDLED]
     module.BaseDistribution.local = property(lambda found: found.location not in borrowed and is_local(found))
 
 

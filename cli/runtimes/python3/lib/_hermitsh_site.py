@@ -24,7 +24,6 @@ BUNDLED = "/usr/local/lib/python3.13/bundled"
 _borrowed = [
     "/usr/local/lib/python3.12/site-packages",  # a documented place to mount packages
     "/usr/local/python3-packages/lib/python3.13/site-packages",
-    BUNDLED,
 ]
 
 
@@ -130,4 +129,7 @@ def start() -> None:
         sys.modules["site"] = _site
         _site.PREFIXES = [sys.prefix, sys.exec_prefix]
         _site.main()
+        # pip has no `.pth` file or `sitecustomize`, so `site` is spared the search for them.
+        if sys.base_prefix in _site.PREFIXES and BUNDLED not in sys.path:
+            sys.path.append(BUNDLED)
     sys.meta_path.append(_hermitsh_native.NativeFinder())
