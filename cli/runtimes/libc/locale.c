@@ -7,7 +7,9 @@
 
 #include "locale_impl.h"
 
-static const char *const CATEGORIES[LC_ALL] = {"LC_CTYPE", "LC_NUMERIC", "LC_TIME", "LC_COLLATE", "LC_MONETARY", "LC_MESSAGES"};
+static const char *const CATEGORIES[LC_ALL] = {
+    "LC_CTYPE", "LC_NUMERIC", "LC_TIME", "LC_COLLATE", "LC_MONETARY", "LC_MESSAGES",
+};
 
 /* The names that exist. A category holds an index, so that it starts as C. */
 static const char *const NAMES[] = {"C", "C.UTF-8", "C.utf8", "C.UTF8", "C.utf-8"};

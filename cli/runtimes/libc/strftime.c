@@ -28,7 +28,9 @@ static void put(Output *out, char byte, int count) {
 
 static void put_text(Output *out, Flags flags, const char *text, int length, bool is_lower) {
     put(out, flags.pad == '0' ? '0' : ' ', flags.width - length);
-    for (int i = 0; i < length; i++) put(out, is_lower ? tolower(text[i]) : flags.is_upper ? toupper(text[i]) : text[i], 1);
+    for (int i = 0; i < length; i++) {
+        put(out, is_lower ? tolower(text[i]) : flags.is_upper ? toupper(text[i]) : text[i], 1);
+    }
 }
 
 /* `digits` is the usual width of the field, and `pad` its usual padding. */
@@ -88,7 +90,9 @@ static bool put_numeric(Output *out, Flags flags, char letter, const struct tm *
     return false;
 }
 
-static const char *name_of(nl_item first, unsigned index, int count) { return index < count ? nl_langinfo(first + index) : "?"; }
+static const char *name_of(nl_item first, unsigned index, int count) {
+    return index < count ? nl_langinfo(first + index) : "?";
+}
 
 static const char *zone_name(const struct tm *time) {
     if (time->tm_zone && *time->tm_zone) return time->tm_zone;

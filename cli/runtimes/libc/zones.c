@@ -23,7 +23,8 @@ static char *translate(const char *zone) {
     struct stat found;
     zone += *zone == ':';
     snprintf(path, sizeof path, "%s%s", *zone == '/' ? "" : ZONES, zone);
-    const char *offset = after_name(zone), *summer = offset + strspn(offset, "+-:0123456789"), *end = after_name(summer);
+    const char *offset = after_name(zone), *summer = offset + strspn(offset, "+-:0123456789");
+    const char *end = after_name(summer);
     if (!*zone) return strdup("UTC0");
     if (!stat(path, &found) && S_ISREG(found.st_mode)) return strdup(path);
     if (offset == zone || !isdigit(offset[*offset == '+' || *offset == '-'])) {
@@ -86,7 +87,8 @@ time_t mktime(struct tm *wanted) {
     }
     if (time + found.tm_gmtoff != local) {
         /* The clocks skipped this time. It is read with the offset of the season asked for, or else with winter's. */
-        if (found.tm_isdst != other.tm_isdst ? found.tm_isdst == (wanted->tm_isdst > 0) : found.tm_gmtoff < other.tm_gmtoff) {
+        bool is_season = found.tm_isdst != other.tm_isdst;
+        if (is_season ? found.tm_isdst == (wanted->tm_isdst > 0) : found.tm_gmtoff < other.tm_gmtoff) {
             time = local - found.tm_gmtoff;
         }
     } else if (wanted->tm_isdst >= 0 && found.tm_isdst != !!wanted->tm_isdst) {

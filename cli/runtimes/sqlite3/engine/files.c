@@ -1,7 +1,8 @@
 /* SQLite's layer for files, which it calls a VFS. Databases and journals are ours, and the rest is left to its own.
  *
  * hermitsh holds the locks, among the programs of one sandbox and on the host. It also deals with any log, and with
- * the journal of a crash (see wasi/src/database). So SQLite is shown neither, and a header that says there is no log. */
+ * the journal of a crash (see wasi/src/database). So SQLite is shown neither, and a header that says
+ * there is no log. */
 
 #include "engine.h"
 
@@ -31,7 +32,10 @@ static int read_file(sqlite3_file *base, void *buffer, int size, sqlite3_int64 o
     if (count < 0) return SQLITE_IOERR_READ;
     if (file->database->found.is_wal && has_header(file, bytes, count, offset)) bytes[18] = bytes[19] = 1;
     /* By this read of the counters SQLite tells whether the pages that it has cached are still good. */
-    if (offset == 24 && size == 16 && file->has_stale_cache) sqlite3_randomness(size, bytes), file->has_stale_cache = false;
+    if (offset == 24 && size == 16 && file->has_stale_cache) {
+        sqlite3_randomness(size, bytes);
+        file->has_stale_cache = false;
+    }
     memset(bytes + count, 0, size - count);
     return count < size ? SQLITE_IOERR_SHORT_READ : SQLITE_OK;
 }
@@ -54,7 +58,9 @@ static int truncate_file(sqlite3_file *base, sqlite3_int64 size) {
     return ftruncate(((File *)base)->fd, size) ? SQLITE_IOERR_TRUNCATE : SQLITE_OK;
 }
 
-static int sync_file(sqlite3_file *base, int flags) { return fsync(((File *)base)->fd) ? SQLITE_IOERR_FSYNC : SQLITE_OK; }
+static int sync_file(sqlite3_file *base, int flags) {
+    return fsync(((File *)base)->fd) ? SQLITE_IOERR_FSYNC : SQLITE_OK;
+}
 
 static int measure_file(sqlite3_file *base, sqlite3_int64 *size) {
     struct stat found;
@@ -200,7 +206,8 @@ int start_engine(const char *unused) {
     static sqlite3_vfs vfs;
     plain_vfs = sqlite3_vfs_find("unix-none");
     vfs = *plain_vfs;
-    vfs.zName = "hermitsh", vfs.xOpen = open_file, vfs.xAccess = check_access;
+    /* It takes the name of SQLite's usual one, whose locks on parts of a file would be refused. */
+    vfs.zName = "unix", vfs.xOpen = open_file, vfs.xAccess = check_access;
     if (vfs.szOsFile < sizeof(File)) vfs.szOsFile = sizeof(File);
     return sqlite3_vfs_register(&vfs, true) ?: sqlite3_auto_extension((void (*)(void))add_wal_functions);
 }

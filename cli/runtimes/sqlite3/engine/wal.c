@@ -78,7 +78,8 @@ static int set_mode(sqlite3 *db, const char *schema, bool wanted) {
      * header. The third is because a reader in WAL mode relies on the writer's journal. */
     struct stat found;
     int code = run(db, "PRAGMA \"%w\".user_version", schema, NULL, NULL);
-    if (!code && !fstat(file->fd, &found) && !found.st_size) code = run(db, "PRAGMA \"%w\".incremental_vacuum", schema, NULL, NULL);
+    bool is_empty = !fstat(file->fd, &found) && !found.st_size;
+    if (!code && is_empty) code = run(db, "PRAGMA \"%w\".incremental_vacuum", schema, NULL, NULL);
     if (!code && wanted) code = run(db, "PRAGMA \"%w\".journal_mode = delete", schema, NULL, NULL);
     /* With `locking_mode = exclusive` SQLite keeps its lock. */
     bool keeps_lock = file->level;
@@ -112,8 +113,9 @@ static void journal_mode(sqlite3_context *call, int count, sqlite3_value **value
         int code = SQLITE_OK;
         if (file && mode && wanted != is_wal(file)) {
             if (is_in_transaction(db)) {
-                return sqlite3_result_error(call, wanted ? "cannot change into wal mode from within a transaction"
-                                                         : "cannot change out of wal mode from within a transaction", -1);
+                const char *why = wanted ? "cannot change into wal mode from within a transaction"
+                                         : "cannot change out of wal mode from within a transaction";
+                return sqlite3_result_error(call, why, -1);
             }
             code = set_mode(db, schema, wanted);
         }
@@ -127,7 +129,7 @@ static void journal_mode(sqlite3_context *call, int count, sqlite3_value **value
     }
 }
 
-/* `PRAGMA wal_checkpoint`, given the schema or null for all. Gives 0, or 1 if it is busy, or 2 if it is not in WAL mode.
+/* `PRAGMA wal_checkpoint`, given the schema or null for all. Gives 0, 1 if it is busy, or 2 if it has no WAL mode.
  *
  * Our own commits go straight into the database. A log that the host left is moved there when a write begins. */
 static void checkpoint(sqlite3_context *call, int count, sqlite3_value **values) {
@@ -189,8 +191,8 @@ int sqlite3_prepare_v2(sqlite3 *db, const char *sql, int size, sqlite3_stmt **st
     noted = outer;
     if (!code && pragma.file && *statement && !sqlite3_stmt_isexplain(*statement)) {
         const char *format = pragma.is_checkpoint
-                                 ? "WITH done(how) AS MATERIALIZED (SELECT hermitsh_checkpoint(%Q)) SELECT how = 1 AS busy, "
-                                   "-(how > 0) AS log, -(how > 0) AS checkpointed FROM done"
+                                 ? "WITH done(how) AS MATERIALIZED (SELECT hermitsh_checkpoint(%Q)) "
+                                   "SELECT how = 1 AS busy, -(how > 0) AS log, -(how > 0) AS checkpointed FROM done"
                                  : "SELECT hermitsh_journal_mode(%Q, %Q) AS journal_mode";
         char *query = sqlite3_mprintf(format, schema_named(db, sqlite3_sql(*statement), &pragma), pragma.value);
         sqlite3_finalize(*statement);
