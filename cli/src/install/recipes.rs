@@ -84,8 +84,8 @@ pub const RUNTIMES: [Runtime; 3] = [
         units: &[
             Unit { files: "ours/js/*.c", flags: &[C, FRONT_END, "-Iquickjs -funsigned-char"] },
             Unit {
-                files: "quickjs/{quickjs,libregexp,libunicode,dtoa}.c",
-                flags: &[C, "-Os -D_GNU_SOURCE -funsigned-char -D__STDC_NO_ATOMICS__"],
+                files: "quickjs/{libregexp,libunicode,dtoa}.c",
+                flags: &[C, "-Os -D_GNU_SOURCE -funsigned-char"],
             },
         ],
         link: "-z stack-size=4194304 --strip-all",

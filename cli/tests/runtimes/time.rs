@@ -66,3 +66,15 @@ print(*map(os.strerror, [errno.ELOOP, errno.ENOENT, 999]), signal.strsignal(sign
          Too many levels of symbolic links|No such file or directory|Unknown error 999|Floating point exception\n",
     )]);
 }
+
+/// What is expected is what Node gives.
+#[test]
+#[ignore = "run by scripts/test-runtimes"]
+fn js_reads_local_times_round_a_change_of_the_clocks() {
+    let script = "js -e 'for (const [month, day] of scriptArgs.slice(1).map((date) => date.split(\"-\")))
+        print(...[0, 1, 2, 3, 5].map((hour) => new Date(2024, month - 1, day, hour, 30).getUTCHours()))'";
+    check(&[
+        (&format!("TZ=America/New_York {script} 3-10 11-3"), "5 6 7 7 9\n4 5 7 8 10\n"),
+        (&format!("TZ=Australia/Sydney {script} 10-6 4-7"), "14 15 16 16 18\n13 14 15 17 19\n"),
+    ]);
+}
