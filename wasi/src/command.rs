@@ -1,7 +1,9 @@
 //! The commands: a module that the embedder names, and `wasm`, which runs one of the sandbox's files.
+#![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
+use std::fs::File;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use hermitsh_kernel::{
     Args, BoxFuture, Command, Error, Notice, NoticeKind, Obstacle, Parsing, Process, Result, Spec, Status,
@@ -24,7 +26,8 @@ pub struct ModuleCommand {
     outdated: Option<&'static str>,
     threads: Threads,
     image: Option<PathBuf>,
-    code: OnceLock<Code>,
+    /// The image is opened with the code and kept, since `install` may replace both and they must match.
+    loaded: OnceLock<(Code, Option<Arc<File>>)>,
     turn: Turn,
 }
 
@@ -46,7 +49,7 @@ impl ModuleCommand {
             outdated: None,
             threads: Threads::Refused,
             image: None,
-            code: OnceLock::new(),
+            loaded: OnceLock::new(),
             turn: Turn::default(),
         }
     }
@@ -62,24 +65,31 @@ impl ModuleCommand {
         Self { threads: Threads::Allowed, image, ..self }
     }
 
-    fn role(&self, code: &Code) -> Role {
-        let (Some(library), Some(image)) = (self.library.clone(), self.image.clone()) else {
+    fn role(&self, code: &Code, image: Option<Arc<File>>) -> Role {
+        let (Some(library), Some(image)) = (self.library.clone(), image) else {
             return Role::Apart;
         };
         let library = Library { packages: None, ..library };
         Role::Compiling(Box::new(Compiler { code: code.clone(), library, image, cache: self.cache.clone() }))
     }
 
-    async fn code(&self, p: &Process) -> Result<&Code> {
-        if let Some(code) = self.code.get() {
-            return Ok(code);
+    async fn load(&self, p: &Process) -> Result<&(Code, Option<Arc<File>>)> {
+        if let Some(loaded) = self.loaded.get() {
+            return Ok(loaded);
         }
         let (source, cache, threads) = (self.source.clone(), self.cache.clone(), self.threads);
         let report = |message| p.notice(Notice::new(NoticeKind::Host, format!("{}: {message}", self.name)));
-        match compile::on_thread(&self.turn, move || source.load(cache.as_deref(), threads)).await {
-            Ok((code, unsaved)) => {
+        let image = self.image.clone();
+        let work = move || {
+            let image = image.map(File::open).transpose();
+            // The error's own words could name a path of the host.
+            let image = image.map_err(|error| format!("cannot read its image: {}", error.kind()))?;
+            Ok((source.load(cache.as_deref(), threads)?, image.map(Arc::new)))
+        };
+        match compile::on_thread(&self.turn, work).await {
+            Ok(((code, unsaved), image)) => {
                 unsaved.inspect(|error| report(format!("its compiled code could not be cached: {error}")));
-                Ok(self.code.get_or_init(|| code))
+                Ok(self.loaded.get_or_init(|| (code, image)))
             }
             Err(message) => {
                 report(message.clone());
@@ -110,9 +120,9 @@ impl Command for ModuleCommand {
                 p.notice(p.system().advised(notice, Obstacle::OutdatedRuntime(runtime)));
                 return Err(Error::new(message).with_status(126));
             }
-            let code = self.code(p).await?;
+            let (code, image) = self.load(p).await?;
             words.insert(0, p.name().to_vec());
-            run(p, code, words, self.library.as_ref(), self.image.as_deref(), self.role(code)).await
+            run(p, code, words, self.library.as_ref(), image.as_deref(), self.role(code, image.clone())).await
         })
     }
 }

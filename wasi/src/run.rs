@@ -1,6 +1,7 @@
 //! One run of a module: its limits, and how it ends.
+#![allow(clippy::disallowed_types)]
 
-use std::path::Path;
+use std::fs::File;
 use std::sync::Arc;
 
 use futures_lite::future::{or, yield_now};
@@ -119,7 +120,7 @@ pub async fn run(
     code: &Code,
     args: Vec<Vec<u8>>,
     library: Option<&Library>,
-    mut image: Option<&Path>,
+    mut image: Option<&File>,
     role: Role,
 ) -> Result<Status> {
     let ticking = Ticking::start().map_err(Error::new)?;

@@ -6,7 +6,6 @@
 
 use std::fs::File;
 use std::future::poll_fn;
-use std::path::Path;
 use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
@@ -45,26 +44,23 @@ struct Factory<'a> {
     data_end: u32,
 }
 
-fn new_memory(code: &Code, program: &Program, image: Option<&Path>) -> wasmtime::Result<SharedMemory> {
+fn new_memory(code: &Code, program: &Program, image: Option<&File>) -> wasmtime::Result<SharedMemory> {
     let wanted = code.module.imports().find_map(|import| import.ty().memory().cloned());
     let wanted = wanted.ok_or_else(|| Error::msg("it imports no memory"))?;
-    // The error's own words could name a path of the host.
     let unreadable = |error: std::io::Error| Error::msg(format!("cannot read its image: {}", error.kind()));
-    let image = image.map(File::open).transpose().map_err(unreadable)?;
-    let saved =
-        image.as_ref().map(File::metadata).transpose().map_err(unreadable)?.map(|found| found.len() as usize);
+    let saved = image.map(File::metadata).transpose().map_err(unreadable)?.map(|found| found.len() as usize);
     let pages = (wanted.minimum() as usize).max(saved.unwrap_or(0).div_ceil(PAGE));
-    if saved.is_some_and(|size| size != pages * PAGE) {
+    let most = wanted.maximum().unwrap_or_default() as u32;
+    if saved.is_some_and(|size| size != pages * PAGE) || pages > most as usize {
         return Err(Error::msg("its image is damaged"));
     }
     let mut charge = program.p.meter().charge();
     program.state().shared_memory = None;
     charge.set(pages * PAGE).map_err(|Stop| Error::new(Departing))?;
     program.state().shared_memory = Some(charge);
-    let most = wanted.maximum().unwrap_or_default() as u32;
-    let memory = SharedMemory::new(code.module.engine(), MemoryType::shared(most.min(pages as u32), most))?;
+    let memory = SharedMemory::new(code.module.engine(), MemoryType::shared(pages as u32, most))?;
     if let Some(image) = image {
-        map_image(&memory, &image, memory.data_size().min(pages * PAGE)).map_err(unreadable)?;
+        map_image(&memory, image, pages * PAGE).map_err(unreadable)?;
     }
     Ok(memory)
 }
@@ -108,7 +104,7 @@ impl Factory<'_> {
     }
 }
 
-pub async fn run(code: &Code, program: &Arc<Program>, image: Option<&Path>) -> wasmtime::Result<Departure> {
+pub async fn run(code: &Code, program: &Arc<Program>, image: Option<&File>) -> wasmtime::Result<Departure> {
     let memory = new_memory(code, program, image)?;
     let mut store = store(code, Thread::new(program, true), Some(memory.clone()))?;
     let mut linker = code.threads.linker().map_err(Error::msg)?.clone();

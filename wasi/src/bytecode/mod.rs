@@ -6,12 +6,14 @@
 //! sandbox gets from the cache only what it could have worked out for itself.
 //!
 //! Requests and answers are opaque here. `_hermitsh_bytecode.py` is both ends.
-#![allow(clippy::disallowed_methods)]
+#![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod store;
 
+use std::fs::File;
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
+use std::sync::Arc;
 
 use futures_lite::future::try_zip;
 use hermitsh_kernel::{BoxFuture, Descriptor, Env, Errno, Error, Process, Result};
@@ -47,14 +49,14 @@ pub struct Compiler {
     pub code: Code,
     /// The standard library, without the packages.
     pub library: Library,
-    pub image: PathBuf,
+    pub image: Arc<File>,
     pub cache: Option<PathBuf>,
 }
 
 impl Compiler {
     async fn answer(&self, p: &Process, request: Vec<u8>) -> Answer<Vec<u8>> {
         // Each installation makes a new image.
-        let image = std::fs::metadata(&self.image)?;
+        let image = self.image.metadata()?;
         let runtime = [image.ino(), image.size(), image.mtime() as u64, image.mtime_nsec() as u64];
         let key = Key::new(runtime.map(u64::to_le_bytes).as_flattened(), &request);
         let store = Store { dir: self.cache.as_deref(), engine: self.code.module.engine() };
