@@ -27,7 +27,7 @@ TYPE(uint64, uint64_t, FFI_TYPE_UINT64);
 TYPE(sint64, int64_t, FFI_TYPE_SINT64);
 
 static bool is_word(const ffi_type *type) {
-    return type == &ffi_type_pointer || type == &ffi_type_uint32 || type == &ffi_type_sint32;
+    return type->size == sizeof(long) && type->type != FFI_TYPE_FLOAT && type->type != FFI_TYPE_STRUCT;
 }
 
 /* Each of those five takes two or three words, and gives one. */

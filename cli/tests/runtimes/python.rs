@@ -154,7 +154,7 @@ fn modes_are_seen_and_kept() {
                 "{SETUP}; python3 -m tarfile -c a.tar d; python3 -W ignore -m zipfile -c a.zip d; tar tvf a.tar | cut -d' ' -f1,2
                 unzip -qd x a.zip; stat -c %a x/d/key x/d/run"
             ),
-            "drwxr-x--- 1000/1000\n-rw------- 1000/1000\n-rwxr-xr-x 1000/1000\n600\n755\n",
+            "drwxr-x--- user/user\n-rw------- user/user\n-rwxr-xr-x user/user\n600\n755\n",
         ),
         (
             &format!(
