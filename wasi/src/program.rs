@@ -46,6 +46,8 @@ pub struct State {
     pub alarm: Option<(Duration, Duration)>,
     /// The children that have not been waited for.
     pub children: Vec<Offspring>,
+    /// The threads in `proc_wait`. A child keeps only one waker, which is that of `send_signals`.
+    pub parents: Vec<Waker>,
 }
 
 /// The stack pointer that a new thread starts with, and the argument of its `run_thread`.

@@ -4,13 +4,15 @@
 //! each thread's copy is swapped in for its turn. So the code needs no atomic instructions.
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
+use std::collections::{BTreeMap, VecDeque};
 use std::fs::File;
 use std::future::poll_fn;
 use std::pin::pin;
-use std::sync::Arc;
-use std::task::Poll;
+use std::sync::atomic::{AtomicBool, Ordering::AcqRel};
+use std::sync::{Arc, Mutex};
+use std::task::{self, Poll, Wake, Waker};
 
-use hermitsh_kernel::{BoxFuture, Stop};
+use hermitsh_kernel::{BoxFuture, Stop, lock};
 use wasmtime::{Error, Instance, InstancePre, MemoryType, SharedMemory, Store, Val};
 
 use crate::abi::PAGE;
@@ -25,13 +27,41 @@ use crate::run::{departure, store};
 /// a new instance would wait for ever, and no limit could end that.
 const FILLED: u32 = 2;
 
+/// The threads that can run, in the order that they were woken. The main one is not among them: it is polled whenever
+/// the process is, since a signal wakes only the process.
+#[derive(Default)]
+struct RunQueue {
+    ids: VecDeque<u64>,
+    process: Option<Waker>,
+}
+
+/// A thread's waker. Waking it puts the thread on the queue, unless it is already there.
+struct Turn {
+    id: u64,
+    is_queued: AtomicBool,
+    queue: Arc<Mutex<RunQueue>>,
+}
+
+impl Wake for Turn {
+    fn wake(self: Arc<Self>) {
+        if !self.is_queued.swap(true, AcqRel) {
+            let mut queue = lock(&self.queue);
+            queue.ids.push_back(self.id);
+            queue.process.iter().for_each(Waker::wake_by_ref);
+        }
+    }
+}
+
 /// A thread other than the main one.
 struct Other<'a> {
     future: BoxFuture<'a, wasmtime::Result<Departure>>,
     /// Its thread-local variables, between its turns.
     locals: Vec<u8>,
-    runs_handlers: bool,
+    turn: Arc<Turn>,
 }
+
+/// The id of the thread that runs signal handlers. There is at most one.
+const HANDLER: u64 = 0;
 
 /// What is needed to start more threads.
 struct Factory<'a> {
@@ -42,6 +72,7 @@ struct Factory<'a> {
     /// The address and size of the thread-local variables.
     locals: (u32, usize),
     data_end: u32,
+    queue: Arc<Mutex<RunQueue>>,
 }
 
 fn new_memory(code: &Code, program: &Program, image: Option<&File>) -> wasmtime::Result<SharedMemory> {
@@ -89,9 +120,18 @@ impl Factory<'_> {
         departure(&mut store, outcome, Departure::Thread)
     }
 
-    fn launch(&self, launch: Launch) -> Other<'_> {
-        let runs_handlers = launch.argument == 0;
-        Other { future: Box::pin(self.run_other(launch)), locals: vec![0; self.locals.1], runs_handlers }
+    fn launch(&self, id: u64, launch: Launch) -> (u64, Other<'_>) {
+        let turn = Arc::new(Turn { id, is_queued: false.into(), queue: self.queue.clone() });
+        turn.clone().wake();
+        (id, Other { future: Box::pin(self.run_other(launch)), locals: vec![0; self.locals.1], turn })
+    }
+
+    fn give_turn(&self, other: &mut Other) -> Poll<wasmtime::Result<Departure>> {
+        other.turn.is_queued.swap(false, AcqRel);
+        self.swap(&mut other.locals);
+        let poll = other.future.as_mut().poll(&mut task::Context::from_waker(&other.turn.clone().into()));
+        self.swap(&mut other.locals);
+        poll
     }
 
     /// Exchanges the thread-local variables in the memory with `locals`.
@@ -113,42 +153,40 @@ pub async fn run(code: &Code, program: &Arc<Program>, image: Option<&File>) -> w
     let start = address(&mut store, &instance, "__start_per_thread")?;
     let locals = (start, address(&mut store, &instance, "__stop_per_thread")?.saturating_sub(start) as usize);
     let data_end = address(&mut store, &instance, "__data_end")?;
-    let factory = Factory { code, program, linked, memory, locals, data_end };
+    let factory = Factory { code, program, linked, memory, locals, data_end, queue: Arc::default() };
 
     let entry = instance.get_typed_func::<(), ()>(&mut store, "_start")?;
     let mut main = pin!(async {
         let outcome = entry.call_async(&mut store, ()).await;
         departure(&mut store, outcome, Departure::Exit(0))
     });
-    let mut others: Vec<Other> = Vec::new();
+    let (mut others, mut last_id) = (BTreeMap::new(), HANDLER);
     poll_fn(|cx| {
+        lock(&factory.queue).process = Some(cx.waker().clone());
         if let Poll::Ready(outcome) = main.as_mut().poll(cx) {
             return Poll::Ready(outcome);
         }
         // A signal that is still pending has found the main thread busy.
         let stack = program.state().handler_stack;
-        if stack != 0
-            && program.p.pending_signal().is_some()
-            && !others.iter().any(|other| other.runs_handlers)
-        {
-            others.push(factory.launch(Launch { stack, argument: 0 }));
+        if stack != 0 && program.p.pending_signal().is_some() && !others.contains_key(&HANDLER) {
+            others.extend([factory.launch(HANDLER, Launch { stack, argument: 0 })]);
         }
-        let mut index = 0;
-        loop {
-            let mut state = program.state();
-            others.extend(state.launches.drain(..).map(|launch| factory.launch(launch)));
-            state.others = others.len();
-            drop(state);
-            let Some(other) = others.get_mut(index) else { return Poll::Pending };
-            factory.swap(&mut other.locals);
-            let poll = other.future.as_mut().poll(cx);
-            factory.swap(&mut other.locals);
-            match poll {
-                Poll::Pending => index += 1,
-                Poll::Ready(Ok(Departure::Thread)) => drop(others.remove(index)),
-                Poll::Ready(outcome) => return Poll::Ready(outcome),
+        // A thread that is woken during this round waits for the next, which its waking has asked for.
+        let round = std::mem::take(&mut lock(&factory.queue).ids);
+        for id in round {
+            match others.get_mut(&id).map(|other| factory.give_turn(other)) {
+                None | Some(Poll::Pending) => {}
+                Some(Poll::Ready(Ok(Departure::Thread))) => drop(others.remove(&id)),
+                Some(Poll::Ready(outcome)) => return Poll::Ready(outcome),
             }
         }
+        let mut state = program.state();
+        for launch in state.launches.drain(..) {
+            last_id += 1;
+            others.extend([factory.launch(last_id, launch)]);
+        }
+        state.others = others.len();
+        Poll::Pending
     })
     .await
 }

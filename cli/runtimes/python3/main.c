@@ -36,6 +36,10 @@ void __wrap__PyThreadState_Bind(PyThreadState *thread) {
     if (!_Py_IsMainThread()) thread->c_recursion_remaining = Py_C_RECURSION_LIMIT / 3;
 }
 
+/* The process is about to end, so taking apart the built-in types and the interned strings is wasted work. */
+void __wrap__PyTypes_FiniTypes(PyInterpreterState *interpreter) {}
+void __wrap__PyUnicode_ClearInterned(PyInterpreterState *interpreter) {}
+
 static void read_settings(PyConfig *config, int count, char **arguments) {
     PyPreConfig early;
     PyPreConfig_InitPythonConfig(&early);

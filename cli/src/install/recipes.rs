@@ -52,8 +52,9 @@ pub const RUNTIMES: [Runtime; 3] = [
             SQLITE_ADDITIONS,
         ],
         // Each thread is an instance of the module, over one memory.
-        link: "-z stack-size=8388608 --wrap={_PyCodec_InitRegistry,_PyThreadState_Bind} --import-memory \
-               --shared-memory --no-check-features --export={__stack_pointer,__data_end,__start_per_thread,__stop_per_thread}",
+        link: "-z stack-size=8388608 --import-memory --shared-memory --no-check-features \
+               --export={__stack_pointer,__data_end,__start_per_thread,__stop_per_thread} \
+               --wrap=_Py{Codec_InitRegistry,ThreadState_Bind,Types_FiniTypes,Unicode_ClearInterned}",
         // Nothing can change the library, so its bytecode need never be checked against its source.
         finish: "
             library=/usr/local/lib/python3.13
@@ -170,8 +171,9 @@ const PYTHON: &str = "\
 
 const PYTHON_PATHS: &str = r#"-D{PREFIX,EXEC_PREFIX}='"/usr/local"' -DVERSION='"3.13"' -DPLATLIBDIR='"lib"' -D{VPATH,PYTHONPATH,PYTHONFRAMEWORK}='""'"#;
 
+/// `ours/python3` includes `lock.c` and `obmalloc.c`.
 const PYTHON_CORE: &str = "\
-    cpython/Python/!(*bytecodes|dup2|dynload_*|emscripten_*|frozen|frozenmain).c \
+    cpython/Python/!(*bytecodes|dup2|dynload_*|emscripten_*|frozen|frozenmain|lock).c \
     cpython/{Objects,Parser,Parser/*}/!(obmalloc).c cpython/Modules/{main,gcmodule,getbuildinfo}.c";
 
 /// These are the modules that `ours/python3/modules.c` lists.

@@ -138,6 +138,15 @@ print(ThreadPool(3).map(lambda word: subprocess.check_output(['echo', word]), 'a
             "os.mkfifo('p'); threading.Thread(target=lambda: open('p', 'w').write('x')).start(); print(open('p').read())",
             "x\n",
         ),
+        (
+            "lock, got = threading.Lock(), []
+def hog():
+    while not got:
+        with lock: time.sleep(0.001)
+threading.Thread(target=hog).start(); time.sleep(0.01)
+with lock: got.append(print('not starved'))",
+            "not starved\n",
+        ),
         ("import asyncio; print(asyncio.run(asyncio.to_thread(abs, -2)))", "2\n"),
         (
             "threading.Thread(target=lambda: any(False for _ in iter(int, 1)), daemon=True).start(); print(1)",
@@ -213,6 +222,11 @@ fn a_run_from_the_image_has_its_own_settings() {
         (
             "python3 -O -c 'assert 0; print(__debug__)'; LC_ALL=C python3 -c 'import sys; print(sys.flags.utf8_mode)'",
             "False\n1\n",
+        ),
+        (
+            "python3 -c 'import os\nclass A: pass\na = A(); a.a = a; a.f, os.f = open(\"a\", \"w\"), open(\"b\", \"w\")
+a.f.write(\"flushed \"); os.f.write(\"at exit\")'; cat a b",
+            "flushed at exit",
         ),
         (
             "for seed in 1 1 2; do PYTHONHASHSEED=$seed python3 -c 'print(hash(\"a\"))'; done | uniq | wc -l",

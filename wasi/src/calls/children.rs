@@ -5,14 +5,14 @@
 
 use std::future::poll_fn;
 use std::sync::Arc;
-use std::task::Poll;
+use std::task::{Poll, Waker};
 
 use hermitsh_kernel::{Child, DEFAULT_PATH, Errno, Exit, Limit, Pid, Process, Status, USER_ID, path};
 
 use crate::abi::{Answer, Fault};
 use crate::guest::Guest;
 use crate::memory::Memory;
-use crate::program::{Departure, Offspring, Thread};
+use crate::program::{Departure, Offspring, State, Thread};
 
 /// The options of `proc_wait`, as Linux numbers them.
 const NO_HANG: u32 = 1;
@@ -122,23 +122,29 @@ impl Thread {
             _ => one.child.pid() == target.unsigned_abs(),
         };
         let ended = poll_fn(|cx| {
-            let children = &mut self.program.state().children;
+            let State { children, parents, .. } = &mut *self.program.state();
             for (index, one) in children.iter().enumerate().filter(|(_, one)| is_wanted(one)) {
                 let pid = one.child.pid();
-                let ending = match one.child.poll_exit(cx) {
-                    Poll::Pending => continue,
-                    Poll::Ready(Exit::Status(status)) => [pid, status.0.into(), 0],
-                    Poll::Ready(Exit::Signal(signal)) => [pid, 0, signal.number().into()],
+                let ending = match one.child.exit() {
+                    None => continue,
+                    Some(Exit::Status(status)) => [pid, status.0.into(), 0],
+                    Some(Exit::Signal(signal)) => [pid, 0, signal.number().into()],
                 };
                 if options & NO_WAIT == 0 {
                     children.remove(index);
+                    parents.drain(..).for_each(Waker::wake);
                 }
                 return Poll::Ready(Ok(ending));
             }
             match children.iter().any(is_wanted) {
                 false => Poll::Ready(Err(Fault::NO_CHILD)),
                 true if options & NO_HANG != 0 => Poll::Ready(Ok([0; 3])),
-                true => Poll::Pending,
+                true => {
+                    if !parents.iter().any(|known| known.will_wake(cx.waker())) {
+                        parents.push(cx.waker().clone());
+                    }
+                    Poll::Pending
+                }
             }
         });
         m.put_fields(out, self.wait(ended).await??)

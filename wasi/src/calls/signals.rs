@@ -1,7 +1,7 @@
 //! Signals. A program says which it catches, and takes each when it is ready to run the handler.
 
 use std::future::poll_fn;
-use std::task::Poll;
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use futures_lite::future::or;
@@ -107,6 +107,7 @@ impl Program {
                     return Poll::Pending;
                 };
                 ended.is_announced = true;
+                state.parents.drain(..).for_each(Waker::wake);
                 Poll::Ready(Some(Signal::CHLD))
             });
             let signal = or(changes, rings).await;

@@ -9,7 +9,7 @@ use crate::abi::{Answer, Fault, PAGE};
 use crate::memory::Memory;
 use crate::program::{Departure, Launch, Program, Thread};
 
-/// The most threads that a program may have. Each is polled whenever any can run.
+/// The most threads that a program may have.
 const MOST_THREADS: usize = 1024;
 /// The most that a shared memory can hold.
 const LARGEST_MEMORY: usize = 1 << 31;

@@ -46,7 +46,7 @@ pub struct Relay {
 struct State {
     stage: Stage,
     is_greeting_expected: bool,
-    waiter: Option<Waker>,
+    waiters: Vec<Waker>,
 }
 
 #[derive(Default)]
@@ -130,7 +130,7 @@ impl Relay {
     fn enter(&self, stage: Stage) {
         let mut state = lock(&self.state);
         state.stage = stage;
-        state.waiter.take().into_iter().for_each(Waker::wake);
+        state.waiters.drain(..).for_each(Waker::wake);
     }
 
     /// Waits until all that the client has sent has had its effect, and gives the failure if there was one.
@@ -141,7 +141,10 @@ impl Relay {
                 Stage::Ended(outcome) => return Poll::Ready(*outcome),
                 Stage::Answering => return Poll::Ready(Ok(())),
                 Stage::Idle(input) if !input.is_ready(p) => return Poll::Ready(Ok(())),
-                Stage::Idle(_) | Stage::Asking => state.waiter = Some(cx.waker().clone()),
+                Stage::Idle(_) | Stage::Asking => {}
+            }
+            if !state.waiters.iter().any(|known| known.will_wake(cx.waker())) {
+                state.waiters.push(cx.waker().clone());
             }
             Poll::Pending
         })

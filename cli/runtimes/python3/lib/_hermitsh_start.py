@@ -21,10 +21,15 @@ def open_library() -> None:
 
 def preload() -> None:
     """Imports what every run needs, before the image is saved. Nothing here may depend on the environment."""
-    for name in "encodings.utf_8", "io", "os", "_hermitsh_site":
+    for name in "encodings.utf_8", "io", "os", "zipimport", "linecache", "_hermitsh_site":
         __import__(name)
     sys.meta_path.pop()
     sys.path_hooks.clear()
+    del sys.modules["time"]  # It reads TZ when it is imported.
+    # No collection then visits the image's objects, which would copy every page that they are on.
+    gc = __import__("gc")
+    gc.collect()
+    gc.freeze()
 
 
 def prepare() -> None:
