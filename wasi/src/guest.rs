@@ -201,6 +201,19 @@ impl Guest {
         self.handles[fd] = handle;
     }
 
+    /// Keeps the paths of open files and directories true after the program has renamed them, or a directory above.
+    pub fn follow_rename(&mut self, from: &[u8], to: &[u8]) {
+        let [from, to] = [from, to].map(|path| path::normalize(b"/", path));
+        for handle in self.handles.iter_mut().flatten() {
+            if let Handle::Stream(Stream { path: Some(path), .. }) | Handle::Directory(Directory { path, .. }) =
+                handle
+                && let Some(rest) = path::strip(&path::normalize(b"/", path), &from)
+            {
+                *path = path::normalize(&to, rest);
+            }
+        }
+    }
+
     /// The absolute path that a directory and a name in memory spell.
     pub fn path(&self, memory: &Memory, fd: u32, at: u32, len: u32) -> Answer<Vec<u8>> {
         let given = memory.path(at, len)?;

@@ -34,7 +34,7 @@ pub struct State {
     /// The threads that the engine is yet to start.
     pub launches: Vec<Launch>,
     /// How many threads have started and not ended, apart from the main one.
-    pub others: usize,
+    pub started: usize,
     /// The threads in `thread_wait`, oldest first, each with the address that it waits on.
     pub sleepers: BTreeMap<u64, (u32, Waker)>,
     pub next_sleeper: u64,
@@ -85,6 +85,13 @@ pub struct Thread {
     pub is_main: bool,
     /// Set by a call that does not return. The engine then unwinds the thread.
     pub departure: Option<Departure>,
+}
+
+impl State {
+    /// How many threads there are beside the main one.
+    pub fn others(&self) -> usize {
+        self.started + self.launches.len()
+    }
 }
 
 impl Program {

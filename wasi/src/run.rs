@@ -74,7 +74,7 @@ pub fn store(code: &Code, thread: Thread, shared: Option<SharedMemory>) -> wasmt
             return Ok(UpdateDeadline::YieldCustom(1, Box::pin(async move { meter.tick(1).await })));
         }
         let state = program.state();
-        let others_wait = state.others + state.launches.len() > 0 || state.alarm.is_some();
+        let others_wait = state.others() > 0 || state.alarm.is_some();
         Ok(if others_wait {
             UpdateDeadline::YieldCustom(1, Box::pin(yield_now()))
         } else {

@@ -185,7 +185,7 @@ pub async fn run(code: &Code, program: &Arc<Program>, image: Option<&File>) -> w
             last_id += 1;
             others.extend([factory.launch(last_id, launch)]);
         }
-        state.others = others.len();
+        state.started = others.len();
         Poll::Pending
     })
     .await

@@ -71,6 +71,13 @@ static long sys_getaffinity(size_t size, unsigned char *processors) {
 /* The one user can become only itself. */
 static long sys_setid(uid_t id) { return id == identity().user ? 0 : -EPERM; }
 
+/* Niceness has no effect here. It can only rise, and the kernel reports it as 20 less the value. */
+static int niceness;
+
+static long sys_setpriority(int wanted) { return wanted < niceness ? -EACCES : (niceness = wanted < 19 ? wanted : 19, 0); }
+
+int getloadavg(double *loads, int count) { return errno = -refuse("the load average", ENOSYS), -1; }
+
 #define ONE(buffer, size) &(struct iovec){buffer, size}, 1
 
 long hermitsh_syscall(long number, long a, long b, long c, long d, long e, long f) {
@@ -146,6 +153,8 @@ long hermitsh_syscall(long number, long a, long b, long c, long d, long e, long 
     case SYS_execve: return sys_execve(a, b, c);
     case SYS_waitid: return sys_waitid(a, b, c, d);
     case SYS_prlimit64: return sys_prlimit(b, c, d);
+    case SYS_getpriority: return 20 - niceness;
+    case SYS_setpriority: return sys_setpriority(c);
     case SYS_getrusage: return sys_getrusage(a, b);
     case SYS_times: return sys_times(a);
     case SYS_uname: return sys_uname(a);

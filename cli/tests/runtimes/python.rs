@@ -132,6 +132,12 @@ fn modes_are_seen_and_kept() {
             "a d/run",
             "600 700",
         ),
+        (
+            "d, f = os.open('d', 0), open('d/run'); os.rename('d', 'e'); os.fchmod(f.fileno(), 0o700); \
+             os.chmod('key', 0o640, dir_fd=d)",
+            "e/run e/key",
+            "700 640",
+        ),
         ("os.chmod('d/run', 0o044); os.chmod('d/key', 0)", "d/run d/key", "44 0"),
         (
             "shutil.unpack_archive(shutil.make_archive('a', 'gztar', '.', 'd'), 'x', filter='tar')",

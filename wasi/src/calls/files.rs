@@ -62,7 +62,7 @@ impl Thread {
         let mut guest = self.guest.lock().await;
         let path = guest.path(m, fd, at, len)?;
         // Opening a FIFO waits for its other end, which another thread may be about to open.
-        let must_not_hold = flags & O_NONBLOCK != 0 || self.program.state().others > 0;
+        let must_not_hold = flags & O_NONBLOCK != 0 || self.program.state().others() > 0;
         let handle = if must_not_hold
             && how & (DIRECTORY | EXCLUSIVE) == 0
             && guest.p.stat(&path).await.is_ok_and(|found| found.kind == Kind::Fifo)

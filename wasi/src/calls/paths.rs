@@ -131,7 +131,7 @@ impl Guest {
     }
 
     pub async fn path_rename(
-        &self,
+        &mut self,
         m: &mut Memory<'_>,
         fd: u32,
         at: u32,
@@ -141,7 +141,9 @@ impl Guest {
         new_len: u32,
     ) -> Answer {
         let (from, to) = (self.path(m, fd, at, len)?, self.path(m, new_fd, new_at, new_len)?);
-        Ok(self.at(&to).fs().rename(&from, &to).await?)
+        self.at(&to).fs().rename(&from, &to).await?;
+        self.follow_rename(&from, &to);
+        Ok(())
     }
 
     pub async fn path_link(

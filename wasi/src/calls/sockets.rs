@@ -140,7 +140,7 @@ impl Thread {
         let guest = self.guest.lock().await;
         if let Some(relay) = self.program.relays.find(guest.socket(fd)?)
             && !guest.stream(fd)?.descriptor.is_ready(self.p())
-            && self.program.state().others == 0
+            && self.program.state().others() == 0
         {
             relay.expect_greeting();
         }

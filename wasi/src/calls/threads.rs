@@ -28,7 +28,7 @@ impl Thread {
         let mut state = self.program.state();
         if state.shared_memory.is_none() {
             return Err(Errno::ENOTSUP.into());
-        } else if state.others + state.launches.len() >= MOST_THREADS {
+        } else if state.others() >= MOST_THREADS {
             return Err(Fault::AGAIN);
         }
         state.launches.push(Launch { stack, argument });
