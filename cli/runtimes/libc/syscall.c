@@ -76,8 +76,6 @@ static int niceness;
 
 static long sys_setpriority(int wanted) { return wanted < niceness ? -EACCES : (niceness = wanted < 19 ? wanted : 19, 0); }
 
-int getloadavg(double *loads, int count) { return errno = -refuse("the load average", ENOSYS), -1; }
-
 #define ONE(buffer, size) &(struct iovec){buffer, size}, 1
 
 long hermitsh_syscall(long number, long a, long b, long c, long d, long e, long f) {
