@@ -62,6 +62,12 @@ fn children_time_out_and_are_killed() {
 p.stdout.readline(); os.killpg(p.pid, signal.SIGTERM); print(p.communicate(), p.returncode)",
             "(b'', None) -15\n",
         ),
+        (
+            "import asyncio
+async def main(): return await (await asyncio.create_subprocess_exec('false', stdin=subprocess.PIPE)).wait()
+print(asyncio.run(main()))",
+            "1\n",
+        ),
         ("p = subprocess.Popen(['true'])\nwhile p.poll() is None: pass\nprint(p.returncode)", "0\n"),
     ]);
 }
@@ -201,6 +207,7 @@ fn endless_children_and_threads_end_in_a_named_limit() {
 fn what_cannot_work_fails_at_once_with_a_notice() {
     for (program, words) in [
         ("import multiprocessing; multiprocessing.Pool(2)", "fork is not supported"),
+        ("import multiprocessing as m; m.get_context('spawn').Pool(2)", "_posixshmem is native code"),
         ("import pty; pty.openpty()", "a pseudo-terminal is not supported"),
         ("import ctypes; ctypes.CDLL('libm.so.6')", "libm.so.6 is native code"),
     ] {

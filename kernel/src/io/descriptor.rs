@@ -183,6 +183,11 @@ impl Descriptor {
         }
     }
 
+    /// Waits until [`Self::is_broken`] is true.
+    pub async fn broken(&self) {
+        poll_fn(|cx| self.outgoing().map_or(Poll::Pending, |end| end.poll_broken(cx))).await;
+    }
+
     /// Writes what a pipe has room for, which may be nothing, and says how much. A closed pipe raises SIGPIPE.
     pub async fn write_some(&self, p: &Process, bytes: &[u8]) -> Result<usize, Errno> {
         p.meter().halt_if_stopped().await;

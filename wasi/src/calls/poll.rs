@@ -31,6 +31,7 @@ const POLL_INVALID: u16 = 32;
 async fn events(p: &Process, descriptor: &Descriptor, wanted: u16) -> u16 {
     let mut reading = Box::pin(descriptor.readable(p));
     let mut writing = Box::pin(descriptor.writable());
+    let mut breaking = Box::pin(descriptor.broken());
     poll_fn(|cx| {
         let mut found = 0;
         if wanted & POLL_IN != 0 && descriptor.can_read() && reading.as_mut().poll(cx).is_ready() {
@@ -42,6 +43,10 @@ async fn events(p: &Process, descriptor: &Descriptor, wanted: u16) -> u16 {
         }
         if wanted & POLL_OUT != 0 && descriptor.can_write() && writing.as_mut().poll(cx).is_ready() {
             found |= if descriptor.is_broken() { POLL_OUT | POLL_ERROR } else { POLL_OUT };
+        }
+        // This is reported whatever is wanted. It is how asyncio learns that a child has closed its input.
+        if descriptor.socket().is_none() && descriptor.can_write() && breaking.as_mut().poll(cx).is_ready() {
+            found |= POLL_ERROR;
         }
         if found == 0 { Poll::Pending } else { Poll::Ready(found) }
     })

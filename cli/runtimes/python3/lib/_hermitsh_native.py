@@ -15,7 +15,9 @@ if TYPE_CHECKING:
 _NATIVE_CODE = 1
 
 #: What the standard library usually has on Linux, and ours lacks.
-_LEFT_OUT = {"_curses", "_curses_panel", "_dbm", "_gdbm", "_tkinter", "_uuid", "readline", "syslog", "tkinter", "turtle"}
+_LEFT_OUT = {
+    "_curses", "_curses_panel", "_dbm", "_gdbm", "_posixshmem", "_tkinter", "_uuid", "readline", "syslog", "tkinter", "turtle",
+}
 
 
 class _Message(str):
