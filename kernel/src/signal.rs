@@ -96,7 +96,8 @@ impl Signal {
         matches!(self.0, 19..=22)
     }
 
-    pub(crate) fn bit(self) -> u64 {
+    /// The signal's bit in a mask of signals.
+    pub fn bit(self) -> u64 {
         1 << (self.0 - 1)
     }
 }

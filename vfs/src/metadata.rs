@@ -24,6 +24,21 @@ pub enum Kind {
     Socket,
 }
 
+impl Kind {
+    /// The bits of a Unix mode that stand for this type.
+    #[doc(hidden)]
+    pub fn type_bits(self) -> u32 {
+        match self {
+            Self::Fifo => 0o010_000,
+            Self::Device => 0o020_000,
+            Self::Directory => 0o040_000,
+            Self::File => 0o100_000,
+            Self::Symlink => 0o120_000,
+            Self::Socket => 0o140_000,
+        }
+    }
+}
+
 /// A moment, counted from 1970-01-01T00:00:00Z.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Timestamp {

@@ -152,7 +152,7 @@ impl Subject<'_> {
             b"o" => decimal(4096),
             b"a" => Field::Number(metadata.mode.into(), b'o'),
             b"A" => mode_letters(metadata).as_str().into(),
-            b"f" => Field::Number((type_bits(metadata.kind) | metadata.mode).into(), b'x'),
+            b"f" => Field::Number((metadata.kind.type_bits() | metadata.mode).into(), b'x'),
             b"F" => kind_name(&p.fs().measured(metadata).await?).into(),
             b"h" => decimal(metadata.links.into()),
             b"i" => decimal(metadata.inode),
@@ -211,17 +211,6 @@ fn space_field(space: &Space, directive: &[u8]) -> Field {
         _ => return "?".into(),
     };
     Field::Number(count, b'u')
-}
-
-fn type_bits(kind: Kind) -> u32 {
-    match kind {
-        Kind::Fifo => 0o010_000,
-        Kind::Device => 0o020_000,
-        Kind::Directory => 0o040_000,
-        Kind::File => 0o100_000,
-        Kind::Symlink => 0o120_000,
-        Kind::Socket => 0o140_000,
-    }
 }
 
 /// `modifiers` are the flags, width and precision.

@@ -29,17 +29,6 @@ const UTIME_OMIT: u32 = (1 << 30) - 2;
 const TYPE_BITS: u32 = 0o170000;
 const MODE_BITS: u32 = 0o7777;
 
-fn type_bits(kind: Kind) -> u32 {
-    match kind {
-        Kind::Fifo => 0o010000,
-        Kind::Device => 0o020000,
-        Kind::Directory => 0o040000,
-        Kind::File => 0o100000,
-        Kind::Symlink => 0o120000,
-        Kind::Socket => 0o140000,
-    }
-}
-
 impl Thread {
     pub async fn file_open(
         &mut self,
@@ -112,8 +101,8 @@ impl Guest {
             let _ = fs.mkdir_all(parent).await;
         }
         Ok(match mode & TYPE_BITS {
-            kind if kind == type_bits(Kind::Directory) => fs.mkdir(&path, mode & MODE_BITS).await,
-            kind if kind == type_bits(Kind::Fifo) => fs.mkfifo(&path, mode & MODE_BITS).await,
+            kind if kind == Kind::Directory.type_bits() => fs.mkdir(&path, mode & MODE_BITS).await,
+            kind if kind == Kind::Fifo.type_bits() => fs.mkfifo(&path, mode & MODE_BITS).await,
             _ => Err(Errno::EPERM),
         }?)
     }
@@ -135,7 +124,7 @@ impl Guest {
         let times =
             [accessed, modified, changed].map(|time| [time.seconds.cast_unsigned(), time.nanos.into()]);
         let [[a, b], [c, d], [e, f]] = times;
-        let mode = type_bits(kind) | mode;
+        let mode = kind.type_bits() | mode;
         m.put_words(out, [device, inode, mode.into(), links.into(), size, owner.into(), a, b, c, d, e, f])
     }
 

@@ -12,14 +12,10 @@ use crate::guest::Guest;
 use crate::memory::Memory;
 use crate::program::{Program, Thread};
 
-fn bit(signal: Signal) -> u64 {
-    1 << (signal.number() - 1)
-}
-
 impl Guest {
     pub async fn signal_ignored(&self, m: &mut Memory<'_>, out: u32) -> Answer {
         let ignored = Signal::all().filter(|&signal| self.p.disposition(signal) == Disposition::Ignore);
-        m.put_words(out, [ignored.map(bit).sum()])
+        m.put_words(out, [ignored.map(Signal::bit).sum()])
     }
 
     pub async fn signal_take(&self, m: &mut Memory<'_>, out: u32) -> Answer {
@@ -31,7 +27,7 @@ impl Thread {
     pub async fn signal_set(&mut self, _: &mut Memory<'_>, caught: u64, ignored: u64, stack: u32) -> Answer {
         let guest = self.guest.lock().await;
         for signal in Signal::all() {
-            let disposition = match bit(signal) {
+            let disposition = match signal.bit() {
                 bit if caught & bit != 0 => Disposition::Catch,
                 bit if ignored & bit != 0 => Disposition::Ignore,
                 _ => Disposition::Default,

@@ -19,7 +19,11 @@ fn gather(m: &Memory, buffers: &mut &[(u32, usize)]) -> Answer<Vec<u8>> {
         && gathered.len() + len <= CHUNK
     {
         let bytes = m.get(*at, *len)?;
-        gathered = if gathered.is_empty() { bytes } else { [gathered, bytes].concat() };
+        if gathered.is_empty() {
+            gathered = bytes;
+        } else {
+            gathered.extend(bytes);
+        }
         *buffers = rest;
     }
     Ok(gathered)
