@@ -29,6 +29,8 @@ mod guards;
 #[cfg(all(feature = "http", not(target_family = "wasm")))]
 mod http;
 mod image;
+#[cfg(all(feature = "jail", unix))]
+mod jail;
 mod json;
 #[cfg(all(feature = "mcp", unix))]
 mod mcp;
