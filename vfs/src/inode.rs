@@ -163,6 +163,7 @@ impl Inode {
     /// `sed -i` does, still counts as an edit of that file.
     pub fn inherit_origin(&mut self, old: &Self) {
         self.marks.has_chosen_mode |= old.marks.has_chosen_mode && old.mode == self.mode;
+        self.marks.is_from_jail &= old.marks.is_from_jail;
         if self.origin.is_none() && old.origin.is_some() && self.body.kind() == old.body.kind() {
             self.origin = old.origin.clone();
             self.marks.is_replacement = true;

@@ -108,12 +108,14 @@ pub struct Base {
     pub contents: Option<Data>,
     /// True if the host changed the file after the sandbox last read it, and the sandbox has not read it since.
     pub is_unseen: bool,
+    /// Where the sandbox has nothing at the path, true if a jailed program removed it.
+    pub is_from_jail: bool,
 }
 
 impl Base {
     /// A base that holds nothing but attributes.
     pub fn new(kind: Kind, mode: u32, version: Version) -> Self {
-        Self { kind, mode, version, digest: None, contents: None, is_unseen: false }
+        Self { kind, mode, version, digest: None, contents: None, is_unseen: false, is_from_jail: false }
     }
 }
 
@@ -136,6 +138,8 @@ pub struct Marks {
     pub is_replacement: bool,
     /// A command restored it from the host's version history, where it held credentials.
     pub is_from_history: bool,
+    /// A jailed program made or changed it, and it holds no change of a script's.
+    pub is_from_jail: bool,
 }
 
 /// What a [`Node`] holds.

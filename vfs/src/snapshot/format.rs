@@ -27,6 +27,7 @@ pub(super) mod tag {
     pub const HARD_LINK: u8 = b'h';
     pub const LAZY_FILE: u8 = b'F';
     pub const AS_BUILT: u8 = b'D';
+    pub const FROM_JAIL: u8 = b'j';
     pub const EDIT: u8 = b'e';
     pub const UNEDITED: u8 = b'u';
     pub const LAST_READ: u8 = b'v';
@@ -178,7 +179,8 @@ impl Writer {
     pub fn edit(&mut self, Edit { base, node, .. }: &Edit) -> io::Result<&mut Self> {
         self.kind(base.as_ref().map(|base| base.kind));
         if let Some(base) = base {
-            self.number(base.mode.into()).version(&base.version).byte(base.is_unseen.into());
+            self.number(base.mode.into()).version(&base.version);
+            self.byte(u8::from(base.is_unseen) | u8::from(base.is_from_jail) << 1);
             self.digest(base.digest.as_ref()).contents(base.contents.as_ref())?;
         }
         self.kind(node.as_ref().map(|node| node.kind));
@@ -189,7 +191,8 @@ impl Writer {
             u8::from(marks.has_chosen_mode)
                 | u8::from(marks.has_chosen_time) << 1
                 | u8::from(marks.is_replacement) << 2
-                | u8::from(marks.is_from_history) << 3,
+                | u8::from(marks.is_from_history) << 3
+                | u8::from(marks.is_from_jail) << 4,
         );
         match contents {
             Contents::None => self.contents(None),
@@ -363,10 +366,12 @@ impl<'a> Reader<'a> {
     pub fn edit(&mut self, at: &[u8], room: usize) -> Result<Edit, LoadError> {
         let mut edit = Edit { path: at.to_vec(), base: None, node: None };
         if let Some(kind) = self.kind()? {
-            let (mode, version, is_unseen) = (self.mode()?, self.file_version()?, self.byte()? != 0);
+            let (mode, version, bits) = (self.mode()?, self.file_version()?, self.byte()?);
+            let (is_unseen, is_from_jail) = (bits & 1 != 0, bits & 2 != 0);
             let digest = self.digest()?;
             let contents = if let Contents::Bytes(data) = self.contents(room)? { Some(data) } else { None };
-            edit.base = Some(Arc::new(Base { kind, mode, version, digest, contents, is_unseen }));
+            edit.base =
+                Some(Arc::new(Base { kind, mode, version, digest, contents, is_unseen, is_from_jail }));
         }
         if let Some(kind) = self.kind()? {
             let (mode, times) = (self.mode()?, [self.time()?, self.time()?, self.time()?]);
@@ -377,6 +382,7 @@ impl<'a> Reader<'a> {
                 has_chosen_time: bits & 2 != 0,
                 is_replacement: bits & 4 != 0,
                 is_from_history: bits & 8 != 0,
+                is_from_jail: bits & 16 != 0,
             };
             let (link, contents) = (Some(link).filter(|&link| link != 0), self.contents(room)?);
             match (kind, &contents) {

@@ -50,6 +50,10 @@ impl Snapshot {
                         loaded.tree.put_edit(parent, edit, &mut links, &loaded.lineage)?;
                     }
                 }
+                (tag::FROM_JAIL, _) => {
+                    let ino = loaded.tree.ino_at(at).ok_or(LoadError::Damaged)?;
+                    loaded.tree.inode_mut(ino)?.marks.is_from_jail = true;
+                }
                 (tag::UNEDITED, _) => loaded.unedit(&mut initial, at).await?,
                 (tag::LAST_READ, _) => loaded.tree.set_last_read(at, saved.last_read()?),
                 _ => loaded.apply(at, kind, &mut saved, &mut initial, room).await?,

@@ -178,6 +178,7 @@ impl Snapshot {
         }
         let inode = self.tree.inode_mut(ino)?;
         (inode.mode, inode.owner, inode.accessed) = (with.mode, with.owner, with.accessed);
+        inode.marks.is_from_jail = with.marks.is_from_jail;
         inode.touch(with.modified);
         Ok(())
     }

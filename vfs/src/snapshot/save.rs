@@ -13,7 +13,9 @@ use crate::{Contents, Kind, Timestamp, path};
 
 /// Whether nothing that is saved of an inode differs.
 fn is_saved_alike(a: &Inode, b: &Inode) -> bool {
-    a.looks_like(b) && (a.as_dir().is_some() || (a.modified, a.links) == (b.modified, b.links))
+    a.looks_like(b)
+        && a.marks.is_from_jail == b.marks.is_from_jail
+        && (a.as_dir().is_some() || (a.modified, a.links) == (b.modified, b.links))
 }
 
 impl Snapshot {
@@ -96,6 +98,9 @@ impl Snapshot {
                 }
                 // The host's special files can be listed but never opened. A FIFO is the nearest kind in the format.
                 Body::Fifo | Body::Device(_) | Body::Inert(_) => start(&mut out, tag::FIFO),
+            }
+            if inode.marks.is_from_jail {
+                out.bytes(path).byte(tag::FROM_JAIL);
             }
         }
         self.save_overlays(base, &origins, &mut out)?;

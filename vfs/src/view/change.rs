@@ -58,6 +58,7 @@ impl View {
     /// Adds an inode to the tree. With `replace`, a file that has the name loses it in the same step.
     pub(super) fn create(&self, found: &Found, body: Body, mode: u32, replace: bool) -> Result<Ino, Errno> {
         let mut inode = Inode::new(body, mode, self.caller.now());
+        inode.marks.is_from_jail = self.is_for_jail;
         self.check_budget(inode.footprint() + entry_cost(&found.name))?;
         let ino = self.fs.next_ino();
         self.fs.write(|state| {
@@ -213,7 +214,8 @@ impl View {
                 inode.modified = modified.unwrap_or(inode.modified);
                 inode.changed = self.caller.now();
                 if let Some(time) = modified {
-                    inode.marks.has_chosen_time = time.seconds.abs_diff(inode.changed.seconds) > 1;
+                    inode.marks.has_chosen_time =
+                        !self.is_for_jail && time.seconds.abs_diff(inode.changed.seconds) > 1;
                 }
                 Ok(())
             }),

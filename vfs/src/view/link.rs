@@ -88,6 +88,8 @@ impl View {
                     state.tree.inode_mut(*ino)?.changed = self.caller.now();
                     let is_replaced = |old: &_| replace && old != ino && state.tree.dir(*old).is_err();
                     if let Some(old) = state.tree.child(dir, &found.name).filter(is_replaced) {
+                        let is_from_jail = state.tree.inode(old)?.marks.is_from_jail;
+                        state.tree.inode_mut(*ino)?.marks.is_from_jail &= is_from_jail;
                         self.remove_name(state, dir, &found.name)?;
                         state.collect(old);
                     }

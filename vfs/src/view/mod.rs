@@ -1,5 +1,6 @@
 //! The filesystem as one process sees it. The operations are Linux's, with its errors.
 
+mod author;
 mod backing;
 mod change;
 mod guard;
@@ -114,6 +115,7 @@ pub struct View {
     umask: u32,
     privileged: bool,
     is_aware_of_masks: bool,
+    is_for_jail: bool,
     graft: Option<Arc<Graft>>,
 }
 
@@ -145,6 +147,7 @@ impl View {
             umask: 0o022,
             privileged: false,
             is_aware_of_masks: false,
+            is_for_jail: false,
             graft,
         }
     }
@@ -232,9 +235,16 @@ impl View {
 
     /// Asks permission to change a path of the tree, then records its current contents as its base and in the journal.
     pub(crate) fn authorize_and_record(&self, path: &[u8], intent: Intent) -> Result<(), Errno> {
+        self.authorize_and_record_as(path, intent, false)
+    }
+
+    /// Does what `authorize_and_record` does. A file that `is_carried` only moves with its directory, and so keeps its
+    /// author.
+    fn authorize_and_record_as(&self, path: &[u8], intent: Intent, is_carried: bool) -> Result<(), Errno> {
         self.caller.permit(path, Reach::Local)?;
         let base = self.fs.read().tree.changed.get(path).cloned();
-        let state = loop {
+        let is_listed = base.is_some();
+        let mut state = loop {
             self.capture(path, intent).map_err(|error| self.failed_load(path, error))?;
             let state = self.fs.read();
             // A call that just ended on another thread may have dropped the path's base. If so, capture it again.
@@ -246,6 +256,11 @@ impl View {
             journal.before_change(path, &state.tree, base);
         }
         self.warn_other_calls(&state, path);
+        let is_from_jail = match self.is_for_jail {
+            true => !state.holds_scripts_change(path, is_listed),
+            false => is_carried && state.holds_jails_change(path, is_listed),
+        };
+        state.set_author(path, is_from_jail);
         Ok(())
     }
 

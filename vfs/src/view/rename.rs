@@ -79,7 +79,7 @@ impl View {
         for path in moves().flat_map(<[_; 2]>::from) {
             self.caller.proceed()?;
             self.check_budget(path.len())?;
-            self.authorize_and_record(&path, Intent::Keep)?;
+            self.authorize_and_record_as(&path, Intent::Keep, true)?;
         }
         self.check_budget(entry_cost(&target.name))?;
         self.fs.write(|state| {
