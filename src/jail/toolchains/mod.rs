@@ -1,7 +1,22 @@
 //! Which parts of the host a jailed program needs in order to run.
+//!
+//! Nothing is shown unless a rule asks for it. [`system`] has the distribution's files, [`managers`] what version and
+//! package managers keep under the home directory, and [`programs`] follows `PATH` to [`installations`]. They all go
+//! through a [`Plan`], which refuses what must never be shown.
+//!
+//! The host's environment is trusted, and so are its files outside the projects. What a project holds is not.
 
-use std::ffi::OsString;
+mod files;
+mod installations;
+mod managers;
+mod plan;
+mod programs;
+mod system;
+
+use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
+
+use plan::Plan;
 
 /// What the search starts from.
 pub struct Request<'a> {
@@ -11,6 +26,18 @@ pub struct Request<'a> {
     pub programs: &'a [PathBuf],
     /// The canonical paths of the host's directories that the sandbox has mounted.
     pub projects: &'a [PathBuf],
+}
+
+impl Request<'_> {
+    /// The value of one of the host's variables, unless it is empty.
+    fn variable(&self, name: &str) -> Option<&OsStr> {
+        self.environment.iter().find(|(it, value)| it == name && !value.is_empty()).map(|(_, value)| &**value)
+    }
+
+    /// The absolute paths in a variable that is a list like `PATH`.
+    fn paths(&self, name: &str) -> impl Iterator<Item = PathBuf> {
+        self.variable(name).into_iter().flat_map(std::env::split_paths).filter(|path| path.is_absolute())
+    }
 }
 
 /// What the jail shows of the host. Everything is at the path that it has there.
@@ -28,13 +55,13 @@ pub struct Toolchains {
     pub variables: Vec<(OsString, OsString)>,
 }
 
-/// Finds the toolchains.
-pub fn find(_request: &Request) -> Toolchains {
-    let links = ["bin", "lib", "lib64"].map(|name| (format!("/{name}").into(), format!("usr/{name}").into()));
-    Toolchains {
-        shown: vec!["/usr".into(), "/etc/alternatives".into()],
-        links: links.into(),
-        path: vec!["/usr/bin".into()],
-        ..Toolchains::default()
-    }
+/// Finds the toolchains. It starts no process and walks no tree.
+pub fn find(request: &Request) -> Toolchains {
+    let mut plan = Plan::new(request);
+    system::show(&mut plan);
+    let mut variables = managers::show(&mut plan, request);
+    let path = programs::show(&mut plan, request);
+    installations::show_bases_of_projects(&mut plan);
+    variables.extend(managers::selections(&mut plan, request));
+    Toolchains { path, variables, ..plan.finish() }
 }
