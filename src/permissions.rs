@@ -78,11 +78,43 @@ impl Permissions {
     }
 }
 
-/// Whether an absolute glob matches a canonical path.
-fn covers(glob: &[u8], path: &[u8]) -> bool {
+/// Compiles an absolute glob, for canonical paths.
+fn compile(glob: &[u8]) -> Option<PathGlob> {
     let options =
         PathOptions { includes_directory: true, ignores_extra_slashes: true, ..PathOptions::default() };
-    PathGlob::new(glob, options, &Unmetered).and_then(|glob| glob.matches(path, &Unmetered)) == Ok(true)
+    PathGlob::new(glob, options, &Unmetered).ok()
+}
+
+fn matches(glob: &PathGlob, path: &[u8]) -> bool {
+    glob.matches(path, &Unmetered) == Ok(true)
+}
+
+/// The rules on reading, compiled once for a call. Each glob covers what is beneath its matches too.
+#[derive(Default)]
+struct ReadGlobs {
+    denied: Vec<PathGlob>,
+    /// These are for a name at any depth.
+    denied_names: Vec<PathGlob>,
+    allowed: Vec<PathGlob>,
+}
+
+impl ReadGlobs {
+    /// `base` is the glob of the directory that relative globs start from.
+    fn new(permissions: &[Permissions], base: &[u8]) -> Self {
+        let beneath = |glob: &[u8]| compile(&path::join(glob, b"**"));
+        let from_start = |glob: &String| beneath(&path::normalize(base, glob.as_bytes()));
+        let mut globs = Self::default();
+        for glob in permissions.iter().flat_map(|rules| &rules.unreadable) {
+            match glob.trim_end_matches('/') {
+                name if name.contains('/') || matches!(name, "" | "." | "..") => {
+                    globs.denied.extend(from_start(glob))
+                }
+                name => globs.denied_names.extend(beneath(&[b"/**/", name.as_bytes()].concat())),
+            }
+        }
+        globs.allowed.extend(permissions.iter().flat_map(|rules| &rules.readable).filter_map(from_start));
+        globs
+    }
 }
 
 pub(crate) type Approver = Arc<dyn Fn(Effect) -> BoxFuture<'static, bool> + Send + Sync>;
@@ -100,6 +132,7 @@ pub(crate) struct CallPolicy {
     cwd: Vec<u8>,
     /// `cwd`, escaped for use at the start of a glob.
     base: Vec<u8>,
+    read_globs: Option<Arc<ReadGlobs>>,
 }
 
 impl CallPolicy {
@@ -129,6 +162,8 @@ impl CallPolicy {
         }
         glob::escape(cwd, &mut self.base);
         self.cwd = cwd.into();
+        self.read_globs =
+            self.has_read_rules().then(|| Arc::new(ReadGlobs::new(&self.permissions, &self.base)));
         Some(Arc::new(self))
     }
 }
@@ -140,7 +175,9 @@ fn denied(message: String) -> Notice {
 impl Policy for CallPolicy {
     fn change(&self, path: &[u8], _: Reach) -> Result<(), Notice> {
         let allows = |globs: &&Vec<String>| {
-            globs.iter().any(|glob| covers(&path::normalize(&self.base, glob.as_bytes()), path))
+            let mut globs =
+                globs.iter().filter_map(|glob| compile(&path::normalize(&self.base, glob.as_bytes())));
+            globs.any(|glob| matches(&glob, path))
         };
         let Some(globs) =
             self.permissions.iter().filter_map(|rules| rules.writable.as_ref()).find(|globs| !allows(globs))
@@ -156,17 +193,13 @@ impl Policy for CallPolicy {
     }
 
     fn read(&self, path: &[u8]) -> Option<bool> {
-        let holds = |glob: &[u8], path| covers(&path::join(glob, b"**"), path);
-        let from_start = |glob: &String| holds(&path::normalize(&self.base, glob.as_bytes()), path);
-        let denies = |glob: &String| match glob.trim_end_matches('/') {
-            name if name.contains('/') || matches!(name, "" | "." | "..") => from_start(glob),
-            // The names of the starting directory itself do not count, or `p*` would cover a whole project.
-            name => holds(&[b"/**/", name.as_bytes()].concat(), path::strip(path, &self.cwd).unwrap_or(path)),
-        };
-        if self.permissions.iter().flat_map(|rules| &rules.unreadable).any(denies) {
+        let ReadGlobs { denied, denied_names, allowed } = self.read_globs.as_deref()?;
+        let any = |globs: &[PathGlob], path| globs.iter().any(|glob| matches(glob, path));
+        // The names of the starting directory itself do not count, or `p*` would cover a whole project.
+        if any(denied, path) || any(denied_names, path::strip(path, &self.cwd).unwrap_or(path)) {
             return Some(false);
         }
-        self.permissions.iter().flat_map(|rules| &rules.readable).any(from_start).then_some(true)
+        any(allowed, path).then_some(true)
     }
 
     fn has_read_rules(&self) -> bool {
