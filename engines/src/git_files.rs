@@ -4,6 +4,9 @@ use std::borrow::Cow;
 
 use bstr::ByteSlice;
 
+use crate::glob::{PathGlob, PathOptions};
+use crate::{Metering, Stop};
+
 /// Git's idea of white space, which leaves out form feeds and vertical tabs.
 pub fn is_space(byte: u8) -> bool {
     matches!(byte, b' ' | b'\t' | b'\n' | b'\r')
@@ -36,6 +39,40 @@ pub fn quoted(path: &[u8], high: bool) -> Cow<'_, [u8]> {
 /// The directory that a file named `.git` leads to, if it is such a file. It may be relative to the file's own.
 pub fn linked_git_dir(contents: &[u8]) -> Option<&[u8]> {
     contents.strip_prefix(b"gitdir: ").map(trim_end)
+}
+
+/// A pattern of an ignore or attributes file.
+pub struct Pattern {
+    glob: PathGlob,
+    /// It has no slash, and so is for a name at any depth.
+    by_name: bool,
+    dirs_only: bool,
+}
+
+impl Pattern {
+    /// Compiles a pattern, which has no `!` before it.
+    pub fn new(text: &[u8], nocase: bool, meter: &dyn Metering) -> Result<Self, Stop> {
+        let body = text.strip_suffix(b"/").unwrap_or(text);
+        let options = PathOptions { nocase, bytes: true, longer_runs: true, ..PathOptions::default() };
+        let glob = PathGlob::new(body.strip_prefix(b"/").unwrap_or(body), options, meter)?;
+        Ok(Self { glob, by_name: !body.contains(&b'/'), dirs_only: body.len() < text.len() })
+    }
+
+    /// Whether it matches `path`, which is from the directory of the pattern's file.
+    pub fn matches(&self, path: &[u8], is_dir: bool, meter: &impl Metering) -> Result<bool, Stop> {
+        let start = if self.by_name { path.rfind_byte(b'/').map_or(0, |slash| slash + 1) } else { 0 };
+        Ok((is_dir || !self.dirs_only) && self.glob.matches(&path[start..], meter)?)
+    }
+}
+
+/// The rules of an ignore file, each with the number of its line, and without the spaces at its end.
+pub fn ignore_lines(text: &[u8]) -> impl Iterator<Item = (usize, &[u8])> {
+    (1..).zip(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text).lines()).filter_map(|(number, whole)| {
+        let end = whole.rfind_not_byteset(b" ").map_or(0, |last| last + 1);
+        let is_escaped = whole[..end].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
+        let rule = &whole[..whole.len().min(end + usize::from(is_escaped))];
+        rule.first().is_some_and(|&first| first != b'#').then_some((number, rule))
+    })
 }
 
 /// One line of a `packed-refs` file, with the `^` line after it if it is a tag that has one.

@@ -4,9 +4,10 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use bstr::ByteSlice;
+use hermitsh_engines::git_files::Pattern;
 use hermitsh_kernel::Metering;
 
-use super::ignore::{Pattern, levels};
+use super::ignore::levels;
 use super::index::Index;
 use crate::bytes::split_name;
 use crate::fail::Result;

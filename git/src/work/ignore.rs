@@ -2,36 +2,12 @@
 
 use std::sync::Arc;
 
-use bstr::ByteSlice;
-use hermitsh_engines::glob::PathGlob;
+use hermitsh_engines::git_files::{Pattern, ignore_lines};
 use hermitsh_kernel::Meter;
 
-use crate::bytes::{ancestors, split_name};
+use crate::bytes::ancestors;
 use crate::fail::Result;
-use crate::pattern::path_glob;
 use crate::repo::{Data, Git};
-
-/// A pattern of an ignore or attributes file.
-pub struct Pattern {
-    glob: PathGlob,
-    /// It has no slash, and so is for a name at any depth.
-    by_name: bool,
-    dirs_only: bool,
-}
-
-impl Pattern {
-    pub fn new(text: &[u8], nocase: bool, meter: &Meter) -> Result<Self> {
-        let body = text.strip_suffix(b"/").unwrap_or(text);
-        let glob = path_glob(body.strip_prefix(b"/").unwrap_or(body), nocase, meter)?;
-        Ok(Self { glob, by_name: !body.contains(&b'/'), dirs_only: body.len() < text.len() })
-    }
-
-    /// `path` is from the directory of the pattern's file.
-    pub fn matches(&self, path: &[u8], is_dir: bool, meter: &Meter) -> Result<bool> {
-        Ok((is_dir || !self.dirs_only)
-            && self.glob.matches(if self.by_name { split_name(path).1 } else { path }, meter)?)
-    }
-}
 
 pub struct Rule {
     pattern: Pattern,
@@ -80,15 +56,10 @@ impl Git {
     pub fn parse_ignores(&mut self, text: &[u8], file: &[u8]) -> Result<Vec<Rule>> {
         let (mut rules, file) = (Vec::new(), Arc::<[u8]>::from(file));
         let nocase = self.ignores_case();
-        for (line, whole) in (1..).zip(text.strip_prefix(b"\xef\xbb\xbf").unwrap_or(text).lines()) {
-            let end = whole.rfind_not_byteset(b" ").map_or(0, |last| last + 1);
-            let is_escaped = whole[..end].iter().rev().take_while(|&&byte| byte == b'\\').count() % 2 == 1;
-            let text = &whole[..whole.len().min(end + usize::from(is_escaped))];
-            if text.first().is_some_and(|&first| first != b'#') {
-                self.keep(text.len() * 64)?;
-                let pattern = Pattern::new(text.strip_prefix(b"!").unwrap_or(text), nocase, &self.meter)?;
-                rules.push(Rule { pattern, text: text.to_vec(), file: file.clone(), line });
-            }
+        for (line, text) in ignore_lines(text) {
+            self.keep(text.len() * 64)?;
+            let pattern = Pattern::new(text.strip_prefix(b"!").unwrap_or(text), nocase, &self.meter)?;
+            rules.push(Rule { pattern, text: text.to_vec(), file: file.clone(), line });
         }
         Ok(rules)
     }
