@@ -35,6 +35,18 @@ const ALTERNATIVES: &[(&[&str], &str)] = &[
     (&["man", "info"], "use COMMAND --help, or help for a builtin"),
 ];
 
+/// The hint for build output that an apply left out.
+#[cfg(unix)]
+pub(crate) const BUILD_OUTPUT: &str =
+    "--build-output or ApplyOptions::build_output applies it, as does naming its path";
+
+/// The hint for the host's program `name`, which did not see the sandbox's changes.
+#[cfg(all(feature = "host-commands", unix))]
+pub(crate) fn unseen_changes(name: &str) -> String {
+    let name = shell_escape(name.as_bytes());
+    format!("--jail {name} runs it on the sandbox's files, or `hermitsh apply` writes them to the host first")
+}
+
 /// The hint for a notice about `obstacle`. Only a missing command can have none.
 pub(crate) fn advise(obstacle: Obstacle) -> Option<String> {
     Some(match obstacle {

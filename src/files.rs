@@ -81,6 +81,13 @@ impl Files {
         Self { view: view.privileged(), base: shared.cwd.clone() }
     }
 
+    /// The files of a snapshot, for looking at. Paths must be absolute.
+    #[cfg(unix)]
+    pub(crate) fn of_tree(tree: hermitsh_vfs::Snapshot, system: &System) -> Self {
+        let system = Arc::new(system.with_fs(hermitsh_vfs::Fs::scratch(tree, system.fs.budget().clone())));
+        Self::of_process(View::new(system.fs.clone(), Arc::new(Embedder(system, None))).privileged())
+    }
+
     pub(crate) fn of_process(view: View) -> Self {
         Self { view, base: Vec::new() }
     }

@@ -53,7 +53,7 @@ mod volume;
 mod wasi;
 
 #[cfg(unix)]
-pub use apply::{Action, ApplyError, ApplyOptions, Conflict, Planned, Review, recover};
+pub use apply::{Action, ApplyError, ApplyOptions, BuildOutput, Conflict, Planned, Review, recover};
 pub use bash_tool::{BashTool, Reply};
 pub use builder::Builder;
 pub use command::{Command, Context, Nested, OptionTable};

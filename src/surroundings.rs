@@ -4,9 +4,9 @@
 #![allow(clippy::disallowed_methods)]
 
 use std::ffi::OsStr;
-use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
+use std::{fs, io};
 
 use hermitsh_engines::git_files::linked_git_dir;
 use hermitsh_kernel::{HostDirectory, OuterIgnores, Surroundings};
@@ -31,9 +31,23 @@ fn read(file: &Path) -> Option<Vec<u8>> {
     fs::read(file).ok()
 }
 
-/// The directory with `info/exclude` for a linked work tree, whose `.git` is a file.
+/// The git directory of a linked work tree or a submodule, whose `.git` is a file.
+fn linked_dir(top: &Path) -> Option<PathBuf> {
+    Some(top.join(OsStr::from_bytes(linked_git_dir(&read(&top.join(".git"))?)?)))
+}
+
+/// The way from the top of the work tree around a directory of the host to that directory, and the work tree's index.
+pub fn index_around(path: &[u8]) -> io::Result<Option<(Vec<u8>, Vec<u8>)>> {
+    let dir = Path::new(OsStr::from_bytes(path));
+    let Some(top) = top_of(dir) else { return Ok(None) };
+    let index = linked_dir(top).unwrap_or_else(|| top.join(".git")).join("index");
+    let lead = bytes(dir.strip_prefix(top).unwrap_or(dir));
+    index.is_file().then(|| Ok((lead, fs::read(index)?))).transpose()
+}
+
+/// The directory with `info/exclude` for a linked work tree.
 fn linked_common_dir(top: &Path) -> Option<PathBuf> {
-    let dir = top.join(OsStr::from_bytes(linked_git_dir(&read(&top.join(".git"))?)?));
+    let dir = linked_dir(top)?;
     let common = read(&dir.join("commondir")).map(|text| dir.join(OsStr::from_bytes(text.trim_ascii_end())));
     Some(common.unwrap_or(dir))
 }

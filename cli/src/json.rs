@@ -25,9 +25,13 @@ pub fn review(review: &Review, patch: Option<&str>) -> Value {
         json!({"path": text(&change.path), "action": action, "from": from, "details": change.details})
     });
     let conflicts = review.conflicts.iter().map(|it| json!({"path": text(&it.path), "reason": it.reason}));
+    let output = review.build_output.iter().map(
+        |it| json!({"path": text(&it.path), "files": it.files, "bytes": it.bytes, "removed": it.removed}),
+    );
     let mut document = json!({
         "changes": changes.collect::<Value>(),
         "history": review.history,
+        "buildOutput": output.collect::<Value>(),
         "conflicts": conflicts.collect::<Value>(),
         "refusals": review.refusals,
         "notices": review.notices,

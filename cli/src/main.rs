@@ -133,17 +133,13 @@ fn run(options: &Options) -> Result<u8, Failure> {
     if options.apply && !options.dry_run && status == 0 {
         return work.apply(options.applying()).map(|()| 0);
     }
-    let changes = output.iter().flat_map(|output| &output.changes);
-    let lost = changes.filter(|change| options.state.is_none() && options.is_pending(&change.path)).count();
+    let loss = work.loss(output.iter().flat_map(|output| &output.changes));
     if options.apply && !options.dry_run {
-        let fate = if lost > 0 { ", and its changes were discarded" } else { "" };
+        let fate = if loss.is_some() { ", and its changes were discarded" } else { "" };
         let message = format!("--apply: nothing was written, since the script failed{fate}");
         return Err(Failure { kind: "failed", status, message });
-    } else if lost > 0 && !options.diff && !options.apply {
-        let paths = if lost == 1 { "1 path".into() } else { format!("{lost} paths") };
-        warn(format_args!(
-            "the changes to {paths} were discarded; --state FILE keeps them, and --apply --yes writes them"
-        ));
+    } else if let Some(loss) = loss.filter(|_| !options.diff && !options.apply) {
+        warn(loss);
     }
     Ok(status)
 }

@@ -41,6 +41,7 @@ Review:
   --rollback                   undo what the script changed, if it fails
   --diff                       afterwards, print the changes under the root as a patch
   --apply                      with --yes, write those changes to the host if the script succeeds
+  --build-output               review and apply what jailed programs left at ignored paths too
   --ours                       when applying, settle conflicts for the sandbox's side
   --theirs                     when applying, settle conflicts for the host's side
 
@@ -165,6 +166,7 @@ pub struct Options {
     rollback: bool,
     git_settings: bool,
     history_removal: bool,
+    build_output: bool,
     side: Option<Side>,
     audit: Option<PathBuf>,
     pub wasi: WasiOptions,
@@ -317,6 +319,7 @@ impl Options {
                         );
                     }
                 }
+                Long("build-output") => self.build_output = true,
                 Long("allow-history-removal") => self.history_removal = true,
                 Long("read-only") => self.read_only = true,
                 Long("allow-write") => self.writable.push(parser.value()?.string()?),
@@ -366,7 +369,9 @@ impl Options {
 
     /// How changes are reviewed and applied.
     pub fn applying(&self) -> ApplyOptions {
-        let options = ApplyOptions::default().allow_history_removal(self.history_removal);
+        let options = ApplyOptions::default()
+            .allow_history_removal(self.history_removal)
+            .build_output(self.build_output);
         self.side.into_iter().fold(options, ApplyOptions::conflicts)
     }
 

@@ -78,6 +78,12 @@ pub fn merge_index(
     Some(merged)
 }
 
+/// The paths in an index file, unless it cannot be read.
+pub fn tracked_paths(file: &[u8]) -> Option<Vec<Vec<u8>>> {
+    let index = Index::decode(file, Timestamp::default(), |_| Ok(())).ok()?;
+    Some(index.entries.into_keys().chain(index.conflicts.into_keys()).collect())
+}
+
 /// What it means to move a reference.
 #[derive(Default)]
 pub struct Moved {

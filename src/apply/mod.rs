@@ -2,7 +2,7 @@
 //!
 //! An apply takes the directory's lock, finishes or undoes an earlier one that was interrupted, and then:
 //!
-//! 1. chooses the edits that were asked for (`select`);
+//! 1. chooses the edits that were asked for (`select`), without build output (`output`);
 //! 2. merges those in git directories by git's own rules (`git`);
 //! 3. compares every edit with the host, which gives a `plan`, or conflicts;
 //! 4. carries the plan out as a `transaction`.
@@ -12,11 +12,14 @@
 mod databases;
 mod git;
 mod host;
+mod output;
 mod patch;
 mod plan;
 mod review;
 mod select;
 mod transaction;
+#[cfg(feature = "host-commands")]
+mod unseen;
 
 use std::path::Path;
 use std::sync::Arc;
@@ -27,12 +30,18 @@ pub(crate) use git::GitFiles;
 use hermitsh_kernel::{Errno, path};
 use hermitsh_vfs::{Backend, HostDir};
 use host::Host;
+pub use output::BuildOutput;
+#[cfg(feature = "jail")]
+#[allow(unused_imports)]
+pub(crate) use output::Ignores;
 use plan::Plan;
 pub use review::{Action, Conflict, Planned, Review};
 #[cfg(feature = "state")]
 pub(crate) use select::discarded;
 use transaction::{Failure, Lock};
 pub(crate) use transaction::{Receipt, recover as recover_in};
+#[cfg(feature = "host-commands")]
+pub(crate) use unseen::unseen_by;
 
 use crate::guards::reserved::open_dir;
 use crate::{Notice, Side, Snapshot};
@@ -96,13 +105,14 @@ impl From<Errno> for ApplyError {
     }
 }
 
-/// What to apply or review, and how. By default that is everything, and a conflict stops it.
+/// What to apply or review, and how. By default that is everything but build output, and a conflict stops it.
 #[derive(Clone, Default)]
 #[must_use]
 pub struct ApplyOptions {
     paths: Vec<Vec<u8>>,
     side: Option<Side>,
     allows_history_removal: bool,
+    has_build_output: bool,
     before_step: Option<Arc<dyn Fn() -> io::Result<()> + Send + Sync>>,
 }
 
@@ -126,6 +136,12 @@ impl ApplyOptions {
     /// Allows the apply to remove a git directory, or the objects or all the references in one.
     pub fn allow_history_removal(self, allowed: bool) -> Self {
         Self { allows_history_removal: allowed, ..self }
+    }
+
+    /// Treats [build output](BuildOutput) as any other change. So does [`ApplyOptions::path`], for a path that is
+    /// itself ignored.
+    pub fn build_output(self, included: bool) -> Self {
+        Self { has_build_output: included, ..self }
     }
 
     /// Calls `check` before each change to the host. An error stops the apply and undoes it, unless the apply is
@@ -165,6 +181,13 @@ fn shown(at: &[u8]) -> String {
     if at.is_empty() { ".".into() } else { hermitsh_engines::quote::if_needed(at) }
 }
 
+/// The first `most` of some names, and how many more there are. `None` if there are no names.
+fn some_of(mut names: impl ExactSizeIterator<Item = String>, most: usize) -> Option<String> {
+    let first: Vec<_> = names.by_ref().take(most).collect();
+    let more = if names.len() > 0 { format!(" and {} more", names.len()) } else { String::new() };
+    (!first.is_empty()).then(|| first.join(", ") + &more)
+}
+
 /// Makes an error name its path.
 fn about(at: &[u8]) -> impl Fn(io::Error) -> io::Error {
     move |error| io::Error::new(error.kind(), format!("{}: {error}", shown(at)))
@@ -191,8 +214,9 @@ impl Snapshot {
     /// Writes what has changed beneath `dir` to `host_dir`, all of it or none, merged with what the host has changed.
     ///
     /// Where `host_dir` is what the sandbox has mounted there, the sandbox goes on from the result. Git's hooks and
-    /// configuration are left out [unless granted](crate::Builder::allow_git_settings), as are the changes in
-    /// other copy-on-write mounts, and the result has a notice of each.
+    /// configuration are left out [unless granted](crate::Builder::allow_git_settings), as are
+    /// [build output](BuildOutput) and the changes in other copy-on-write mounts, and the result has a notice of
+    /// each.
     pub async fn apply(
         &self,
         dir: impl AsRef<[u8]>,
@@ -279,7 +303,10 @@ impl Snapshot {
                 let receipt =
                     announce.filter(|_| plan.has_work()).map(|announce| announce(&settled)).transpose()?;
                 let more = transaction::carry_out(&plan, options, receipt)?;
-                Ok((settled, [plan.notices, more].concat()))
+                Ok((
+                    settled,
+                    [plan.notices, Vec::from_iter(output::left_out(&plan.build_output)), more].concat(),
+                ))
             };
             match attempt.await {
                 Ok((settled, more)) => {

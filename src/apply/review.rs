@@ -10,7 +10,8 @@ use hermitsh_vfs::Backend;
 use super::git::{RefChange, Repository, brief};
 use super::host::Source;
 use super::plan::{Mode, Plan, Put};
-use super::shown;
+use super::{BuildOutput, shown, some_of};
+use crate::advice::BUILD_OUTPUT;
 use crate::snapshot::patch::{Patch, prefix_on_host};
 use crate::{Kind, Notice, Snapshot};
 
@@ -101,6 +102,8 @@ pub struct Review {
     pub changes: Vec<Planned>,
     /// The changes to repositories, in words: one line for each reference, commit and index.
     pub history: Vec<String>,
+    /// The build output, which an apply leaves out, in path order.
+    pub build_output: Vec<BuildOutput>,
     /// The conflicts, which stop an apply until they are settled.
     pub conflicts: Vec<Conflict>,
     /// The problems other than conflicts that stop an apply.
@@ -112,7 +115,7 @@ pub struct Review {
     plan: Plan,
 }
 
-fn count(number: usize, thing: &str) -> String {
+pub(super) fn count(number: usize, thing: &str) -> String {
     format!("{number} {thing}{}", if number == 1 { "" } else { "s" })
 }
 
@@ -206,15 +209,8 @@ fn describe_repository(plan: &Plan, repository: &Repository) -> Vec<String> {
         ));
     }
     repository.refs.iter().for_each(|change| describe_ref(change, &mut lines));
-    if !repository.staged.is_empty() {
-        let names: Vec<_> = repository.staged.iter().take(5).map(|at| shown(at)).collect();
-        let more = repository.staged.len() - names.len();
-        lines.push(format!(
-            "update the index for {}{}",
-            names.join(", "),
-            if more > 0 { format!(" and {more} more") } else { String::new() }
-        ));
-    }
+    let staged = some_of(repository.staged.iter().map(|at| shown(at)), 5);
+    lines.extend(staged.map(|names| format!("update the index for {names}")));
     let is_own =
         |at: &[u8]| plan.repositories.locate(at).is_some_and(|(found, _)| found.dir == repository.dir);
     let files = || {
@@ -283,10 +279,11 @@ impl Review {
             .iter()
             .map(|at| format!("{}: it is a FIFO, or a link that leads outside", shown(at)));
         let refusals = ungranted.chain(unwritable).collect();
-        Self { changes, history, conflicts, refusals, notices, snapshot, dir, plan }
+        let build_output = plan.build_output.clone();
+        Self { changes, history, build_output, conflicts, refusals, notices, snapshot, dir, plan }
     }
 
-    /// Whether an apply would do nothing, and leave nothing out.
+    /// Whether an apply would do nothing, and leave nothing out, not even build output.
     pub fn is_empty(&self) -> bool {
         self.lines(|_| true).next().is_none()
     }
@@ -296,6 +293,8 @@ impl Review {
             |label, text: &dyn fmt::Display| format!("{label}: {text}").replace(char::is_control, "?");
         (self.changes.iter().filter(is_wanted).map(ToString::to_string))
             .chain(self.history.iter().cloned())
+            .chain(self.build_output.iter().map(ToString::to_string))
+            .chain(self.build_output.first().map(|_| format!("left out: build output ({BUILD_OUTPUT})")))
             .chain(self.notices.iter().map(move |notice| {
                 labelled(if notice.kind == crate::NoticeKind::Denied { "left out" } else { "note" }, notice)
             }))

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use hermitsh_kernel::path;
-use hermitsh_vfs::{Base, Contents, Data, Node};
+use hermitsh_vfs::{Base, Budget, Contents, Data, Edit, Node};
 
 use super::is_within;
 use crate::{Kind, Snapshot};
@@ -36,20 +36,27 @@ pub fn within<'a>(items: &'a Items, top: &[u8]) -> impl Iterator<Item = (&'a Vec
     items.get_key_value(top).into_iter().chain(beneath(items, top))
 }
 
-pub async fn items(snapshot: &Snapshot, dir: &[u8]) -> io::Result<Items> {
-    let mut items = Items::new();
+/// The edits beneath `dir`.
+pub async fn edits(tree: &hermitsh_vfs::Snapshot, dir: &[u8], budget: &Arc<Budget>) -> io::Result<Items> {
     let relative = |at: &[u8]| path::strip(at, dir).filter(|rest| !rest.is_empty()).map(<[u8]>::to_vec);
-    for mut edit in snapshot.tree.edits(dir, snapshot.sandbox.system.fs.budget()).await? {
-        if let Some(node) = &mut edit.node {
-            node.origin = node.origin.as_deref().and_then(relative);
-            // Only a directory of the host can be read without waiting, as the transaction must.
-            if let Contents::Reference(at, _) = &node.contents
-                && snapshot.tree.overlay_at(at).is_some_and(|(_, backend)| backend.host_path().is_none())
-            {
-                node.contents = Contents::Bytes(Data::from_bytes(&snapshot.read(&edit.path).await?));
-            }
+    let item = |Edit { path, base, mut node }| {
+        node.iter_mut().for_each(|node| node.origin = node.origin.as_deref().and_then(relative));
+        Some((relative(&path)?, Item { base, node }))
+    };
+    Ok(tree.edits(dir, budget).await?.into_iter().filter_map(item).collect())
+}
+
+/// The edits beneath `dir`, with contents that a transaction can read.
+pub async fn items(snapshot: &Snapshot, dir: &[u8]) -> io::Result<Items> {
+    let mut items = edits(&snapshot.tree, dir, snapshot.sandbox.system.fs.budget()).await?;
+    for (at, item) in &mut items {
+        // Only a directory of the host can be read without waiting, as the transaction must.
+        if let Some(node) = &mut item.node
+            && let Contents::Reference(from, _) = &node.contents
+            && snapshot.tree.overlay_at(from).is_some_and(|(_, backend)| backend.host_path().is_none())
+        {
+            node.contents = Contents::Bytes(Data::from_bytes(&snapshot.read(path::join(dir, at)).await?));
         }
-        items.extend(relative(&edit.path).map(|at| (at, Item { base: edit.base, node: edit.node })));
     }
     Ok(items)
 }

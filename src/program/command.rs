@@ -81,11 +81,14 @@ impl hermitsh_kernel::Command for Granted {
             if !p.approve(Effect::program(argv.map(OsString::into_vec).collect(), self.0.read_only)).await {
                 return Err(Error::new("not approved, and not run").with_status(UNAPPROVED.0));
             }
+            let cwd = program.dir.as_deref().unwrap_or(".".as_ref());
+            let unseen = crate::apply::unseen_by(p.system(), &self.0.name, cwd).await;
             let joined = Joined::start(p, &program).map_err(|error| {
                 p.notice(Notice::new(NoticeKind::Host, format!("{} could not start: {error}", self.0.name)));
                 let status = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
                 Error::about("could not start", error).with_status(status)
             })?;
+            unseen.into_iter().for_each(|notice| p.notice(notice));
             joined.finish(p).await
         })
     }

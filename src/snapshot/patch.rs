@@ -201,12 +201,19 @@ impl Snapshot {
     /// What has changed beneath `dir` since `base`, as a patch that `git apply` takes in that directory.
     ///
     /// As in git, `.git`, empty directories, FIFOs and permissions but for the owner's execute bit are left out,
-    /// and in a subdirectory of a repository the paths start from its top.
+    /// and in a subdirectory of a repository the paths start from its top. Build output is summed up, in lines that
+    /// start with `#`.
     pub async fn patch(&self, base: &Self, dir: impl AsRef<[u8]>) -> io::Result<Vec<u8>> {
         let mut patch = Patch::new(self, self.prefix_of(&self.locate(&dir)).await);
         let earlier = base.with(base.tree.aligned_with(&self.tree).await?).files();
         let later = self.with(self.tree.aligned_with(&base.tree).await?).files();
-        for (name, difference) in self.differences(base, dir.as_ref()).await? {
+        #[cfg_attr(not(unix), allow(unused_mut))]
+        let mut differences = self.differences(base, dir.as_ref()).await?;
+        #[cfg(unix)]
+        for output in self.take_build_output(base, &self.locate(&dir), &mut differences).await? {
+            patch.out.extend(format!("# {output}\n").bytes());
+        }
+        for (name, difference) in differences {
             if !Patch::can_hold(&name) {
                 continue;
             } else if earlier.view().is_restricted(&difference.path).await

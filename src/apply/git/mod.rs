@@ -17,6 +17,7 @@ use std::sync::Arc;
 use hermitsh_kernel::path;
 use hermitsh_vfs::{Base, Contents, Data, Marks, Node, Version};
 use objects::merge_index;
+pub use objects::tracked_paths;
 pub use refs::brief;
 
 pub use self::shared::GitFiles;

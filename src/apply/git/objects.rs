@@ -3,7 +3,7 @@
 //! Without that feature no script can make a commit, and an index is compared as bytes.
 
 #[cfg(feature = "git")]
-pub use hermitsh_git::handback::merge_index;
+pub use hermitsh_git::handback::{merge_index, tracked_paths};
 
 use super::Repositories;
 use crate::Snapshot;
@@ -22,6 +22,11 @@ pub fn merge_index(
     _: Option<crate::Timestamp>,
     _: Option<crate::Side>,
 ) -> Option<MergedIndex> {
+    None
+}
+
+#[cfg(not(feature = "git"))]
+pub fn tracked_paths(_: &[u8]) -> Option<Vec<Vec<u8>>> {
     None
 }
 

@@ -18,6 +18,7 @@ use hermitsh_kernel::path;
 
 use super::databases::companions;
 use super::host::{Host, Source};
+use super::output::{BuildOutput, Split};
 use super::select::{self, Items, within};
 use super::transaction::Failure;
 use super::{ApplyError, ApplyOptions, git, parent, shown};
@@ -107,6 +108,8 @@ pub struct Plan {
     pub conflicts: BTreeMap<Vec<u8>, String>,
     /// What cannot be written to the host at all.
     pub unwritable: BTreeSet<Vec<u8>>,
+    /// The build output that is left out.
+    pub build_output: Vec<BuildOutput>,
     /// Notices about the changes that are left out.
     pub notices: Vec<Notice>,
     /// The paths whose edits the sandbox can drop once the plan is carried out, in order.
@@ -133,6 +136,8 @@ struct Planner<'a> {
     claims: &'a Claims,
     /// The host's entries that stay, since their edits were excluded.
     kept: &'a BTreeMap<Vec<u8>, Exclusion>,
+    /// The ignored paths that are removed with a directory of source, unless the host has changed them.
+    swept: &'a BTreeSet<Vec<u8>>,
     /// The host's entries that take a new file's contents, since they are at its path.
     adopted: BTreeSet<Vec<u8>>,
     /// Maps each directory of the result to the host directory that becomes it, or to `None` if it is new.
@@ -244,13 +249,22 @@ impl Plan {
         let more = options.paths.iter().flat_map(|at| companions(&items, at));
         let options =
             &ApplyOptions { paths: options.paths.iter().cloned().chain(more).collect(), ..options.clone() };
+        select::require_known(&items, &options.paths, |at| Ok(host.stat(at)?.is_some()))?;
+        let output = match options.has_build_output {
+            true => Split::default(),
+            false => {
+                Split::find(&snapshot.sandbox.system, &snapshot.tree, (dir, &items), &options.paths).await
+            }
+        };
+        let build_output = output.summary(&items, &options.paths);
+        output.leave_out(&mut items);
         if options.paths.is_empty() {
             notices = other_mounts(snapshot, dir);
         } else {
-            select::require_known(&items, &options.paths, |at| Ok(host.stat(at)?.is_some()))?;
             select::narrow(&mut items, &options.paths, |items, at| git::outermost_dir(items, &host, at))?;
         }
-        let mut settled: BTreeSet<_> = items.keys().cloned().collect();
+        let mut settled: BTreeSet<_> =
+            items.keys().filter(|at| !output.over_source.contains(*at)).cloned().collect();
         let is_granted = snapshot.sandbox.system.allows_git_settings;
         let first = claims(&items, &host, Guard::new(&host, &items, is_granted))?;
         let mut repositories = git::merge(&mut items, &host, &first, options)?;
@@ -269,6 +283,7 @@ impl Plan {
                 guard,
                 claims: &claims,
                 kept: &kept,
+                swept: &output.swept,
                 adopted: BTreeSet::new(),
                 places: [(Vec::new(), Some(Vec::new()))].into(),
                 optional: BTreeSet::new(),
@@ -301,7 +316,18 @@ impl Plan {
             settings.iter().filter(is_outermost).map(|at| snapshot.sandbox.system.git_setting_refused(at)),
         );
         let settled = settled.into_iter().collect();
-        Ok(Self { host, puts, removals, repositories, databases, conflicts, unwritable, notices, settled })
+        Ok(Self {
+            host,
+            puts,
+            removals,
+            repositories,
+            databases,
+            conflicts,
+            unwritable,
+            build_output,
+            notices,
+            settled,
+        })
     }
 
     /// Fails if the plan removes history without a grant, has unresolved conflicts, or has something unwritable.

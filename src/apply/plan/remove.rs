@@ -53,8 +53,9 @@ impl Planner<'_> {
             Some(_) => None,
         };
         if let Some(reason) = reason {
+            let is_swept = path::ancestors(at).chain([at]).any(|above| self.swept.contains(above));
             // A side that is chosen for a directory is chosen for what the host has in it.
-            if self.conflict(at, reason) == Side::Theirs {
+            if is_swept && self.options.side_at(at).is_none() || self.conflict(at, reason) == Side::Theirs {
                 return Ok(Some(Exclusion::Dropped));
             }
             is_forced = self.base_at(at).is_none_or(|base| base.kind != stat.kind);

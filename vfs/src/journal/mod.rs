@@ -163,10 +163,11 @@ impl Journal {
         self.note(path, Record::Mounted { existed, exists });
     }
 
-    /// Forgets a path that the call itself made, so that scratch files cost nothing once removed.
+    /// Forgets a path that the call itself made, so that scratch files cost nothing once removed. A path that
+    /// had been removed from a mount is kept, since an undo restores its base.
     pub(crate) fn after_removal(&self, path: &[u8]) {
         let mut records = lock(&self.records);
-        if let Some(Record::Tree(Before { file: None, .. })) = records.get(path) {
+        if let Some(Record::Tree(Before { file: None, base: None | Some(None), .. })) = records.get(path) {
             records.remove(path);
             self.budget.release(record_cost(path));
         }

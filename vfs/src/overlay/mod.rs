@@ -178,6 +178,15 @@ impl Node {
         self.times[1]
     }
 
+    /// The length of the file, or of a link's target.
+    pub fn size(&self) -> u64 {
+        match &self.contents {
+            Contents::None => 0,
+            Contents::Bytes(data) => data.size(),
+            Contents::Reference(_, version) => version.size,
+        }
+    }
+
     /// Whether this node has the same contents as `base`. If the base has neither bytes nor a hash, only a reference to
     /// the same version matches.
     pub fn holds(&self, base: &Base) -> bool {

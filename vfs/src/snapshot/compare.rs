@@ -19,6 +19,8 @@ pub struct Difference {
     pub before: Option<Metadata>,
     /// What the path is in the later snapshot.
     pub after: Option<Metadata>,
+    /// Whether a jailed program made what is on either side, or removed what the host had.
+    pub is_from_jail: bool,
 }
 
 /// A path's inode in one of the two snapshots, if the path exists there.
@@ -129,6 +131,11 @@ impl Snapshot {
         let difference = |pair: Pair| Difference {
             before: describe(&pair.before),
             after: describe(&pair.after),
+            is_from_jail: [&pair.before, &pair.after]
+                .into_iter()
+                .flatten()
+                .any(|(_, it)| it.marks.is_from_jail)
+                || matches!(self.tree.changed.get(&pair.path), Some(Some(base)) if base.is_from_jail),
             path: pair.path,
         };
         Ok(pairs.into_iter().map(difference).collect())
