@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
-use hermitsh_vfs::Guards;
+use hermitsh_vfs::{Guards, Suspicion};
 use rustix::fs::{Mode, OFlags};
 
 use crate::guards::HostGuards;
@@ -44,6 +44,11 @@ pub fn glob(dir: &Path, patterns: &str) -> Vec<PathBuf> {
 /// Whether a path leads to an executable regular file.
 pub fn is_program(path: &Path) -> bool {
     path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o111 != 0)
+}
+
+/// Whether a path is certainly that of credentials, going by its name or by a directory such as `.ssh`.
+pub fn is_credential(path: &Path) -> bool {
+    HostGuards.suspect(path.as_os_str().as_encoded_bytes()) == Some(Suspicion::Certain)
 }
 
 /// The first bytes of a regular file. A pipe or a device in its place is not opened, and cannot block.

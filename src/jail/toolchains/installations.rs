@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
@@ -72,18 +72,23 @@ fn show_parts(plan: &mut Plan, prefix: &Path) {
         }
     } else if plan.is_shared(prefix) {
         if has(PYTHON) {
-            glob(prefix, SHARED_PARTS).iter().for_each(|part| _ = plan.show(part));
+            show_within(plan, prefix, SHARED_PARTS);
         }
     } else if !is_checkout(plan, prefix) {
         let is_for_software = prefix.starts_with("/opt") || prefix.iter().any(|part| part == ".sdkman");
         let kind = KINDS.iter().find(|(marks, _)| has(marks)).map(|(_, parts)| *parts);
         let Some(parts) = kind.or(is_for_software.then_some("")) else { return };
         plan.show_entries(prefix, |part| fits(name(part), PARTS) || fits(name(part), parts));
-        if parts == "boot" {
-            plan.show(&prefix.join("conf/logging"));
-        }
+        // Maven's `conf` is left out for its `settings.xml`, apart from this.
+        show_within(plan, prefix, "conf/logging");
         cover_credentials(plan, prefix);
     }
+}
+
+/// Shows paths beneath an installation, except those that a link leads out of it.
+fn show_within(plan: &mut Plan, prefix: &Path, patterns: &str) {
+    let is_within = |part: &&PathBuf| part.canonicalize().is_ok_and(|it| it.parent() == part.parent());
+    glob(prefix, patterns).iter().filter(is_within).for_each(|part| _ = plan.show(part));
 }
 
 /// Covers the credentials that an installation at a canonical path may have.

@@ -12,6 +12,8 @@ mod managers;
 mod plan;
 mod programs;
 mod system;
+#[cfg(test)]
+mod tests;
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;

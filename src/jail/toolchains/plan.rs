@@ -5,10 +5,7 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
-use hermitsh_vfs::{Guards, Suspicion};
-
 use super::{Request, Toolchains, files};
-use crate::guards::HostGuards;
 
 /// Directories that hold all kinds of things. Neither they nor `/home/NAME` are ever shown whole.
 const SHARED: &str = "/ /etc /home /media /mnt /opt /root /run /srv /tmp /var /var/lib /var/tmp";
@@ -119,10 +116,10 @@ impl<'a> Plan<'a> {
 
     /// Shows one of the system's directories, even if a project or a home lies in it.
     pub fn show_system(&mut self, dir: &Path) {
-        match dir.read_link() {
-            Ok(target) => self.link([(dir.to_owned(), target)]),
-            Err(_) if !self.is_in_project(dir) => _ = self.shown.insert(dir.into()),
-            Err(_) => {}
+        let Some(route) = self.route(dir, false).filter(|route| !route.is_steered) else { return };
+        self.link(route.links);
+        if !self.is_in_project(&route.end) {
+            self.shown.insert(route.end.into());
         }
     }
 
@@ -131,13 +128,11 @@ impl<'a> Plan<'a> {
         let Some(Route { end, links, is_steered: false }) = self.route(path, false) else { return false };
         if !self.is_shown(&end) {
             let Ok(kind) = end.metadata() else { return false };
-            // The guards know a directory such as `.ssh` by the files in it.
-            let file = if kind.is_dir() { end.join("file") } else { end.clone() };
             if !(kind.is_dir() || kind.is_file())
                 || self.is_shared(&end)
                 || self.is_in_project(&end)
                 || self.holds_project(&end)
-                || HostGuards.suspect(file.as_os_str().as_bytes()) == Some(Suspicion::Certain)
+                || files::is_credential(&if kind.is_dir() { end.join("file") } else { end.clone() })
             {
                 return false;
             }
@@ -182,12 +177,15 @@ impl<'a> Plan<'a> {
 
     /// Puts the plan in its smallest form.
     pub fn finish(mut self) -> Toolchains {
-        // The jail has a `/home` of its own, so a link there moves down to the user's directory.
+        // The jail has a `/home` of its own, so a link there moves down to the users' directories.
         if self.links.remove(Path::new("/home")).is_some() {
-            self.links.extend(self.home.clone().zip(self.real_home.clone()).filter(|(it, real)| it != real));
+            let homes = files::glob(Path::new("/home"), "*").into_iter();
+            let homes = homes.filter_map(|home| Some((home.clone(), home.canonicalize().ok()?)));
+            self.link(homes.filter(|(_, real)| self.is_visible(real)).collect::<Vec<_>>());
         }
         // A home may lie in `/usr`. Those of daemons are often a `bin`.
-        if let Some(home) = self.real_home.take().filter(|home| !files::fits(files::name(home), "*bin usr")) {
+        let home = self.real_home.take().filter(|home| !files::fits(files::name(home), "*bin usr"));
+        if let Some(home) = home.filter(|home| self.is_shown(home)) {
             self.cover(&home);
         }
         let is_inside = |path: &Path| path.parent().is_some_and(|dir| self.is_shown(dir));

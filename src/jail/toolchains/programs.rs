@@ -12,7 +12,9 @@ use super::{Request, installations};
 const DEFAULT_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 /// The names of an installation's directories for programs.
 const BIN: &str = "bin sbin condabin";
-/// `/usr/bin` is too large to search for links that lead out of it. These are the ones that often do.
+/// Directories that are too large to search for links that lead out of them.
+const DISTRIBUTION: [&str; 6] = ["/usr/bin", "/usr/sbin", "/bin", "/sbin", "/nix", "/gnu"];
+/// The programs in `/usr/bin` that are often such links.
 const OFTEN_LINKED: &str = "cargo cc clang cmake dotnet go gradle java mvn node npm python python3 ruby yarn";
 /// A directory with more entries than this is not searched, unless it is a `bin`.
 const MAX_ENTRIES: usize = 64;
@@ -38,7 +40,7 @@ pub fn show(plan: &mut Plan, request: &Request) -> Vec<PathBuf> {
         show_program(plan, program, MAX_INTERPRETERS);
         // A script such as `npm` looks for its interpreter on the path, and usually lies beside it.
         let dir = program.parent().filter(|dir| fits(name(dir), BIN) && !path.iter().any(|it| it == dir));
-        path.extend(dir.map(PathBuf::from));
+        path.extend(dir.filter(|dir| !dir.as_os_str().as_bytes().contains(&b':')).map(PathBuf::from));
     }
     path
 }
@@ -69,23 +71,19 @@ fn show_directory(plan: &mut Plan, spelled: &Path) -> bool {
         if is_other_project || !is_bin && files::entries(dir).nth(MAX_ENTRIES).is_some() {
             return false;
         }
-        plan.show_entries(dir, files::is_program);
+        plan.show_entries(dir, |path| files::is_program(path) && !files::is_credential(path));
     }
-    let is_distributions =
-        ["/usr/bin", "/usr/sbin", "/bin", "/sbin", "/nix", "/gnu"].iter().any(|it| dir.starts_with(it));
-    // An installation's scripts use its own interpreter, so only its links can lead elsewhere.
-    let has_strays = is_loose || dir.starts_with("/usr/local/bin");
-    for entry in (!is_distributions).then(|| files::entries(dir)).into_iter().flatten() {
-        if has_strays {
-            show_program(plan, &entry.path(), MAX_INTERPRETERS);
-        } else if entry.file_type().is_ok_and(|it| it.is_symlink()) {
-            show_program(plan, &entry.path(), 0);
+    if is_loose || dir == Path::new("/usr/local/bin") {
+        files::entries(dir).for_each(|entry| show_program(plan, &entry.path(), MAX_INTERPRETERS));
+    } else if !DISTRIBUTION.iter().any(|it| dir.starts_with(it)) {
+        // An installation's scripts use its own interpreter, so only a link can lead out of it.
+        let leads_out = |target: PathBuf| target.is_absolute() || target.starts_with("../..");
+        let links = files::entries(dir).filter(|it| it.file_type().is_ok_and(|it| it.is_symlink()));
+        for link in links.map(|it| it.path()).filter(|link| link.read_link().is_ok_and(leads_out)) {
+            show_program(plan, &link, 0);
         }
     }
-    plan.is_visible(dir) && {
-        plan.link(route.links);
-        true
-    }
+    plan.is_visible(dir).then(|| plan.link(route.links)).is_some()
 }
 
 /// Shows a program with its installation, and as many levels of interpreters as are asked for.
@@ -94,9 +92,9 @@ fn show_program(plan: &mut Plan, path: &Path, interpreters: usize) {
     let file = &route.end;
     let is_trusted = !route.is_steered && !plan.is_in_project(file);
     if is_trusted {
-        // A virtual environment's `python` is a link, and it is the link's place that selects the environment.
-        let links = route.links.iter().map(|(link, _)| link).filter(|link| fits(name(link), "python* pypy*"));
-        for dir in links.chain([file]).filter_map(|it| it.parent()) {
+        // A link may be part of an installation too, as `npm` is, and a virtual environment's `python`.
+        let dirs = route.links.iter().filter_map(|(link, _)| link.parent()).filter(|it| fits(name(it), BIN));
+        for dir in dirs.chain(file.parent()) {
             let prefix = dir.parent().filter(|_| fits(name(dir), BIN)).unwrap_or(dir);
             if !plan.visited.contains(prefix) {
                 installations::show(plan, prefix);

@@ -8,12 +8,12 @@ use super::plan::Plan;
 const DIRECTORIES: &str = "usr bin sbin lib lib32 lib64 libx32 nix/store gnu/store";
 
 /// The entries of `/etc` that are shown whole.
-const ETC: &str = "alternatives crypto-policies fonts java java-* ld-musl-* ld.so.cache ld.so.conf ld.so.conf.d \
-    mime.types perl php.d php.ini protocols python2* python3* R services terminfo";
+const ETC: &str = "alternatives crypto-policies fonts java java-* ld-musl-* ld.so.cache ld.so.conf \
+    ld.so.conf.d mime.types perl php.d php.ini protocols python2* python3* R services terminfo";
 /// What is shown of other directories there. Maven's `settings.xml` is left out, since an empty one is an error.
-const ETC_PARTS: &str = "ca-certificates/extracted maven/logging maven/m2.conf php/*/cli php/*/mods-available \
-    pki/ca-trust/extracted pki/java pki/tls/cert.pem pki/tls/certs/ca-bundle.crt pki/tls/openssl.cnf \
-    ssl/cert.pem ssl/certs ssl/openssl.cnf";
+const ETC_PARTS: &str = "ca-certificates/extracted maven/logging maven/m2.conf php/*/cli \
+    php/*/mods-available pki/ca-trust/extracted pki/java pki/tls/cert.pem pki/tls/certs/ca-bundle.crt \
+    pki/tls/openssl.cnf ssl/cert.pem ssl/certs ssl/openssl.cnf";
 /// Files inside an entry of `/etc` that may have a secret, for the entries that fit each pattern.
 const ETC_SETTINGS: [(&str, &str); 4] = [
     ("java java-*", "net.properties"),
@@ -33,9 +33,9 @@ const LOCAL: [(&str, &str); 5] = [
 /// Other places for keys and passwords.
 const PRIVATE: &str = "usr/local/ssl/private usr/lib/ssl/private";
 /// Other files of settings, which are covered if they have a secret.
-const SETTINGS: &str = "etc/php.ini usr/pip.conf usr/local/pip.conf usr/local/etc/php/php.ini usr/share/npm/npmrc \
-    usr/share/nodejs/npm/npmrc usr/lib/node_modules/npm/npmrc usr/local/lib/node_modules/npm/npmrc \
-    usr/local/.condarc usr/local/cargo/config.toml";
+const SETTINGS: &str = "etc/php.ini usr/lib/node_modules/npm/npmrc usr/local/.condarc \
+    usr/local/etc/php/php.ini usr/local/lib/node_modules/npm/npmrc usr/local/pip.conf usr/pip.conf \
+    usr/share/nodejs/npm/npmrc usr/share/npm/npmrc";
 
 pub fn show(plan: &mut Plan) {
     let root = Path::new("/");
