@@ -8,10 +8,7 @@ use hermitsh_vfs::{APPLY_DIR, HostDir, path};
 /// How the names of cached native code end. Whoever can write such a file can run anything on the host.
 const CODE_SUFFIX: &str = ".hermit-code";
 
-/// How the names of the jail's cached surveys end. Whoever can write such a file can show the jail any credential.
-pub const SURVEY_SUFFIX: &str = ".hermit-survey";
-
-// The suffix of code is reserved in builds without the cache too, so it is spelled in both places. They must agree.
+// The suffix is reserved in builds without the cache too, so it is spelled in both places. They must agree.
 #[cfg(feature = "wasi")]
 const _: () = assert!(CODE_SUFFIX.eq_ignore_ascii_case(hermitsh_wasi::CACHE_SUFFIX));
 
@@ -20,8 +17,7 @@ pub fn is_reserved(path: &[u8]) -> bool {
     // Some filesystems ignore case, invisible characters, or final dots and spaces.
     let letters = path::basename(path).iter().filter(|byte| byte.is_ascii_graphic());
     let name: String = letters.map(|byte| char::from(byte.to_ascii_lowercase())).collect();
-    let name = name.trim_end_matches('.');
-    name.ends_with(CODE_SUFFIX) || name.ends_with(SURVEY_SUFFIX) || name.starts_with(APPLY_DIR)
+    name.trim_end_matches('.').ends_with(CODE_SUFFIX) || name.starts_with(APPLY_DIR)
 }
 
 /// Opens a directory of the host, in which reserved names cannot be made or changed.
