@@ -1,6 +1,8 @@
 //! Which of the host's files plainly hold credentials. `docs/security.md` has the same list.
 
-use bstr::ByteSlice;
+use std::sync::LazyLock;
+
+use bstr::{ByteSlice, Finder};
 use hermitsh_vfs::Suspicion::{Certain, Possible};
 use hermitsh_vfs::{Exposure, Inspection, Suspicion, path};
 
@@ -73,16 +75,27 @@ pub fn is_public(name: &[u8]) -> bool {
 
 /// Whether the file at a path certainly or possibly holds credentials. Case is ignored, as some filesystems ignore it.
 pub fn suspect(at: &[u8]) -> Option<Suspicion> {
-    let at = [b"/", at].concat().to_ascii_lowercase();
+    // The jail asks about every file of a mount, and preparing a search takes longer than making it.
+    static HIDDEN: LazyLock<Finder> = LazyLock::new(|| Finder::new("/."));
+    let mut at = [b"/", at].concat();
+    at.make_ascii_lowercase();
+    let (mut rest, mut in_git, mut is_inside) = (&at[..], None, false);
+    while let Some(start) = HIDDEN.find(rest) {
+        rest = &rest[start..];
+        in_git = rest.strip_prefix(b"/.git/").or(in_git);
+        is_inside |= DIRECTORIES.iter().any(|dir| rest.starts_with(dir.as_bytes()));
+        rest = &rest[1..];
+    }
     // Emacs keeps unsaved text in `#NAME#`.
     let name = path::basename(&at).trim_with(|c| c == '#');
-    let extension = name.rsplit_once_str(".").map(|(_, extension)| extension);
+    let extension = name.rfind_byte(b'.').map(|dot| &name[dot + 1..]);
+    let has = |word: &str| name.windows(word.len()).any(|part| part == word.as_bytes());
     let is_variant = |stem: &str| {
         let rest = name.strip_prefix(stem.as_bytes());
         rest.is_some_and(|rest| rest.first().is_none_or(|next| !next.is_ascii_alphanumeric()))
     };
     let is_listed = |file: &str| at.strip_suffix(file.as_bytes()).is_some_and(|dir| dir.ends_with(b"/"));
-    if let Some((_, inner)) = at.rsplit_once_str("/.git/") {
+    if let Some(inner) = in_git {
         let is_in = |dir: &str| path::components(inner).rev().skip(1).any(|part| part == dir.as_bytes());
         match name {
             b"config" | b"config.worktree" => return Some(Possible(&GIT_CONFIG)),
@@ -97,13 +110,12 @@ pub fn suspect(at: &[u8]) -> Option<Suspicion> {
         || FILES.into_iter().any(is_listed)
         || extension.is_some_and(|extension| EXTENSIONS.iter().any(|it| it.as_bytes() == extension))
         || SSH_KEYS.into_iter().any(is_variant) && matches!(extension, None | Some(b"bak" | b"old"));
-    let is_inside = DIRECTORIES.iter().any(|dir| at.contains_str(dir))
-        || at.starts_with(b"//proc/") && name == b"environ";
+    is_inside |= at.starts_with(b"//proc/") && name == b"environ";
     match (name, extension) {
         _ if is_named && !is_public(name) || is_inside && !name.ends_with(b".pub") => Some(Certain),
         (b"config" | b"config.worktree" | b".gitmodules", _) => Some(Possible(&GIT_CONFIG)),
         // These are how copies of the configuration are named, and the files that it includes.
-        (_, Some(_)) if name.contains_str("gitconfig") || path::dirname(&at).ends_with(b"/.git") => {
+        (_, Some(_)) if has("gitconfig") || path::dirname(&at).ends_with(b"/.git") => {
             Some(Possible(&GIT_CONFIG))
         }
         (b".npmrc" | b".yarnrc.yml", _) => Some(Possible(&REGISTRY)),
@@ -112,7 +124,7 @@ pub fn suspect(at: &[u8]) -> Option<Suspicion> {
         (_, None | Some(b"asc" | b"bak" | b"crt" | b"key" | b"old" | b"p8" | b"priv")) => {
             Some(Possible(&KEY))
         }
-        (_, Some(b"txt")) if name.contains_str("key") => Some(Possible(&KEY)),
+        (_, Some(b"txt")) if has("key") => Some(Possible(&KEY)),
         _ => None,
     }
 }
