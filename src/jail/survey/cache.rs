@@ -15,8 +15,10 @@ use rustix::process::{getegid, geteuid};
 use sha2::{Digest, Sha256};
 
 use super::Request;
-use crate::guards::reserved::SURVEY_SUFFIX;
 
+/// Whoever can write a cache file can show the jail any credential, so its name ends as those do that no script may
+/// make or change through a mount.
+const SUFFIX: &str = ".survey.hermit-code";
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 
 /// Stands for the code that gives the verdicts and encodes them, which can differ between two builds of one version.
@@ -82,7 +84,7 @@ impl<'a> Cache<'a> {
             return fs::remove_file(draft).and(Err(error));
         }
         for entry in fs::read_dir(self.dir)?.flatten() {
-            let is_survey = entry.file_name().as_bytes().ends_with(SURVEY_SUFFIX.as_bytes());
+            let is_survey = entry.file_name().as_bytes().ends_with(SUFFIX.as_bytes());
             if is_survey && entry.metadata().is_ok_and(|metadata| age(&metadata) > 30 * DAY) {
                 fs::remove_file(entry.path()).ok();
             }
@@ -95,7 +97,7 @@ fn name_for(request: &Request) -> Option<String> {
     let rules = request.rules.as_ref().map(|(text, _)| text);
     let (dir, ids) = (request.dir.as_os_str().as_bytes(), [geteuid().as_raw(), getegid().as_raw()]);
     let key = postcard::to_stdvec(&(env!("CARGO_PKG_VERSION"), CODE, dir, &request.at, rules, ids)).ok()?;
-    Some(format!("{:032x}{SURVEY_SUFFIX}", u128::from_be_bytes(*Sha256::digest(key).first_chunk()?)))
+    Some(format!("{:032x}{SUFFIX}", u128::from_be_bytes(*Sha256::digest(key).first_chunk()?)))
 }
 
 /// Whether a change in the directory is sure to show in a ctime. A FUSE filesystem may make its times up.

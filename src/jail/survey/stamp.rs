@@ -1,8 +1,9 @@
 //! Telling from a `stat` that a file or directory is as it was.
 
-use std::hash::{DefaultHasher, Hasher};
+use std::hash::BuildHasher;
 use std::time::{SystemTime, UNIX_EPOCH};
 
+use foldhash::quality::FixedState;
 use rustix::fs::Stat;
 
 const MILLISECOND: i128 = 1_000_000;
@@ -30,9 +31,7 @@ impl Start {
         let modified = stat.st_mtime as i128 * SECOND + stat.st_mtime_nsec as i128;
         let fields =
             [stat.st_dev as u64, stat.st_ino as u64, stat.st_size as u64, changed as u64, modified as u64];
-        let mut hasher = DefaultHasher::new();
-        std::hash::Hash::hash_slice(&fields, &mut hasher);
-        (changed + margin < self.0).then(|| hasher.finish().to_le_bytes())
+        (changed + margin < self.0).then(|| FixedState::default().hash_one(fields).to_le_bytes())
     }
 }
 

@@ -241,8 +241,8 @@ fn a_damaged_cache_is_replaced() {
 fn only_surveys_unused_for_a_month_are_removed() {
     let tree = Tree::new();
     tree.survey();
-    let [old, recent, other] =
-        ["a.hermit-survey", "b.hermit-survey", "c"].map(|it| tree.request.cache.join(it));
+    let [old, recent, other] = ["a.survey.hermit-code", "b.survey.hermit-code", "c.hermit-code"]
+        .map(|it| tree.request.cache.join(it));
     let own = tree.cache_file();
     let age = |file: &Path, days: u64| {
         let file = fs::File::options().create(true).append(true).open(file).unwrap();
