@@ -206,6 +206,11 @@ impl Policy for CallPolicy {
         self.permissions.iter().any(|rules| !rules.readable.is_empty() || !rules.unreadable.is_empty())
     }
 
+    fn read_rules(&self) -> String {
+        let rules = self.permissions.iter().map(|rules| (&rules.readable, &rules.unreadable));
+        format!("{:?}", (&self.cwd, rules.filter(|(yes, no)| yes.len() + no.len() > 0).collect::<Vec<_>>()))
+    }
+
     fn command(&self, name: &str) -> Result<(), Notice> {
         let mut lists = self.permissions.iter().filter_map(|rules| rules.commands.as_ref());
         match lists

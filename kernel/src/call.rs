@@ -104,6 +104,9 @@ pub struct Report {
 
 /// The state that the processes of one call share.
 pub struct Call {
+    pub(crate) id: u64,
+    /// Set while a process that is being dropped hands in what it wrote, which an ending does not stop.
+    pub(crate) is_winding_up: AtomicBool,
     pub(crate) system: Arc<System>,
     pub(crate) limits: Limits,
     pub(crate) standard: Standard,
@@ -163,7 +166,10 @@ impl Call {
         if let Some(cancel) = &cancel {
             cancel.register(&queue);
         }
+        static CALLS: AtomicU64 = AtomicU64::new(0);
         Arc::new(Self {
+            id: CALLS.fetch_add(1, Relaxed),
+            is_winding_up: false.into(),
             standard: Standard::new(stdin, [stdout, stderr], system.fs.budget()),
             policy,
             queue,
@@ -250,6 +256,11 @@ impl Call {
         lock(&self.notices).add(notice);
     }
 
+    pub(crate) fn judge_change(&self, path: &[u8], reach: Reach) -> Result<(), Notice> {
+        self.policy.as_ref().map_or(Ok(()), |policy| policy.change(path, reach))?;
+        self.system.guard_runtimes(path)
+    }
+
     /// Ends the call. The first cause is the one reported.
     pub(crate) fn end(&self, ending: Ending) {
         self.ending.get_or_init(|| ending);
@@ -285,11 +296,10 @@ impl Caller for Call {
     }
 
     fn permit(&self, path: &[u8], reach: Reach) -> Result<(), Errno> {
-        if self.has_ended() {
+        if self.has_ended() && !self.is_winding_up.load(Relaxed) {
             return Err(Errno::EINTR);
         }
-        let verdict = self.policy.as_ref().map_or(Ok(()), |policy| policy.change(path, reach));
-        let verdict = verdict.and_then(|()| self.system.guard_runtimes(path));
+        let verdict = self.judge_change(path, reach);
         if !self.record_verdict(verdict, || crate::Effect::Change {
             path: String::from_utf8_lossy(path).into(),
             reach,
@@ -347,7 +357,7 @@ impl Caller for Call {
     }
 
     fn proceed(&self) -> Result<(), Errno> {
-        self.check().map(drop).ok_or(Errno::EINTR)
+        if self.is_winding_up.load(Relaxed) || self.check().is_some() { Ok(()) } else { Err(Errno::EINTR) }
     }
 
     fn out_of_memory(&self) {

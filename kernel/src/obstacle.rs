@@ -26,6 +26,8 @@ pub enum Obstacle<'a> {
     OutdatedRuntime(&'a str),
     /// A runtime was asked for what only a program of the host can do, such as loading native code.
     NeedsHostProgram,
+    /// A file is a native program, which only a jail can run.
+    NativeProgram,
     /// There is no command with this name.
     MissingCommand(&'a str),
 }

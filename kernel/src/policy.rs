@@ -130,6 +130,9 @@ pub trait Policy: Send + Sync {
     /// Whether [`Policy::read`] ever returns `Some`.
     fn has_read_rules(&self) -> bool;
 
+    /// A text that is the same only for policies whose [`Policy::read`] gives the same answers.
+    fn read_rules(&self) -> String;
+
     /// Whether the command registered as `name` may run, by whatever path it was reached.
     fn command(&self, name: &str) -> Result<(), Notice>;
 
@@ -167,9 +170,14 @@ impl Drop for Waiting<'_> {
 }
 
 impl Process {
-    /// Whether the call has a policy. Without one, [`Process::approve`] allows every effect unseen.
-    pub fn has_policy(&self) -> bool {
-        self.call().policy.is_some()
+    /// The call's policy, if it has one. Without one, [`Process::approve`] allows every effect unseen.
+    pub fn policy(&self) -> Option<&std::sync::Arc<dyn Policy>> {
+        self.call().policy.as_ref()
+    }
+
+    /// Whether the policy would let a canonical path be changed. Asking leaves no notice, and is not audited.
+    pub fn may_change(&self, path: &[u8]) -> bool {
+        self.call().judge_change(path, Reach::Local).is_ok()
     }
 
     /// Asks permission for an effect, waiting for approval if it is external. A refusal returns `false` and leaves a

@@ -10,7 +10,7 @@ use hermitsh_vfs::{Fs, Guards};
 use crate::io::lock::Locks;
 use crate::io::pipe::Pipe;
 use crate::net::{Gateway, Mask};
-use crate::{Advice, Command, Commands, Host, HostDirectory, Notice, Obstacle, Pid, lock};
+use crate::{Advice, Command, Commands, Host, HostDirectory, NativePrograms, Notice, Obstacle, Pid, lock};
 
 const FIRST_PID: Pid = 1000;
 
@@ -34,6 +34,8 @@ pub struct System {
     pub host_directories: Vec<HostDirectory>,
     /// The paths where a mount shows an installed runtime, which later sandboxes will run.
     pub runtime_paths: Vec<Vec<u8>>,
+    /// Runs the files that only the host can run, if a jail is granted.
+    pub native: Option<Arc<dyn NativePrograms>>,
     /// Searched in order. The standard set is one table that every sandbox points to.
     commands: Vec<Arc<Commands>>,
     pub(crate) locks: Arc<Locks>,
@@ -68,6 +70,7 @@ impl System {
             allows_git_settings: false,
             host_directories: Vec::new(),
             runtime_paths: Vec::new(),
+            native: None,
             commands,
             locks: Arc::default(),
             tables: Arc::default(),
@@ -84,6 +87,7 @@ impl System {
             allows_git_settings,
             host_directories: self.host_directories.clone(),
             runtime_paths: self.runtime_paths.clone(),
+            native: self.native.clone(),
             ..Self::new(fs, self.host.clone(), self.commands.clone(), self.guards, self.advice)
         }
     }

@@ -143,7 +143,7 @@ impl Context {
     ///
     /// If so, the command should reach files only through [`Context::files`], where those are applied.
     pub fn has_policy(&self) -> bool {
-        self.p.has_policy()
+        self.p.policy().is_some()
     }
 
     /// Leaves a notice in the call's result.

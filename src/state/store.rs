@@ -6,11 +6,11 @@
 
 use std::collections::{HashMap, VecDeque};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use hermitsh_kernel::{lock, path};
-use hermitsh_vfs::{Listed, Record, Store};
+use hermitsh_vfs::{Listed, PageStore, Record, Store};
 use rusqlite::types::{FromSql, ToSql};
 use rusqlite::{Connection, ErrorCode, OpenFlags, OptionalExtension, Params, params};
 
@@ -55,6 +55,7 @@ pub struct Database {
     open: Mutex<Result<Open, String>>,
     pins: Mutex<Pins>,
     limit: u64,
+    file: PathBuf,
 }
 
 fn damaged() -> io::Error {
@@ -188,7 +189,7 @@ impl Database {
             .value::<i64>("SELECT value FROM settings WHERE name = 'size'", [])
             .map_err(refusal)?
             .unwrap_or(0) as u64;
-        Ok(Self { open: Mutex::new(Ok(open)), pins: Mutex::default(), limit })
+        Ok(Self { open: Mutex::new(Ok(open)), pins: Mutex::default(), limit, file: file.into() })
     }
 
     fn with<T>(&self, work: impl FnOnce(&mut Open) -> rusqlite::Result<T>) -> io::Result<T> {
@@ -253,7 +254,7 @@ impl Database {
     }
 }
 
-impl Store for Database {
+impl PageStore for Database {
     fn put_page(&self, bytes: &[u8]) -> io::Result<u64> {
         self.with(|open| {
             open.change(
@@ -311,6 +312,12 @@ impl Store for Database {
         self.with(fits).unwrap_or(true)
     }
 
+    fn location(&self) -> Option<&Path> {
+        Some(&self.file)
+    }
+}
+
+impl Store for Database {
     fn records_in(&self, dir: &[u8]) -> io::Result<Vec<Listed>> {
         let select = "SELECT path, record, checksum, EXISTS (SELECT 1 FROM records AS child WHERE child.dir = parent.path)
                       FROM records AS parent WHERE dir = ?";

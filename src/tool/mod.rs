@@ -151,7 +151,7 @@ impl Tool {
             return Ok(help::help(&self.name, &self.about, &self.schema));
         };
         validate::check(&shapes, &input, "").map_err(ToolError::Fix)?;
-        let shown = p.has_policy().then(|| exact::print(&input));
+        let shown = p.policy().map(|_| exact::print(&input));
         let input = if self.takes_marked { input } else { exact::plain(input).map_err(ToolError::Fix)? };
         if let Some(shown) = shown
             && !p.approve(Effect::tool(self.name.clone(), shown, self.read_only)).await

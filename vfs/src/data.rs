@@ -1,12 +1,14 @@
-//! The bytes of a file, in pages that snapshots share. A page is in memory, or in a [`Store`].
+//! The bytes of a file, in pages that snapshots share. A page is in memory, or in a [`PageStore`].
 
+use std::hash::{Hash, Hasher};
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use sha2::{Digest as _, Sha256};
 
 use crate::store::StoredPage;
-use crate::{Digest, Store};
+use crate::{Digest, PageStore};
 
 pub(crate) const PAGE: usize = 64 * 1024;
 pub(crate) const SLOT: usize = size_of::<Option<Page>>();
@@ -52,6 +54,13 @@ pub struct Data {
     allocated: u64,
     /// The bytes of the pages that are in memory.
     resident: usize,
+    /// A number that no other bytes in this process's memory have had.
+    serial: u64,
+}
+
+fn next_serial() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_add(1, Relaxed) + 1
 }
 
 /// Cuts a byte range at page boundaries, giving the page, the start within it and the length.
@@ -70,7 +79,27 @@ impl Data {
     /// A copy of `bytes`, in memory.
     pub fn from_bytes(bytes: &[u8]) -> Self {
         let pages = bytes.chunks(PAGE).map(|page| Some(Page::Resident(Arc::new(page.to_vec())))).collect();
-        Self { pages, len: bytes.len() as u64, allocated: bytes.len() as u64, resident: bytes.len() }
+        let len = bytes.len() as u64;
+        Self { pages, len, allocated: len, resident: bytes.len(), serial: next_serial() }
+    }
+
+    /// The most bytes that [`Data::append_to_store`] takes at once.
+    pub const PAGE: usize = PAGE;
+
+    /// Puts a page in a store and appends it. `offset` must be a multiple of [`Data::PAGE`], past all existing pages.
+    pub fn append_to_store(&mut self, offset: u64, bytes: &[u8], store: &Arc<dyn PageStore>) -> io::Result<()> {
+        StoredPage::put(store, bytes).map(|page| self.push_stored(offset, page))
+    }
+
+    /// Hashes something that changes with the contents, without reading them. Pages in a store hash alike in every
+    /// process. `process` sets this one apart, for those in memory.
+    pub(crate) fn hash_revision(&self, process: u64, hasher: &mut impl Hasher) {
+        (self.len, (self.resident > 0).then_some((process, self.serial))).hash(hasher);
+        for (offset, page) in self.pages() {
+            if let Page::Stored(page) = page {
+                (offset, page.id).hash(hasher);
+            }
+        }
     }
 
     /// The file's length, holes included.
@@ -180,6 +209,7 @@ impl Data {
     }
 
     pub(crate) fn write(&mut self, offset: u64, mut bytes: &[u8]) -> io::Result<()> {
+        self.serial = next_serial();
         for (index, start, len) in spans(offset, bytes.len()) {
             let page = self.page_mut(index)?;
             let end = start + len;
@@ -200,7 +230,8 @@ impl Data {
     }
 
     /// Truncates or extends the contents. Extending leaves a hole and allocates nothing.
-    pub(crate) fn set_len(&mut self, len: u64) -> io::Result<()> {
+    pub fn set_len(&mut self, len: u64) -> io::Result<()> {
+        self.serial = next_serial();
         if len < self.len {
             let kept = usize::try_from(len.div_ceil(PAGE as u64)).unwrap_or(usize::MAX);
             let tail = (len % PAGE as u64) as usize;
@@ -220,7 +251,7 @@ impl Data {
     }
 
     /// Moves the pages that are in memory to a store.
-    pub(crate) fn spill(&mut self, store: &Arc<dyn Store>) -> io::Result<()> {
+    pub(crate) fn spill(&mut self, store: &Arc<dyn PageStore>) -> io::Result<()> {
         // Start from the end, where the pages that are still in memory usually are.
         for page in self.pages.iter_mut().rev().flatten() {
             match page {
@@ -236,12 +267,12 @@ impl Data {
         Ok(())
     }
 
-    pub(crate) fn is_all_in(&self, store: &Arc<dyn Store>) -> bool {
+    pub(crate) fn is_all_in(&self, store: &Arc<dyn PageStore>) -> bool {
         self.pages().all(|(_, page)| matches!(page, Page::Stored(page) if page.is_in(store)))
     }
 
     /// Moves every page to `store`, including pages that are in a different store.
-    pub(crate) fn move_to(&mut self, store: &Arc<dyn Store>) -> io::Result<()> {
+    pub(crate) fn move_to(&mut self, store: &Arc<dyn PageStore>) -> io::Result<()> {
         for page in self.pages.iter_mut().flatten() {
             if let Page::Stored(stored) = page
                 && !stored.is_in(store)

@@ -9,7 +9,7 @@ use crate::fs::State;
 use crate::inode::{Body, Ino};
 use crate::lazy::LazyFile;
 use crate::overlay::Intent;
-use crate::{Budget, Errno, Fs, Metadata, Reach, Restriction, Store, Version, View};
+use crate::{Budget, Errno, Fs, Metadata, Reach, Restriction, PageStore, Version, View};
 
 const MAX_LEN: u64 = i64::MAX as u64;
 const COPY_CHUNK: usize = 256 * 1024;
@@ -211,7 +211,7 @@ impl File {
         &self,
         view: &View,
         keep: bool,
-        change: impl Fn(&mut Data, Option<&Arc<dyn Store>>) -> Result<T, Errno>,
+        change: impl Fn(&mut Data, Option<&Arc<dyn PageStore>>) -> Result<T, Errno>,
     ) -> Result<T, Errno> {
         let Inner::Tree { fs, ino, epoch, .. } = &self.inner else { return Err(Errno::EISDIR) };
         let mut contents = (!keep).then(Data::default);
@@ -220,7 +220,7 @@ impl File {
             let changed = fs.write(|state| {
                 state.opened(*ino, *epoch)?;
                 view.warn_other_calls(state, &self.path);
-                let store = state.attachment.as_ref().map(|attachment| &attachment.store);
+                let store = state.attachment.as_ref().map(|attachment| &attachment.pages);
                 state.tree.edit(*ino, |inode| {
                     if let Body::Lazy(_) = inode.body {
                         inode.body = Body::File(contents.take()?);
@@ -254,7 +254,7 @@ fn write_within_limits(
     data: &mut Data,
     mut offset: u64,
     bytes: &[u8],
-    store: Option<&Arc<dyn Store>>,
+    store: Option<&Arc<dyn PageStore>>,
 ) -> Result<(), Errno> {
     for piece in bytes.chunks(if store.is_some() { COPY_CHUNK } else { usize::MAX }) {
         view.make_room(data, data.growth(offset, piece.len()), store)?;
@@ -267,7 +267,7 @@ fn write_within_limits(
 /// The contents of a file that has no name yet, for [`View::replace_with`]. They count against the limits.
 pub struct Draft {
     data: Data,
-    store: Option<Arc<dyn Store>>,
+    store: Option<Arc<dyn PageStore>>,
     budget: Arc<Budget>,
 }
 
@@ -280,6 +280,12 @@ impl Draft {
     /// Creates an empty draft that stays in memory even if the filesystem has a store.
     pub(crate) fn in_memory(view: &View) -> Self {
         Self { data: Data::default(), store: None, budget: view.fs.budget().clone() }
+    }
+
+    /// Creates a draft with these contents.
+    pub(crate) fn holding(view: &View, data: Data) -> Self {
+        view.fs.budget().force(data.footprint());
+        Self { data, store: None, budget: view.fs.budget().clone() }
     }
 
     /// Appends bytes. Fails with `ENOMEM` at the memory limit, or `ENOSPC` at the store's limit.
@@ -386,7 +392,7 @@ impl State {
         {
             // If this fails the bytes stay in memory, and saving them reports the error.
             let _ = self.tree.edit(ino, |inode| match &mut inode.body {
-                Body::File(data) => data.spill(&attachment.store),
+                Body::File(data) => data.spill(&attachment.pages),
                 _ => Ok(()),
             });
         }

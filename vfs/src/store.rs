@@ -16,9 +16,8 @@ use crate::snapshot::format::{Reader, Writer};
 use crate::snapshot::is_fixture;
 use crate::{Data, Entry, Errno, Fs, LoadError, path};
 
-/// Persistent storage for a filesystem's changes. Paths are absolute. No write is durable until the store's owner
-/// commits it.
-pub trait Store: Send + Sync {
+/// Keeps the pages of files on disk, where they do not count as memory.
+pub trait PageStore: Send + Sync {
     /// Stores up to 64 KiB of a file and returns the page's id. The page starts with one reference from memory.
     fn put_page(&self, bytes: &[u8]) -> io::Result<u64>;
 
@@ -31,6 +30,13 @@ pub trait Store: Send + Sync {
     /// Whether `bytes` more are within its limit.
     fn fits(&self, bytes: u64) -> bool;
 
+    /// The file of the host that it is kept in, if a later process can open it again.
+    fn location(&self) -> Option<&std::path::Path>;
+}
+
+/// Persistent storage for a filesystem's changes. Paths are absolute. No write is durable until the store's owner
+/// commits it.
+pub trait Store: PageStore {
     /// The names in a directory that have a record, or have records beneath them.
     fn records_in(&self, dir: &[u8]) -> io::Result<Vec<Listed>>;
 
@@ -69,18 +75,18 @@ pub struct Record {
 
 /// A reference to a page in a store, which keeps the page from being freed.
 pub(crate) struct StoredPage {
-    pub store: Arc<dyn Store>,
+    pub store: Arc<dyn PageStore>,
     pub id: u64,
     pub len: usize,
 }
 
 impl StoredPage {
-    pub fn new(store: &Arc<dyn Store>, id: u64, len: usize) -> Arc<Self> {
+    pub fn new(store: &Arc<dyn PageStore>, id: u64, len: usize) -> Arc<Self> {
         store.set_pinned(id, true);
         Arc::new(Self { store: store.clone(), id, len })
     }
 
-    pub fn put(store: &Arc<dyn Store>, bytes: &[u8]) -> io::Result<Arc<Self>> {
+    pub fn put(store: &Arc<dyn PageStore>, bytes: &[u8]) -> io::Result<Arc<Self>> {
         Ok(Arc::new(Self { store: store.clone(), id: store.put_page(bytes)?, len: bytes.len() }))
     }
 
@@ -88,7 +94,7 @@ impl StoredPage {
         Some(self.store.page(self.id)?).filter(|bytes| bytes.len() == self.len).ok_or(Errno::EIO.into())
     }
 
-    pub fn is_in(&self, store: &Arc<dyn Store>) -> bool {
+    pub fn is_in(&self, store: &Arc<dyn PageStore>) -> bool {
         Arc::ptr_eq(&self.store, store)
     }
 }
@@ -111,7 +117,9 @@ type Saved = (Option<Arc<Base>>, Option<Arc<Inode>>);
 
 /// A store, and how far the tree has been read from it and written to it.
 pub(crate) struct Attachment {
-    pub store: Arc<dyn Store>,
+    store: Arc<dyn Store>,
+    /// The same store, as files refer to it.
+    pub pages: Arc<dyn PageStore>,
     saved: BTreeMap<Vec<u8>, Saved>,
     /// The paths that have records beneath them which have not been read.
     unread: BTreeSet<Vec<u8>>,
@@ -150,7 +158,7 @@ impl State {
         for Listed { name, record, has_children } in attachment.store.records_in(dir)? {
             let at = path::join(dir, &name);
             let decode = |bytes: Vec<u8>| {
-                let mut reader = Reader::bare(&bytes, Some(&attachment.store));
+                let mut reader = Reader::bare(&bytes, Some(&attachment.pages));
                 reader.edit(&at, room).inspect(|_| room -= reader.holes)
             };
             let edit = record.map(decode).transpose().map_err(|error| damaged(&at, error))?;
@@ -220,7 +228,7 @@ impl State {
 
     fn save(&mut self) -> io::Result<()> {
         let Self { attachment: Some(attachment), tree, .. } = self else { return Ok(()) };
-        let store = &attachment.store;
+        let (store, pages) = (&attachment.store, &attachment.pages);
         let mut links: BTreeMap<Ino, u64> =
             attachment.links.iter().map(|(&link, &ino)| (ino, link)).collect();
         for (at, base) in tree.changed.clone().iter() {
@@ -231,10 +239,10 @@ impl State {
                 continue;
             }
             let is_unstored =
-                |inode: &Arc<Inode>| matches!(&inode.body, Body::File(data) if !data.is_all_in(store));
+                |inode: &Arc<Inode>| matches!(&inode.body, Body::File(data) if !data.is_all_in(pages));
             if let Some(ino) = tree.ino_at(at).filter(|_| tree.at(at).is_some_and(is_unstored)) {
                 tree.edit(ino, |inode| match &mut inode.body {
-                    Body::File(data) => data.move_to(store),
+                    Body::File(data) => data.move_to(pages),
                     _ => Ok(()),
                 })??;
             }
@@ -245,7 +253,7 @@ impl State {
                 attachment.links.insert(*known, *link);
                 *link = *known;
             }
-            store.put_record(at, Some(&encode(edit, store)?))?;
+            store.put_record(at, Some(&encode(edit, pages)?))?;
             attachment.saved.insert(at.clone(), (base.clone(), tree.at(at).cloned()));
         }
         for (at, _) in attachment.saved.extract_if(.., |at, _| !tree.changed.contains_key(at)) {
@@ -270,7 +278,7 @@ fn is_alike(saved: Option<&Arc<Inode>>, now: Option<&Arc<Inode>>) -> bool {
     }
 }
 
-fn encode(mut edit: Edit, store: &Arc<dyn Store>) -> io::Result<Record> {
+fn encode(mut edit: Edit, store: &Arc<dyn PageStore>) -> io::Result<Record> {
     let mut pages = Vec::new();
     let mut keep = |data: &mut Data| {
         data.move_to(store)?;
@@ -300,7 +308,7 @@ impl Fs {
             let linked = store.linked()?;
             let (saved, new_reads, links) = Default::default();
             let (unread, room) = ([b"/".to_vec()].into(), self.budget().limit());
-            state.attachment = Some(Attachment { store, saved, unread, new_reads, links, room });
+            state.attachment = Some(Attachment { pages: store.clone(), store, saved, unread, new_reads, links, room });
             (state.tree.is_stored, state.tree.former_mounts) = (true, former_mounts.into());
             state.tree.dir_mut(ROOT)?.has_records = true;
             // A change through one name must reach the records of all.
@@ -323,7 +331,7 @@ impl Fs {
         self.write(State::save)
     }
 
-    pub(crate) fn store(&self) -> Option<Arc<dyn Store>> {
-        self.read().attachment.as_ref().map(|attachment| attachment.store.clone())
+    pub(crate) fn store(&self) -> Option<Arc<dyn PageStore>> {
+        self.read().attachment.as_ref().map(|attachment| attachment.pages.clone())
     }
 }

@@ -205,7 +205,7 @@ impl Process {
         gateway.rules.check(self.system(), method, &url, &headers).map_err(FetchError::Denied)?;
 
         // The approver must see the exact body, so a stream is read first.
-        let (whole, asked_at) = (self.has_policy(), self.monotonic());
+        let (whole, asked_at) = (self.policy().is_some(), self.monotonic());
         let buffered;
         let upload = match upload {
             Some(Upload::Stream(input, _)) if whole => {

@@ -106,6 +106,8 @@ pub(crate) struct Control {
     pub ignored: AtomicU64,
     pub caught: AtomicU64,
     pub pending: AtomicU64,
+    /// Which of the pending signals were sent to the process's whole group.
+    pub pending_for_group: AtomicU64,
     /// Whether the call waits for this process after the script has ended.
     pub awaited: AtomicBool,
     pub details: Mutex<Details>,
@@ -155,6 +157,7 @@ impl Control {
             ignored: parent.map_or(0, |parent| parent.ignored.load(Relaxed)).into(),
             caught: 0.into(),
             pending: 0.into(),
+            pending_for_group: 0.into(),
             awaited: false.into(),
             details: Mutex::new(details),
             killed: 0.into(),

@@ -41,7 +41,13 @@ impl Process {
                 Ok(found) if found.is_dir() => {}
                 Ok(found) if found.permits(1) => return Some(candidate),
                 Ok(_) => fallback = fallback.or(Some(candidate)),
-                Err(_) => {}
+                Err(_) if self.system().native.is_none() => {}
+                Err(_) => {
+                    let is_link = self.lstat(&candidate).await.is_ok();
+                    if is_link && Box::pin(self.native_for(&candidate, &candidate)).await.is_some() {
+                        return Some(candidate);
+                    }
+                }
             }
         }
         fallback
@@ -56,7 +62,11 @@ impl Process {
                 .filter(|_| metadata.permits(1) && metadata.permits(4))
                 .cloned()
         });
-        match stub.flatten() {
+        let may_be_native = || {
+            let is_file = |found: Result<crate::Metadata, _>| found.is_ok_and(|found| found.is_file());
+            self.system().native.is_some() && !self.fs().look_up_now(path, false).is_some_and(is_file)
+        };
+        match stub.flatten().filter(|_| !may_be_native()) {
             Some(command) => self.permitted(command, argv),
             None => Box::pin(self.load_slowly(path, argv)).await,
         }
@@ -65,7 +75,11 @@ impl Process {
     /// The general path of `load`, for anything but a command's stub in memory: follows `#!` lines to a command.
     async fn load_slowly(&self, path: &[u8], mut argv: Vec<Vec<u8>>) -> Result<LoadedCommand, Errno> {
         let (asked, mut path) = (path, path.to_vec());
+        let as_asked = if self.system().native.is_some() { argv.clone() } else { Vec::new() };
         for _ in 0..MAX_INTERPRETERS {
+            if let Some(command) = self.native_for(asked, &path).await {
+                return self.permitted(command, as_asked);
+            }
             let metadata = self.stat(&path).await;
             // Neither a dangling link nor a script whose interpreter is missing is a missing program.
             if metadata.is_err() && matches!(self.lstat(asked).await, Err(Errno::ENOENT)) {
@@ -99,8 +113,13 @@ impl Process {
                 .filter(|words| !words.is_empty());
             let Some(words) = words else {
                 if line.contains(&0) || line.starts_with(b"\x7fELF") {
+                    let native = self.system().native.as_ref().filter(|_| line.starts_with(b"\x7fELF"));
+                    if let Some(command) = native.and_then(|native| native.command(asked, None)) {
+                        return self.permitted(command, as_asked);
+                    }
                     let message = format!("{}: native programs cannot run in the sandbox", path.as_bstr());
-                    self.notice(Notice::new(NoticeKind::Unsupported, message));
+                    let notice = Notice::new(NoticeKind::Unsupported, message);
+                    self.notice(self.system().advised(notice, Obstacle::NativeProgram));
                     return Err(Errno::ENOEXEC);
                 }
                 argv.splice(..argv.len().min(1), [b"bash".to_vec(), b"--".to_vec(), path]);
@@ -113,7 +132,7 @@ impl Process {
                 ..argv.len().min(1),
                 [Some(path.clone()), argument, Some(script)].into_iter().flatten(),
             );
-            if self.stat(&path).await.is_err() {
+            if self.stat(&path).await.is_err() && self.native_for(asked, &path).await.is_none() {
                 self.notice_command(path::basename(&path));
             }
         }

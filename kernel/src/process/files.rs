@@ -24,6 +24,11 @@ impl Process {
         Ok(&self.fds[index].1)
     }
 
+    /// The open descriptors, in order.
+    pub fn fds(&self) -> &[(u32, Descriptor)] {
+        &self.fds
+    }
+
     /// Makes a number refer to a description, or to nothing, and gives what it referred to.
     pub fn set_fd(&mut self, fd: u32, descriptor: Option<Descriptor>) -> Option<Descriptor> {
         match (self.fds.binary_search_by_key(&fd, |entry| entry.0), descriptor) {

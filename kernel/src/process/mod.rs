@@ -141,6 +141,20 @@ impl Process {
         &self.meter.0.call
     }
 
+    /// A number that only the processes of this call have.
+    pub fn call_id(&self) -> u64 {
+        self.call().id
+    }
+
+    /// Runs `work`, which may change files even if the call has ended. This is for a process that is being dropped,
+    /// whose writes so far are still outside the filesystem.
+    pub fn wind_up<T>(&self, work: impl FnOnce() -> T) -> T {
+        self.call().is_winding_up.store(true, Relaxed);
+        let result = work();
+        self.call().is_winding_up.store(false, Relaxed);
+        result
+    }
+
     /// The sandbox that it runs in.
     pub fn system(&self) -> &System {
         &self.call().system

@@ -49,6 +49,11 @@ impl Process {
         self.meter.take_signal_if(|_| true)
     }
 
+    /// Whether a signal that was just taken was sent to the whole process group. Asking clears the answer.
+    pub fn was_for_group(&self, signal: Signal) -> bool {
+        self.meter.0.pending_for_group.fetch_and(!signal.bit(), Relaxed) & signal.bit() != 0
+    }
+
     /// Waits until a caught signal is pending, and leaves it pending.
     pub async fn signalled(&self) -> Signal {
         // Delivery wakes the process, so no waker is registered here.
@@ -70,7 +75,10 @@ impl Process {
         let table = lock(&self.call().processes).clone();
         let members: Vec<_> = table.values().filter(|member| member.info().group == group).collect();
         if let Some(signal) = signal {
-            members.iter().for_each(|member| member.deliver(signal));
+            for member in &members {
+                member.pending_for_group.fetch_or(signal.bit(), Relaxed);
+                member.deliver(signal);
+            }
         }
         self.meter.halt_if_stopped().await;
         if members.is_empty() { Err(Errno::ESRCH) } else { Ok(()) }

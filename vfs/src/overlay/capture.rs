@@ -13,7 +13,7 @@ use super::{Base, Digest, LastRead, Lower, Version};
 use crate::data::PAGE;
 use crate::inode::{Body, Inode};
 use crate::lazy::LazyFile;
-use crate::{Data, Errno, Handle, Kind, Store, View, path};
+use crate::{Data, Errno, Handle, Kind, PageStore, View, path};
 
 /// The largest file that is copied into a store. A larger one stays a reference to the host's.
 pub(super) const LARGEST_COPY: u64 = 256 << 20;
@@ -96,7 +96,7 @@ fn scan(
 pub(super) fn copy(
     handle: &dyn Handle,
     version: Version,
-    store: Option<&Arc<dyn Store>>,
+    store: Option<&Arc<dyn PageStore>>,
     proceed: impl Fn() -> Result<(), Errno>,
 ) -> io::Result<Option<(Digest, Data)>> {
     let mut data = Data::default();
@@ -165,7 +165,7 @@ impl View {
     fn has_room_for(&self, size: u64, intent: Intent) -> bool {
         let (state, budget) = (self.fs.read(), self.fs.budget());
         match &state.attachment {
-            Some(attachment) => size <= LARGEST_COPY && attachment.store.fits(size.saturating_mul(4)),
+            Some(attachment) => size <= LARGEST_COPY && attachment.pages.fits(size.saturating_mul(4)),
             None => {
                 // Bases get a sixteenth of the budget. Moves may use only half of that, because edits need a base to
                 // merge.

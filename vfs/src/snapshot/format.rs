@@ -6,7 +6,7 @@ use std::{fmt, io};
 use crate::data::{PAGE, Page, SLOT};
 use crate::overlay::LastRead;
 use crate::store::StoredPage;
-use crate::{Base, Contents, Data, Digest, Edit, Errno, Kind, Marks, Node, Store, Timestamp, Version};
+use crate::{Base, Contents, Data, Digest, Edit, Errno, Kind, Marks, Node, PageStore, Timestamp, Version};
 
 const MAGIC: &[u8; 8] = b"HERMITSH";
 const VERSION: u32 = 2;
@@ -215,7 +215,7 @@ pub(crate) struct Reader<'a> {
     rest: &'a [u8],
     pub version: u32,
     /// The store that has the pages to which a record refers.
-    store: Option<&'a Arc<dyn Store>>,
+    store: Option<&'a Arc<dyn PageStore>>,
     /// The memory that the holes of the stored files read so far take in their lists of pages.
     pub holes: usize,
 }
@@ -236,7 +236,7 @@ impl<'a> Reader<'a> {
     }
 
     /// A reader of a store's record.
-    pub fn bare(record: &'a [u8], store: Option<&'a Arc<dyn Store>>) -> Self {
+    pub fn bare(record: &'a [u8], store: Option<&'a Arc<dyn PageStore>>) -> Self {
         Self { rest: record, version: VERSION, store, holes: 0 }
     }
 
@@ -333,7 +333,7 @@ impl<'a> Reader<'a> {
     }
 
     /// The contents of a file in a store. A few bytes can describe a huge hole, so holes may take only `room` bytes.
-    fn stored_data(&mut self, store: &Arc<dyn Store>, room: usize) -> Result<Data, LoadError> {
+    fn stored_data(&mut self, store: &Arc<dyn PageStore>, room: usize) -> Result<Data, LoadError> {
         let len = self.number(i64::MAX as u64)?;
         let mut data = Data::default();
         for _ in 0..self.number(u64::MAX)? {

@@ -181,6 +181,15 @@ impl View {
         found.existing().is_ok_and(|(node, _)| self.source(node, Vec::new).1.is_some())
     }
 
+    /// Whether the symbolic link at `path` was made by the host or by a jailed program, whose files it then refers to.
+    pub async fn is_foreign_link(&self, path: &[u8]) -> bool {
+        let Ok(Some((node, _))) = self.resolve(path, Follow::Never).await.map(|found| found.node) else {
+            return false;
+        };
+        let is_jails = |ino| self.fs.read().tree.inode(ino).is_ok_and(|inode| inode.marks.is_from_jail);
+        self.source(&node, Vec::new).1.is_some() || matches!(node, Node::Tree(ino) if is_jails(ino))
+    }
+
     /// Notes that a file has just been restored from the host's version history, so that it is judged as the host's.
     pub async fn mark_as_from_history(&self, path: &[u8]) -> Result<(), Errno> {
         let found = self.resolve(path, Follow::Never).await?;

@@ -1,10 +1,12 @@
 //! The filesystem as one process sees it. The operations are Linux's, with its errors.
 
+mod adopt;
 mod author;
 mod backing;
 mod change;
 mod guard;
 mod inspect;
+mod inventory;
 mod link;
 mod open;
 mod rename;
@@ -14,6 +16,8 @@ mod standby;
 use std::io;
 use std::sync::Arc;
 
+pub use adopt::Attributes;
+pub use inventory::{HostMount, Inventory, Item};
 pub use backing::Backing;
 pub use guard::Restriction;
 pub use inspect::DirEntry;
@@ -210,7 +214,7 @@ impl View {
         &self,
         data: &mut Data,
         bytes: usize,
-        store: Option<&Arc<dyn crate::Store>>,
+        store: Option<&Arc<dyn crate::PageStore>>,
     ) -> Result<(), Errno> {
         if let Some(store) = store {
             if !store.fits((data.resident() + bytes) as u64) {
