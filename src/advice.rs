@@ -47,7 +47,7 @@ pub(crate) fn unseen_changes(name: &str) -> String {
     format!("--jail {name} runs it on the sandbox's files, or `hermitsh apply` writes them to the host first")
 }
 
-/// The hint for a notice about `obstacle`. Only a missing command can have none.
+/// The hint for a notice about `obstacle`. Only a missing command or a native program can have none.
 pub(crate) fn advise(obstacle: Obstacle) -> Option<String> {
     Some(match obstacle {
         Obstacle::Credentials(path) => {
@@ -79,10 +79,30 @@ pub(crate) fn advise(obstacle: Obstacle) -> Option<String> {
         Obstacle::RuntimeFiles => "on the host, `hermitsh install` updates a runtime".into(),
         Obstacle::OutdatedRuntime(name) => format!("on the host, run `hermitsh install {name}` again"),
         Obstacle::NeedsHostProgram => {
-            "the host's own program can do it; ask the user to run that in the jail".into()
+            "the host's own program can do it; ask the user to grant that with --jail NAME".into()
         }
+        Obstacle::NativeProgram if cfg!(unix) => {
+            "ask the user; on the command line, --jail '*' runs them confined".into()
+        }
+        Obstacle::NativeProgram => return None,
         Obstacle::MissingCommand(name) => {
-            ALTERNATIVES.iter().find(|(names, _)| names.contains(&name))?.1.into()
+            let alternative = ALTERNATIVES.iter().find(|(names, _)| names.contains(&name)).map(|it| it.1);
+            match (jail_for(name), alternative) {
+                (Some(jail), Some(alternative)) => format!("{jail}; without it, {alternative}"),
+                (jail, alternative) => jail.or(alternative.map(Into::into))?,
+            }
         }
     })
+}
+
+/// The way to a missing command through the jail, if the host has such a program.
+#[cfg(all(feature = "jail", target_os = "linux"))]
+fn jail_for(name: &str) -> Option<String> {
+    crate::jail::find_on_host(Some(name).filter(|name| !name.contains('/'))?.as_ref())?;
+    Some(format!("the host has it, and the user can grant it with --jail {}", shell_escape(name.as_bytes())))
+}
+
+#[cfg(not(all(feature = "jail", target_os = "linux")))]
+fn jail_for(_: &str) -> Option<String> {
+    None
 }

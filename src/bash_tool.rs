@@ -73,10 +73,14 @@ impl BashTool {
         } else {
             " There is no network."
         };
+        let native = shared.system.native.as_ref();
+        text.extend(native.map(|native| format!(" {}", native.summary())));
         text += &shared.policy.summary();
         let mut own = String::new();
-        for command in shared.system.commands().filter(|command| IMAGE.commands.get(command.name()).is_none())
-        {
+        let is_own = |name: &str| {
+            IMAGE.commands.get(name).is_none() && native.is_none_or(|native| !native.is_jailed(name))
+        };
+        for command in shared.system.commands().filter(|command| is_own(command.name())) {
             let line = format!("\n{}: {:.60}", command.name(), command.about());
             if own.len() + line.len() > LISTED_BYTES {
                 own += "\n`schema` lists the rest.";

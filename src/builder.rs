@@ -5,7 +5,7 @@ use std::io;
 use std::sync::Arc;
 
 use hermitsh_kernel::net::{Gateway, Mask};
-use hermitsh_kernel::{Commands, Env, HostDirectory, System, path};
+use hermitsh_kernel::{Commands, Env, HostDirectory, NativePrograms, System, path};
 use hermitsh_vfs::{Budget, Fs};
 
 use crate::command::{Closure, Typed, WithOptions};
@@ -41,6 +41,8 @@ pub struct Builder {
     runtimes: Vec<std::path::PathBuf>,
     #[cfg(all(feature = "git", unix))]
     takes_git_user: bool,
+    #[cfg(all(feature = "jail", unix))]
+    jail: Option<crate::Jail>,
     /// The first thing that went wrong, which `build` reports.
     error: Option<Error>,
 }
@@ -69,6 +71,8 @@ impl Builder {
             runtimes: Vec::new(),
             #[cfg(all(feature = "git", unix))]
             takes_git_user: false,
+            #[cfg(all(feature = "jail", unix))]
+            jail: None,
             error: None,
         }
     }
@@ -297,6 +301,33 @@ impl Builder {
         }
     }
 
+    /// Grants real programs that run confined, on the sandbox's files. It needs the feature `jail`.
+    ///
+    /// Each mounted directory of the host also gets a link at the path that it has there, since a virtual environment
+    /// or a build directory has that path written in it.
+    #[cfg(all(feature = "jail", unix))]
+    pub fn jail(self, jail: crate::Jail) -> Self {
+        Self { jail: Some(jail), ..self }
+    }
+
+    /// Adds the jail's commands, now that the others and the mounts are known.
+    #[cfg(all(feature = "jail", unix))]
+    fn with_jail(mut self) -> Result<(Self, Option<Arc<dyn NativePrograms>>), Error> {
+        let Some(jail) = self.jail.take() else { return Ok((self, None)) };
+        let shared = self.volume.as_ref().map(|volume| &volume.shared().system.host_directories);
+        let standard = self.standard_commands.as_ref().unwrap_or(&IMAGE.commands);
+        let is_taken = |name: &str| {
+            self.commands.get(name).or(standard.get(name)).is_some() || matches!(name, "bash" | "sh")
+        };
+        let granted = jail.grant(shared.unwrap_or(&self.host_directories), is_taken)?;
+        Ok((granted.commands.into_iter().fold(self, Self::register_outside), Some(granted.native)))
+    }
+
+    #[cfg(not(all(feature = "jail", unix)))]
+    fn with_jail(self) -> Result<(Self, Option<Arc<dyn NativePrograms>>), Error> {
+        Ok((self, None))
+    }
+
     /// Adds programs that were compiled to WASI.
     #[cfg(all(feature = "wasi", unix))]
     pub fn wasi(mut self, wasi: crate::Wasi) -> Self {
@@ -327,6 +358,8 @@ impl Builder {
         for group in std::mem::take(&mut self.groups).into_values() {
             self = self.register(Arc::new(group));
         }
+        let native;
+        (self, native) = self.with_jail()?;
         let host = self.error.take().map_or(self.host.take().ok_or(Error::NoHost), Err)?;
         self.entries.iter_mut().for_each(|(at, _)| *at = path::normalize(&self.cwd, at));
         // Parents go first, whatever the order that they were given in.
@@ -334,12 +367,13 @@ impl Builder {
         self.host_directories.iter_mut().for_each(|dir| dir.at = path::normalize(&self.cwd, &dir.at));
         let (mut system, installed) = match self.volume.take() {
             Some(volume) => (self.join(&volume, host)?, volume.shared().installed.clone()),
-            None => (self.start_files(host)?, Arc::default()),
+            None => (self.start_files(host, native.is_some())?, Arc::default()),
         };
 
         let Self { env, cwd, mut limits, policy, network, mut secrets, .. } = self;
         network.iter().for_each(|gateway| secrets.merge(&gateway.all_secrets()));
         (system.network, system.secrets) = (network, Arc::new(secrets));
+        system.native = native;
         system.allows_git_settings = self.allows_git_settings;
         #[cfg(all(feature = "wasi", unix))]
         for dir in &self.runtimes {
@@ -355,8 +389,8 @@ impl Builder {
         vec![Arc::new(std::mem::take(&mut self.commands)), standard]
     }
 
-    /// A system with files of its own.
-    fn start_files(&mut self, host: Arc<dyn Host>) -> Result<System, Error> {
+    /// A system with files of its own. With `links_host_paths`, a mounted directory's path on the host leads to it.
+    fn start_files(&mut self, host: Arc<dyn Host>, links_host_paths: bool) -> Result<System, Error> {
         let mut files =
             self.standard_commands.as_ref().map_or_else(|| IMAGE.files.as_template(), image::files);
         let mut plant =
@@ -370,6 +404,15 @@ impl Builder {
         let now = host.now();
         self.entries.drain(..).try_for_each(|(at, entry)| plant(&at, entry, now))?;
         files.ensure_dir(&self.cwd, now);
+        for HostDirectory { at, path: on_host, .. } in
+            self.host_directories.iter().filter(|_| links_host_paths)
+        {
+            let is_in_mount = self.host_directories.iter().any(|dir| path::strip(on_host, &dir.at).is_some());
+            if !is_in_mount && files.kind_at(on_host).is_none() {
+                // The path may lead through a file, or through the link to a directory that has this one inside.
+                let _ = files.plant(on_host, hermitsh_vfs::Entry::symlink(at), BUILT);
+            }
+        }
         let fs = Fs::new(files, Arc::new(Budget::new(self.limits.memory)));
         let mut system = new_system(fs, host, self.take_commands());
         system.host_directories = std::mem::take(&mut self.host_directories);
@@ -397,7 +440,7 @@ impl Builder {
     }
 }
 
-fn is_command_name(name: &str) -> bool {
+pub(crate) fn is_command_name(name: &str) -> bool {
     !matches!(name, "" | "." | "..") && name.len() <= 200 && !name.contains(['/', '\0', '\n'])
 }
 

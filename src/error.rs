@@ -27,6 +27,8 @@ pub enum Error {
         /// Why not.
         source: io::Error,
     },
+    /// The host has no such program for the jail.
+    Program(std::path::PathBuf),
     /// This is not a valid name for a command or variable.
     Name(String),
     /// The [`Network`](crate::Network) has a malformed grant or header, or no transport; or an MCP server has a
@@ -42,6 +44,7 @@ impl fmt::Display for Error {
             Self::HostDirectory { path, source } => write!(f, "cannot mount {}: {source}", path.display()),
             Self::Path { path, source } => write!(f, "cannot put anything at {path}: {source}"),
             Self::Module { path, source } => write!(f, "cannot read {}: {source}", path.display()),
+            Self::Program(path) => write!(f, "there is no program {} to run in the jail", path.display()),
             Self::Name(name) => write!(f, "{name:?} is not a valid name"),
             Self::Network(reason) => f.write_str(reason),
             Self::NoHost => f.write_str("this target needs a Host"),

@@ -68,6 +68,8 @@ pub use hermitsh_shell::is_complete;
 pub use hermitsh_vfs::{
     Access, Answer, Backend, BoxFuture, ChangeKind, Errno, Kind, LoadError, Reach, Stat, Timestamp,
 };
+#[cfg(all(feature = "jail", unix))]
+pub use jail::{Jail, Job, Overlay, Runner, Running, Usage, Workspace};
 #[cfg(all(feature = "mcp", unix))]
 pub use mcp::McpServer;
 #[cfg(not(target_family = "wasm"))]

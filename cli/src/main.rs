@@ -101,9 +101,8 @@ fn run(options: &Options) -> Result<u8, Failure> {
     let options = &state::for_scripts(options)?;
     let outside = options.outside()?;
     let sandbox = options.sandbox(&outside, at_terminal)?;
-    // The operating system frees a large tree faster than dropping it would. With servers, the drop is needed to stop
-    // them.
-    if !outside.has_servers() {
+    // The operating system frees a large tree faster than dropping it would.
+    if !outside.needs_drop() {
         std::mem::forget(sandbox.clone());
     }
     let work = Work::open(&sandbox, options)?;

@@ -70,8 +70,10 @@ Network (off unless granted; each option may be repeated):
   --allow-proxy                go through the proxy that https_proxy, http_proxy and no_proxy choose
 
 More commands (each option may be repeated):
+  --jail NAME[=PATH]           a real program, confined, on the sandbox's files; its writes are changes
+  --jail '*'                   all on the host's PATH that is not built in, and the project's executables
   --host-command NAME[=PATH][:ro]
-                               a real program, run in the root; :ro declares that it changes nothing
+                               a real program, unconfined, in the root; :ro declares that it changes nothing
   --mcp NAME=COMMAND|URL       the tools of an MCP server, as NAME TOOL --FLAG VALUE
 
 WASI programs:
@@ -88,7 +90,7 @@ Installing:
 Limits:
   --timeout SECONDS            default 60
   --max-memory SIZE            default 1G; a SIZE is bytes, or ends in K, M or G
-  --max-disk SIZE              how much a state may hold; default 16G
+  --max-disk SIZE              how much a state, or jailed programs, may keep on disk; default 16G
   --max-output SIZE            how much --json captures; default 16M
 
 Output:
@@ -288,6 +290,7 @@ impl Options {
                 Long("allow-proxy") => self.network.uses_proxy = true,
                 Long("secret-header") => self.network.secrets.push(parser.value()?.string()?),
                 Long("host-command") => self.outside.commands.push(parser.value()?.string()?),
+                Long("jail") => self.outside.jailed.push(parser.value()?.string()?),
                 Long("mcp") => self.outside.servers.push(parser.value()?.string()?),
                 Long("wasi") => self.wasi.modules.push(parser.value()?),
                 Long("allow-wasm") => self.wasi.runs_files = true,

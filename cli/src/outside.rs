@@ -4,7 +4,7 @@ use std::path::Path;
 
 #[cfg(feature = "mcp")]
 use hermitsh::McpServer;
-use hermitsh::{Builder, HostCommand, Program};
+use hermitsh::{Builder, HostCommand, Jail, Program};
 
 use crate::Failure;
 use crate::network::{NetworkOptions, Secret};
@@ -13,6 +13,8 @@ use crate::network::{NetworkOptions, Secret};
 pub struct OutsideOptions {
     /// Each is `NAME[=PATH][:ro]`.
     pub commands: Vec<String>,
+    /// Each is `NAME[=PATH]` or `*`.
+    pub jailed: Vec<String>,
     /// Each is `NAME=COMMAND` or `NAME=URL`.
     pub servers: Vec<String>,
 }
@@ -21,6 +23,7 @@ pub struct OutsideOptions {
 #[derive(Clone, Default)]
 pub struct Outside {
     commands: Vec<HostCommand>,
+    jail: Option<Jail>,
     servers: Vec<McpServer>,
 }
 
@@ -30,13 +33,15 @@ pub struct Outside {
 enum McpServer {}
 
 impl Outside {
-    pub fn has_servers(&self) -> bool {
-        !self.servers.is_empty()
+    /// Whether dropping a sandbox does more than free memory: it stops servers, and removes the jail's files.
+    pub fn needs_drop(&self) -> bool {
+        !self.servers.is_empty() || self.jail.is_some()
     }
 
     pub fn grant(&self, builder: Builder) -> Builder {
         #[cfg(feature = "mcp")]
         let builder = self.servers.iter().cloned().fold(builder, Builder::mcp);
+        let builder = self.jail.iter().cloned().fold(builder, Builder::jail);
         self.commands.iter().cloned().fold(builder, Builder::host_command)
     }
 }
@@ -104,6 +109,18 @@ impl OutsideOptions {
                 .map_err(|reason| format!("--host-command {option}: {reason}"))?;
             names.push(name);
             outside.commands.push(command);
+        }
+        for option in &self.jailed {
+            let jail = outside.jail.take().unwrap_or_default();
+            let (name, path) = option.split_once('=').unwrap_or((option, option));
+            if name.contains('/') {
+                return Err(
+                    format!("--jail {option}: give the command a name, as in --jail NAME={path}").into()
+                );
+            }
+            names.extend((option != "*").then(|| name.into()));
+            outside.jail =
+                Some(if option == "*" { jail.all_programs(true) } else { jail.program_at(name, path) });
         }
         for option in &self.servers {
             let grant = option.split_once('=').filter(|(name, _)| !name.contains([' ', '/']));

@@ -115,7 +115,7 @@ impl Meter {
     }
 
     /// Never returns if the call has ended or the process has been killed.
-    pub(crate) async fn halt_if_stopped(&self) {
+    pub async fn halt_if_stopped(&self) {
         if self.0.call.has_ended() || self.0.killed_by().is_some() {
             std::future::pending().await
         }

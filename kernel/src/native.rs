@@ -14,8 +14,11 @@ pub trait NativePrograms: Send + Sync {
     /// Whether a jailed program would find a file at this absolute path, where the sandbox has none.
     fn has(&self, path: &[u8]) -> bool;
 
-    /// Whether the sandbox's command with this name is there only because every program of the host is granted.
-    fn is_implied(&self, name: &str) -> bool;
+    /// Whether the sandbox's command with this name is one of these programs.
+    fn is_jailed(&self, name: &str) -> bool;
+
+    /// What is granted, in a sentence for a model.
+    fn summary(&self) -> String;
 }
 
 impl Process {

@@ -2,6 +2,7 @@
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod command;
+mod streams;
 
 use std::ffi::OsString;
 use std::io;
@@ -12,6 +13,7 @@ use std::process::{Command, ExitStatus, Stdio};
 use async_process::Child;
 pub use command::HostCommand;
 use rustix::process::{Pid, Signal, kill_process_group};
+pub(crate) use streams::Streams;
 
 /// A real program, for a [`HostCommand`] or an MCP server.
 ///

@@ -87,7 +87,12 @@ impl Data {
     pub const PAGE: usize = PAGE;
 
     /// Puts a page in a store and appends it. `offset` must be a multiple of [`Data::PAGE`], past all existing pages.
-    pub fn append_to_store(&mut self, offset: u64, bytes: &[u8], store: &Arc<dyn PageStore>) -> io::Result<()> {
+    pub fn append_to_store(
+        &mut self,
+        offset: u64,
+        bytes: &[u8],
+        store: &Arc<dyn PageStore>,
+    ) -> io::Result<()> {
         StoredPage::put(store, bytes).map(|page| self.push_stored(offset, page))
     }
 
@@ -141,6 +146,11 @@ impl Data {
     /// Calls `each` with every stretch that is not a hole, and its offset.
     pub fn for_each_extent(&self, mut each: impl FnMut(u64, &[u8]) -> io::Result<()>) -> io::Result<()> {
         self.pages().try_for_each(|(offset, page)| page.with(|bytes| each(offset, bytes))?)
+    }
+
+    /// The offset and length of every stretch that is not a hole.
+    pub fn extents(&self) -> Vec<(u64, usize)> {
+        self.pages().map(|(offset, page)| (offset, page.len())).collect()
     }
 
     /// Appends up to `max` bytes from `offset` to `out`.

@@ -9,7 +9,7 @@ use crate::fs::State;
 use crate::inode::{Body, Ino};
 use crate::lazy::LazyFile;
 use crate::overlay::Intent;
-use crate::{Budget, Errno, Fs, Metadata, Reach, Restriction, PageStore, Version, View};
+use crate::{Budget, Errno, Fs, Metadata, PageStore, Reach, Restriction, Version, View};
 
 const MAX_LEN: u64 = i64::MAX as u64;
 const COPY_CHUNK: usize = 256 * 1024;

@@ -52,7 +52,10 @@ pub use metadata::{Kind, Metadata, Timestamp, USER_ID};
 pub use overlay::{Base, Contents, Digest, Edit, Marks, Node, SharedFiles, Version};
 pub use snapshot::{Difference, LoadError, Snapshot};
 pub use store::{Listed, PageStore, Record, Store};
-pub use view::{Attributes, Backing, HostMount, Inventory, Item, Bookmark, Caller, DirEntry, OpenOptions, Opened, Reach, Restriction, View};
+pub use view::{
+    Attributes, Backing, Bookmark, Caller, DirEntry, HostMount, Inventory, Item, OpenOptions, Opened, Reach,
+    Restriction, View,
+};
 
 /// A boxed future that may move between threads.
 pub type BoxFuture<'a, T> = std::pin::Pin<Box<dyn Future<Output = T> + Send + 'a>>;

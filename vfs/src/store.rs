@@ -308,7 +308,8 @@ impl Fs {
             let linked = store.linked()?;
             let (saved, new_reads, links) = Default::default();
             let (unread, room) = ([b"/".to_vec()].into(), self.budget().limit());
-            state.attachment = Some(Attachment { pages: store.clone(), store, saved, unread, new_reads, links, room });
+            state.attachment =
+                Some(Attachment { pages: store.clone(), store, saved, unread, new_reads, links, room });
             (state.tree.is_stored, state.tree.former_mounts) = (true, former_mounts.into());
             state.tree.dir_mut(ROOT)?.has_records = true;
             // A change through one name must reach the records of all.

@@ -77,7 +77,10 @@ impl Item {
         Self::new(metadata, hasher)
     }
 
-    fn new(&Metadata { kind, mode, modified, changed, owner, .. }: &Metadata, mut hasher: DefaultHasher) -> Self {
+    fn new(
+        &Metadata { kind, mode, modified, changed, owner, .. }: &Metadata,
+        mut hasher: DefaultHasher,
+    ) -> Self {
         (kind.type_bits(), mode).hash(&mut hasher);
         if kind == Kind::File {
             [modified, changed].map(|time| (time.seconds, time.nanos)).hash(&mut hasher);

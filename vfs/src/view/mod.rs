@@ -17,10 +17,10 @@ use std::io;
 use std::sync::Arc;
 
 pub use adopt::Attributes;
-pub use inventory::{HostMount, Inventory, Item};
 pub use backing::Backing;
 pub use guard::Restriction;
 pub use inspect::DirEntry;
+pub use inventory::{HostMount, Inventory, Item};
 pub use open::{OpenOptions, Opened};
 use resolve::{Found, Inside, Place};
 

@@ -1,0 +1,194 @@
+//! One program, in a bubblewrap of its own inside the holder's namespaces.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, BufReader, PipeReader, Read};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Child, Command};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
+
+use command_fds::FdMapping;
+use hermitsh_kernel::{DEFAULT_PATH, USER_ID, lock};
+use rustix::process::{Resource, Signal, getrlimit, pidfd_send_signal};
+
+use super::holder::{Holder, Options, beneath, child_pid, in_memory, pass_only};
+use super::{Bubblewrap, filter, usage};
+use crate::jail::{Job, Running, Usage};
+
+/// Sets what only a process can set for itself. If memory runs out, the kernel should kill the jail and nothing else.
+const PRELUDE: &str = r#"umask "$0"; { echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null; exec "$@""#;
+/// How many threads the programs may have beyond one for each process that the limit allows.
+pub const SPARE_THREADS: usize = 4096;
+
+pub struct Program {
+    holder: Arc<Holder>,
+    /// The outer process, and the pipe on which bubblewrap reports.
+    child: Mutex<(Child, BufReader<PipeReader>)>,
+    /// The first process of the program's namespace: its directory in the holder's `/proc`, and a handle that signals it.
+    init: Option<(PathBuf, File)>,
+    is_killed: AtomicBool,
+}
+
+impl Bubblewrap {
+    /// The script's variables, with the host's toolchains where its `PATH` has the sandbox's commands.
+    fn environment(&self, mut env: Vec<(OsString, OsString)>) -> Vec<(OsString, OsString)> {
+        let is_standard = |dir: &PathBuf| {
+            DEFAULT_PATH.split(|&byte| byte == b':').any(|it| it == dir.as_os_str().as_bytes())
+        };
+        for (_, value) in env.iter_mut().filter(|(name, _)| name == "PATH") {
+            let mut dirs: Vec<_> = std::env::split_paths(value).collect();
+            if let Some(first) = dirs.iter().position(is_standard) {
+                dirs.splice(first..first, self.toolchains.path.iter().cloned());
+            }
+            let mut seen = std::collections::BTreeSet::new();
+            dirs.retain(|dir| seen.insert(dir.clone()));
+            *value = std::env::join_paths(dirs).unwrap_or_else(|_| value.clone());
+        }
+        self.toolchains.variables.iter().cloned().chain(env).collect()
+    }
+}
+
+impl Program {
+    pub fn start(runner: &Bubblewrap, holder: Arc<Holder>, job: Job) -> io::Result<Self> {
+        let Job { program, args, cwd, env, umask, descriptors, workspace, limits } = job;
+        let (top, user) = (&holder.top, USER_ID.to_string());
+        let mut options = Options::default();
+        options.flags("--unshare-user --disable-userns --unshare-pid --unshare-uts --unshare-cgroup-try");
+        options.flags("--hostname sandbox --cap-drop ALL --new-session --die-with-parent --clearenv");
+        options.add("--uid", &[&user]).add("--gid", &[&user]).add("--bind", &[top, &"/"]);
+        for overlay in workspace.overlays.iter().filter(|overlay| overlay.is_read_only) {
+            options.add("--remount-ro", &[&overlay.at]);
+        }
+        for (dir, at) in runner.inside_toolchains(&workspace) {
+            let is_read_only = workspace.overlays.iter().any(|it| it.at == at && it.is_read_only);
+            options.add(if is_read_only { "--ro-bind" } else { "--bind" }, &[&beneath(top, at), &dir]);
+        }
+        options.flags("--proc /proc --dev /dev").add("--bind", &[&holder.shared_memory, &"/dev/shm"]);
+        options.flags("--remount-ro /dev").add("--chdir", &[&cwd]);
+        for (name, value) in runner.environment(env) {
+            options.add("--setenv", &[&name, &value]);
+        }
+
+        // Bubblewrap's own descriptors take numbers that the program's do not.
+        let free: Vec<_> =
+            (3..).filter(|fd| descriptors.iter().all(|(taken, _)| taken != fd)).take(3).collect();
+        let (status, report) = io::pipe()?;
+        let own = [options.into_file()?, report.into(), in_memory(&filter::program()?)?];
+        let at_most = |resource, wanted: u64| wanted.min(getrlimit(resource).current.unwrap_or(u64::MAX));
+        let tasks = at_most(Resource::Nproc, limits.processes.saturating_add(2 * SPARE_THREADS) as u64);
+        // Polling finds out soon enough that a limit is passed. These two stop what would do harm before then.
+        let file_size = at_most(Resource::Fsize, limits.disk.saturating_add(1 << 20).min(i64::MAX as u64));
+        let [bwrap, nsenter, prlimit] = &holder.tools;
+        let mut command = Command::new("/bin/sh");
+        command.args(["-c", PRELUDE, &format!("{umask:o}")]);
+        command.arg(prlimit).args([
+            format!("--nproc={tasks}"),
+            format!("--fsize={file_size}"),
+            "--core=0".into(),
+        ]);
+        command.arg(nsenter).args([
+            "-t",
+            &holder.pid.to_string(),
+            "-U",
+            "-m",
+            "-n",
+            "-p",
+            "-i",
+            "--preserve-credentials",
+        ]);
+        command.arg(bwrap);
+        for (option, fd) in ["--args", "--json-status-fd", "--seccomp"].into_iter().zip(&free) {
+            command.args([option, &fd.to_string()]);
+        }
+        command.arg("--").arg(program).args(args).env_clear().current_dir("/").process_group(0);
+        let mut passed = Vec::new();
+        for (fd, pipe) in descriptors.into_iter().chain(free.into_iter().zip(own)) {
+            match fd {
+                0 => _ = command.stdin(pipe),
+                1 => _ = command.stdout(pipe),
+                2 => _ = command.stderr(pipe),
+                _ => passed.push(FdMapping { parent_fd: pipe, child_fd: fd.cast_signed() }),
+            }
+        }
+        pass_only(&mut command, passed)?;
+        let child = command.spawn()?;
+        drop(command);
+        let mut status = BufReader::new(status);
+        let init = child_pid(&mut status).map(|pid| holder.reach(format!("/proc/{pid}").as_ref()));
+        let init = init.and_then(|dir| Some((dir.clone(), File::open(dir).ok()?)));
+        Ok(Self { holder, child: Mutex::new((child, status)), init, is_killed: false.into() })
+    }
+
+    /// Whether the namespace's first process is still there. The kernel lets it end only after all the others.
+    fn is_alive(&self) -> bool {
+        self.init.as_ref().is_some_and(|(_, handle)| {
+            rustix::fs::statat(handle, "stat", rustix::fs::AtFlags::empty()).is_ok()
+        })
+    }
+
+    /// The directories in the holder's `/proc` of the program's processes, the program first.
+    fn processes(&self) -> Vec<PathBuf> {
+        let mut all = Vec::from_iter(self.init.as_ref().map(|(dir, _)| dir.clone()));
+        let mut next = 0;
+        while let Some(dir) = all.get(next).cloned() {
+            for task in fs::read_dir(dir.join("task")).into_iter().flatten().flatten() {
+                let children = fs::read_to_string(task.path().join("children")).unwrap_or_default();
+                all.extend(children.split_whitespace().map(|pid| dir.with_file_name(pid)));
+            }
+            next += 1;
+        }
+        all.into_iter().skip(1).collect()
+    }
+}
+
+impl Running for Program {
+    fn wait(&self) -> io::Result<u8> {
+        let (child, status) = &mut *lock(&self.child);
+        child.wait()?;
+        let start = Instant::now();
+        while self.is_alive() && start.elapsed() < Duration::from_secs(5) {
+            self.init.iter().for_each(|(_, handle)| _ = pidfd_send_signal(handle, Signal::KILL));
+            std::thread::sleep(Duration::from_micros(100).max(start.elapsed() / 8));
+        }
+        let mut report = String::new();
+        status.read_to_string(&mut report)?;
+        let code = |line| serde_json::from_str::<serde_json::Value>(line).ok()?["exit-code"].as_u64();
+        match report.lines().find_map(code) {
+            Some(code) => Ok(code as u8),
+            None if self.is_killed.load(Relaxed) => Ok(128 + 9),
+            None => Err(io::Error::other("bubblewrap could not start it, and said why on standard error")),
+        }
+    }
+
+    fn signal(&self, number: u8, is_for_all: bool) {
+        let (Some(signal), Some((_, init))) = (Signal::from_named_raw(number.into()), &self.init) else {
+            return;
+        };
+        if signal == Signal::KILL {
+            self.is_killed.store(true, Relaxed);
+            let _ = pidfd_send_signal(init, signal);
+            return;
+        }
+        // Bubblewrap needs a millisecond or two to get as far as the program.
+        let (start, mut processes) = (Instant::now(), self.processes());
+        while processes.is_empty() && self.is_alive() && start.elapsed() < Duration::from_secs(1) {
+            std::thread::sleep(Duration::from_micros(200));
+            processes = self.processes();
+        }
+        for handle in processes.iter().take(if is_for_all { usize::MAX } else { 1 }).flat_map(File::open) {
+            let _ = pidfd_send_signal(handle, signal);
+        }
+    }
+
+    fn usage(&self) -> Usage {
+        usage::measure(&self.holder)
+    }
+
+    fn mounted_root(&self) -> Option<PathBuf> {
+        Some(self.holder.reach(&self.holder.top))
+    }
+}

@@ -1,0 +1,214 @@
+//! A jailed program as a command of the sandbox: its streams, its signals, and what it is told afterwards.
+
+use std::collections::VecDeque;
+use std::ffi::OsString;
+use std::io;
+use std::os::unix::ffi::OsStringExt;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex};
+use std::time::Duration;
+
+use bstr::ByteSlice;
+use futures_lite::future::or;
+use hermitsh_engines::quote;
+use hermitsh_kernel::{Disposition, Error, Process, Result, Signal, Status, lock, path};
+
+use super::replica::{Refusal, Replica, os_path};
+use super::session::{Program, Session};
+use super::{Grant, Job};
+use crate::program::Streams;
+use crate::{BoxFuture, Kind, Notice, NoticeKind, Spec};
+
+/// How much of the latest output is searched for the names of files that the program was not shown.
+const TAIL: usize = 32 << 10;
+/// How many refused changes are named.
+const MOST_NAMED: usize = 5;
+
+pub struct Jailed {
+    pub name: String,
+    pub program: PathBuf,
+    pub grant: Arc<Grant>,
+}
+
+impl hermitsh_kernel::Command for Jailed {
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn spec(&self) -> Option<&'static Spec> {
+        None
+    }
+
+    fn about(&self) -> String {
+        "a real program, run in a jail on the sandbox's files".into()
+    }
+
+    fn run<'a>(&'a self, p: &'a mut Process, words: Vec<Vec<u8>>) -> BoxFuture<'a, Result<Status>> {
+        Box::pin(self.run_jailed(p, words))
+    }
+}
+
+/// The signals that a process can pass on: those that it can catch and does not ignore.
+fn passable(p: &Process) -> Vec<Signal> {
+    let can_pass = |&signal: &Signal| {
+        ![Signal::KILL, Signal::STOP, Signal::CHLD].contains(&signal)
+            && p.disposition(signal) == Disposition::Default
+    };
+    Signal::all().filter(can_pass).collect()
+}
+
+/// Whether the call has a process other than this one and those that it comes from, which may look at the files.
+fn has_company(p: &Process) -> bool {
+    let all = p.processes();
+    let parent_of = |pid: &u32| all.iter().find(|other| other.pid == *pid).map(|other| other.parent);
+    // The last in this line is not a process of the call.
+    std::iter::successors(Some(p.pid()), parent_of).count() <= all.len()
+}
+
+impl Jailed {
+    fn failure(&self, p: &Process, what: &str, error: &io::Error) -> Error {
+        let kind = if error.kind() == io::ErrorKind::Unsupported {
+            NoticeKind::Unsupported
+        } else {
+            NoticeKind::Host
+        };
+        p.notice(Notice::new(kind, format!("{} {what}: {error}", self.name)));
+        Error::new(format!("{what}: {error}")).with_status(126)
+    }
+
+    async fn run_jailed(&self, p: &Process, words: Vec<Vec<u8>>) -> Result<Status> {
+        for word in words.iter().take(64).filter(|word| !word.starts_with(b"/dev/")) {
+            if p.fs().look_up_now(word, true).is_some_and(|found| found.is_ok_and(|it| it.kind == Kind::Fifo))
+            {
+                let message = format!(
+                    "the named pipe {} joins jailed programs only to each other",
+                    quote::if_needed(word)
+                );
+                p.notice(
+                    Notice::new(NoticeKind::Inexact, message)
+                        .with_hint("to reach other commands, use < or >"),
+                );
+            }
+        }
+        let others: Vec<_> = p.fds().iter().map(|(fd, _)| *fd).filter(|&fd| fd > 2).collect();
+        let starting = async {
+            let cwd = os_path(&p.fs().cwd()?).into();
+            let session = self.grant.sessions.join(p).await?;
+            let (streams, descriptors) = Streams::open(p, &others)?;
+            let os = |bytes: &[u8]| OsString::from_vec(bytes.into());
+            let job = |workspace| Job {
+                program: self.program.clone().into(),
+                args: words.into_iter().map(OsString::from_vec).collect(),
+                cwd,
+                env: p.env().iter().map(|(name, value)| (os(name), os(value))).collect(),
+                umask: p.fs().umask(),
+                descriptors,
+                workspace,
+                limits: p.limits().clone(),
+            };
+            let program = session.start(p, job).await?;
+            io::Result::Ok((session, streams, program))
+        };
+        let started = starting.await;
+        // A limit that was reached meanwhile is the real cause of a failure.
+        p.meter().halt_if_stopped().await;
+        let (session, streams, program) =
+            started.map_err(|error| self.failure(p, "could not start in a jail", &error))?;
+
+        let tail = Mutex::new(VecDeque::new());
+        let watcher = |fd, bytes: &[u8]| -> BoxFuture<'_, ()> {
+            let mut tail = lock(&tail);
+            tail.extend(&bytes[bytes.len().saturating_sub(TAIL)..]);
+            let excess = tail.len().saturating_sub(TAIL);
+            tail.drain(..excess);
+            // Whoever is at the other end of a pipe may be telling of a file, or about to look for one.
+            let (is_pipe, session) = (p.fd(fd).is_ok_and(|stream| stream.is_pipe()), &session);
+            Box::pin(async move {
+                if is_pipe {
+                    session.sync(p, true).await
+                }
+            })
+        };
+        let mut hidden = Vec::new();
+        let running = async {
+            let (status, signal) = supervise(p, &session, program).await;
+            let mut has_foreign_files = false;
+            let look = |replica: &Replica| {
+                hidden.extend(replica.protected.iter().cloned());
+                has_foreign_files = replica.has_foreign_files();
+            };
+            let refusals = session.finish(p, look).await;
+            p.meter().halt_if_stopped().await;
+            Ok((status, signal, refusals, has_foreign_files))
+        };
+        let (status, signal, refusals, has_foreign_files) = streams.copy_until(p, &watcher, running).await?;
+
+        let tail = Vec::from(std::mem::take(&mut *lock(&tail)));
+        for at in hidden.iter().filter(|at| tail.contains_str(path::basename(at))) {
+            if p.fs().exposure(at).await == Ok(hermitsh_kernel::Exposure::Withheld) {
+                p.fs().report_restriction(at, hermitsh_kernel::Restriction::Contents);
+            }
+        }
+        let refusals = refusals.map_err(|error| self.failure(p, "wrote files that were not kept", &error))?;
+        let status = Status(status.map_err(|error| self.failure(p, "could not run in the jail", &error))?);
+        if has_foreign_files && !status.is_success() {
+            let message =
+                "jailed programs cannot change the files of a mount that have another owner or group";
+            p.notice(Notice::new(NoticeKind::Inexact, message).with_hint("on the host, chown -R them"));
+        }
+        let is_refused = self.report(p, &refusals).await;
+        if let Some(signal) = signal.filter(|signal| 128 + signal.number() == status.0) {
+            let _ = p.kill(p.pid(), Some(signal)).await;
+        }
+        Ok(if is_refused && status.is_success() { Status::FAILURE } else { status })
+    }
+
+    /// Reports the changes that were not kept. Returns whether the command has failed because of them.
+    async fn report(&self, p: &Process, refusals: &[Refusal]) -> bool {
+        let real: Vec<_> = refusals.iter().filter(|refusal| !refusal.is_incidental).collect();
+        for Refusal { at, reason, .. } in real.iter().take(MOST_NAMED) {
+            let line = format!("{}: {}: {reason}\n", p.name().as_bstr(), quote::if_needed(at));
+            let _ = async { p.fd(2)?.write(p, line.as_bytes()).await }.await;
+        }
+        if let Some(Refusal { at, reason, .. }) = real.first().copied().or(refusals.first()) {
+            let (at, more) = (quote::if_needed(at), refusals.len() - 1);
+            let more = if more > 0 { format!(", nor were {more} more") } else { String::new() };
+            let message = format!("what {} did to {at} was not kept ({reason}){more}", self.name);
+            p.notice(Notice::new(NoticeKind::Denied, message));
+        }
+        !real.is_empty()
+    }
+}
+
+/// Waits for a program, passing on signals and holding it to the limits. Also returns the last signal that it was sent.
+async fn supervise(p: &Process, session: &Session, program: Program) -> (io::Result<u8>, Option<Signal>) {
+    let (signals, mut last) = (passable(p), None);
+    signals.iter().for_each(|&signal| p.set_disposition(signal, Disposition::Catch));
+    let passing = async {
+        loop {
+            p.signalled().await;
+            // A pipe that lost its reader is closed, and the program then gets a signal of its own.
+            if let Some(signal) = p.take_signal().filter(|&signal| signal != Signal::PIPE) {
+                program.running.signal(signal.number(), p.was_for_group(signal));
+                last = Some(signal).filter(|signal| signal.is_fatal()).or(last);
+            }
+        }
+    };
+    let measuring = async {
+        let mut pause = Duration::from_millis(20);
+        loop {
+            p.sleep_until(p.monotonic() + pause).await;
+            pause = session.measure(p, &*program.running);
+        }
+    };
+    let syncing = async {
+        loop {
+            p.sleep_until(p.monotonic() + Duration::from_millis(40)).await;
+            session.sync(p, has_company(p)).await;
+        }
+    };
+    let status = or(or(program.wait(), passing), or(measuring, syncing)).await;
+    signals.iter().for_each(|&signal| p.set_disposition(signal, Disposition::Default));
+    while p.take_signal().is_some() {}
+    (status, last)
+}
