@@ -8,6 +8,7 @@ mod files;
 mod flags;
 mod interrupt;
 mod model;
+mod output;
 mod repository;
 mod state;
 mod surroundings;
