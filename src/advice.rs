@@ -88,7 +88,9 @@ pub(crate) fn advise(obstacle: Obstacle) -> Option<String> {
         Obstacle::MissingCommand(name) => {
             let alternative = ALTERNATIVES.iter().find(|(names, _)| names.contains(&name)).map(|it| it.1);
             match (jail_for(name), alternative) {
-                (Some(jail), Some(alternative)) => format!("{jail}; without it, {alternative}"),
+                (Some(jail), Some(alternative)) if !matches!(name, "npm" | "npx") => {
+                    format!("{alternative}; {jail}")
+                }
                 (jail, alternative) => jail.or(alternative.map(Into::into))?,
             }
         }

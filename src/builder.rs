@@ -410,7 +410,7 @@ impl Builder {
             let is_in_mount = self.host_directories.iter().any(|dir| path::strip(on_host, &dir.at).is_some());
             if !is_in_mount && files.kind_at(on_host).is_none() {
                 // The path may lead through a file, or through the link to a directory that has this one inside.
-                let _ = files.plant(on_host, hermitsh_vfs::Entry::symlink(at), BUILT);
+                let _ = files.plant(on_host, hermitsh_vfs::Entry::symlink(at).owned_by_root(), BUILT);
             }
         }
         let fs = Fs::new(files, Arc::new(Budget::new(self.limits.memory)));

@@ -2,14 +2,19 @@
 
 use std::sync::Arc;
 
-use crate::{Command, Process};
+use bstr::ByteSlice;
+
+use crate::{Command, Notice, NoticeKind, Obstacle, Process, path};
+
+/// As on Linux.
+const MAX_LINKS: usize = 40;
 
 /// Runs files as the host would, in a jail.
 pub trait NativePrograms: Send + Sync {
     /// The command that runs the file at `path`, if that is granted. Its name is the path.
     ///
-    /// `leads_to` is the name of the sandbox's command that the file is a link to, if it is one.
-    fn command(&self, path: &[u8], leads_to: Option<&str>) -> Option<Arc<dyn Command>>;
+    /// `leads_to` has the names of the links and the program that the file or its interpreter leads to.
+    fn command(&self, path: &[u8], leads_to: &[Vec<u8>]) -> Option<Arc<dyn Command>>;
 
     /// Whether a jailed program would find a file at this absolute path, where the sandbox has none.
     fn has(&self, path: &[u8]) -> bool;
@@ -22,22 +27,48 @@ pub trait NativePrograms: Send + Sync {
 }
 
 impl Process {
-    /// The command that runs `asked` natively because `path`, which is that file or its interpreter, leads to a program
-    /// of the host. A virtual environment's `python` is such a link, and only works when it is run by its own path.
+    /// If `link` was made outside the sandbox and leads to one of the system's programs, the names on the way there.
+    ///
+    /// A virtual environment's `python` is such a link, and works only when the real program is run by that path.
+    async fn way_to_host(&self, link: &[u8]) -> Option<Vec<Vec<u8>>> {
+        let is_own = self.stat(link).await.is_ok_and(|target| target.owner != 0);
+        if is_own || !self.fs().is_foreign_link(link).await {
+            return None;
+        }
+        let (mut at, mut names, mut is_absolute) =
+            (link.to_vec(), vec![path::basename(link).to_vec()], false);
+        while let Some(target) = self.fs().read_link(&at).await.ok().filter(|_| names.len() <= MAX_LINKS) {
+            names.push(path::basename(&target).into());
+            is_absolute |= target.starts_with(b"/");
+            at = if target.starts_with(b"/") { target } else { path::join(path::dirname(&at), &target) };
+        }
+        is_absolute.then_some(names)
+    }
+
+    /// The command that runs `asked` in the jail because `path`, which is that file or its interpreter, is a program of
+    /// the host or a link to one.
     pub(crate) async fn native_for(&self, asked: &[u8], path: &[u8]) -> Option<Arc<dyn Command>> {
         let native = self.system().native.as_ref()?;
-        match (self.lstat(path).await, self.stat(path).await) {
-            (Err(_), _) if path.starts_with(b"/") && native.has(path) => native.command(asked, None),
-            (Ok(link), Err(_)) if link.is_symlink() && self.fs().is_foreign_link(path).await => {
-                native.command(asked, None)
-            }
-            (Ok(link), Ok(target))
-                if link.is_symlink() && target.owner == 0 && self.fs().is_foreign_link(path).await =>
-            {
-                let target = self.fs().canonicalize(path).await.ok()?;
-                native.command(asked, str::from_utf8(crate::path::basename(&target)).ok())
-            }
+        match self.lstat(path).await {
+            Ok(found) if found.is_symlink() => native.command(asked, &self.way_to_host(path).await?),
+            Err(_) if path.starts_with(b"/") && native.has(path) => native.command(asked, &[]),
             _ => None,
         }
+    }
+
+    /// Leaves the notice that a file is a native program.
+    pub(crate) fn notice_native(&self, path: &[u8]) {
+        let message = format!("{}: native programs cannot run in the sandbox", path.as_bstr());
+        let notice = Notice::new(NoticeKind::Unsupported, message);
+        self.notice(self.system().advised(notice, Obstacle::NativeProgram));
+    }
+
+    /// Leaves that notice for a link that leads nowhere because the program that it names is the host's.
+    pub(crate) async fn notice_link_to_host(&self, link: &[u8]) -> bool {
+        let is_one = self.lstat(link).await.is_ok() && self.way_to_host(link).await.is_some();
+        if is_one {
+            self.notice_native(link);
+        }
+        is_one
     }
 }

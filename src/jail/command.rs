@@ -21,6 +21,8 @@ use crate::{BoxFuture, Kind, Notice, NoticeKind, Spec};
 
 /// How much of the latest output is searched for the names of files that the program was not shown.
 const TAIL: usize = 32 << 10;
+/// How long a call whose script has ended waits for a job that it signalled, as with a final `kill $!`.
+const TIME_TO_DIE: Duration = Duration::from_secs(2);
 /// How many refused changes are named.
 const MOST_NAMED: usize = 5;
 
@@ -55,14 +57,6 @@ fn passable(p: &Process) -> Vec<Signal> {
             && p.disposition(signal) == Disposition::Default
     };
     Signal::all().filter(can_pass).collect()
-}
-
-/// Whether the call has a process other than this one and those that it comes from, which may look at the files.
-fn has_company(p: &Process) -> bool {
-    let all = p.processes();
-    let parent_of = |pid: &u32| all.iter().find(|other| other.pid == *pid).map(|other| other.parent);
-    // The last in this line is not a process of the call.
-    std::iter::successors(Some(p.pid()), parent_of).count() <= all.len()
 }
 
 impl Jailed {
@@ -149,6 +143,10 @@ impl Jailed {
                 p.fs().report_restriction(at, hermitsh_kernel::Restriction::Contents);
             }
         }
+        if tail.contains_str("EXDEV") || tail.contains_str("nvalid cross-device link") {
+            let message = "a jailed program cannot rename a directory of the host, nor a file from one mount to another";
+            p.notice(Notice::new(NoticeKind::Inexact, message).with_hint("move it with mv, which copies"));
+        }
         let refusals = refusals.map_err(|error| self.failure(p, "wrote files that were not kept", &error))?;
         let status = Status(status.map_err(|error| self.failure(p, "could not run in the jail", &error))?);
         if has_foreign_files && !status.is_success() {
@@ -172,7 +170,7 @@ impl Jailed {
         }
         if let Some(Refusal { at, reason, .. }) = real.first().copied().or(refusals.first()) {
             let (at, more) = (quote::if_needed(at), refusals.len() - 1);
-            let more = if more > 0 { format!(", nor were {more} more") } else { String::new() };
+            let more = if more > 0 { format!("; other paths not kept: {more}") } else { String::new() };
             let message = format!("what {} did to {at} was not kept ({reason}){more}", self.name);
             p.notice(Notice::new(NoticeKind::Denied, message));
         }
@@ -182,7 +180,7 @@ impl Jailed {
 
 /// Waits for a program, passing on signals and holding it to the limits. Also returns the last signal that it was sent.
 async fn supervise(p: &Process, session: &Session, program: Program) -> (io::Result<u8>, Option<Signal>) {
-    let (signals, mut last) = (passable(p), None);
+    let (signals, mut last, dying_until) = (passable(p), None, Mutex::new(Duration::MAX));
     signals.iter().for_each(|&signal| p.set_disposition(signal, Disposition::Catch));
     let passing = async {
         loop {
@@ -190,7 +188,10 @@ async fn supervise(p: &Process, session: &Session, program: Program) -> (io::Res
             // A pipe that lost its reader is closed, and the program then gets a signal of its own.
             if let Some(signal) = p.take_signal().filter(|&signal| signal != Signal::PIPE) {
                 program.running.signal(signal.number(), p.was_for_group(signal));
-                last = Some(signal).filter(|signal| signal.is_fatal()).or(last);
+                if signal.is_fatal() {
+                    (last, *lock(&dying_until)) = (Some(signal), p.monotonic() + TIME_TO_DIE);
+                    p.outlive_script(true);
+                }
             }
         }
     };
@@ -199,12 +200,15 @@ async fn supervise(p: &Process, session: &Session, program: Program) -> (io::Res
         loop {
             p.sleep_until(p.monotonic() + pause).await;
             pause = session.measure(p, &*program.running);
+            if p.monotonic() > *lock(&dying_until) {
+                p.outlive_script(false);
+            }
         }
     };
     let syncing = async {
         loop {
             p.sleep_until(p.monotonic() + Duration::from_millis(40)).await;
-            session.sync(p, has_company(p)).await;
+            session.sync(p, !p.runs_alone()).await;
         }
     };
     let status = or(or(program.wait(), passing), or(measuring, syncing)).await;

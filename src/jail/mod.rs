@@ -168,9 +168,10 @@ struct Native {
 }
 
 impl NativePrograms for Native {
-    fn command(&self, path: &[u8], leads_to: Option<&str>) -> Option<Arc<dyn Command>> {
-        let is_granted =
-            self.grant.grants_all || leads_to.is_some_and(|name| self.grant.named.contains(name));
+    fn command(&self, path: &[u8], leads_to: &[Vec<u8>]) -> Option<Arc<dyn Command>> {
+        let mut names = leads_to.iter().map(Vec::as_slice).chain([hermitsh_kernel::path::basename(path)]);
+        let is_named = |name| str::from_utf8(name).is_ok_and(|name| self.grant.named.contains(name));
+        let is_granted = self.grant.grants_all || names.any(is_named);
         // The slash keeps the runner from searching for it, and a policy from taking it for another command.
         let path = if path.contains(&b'/') { path.to_vec() } else { [b"./", path].concat() };
         let (name, program) = (String::from_utf8_lossy(&path).into(), os_path(&path).into());

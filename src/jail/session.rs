@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::io;
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, Weak};
 use std::time::{Duration, Instant};
 
@@ -148,7 +148,7 @@ pub struct Session {
     pace: Mutex<Instant>,
     /// The charge for the programs' memory, and the last measure of it.
     memory: Mutex<(Charge, u64)>,
-    unseen_disk: std::sync::atomic::AtomicU64,
+    unseen_disk: AtomicU64,
 }
 
 struct State {
@@ -161,19 +161,22 @@ struct State {
 pub struct Program {
     pub running: Arc<dyn Running>,
     exit: async_channel::Receiver<io::Result<u8>>,
+    has_ended: AtomicBool,
     session: Arc<Session>,
 }
 
 impl Program {
     /// Waits for the program's status. Only one caller gets it.
     pub async fn wait(&self) -> io::Result<u8> {
-        self.exit.recv().await.unwrap_or_else(|_| Err(io::Error::other("its runner panicked")))
+        let status = self.exit.recv().await;
+        self.has_ended.store(true, Relaxed);
+        status.unwrap_or_else(|_| Err(io::Error::other("its runner panicked")))
     }
 }
 
 impl Drop for Program {
     fn drop(&mut self) {
-        if !self.exit.is_closed() {
+        if !self.has_ended.load(Relaxed) {
             self.running.signal(9, true);
             let _ = block_on(or(self.wait(), give_up(Duration::from_secs(5))));
         }
@@ -225,7 +228,7 @@ impl Session {
         let _ = confirm.try_send(());
         state.first.get_or_insert_with(|| running.clone());
         self.running.fetch_add(1, Relaxed);
-        Ok(Program { running, exit, session: self.clone() })
+        Ok(Program { running, exit, has_ended: false.into(), session: self.clone() })
     }
 
     /// Counts what the programs use against the call's limits. Returns how long to wait before the next time.

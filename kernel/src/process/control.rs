@@ -200,6 +200,11 @@ impl Control {
         self.awaited.load(Relaxed)
     }
 
+    /// Whether its parent has begun to wait for it.
+    pub fn is_waited_for(&self) -> bool {
+        lock(&self.details).waiter.is_some()
+    }
+
     pub fn disposition(&self, signal: Signal) -> Disposition {
         match signal {
             Signal::KILL | Signal::STOP => Disposition::Default,

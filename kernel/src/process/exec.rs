@@ -7,10 +7,7 @@ use bstr::ByteSlice;
 
 use super::Process;
 use crate::command::STUB_PREFIX;
-use crate::{
-    Child, Command, Errno, Error, Exit, Notice, NoticeKind, Obstacle, OpenOptions, Result, Status, Stop,
-    lock, path,
-};
+use crate::{Child, Command, Errno, Error, Exit, Obstacle, OpenOptions, Result, Status, Stop, lock, path};
 
 /// The PATH that a sandbox starts with, and that is searched when there is none.
 pub const DEFAULT_PATH: &[u8] = b"/usr/local/bin:/usr/bin:/bin";
@@ -81,9 +78,11 @@ impl Process {
                 return self.permitted(command, as_asked);
             }
             let metadata = self.stat(&path).await;
-            // Neither a dangling link nor a script whose interpreter is missing is a missing program.
+            // A dangling link is not a missing program, and of a script it is the interpreter that is missing.
             if metadata.is_err() && matches!(self.lstat(asked).await, Err(Errno::ENOENT)) {
                 self.notice_missing_path(asked);
+            } else if metadata.is_err() && !self.notice_link_to_host(&path).await && path != asked {
+                self.notice_command(path::basename(&path));
             }
             let metadata = metadata?;
             if !metadata.is_file() || !metadata.permits(1) {
@@ -114,12 +113,10 @@ impl Process {
             let Some(words) = words else {
                 if line.contains(&0) || line.starts_with(b"\x7fELF") {
                     let native = self.system().native.as_ref().filter(|_| line.starts_with(b"\x7fELF"));
-                    if let Some(command) = native.and_then(|native| native.command(asked, None)) {
+                    if let Some(command) = native.and_then(|native| native.command(asked, &[])) {
                         return self.permitted(command, as_asked);
                     }
-                    let message = format!("{}: native programs cannot run in the sandbox", path.as_bstr());
-                    let notice = Notice::new(NoticeKind::Unsupported, message);
-                    self.notice(self.system().advised(notice, Obstacle::NativeProgram));
+                    self.notice_native(&path);
                     return Err(Errno::ENOEXEC);
                 }
                 argv.splice(..argv.len().min(1), [b"bash".to_vec(), b"--".to_vec(), path]);
@@ -132,9 +129,6 @@ impl Process {
                 ..argv.len().min(1),
                 [Some(path.clone()), argument, Some(script)].into_iter().flatten(),
             );
-            if self.stat(&path).await.is_err() && self.native_for(asked, &path).await.is_none() {
-                self.notice_command(path::basename(&path));
-            }
         }
         Err(Errno::ELOOP)
     }

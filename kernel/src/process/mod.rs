@@ -121,9 +121,18 @@ impl Process {
         self.meter.clone().start(main(self))
     }
 
-    /// Makes the call wait for this process even after the script has ended.
-    pub fn outlive_script(&self) {
-        self.meter.0.awaited.store(true, Relaxed);
+    /// Sets whether the call waits for this process even after the script has ended.
+    pub fn outlive_script(&self, on: bool) {
+        self.meter.0.awaited.store(on, Relaxed);
+    }
+
+    /// Whether every other process of the call is one that it comes from, and is waiting for it.
+    pub fn runs_alone(&self) -> bool {
+        let all = lock(&self.call().processes);
+        let line = std::iter::successors(Some(&self.meter.0), |child| {
+            all.get(&child.parent).filter(|_| child.is_waited_for())
+        });
+        line.count() == all.len()
     }
 
     /// Keeps the descriptors, directory and umask for a later call.

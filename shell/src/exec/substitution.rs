@@ -121,7 +121,7 @@ impl Shell {
             reader
         } else {
             child.p.set_fd(0, Some(reader));
-            child.p.outlive_script();
+            child.p.outlive_script(true);
             writer
         };
         let body = match lone_input(list) {

@@ -100,7 +100,6 @@ impl Ignores {
 
     /// Whether a jailed program's change at an absolute path, which need not exist, would be build output.
     #[cfg(any(feature = "jail", test))]
-    #[allow(dead_code)]
     pub async fn covers(&mut self, at: &[u8], is_dir: bool) -> bool {
         let existed = look_up(&self.initial, at).await.is_some();
         self.topmost(at, is_dir, existed).await.is_some()

@@ -15,6 +15,7 @@ use hermitsh_vfs::{Attributes, Data, Item, Opened};
 
 use super::scan::{OPEN, Scan, Shape, Stamp};
 use super::{Record, Replica, Source, set_mode};
+use crate::apply::Ignores;
 use crate::{Kind, Limit};
 
 /// While programs run, a pull stops after this long, and leaves larger files than this for later.
@@ -65,6 +66,7 @@ pub(super) struct Puller<'a> {
     /// The contents of the files with several names that have been read, by inode.
     linked: HashMap<u64, (Stamp, Data)>,
     refusals: Vec<Refusal>,
+    ignores: Option<Ignores>,
     /// The modification times of the files that were not kept. A file that was moved has its old one.
     dropped: BTreeSet<crate::Timestamp>,
 }
@@ -87,7 +89,7 @@ impl Replica {
         let mut view = p.fs().clone().privileged().for_jail();
         view.set_umask(0);
         let (linked, refusals, dropped) = Default::default();
-        let mut puller = Puller { replica: self, p, view, how, linked, refusals, dropped };
+        let mut puller = Puller { replica: self, p, view, how, linked, refusals, dropped, ignores: None };
         puller.pull(&scan, if is_too_large || how == Pull::Live { LIVE_SIZE } else { u64::MAX }).await?;
         let refusals = puller.refusals;
         self.layout.close_up(&scan.opened)?;
@@ -163,7 +165,7 @@ impl Puller<'_> {
         }
         let is_held_back = !is_complete || self.refusals.iter().any(|refusal| !refusal.is_incidental);
         for at in &doomed {
-            if is_held_back && self.view.item(at).await?.is_some() {
+            if is_held_back && self.p.may_change(at) && self.view.item(at).await?.is_some() {
                 self.refuse(at, &held_back()).await;
             } else if !self.remove(at).await? && is_live {
                 return Ok(());
@@ -195,9 +197,13 @@ impl Puller<'_> {
     async fn is_incidental(&mut self, at: &[u8]) -> bool {
         let is_in_home = |rest: &[u8]| rest.starts_with(b".") && self.p.host_directory(at).is_none();
         let is_cache = |dir: &[u8]| self.replica.layout.stamp(&path::join(dir, b"CACHEDIR.TAG")).is_some();
+        let system = self.p.system();
+        let ignores = self.ignores.get_or_insert_with(|| Ignores::new(system, &system.fs.snapshot()));
+        let is_directory = self.replica.layout.stamp(at).is_some_and(|it| it.shape == Shape::Directory);
         path::strip(at, b"/tmp").is_some_and(|_| self.p.host_directory(at).is_none())
             || path::strip(at, crate::image::HOME.as_bytes()).is_some_and(is_in_home)
             || path::ancestors(at).chain([at]).any(is_cache)
+            || ignores.covers(at, is_directory).await
     }
 
     /// Adds to `doomed` what the sandbox has beneath a directory that a program removed and made again.
@@ -255,7 +261,9 @@ impl Puller<'_> {
             }
             let removed = match self.check(&at, Some(&item)).await {
                 Ok(false) => return Ok(false),
-                Ok(true) if item.kind == Kind::File && self.dropped.contains(&item.modified) => {
+                Ok(true)
+                    if self.dropped.contains(&item.modified) && !is_directory && self.p.may_change(&at) =>
+                {
                     Err(held_back())
                 }
                 Ok(true) if is_directory => self.view.rmdir(&at).await.map_err(io::Error::from),

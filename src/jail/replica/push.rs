@@ -151,7 +151,7 @@ impl Replica {
             let now = self.layout.stamp(&at);
             let is_directory = now.is_some_and(|stamp| stamp.shape == Shape::Directory);
             let is_written = matches!(want, Want::Item(_)) && is_touched && !is_directory && !is_forced;
-            if is_written || !is_directory && now != was {
+            if is_written || !is_directory && now != was && !record.is_some_and(|it| it.live.is_torn) {
                 continue;
             }
             // What a program has in the way, such as a directory that it may not write, waits for a later push.
@@ -284,7 +284,10 @@ impl Replica {
             for (offset, len) in data.extents() {
                 let mut page = Vec::new();
                 data.read(offset, len, &mut page).and_then(|_| file.write_all_at(&page, offset))?;
-                p.meter().tick(len / 64).await;
+                // A running program must not be left with half a file, as it would be if this were dropped here.
+                if self.is_pulled {
+                    p.meter().tick(len / 64).await;
+                }
             }
             file.set_len(data.size())?;
         } else {
