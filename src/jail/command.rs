@@ -85,6 +85,7 @@ impl Jailed {
             }
         }
         let others: Vec<_> = p.fds().iter().map(|(fd, _)| *fd).filter(|&fd| fd > 2).collect();
+        let had_company = !p.runs_alone();
         let starting = async {
             let cwd = os_path(&p.fs().cwd()?).into();
             let session = self.grant.sessions.join(p).await?;
@@ -119,13 +120,13 @@ impl Jailed {
             let (is_pipe, session) = (p.fd(fd).is_ok_and(|stream| stream.is_pipe()), &session);
             Box::pin(async move {
                 if is_pipe {
-                    session.sync(p, true).await
+                    session.sync(p, true).await;
                 }
             })
         };
         let mut hidden = Vec::new();
         let running = async {
-            let (status, signal) = supervise(p, &session, program).await;
+            let (status, signal) = supervise(p, &session, program, had_company).await;
             let mut has_foreign_files = false;
             let look = |replica: &Replica| {
                 hidden.extend(replica.protected.iter().cloned());
@@ -179,7 +180,12 @@ impl Jailed {
 }
 
 /// Waits for a program, passing on signals and holding it to the limits. Also returns the last signal that it was sent.
-async fn supervise(p: &Process, session: &Session, program: Program) -> (io::Result<u8>, Option<Signal>) {
+async fn supervise(
+    p: &Process,
+    session: &Session,
+    program: Program,
+    mut had_company: bool,
+) -> (io::Result<u8>, Option<Signal>) {
     let (signals, mut last, dying_until) = (passable(p), None, Mutex::new(Duration::MAX));
     signals.iter().for_each(|&signal| p.set_disposition(signal, Disposition::Catch));
     let passing = async {
@@ -208,7 +214,12 @@ async fn supervise(p: &Process, session: &Session, program: Program) -> (io::Res
     let syncing = async {
         loop {
             p.sleep_until(p.monotonic() + Duration::from_millis(40)).await;
-            session.sync(p, !p.runs_alone()).await;
+            // After `program & echo > file; wait` it runs alone, and has yet to be given the file.
+            let is_alone = p.runs_alone();
+            had_company |= !is_alone;
+            if session.sync(p, had_company).await && is_alone {
+                had_company = false;
+            }
         }
     };
     let status = or(or(program.wait(), passing), or(measuring, syncing)).await;

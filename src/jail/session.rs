@@ -251,10 +251,10 @@ impl Session {
     }
 
     /// Checks the disk that running programs use, and with `exchanges`, lets them and the script see each other's
-    /// changes. It does nothing if that has lately taken more than its share of the time.
-    pub async fn sync(&self, p: &Process, exchanges: bool) {
+    /// changes. It does nothing, and returns `false`, if that has lately taken more than its share of the time.
+    pub async fn sync(&self, p: &Process, exchanges: bool) -> bool {
         let is_due = || *lock(&self.pace) <= Instant::now() + BURST * TIME_SHARE;
-        let Some(mut state) = self.state.try_lock().filter(|_| is_due()) else { return };
+        let Some(mut state) = self.state.try_lock().filter(|_| is_due()) else { return false };
         let root = state.first.as_ref().and_then(|first| first.mounted_root()).filter(|_| exchanges);
         let (start, how) = (Instant::now(), if root.is_some() { Pull::Live } else { Pull::Measure });
         // What fails now is tried again, and reported, when a program ends.
@@ -265,6 +265,7 @@ impl Session {
         }
         let mut pace = lock(&self.pace);
         *pace = start.max(*pace) + start.elapsed() * TIME_SHARE;
+        true
     }
 
     /// Takes in all the changes, now that a program has ended. `look` is given the replica afterwards.
