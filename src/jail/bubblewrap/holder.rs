@@ -115,8 +115,14 @@ impl Bubblewrap {
         let path = std::env::var_os("PATH").unwrap_or("/usr/bin:/bin".into());
         // Every distribution has util-linux there.
         let usual = (name != "bwrap").then(|| "/usr/bin".into());
+        let is_outside = |file: &Path| {
+            file.starts_with("/usr/bin") || self.projects.iter().all(|project| !file.starts_with(project))
+        };
+        // A link may lead through a project on its way, so every step counts.
         let is_trusted = |found: &PathBuf| {
-            found.starts_with("/usr/bin") || self.projects.iter().all(|project| !found.starts_with(project))
+            let next =
+                |link: &PathBuf| crate::jail::find_on_host(&link.parent()?.join(link.read_link().ok()?));
+            std::iter::successors(Some(found.clone()), next).all(|step| is_outside(&step))
         };
         (std::env::split_paths(&path).filter(|dir| dir.is_absolute()).chain(usual))
             .filter_map(|dir| crate::jail::find_on_host(&dir.join(name)))

@@ -1,6 +1,6 @@
 //! One program, in a bubblewrap of its own inside the holder's namespaces.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, BufReader, PipeReader, Read};
 use std::os::unix::ffi::OsStrExt;
@@ -12,6 +12,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use command_fds::FdMapping;
+use hermitsh_engines::quote;
 use hermitsh_kernel::{DEFAULT_PATH, USER_ID, lock};
 use rustix::process::{Resource, Signal, getrlimit, pidfd_send_signal};
 
@@ -23,6 +24,8 @@ use crate::jail::{Job, Running, Usage};
 const PRELUDE: &str = r#"umask "$0"; { echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null; exec "$@""#;
 /// How many threads the programs may have beyond one for each process that the limit allows.
 pub const SPARE_THREADS: usize = 4096;
+/// Bubblewrap takes 9,000 words at most, its own options included.
+const MOST_WORDS: usize = 4096;
 
 pub struct Program {
     holder: Arc<Holder>,
@@ -50,6 +53,18 @@ impl Bubblewrap {
         }
         self.toolchains.variables.iter().cloned().chain(env).collect()
     }
+}
+
+/// The words that make bubblewrap run a program. Too many are quoted into a few, for a shell in the jail to take apart.
+fn words(program: OsString, args: Vec<OsString>) -> Vec<OsString> {
+    let words = [program].into_iter().chain(args);
+    if words.size_hint().0 <= MOST_WORDS {
+        return words.collect();
+    }
+    let line = words.map(|word| quote::single(word.as_bytes())).collect::<Vec<_>>().join(&b' ');
+    // Linux takes no word of over 128 KiB.
+    let pieces = line.chunks(64 << 10).map(|piece| OsStr::from_bytes(piece).into());
+    ["/bin/sh", "-c", r#"IFS=; eval "exec $*""#, "sh"].map(OsString::from).into_iter().chain(pieces).collect()
 }
 
 impl Program {
@@ -104,7 +119,7 @@ impl Program {
         for (option, fd) in ["--args", "--json-status-fd", "--seccomp"].into_iter().zip(&free) {
             command.args([option, &fd.to_string()]);
         }
-        command.arg("--").arg(program).args(args).env_clear().current_dir("/").process_group(0);
+        command.arg("--").args(words(program, args)).env_clear().current_dir("/").process_group(0);
         let mut passed = Vec::new();
         for (fd, pipe) in descriptors.into_iter().chain(free.into_iter().zip(own)) {
             match fd {
