@@ -9,12 +9,16 @@ mod embedding;
 mod examples;
 mod honest;
 mod isolation;
+#[cfg(all(feature = "jail", target_os = "linux"))]
+mod jail;
 mod kernel;
 mod lazy;
 mod mounts;
 mod pausing;
 mod permissions;
 mod refusals;
+#[cfg(all(feature = "jail", target_os = "linux"))]
+mod remote;
 mod rewriting;
 mod sessions;
 mod snapshots;

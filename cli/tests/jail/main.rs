@@ -5,13 +5,22 @@
 #![cfg(target_os = "linux")]
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
+mod acceptance;
 mod files;
+mod grants;
+mod limits;
+mod permissions;
+mod processes;
+mod together;
+mod walls;
 
 use std::fs;
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
+use std::time::Duration;
 
+use serde_json::Value;
 use tempfile::TempDir;
 
 const HERMITSH: &str = env!("CARGO_BIN_EXE_hermitsh");
@@ -121,8 +130,60 @@ impl Project {
         outcome.stdout
     }
 
+    /// The whole result of such a script, as `--json` gives it.
+    #[track_caller]
+    fn result(&self, options: &str, script: &str) -> Value {
+        let outcome = self.try_jailed(&format!("--json {options}"), script);
+        serde_json::from_str(&outcome.stdout).unwrap_or_else(|_| panic!("{script}\n{outcome:?}"))
+    }
+
     /// What the host has in the root.
     fn listing(&self) -> String {
         self.real(LISTING)
     }
+
+    /// The command lines of the processes in this project's jails, bubblewrap's included. Their mounts give them away.
+    fn processes(&self) -> Vec<String> {
+        let top = self.top.path().to_str().unwrap();
+        let all = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
+        all.filter(|dir| fs::read_to_string(dir.join("mountinfo")).is_ok_and(|mounts| mounts.contains(top)))
+            .filter_map(|dir| Some(fs::read_to_string(dir.join("cmdline")).ok()?.replace('\0', " ")))
+            .collect()
+    }
+
+    /// How many jailed processes are `sleep`.
+    fn sleepers(&self) -> usize {
+        self.processes().iter().filter(|line| line.starts_with("sleep ")).count()
+    }
+
+    /// Checks that no `sleep` outlived its call, and that bubblewrap ends too, which may first have to unmount.
+    #[track_caller]
+    fn assert_nothing_runs(&self) {
+        assert_eq!(self.sleepers(), 0, "{:?}", self.processes());
+        eventually("bubblewrap ended", || self.processes().is_empty());
+    }
+}
+
+#[track_caller]
+fn eventually(what: &str, holds: impl Fn() -> bool) {
+    let held = (0..3000).any(|_| holds() || (std::thread::sleep(Duration::from_millis(20)), false).1);
+    assert!(held, "never: {what}");
+}
+
+/// The changes in a result, one a line, with paths from the root.
+fn changes(result: &Value) -> String {
+    let line = |change: &Value| {
+        let path = change["path"].as_str().unwrap().trim_start_matches("/home/user/project/");
+        format!("{} {path}\n", change["kind"].as_str().unwrap())
+    };
+    result["changes"].as_array().unwrap().iter().map(line).collect()
+}
+
+/// Whether a result has a notice of this kind, with these words in its message or its hint.
+fn has_notice(result: &Value, kind: &str, words: &str) -> bool {
+    result["notices"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .any(|it| it["kind"] == kind && it.to_string().contains(words))
 }
