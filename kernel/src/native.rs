@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use bstr::ByteSlice;
 
-use crate::{Command, Notice, NoticeKind, Obstacle, Process, path};
+use crate::{Command, Kind, Metadata, Notice, NoticeKind, Obstacle, Process, path};
 
 /// As on Linux.
 const MAX_LINKS: usize = 40;
@@ -27,22 +27,37 @@ pub trait NativePrograms: Send + Sync {
 }
 
 impl Process {
-    /// If `link` was made outside the sandbox and leads to one of the system's programs, the names on the way there.
+    /// If `link` was made outside the sandbox and leads to one of the system's programs, the names on the way there, and
+    /// the path at which it ends.
     ///
     /// A virtual environment's `python` is such a link, and works only when the real program is run by that path.
-    async fn way_to_host(&self, link: &[u8]) -> Option<Vec<Vec<u8>>> {
-        let is_own = self.stat(link).await.is_ok_and(|target| target.owner != 0);
+    async fn way_to_host(&self, link: &[u8]) -> Option<(Vec<Vec<u8>>, Vec<u8>)> {
+        let mut target = self.fs().read_link(link).await.ok()?;
+        let is_own = matches!(self.fs().look_up(link, true).await, Ok(Ok(found)) if found.owner != 0);
         if is_own || !self.fs().is_foreign_link(link).await {
             return None;
         }
         let (mut at, mut names, mut is_absolute) =
             (link.to_vec(), vec![path::basename(link).to_vec()], false);
-        while let Some(target) = self.fs().read_link(&at).await.ok().filter(|_| names.len() <= MAX_LINKS) {
+        loop {
             names.push(path::basename(&target).into());
             is_absolute |= target.starts_with(b"/");
             at = if target.starts_with(b"/") { target } else { path::join(path::dirname(&at), &target) };
+            match self.fs().read_link(&at).await {
+                Ok(next) if names.len() <= MAX_LINKS => target = next,
+                _ => return is_absolute.then_some((names, at)),
+            }
         }
-        is_absolute.then_some(names)
+    }
+
+    /// Describes a link to a program that only the jail has as an executable file, so that `test -x` and a search of
+    /// the PATH find it.
+    pub(crate) async fn describe_link_to_host(&self, link: &[u8]) -> Option<Metadata> {
+        let (native, (names, program)) = (self.system().native.as_ref()?, self.way_to_host(link).await?);
+        native.command(link, &names).filter(|_| native.has(&program))?;
+        let mut metadata = self.fs().look_up(link, false).await.ok()?.ok()?;
+        (metadata.kind, metadata.mode, metadata.owner) = (Kind::File, 0o755, 0);
+        Some(metadata)
     }
 
     /// The command that runs `asked` in the jail because `path`, which is that file or its interpreter, is a program of
@@ -50,7 +65,7 @@ impl Process {
     pub(crate) async fn native_for(&self, asked: &[u8], path: &[u8]) -> Option<Arc<dyn Command>> {
         let native = self.system().native.as_ref()?;
         match self.lstat(path).await {
-            Ok(found) if found.is_symlink() => native.command(asked, &self.way_to_host(path).await?),
+            Ok(found) if found.is_symlink() => native.command(asked, &self.way_to_host(path).await?.0),
             Err(_) if path.starts_with(b"/") && native.has(path) => native.command(asked, &[]),
             _ => None,
         }
@@ -65,7 +80,7 @@ impl Process {
 
     /// Leaves that notice for a link that leads nowhere because the program that it names is the host's.
     pub(crate) async fn notice_link_to_host(&self, link: &[u8]) -> bool {
-        let is_one = self.lstat(link).await.is_ok() && self.way_to_host(link).await.is_some();
+        let is_one = self.way_to_host(link).await.is_some();
         if is_one {
             self.notice_native(link);
         }

@@ -32,7 +32,6 @@ use hermitsh_vfs::{Backend, HostDir};
 use host::Host;
 pub use output::BuildOutput;
 #[cfg(feature = "jail")]
-#[allow(unused_imports)]
 pub(crate) use output::Ignores;
 use plan::Plan;
 pub use review::{Action, Conflict, Planned, Review};

@@ -38,13 +38,7 @@ impl Process {
                 Ok(found) if found.is_dir() => {}
                 Ok(found) if found.permits(1) => return Some(candidate),
                 Ok(_) => fallback = fallback.or(Some(candidate)),
-                Err(_) if self.system().native.is_none() => {}
-                Err(_) => {
-                    let is_link = self.lstat(&candidate).await.is_ok();
-                    if is_link && Box::pin(self.native_for(&candidate, &candidate)).await.is_some() {
-                        return Some(candidate);
-                    }
-                }
+                Err(_) => {}
             }
         }
         fallback

@@ -96,6 +96,11 @@ impl Process {
             }
         };
         match answer {
+            Err(Errno::ENOENT) if follow && self.system().native.is_some() => {
+                Box::pin(self.describe_link_to_host(path))
+                    .await
+                    .map_or_else(|| self.describe_absent(path), Ok)
+            }
             Err(Errno::ENOENT) => self.describe_absent(path),
             answer => answer,
         }

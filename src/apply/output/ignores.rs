@@ -168,7 +168,9 @@ impl Ignores {
         let tag = read(files, &path::join(dir, b"CACHEDIR.TAG")).await.unwrap_or_default();
         // A virtual environment, for one, ignores itself with a lone `*`.
         let ignores_itself = ignore_lines(&text).map(|(_, line)| line).eq([b"*"]);
-        if !is_project && (ignores_itself || tag.starts_with(CACHE_SIGNATURE)) {
+        // One made before Python 3.13 does not.
+        let is_environment = look_up(files, &path::join(dir, b"pyvenv.cfg")).await.is_some();
+        if !is_project && (ignores_itself || is_environment || tag.starts_with(CACHE_SIGNATURE)) {
             level.ignored_from = Some(dir.len());
         } else if !text.is_empty() {
             level.rules.push(Rules::new(dir, Vec::new(), &text));

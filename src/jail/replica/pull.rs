@@ -288,7 +288,7 @@ impl Puller<'_> {
     }
 
     /// Checks what the view does not, since it is privileged. Returns `false` if a live pull must leave the path alone.
-    async fn check(&self, at: &[u8], now: Option<&Item>) -> io::Result<bool> {
+    async fn check(&mut self, at: &[u8], now: Option<&Item>) -> io::Result<bool> {
         let is_fixed = match now {
             Some(item) => item.is_fixed,
             None => self.view.item(path::dirname(at)).await?.is_some_and(|parent| parent.is_fixed),
@@ -299,7 +299,9 @@ impl Puller<'_> {
         } else if is_protected {
             self.view.report_restriction(at, Restriction::Change);
         }
-        if is_fixed || is_protected { Err(Errno::EACCES.into()) } else { Ok(true) }
+        // The view leaves a notice for each path that it refuses, and one is enough for a whole cache.
+        let is_one_more = !self.refusals.is_empty() && !self.p.may_change(at) && self.is_incidental(at).await;
+        if is_fixed || is_protected || is_one_more { Err(Errno::EACCES.into()) } else { Ok(true) }
     }
 
     /// Whether a path is in a hidden directory that only the runner has, such as the one above cargo's registry.
