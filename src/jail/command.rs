@@ -140,9 +140,8 @@ impl Jailed {
 
         let tail = Vec::from(std::mem::take(&mut *lock(&tail)));
         for at in hidden.iter().filter(|at| tail.contains_str(path::basename(at))) {
-            if p.fs().exposure(at).await == Ok(hermitsh_kernel::Exposure::Withheld) {
-                p.fs().report_restriction(at, hermitsh_kernel::Restriction::Contents);
-            }
+            // Asking leaves the notice.
+            p.fs().withholds(at).await;
         }
         if tail.contains_str("EXDEV") || tail.contains_str("nvalid cross-device link") {
             let message = "a jailed program cannot rename a directory of the host, nor a file from one mount to another";

@@ -29,8 +29,8 @@ const LONGEST_WIND_UP: Duration = Duration::from_secs(60);
 pub struct Sessions {
     runner: Arc<dyn Runner>,
     fixtures: Arc<Fixtures>,
-    /// By call. The lock is held while a session is being opened.
-    open: async_lock::Mutex<HashMap<u64, Weak<Session>>>,
+    /// By call and its count of upheavals. The lock is held while a session is being opened.
+    open: async_lock::Mutex<HashMap<(u64, u64), Weak<Session>>>,
     kept: Mutex<Kept>,
 }
 
@@ -64,12 +64,13 @@ impl Sessions {
         }
         let mut open = self.open.lock().await;
         open.retain(|_, session| session.strong_count() > 0);
-        if let Some(session) = open.get(&p.call_id()).and_then(Weak::upgrade) {
+        let key = (p.call_id(), p.fs().upheavals());
+        if let Some(session) = open.get(&key).and_then(Weak::upgrade) {
             return Ok(session);
         }
         let mounts = p.fs().host_mounts(p.system().host_directories.iter().map(|dir| &dir.at[..]));
         let session = self.open(p, mounts).await?;
-        open.insert(p.call_id(), Arc::downgrade(&session));
+        open.insert(key, Arc::downgrade(&session));
         Ok(session)
     }
 
@@ -295,7 +296,7 @@ impl Drop for Session {
                 p.notice(Notice::new(NoticeKind::Host, message));
             }
         }
-        // A replica without records is emptied by its next user.
-        let _ = if replica.is_whole { replica.save() } else { replica.discard() };
+        // If this fails it has no records, and its next user empties it.
+        let _ = replica.put_back();
     }
 }

@@ -9,6 +9,7 @@ mod acceptance;
 mod files;
 mod grants;
 mod limits;
+mod model;
 mod permissions;
 mod processes;
 mod together;

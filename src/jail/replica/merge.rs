@@ -10,6 +10,7 @@ use hermitsh_kernel::{Notice, NoticeKind, OpenOptions, path};
 use hermitsh_vfs::{Attributes, Data, Item, Opened};
 
 use super::pull::Puller;
+use super::scan::Stamp;
 
 /// A larger file is not merged.
 const LARGEST: u64 = 16 << 20;
@@ -75,6 +76,11 @@ impl Puller<'_> {
         theirs: &Data,
         new: Attributes,
     ) -> io::Result<()> {
+        let (layer, inner) = self.replica.layout.locate(at);
+        let on_host = || layer.lower.as_ref()?.symlink_metadata(inner).ok().as_ref().map(Stamp::of);
+        let was = self.replica.records.get(at).map_or_else(on_host, |record| record.stamp);
+        let mode = if was.is_some_and(|was| was.mode == new.mode) { item.mode } else { new.mode };
+        let new = Attributes { mode, ..new };
         let (ours, shown) = (self.contents(at, item).await?, quote::if_needed(at));
         // The host's file is the sandbox's own on a read-write mount, so what it was before is not known.
         let base = self.base(at).filter(|_| !item.is_backends || self.replica.records.contains_key(at));
@@ -89,7 +95,7 @@ impl Puller<'_> {
             let attributes = Attributes { modified: new.modified.max(item.modified), ..new };
             return Ok(self.view.adopt(at, Data::from_bytes(&merged), attributes).await?);
         } else if ours == *theirs {
-            return Ok(());
+            return Ok(self.view.adopt(at, ours, new).await?);
         }
         let is_later = new.modified >= item.modified;
         let spare = [b"/tmp/", path::basename(at), format!(".conflict-{}", self.p.pid()).as_bytes()].concat();

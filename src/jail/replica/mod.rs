@@ -73,6 +73,16 @@ impl Layout {
         (layer, os_path(inner))
     }
 
+    /// The host's path of an entry, while no program is running. It fails if that would lead through a link.
+    fn place(&self, at: &[u8]) -> io::Result<PathBuf> {
+        let (layer, inner) = self.locate(at);
+        let place = layer.path.join(inner);
+        match place.parent() {
+            Some(parent) if parent.canonicalize()? == parent => Ok(place),
+            _ => Err(io::ErrorKind::NotADirectory.into()),
+        }
+    }
+
     fn is_mount_point(&self, at: &[u8]) -> bool {
         self.layers.iter().any(|layer| layer.at == at) || self.fixtures.mount_points.contains_key(at)
     }
@@ -110,7 +120,7 @@ struct Record {
 struct Live {
     /// The sandbox's file when the two were last alike.
     item: Option<Item>,
-    /// The entry's contents when they were last pulled, if the sandbox has others.
+    /// The entry's contents when they were last pulled.
     pulled: Option<Data>,
     /// Whether a program has changed it, and so may have it open.
     is_touched: bool,
@@ -174,7 +184,11 @@ fn load_records(dir: &Path) -> io::Result<BTreeMap<Vec<u8>, Record>> {
     if let Some(records) = fs::read(&file).ok().and_then(|bytes| postcard::from_bytes(&bytes).ok()) {
         return fs::remove_file(file).map(|()| records);
     }
-    fs::read_dir(dir)?.try_for_each(|entry| remove_all(&entry?.path())).map(|()| BTreeMap::new())
+    remove_contents(dir).map(|()| BTreeMap::new())
+}
+
+fn remove_contents(dir: &Path) -> io::Result<()> {
+    fs::read_dir(dir)?.try_for_each(|entry| remove_all(&entry?.path()))
 }
 
 impl Replica {
@@ -230,17 +244,21 @@ impl Replica {
         })
     }
 
-    /// Saves the records for the next user. They must describe every entry.
-    pub fn save(&mut self) -> io::Result<()> {
-        for record in self.records.values_mut().filter(|record| record.live.is_torn) {
-            record.source = Source::Other;
+    /// Leaves it for the next user: with its records if they describe every entry, and otherwise empty.
+    pub fn put_back(&mut self) -> io::Result<()> {
+        if !self.is_whole || self.records.values().any(|record| record.live.is_torn) {
+            return self.empty();
         }
         fs::write(self.dir.join(RECORDS), postcard::to_stdvec(&self.records).map_err(io::Error::other)?)
     }
 
-    /// Frees the disk that it takes. No program may be running in it.
-    pub fn discard(&self) -> io::Result<()> {
-        self.layout.layers.iter().try_for_each(|layer| remove_all(&layer.path))
+    /// Removes every entry. No program may be running in it.
+    fn empty(&mut self) -> io::Result<()> {
+        self.records.clear();
+        self.layout.layers.iter().try_for_each(|layer| {
+            fs::set_permissions(&layer.path, std::os::unix::fs::PermissionsExt::from_mode(0o700))?;
+            remove_contents(&layer.path)
+        })
     }
 
     /// Whether a mounted directory has files that an overlay cannot change, because they are another user's.

@@ -284,7 +284,7 @@ impl Puller<'_> {
     }
 
     fn was_merged(&self, at: &[u8]) -> bool {
-        self.replica.records.get(at).is_some_and(|record| record.live.pulled.is_some())
+        self.replica.records.get(at).is_some_and(|it| it.source == Source::Other && it.live.pulled.is_some())
     }
 
     /// Checks what the view does not, since it is privileged. Returns `false` if a live pull must leave the path alone.
@@ -363,7 +363,7 @@ impl Puller<'_> {
             return Err(Errno::EACCES.into());
         }
 
-        let mut pulled = None;
+        let (mut pulled, mut is_merged) = (None, false);
         if !is_alike {
             let parent = path::dirname(at);
             let has_parent = self.view.item(parent).await?.is_some_and(|it| it.kind == Kind::Directory);
@@ -386,7 +386,8 @@ impl Puller<'_> {
             match (stamp.shape, file) {
                 (_, Some(file)) => {
                     let contested = now.as_ref().filter(|now| is_contested && now.kind == Kind::File);
-                    pulled = self.take_file(at, &file, stamp, contested).await?;
+                    (pulled, is_merged) =
+                        (Some(self.take_file(at, &file, stamp, contested).await?), contested.is_some());
                 }
                 (Shape::Directory, _) if is_directory => self.view.chmod(at, stamp.mode).await?,
                 (Shape::Directory, _) => self.view.mkdir(at, stamp.mode | OPEN).await?,
@@ -399,24 +400,23 @@ impl Puller<'_> {
         }
         let item = self.view.item(at).await?;
         let source =
-            item.as_ref().filter(|_| pulled.is_none()).map_or(Source::Other, |it| Source::Item(it.revision));
+            item.as_ref().filter(|_| !is_merged).map_or(Source::Other, |it| Source::Item(it.revision));
         let mut record = Record::new(source, Some(stamp));
         record.is_protected = self.replica.protected.contains(at);
-        record.live.is_unsettled = self.how != Pull::Last && stamp.shape == Shape::File;
         (record.live.item, record.live.pulled, record.live.is_touched) = (item, pulled, true);
+        record.live.is_unsettled = self.how != Pull::Last && record.base().is_some();
         self.replica.records.insert(at.into(), record);
         Ok(Outcome::Taken)
     }
 
-    /// Takes in a file's contents. If the sandbox then has others, because it has changed `contested` too, they are
-    /// returned.
+    /// Takes in a file's contents. They are merged with `contested`, if the sandbox has changed that too.
     async fn take_file(
         &mut self,
         at: &[u8],
         file: &File,
         stamp: Stamp,
         contested: Option<&Item>,
-    ) -> io::Result<Option<Data>> {
+    ) -> io::Result<Data> {
         let modified = stamp.modified();
         // Writing sets the time too, and then a program may go on to rename the file or change its mode.
         let has_chosen_time =
@@ -425,11 +425,10 @@ impl Puller<'_> {
         // If this is to be refused, that should come before the copy.
         let data = if self.p.may_change(at) { self.read(file, stamp).await? } else { Data::default() };
         match contested {
-            Some(ours) if self.p.may_change(at) => {
-                self.merge(at, ours, &data, attributes).await.map(|()| Some(data))
-            }
-            _ => Ok(self.view.adopt(at, data, attributes).await.map(|()| None)?),
+            Some(ours) if self.p.may_change(at) => self.merge(at, ours, &data, attributes).await?,
+            _ => self.view.adopt(at, data.clone(), attributes).await?,
         }
+        Ok(data)
     }
 
     fn target(&self, at: &[u8]) -> io::Result<Vec<u8>> {

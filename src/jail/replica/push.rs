@@ -15,7 +15,7 @@ use hermitsh_vfs::{Data, Item, Opened};
 use rustix::fs::{Timespec, Timestamps};
 
 use super::scan::{OPAQUE, OPEN, Shape};
-use super::wanted::{Want, Wanted};
+use super::wanted::Want;
 use super::{Record, Replica, Source, os_path, set_mode};
 use crate::Kind;
 use crate::jail::cache::remove_all;
@@ -59,13 +59,23 @@ fn addition(old: &Data, new: &Data) -> Option<Vec<u8>> {
 impl Replica {
     /// Brings the layers up to date while nothing has them mounted.
     pub async fn push(&mut self, p: &Process) -> io::Result<()> {
+        let is_new = self.records.is_empty();
+        match self.update(p).await {
+            // Something else may have changed the directory since its last use.
+            Err(_) if !is_new => {
+                p.meter().halt_if_stopped().await;
+                self.empty()?;
+                self.update(p).await
+            }
+            result => result,
+        }
+    }
+
+    async fn update(&mut self, p: &Process) -> io::Result<()> {
         let (view, layout) = (p.fs().clone().privileged(), self.layout.clone());
         self.is_whole = false;
-        let wanted = self.wanted(p, &view).await?;
-        let place = |at: &[u8]| {
-            let (layer, inner) = layout.locate(at);
-            layer.path.join(inner)
-        };
+        let wanted = self.wanted(p, &view, false).await?;
+        let clear = |at: &[u8]| layout.stamp(at).map_or(Ok(()), |_| remove_all(&layout.place(at)?));
         for layer in &layout.layers {
             let mode = view.item(&layer.at).await?.map_or(0o755, |top| top.mode & 0o1777);
             std::fs::set_permissions(&layer.path, std::fs::Permissions::from_mode(mode | OPEN))?;
@@ -75,11 +85,12 @@ impl Replica {
                 continue;
             };
             if stamp.mode & OPEN != OPEN {
-                std::fs::set_permissions(place(at), std::fs::Permissions::from_mode(OPEN))?;
+                let (layer, inner) = layout.locate(at);
+                set_mode(&layer.upper, inner, OPEN)?;
             }
             // The sandbox has a removal for each file that it hid, and those become whiteouts.
             if std::mem::take(&mut stamp.is_opaque) {
-                xattr::remove(place(at), OPAQUE)?;
+                xattr::remove(layout.place(at)?, OPAQUE)?;
             }
         }
         let has_rules = p.policy().is_some_and(|policy| policy.has_read_rules());
@@ -87,12 +98,15 @@ impl Replica {
             p.meter().tick(1).await;
             let (record, want) = (&self.records[&at], wanted.get(&at));
             let is_directory = record.stamp.is_some_and(|stamp| stamp.shape == Shape::Directory);
-            let stays = want.is_some_and(|want| {
+            // A path that needed no entry beneath an opaque directory may need a whiteout now.
+            let stays = want.filter(|_| record.stamp.is_some()).is_some_and(|want| {
                 want.source() == record.source || is_directory && want.directory_mode().is_some()
             });
             // A program may have made a file that a rule denies.
             if !stays || has_rules && !is_directory && !record.is_protected && view.is_restricted(&at).await {
-                remove_all(&place(&at))?;
+                if record.stamp.is_some() {
+                    clear(&at)?;
+                }
                 self.records.remove(&at);
             }
         }
@@ -106,7 +120,7 @@ impl Replica {
             if self.records.get(&at).is_none_or(|record| record.source != want.source()) {
                 if !self.records.contains_key(&at) {
                     // A mount point of an earlier run may be in the way.
-                    remove_all(&place(&at))?;
+                    clear(&at)?;
                 }
                 self.put(p, &view, (&at, &want), (&layer.upper, inner), false).await?;
             }
@@ -119,8 +133,8 @@ impl Replica {
             let is_inside_another =
                 path::ancestors(at).any(|above| layout.fixtures.mount_points.contains_key(above));
             if !is_inside_another && layout.stamp(at).is_none_or(|stamp| stamp.shape != shape) {
-                remove_all(&place(at))?;
-                if is_directory { std::fs::create_dir(place(at))? } else { std::fs::write(place(at), "")? }
+                let place = clear(at).and_then(|()| layout.place(at))?;
+                if is_directory { std::fs::create_dir(place)? } else { std::fs::write(place, "")? }
             }
         }
         layout.close_up(&closed)?;
@@ -133,14 +147,17 @@ impl Replica {
     /// A file that a program has changed is left alone unless `is_forced`, since the program may be writing it.
     pub async fn push_through(&mut self, p: &Process, root: &Path, is_forced: bool) -> io::Result<()> {
         let view = p.fs().clone().privileged();
-        let mut wanted: Wanted = self.wanted(p, &view).await?;
+        let mut wanted = self.wanted(p, &view, true).await?;
         for (at, record) in &self.records {
             if matches!(record.source, Source::Item(_) | Source::Absent) && !wanted.contains_key(at) {
                 wanted.insert(at.clone(), view.item(at).await?.map_or(Want::Absent, Want::Item));
             }
         }
         let root = Dir::open_ambient_dir(root, cap_std::ambient_authority())?;
-        for (at, want) in wanted {
+        // On a read-write mount a moved file is one inode under two names until the old one is removed.
+        let (removals, others): (Vec<_>, Vec<_>) =
+            wanted.into_iter().partition(|(_, want)| matches!(want, Want::Absent));
+        for (at, want) in removals.into_iter().chain(others) {
             p.meter().tick(1).await;
             let record = self.records.get(&at);
             let (was, is_touched) = record.map_or((None, false), |it| (it.stamp, it.live.is_touched));
@@ -155,7 +172,17 @@ impl Replica {
                 continue;
             }
             // What a program has in the way, such as a directory that it may not write, waits for a later push.
-            if self.put(p, &view, (&at, &want), (&root, os_path(&at[1..])), true).await.is_ok() {
+            let is_put = self.put(p, &view, (&at, &want), (&root, os_path(&at[1..])), true).await.is_ok();
+            // The overlay has copied up the directories above it, and that is no change of a program's.
+            for above in path::ancestors(&at).filter(|above| !self.layout.is_mount_point(above)) {
+                if self.records.get(above).is_none_or(|record| record.stamp.is_none())
+                    && let Some(stamp) = self.layout.stamp(above).filter(|it| it.shape == Shape::Directory)
+                {
+                    self.records
+                        .insert(above.into(), Record::new(Want::Directory(stamp.mode).source(), Some(stamp)));
+                }
+            }
+            if is_put {
                 self.note(at, want);
             }
         }
@@ -194,7 +221,8 @@ impl Replica {
             matches!(want, Want::Item(item) if item.kind == Kind::File) && exposure != Exposure::Withheld;
         match found {
             Some(Shape::Directory) if want.directory_mode().is_some() => {}
-            Some(Shape::File) if is_file => {}
+            // Writing a file of the lower directory would first copy it, and it may be another by now.
+            Some(Shape::File) if is_file && self.layout.stamp(at).is_some() => {}
             // Its entries come later in the order, and one that a program has just made must stay.
             Some(Shape::Directory) => return self.remove_mounted_directory(at, dir, inner),
             Some(_) => dir.remove_file(inner)?,
@@ -240,7 +268,7 @@ impl Replica {
                 stamp.size = data.size();
             }
         }
-        record.live.is_unsettled = is_mounted;
+        record.live.is_unsettled = is_mounted && matches!(want, Want::Item(item) if item.data().is_some());
         record.live.is_touched = self.records.get(at).is_some_and(|old| old.live.is_touched);
         self.records.insert(at.into(), record);
         Ok(())

@@ -58,7 +58,7 @@ pub type Wanted = BTreeMap<Vec<u8>, Want>;
 
 impl Replica {
     /// The entries that the layers need. Every directory above one of them is among them.
-    pub(super) async fn wanted(&self, p: &Process, view: &View) -> io::Result<Wanted> {
+    pub(super) async fn wanted(&self, p: &Process, view: &View, is_mounted: bool) -> io::Result<Wanted> {
         let fixtures = &self.layout.fixtures;
         let is_covered =
             |at: &[u8]| fixtures.mount_points.contains_key(at) || fixtures.links.contains_key(at);
@@ -79,7 +79,7 @@ impl Replica {
             }
             wanted.extend(survey.withheld.iter().filter_map(shown).map(|at| (at, Want::Hidden)));
         }
-        for (at, item) in view.inventory(&self.mounts, &is_covered).await? {
+        for (at, item) in view.inventory(&self.mounts, is_mounted, &is_covered).await? {
             let want = item.map_or(Want::Absent, Want::Item);
             // A directory that could not be surveyed stays hidden, since showing it would show all the host has in it.
             let is_hidden = matches!(wanted.get(&at), Some(Want::Hidden));
@@ -99,7 +99,7 @@ impl Replica {
                 wanted.insert(above.into(), Want::Directory(0o755));
             }
         }
-        Ok(self.with_directories(wanted))
+        Ok(self.with_directories(wanted, is_mounted))
     }
 
     /// The mode of the host's directory at a path, if it has one there.
@@ -109,9 +109,9 @@ impl Replica {
         found.is_dir().then(|| found.mode() & 0o1777)
     }
 
-    /// Adds the directories that lead to each entry. Drops what lies beneath another kind of file, and each removal of
-    /// something that the host does not have.
-    fn with_directories(&self, all: Wanted) -> Wanted {
+    /// Adds the directories that lead to each entry. Drops what lies beneath another kind of file, and each whiteout
+    /// for something that the host does not have.
+    fn with_directories(&self, all: Wanted, is_mounted: bool) -> Wanted {
         let mut wanted = Wanted::new();
         for (at, want) in all {
             let is_known = |above: &&[u8]| wanted.contains_key(*above) || self.layout.is_mount_point(above);
@@ -125,7 +125,7 @@ impl Replica {
                 || layer.lower.as_ref().is_some_and(|lower| lower.symlink_metadata(inner).is_ok());
             if !is_in_directory
                 || self.layout.is_mount_point(&at)
-                || matches!(want, Want::Absent) && !is_on_host()
+                || matches!(want, Want::Absent) && !is_mounted && !is_on_host()
             {
                 continue;
             }

@@ -71,6 +71,8 @@ enum Record {
 pub struct Journal {
     records: Mutex<BTreeMap<Vec<u8>, Record>>,
     count: std::sync::atomic::AtomicU64,
+    /// How many directories the call's own commands have removed or moved on read-write mounts.
+    pub(crate) upheavals: std::sync::atomic::AtomicU64,
     budget: Arc<Budget>,
     /// The filesystem's epoch when the call started. The recorded inode numbers are valid only in that epoch.
     epoch: u64,
@@ -86,8 +88,9 @@ impl Journal {
     /// With `is_undoable`, the journal also records what others change meanwhile, which [`Journal::undo`] needs.
     pub fn open(fs: &Fs, is_undoable: bool) -> Arc<Self> {
         let mut state = fs.read();
-        let (records, count) = Default::default();
-        let journal = Arc::new(Self { records, count, budget: fs.budget().clone(), epoch: state.epoch });
+        let (records, count, upheavals) = Default::default();
+        let journal =
+            Arc::new(Self { records, count, upheavals, budget: fs.budget().clone(), epoch: state.epoch });
         state.calls.retain(|(journal, _)| journal.strong_count() > 0);
         state.calls.push((Arc::downgrade(&journal), is_undoable));
         state.spent.renew();
@@ -161,6 +164,16 @@ impl Journal {
 
     pub(crate) fn after_mounted_change(&self, path: &[u8], existed: bool, exists: bool) {
         self.note(path, Record::Mounted { existed, exists });
+    }
+
+    /// The paths on read-write mounts that the call has changed.
+    pub(crate) fn mounted_paths(&self) -> Vec<Vec<u8>> {
+        let records = lock(&self.records);
+        records
+            .iter()
+            .filter(|(_, record)| matches!(record, Record::Mounted { .. }))
+            .map(|(at, _)| at.clone())
+            .collect()
     }
 
     /// Forgets a path that the call itself made, so that scratch files cost nothing once removed. A path that

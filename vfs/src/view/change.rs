@@ -162,6 +162,7 @@ impl View {
                 if metadata.is_dir() { backend.remove_dir(inner) } else { backend.remove_file(inner) }
                     .await?;
                 self.changed_mounted(&path, true, false);
+                self.note_upheaval(metadata.is_dir());
             }
             _ => return Err(Errno::EBUSY),
         }

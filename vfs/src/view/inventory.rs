@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::hash::{BuildHasher, DefaultHasher, Hash, Hasher, RandomState};
 use std::io;
 use std::path::PathBuf;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, LazyLock};
 
 use super::View;
@@ -151,6 +152,18 @@ impl View {
         by_point.into_values().collect()
     }
 
+    /// A number that goes up when the call removes or moves a directory on a read-write mount. An overlay that has the
+    /// host's directory beneath it cannot be put right after that.
+    pub fn upheavals(&self) -> u64 {
+        self.caller.journal().map_or(0, |journal| journal.upheavals.load(Relaxed))
+    }
+
+    pub(super) fn note_upheaval(&self, is_dir: bool) {
+        if let Some(journal) = self.caller.journal().filter(|_| is_dir && !self.is_for_jail) {
+            journal.upheavals.fetch_add(1, Relaxed);
+        }
+    }
+
     /// Describes what is at a path, which is not followed if it is a link. Gives `None` if nothing is.
     pub async fn item(&self, at: &[u8]) -> Result<Option<Item>, Errno> {
         match self.resolve(at, Follow::Never).await.map(|found| found.node) {
@@ -166,10 +179,12 @@ impl View {
 
     /// Lists every file but the host's own in `overlaid`, and those beneath the paths that `is_skipped` picks.
     ///
+    /// With `is_mounted`, it also has what the call changed on a read-write mount, since an overlay does not notice that.
     /// Lazy directories are listed, and no file is loaded. One that fails to load is reported to the caller, and is empty.
     pub async fn inventory(
         &self,
         overlaid: &[HostMount],
+        is_mounted: bool,
         is_skipped: &(dyn Fn(&[u8]) -> bool + Sync),
     ) -> io::Result<Inventory> {
         self.fs.read_records()?;
@@ -199,6 +214,16 @@ impl View {
                 }
             }
             self.check_budget(inventory.len() * size_of::<(Vec<u8>, Item)>())?;
+        }
+        for at in
+            self.caller.journal().filter(|_| is_mounted).into_iter().flat_map(crate::Journal::mounted_paths)
+        {
+            if !inventory.contains_key(&at)
+                && overlaid.iter().any(|mount| path::strip(&at, &mount.at).is_some())
+            {
+                let item = self.item(&at).await?;
+                inventory.insert(at, item);
+            }
         }
         Ok(inventory)
     }

@@ -67,6 +67,7 @@ impl View {
             to.mount.backend.rename(&from.path, &to.path).await?;
             self.changed_mounted(&old, true, false);
             self.changed_mounted(&new, target.node.is_some(), true);
+            self.note_upheaval(moved.is_dir());
             for (old, new) in moves() {
                 self.changed_mounted(&old, true, false);
                 self.changed_mounted(&new, false, true);
