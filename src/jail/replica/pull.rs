@@ -247,6 +247,8 @@ impl Puller<'_> {
             if self.replica.protected.contains(&at) {
                 self.view.report_restriction(&at, Restriction::Change);
                 continue;
+            } else if is_directory && !item.is_backends && !self.replica.records.contains_key(&at) {
+                continue;
             } else if is_directory {
                 let names = self.view.read_dir(&at).await?;
                 if !is_emptied {

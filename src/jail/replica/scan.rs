@@ -84,6 +84,13 @@ pub struct Scan {
     pub is_cut_short: bool,
 }
 
+impl Layer {
+    fn is_opaque(&self, dir: &std::path::Path) -> bool {
+        self.lower.is_some()
+            && xattr::get(self.path.join(dir), OPAQUE).is_ok_and(|it| it.is_some_and(|it| it == b"y"))
+    }
+}
+
 impl Layout {
     /// Lists up to `most` entries. With `opens_up`, a directory whose mode forbids that is given another.
     pub(super) fn scan(&self, most: usize, opens_up: bool) -> Scan {
@@ -126,8 +133,7 @@ impl Layout {
                     set_mode(&layer.upper, os_path(&inner), stamp.mode | OPEN)?;
                     scan.opened.push((at.clone(), stamp.mode));
                 }
-                let opaque = || xattr::get(layer.path.join(os_path(&inner)), OPAQUE).ok().flatten();
-                stamp.is_opaque = layer.lower.is_some() && opaque().is_some_and(|value| value == b"y");
+                stamp.is_opaque = layer.is_opaque(os_path(&inner));
                 pending.push(inner);
             }
             scan.entries.insert(at, stamp);
@@ -150,6 +156,7 @@ impl Layout {
     /// What the entry for a path looks like now.
     pub(super) fn stamp(&self, at: &[u8]) -> Option<Stamp> {
         let (layer, inner) = self.locate(at);
-        layer.upper.symlink_metadata(inner).ok().as_ref().map(Stamp::of)
+        let stamp = Stamp::of(&layer.upper.symlink_metadata(inner).ok()?);
+        Some(Stamp { is_opaque: stamp.shape == Shape::Directory && layer.is_opaque(inner), ..stamp })
     }
 }
