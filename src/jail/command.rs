@@ -1,6 +1,5 @@
 //! A jailed program as a command of the sandbox: its streams, its signals, and what it is told afterwards.
 
-use std::collections::VecDeque;
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::ffi::OsStringExt;
@@ -11,16 +10,15 @@ use std::time::Duration;
 use bstr::ByteSlice;
 use futures_lite::future::or;
 use hermitsh_engines::quote;
-use hermitsh_kernel::{Disposition, Error, Process, Result, Signal, Status, lock, path};
+use hermitsh_kernel::{Disposition, Error, Process, Result, Signal, Status, lock};
 
-use super::replica::{Refusal, Replica, os_path};
+use super::hints::{self, Clues};
+use super::replica::{Refusal, os_path};
 use super::session::{Program, Session};
 use super::{Grant, Job};
 use crate::program::Streams;
-use crate::{BoxFuture, Kind, Notice, NoticeKind, Spec};
+use crate::{BoxFuture, Notice, NoticeKind, Spec};
 
-/// How much of the latest output is searched for the names of files that the program was not shown.
-const TAIL: usize = 32 << 10;
 /// How long a call whose script has ended waits for a job that it signalled, as with a final `kill $!`.
 const TIME_TO_DIE: Duration = Duration::from_secs(2);
 /// How many refused changes are named.
@@ -71,19 +69,7 @@ impl Jailed {
     }
 
     async fn run_jailed(&self, p: &Process, words: Vec<Vec<u8>>) -> Result<Status> {
-        for word in words.iter().take(64).filter(|word| !word.starts_with(b"/dev/")) {
-            if p.fs().look_up_now(word, true).is_some_and(|found| found.is_ok_and(|it| it.kind == Kind::Fifo))
-            {
-                let message = format!(
-                    "the named pipe {} joins jailed programs only to each other",
-                    quote::if_needed(word)
-                );
-                p.notice(
-                    Notice::new(NoticeKind::Inexact, message)
-                        .with_hint("to reach other commands, use < or >"),
-                );
-            }
-        }
+        hints::about_arguments(p, &words);
         let others: Vec<_> = p.fds().iter().map(|(fd, _)| *fd).filter(|&fd| fd > 2).collect();
         let had_company = !p.runs_alone();
         let starting = async {
@@ -110,12 +96,11 @@ impl Jailed {
         let (session, streams, program) =
             started.map_err(|error| self.failure(p, "could not start in a jail", &error))?;
 
-        let tail = Mutex::new(VecDeque::new());
+        let clues = Mutex::new(Clues::default());
         let watcher = |fd, bytes: &[u8]| -> BoxFuture<'_, ()> {
-            let mut tail = lock(&tail);
-            tail.extend(&bytes[bytes.len().saturating_sub(TAIL)..]);
-            let excess = tail.len().saturating_sub(TAIL);
-            tail.drain(..excess);
+            if fd > 0 {
+                lock(&clues).note_output(bytes);
+            }
             // Whoever is at the other end of a pipe may be telling of a file, or about to look for one.
             let (is_pipe, session) = (p.fd(fd).is_ok_and(|stream| stream.is_pipe()), &session);
             Box::pin(async move {
@@ -124,36 +109,18 @@ impl Jailed {
                 }
             })
         };
-        let mut hidden = Vec::new();
         let running = async {
             let (status, signal) = supervise(p, &session, program, had_company).await;
-            let mut has_foreign_files = false;
-            let look = |replica: &Replica| {
-                hidden.extend(replica.protected.iter().cloned());
-                has_foreign_files = replica.has_foreign_files();
-            };
-            let refusals = session.finish(p, look).await;
+            let refusals = session.finish(p, |replica| lock(&clues).note_files(replica)).await;
             p.meter().halt_if_stopped().await;
-            Ok((status, signal, refusals, has_foreign_files))
+            Ok((status, signal, refusals))
         };
-        let (status, signal, refusals, has_foreign_files) = streams.copy_until(p, &watcher, running).await?;
+        let (status, signal, refusals) = streams.copy_until(p, &watcher, running).await?;
 
-        let tail = Vec::from(std::mem::take(&mut *lock(&tail)));
-        for at in hidden.iter().filter(|at| tail.contains_str(path::basename(at))) {
-            // Asking leaves the notice.
-            p.fs().withholds(at).await;
-        }
-        if tail.contains_str("EXDEV") || tail.contains_str("nvalid cross-device link") {
-            let message = "a jailed program cannot rename a directory of the host, nor a file from one mount to another";
-            p.notice(Notice::new(NoticeKind::Inexact, message).with_hint("move it with mv, which copies"));
-        }
         let refusals = refusals.map_err(|error| self.failure(p, "wrote files that were not kept", &error))?;
         let status = Status(status.map_err(|error| self.failure(p, "could not run in the jail", &error))?);
-        if has_foreign_files && !status.is_success() {
-            let message =
-                "jailed programs cannot change the files of a mount that have another owner or group";
-            p.notice(Notice::new(NoticeKind::Inexact, message).with_hint("on the host, chown -R them"));
-        }
+        let clues = std::mem::take(&mut *lock(&clues));
+        clues.explain(p, status).await;
         let is_refused = self.report(p, &refusals).await;
         if let Some(signal) = signal.filter(|signal| 128 + signal.number() == status.0) {
             let _ = p.kill(p.pid(), Some(signal)).await;

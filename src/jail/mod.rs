@@ -8,6 +8,7 @@
 mod bubblewrap;
 mod cache;
 mod command;
+mod hints;
 mod pages;
 mod replica;
 mod runner;

@@ -91,8 +91,8 @@ fn check(seed: u64, access: &str) {
 #[test]
 #[ignore = "needs a jail"]
 fn the_jail_and_the_sandbox_see_what_real_bash_would() {
-    let seeds = std::env::var("SEEDS").map_or(2, |seeds| seeds.parse().unwrap());
-    for seed in 0..seeds {
+    let seeds = std::env::var("SEEDS").map_or(3, |seeds| seeds.parse().unwrap());
+    for seed in (0..seeds).rev() {
         check(seed, "root");
         check(seed, ["memory", "rw"][seed as usize % 2]);
     }

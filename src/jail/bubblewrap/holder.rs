@@ -73,6 +73,10 @@ pub fn child_pid(status: &mut impl BufRead) -> Option<u32> {
     serde_json::from_str::<serde_json::Value>(&line).ok()?["child-pid"].as_u64()?.try_into().ok()
 }
 
+fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
 fn unsupported(reason: impl Into<String>) -> io::Error {
     io::Error::new(io::ErrorKind::Unsupported, reason.into())
 }
@@ -184,6 +188,9 @@ impl Holder {
                 .add("--size", &[&job.limits.memory.max(4096).to_string()])
                 .add("--tmpfs", &[&shared_memory]);
             Self::mount(runner, &job.workspace, (&top, &empty), &mut options);
+            if is_root() {
+                options.flags("--cap-add CAP_SYS_ADMIN --setenv PATH /usr/bin:/bin");
+            }
             match Self::spawn(&tools[0], options) {
                 Ok((pid, stdin)) => {
                     let workspace = Arc::downgrade(&job.workspace);
@@ -243,7 +250,10 @@ impl Holder {
         let ((input, stdin), (mut output, stdout), (status, report)) =
             (io::pipe()?, io::pipe()?, io::pipe()?);
         let mut command = Command::new(bwrap);
-        command.args(["--args", "3", "--json-status-fd", "4", "/bin/sh", "-c", "printf '\\0'; read -r line"]);
+        // Root's programs own the host's devices even with no privilege, and could change the mode of /dev/null.
+        let guard = if is_root() { "mount -n -o remount,bind,ro /dev && " } else { "" };
+        let script = format!("{guard}printf '\\0' && read -r line");
+        command.args(["--args", "3", "--json-status-fd", "4", "/bin/sh", "-c", &script]);
         command
             .env_clear()
             .current_dir("/")

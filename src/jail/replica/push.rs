@@ -223,8 +223,7 @@ impl Replica {
             Some(Shape::Directory) if want.directory_mode().is_some() => {}
             // Writing a file of the lower directory would first copy it, and it may be another by now.
             Some(Shape::File) if is_file && self.layout.stamp(at).is_some() => {}
-            // Its entries come later in the order, and one that a program has just made must stay.
-            Some(Shape::Directory) => return self.remove_mounted_directory(at, dir, inner),
+            Some(Shape::Directory) => self.remove_mounted_directory(at, dir, inner)?,
             Some(_) => dir.remove_file(inner)?,
             None => {}
         }
@@ -287,7 +286,6 @@ impl Replica {
         }
         dir.remove_dir_all(inner)?;
         self.records.retain(|other, _| path::strip(other, at).is_none());
-        self.records.insert(at.into(), Record::new(Source::Absent, self.layout.stamp(at)));
         Ok(())
     }
 

@@ -9,8 +9,8 @@ use hermitsh_engines::quote;
 use hermitsh_kernel::{Notice, NoticeKind, OpenOptions, path};
 use hermitsh_vfs::{Attributes, Data, Item, Opened};
 
-use super::pull::Puller;
-use super::scan::Stamp;
+use super::Puller;
+use crate::jail::replica::scan::Stamp;
 
 /// A larger file is not merged.
 const LARGEST: u64 = 16 << 20;
