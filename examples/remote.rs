@@ -26,7 +26,7 @@ const UNPACK: &str = r#"dir=$(mktemp -d) && mkdir "$dir/root" && tar -xpf - --no
 /// The program gets a process group of its own. The outer shell turns a signal into a status, without a word about it.
 const RUN: &str = r#"
 exec 3>&2 2>/dev/null
-(exec setsid sh -c 'echo $$ > "$1/pid"; top=$1/root; cd "$top$2" && umask "$3" && shift 3 &&
+(exec setsid sh -c 'echo $$ > "$1/pid"; top=$1/root; cd "$top$2" && umask "$3" && trap "" 0 $4 && shift 4 &&
   exec env -i PATH="$PATH" HOME="$top/home/user" TMPDIR="$top/tmp" "$@"' sh "$@" 2>&3 3>&-)
 exit $?"#;
 const SIGNAL: &str =
@@ -79,7 +79,8 @@ impl Runner for Remote {
         tar.args(["-cf", "-", "--format=posix", "-C"]).arg(&job.workspace.root).arg(".");
         let dir = OsString::from_vec(pipe(&mut tar, &mut self.shell(UNPACK, &[]))?);
 
-        let mut words = vec![dir.clone(), job.cwd.into(), format!("{:o}", job.umask).into()];
+        let ignored = job.ignored_signals.iter().map(u8::to_string).collect::<Vec<_>>().join(" ");
+        let mut words = vec![dir.clone(), job.cwd.into(), format!("{:o}", job.umask).into(), ignored.into()];
         let variables = job.env.into_iter().filter(|(name, _)| !LOCAL.iter().any(|local| name == local));
         words.extend(variables.map(|(name, value)| [name, value].join(OsStr::new("="))));
         // env would take a program with `=` in its name for a variable.

@@ -44,17 +44,23 @@ impl hermitsh_kernel::Command for Jailed {
     }
 
     fn run<'a>(&'a self, p: &'a mut Process, words: Vec<Vec<u8>>) -> BoxFuture<'a, Result<Status>> {
-        Box::pin(self.run_jailed(p, words))
+        Box::pin(async {
+            p.catch_stop(true);
+            let status = self.run_jailed(p, words).await;
+            p.catch_stop(false);
+            status
+        })
     }
 }
 
-/// The signals that a process can pass on: those that it can catch and does not ignore.
-fn passable(p: &Process) -> Vec<Signal> {
-    let can_pass = |&signal: &Signal| {
-        ![Signal::KILL, Signal::STOP, Signal::CHLD].contains(&signal)
-            && p.disposition(signal) == Disposition::Default
-    };
-    Signal::all().filter(can_pass).collect()
+/// The signals that a process catches in order to pass them on, each with what it does otherwise. An ignored one is among
+/// them, since the program may set a handler of its own.
+fn passable(p: &Process) -> Vec<(Signal, Disposition)> {
+    let signals = Signal::all().filter(|signal| ![Signal::KILL, Signal::STOP, Signal::CHLD].contains(signal));
+    signals
+        .map(|signal| (signal, p.disposition(signal)))
+        .filter(|(_, it)| *it != Disposition::Catch)
+        .collect()
 }
 
 impl Jailed {
@@ -83,6 +89,9 @@ impl Jailed {
                 cwd,
                 env: p.env().iter().map(|(name, value)| (os(name), os(value))).collect(),
                 umask: p.fs().umask(),
+                ignored_signals: (passable(p).into_iter())
+                    .filter_map(|(signal, it)| (it == Disposition::Ignore).then_some(signal.number()))
+                    .collect(),
                 descriptors,
                 workspace,
                 limits: p.limits().clone(),
@@ -153,14 +162,14 @@ async fn supervise(
     mut had_company: bool,
 ) -> (io::Result<u8>, Option<Signal>) {
     let (signals, mut last, dying_until) = (passable(p), None, Mutex::new(Duration::MAX));
-    signals.iter().for_each(|&signal| p.set_disposition(signal, Disposition::Catch));
+    signals.iter().for_each(|&(signal, _)| p.set_disposition(signal, Disposition::Catch));
     let passing = async {
         loop {
             p.signalled().await;
             // A pipe that lost its reader is closed, and the program then gets a signal of its own.
             if let Some(signal) = p.take_signal().filter(|&signal| signal != Signal::PIPE) {
                 program.running.signal(signal.number(), p.was_for_group(signal));
-                if signal.is_fatal() {
+                if signal.is_fatal() && signals.contains(&(signal, Disposition::Default)) {
                     (last, *lock(&dying_until)) = (Some(signal), p.monotonic() + TIME_TO_DIE);
                     p.outlive_script(true);
                 }
@@ -189,7 +198,7 @@ async fn supervise(
         }
     };
     let status = or(or(program.wait(), passing), or(measuring, syncing)).await;
-    signals.iter().for_each(|&signal| p.set_disposition(signal, Disposition::Default));
+    signals.iter().for_each(|&(signal, before)| p.set_disposition(signal, before));
     while p.take_signal().is_some() {}
     (status, last)
 }

@@ -65,6 +65,8 @@ pub struct Job {
     pub env: Vec<(OsString, OsString)>,
     /// The script's umask.
     pub umask: u32,
+    /// The numbers of the signals that the program starts by ignoring, as after `nohup`.
+    pub ignored_signals: Vec<u8>,
     /// Pipes for the program's descriptors, by number. The first three are 0, 1 and 2.
     pub descriptors: Vec<(u32, OwnedFd)>,
     /// The sandbox's files.

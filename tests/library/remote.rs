@@ -59,7 +59,7 @@ fn statuses_and_signals_arrive() {
     let sandbox = builder(&machine, WORKING).build().unwrap();
     let script = "rsh -c 'exit 3'; echo $?; rsh -c 'kill $$'; echo $?
                   mkfifo /tmp/up; rsh -c 'echo so far > f; echo; exec sleep 600' > /tmp/up &
-                  read < /tmp/up; kill $!; wait $!; echo $?; cat f";
+                  read < /tmp/up; kill -INT $!; sleep 0.2; kill $!; wait $!; echo $?; cat f";
     assert_eq!(stdout(&sandbox, script), "3\n143\n143\nso far\n");
     assert_eq!(fs::read_dir(machine.path()).unwrap().count(), 0);
 }

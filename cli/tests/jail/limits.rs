@@ -52,3 +52,12 @@ fn disk() {
 fn output() {
     assert_ends("--max-output 64K", "yes", "output");
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn the_children_of_a_stopped_job_are_still_counted() {
+    let script =
+        "mkfifo /tmp/up; jsh -c '(echo; sleep 0.3; x=$(yes | head -c 128M); sleep 600); :' > /tmp/up &
+                  read < /tmp/up; kill -STOP $!; sleep 600";
+    assert_eq!(Project::new("").result("--max-memory 64M", script)["limit"], "memory");
+}

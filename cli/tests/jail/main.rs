@@ -79,7 +79,9 @@ impl Project {
 
     /// Real bash, ready to run a script in the root.
     fn bash(&self, script: &str) -> Command {
-        let mut bash = Command::new("/bin/bash");
+        // Whatever started the tests may be ignoring some signals.
+        let mut bash = Command::new("/usr/bin/env");
+        bash.args(["--default-signal", "/bin/bash"]);
         bash.args(["-ec", script, "bash"]).current_dir(self.path("root")).stdin(Stdio::null()).env_clear();
         let places = [("TOP", ""), ("H", "hermitsh"), ("HOME", "home"), ("XDG_CACHE_HOME", "cache")];
         bash.envs(places.map(|(variable, name)| (variable, self.path(name))));
@@ -143,13 +145,18 @@ impl Project {
         self.real(LISTING)
     }
 
-    /// The command lines of the processes in this project's jails, bubblewrap's included. Their mounts give them away.
-    fn processes(&self) -> Vec<String> {
+    /// One file in `/proc` of each process in this project's jails, bubblewrap's included. Their mounts give them away.
+    fn process_files(&self, name: &str) -> Vec<String> {
         let top = self.top.path().to_str().unwrap();
         let all = fs::read_dir("/proc").unwrap().flatten().map(|entry| entry.path());
         all.filter(|dir| fs::read_to_string(dir.join("mountinfo")).is_ok_and(|mounts| mounts.contains(top)))
-            .filter_map(|dir| Some(fs::read_to_string(dir.join("cmdline")).ok()?.replace('\0', " ")))
+            .filter_map(|dir| fs::read_to_string(dir.join(name)).ok())
             .collect()
+    }
+
+    /// The command lines of those processes.
+    fn processes(&self) -> Vec<String> {
+        self.process_files("cmdline").iter().map(|line| line.replace('\0', " ")).collect()
     }
 
     /// How many jailed processes are `sleep`.

@@ -1,5 +1,6 @@
 //! A jailed program is an ordinary process: its streams, its status and its signals. None outlives its call.
 
+use std::io::Write;
 use std::process::Stdio;
 
 use rustix::process::{Pid, Signal, kill_process};
@@ -107,6 +108,42 @@ fn it_gets_signals() {
         ),
         ("jsh -c 'sleep 600' & kill $!; wait $!; echo $?", "143\n"),
     ]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap and python3"]
+fn it_ignores_the_signals_that_the_script_does_until_it_sets_a_handler() {
+    let handler =
+        r#"exec /usr/bin/python3 -uc "import signal as s; s.signal(2, s.SIG_DFL); print(); s.pause()""#;
+    check(&[
+        ("nohup jsh -c 'kill -HUP $$; echo alive'; jsh -c 'kill -HUP $$'; echo $?", "alive\n129\n"),
+        // As in bash, a job ignores INT.
+        (
+            &format!("{START}; start 'echo; sleep 600'; kill -INT $!; sleep 0.1; kill $!; wait $!; echo $?"),
+            "143\n",
+        ),
+        (&format!("{START}; start '{handler}'; kill -INT $!; wait $!; echo $?"), "130\n"),
+    ]);
+    let under_nohup = r#"trap '' HUP; j -c 'timeout -s HUP 0.3 jsh -c "exec sleep 600"; echo $?'"#;
+    assert_eq!(Project::new("").real(under_nohup), "124\n");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn it_can_be_stopped_and_continued() {
+    let project = Project::new("");
+    let script = format!(
+        "{START}; start 'echo; exec sleep 600'; kill -STOP $!; read; kill -CONT $!; read; kill $!; wait $!"
+    );
+    let mut hermitsh = project.hermitsh("--jail jsh=/bin/sh", &script);
+    let mut hermitsh = hermitsh.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+    for state in ["(stopped)", "(sleeping)"] {
+        eventually(state, || {
+            project.process_files("status").iter().any(|it| it.contains("\tsleep\n") && it.contains(state))
+        });
+        writeln!(hermitsh.stdin.as_ref().unwrap()).unwrap();
+    }
+    assert_eq!(hermitsh.wait().unwrap().code(), Some(143));
 }
 
 #[test]

@@ -110,6 +110,8 @@ pub(crate) struct Control {
     pub pending_for_group: AtomicU64,
     /// Whether the call waits for this process after the script has ended.
     pub awaited: AtomicBool,
+    /// Whether it catches even STOP, to pass it on to a real program.
+    pub catches_stop: AtomicBool,
     pub details: Mutex<Details>,
     /// The number of the signal that killed the process, or 0.
     killed: AtomicU8,
@@ -159,6 +161,7 @@ impl Control {
             pending: 0.into(),
             pending_for_group: 0.into(),
             awaited: false.into(),
+            catches_stop: false.into(),
             details: Mutex::new(details),
             killed: 0.into(),
             stopped: false.into(),
@@ -207,6 +210,7 @@ impl Control {
 
     pub fn disposition(&self, signal: Signal) -> Disposition {
         match signal {
+            Signal::STOP if self.catches_stop.load(Relaxed) => Disposition::Catch,
             Signal::KILL | Signal::STOP => Disposition::Default,
             _ if self.caught.load(Relaxed) & signal.bit() != 0 => Disposition::Catch,
             _ if self.ignored.load(Relaxed) & signal.bit() != 0 => Disposition::Ignore,
@@ -217,6 +221,7 @@ impl Control {
     pub fn deliver(&self, signal: Signal) {
         if signal == Signal::CONT {
             self.stopped.store(false, Relaxed);
+            self.pending.fetch_and(!Signal::STOP.bit(), Relaxed);
         }
         match self.disposition(signal) {
             Disposition::Catch => drop(self.pending.fetch_or(signal.bit(), Relaxed)),

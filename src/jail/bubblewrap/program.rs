@@ -8,7 +8,7 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{Child, Command};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, LazyLock, Mutex};
 use std::time::{Duration, Instant};
 
 use command_fds::FdMapping;
@@ -21,7 +21,8 @@ use super::{Bubblewrap, filter, usage};
 use crate::jail::{Job, Running, Usage};
 
 /// Sets what only a process can set for itself. If memory runs out, the kernel should kill the jail and nothing else.
-const PRELUDE: &str = r#"umask "$0"; { echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null; exec "$@""#;
+const PRELUDE: &str =
+    r#"umask "$0"; trap '' 0 $1; shift; { echo 1000 >/proc/self/oom_score_adj; } 2>/dev/null; exec "$@""#;
 /// How many threads the programs may have beyond one for each process that the limit allows.
 pub const SPARE_THREADS: usize = 4096;
 /// Bubblewrap takes 9,000 words at most, its own options included.
@@ -55,6 +56,25 @@ impl Bubblewrap {
     }
 }
 
+/// The host's shell, which should not inherit the signals that this process ignores, as it does under `nohup` or `&`.
+///
+/// A shell cannot take those back itself. GNU's env can, but costs a start, so it is used only where there are any.
+fn shell() -> Command {
+    static CAN_RESET: LazyLock<bool> =
+        LazyLock::new(|| resetting().args(["-c", ":"]).output().is_ok_and(|it| it.status.success()));
+    fn resetting() -> Command {
+        let mut env = Command::new("/usr/bin/env");
+        env.args(["--default-signal", "/bin/sh"]).env_clear();
+        env
+    }
+    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    // Rust ignores PIPE, and resets it in a child. The C library keeps the two signals after 31 for itself.
+    let matters = ignored.unwrap_or(0) & 0x7fff_ffff & !(1 << (libc::SIGPIPE - 1)) != 0;
+    if matters && *CAN_RESET { resetting() } else { Command::new("/bin/sh") }
+}
+
 /// The words that make bubblewrap run a program. Too many are quoted into a few, for a shell in the jail to take apart.
 fn words(program: OsString, args: Vec<OsString>) -> Vec<OsString> {
     let words = [program].into_iter().chain(args);
@@ -69,7 +89,7 @@ fn words(program: OsString, args: Vec<OsString>) -> Vec<OsString> {
 
 impl Program {
     pub fn start(runner: &Bubblewrap, holder: Arc<Holder>, job: Job) -> io::Result<Self> {
-        let Job { program, args, cwd, env, umask, descriptors, workspace, limits } = job;
+        let Job { program, args, cwd, env, umask, ignored_signals, descriptors, workspace, limits } = job;
         let (top, user) = (&holder.top, USER_ID.to_string());
         let mut options = Options::default();
         options.flags("--unshare-user --disable-userns --unshare-pid --unshare-uts --unshare-cgroup-try");
@@ -98,8 +118,9 @@ impl Program {
         // Polling finds out soon enough that a limit is passed. These two stop what would do harm before then.
         let file_size = at_most(Resource::Fsize, limits.disk.saturating_add(1 << 20).min(i64::MAX as u64));
         let [bwrap, nsenter, prlimit] = &holder.tools;
-        let mut command = Command::new("/bin/sh");
-        command.args(["-c", PRELUDE, &format!("{umask:o}")]);
+        let ignored: Vec<_> = ignored_signals.iter().map(u8::to_string).collect();
+        let mut command = shell();
+        command.args(["-c", PRELUDE, &format!("{umask:o}"), &ignored.join(" ")]);
         command.arg(prlimit).args([
             format!("--nproc={tasks}"),
             format!("--fsize={file_size}"),
