@@ -5,11 +5,12 @@
 //! cargo run --features jail --example remote -- npm 'npm test' docker exec -i node sh -c
 //! ```
 //!
-//! The words after the script are the *transport*: a command that runs its last argument in a POSIX shell over there. Both
-//! sides need GNU tar, and the other side needs `setsid`. That machine is all that confines the program.
+//! The words after the script are the *transport*: a command that runs its last argument in a POSIX shell over there.
+//! Both sides need GNU tar, and the other side needs `setsid`. That machine is all that confines the program.
 //!
-//! To stay short, this sends every file both ways for each program, and passes only the three standard streams. The files
-//! lie in a temporary directory there, so a program must name them by relative paths, or through `HOME` and `TMPDIR`.
+//! To stay short, this sends every file both ways for each program, and passes only the three standard streams. The
+//! files lie in a temporary directory there, so a program must name them by relative paths, or through `HOME` and
+//! `TMPDIR`.
 #![allow(clippy::print_stdout, clippy::print_stderr, clippy::disallowed_methods, clippy::disallowed_types)]
 
 use std::ffi::{OsStr, OsString};
@@ -44,7 +45,8 @@ const LOCAL: [&str; 4] = ["PATH", "HOME", "TMPDIR", "PWD"];
 pub struct Remote(pub OsString, pub Vec<OsString>);
 
 impl Remote {
-    /// The command that runs `script` over there, with `words` as `$1` and on. Each is quoted, so none is taken for code.
+    /// The command that runs `script` over there, with `words` as `$1` and on. Each is quoted, so none is taken for
+    /// code.
     fn shell(&self, script: &str, words: &[&OsStr]) -> Command {
         let mut line = b"set --".to_vec();
         for word in words {

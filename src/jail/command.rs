@@ -53,8 +53,8 @@ impl hermitsh_kernel::Command for Jailed {
     }
 }
 
-/// The signals that a process catches in order to pass them on, each with what it does otherwise. An ignored one is among
-/// them, since the program may set a handler of its own.
+/// The signals that a process catches in order to pass them on, each with what it does otherwise. An ignored one is
+/// among them, since the program may set a handler of its own.
 fn passable(p: &Process) -> Vec<(Signal, Disposition)> {
     let signals = Signal::all().filter(|signal| ![Signal::KILL, Signal::STOP, Signal::CHLD].contains(signal));
     signals

@@ -91,7 +91,7 @@ fn lazy_files_are_seen_and_load_once() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn a_lazy_file_that_fails_to_load_is_reported_and_not_lost() {
-    let broken = Entry::lazy_file_sync(|| Err::<&str, _>(io::Error::other("the store is down").into()));
+    let broken = Entry::lazy_file_sync(|| Err::<&str, _>(io::Error::other("the store is down")));
     let sandbox = builder().entry("broken", broken).file("f", "fine\n").build().unwrap();
     let output = sandbox.exec("jsh -c 'cat f; cat broken'; echo $?; ls").blocking();
     assert_eq!((&*output.stdout_text(), output.changes.len()), ("fine\n1\nbroken\nf\n", 0));

@@ -1,5 +1,5 @@
-//! Each limit ends a jailed program, keeps what it had written and leaves nothing running. The command line has no option
-//! for the limit on processes, so the library's tests have that one.
+//! Each limit ends a jailed program, keeps what it had written and leaves nothing running. The command line has no
+//! option for the limit on processes, so the library's tests have that one.
 
 use crate::Project;
 

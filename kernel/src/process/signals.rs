@@ -38,7 +38,8 @@ impl Process {
         }
     }
 
-    /// Sets whether this process catches STOP. One that stands for a real program must go on holding that to the limits.
+    /// Sets whether this process catches STOP. One that stands for a real program must go on holding that to the
+    /// limits.
     pub fn catch_stop(&self, on: bool) {
         self.meter.0.catches_stop.store(on, Relaxed);
     }

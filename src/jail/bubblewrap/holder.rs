@@ -1,7 +1,7 @@
 //! The holder: a bubblewrap that mounts a workspace and then only waits, so that programs can join its namespaces.
 //!
-//! It sees the host read-only, and no jailed program can reach it. It ends when its standard input closes, which happens
-//! even if this process is killed.
+//! It sees the host read-only, and no jailed program can reach it. It ends when its standard input closes, which
+//! happens even if this process is killed.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
@@ -182,7 +182,8 @@ impl Holder {
                 "--unshare-user --uid 0 --gid 0 --unshare-net --unshare-pid --unshare-ipc --new-session",
             );
             options.flags("--die-with-parent --ro-bind / / --dev-bind /dev /dev --proc /proc");
-            // The kernel lets a program's bubblewrap mount /proc only where one with nothing covered is mounted already.
+            // The kernel lets a program's bubblewrap mount /proc only where one with nothing covered is mounted
+            // already.
             options.add("--bind", &[&"/proc", &proc]);
             options
                 .add("--size", &[&job.limits.memory.max(4096).to_string()])

@@ -1,8 +1,9 @@
 //! The runner that confines the host's own programs with bubblewrap.
 //!
-//! It takes two bubblewraps. The [`holder`] mounts a workspace and makes a network, once for all the programs that share
-//! them. Each [`program`] enters the holder's namespaces, where a second bubblewrap makes those mounts its whole
-//! filesystem, gives it processes of its own and drops every privilege. When the holder ends, the kernel kills them all.
+//! It takes two bubblewraps. The [`holder`] mounts a workspace and makes a network, once for all the programs that
+//! share them. Each [`program`] enters the holder's namespaces, where a second bubblewrap makes those mounts its whole
+//! filesystem, gives it processes of its own and drops every privilege. When the holder ends, the kernel kills them
+//! all.
 
 #[cfg(target_os = "linux")]
 mod filter;

@@ -32,7 +32,8 @@ pub struct Program {
     holder: Arc<Holder>,
     /// The outer process, and the pipe on which bubblewrap reports.
     child: Mutex<(Child, BufReader<PipeReader>)>,
-    /// The first process of the program's namespace: its directory in the holder's `/proc`, and a handle that signals it.
+    /// The first process of the program's namespace: its directory in the holder's `/proc`, and a handle that signals
+    /// it.
     init: Option<(PathBuf, File)>,
     is_killed: AtomicBool,
 }
