@@ -133,11 +133,11 @@ fn it_ignores_the_signals_that_the_script_does_until_it_sets_a_handler() {
 fn it_can_be_stopped_and_continued() {
     let project = Project::new("");
     let script = format!(
-        "{START}; start 'echo; exec sleep 600'; kill -STOP $!; read; kill -CONT $!; read; kill $!; wait $!"
+        "{START}; start 'echo; exec sleep 600'; read; kill -STOP $!; read; kill -CONT $!; read; kill $!; wait $!"
     );
     let mut hermitsh = project.hermitsh("--jail jsh=/bin/sh", &script);
     let mut hermitsh = hermitsh.stdin(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
-    for state in ["(stopped)", "(sleeping)"] {
+    for state in ["(sleeping)", "(stopped)", "(sleeping)"] {
         eventually(state, || {
             project.process_files("status").iter().any(|it| it.contains("\tsleep\n") && it.contains(state))
         });
