@@ -148,6 +148,16 @@ fn it_can_be_stopped_and_continued() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
+fn a_signal_ends_it_quietly_at_any_moment_of_its_start() {
+    let script = "for ms in {001..060}; do jsh -c 'exec sleep 600' & sleep 0.$ms; kill $!; wait $!; echo $?; done | uniq";
+    let project = Project::new("");
+    let result = project.result("", script);
+    assert!(result["stdout"] == "143\n" && result["notices"] == serde_json::json!([]), "{result}");
+    project.assert_nothing_runs();
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
 fn it_obeys_timeout() {
     // The time must not run out before a trap is set, however slow the machine. So those that have one end it early.
     let early = |options: &str, script: &str| {

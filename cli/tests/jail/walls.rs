@@ -198,7 +198,7 @@ fn no_process_of_the_host_is_seen_or_signalled() {
 #[ignore = "needs bubblewrap"]
 fn descriptors_and_variables_of_hermitsh_are_not_passed_on() {
     let project = Project::new("echo SECRET > $TOP/outside");
-    let script = "jsh -c 'cat <&3; cat <&7; echo x >&8; cat /proc/*/fd/[37] /proc/*/fd/40/outside; env; cat /proc/*/environ; echo end' 9< /dev/null";
+    let script = "jsh -c 'cat <&3; cat <&7; echo x >&8; cat /proc/*/fd/[37] /proc/*/fd/40/outside; env; cat /proc/*/environ; echo end' 2>&1 9< /dev/null";
     let output = project.real(&format!(
         "TOKEN=SECRET j -c \"{script}\" 3< $TOP/outside 7< $TOP/outside 8>> $TOP/outside 40< $TOP"
     ));

@@ -185,7 +185,7 @@ impl Program {
 impl Running for Program {
     fn wait(&self) -> io::Result<u8> {
         let (child, status) = &mut *lock(&self.child);
-        child.wait()?;
+        let outer = child.wait()?.code();
         let start = Instant::now();
         while self.is_alive() && start.elapsed() < Duration::from_secs(5) {
             self.init.iter().for_each(|(_, handle)| _ = pidfd_send_signal(handle, Signal::KILL));
@@ -194,7 +194,9 @@ impl Running for Program {
         let mut report = String::new();
         status.read_to_string(&mut report)?;
         let code = |line| serde_json::from_str::<serde_json::Value>(line).ok()?["exit-code"].as_u64();
-        match report.lines().find_map(code) {
+        // Bubblewrap reports no status if a signal came just before the program could start, but it ends with one.
+        let of_signal = outer.filter(|&code| code > 128).map(|code| code as u64);
+        match report.lines().find_map(code).or(of_signal) {
             Some(code) => Ok(code as u8),
             None if self.is_killed.load(Relaxed) => Ok(128 + 9),
             None => Err(io::Error::other("bubblewrap could not start it, and said why on standard error")),
