@@ -212,17 +212,19 @@ impl Session {
             (async_channel::bounded(1), async_channel::bounded(1));
         let (confirm, confirmed) = async_channel::bounded(1);
         (state.replica.is_whole, state.replica.is_pulled) = (false, false);
+        // If the command is killed now, the session ends while the runner is still at work in the replica.
+        let in_use = state.replica.lock.clone();
         std::thread::Builder::new().name("jailed program".into()).spawn(move || {
             let running = runner.start(job).map(Arc::<dyn Running>::from);
-            let own = running.as_ref().ok().cloned();
+            let own = running.as_ref().ok().cloned().zip(Some(in_use));
             let _ = report_start.send_blocking(running);
-            let Some(running) = own else { return };
+            let Some((running, in_use)) = own else { return };
             // The command may have been killed while this started it.
             if confirmed.recv_blocking().is_err() {
                 running.signal(9, true);
             }
             let status = running.wait();
-            drop(running);
+            drop((running, in_use));
             let _ = report_exit.send_blocking(status);
         })?;
         let running = started.recv().await.map_err(|_| io::Error::other("its runner panicked"))??;

@@ -162,7 +162,8 @@ pub struct Replica {
     /// Whether all that programs wrote has been pulled.
     pub is_pulled: bool,
     dir: PathBuf,
-    _lock: File,
+    /// No other session takes the directory while anything holds this.
+    pub lock: Arc<File>,
     _shelf: Arc<Shelf>,
 }
 
@@ -238,7 +239,7 @@ impl Replica {
             is_whole: false,
             is_pulled: true,
             dir,
-            _lock: lock,
+            lock: Arc::new(lock),
             _shelf: shelf,
         })
     }
