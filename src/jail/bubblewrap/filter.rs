@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::io;
 
+use nix::libc;
 use seccompiler::{
     BpfProgram, SeccompAction, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompFilter, SeccompRule,
 };

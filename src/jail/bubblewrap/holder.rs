@@ -3,75 +3,20 @@
 //! It sees the host read-only, and no jailed program can reach it. It ends when its standard input closes, which
 //! happens even if this process is killed.
 
-use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, PipeWriter, Read, Seek, Write};
-use std::os::fd::OwnedFd;
-use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
+use std::ffi::OsString;
+use std::fs;
+use std::io::{self, BufRead, BufReader, PipeWriter, Read};
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
 
-use command_fds::{CommandFdExt, FdMapping};
-
 use super::Bubblewrap;
+use super::launch::{self, Options};
 use crate::jail::cache::make_private;
 use crate::jail::{Job, Workspace};
 
 /// How long to wait for the kernel to let go of an overlay that an earlier holder had mounted.
 const LONGEST_BUSY: Duration = Duration::from_secs(20);
-
-/// Options for bubblewrap, which it reads from a file so that nothing has to fit on a command line.
-#[derive(Default)]
-pub struct Options(Vec<u8>);
-
-impl Options {
-    pub fn add(&mut self, option: &str, values: &[&dyn AsRef<OsStr>]) -> &mut Self {
-        for word in [OsStr::new(option)].into_iter().chain(values.iter().map(|value| value.as_ref())) {
-            // A NUL would start another option. No program could be given one anyway.
-            self.0.extend(word.as_bytes().iter().take_while(|&&byte| byte != 0).chain(b"\0"));
-        }
-        self
-    }
-
-    pub fn flags(&mut self, words: &str) -> &mut Self {
-        words.split(' ').fold(self, |options, word| options.add(word, &[]))
-    }
-
-    pub fn into_file(self) -> io::Result<OwnedFd> {
-        in_memory(&self.0)
-    }
-}
-
-/// A file that holds these bytes, open at its start.
-pub fn in_memory(bytes: &[u8]) -> io::Result<OwnedFd> {
-    let mut file = File::from(rustix::fs::memfd_create("hermitsh", rustix::fs::MemfdFlags::CLOEXEC)?);
-    file.write_all(bytes).and_then(|()| file.rewind()).map(|()| file.into())
-}
-
-/// Gives a command these descriptors, and none of those that this process inherited without close-on-exec.
-pub fn pass_only(command: &mut Command, mut passed: Vec<FdMapping>) -> io::Result<()> {
-    for entry in fs::read_dir("/proc/self/fdinfo")?.flatten() {
-        let fd = entry.file_name().to_str().and_then(|name| name.parse().ok());
-        let Some(fd) = fd.filter(|&fd| fd > 2 && passed.iter().all(|it| it.child_fd != fd)) else { continue };
-        let info = fs::read_to_string(entry.path()).unwrap_or_default();
-        let flags =
-            info.lines().find_map(|line| u32::from_str_radix(line.strip_prefix("flags:")?.trim(), 8).ok());
-        if flags.is_some_and(|flags| flags & rustix::fs::OFlags::CLOEXEC.bits() == 0) {
-            passed.push(FdMapping { parent_fd: File::open("/dev/null")?.into(), child_fd: fd });
-        }
-    }
-    command.fd_mappings(passed).map(drop).map_err(io::Error::other)
-}
-
-/// The number that bubblewrap reports for the first process in its new namespaces.
-pub fn child_pid(status: &mut impl BufRead) -> Option<u32> {
-    let mut line = String::new();
-    status.read_line(&mut line).ok()?;
-    serde_json::from_str::<serde_json::Value>(&line).ok()?["child-pid"].as_u64()?.try_into().ok()
-}
 
 fn is_root() -> bool {
     rustix::process::geteuid().is_root()
@@ -181,7 +126,7 @@ impl Holder {
             options.flags(
                 "--unshare-user --uid 0 --gid 0 --unshare-net --unshare-pid --unshare-ipc --new-session",
             );
-            options.flags("--die-with-parent --ro-bind / / --dev-bind /dev /dev --proc /proc");
+            options.flags("--die-with-parent --ro-bind / / --dev-bind /dev /dev --proc /proc --chdir /");
             // The kernel lets a program's bubblewrap mount /proc only where one with nothing covered is mounted
             // already.
             options.add("--bind", &[&"/proc", &proc]);
@@ -250,33 +195,21 @@ impl Holder {
     fn spawn(bwrap: &Path, options: Options) -> io::Result<(u32, PipeWriter)> {
         let ((input, stdin), (mut output, stdout), (status, report)) =
             (io::pipe()?, io::pipe()?, io::pipe()?);
-        let mut command = Command::new(bwrap);
         // Root's programs own the host's devices even with no privilege, and could change the mode of /dev/null.
         let guard = if is_root() { "mount -n -o remount,bind,ro /dev && " } else { "" };
         let script = format!("{guard}printf '\\0' && read -r line");
-        command.args(["--args", "3", "--json-status-fd", "4", "/bin/sh", "-c", &script]);
-        command
-            .env_clear()
-            .current_dir("/")
-            .process_group(0)
-            .stdin(input)
-            .stderr(stdout.try_clone()?)
-            .stdout(stdout);
-        let passed = [(options.into_file()?, 3), (report.into(), 4)];
-        pass_only(
-            &mut command,
-            passed.map(|(parent_fd, child_fd)| FdMapping { parent_fd, child_fd }).into(),
-        )?;
+        let words = ["--args", "3", "--json-status-fd", "4", "/bin/sh", "-c", &script].map(OsString::from);
+        let words = [bwrap.into()].into_iter().chain(words).collect();
+        let passed =
+            [input.into(), stdout.try_clone()?.into(), stdout.into(), options.into_file()?, report.into()];
 
         // Bubblewrap dies with the thread that starts it, so that thread must stay. Nothing else waits for it to end,
         // since unmounting an overlay syncs the whole disk.
         let (send, receive) = std::sync::mpsc::channel();
         std::thread::Builder::new().name("jail holder".into()).spawn(move || {
-            let child = command.spawn();
-            drop(command);
             let mut status = BufReader::new(status);
-            match child {
-                Ok(mut child) => drop((send.send(Ok(child_pid(&mut status))), child.wait())),
+            match launch::spawn(words, (0..).zip(passed).collect()) {
+                Ok(pid) => drop((send.send(Ok(launch::child_pid(&mut status))), launch::wait(pid))),
                 Err(error) => drop(send.send(Err(error))),
             }
         })?;

@@ -4,19 +4,17 @@ use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, BufReader, PipeReader, Read};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Child, Command};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, LazyLock, Mutex};
+use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use command_fds::FdMapping;
 use hermitsh_engines::quote;
 use hermitsh_kernel::{DEFAULT_PATH, USER_ID, lock};
-use rustix::process::{Resource, Signal, getrlimit, pidfd_send_signal};
+use rustix::process::{Pid, Resource, Signal, getrlimit, pidfd_send_signal};
 
-use super::holder::{Holder, Options, beneath, child_pid, in_memory, pass_only};
+use super::holder::{Holder, beneath};
+use super::launch::{self, Options, child_pid, in_memory};
 use super::{Bubblewrap, filter, usage};
 use crate::jail::{Job, Running, Usage};
 
@@ -31,7 +29,7 @@ const MOST_WORDS: usize = 4096;
 pub struct Program {
     holder: Arc<Holder>,
     /// The outer process, and the pipe on which bubblewrap reports.
-    child: Mutex<(Child, BufReader<PipeReader>)>,
+    child: Mutex<(Pid, BufReader<PipeReader>)>,
     /// The first process of the program's namespace: its directory in the holder's `/proc`, and a handle that signals
     /// it.
     init: Option<(PathBuf, File)>,
@@ -55,25 +53,6 @@ impl Bubblewrap {
         }
         self.toolchains.variables.iter().cloned().chain(env).collect()
     }
-}
-
-/// The host's shell, which should not inherit the signals that this process ignores, as it does under `nohup` or `&`.
-///
-/// A shell cannot take those back itself. GNU's env can, but costs a start, so it is used only where there are any.
-fn shell() -> Command {
-    static CAN_RESET: LazyLock<bool> =
-        LazyLock::new(|| resetting().args(["-c", ":"]).output().is_ok_and(|it| it.status.success()));
-    fn resetting() -> Command {
-        let mut env = Command::new("/usr/bin/env");
-        env.args(["--default-signal", "/bin/sh"]).env_clear();
-        env
-    }
-    let status = fs::read_to_string("/proc/self/status").unwrap_or_default();
-    let ignored =
-        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
-    // Rust ignores PIPE, and resets it in a child. The C library keeps the two signals after 31 for itself.
-    let matters = ignored.unwrap_or(0) & 0x7fff_ffff & !(1 << (libc::SIGPIPE - 1)) != 0;
-    if matters && *CAN_RESET { resetting() } else { Command::new("/bin/sh") }
 }
 
 /// The words that make bubblewrap run a program. Too many are quoted into a few, for a shell in the jail to take apart.
@@ -120,40 +99,18 @@ impl Program {
         let file_size = at_most(Resource::Fsize, limits.disk.saturating_add(1 << 20).min(i64::MAX as u64));
         let [bwrap, nsenter, prlimit] = &holder.tools;
         let ignored: Vec<_> = ignored_signals.iter().map(u8::to_string).collect();
-        let mut command = shell();
-        command.args(["-c", PRELUDE, &format!("{umask:o}"), &ignored.join(" ")]);
-        command.arg(prlimit).args([
-            format!("--nproc={tasks}"),
-            format!("--fsize={file_size}"),
-            "--core=0".into(),
-        ]);
-        command.arg(nsenter).args([
-            "-t",
-            &holder.pid.to_string(),
-            "-U",
-            "-m",
-            "-n",
-            "-p",
-            "-i",
-            "--preserve-credentials",
-        ]);
-        command.arg(bwrap);
-        for (option, fd) in ["--args", "--json-status-fd", "--seccomp"].into_iter().zip(&free) {
-            command.args([option, &fd.to_string()]);
+        let mut line: Vec<OsString> = ["/bin/sh", "-c", PRELUDE].map(Into::into).into();
+        line.extend([format!("{umask:o}").into(), ignored.join(" ").into()]);
+        let stages = [
+            (prlimit, format!("--nproc={tasks} --fsize={file_size} --core=0")),
+            (nsenter, format!("-t {} -U -m -n -p -i --preserve-credentials", holder.pid)),
+            (bwrap, format!("--args {} --json-status-fd {} --seccomp {} --", free[0], free[1], free[2])),
+        ];
+        for (tool, options) in &stages {
+            line.extend([tool.into()].into_iter().chain(options.split(' ').map(Into::into)));
         }
-        command.arg("--").args(words(program, args)).env_clear().current_dir("/").process_group(0);
-        let mut passed = Vec::new();
-        for (fd, pipe) in descriptors.into_iter().chain(free.into_iter().zip(own)) {
-            match fd {
-                0 => _ = command.stdin(pipe),
-                1 => _ = command.stdout(pipe),
-                2 => _ = command.stderr(pipe),
-                _ => passed.push(FdMapping { parent_fd: pipe, child_fd: fd.cast_signed() }),
-            }
-        }
-        pass_only(&mut command, passed)?;
-        let child = command.spawn()?;
-        drop(command);
+        line.extend(words(program, args));
+        let child = launch::spawn(line, descriptors.into_iter().chain(free.into_iter().zip(own)).collect())?;
         let mut status = BufReader::new(status);
         let init = child_pid(&mut status).map(|pid| holder.reach(format!("/proc/{pid}").as_ref()));
         let init = init.and_then(|dir| Some((dir.clone(), File::open(dir).ok()?)));
@@ -185,7 +142,7 @@ impl Program {
 impl Running for Program {
     fn wait(&self) -> io::Result<u8> {
         let (child, status) = &mut *lock(&self.child);
-        let outer = child.wait()?.code();
+        let outer = launch::wait(*child);
         let start = Instant::now();
         while self.is_alive() && start.elapsed() < Duration::from_secs(5) {
             self.init.iter().for_each(|(_, handle)| _ = pidfd_send_signal(handle, Signal::KILL));
