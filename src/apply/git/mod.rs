@@ -6,8 +6,8 @@
 
 mod objects;
 mod refs;
-#[cfg(feature = "git")]
 mod shared;
+#[cfg(feature = "git")]
 mod survey;
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};

@@ -106,6 +106,6 @@ impl Runner for Bubblewrap {
     }
 
     fn mounts_overlays(&self) -> bool {
-        cfg!(target_os = "linux")
+        true
     }
 }

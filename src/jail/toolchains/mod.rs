@@ -44,6 +44,7 @@ impl Request<'_> {
 
 /// What the jail shows of the host. Everything is at the path that it has there.
 #[derive(Debug, Default)]
+#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 pub struct Toolchains {
     /// Directories and regular files to show read-only. Each is a canonical path, and none lies in another.
     pub shown: Vec<PathBuf>,
