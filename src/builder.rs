@@ -292,7 +292,8 @@ impl Builder {
         self
     }
 
-    /// Adds a command that runs on the host. It may not be named `bash` or `sh`, which are handed the sandbox's scripts.
+    /// Adds a command that runs on the host. It may not be named `bash` or `sh`, which are handed the sandbox's
+    /// scripts.
     #[cfg(all(feature = "host-commands", unix))]
     pub(crate) fn register_outside(self, command: Arc<dyn hermitsh_kernel::Command>) -> Self {
         match command.name() {

@@ -27,8 +27,8 @@ pub trait NativePrograms: Send + Sync {
 }
 
 impl Process {
-    /// If `link` was made outside the sandbox and leads to one of the system's programs, the names on the way there, and
-    /// the path at which it ends.
+    /// If `link` was made outside the sandbox and leads to one of the system's programs, the names on the way there,
+    /// and the path at which it ends.
     ///
     /// A virtual environment's `python` is such a link, and works only when the real program is run by that path.
     async fn way_to_host(&self, link: &[u8]) -> Option<(Vec<Vec<u8>>, Vec<u8>)> {

@@ -1,8 +1,8 @@
 //! The private directory of the host in which replicas are kept.
 //!
 //! It has a *shelf* for each state and for each sandbox without one, and a shelf has a replica for each call that runs
-//! jailed programs at the same time as another. Whoever uses a shelf holds a shared lock on it. Nothing here is the only
-//! copy of anything, so an unlocked shelf can be removed at any time.
+//! jailed programs at the same time as another. Whoever uses a shelf holds a shared lock on it. Nothing here is the
+//! only copy of anything, so an unlocked shelf can be removed at any time.
 
 use std::ffi::OsStr;
 use std::fs::{self, DirBuilder, File, Permissions};

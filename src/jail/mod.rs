@@ -2,7 +2,8 @@
 //!
 //! A jailed [`command`] joins its call's [`session`], which keeps a [`replica`] of the sandbox's files on the host and
 //! takes in what programs change there. A [`Runner`] shows that replica to the program. Ours is [`bubblewrap`], which
-//! mounts the host's directories as overlays, without the files that a [`survey`] finds, beside the host's [`toolchains`].
+//! mounts the host's directories as overlays, without the files that a [`survey`] finds, beside the host's
+//! [`toolchains`].
 #![allow(clippy::disallowed_methods, clippy::disallowed_types)]
 
 mod bubblewrap;

@@ -1,12 +1,12 @@
 //! A replica: the sandbox's files in a directory of the host, where real programs can use them.
 //!
-//! It is made of layers. The first is the sandbox's `/`, and each further one is the upper directory of an overlay, which
-//! holds only what differs from a mounted directory of the host. The replica has a [`Record`] of every entry in them: what
-//! the entry looked like, and what it was a copy of. Comparing the records with the sandbox tells what to [`push`], and
-//! comparing them with a [`scan`] tells what to [`pull`]. A path that differs on both sides is merged.
+//! It is made of layers. The first is the sandbox's `/`, and each further one is the upper directory of an overlay,
+//! which holds only what differs from a mounted directory of the host. The replica has a [`Record`] of every entry in
+//! them: what the entry looked like, and what it was a copy of. Comparing the records with the sandbox tells what to
+//! [`push`], and comparing them with a [`scan`] tells what to [`pull`]. A path that differs on both sides is merged.
 //!
-//! The sandbox keeps its own copy of all that it pulls, so a replica is only a cache. Its records are saved when the last
-//! program leaves it, and a replica that has none is emptied.
+//! The sandbox keeps its own copy of all that it pulls, so a replica is only a cache. Its records are saved when the
+//! last program leaves it, and a replica that has none is emptied.
 
 mod pull;
 mod push;

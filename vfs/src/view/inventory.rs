@@ -179,8 +179,9 @@ impl View {
 
     /// Lists every file but the host's own in `overlaid`, and those beneath the paths that `is_skipped` picks.
     ///
-    /// With `is_mounted`, it also has what the call changed on a read-write mount, since an overlay does not notice that.
-    /// Lazy directories are listed, and no file is loaded. One that fails to load is reported to the caller, and is empty.
+    /// With `is_mounted`, it also has what the call changed on a read-write mount, since an overlay does not notice
+    /// that. Lazy directories are listed, and no file is loaded. One that fails to load is reported to the caller, and
+    /// is empty.
     pub async fn inventory(
         &self,
         overlaid: &[HostMount],

@@ -67,8 +67,8 @@ impl Puller<'_> {
         Ok(data)
     }
 
-    /// Merges `theirs`, a program's version of a file, into the sandbox's. If they do not merge, the later one stays, as
-    /// it would on a real system, and the other is put in `/tmp`.
+    /// Merges `theirs`, a program's version of a file, into the sandbox's. If they do not merge, the later one stays,
+    /// as it would on a real system, and the other is put in `/tmp`.
     pub(super) async fn merge(
         &self,
         at: &[u8],

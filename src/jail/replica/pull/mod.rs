@@ -1,7 +1,7 @@
 //! Making what programs changed in a replica the sandbox's own changes.
 //!
-//! Everything goes through the call's view of the filesystem, so its permissions, journal and limits apply. Removals come
-//! last, and are held back if something could not be written, since they may be the other half of a move.
+//! Everything goes through the call's view of the filesystem, so its permissions, journal and limits apply. Removals
+//! come last, and are held back if something could not be written, since they may be the other half of a move.
 
 mod contents;
 mod entry;

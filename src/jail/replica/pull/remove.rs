@@ -1,4 +1,5 @@
-//! Pulling removals. An overlay shows one as a whiteout, or as an opaque directory where a new one took the old one's place.
+//! Pulling removals. An overlay shows one as a whiteout, or as an opaque directory where a new one took the old one's
+//! place.
 
 use std::io::{self, ErrorKind};
 
@@ -14,7 +15,8 @@ fn held_back() -> io::Error {
 }
 
 impl Puller<'_> {
-    /// Removes what is `doomed`, and what has gone from the layers. `is_complete` says that all else has been dealt with.
+    /// Removes what is `doomed`, and what has gone from the layers. `is_complete` says that all else has been dealt
+    /// with.
     pub(super) async fn pull_removals(
         &mut self,
         scan: &Scan,
