@@ -116,6 +116,14 @@ impl Holder {
             runner.tool("nsenter", "util-linux")?,
             runner.tool("prlimit", "util-linux")?,
         ];
+        let has_no_room =
+            |at: &&PathBuf| runner.toolchains.shown.iter().any(|it| at.starts_with(it)) && !at.is_dir();
+        if let Some(at) = job.workspace.overlays.iter().map(|overlay| &overlay.at).find(has_no_room) {
+            let at = at.display();
+            return Err(unsupported(format!(
+                "{at} lies among the host's read-only toolchains; mount that elsewhere"
+            )));
+        }
         let [top, shared_memory, proc, empty] =
             ["top", "shm", "proc", "empty"].map(|name| job.workspace.scratch.join(name));
         [&top, &shared_memory, &proc].into_iter().try_for_each(|dir| make_private(dir))?;
