@@ -26,7 +26,7 @@ fn arguments_streams_and_statuses_pass_untouched() {
         ("seq 50000 > /tmp/f; { real -c 'read a; echo $a'; sed -n '1p;$='; } < /tmp/f", "1\n2\n49999\n"),
         ("real -c 'sleep 600 & echo left' <&-", "left\n"),
         (
-            "mkfifo p; trap 'rm p' EXIT; { echo ping; read a < p; echo $a; } | real -c cat | { read a; echo $a! > p; cat; }",
+            "cd /tmp; mkfifo p; { echo ping; read a < p; echo $a; } | real -c cat | { read a; echo $a! > p; cat; }",
             "ping!\n",
         ),
     ] {
