@@ -317,11 +317,12 @@ impl Builder {
         let Some(jail) = self.jail.take() else { return Ok((self, None)) };
         let shared = self.volume.as_ref().map(|volume| &volume.shared().system.host_directories);
         let standard = self.standard_commands.as_ref().unwrap_or(&IMAGE.commands);
+        // A policy lets every script run the shells, so the host's are granted only by name.
         let is_taken = |name: &str| {
             self.commands.get(name).or(standard.get(name)).is_some() || matches!(name, "bash" | "sh")
         };
         let granted = jail.grant(shared.unwrap_or(&self.host_directories), is_taken)?;
-        Ok((granted.commands.into_iter().fold(self, Self::register_outside), Some(granted.native)))
+        Ok((granted.commands.into_iter().fold(self, Self::register), Some(granted.native)))
     }
 
     #[cfg(not(all(feature = "jail", unix)))]

@@ -15,7 +15,7 @@ use hermitsh_kernel::{Disposition, Error, Process, Result, Signal, Status, lock}
 use super::hints::{self, Clues};
 use super::replica::{Refusal, os_path};
 use super::session::{Program, Session};
-use super::{Grant, Job};
+use super::{Grant, Job, input};
 use crate::program::Streams;
 use crate::{BoxFuture, Notice, NoticeKind, Spec};
 
@@ -78,10 +78,15 @@ impl Jailed {
         hints::about_arguments(p, &words);
         let others: Vec<_> = p.fds().iter().map(|(fd, _)| *fd).filter(|&fd| fd > 2).collect();
         let had_company = !p.runs_alone();
+        let stdin = input::copy(p).await;
         let starting = async {
             let cwd = os_path(&p.fs().cwd()?).into();
             let session = self.grant.sessions.join(p).await?;
-            let (streams, descriptors) = Streams::open(p, &others)?;
+            let (mut streams, mut descriptors) = Streams::open(p, &others)?;
+            if let Some(file) = &stdin {
+                streams.leave_out_stdin();
+                descriptors[0].1 = file.try_clone()?.into();
+            }
             let os = |bytes: &[u8]| OsString::from_vec(bytes.into());
             let job = |workspace| Job {
                 program: self.program.clone().into(),
@@ -125,6 +130,9 @@ impl Jailed {
             Ok((status, signal, refusals))
         };
         let (status, signal, refusals) = streams.copy_until(p, &watcher, running).await?;
+        if let Some(file) = stdin {
+            input::catch_up(p, file).await;
+        }
 
         let refusals = refusals.map_err(|error| self.failure(p, "wrote files that were not kept", &error))?;
         let status = Status(status.map_err(|error| self.failure(p, "could not run in the jail", &error))?);

@@ -10,6 +10,7 @@ mod bubblewrap;
 mod cache;
 mod command;
 mod hints;
+mod input;
 mod pages;
 mod replica;
 mod runner;
@@ -65,7 +66,7 @@ impl Jail {
         Self { runner: Some(Arc::new(runner)), ..Self::default() }
     }
 
-    /// Grants the program `name` from the host's `PATH`, in place of any command of that name but the shell.
+    /// Grants the program `name` from the host's `PATH`, in place of any command of that name.
     pub fn program(self, name: impl Into<String>) -> Self {
         let name = name.into();
         self.program_at(name.clone(), name)

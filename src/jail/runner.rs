@@ -67,7 +67,7 @@ pub struct Job {
     pub umask: u32,
     /// The numbers of the signals that the program starts by ignoring, as after `nohup`.
     pub ignored_signals: Vec<u8>,
-    /// Pipes for the program's descriptors, by number. The first three are 0, 1 and 2.
+    /// The program's descriptors, by number. The first three are 0, 1 and 2. All are pipes, but 0 may be a file.
     pub descriptors: Vec<(u32, OwnedFd)>,
     /// The sandbox's files.
     pub workspace: Arc<Workspace>,

@@ -81,6 +81,12 @@ impl Streams {
         Ok((streams, ends))
     }
 
+    /// Closes the pipe for standard input, which the program is given in another way.
+    #[cfg(feature = "jail")]
+    pub fn leave_out_stdin(&mut self) {
+        self.inputs.retain(|input| input.fd != 0);
+    }
+
     /// Copies the streams until `wait` says that the program has ended, and what it wrote has been passed on.
     pub async fn copy_until<T>(
         mut self,

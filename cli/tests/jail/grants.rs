@@ -122,3 +122,12 @@ fn the_grant_of_all_adds_what_is_not_built_in() {
         .call("--jail '*'", "greet a; echo abc | rev; ./own b; cp own /tmp/moved; PATH=/tmp moved c; salute");
     assert_eq!((outcome.status, &*outcome.stdout), (127, "hello a\ncba\nb\nc\n"), "{outcome:?}");
 }
+
+#[test]
+#[ignore = "needs a jail"]
+fn the_hosts_shell_can_be_granted_under_its_own_name() {
+    let script =
+        "echo 'test -d /proc/self && echo jailed > f' > s; sh s; cat f; test -d /proc/self || echo built in";
+    let outcome = Project::new("").call("--jail sh", script);
+    assert_eq!(outcome.stdout, "jailed\nbuilt in\n", "{outcome:?}");
+}

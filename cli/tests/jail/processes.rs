@@ -218,3 +218,10 @@ fn a_call_without_a_state_leaves_no_copy_of_its_files() {
         ""
     );
 }
+
+#[test]
+#[ignore = "needs a jail"]
+fn a_program_leaves_the_rest_of_a_file_to_the_next_command() {
+    let script = "seq 4 > f; { read first; jsh -c 'head -1; test -f /dev/stdin && echo file'; cat; } < f";
+    assert_eq!(Project::new("").jailed("", script), "2\nfile\n3\n4\n");
+}
