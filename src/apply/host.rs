@@ -2,17 +2,15 @@
 #![allow(clippy::disallowed_types, reason = "this reads the host's files for an apply")]
 
 use std::collections::HashMap;
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::FileExt;
-use std::path::Path;
 use std::sync::{Arc, Mutex};
 
 use cap_std::fs::OpenOptions;
 use hermitsh_kernel::{lock, path};
-use hermitsh_vfs::{Backend, Data, Digest, HostDir, Version};
+use hermitsh_vfs::{Backend, Data, Digest, HostDir, Version, os_path};
 use sha2::{Digest as _, Sha256};
 
 use super::transaction::Failure;
@@ -23,10 +21,6 @@ const CHUNK: usize = 256 << 10;
 
 /// Reads a given number of bytes from an offset into an empty buffer.
 type ReadAt<'a> = &'a dyn Fn(u64, usize, &mut Vec<u8>) -> Result<(), Failure>;
-
-pub fn os_path(at: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(if at.is_empty() { b"." } else { at }))
-}
 
 pub fn is_absent(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)

@@ -28,7 +28,7 @@ use std::{fmt, io};
 
 pub(crate) use git::GitFiles;
 use hermitsh_kernel::{Errno, path};
-use hermitsh_vfs::{Backend, HostDir};
+use hermitsh_vfs::{Backend, HostDir, os_path};
 use host::Host;
 pub use output::BuildOutput;
 #[cfg(feature = "jail")]
@@ -285,7 +285,7 @@ impl Snapshot {
         let mounted = self
             .tree
             .overlay_at(dir)
-            .and_then(|(at, backend)| Some(backend.host_path()?.join(host::os_path(path::strip(dir, at)?))));
+            .and_then(|(at, backend)| Some(backend.host_path()?.join(os_path(path::strip(dir, at)?))));
         let is_mounted = mounted.as_deref() == root.host_path();
         let mut attempts = 1..ATTEMPTS;
         let settled = loop {

@@ -11,9 +11,10 @@ use bstr::ByteSlice;
 use futures_lite::future::or;
 use hermitsh_engines::quote;
 use hermitsh_kernel::{Disposition, Error, Process, Result, Signal, Status, lock};
+use hermitsh_vfs::os_path;
 
 use super::hints::{self, Clues};
-use super::replica::{Refusal, os_path};
+use super::replica::Refusal;
 use super::session::{Program, Session};
 use super::{Grant, Job, input};
 use crate::program::Streams;

@@ -29,7 +29,8 @@ use std::sync::Arc;
 use bubblewrap::Bubblewrap;
 use command::Jailed;
 use hermitsh_kernel::{Command, HostDirectory, NativePrograms};
-use replica::{Fixtures, os_path};
+use hermitsh_vfs::os_path;
+use replica::Fixtures;
 pub use runner::{Job, Overlay, Runner, Running, Usage, Workspace};
 use session::Sessions;
 

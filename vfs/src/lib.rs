@@ -37,7 +37,7 @@ pub use backend::database::{DATABASE_MAGIC, HostDatabase};
 #[cfg(feature = "vfs")]
 pub use backend::foreign::Foreign;
 #[cfg(unix)]
-pub use backend::host::{APPLY_DIR, HostDir};
+pub use backend::host::{APPLY_DIR, HostDir, os_path};
 pub use backend::{Answer, Backend, Handle, Stat};
 pub use budget::Budget;
 pub use data::Data;

@@ -17,12 +17,12 @@ use std::path::PathBuf;
 
 use cap_std::fs::{DirBuilder, DirBuilderExt, MetadataExt, OpenOptions, OpenOptionsExt};
 use hermitsh_kernel::path;
-use hermitsh_vfs::{APPLY_DIR, HostDir};
+use hermitsh_vfs::{APPLY_DIR, HostDir, os_path};
 use serde::{Deserialize, Serialize};
 
 use super::steps::{Step, Undone, look, open_dir, rename, set_mode};
 use super::{Failure, Lock};
-use crate::apply::host::{is_absent, names_in, open, os_path};
+use crate::apply::host::{is_absent, names_in, open};
 use crate::apply::{about, parent};
 use crate::{Kind, Notice, NoticeKind};
 

@@ -9,12 +9,12 @@ use std::os::unix::fs::FileExt;
 
 use cap_std::fs::{OpenOptions, Permissions, PermissionsExt};
 use hermitsh_kernel::path;
-use hermitsh_vfs::HostDir;
+use hermitsh_vfs::{HostDir, os_path};
 use rustix::fs::{AtFlags, Mode, OFlags, Timespec, Timestamps, UTIME_OMIT};
 use serde::{Deserialize, Serialize};
 
 use super::Failure;
-use crate::apply::host::{is_absent, names_in, open, os_path};
+use crate::apply::host::{is_absent, names_in, open};
 use crate::apply::{about, parent, shown};
 use crate::{Kind, Notice, NoticeKind, Stat, Timestamp};
 

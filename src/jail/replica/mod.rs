@@ -14,17 +14,15 @@ mod scan;
 mod wanted;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io;
-use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cap_std::fs::{Dir, Permissions, PermissionsExt};
 use hermitsh_kernel::path;
-use hermitsh_vfs::{Data, HostMount, Item, PageStore};
+use hermitsh_vfs::{Data, HostMount, Item, PageStore, os_path};
 pub use pull::{Pull, Refusal};
 use scan::Stamp;
 use serde::{Deserialize, Serialize};
@@ -37,10 +35,6 @@ use super::{Overlay, Workspace};
 const RECORDS: &str = "records";
 /// Goes up when the records' format or meaning changes.
 const FORMAT: u32 = 1;
-
-pub fn os_path(bytes: &[u8]) -> &Path {
-    Path::new(OsStr::from_bytes(if bytes.is_empty() { b"." } else { bytes }))
-}
 
 fn set_mode(dir: &Dir, inner: &Path, mode: u32) -> io::Result<()> {
     dir.set_permissions(inner, Permissions::from_mode(mode))

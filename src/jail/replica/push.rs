@@ -11,12 +11,12 @@ use std::path::Path;
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::Dir;
 use hermitsh_kernel::{Exposure, OpenOptions, Process, View, path};
-use hermitsh_vfs::{Data, Item, Opened};
+use hermitsh_vfs::{Data, Item, Opened, os_path};
 use rustix::fs::{Timespec, Timestamps};
 
 use super::scan::{OPAQUE, OPEN, Shape};
 use super::wanted::Want;
-use super::{Record, Replica, Source, os_path, set_mode};
+use super::{Record, Replica, Source, set_mode};
 use crate::Kind;
 use crate::jail::cache::remove_all;
 

@@ -6,9 +6,10 @@ use std::os::unix::fs::PermissionsExt;
 
 use cap_std::fs::{FileTypeExt, Metadata, MetadataExt};
 use hermitsh_kernel::path;
+use hermitsh_vfs::os_path;
 use serde::{Deserialize, Serialize};
 
-use super::{Layer, Layout, os_path, set_mode};
+use super::{Layer, Layout, set_mode};
 use crate::Timestamp;
 
 /// The attribute by which an overlay hides all that the lower directory has.

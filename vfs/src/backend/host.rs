@@ -34,7 +34,8 @@ pub struct HostDir {
     linked_here: Mutex<BTreeSet<u64>>,
 }
 
-fn host(path: &[u8]) -> &Path {
+/// A path of bytes as the host's. The empty path, which stands for a directory itself, becomes `.`.
+pub fn os_path(path: &[u8]) -> &Path {
     Path::new(OsStr::from_bytes(if path.is_empty() { b"." } else { path }))
 }
 
@@ -88,7 +89,7 @@ impl HostDir {
 
     /// Describes `path`, without following a symbolic link there.
     pub fn lstat(&self, path: &[u8]) -> io::Result<Stat> {
-        self.dir.symlink_metadata(host(path)).map(|metadata| describe(&metadata))
+        self.dir.symlink_metadata(os_path(path)).map(|metadata| describe(&metadata))
     }
 
     /// Opens and describes a regular file, and fails for any other kind. If the file was just swapped for a symbolic
@@ -98,7 +99,7 @@ impl HostDir {
         path: &[u8],
         options: &mut OpenOptions,
     ) -> io::Result<(cap_std::fs::File, Stat)> {
-        let file = self.dir.open_with(host(path), options.follow(FollowSymlinks::No).nonblock(true))?;
+        let file = self.dir.open_with(os_path(path), options.follow(FollowSymlinks::No).nonblock(true))?;
         let stat = describe(&file.metadata()?);
         if stat.kind == Kind::File { Ok((file, stat)) } else { Err(Errno::ENXIO.into()) }
     }
@@ -106,7 +107,7 @@ impl HostDir {
     /// The entries of a directory, in any order.
     pub fn entries(&self, path: &[u8]) -> io::Result<Vec<(Vec<u8>, Stat)>> {
         let mut entries = Vec::new();
-        for entry in self.dir.read_dir(host(path))? {
+        for entry in self.dir.read_dir(os_path(path))? {
             let entry = entry?;
             match entry.metadata() {
                 Ok(_) if entry.file_name().as_bytes().starts_with(APPLY_DIR.as_bytes()) => {}
@@ -123,7 +124,7 @@ impl HostDir {
         if path::ancestors(path).chain([path]).any(self.is_reserved) {
             Err(Errno::EPERM.into())
         } else {
-            Ok(host(path))
+            Ok(os_path(path))
         }
     }
 
@@ -138,12 +139,12 @@ impl HostDir {
         let (mut copy, _) = self.open_regular(&scratch, OpenOptions::new().write(true).create_new(true))?;
         io::copy(&mut original, &mut copy)
             .and_then(|_| copy.set_permissions(Permissions::from_mode(metadata.mode() & SAFE_BITS)))
-            .and_then(|()| self.dir.rename(host(&scratch), &self.dir, host(path)))
-            .inspect_err(|_| drop(self.dir.remove_file(host(&scratch))))
+            .and_then(|()| self.dir.rename(os_path(&scratch), &self.dir, os_path(path)))
+            .inspect_err(|_| drop(self.dir.remove_file(os_path(&scratch))))
     }
 
     fn link(&self, from: &[u8], to: &[u8]) -> io::Result<()> {
-        let metadata = self.dir.symlink_metadata(host(from))?;
+        let metadata = self.dir.symlink_metadata(os_path(from))?;
         self.dir.hard_link(self.changing(from)?, &self.dir, self.changing(to)?)?;
         if metadata.nlink() == 1 {
             lock(&self.linked_here).insert(metadata.ino());
@@ -152,7 +153,7 @@ impl HostDir {
     }
 
     fn chmod(&self, path: &[u8], mode: u32) -> io::Result<()> {
-        self.dir.set_permissions(host(path), Permissions::from_mode(mode & SAFE_BITS))
+        self.dir.set_permissions(os_path(path), Permissions::from_mode(mode & SAFE_BITS))
     }
 
     fn touch(&self, path: &[u8], time: Timestamp) -> io::Result<()> {
@@ -162,7 +163,7 @@ impl HostDir {
         let time = whole.and_then(|whole| whole.checked_add(Duration::from_nanos(time.nanos.into())));
         let time = cap_std::time::SystemTime::from_std(time.ok_or(Errno::EINVAL)?);
         self.unshare(path)?;
-        self.dir.set_symlink_times(host(path), None, Some(SystemTimeSpec::Absolute(time)))
+        self.dir.set_symlink_times(os_path(path), None, Some(SystemTimeSpec::Absolute(time)))
     }
 
     fn handle(&self, path: &[u8], write: bool, append: bool) -> io::Result<HostFile> {
@@ -194,7 +195,7 @@ impl Backend for HostDir {
     }
 
     fn read_link<'a>(&'a self, path: &'a [u8]) -> Answer<'a, Vec<u8>> {
-        ready(self.dir.read_link_contents(host(path)).map(|target| target.into_os_string().into_vec()))
+        ready(self.dir.read_link_contents(os_path(path)).map(|target| target.into_os_string().into_vec()))
     }
 
     fn create_file<'a>(&'a self, path: &'a [u8], mode: u32) -> Answer<'a, ()> {
@@ -211,11 +212,11 @@ impl Backend for HostDir {
     }
 
     fn remove_file<'a>(&'a self, path: &'a [u8]) -> Answer<'a, ()> {
-        ready(self.dir.remove_file(host(path)))
+        ready(self.dir.remove_file(os_path(path)))
     }
 
     fn remove_dir<'a>(&'a self, path: &'a [u8]) -> Answer<'a, ()> {
-        ready(self.dir.remove_dir(host(path)))
+        ready(self.dir.remove_dir(os_path(path)))
     }
 
     fn rename<'a>(&'a self, from: &'a [u8], to: &'a [u8]) -> Answer<'a, ()> {
@@ -226,7 +227,7 @@ impl Backend for HostDir {
         if !path::stays_inside(target, path) {
             return ready(Err(Errno::EPERM.into()));
         }
-        ready(self.changing(path).and_then(|path| self.dir.symlink(host(target), path)))
+        ready(self.changing(path).and_then(|path| self.dir.symlink(os_path(target), path)))
     }
 
     fn hard_link<'a>(&'a self, from: &'a [u8], to: &'a [u8]) -> Answer<'a, ()> {
@@ -242,7 +243,7 @@ impl Backend for HostDir {
     }
 
     fn has_file(&self, path: &[u8]) -> bool {
-        self.dir.symlink_metadata(host(path)).is_ok_and(|found| !found.is_dir())
+        self.dir.symlink_metadata(os_path(path)).is_ok_and(|found| !found.is_dir())
     }
 
     fn place_on_host(&self, path: &[u8]) -> Option<Vec<u8>> {

@@ -5,11 +5,12 @@ use std::io;
 
 use cap_std::fs::{DirBuilder, DirBuilderExt, MetadataExt, OpenOptions};
 use hermitsh_kernel::path;
+use hermitsh_vfs::os_path;
 use rustix::fs::{Access, AtFlags, Gid, Uid};
 use xattr::FileExt;
 
 use super::{Phase, SetAside, Stage, failed};
-use crate::apply::host::{Source, names_in, open, os_path};
+use crate::apply::host::{Source, names_in, open};
 use crate::apply::plan::{Mode, Put, Removal};
 use crate::apply::transaction::Failure;
 use crate::apply::transaction::journal::create_file;
