@@ -132,13 +132,15 @@ fn run(options: &Options) -> Result<u8, Failure> {
     if options.apply && !options.dry_run && status == 0 {
         return work.apply(options.applying()).map(|()| 0);
     }
-    let loss = work.loss(output.iter().flat_map(|output| &output.changes));
+    let changes = output.iter().flat_map(|output| &output.changes);
+    let lost: Vec<_> =
+        changes.filter(|change| options.state.is_none() && options.is_pending(&change.path)).collect();
     if options.apply && !options.dry_run {
-        let fate = if loss.is_some() { ", and its changes were discarded" } else { "" };
+        let fate = if lost.is_empty() { "" } else { ", and its changes were discarded" };
         let message = format!("--apply: nothing was written, since the script failed{fate}");
         return Err(Failure { kind: "failed", status, message });
-    } else if let Some(loss) = loss.filter(|_| !options.diff && !options.apply) {
-        warn(loss);
+    } else if !lost.is_empty() && !options.diff && !options.apply {
+        warn(work.describe_loss(&lost));
     }
     Ok(status)
 }

@@ -103,20 +103,17 @@ impl<'a> Work<'a> {
         Ok(Some(self.review(&self.options.applying())?).filter(|review| !review.is_empty()))
     }
 
-    /// Says what a script that ran without a state has lost of its `changes`, if anything.
-    pub fn loss<'c>(&self, changes: impl Iterator<Item = &'c Change>) -> Option<String> {
-        let is_lost = |change: &&Change| self.state.is_none() && self.options.is_pending(&change.path);
-        let mut lost = changes.filter(is_lost).peekable();
-        lost.peek()?;
+    /// Says that these changes were discarded, counting build output apart.
+    pub fn describe_loss(&self, lost: &[&Change]) -> String {
         let output = block_on(self.sandbox.snapshot().build_output(PROJECT)).unwrap_or_default();
         let output: HashSet<_> = output.iter().map(|at| String::from_utf8_lossy(at)).collect();
         let also = if output.is_empty() { "" } else { ", and the build output," };
         let remedy = "were discarded; --state FILE keeps them, and --apply --yes writes them";
-        Some(match lost.filter(|change| !output.contains(&*change.path)).count() {
+        match lost.iter().filter(|change| !output.contains(&*change.path)).count() {
             0 => "the build output was discarded; --state FILE keeps it for the next build".into(),
             1 => format!("the changes to 1 path{also} {remedy}"),
             paths => format!("the changes to {paths} paths{also} {remedy}"),
-        })
+        }
     }
 
     /// Saves the changes in a new state, and gives its path.
