@@ -11,8 +11,6 @@ use crate::overlay::Base;
 
 impl View {
     /// Marks this view as the one through which a jailed program's changes enter the sandbox.
-    ///
-    /// A modification time that it sets is when the program wrote the file, so it does not count as chosen.
     pub fn for_jail(self) -> Self {
         Self { is_for_jail: true, ..self }
     }

@@ -215,8 +215,7 @@ impl View {
                 inode.modified = modified.unwrap_or(inode.modified);
                 inode.changed = self.caller.now();
                 if let Some(time) = modified {
-                    inode.marks.has_chosen_time =
-                        !self.is_for_jail && time.seconds.abs_diff(inode.changed.seconds) > 1;
+                    inode.marks.has_chosen_time = time.seconds.abs_diff(inode.changed.seconds) > 1;
                 }
                 Ok(())
             }),
