@@ -236,7 +236,7 @@ impl Replica {
                 set_mode(dir, inner, mode | OPEN)?;
             }
             Want::Item(item) if is_file => {
-                is_there = self.write(p, view, (at, item, exposure), dir, inner).await?
+                is_there = self.write(p, view, (at, item, exposure), (dir, inner), is_mounted).await?
             }
             Want::Item(item) if item.kind == Kind::Symlink => {
                 dir.symlink_contents(os_path(&view.read_link(at).await?), inner)?;
@@ -295,8 +295,8 @@ impl Replica {
         p: &Process,
         view: &View,
         (at, item, exposure): (&[u8], &Item, Exposure),
-        dir: &Dir,
-        inner: &Path,
+        (dir, inner): (&Dir, &Path),
+        is_mounted: bool,
     ) -> io::Result<bool> {
         let data = item.data().filter(|_| exposure == Exposure::Open);
         let old =
@@ -311,7 +311,7 @@ impl Replica {
                 let mut page = Vec::new();
                 data.read(offset, len, &mut page).and_then(|_| file.write_all_at(&page, offset))?;
                 // A running program must not be left with half a file, as it would be if this were dropped here.
-                if self.is_pulled {
+                if !is_mounted {
                     p.meter().tick(len / 64).await;
                 }
             }

@@ -129,9 +129,10 @@ impl Puller<'_> {
             modified.seconds + 1 < self.replica.started.seconds || modified > stamp.changed();
         let attributes = Attributes { mode: stamp.mode, modified, has_chosen_time };
         // If this is to be refused, that should come before the copy.
-        let data = if self.p.may_change(at) { self.read(file, stamp).await? } else { Data::default() };
+        let is_allowed = self.p.may_change(at);
+        let data = if is_allowed { self.read(file, stamp).await? } else { Data::default() };
         match contested {
-            Some(ours) if self.p.may_change(at) => self.merge(at, ours, &data, attributes).await?,
+            Some(ours) if is_allowed => self.merge(at, ours, &data, attributes).await?,
             _ => self.view.adopt(at, data.clone(), attributes).await?,
         }
         Ok(data)
