@@ -129,8 +129,8 @@ impl Running for Program {
         status.code().map(|code| code as u8).ok_or_else(|| io::Error::other("the transport was killed"))
     }
 
-    fn signal(&self, number: u8, is_for_all: bool) {
-        let (number, group) = (number.to_string(), if is_for_all { "-" } else { "" });
+    fn signal(&self, number: u8, is_for_group: bool) {
+        let (number, group) = (number.to_string(), if is_for_group { "-" } else { "" });
         let mut kill = self.remote.shell(SIGNAL, &[&self.dir, number.as_ref(), group.as_ref()]);
         std::thread::spawn(move || kill.output());
     }

@@ -34,10 +34,10 @@ pub trait Running: Send + Sync {
     /// exit status, which is 128 and the signal's number if a signal ended it.
     fn wait(&self) -> io::Result<u8>;
 
-    /// Sends the signal with this number on Linux, to the program or to all its processes. This should not block.
+    /// Sends the signal with this number on Linux, to the program or to its process group. This should not block.
     ///
     /// Signal 9 is sent when the command is killed, or the call is cancelled or reaches a limit.
-    fn signal(&self, number: u8, is_for_all: bool);
+    fn signal(&self, number: u8, is_for_group: bool);
 
     /// What all the programs in the workspace use now. It is asked many times a second, and counts against the limits.
     fn usage(&self) -> Usage {

@@ -170,8 +170,31 @@ fn it_obeys_timeout() {
         ("timeout -s KILL 0.3 jsh -c 'sleep 600'; echo $?", "137\n"),
         ("timeout --preserve-status -s HUP 0.3 jsh -c 'sleep 600'; echo $?", "129\n"),
         ("timeout 600 jsh -c 'exit 3'; echo $?", "3\n"),
-        (&early("-s USR1", "trap \"echo caught > f\" USR1; echo; sleep 600 & wait"), "124\ncaught\n"),
+        (&early("-s USR1", "trap \"echo caught > f; exit\" USR1; echo; sleep 600 & wait"), "124\ncaught\n"),
         (&early("-k 0.2", "trap \"\" TERM; echo deaf > f; echo; sleep 600"), "137\ndeaf\n"),
+    ]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_signal_for_the_job_reaches_the_programs_group_and_no_other() {
+    // `kill %1` signals a group only under job control, so `timeout` sends the signal, once a line has been printed.
+    let signalled = |program: &str, script: &str| {
+        format!(
+            "mkfifo /tmp/up; timeout 600 jsh -c 'exec {program} -c \"$0\"' '{script}' > /tmp/up &
+             read < /tmp/up; kill -ALRM $!; wait $!; cat f"
+        )
+    };
+    // Each shell starts the next and exits, so a list of the processes is out of date as soon as it is made.
+    let relay =
+        r#"trap : TERM; exec 3>&1; export R="sh -c \"\$R\" &"; x=$(eval "$R"; echo >&3); echo ended > f"#;
+    let apart = r#"trap ": > got" TERM
+                   setsid sh -c "echo; until [ -e got ]; do sleep 0.01; done; echo spared > f" &
+                   wait; wait"#;
+    check(&[
+        (&signalled("sh", relay), "ended\n"),
+        (&signalled("setsid sh", relay), "ended\n"),
+        (&signalled("sh", apart), "spared\n"),
     ]);
 }
 

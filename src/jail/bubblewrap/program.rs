@@ -11,7 +11,9 @@ use std::time::{Duration, Instant};
 
 use hermitsh_engines::quote;
 use hermitsh_kernel::{DEFAULT_PATH, USER_ID, lock};
-use rustix::process::{Pid, Resource, Signal, getrlimit, pidfd_send_signal};
+use rustix::process::{
+    Pid, Resource, Signal, getrlimit, kill_process, kill_process_group, pidfd_send_signal,
+};
 
 use super::holder::{Holder, beneath};
 use super::launch::{self, Options, child_pid, in_memory};
@@ -30,9 +32,10 @@ pub struct Program {
     holder: Arc<Holder>,
     /// The outer process, and the pipe on which bubblewrap reports.
     child: Mutex<(Pid, BufReader<PipeReader>)>,
-    /// The first process of the program's namespace: its directory in the holder's `/proc`, and a handle that signals
-    /// it.
-    init: Option<(PathBuf, File)>,
+    /// A handle on the first process of the program's namespace, which leads the group that the program starts in.
+    init: Option<File>,
+    /// The numbers that this process knows that one and the program by. They are good only while that one is alive.
+    pids: Option<(Pid, Pid)>,
     is_killed: AtomicBool,
 }
 
@@ -65,6 +68,17 @@ fn words(program: OsString, args: Vec<OsString>) -> Vec<OsString> {
     // Linux takes no word of over 128 KiB.
     let pieces = line.chunks(64 << 10).map(|piece| OsStr::from_bytes(piece).into());
     ["/bin/sh", "-c", r#"IFS=; eval "exec $*""#, "sh"].map(OsString::from).into_iter().chain(pieces).collect()
+}
+
+/// Sleeps between two polls, for longer as the wait goes on.
+fn pause_since(start: Instant) {
+    std::thread::sleep(Duration::from_micros(100).max(start.elapsed() / 8));
+}
+
+/// The oldest child of a process that has one thread.
+fn first_child(parent: Pid) -> io::Result<Option<Pid>> {
+    let children = fs::read_to_string(format!("/proc/{parent}/task/{parent}/children"))?;
+    Ok(children.split(' ').next().and_then(|pid| Pid::from_raw(pid.parse().ok()?)))
 }
 
 impl Program {
@@ -113,29 +127,30 @@ impl Program {
         let child = launch::spawn(line, descriptors.into_iter().chain(free.into_iter().zip(own)).collect())?;
         let mut status = BufReader::new(status);
         let init = child_pid(&mut status).map(|pid| holder.reach(format!("/proc/{pid}").as_ref()));
-        let init = init.and_then(|dir| Some((dir.clone(), File::open(dir).ok()?)));
-        Ok(Self { holder, child: Mutex::new((child, status)), init, is_killed: false.into() })
+        let init = init.and_then(|dir| File::open(dir).ok());
+        let started =
+            Self { holder, child: Mutex::new((child, status)), init, pids: None, is_killed: false.into() };
+        Ok(Self { pids: started.wait_for_pids(child), ..started })
+    }
+
+    /// Waits the millisecond or two until there is a program to signal. Returns nothing if it has already ended.
+    fn wait_for_pids(&self, nsenter: Pid) -> Option<(Pid, Pid)> {
+        let bubblewrap = first_child(nsenter).ok()??;
+        let (init, start) = (first_child(bubblewrap).ok()??, Instant::now());
+        while self.is_alive() {
+            if let Some(program) = first_child(init).ok()? {
+                return Some((init, program));
+            }
+            pause_since(start);
+        }
+        None
     }
 
     /// Whether the namespace's first process is still there. The kernel lets it end only after all the others.
     fn is_alive(&self) -> bool {
-        self.init.as_ref().is_some_and(|(_, handle)| {
-            rustix::fs::statat(handle, "stat", rustix::fs::AtFlags::empty()).is_ok()
-        })
-    }
-
-    /// The directories in the holder's `/proc` of the program's processes, the program first.
-    fn processes(&self) -> Vec<PathBuf> {
-        let mut all = Vec::from_iter(self.init.as_ref().map(|(dir, _)| dir.clone()));
-        let mut next = 0;
-        while let Some(dir) = all.get(next).cloned() {
-            for task in fs::read_dir(dir.join("task")).into_iter().flatten().flatten() {
-                let children = fs::read_to_string(task.path().join("children")).unwrap_or_default();
-                all.extend(children.split_whitespace().map(|pid| dir.with_file_name(pid)));
-            }
-            next += 1;
-        }
-        all.into_iter().skip(1).collect()
+        self.init
+            .as_ref()
+            .is_some_and(|handle| rustix::fs::statat(handle, "stat", rustix::fs::AtFlags::empty()).is_ok())
     }
 }
 
@@ -145,8 +160,8 @@ impl Running for Program {
         let outer = launch::wait(*child);
         let start = Instant::now();
         while self.is_alive() && start.elapsed() < Duration::from_secs(5) {
-            self.init.iter().for_each(|(_, handle)| _ = pidfd_send_signal(handle, Signal::KILL));
-            std::thread::sleep(Duration::from_micros(100).max(start.elapsed() / 8));
+            self.init.iter().for_each(|handle| _ = pidfd_send_signal(handle, Signal::KILL));
+            pause_since(start);
         }
         let mut report = String::new();
         status.read_to_string(&mut report)?;
@@ -160,8 +175,8 @@ impl Running for Program {
         }
     }
 
-    fn signal(&self, number: u8, is_for_all: bool) {
-        let (Some(signal), Some((_, init))) = (Signal::from_named_raw(number.into()), &self.init) else {
+    fn signal(&self, number: u8, is_for_group: bool) {
+        let (Some(signal), Some(init)) = (Signal::from_named_raw(number.into()), &self.init) else {
             return;
         };
         if signal == Signal::KILL {
@@ -169,14 +184,16 @@ impl Running for Program {
             let _ = pidfd_send_signal(init, signal);
             return;
         }
-        // Bubblewrap needs a millisecond or two to get as far as the program.
-        let (start, mut processes) = (Instant::now(), self.processes());
-        while processes.is_empty() && self.is_alive() && start.elapsed() < Duration::from_secs(1) {
-            std::thread::sleep(Duration::from_micros(200));
-            processes = self.processes();
+        let Some((leader, program)) = self.pids.filter(|_| self.is_alive()) else { return };
+        if !is_for_group {
+            let _ = kill_process(program, signal);
+            return;
         }
-        for handle in processes.iter().take(if is_for_all { usize::MAX } else { 1 }).flat_map(File::open) {
-            let _ = pidfd_send_signal(handle, signal);
+        // Only the kernel can signal a group so that no fork slips past. The program may have made one of its own.
+        let _ = (kill_process_group(leader, signal), kill_process_group(program, signal));
+        // The leader ignores every other signal, and must stay awake to report the program's end.
+        if signal == Signal::STOP {
+            let _ = pidfd_send_signal(init, Signal::CONT);
         }
     }
 
