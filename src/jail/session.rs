@@ -22,6 +22,8 @@ use crate::{Host, Limit, NativeHost, Notice, NoticeKind};
 const TIME_SHARE: u32 = 30;
 /// How much such work may be done at once, before that share applies.
 const BURST: Duration = Duration::from_millis(60);
+/// How long a command that is killed waits for its program to start, and then to end.
+const LONGEST_KILL: Duration = Duration::from_secs(5);
 /// How long the changes of a program that was killed may take to arrive, if a backend is slow to answer.
 const LONGEST_WIND_UP: Duration = Duration::from_secs(60);
 
@@ -179,9 +181,44 @@ impl Drop for Program {
     fn drop(&mut self) {
         if !self.has_ended.load(Relaxed) {
             self.running.signal(9, true);
-            let _ = block_on(or(self.wait(), give_up(Duration::from_secs(5))));
+            let _ = block_on(or(self.wait(), give_up(LONGEST_KILL)));
         }
         self.session.running.fetch_sub(1, Relaxed);
+    }
+}
+
+/// A program that a runner is starting. It may be at work already, so dropping this waits for it and then kills it,
+/// which keeps what it has written.
+struct Starting<'a> {
+    started: async_channel::Receiver<io::Result<Arc<dyn Running>>>,
+    /// Tells the runner's thread that the program has an owner. It is taken once the runner has answered.
+    confirm: Option<async_channel::Sender<()>>,
+    exit: async_channel::Receiver<io::Result<u8>>,
+    session: &'a Arc<Session>,
+    state: &'a mut State,
+}
+
+impl Starting<'_> {
+    async fn wait(&mut self) -> io::Result<Program> {
+        let answer = self.started.recv().await;
+        let _ = self.confirm.take().map(|confirm| confirm.try_send(()));
+        let running = answer.map_err(|_| io::Error::other("its runner panicked"))??;
+        self.state.first.get_or_insert_with(|| running.clone());
+        self.session.running.fetch_add(1, Relaxed);
+        Ok(Program {
+            running,
+            exit: self.exit.clone(),
+            has_ended: false.into(),
+            session: self.session.clone(),
+        })
+    }
+}
+
+impl Drop for Starting<'_> {
+    fn drop(&mut self) {
+        if self.confirm.is_some() {
+            drop(block_on(or(self.wait(), give_up(LONGEST_KILL))));
+        }
     }
 }
 
@@ -212,14 +249,14 @@ impl Session {
             (async_channel::bounded(1), async_channel::bounded(1));
         let (confirm, confirmed) = async_channel::bounded(1);
         (state.replica.is_whole, state.replica.is_pulled) = (false, false);
-        // If the command is killed now, the session ends while the runner is still at work in the replica.
+        // A killed command gives up on a slow runner, and the session then ends while that is at work in the replica.
         let in_use = state.replica.lock.clone();
         std::thread::Builder::new().name("jailed program".into()).spawn(move || {
             let running = runner.start(job).map(Arc::<dyn Running>::from);
             let own = running.as_ref().ok().cloned().zip(Some(in_use));
             let _ = report_start.send_blocking(running);
             let Some((running, in_use)) = own else { return };
-            // The command may have been killed while this started it.
+            // The command may have given up on it.
             if confirmed.recv_blocking().is_err() {
                 running.signal(9, true);
             }
@@ -227,11 +264,7 @@ impl Session {
             drop((running, in_use));
             let _ = report_exit.send_blocking(status);
         })?;
-        let running = started.recv().await.map_err(|_| io::Error::other("its runner panicked"))??;
-        let _ = confirm.try_send(());
-        state.first.get_or_insert_with(|| running.clone());
-        self.running.fetch_add(1, Relaxed);
-        Ok(Program { running, exit, has_ended: false.into(), session: self.clone() })
+        Starting { started, confirm: Some(confirm), exit, session: self, state }.wait().await
     }
 
     /// Counts what the programs use against the call's limits. Returns how long to wait before the next time.

@@ -6,8 +6,8 @@ use std::time::Duration;
 use std::{fs, io};
 
 use hermitsh::{
-    Access, Answer, Backend, Builder, Cancel, Entry, Error, Jail, Kind, Limit, Limits, NoticeKind, Output,
-    Permissions, Sandbox, Stat, block_on,
+    Access, Answer, Backend, Builder, Cancel, Entry, Error, Jail, Job, Kind, Limit, Limits, NoticeKind,
+    Output, Permissions, Runner, Running, Sandbox, Stat, block_on,
 };
 use tempfile::TempDir;
 
@@ -196,6 +196,43 @@ async fn cancelling_ends_the_program_and_keeps_its_work() {
     assert_eq!((output.exit_code, output.notices[0].kind, sleep.count()), (130, NoticeKind::Cancelled, 0));
     assert_eq!(changes(&output), ["created /home/user/f"]);
     assert_eq!(sandbox.exec("jsh -c 'cat f'").await.stdout_text(), "so far\n");
+}
+
+/// A runner whose program has written a file, and whose call is cancelled, before the runner says that it has started.
+struct CancelledAtStart(Cancel);
+
+/// A program that runs until it is killed.
+struct UntilKilled(async_channel::Sender<()>, async_channel::Receiver<()>);
+
+impl Runner for CancelledAtStart {
+    fn start(&self, job: Job) -> io::Result<Box<dyn Running>> {
+        fs::write(job.workspace.root.join("home/user/f"), "so far\n")?;
+        self.0.cancel();
+        std::thread::sleep(Duration::from_millis(200));
+        let (kill, killed) = async_channel::bounded(1);
+        Ok(Box::new(UntilKilled(kill, killed)))
+    }
+}
+
+impl Running for UntilKilled {
+    fn wait(&self) -> io::Result<u8> {
+        let _ = self.1.recv_blocking();
+        Ok(128 + 9)
+    }
+
+    fn signal(&self, _: u8, _: bool) {
+        self.0.close();
+    }
+}
+
+#[test]
+fn cancelling_while_a_program_starts_keeps_its_work() {
+    let token = Cancel::new();
+    let jail = Jail::with_runner(CancelledAtStart(token.clone())).program("slow");
+    let sandbox = Sandbox::builder().jail(jail).build().unwrap();
+    let output = sandbox.exec("slow").cancel(&token).blocking();
+    assert_eq!((output.exit_code, changes(&output)), (130, vec!["created /home/user/f".into()]));
+    assert_eq!(stdout(&sandbox, "cat f"), "so far\n");
 }
 
 #[tokio::test]
