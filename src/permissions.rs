@@ -85,8 +85,8 @@ fn compile(glob: &[u8]) -> Option<PathGlob> {
     PathGlob::new(glob, options, &Unmetered).ok()
 }
 
-fn matches(glob: &PathGlob, path: &[u8]) -> bool {
-    glob.matches(path, &Unmetered) == Ok(true)
+fn any_matches(globs: &[PathGlob], path: &[u8]) -> bool {
+    globs.iter().any(|glob| glob.matches(path, &Unmetered) == Ok(true))
 }
 
 /// The rules on reading, compiled once for a call. Each glob covers what is beneath its matches too.
@@ -130,12 +130,17 @@ pub(crate) struct CallPolicy {
     pub dry_run: bool,
     /// The directory that relative globs start from.
     cwd: Vec<u8>,
-    /// `cwd`, escaped for use at the start of a glob.
-    base: Vec<u8>,
     read_globs: Option<Arc<ReadGlobs>>,
+    /// The compiled globs of each list in [`CallPolicy::writable`].
+    write_globs: Arc<Vec<Vec<PathGlob>>>,
 }
 
 impl CallPolicy {
+    /// The lists of paths that may be changed. A path must be in every one.
+    fn writable(&self) -> impl Iterator<Item = &Vec<String>> {
+        self.permissions.iter().filter_map(|rules| rules.writable.as_ref())
+    }
+
     /// The permissions in a sentence or two for a model, each after a space. A list too long to show is not named.
     pub fn summary(&self) -> String {
         let only = |lists: Vec<&Vec<String>>, things: &str, rule: &str| match &lists[..] {
@@ -146,9 +151,9 @@ impl CallPolicy {
             }
             _ => format!(" Only some {things} {rule}."),
         };
-        let rules = self.permissions.iter();
-        only(rules.clone().filter_map(|rules| rules.writable.as_ref()).collect(), "paths", "may be changed")
-            + &only(rules.filter_map(|rules| rules.commands.as_ref()).collect(), "programs", "may be run")
+        let commands = self.permissions.iter().filter_map(|rules| rules.commands.as_ref());
+        only(self.writable().collect(), "paths", "may be changed")
+            + &only(commands.collect(), "programs", "may be run")
     }
 
     /// The policy for a call that starts in `cwd`, or `None` if there is nothing to check.
@@ -160,10 +165,13 @@ impl CallPolicy {
         {
             return None;
         }
-        glob::escape(cwd, &mut self.base);
+        let mut base = Vec::new();
+        glob::escape(cwd, &mut base);
         self.cwd = cwd.into();
-        self.read_globs =
-            self.has_read_rules().then(|| Arc::new(ReadGlobs::new(&self.permissions, &self.base)));
+        self.read_globs = self.has_read_rules().then(|| Arc::new(ReadGlobs::new(&self.permissions, &base)));
+        let from_start = |glob: &String| compile(&path::normalize(&base, glob.as_bytes()));
+        let compiled = self.writable().map(|globs| globs.iter().filter_map(from_start).collect());
+        self.write_globs = Arc::new(compiled.collect());
         Some(Arc::new(self))
     }
 }
@@ -174,14 +182,8 @@ fn denied(message: String) -> Notice {
 
 impl Policy for CallPolicy {
     fn change(&self, path: &[u8], _: Reach) -> Result<(), Notice> {
-        let allows = |globs: &&Vec<String>| {
-            let mut globs =
-                globs.iter().filter_map(|glob| compile(&path::normalize(&self.base, glob.as_bytes())));
-            globs.any(|glob| matches(&glob, path))
-        };
-        let Some(globs) =
-            self.permissions.iter().filter_map(|rules| rules.writable.as_ref()).find(|globs| !allows(globs))
-        else {
+        let mut lists = self.writable().zip(self.write_globs.iter());
+        let Some((globs, _)) = lists.find(|(_, compiled)| !any_matches(compiled, path)) else {
             return Ok(());
         };
         let hint = if globs.is_empty() {
@@ -194,12 +196,13 @@ impl Policy for CallPolicy {
 
     fn read(&self, path: &[u8]) -> Option<bool> {
         let ReadGlobs { denied, denied_names, allowed } = self.read_globs.as_deref()?;
-        let any = |globs: &[PathGlob], path| globs.iter().any(|glob| matches(glob, path));
         // The names of the starting directory itself do not count, or `p*` would cover a whole project.
-        if any(denied, path) || any(denied_names, path::strip(path, &self.cwd).unwrap_or(path)) {
+        if any_matches(denied, path)
+            || any_matches(denied_names, path::strip(path, &self.cwd).unwrap_or(path))
+        {
             return Some(false);
         }
-        any(allowed, path).then_some(true)
+        any_matches(allowed, path).then_some(true)
     }
 
     fn has_read_rules(&self) -> bool {
