@@ -6,9 +6,6 @@ use bstr::ByteSlice;
 
 use crate::{Command, Kind, Metadata, Notice, NoticeKind, Obstacle, Process, path};
 
-/// As on Linux.
-const MAX_LINKS: usize = 40;
-
 /// Runs files as the host would, in a jail.
 pub trait NativePrograms: Send + Sync {
     /// The command that runs the file at `path`, if that is granted. Its name is the path.
@@ -44,7 +41,7 @@ impl Process {
             is_absolute |= target.starts_with(b"/");
             at = if target.starts_with(b"/") { target } else { path::join(path::dirname(&at), &target) };
             match self.fs().read_link(&at).await {
-                Ok(next) if names.len() <= MAX_LINKS => target = next,
+                Ok(next) if names.len() <= path::MAX_LINKS => target = next,
                 _ => return is_absolute.then_some((names, at)),
             }
         }

@@ -22,7 +22,6 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsStr;
 use std::fmt;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -33,6 +32,7 @@ use hermitsh_vfs::os_path;
 use replica::Fixtures;
 pub use runner::{Job, Overlay, Runner, Running, Usage, Workspace};
 use session::Sessions;
+use toolchains::is_program;
 
 use crate::Error;
 
@@ -139,14 +139,11 @@ impl fmt::Debug for Jail {
 /// The host's executable at a path, or on its `PATH` if that is a bare name. Its own links are not followed, since a
 /// program may depend on the name that it is run by.
 pub(crate) fn find_on_host(program: &Path) -> Option<PathBuf> {
-    let is_executable = |path: &PathBuf| {
-        path.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
-    };
     let found = match program.as_os_str().as_bytes().contains(&b'/') {
-        true => std::path::absolute(program).ok().filter(is_executable)?,
+        true => std::path::absolute(program).ok().filter(|path| is_program(path))?,
         false => std::env::split_paths(&std::env::var_os("PATH")?)
             .map(|dir| dir.join(program))
-            .find(is_executable)?,
+            .find(|path| is_program(path))?,
     };
     Some(found.parent()?.canonicalize().ok()?.join(found.file_name()?))
 }

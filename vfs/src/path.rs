@@ -1,5 +1,8 @@
 //! Paths as bytes. Nothing here looks at a filesystem.
 
+/// How many symbolic links one path may lead through, as on Linux.
+pub const MAX_LINKS: usize = 40;
+
 /// The components of `path`, without empty ones.
 pub fn components(path: &[u8]) -> impl DoubleEndedIterator<Item = &[u8]> {
     path.split(|&byte| byte == b'/').filter(|part| !part.is_empty())

@@ -12,7 +12,6 @@ pub enum Existence {
 
 /// The absolute name of `name` without `.` and `..` and, if `follow`, without symbolic links.
 pub async fn resolve(p: &Process, name: &[u8], existence: Existence, follow: bool) -> Result<Vec<u8>, Errno> {
-    const MOST_LINKS: usize = 40;
     if name.is_empty() {
         return Err(Errno::ENOENT);
     }
@@ -27,7 +26,7 @@ pub async fn resolve(p: &Process, name: &[u8], existence: Existence, follow: boo
             continue;
         }
         let problem = match if follow { p.lstat(&next).await } else { p.stat(&next).await } {
-            Ok(metadata) if metadata.is_symlink() && links < MOST_LINKS => {
+            Ok(metadata) if metadata.is_symlink() && links < path::MAX_LINKS => {
                 let target = p.fs().read_link(&next).await?;
                 if target.starts_with(b"/") {
                     resolved.truncate(1);

@@ -3,10 +3,10 @@
 //! The file is a checksum and then the encoded listings. It is replaced whole, and each listing has the stamps that say
 //! whether it still holds, so it does not matter which of two concurrent surveys writes last.
 
-use std::fs::{self, DirBuilder, File, Metadata};
+use std::fs::{self, File, Metadata};
 use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::{DirBuilderExt, MetadataExt, OpenOptionsExt};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
@@ -15,6 +15,7 @@ use rustix::process::{getegid, geteuid};
 use sha2::{Digest, Sha256};
 
 use super::Request;
+use crate::jail::cache::make_private;
 
 /// Whoever can write a cache file can show the jail any credential, so its name ends as those do that no script may
 /// make or change through a mount.
@@ -75,7 +76,7 @@ impl<'a> Cache<'a> {
             body = postcard::to_extend(&listing.len(), body).map_err(io::Error::other)?;
             body.extend_from_slice(listing);
         }
-        DirBuilder::new().recursive(true).mode(0o700).create(self.dir)?;
+        make_private(self.dir)?;
         let unique = getrandom::u64().map_err(|error| io::Error::other(error.to_string()))?;
         let draft = self.dir.join(format!("{unique:016x}-{name}"));
         let mut file = File::options().write(true).create_new(true).mode(0o600).open(&draft)?;

@@ -15,8 +15,6 @@ use crate::guards::HostGuards;
 
 /// A file that must be inspected whole is withheld if it is larger than this.
 const MOST_INSPECTED: u64 = 256 << 20;
-/// How many links in a row Linux follows.
-const MOST_LINKS: usize = 40;
 
 /// How much of a file the jail is shown.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Serialize)]
@@ -112,7 +110,7 @@ fn destination(request: &Request, root: BorrowedFd, link: &[u8]) -> Result<Optio
         match path::strip(&next, &request.at).map(|inner| rustix::fs::readlinkat(root, inner, [])) {
             None | Some(Err(Errno::INVAL | Errno::NOENT | Errno::NOTDIR)) => at = next,
             Some(Err(errno)) => return Err(errno),
-            Some(Ok(_)) if links == MOST_LINKS => return Ok(None),
+            Some(Ok(_)) if links == path::MAX_LINKS => return Ok(None),
             Some(Ok(target)) => {
                 links += 1;
                 names.extend(path::components(target.as_bytes()).rev().map(Vec::from));

@@ -3,7 +3,9 @@
 use std::io;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
+
+use hermitsh_kernel::lock;
 
 /// Each thread keeps the tasks that it makes, and gives half of them up when another thread has none.
 pub struct Queue<T> {
@@ -23,7 +25,7 @@ struct Turn<'a, T>(&'a Queue<T>);
 
 impl<T> Drop for Turn<'_, T> {
     fn drop(&mut self) {
-        self.0.lock().busy -= 1;
+        lock(&self.0.state).busy -= 1;
         self.0.has_news.notify_all();
     }
 }
@@ -34,17 +36,13 @@ impl<T> Queue<T> {
         Self { state, has_news: Condvar::new(), is_wanted: AtomicBool::new(false) }
     }
 
-    fn lock(&self) -> MutexGuard<'_, State<T>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Runs tasks until no thread has any left, or one of this thread's fails. `run` adds new tasks to its list.
     pub fn work(&self, run: &mut dyn FnMut(T, &mut Vec<T>) -> io::Result<()>) -> io::Result<()> {
         while let Some((_turn, mut own)) = self.take() {
             while let Some(task) = own.pop() {
                 run(task, &mut own)?;
                 if own.len() > 1 && self.is_wanted.load(Relaxed) {
-                    let mut state = self.lock();
+                    let mut state = lock(&self.state);
                     self.is_wanted.store(false, Relaxed);
                     state.spare.extend(own.drain(..own.len() / 2));
                     self.has_news.notify_all();
@@ -55,7 +53,7 @@ impl<T> Queue<T> {
     }
 
     fn take(&self) -> Option<(Turn<'_, T>, Vec<T>)> {
-        let mut state = self.lock();
+        let mut state = lock(&self.state);
         while state.spare.is_empty() {
             if state.busy == 0 {
                 return None;

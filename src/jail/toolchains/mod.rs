@@ -18,6 +18,7 @@ mod tests;
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
+pub use files::is_program;
 use plan::Plan;
 
 /// What the search starts from.

@@ -5,14 +5,14 @@ use std::ffi::OsString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
+use hermitsh_vfs::path::MAX_LINKS;
+
 use super::{Request, Toolchains, files};
 
 /// Directories that hold all kinds of things. Neither they nor `/home/NAME` are ever shown whole.
 const SHARED: &str = "/ /etc /home /media /mnt /opt /root /run /srv /tmp /var /var/lib /var/tmp";
 /// The same kind of directory, inside a home.
 const SHARED_IN_HOME: [&str; 5] = [".cache", ".config", ".local", ".local/share", ".local/state"];
-/// As many links as Linux follows in one path.
-const MAX_LINKS: usize = 40;
 
 /// Where a path leads, and how.
 #[derive(Default)]

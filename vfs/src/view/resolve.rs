@@ -15,7 +15,6 @@ use crate::{Errno, Kind, Metadata, Stat, Timestamp, path};
 
 const PATH_MAX: usize = 4096;
 const NAME_MAX: usize = 255;
-const MAX_LINKS: u32 = 40;
 
 /// Somewhere that a file is, or would be.
 #[derive(Clone)]
@@ -104,7 +103,7 @@ pub(super) struct Walk<'a> {
     pub path: Cow<'a, [u8]>,
     pub position: usize,
     pub follow: Follow,
-    pub links: u32,
+    pub links: usize,
 }
 
 enum Step {
@@ -134,7 +133,7 @@ impl Walk<'_> {
     /// Continues the walk through a symbolic link: the path becomes `target` plus what is left from `after` on.
     fn splice(&mut self, target: &[u8], after: usize) -> Result<Step, Errno> {
         self.links += 1;
-        if self.links > MAX_LINKS {
+        if self.links > path::MAX_LINKS {
             return Err(Errno::ELOOP);
         }
         let step = match target.first() {
