@@ -15,6 +15,8 @@ pub trait Piece {
 macro_rules! pieces {
     ($bytes:ident: $($kind:ty),*) => {
         $(impl Piece for $kind {
+            // There are thousands of calls, so inlining them would cost the binary much room.
+            #[inline(never)]
             fn put(&self, out: &mut Vec<u8>) {
                 out.extend_from_slice($bytes(self).as_ref());
             }
@@ -53,6 +55,11 @@ macro_rules! cat {
         put!(joined, $($piece),+);
         joined
     }};
+}
+
+/// The words of a command line, each of which is a piece.
+macro_rules! words {
+    ($($word:expr),* $(,)?) => { vec![$(cat!($word)),*] };
 }
 
 pub fn number<T: std::str::FromStr>(text: &[u8]) -> Option<T> {

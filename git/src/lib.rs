@@ -1,6 +1,6 @@
 //! The `git` command of hermitsh: git's own formats and output, on the virtual filesystem.
 //!
-//! Everything is read and written through the [`Process`], and no other program is ever run.
+//! Everything is read and written through the [`Process`], and any program that git starts is a command of the sandbox.
 
 #[macro_use]
 mod bytes;
@@ -19,9 +19,11 @@ pub mod handback;
 mod history;
 mod identity;
 mod includes;
+mod merge;
 mod message;
 mod pathspec;
 mod pattern;
+mod programs;
 mod ref_list;
 mod refs;
 mod repo;

@@ -51,6 +51,8 @@ pub struct Line {
     args: Args,
     /// What follows `--`, if that was given.
     pub paths: Option<Vec<Vec<u8>>>,
+    /// The options that were taken back with a `--no-NAME` that the table does not list.
+    negated: Vec<&'static str>,
 }
 
 impl std::ops::Deref for Line {
@@ -75,6 +77,17 @@ fn takes_next(spec: &Spec, word: &[u8]) -> bool {
     }
 }
 
+/// The option that `word` takes back, as `--no-quiet` does `--quiet`, and `--verify` does `--no-verify`.
+fn negation(spec: &Spec, word: &[u8]) -> Option<&'static str> {
+    let name = word.strip_prefix(b"--").filter(|_| spec.parsing == hermitsh_kernel::Parsing::Gnu)?;
+    let find = |name: &[u8]| {
+        let is_it = |long: &&str| long.as_bytes() == name;
+        spec.options.iter().find(|option| is_it(&option.long) || option.aliases.iter().any(is_it))
+    };
+    let opposite = name.strip_prefix(b"no-").map_or(cat!("no-", name), <[u8]>::to_vec);
+    find(&opposite).filter(|_| !opposite.is_empty() && find(name).is_none()).map(Opt::key)
+}
+
 impl Line {
     /// Gives nothing if the words asked for help, which has then been printed.
     pub async fn parse(
@@ -83,7 +96,7 @@ impl Line {
         mut words: Vec<Vec<u8>>,
     ) -> Result<Option<Self>> {
         let has = |key: &str| spec.options.iter().any(|option| option.long == key || option.short == key);
-        let (mut at, mut paths) = (0, None);
+        let (mut at, mut paths, mut negations) = (0, None, Vec::new());
         while let Some(word) = words.get_mut(at).filter(|_| spec.parsing != hermitsh_kernel::Parsing::Raw) {
             match &word[..] {
                 b"--" => {
@@ -95,17 +108,37 @@ impl Line {
                     let name = if has("after-context") { "--context=" } else { "--max-count=" };
                     *word = cat!(name, digits);
                 }
+                _ if let Some(key) = negation(spec, word) => negations.push((at, key)),
                 _ => at += usize::from(takes_next(spec, word)),
             }
             at += 1;
         }
-        let mut parsed = None;
-        let keep = spec.dispatch(p, words, |_, args| {
-            parsed = Some(args);
-            Box::pin(std::future::ready(Ok(Status::SUCCESS)))
-        });
-        keep.await.map_err(|error| error.with_status(129))?;
-        let line = parsed.map(|args| Self { args, paths });
+        // The words between negations are parsed by themselves, so that each negation undoes only what came before.
+        let mut runs = Vec::new();
+        for (at, key) in negations.into_iter().rev() {
+            runs.push((Some(key), words.split_off(at + 1)));
+            words.pop();
+        }
+        let mut line: Option<Self> = None;
+        for (negated, words) in [(None, words)].into_iter().chain(runs.into_iter().rev()) {
+            let mut parsed = None;
+            let keep = spec.dispatch(p, words, |_, args| {
+                parsed = Some(args);
+                Box::pin(std::future::ready(Ok(Status::SUCCESS)))
+            });
+            keep.await.map_err(|error| error.with_status(129))?;
+            let Some(mut args) = parsed else { return Ok(None) };
+            let Some((line, key)) = line.as_mut().zip(negated) else {
+                line = Some(Self { args, paths: paths.take(), negated: Vec::new() });
+                continue;
+            };
+            p.work(line.options.len()).await;
+            line.negated.push(key);
+            line.args.options.retain(|given| given.key != key);
+            args.options.iter_mut().for_each(|given| given.position += line.operands.len());
+            line.args.options.extend(args.options);
+            line.args.operands.extend(args.operands);
+        }
         let color = line.iter().flat_map(|line| &line.options).rfind(|given| given.key.ends_with("color"));
         if color.is_some_and(|given| given.key == "color" && !matches!(given.bytes(), b"never" | b"auto")) {
             return Err(refuse_with("coloured output", "leave out --color"));
@@ -118,11 +151,12 @@ impl Line {
         self.operands.iter().chain(self.paths.iter().flatten()).cloned().collect()
     }
 
-    /// The last of `--NAME` and `--no-NAME`.
+    /// The last of `--NAME` and `--no-NAME`. The table need list only one of them.
     pub fn switch(&self, name: &str) -> Option<bool> {
         let last =
             self.options.iter().rfind(|given| given.key.strip_prefix("no-").unwrap_or(given.key) == name);
-        last.map(|given| given.key == name)
+        let undone = self.negated.iter().rfind(|key| key.strip_prefix("no-").unwrap_or(key) == name);
+        last.map(|given| given.key == name).or(undone.map(|&key| key != name))
     }
 
     pub fn integer<T: std::str::FromStr>(&self, name: &str) -> Result<Option<T>> {

@@ -12,8 +12,9 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
+pub use self::markers::Markers;
 use crate::Unmetered;
-use crate::diff::{Algorithm, Comparison, Edit, Method};
+use crate::diff::{Algorithm, Comparison, Edit, Method, Spacing};
 
 /// One of the two edited texts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +48,13 @@ enum Part {
     /// One side's change, as a range of its lines.
     Taken(usize, Range<usize>),
     /// Each side's lines, where they disagree.
-    Conflict([Range<usize>; 2]),
+    Conflict(Dispute),
+}
+
+struct Dispute {
+    sides: [Range<usize>; 2],
+    /// The base's lines. After [`Merge::narrow`] they are those of the whole conflict, which no style then shows.
+    base: Range<usize>,
 }
 
 /// A three-way merge that is under way.
@@ -58,6 +65,12 @@ enum Part {
 pub struct Merge<'a> {
     sides: [&'a Comparison<'a>; 2],
     neighbours: Neighbours,
+    /// Which white space does not count when the two sides' lines are compared.
+    pub spacing: Spacing,
+    /// Whether conflicts will be shown with the base. Git then lets different edits with one result conflict.
+    pub keeps_base: bool,
+    /// Whether conflicts are also joined when the lines between them have no letter or digit.
+    pub joins_over_punctuation: bool,
     /// The edits of each side that are yet to be merged.
     pending: [&'a [Edit]; 2],
     /// How many lines of the base are done with, and how many of each side.
@@ -69,7 +82,21 @@ impl<'a> Merge<'a> {
     /// Starts from the comparisons of one base with our text and with theirs.
     pub fn new(sides: [&'a Comparison<'a>; 2], neighbours: Neighbours) -> Self {
         let pending = sides.map(|side| &side.edits[..]);
-        Self { sides, neighbours, pending, done: (0, [0, 0]), parts: Vec::new() }
+        Self {
+            sides,
+            neighbours,
+            spacing: Spacing::Exact,
+            keeps_base: false,
+            joins_over_punctuation: false,
+            pending,
+            done: (0, [0, 0]),
+            parts: Vec::new(),
+        }
+    }
+
+    fn are_alike(&self, [ours, theirs]: [&[&[u8]]; 2]) -> bool {
+        ours.len() == theirs.len()
+            && ours.iter().zip(theirs).all(|(a, b)| self.spacing.key(a) == self.spacing.key(b))
     }
 
     fn lines(&self, side: usize, range: &Range<usize>) -> &'a [&'a [u8]] {
@@ -125,8 +152,11 @@ impl<'a> Merge<'a> {
             let texts = [0, 1].map(|side| self.lines(side, &ranges[side]));
             match last {
                 [None, _] => self.parts.push(Part::Taken(1, ranges[1].clone())),
-                [Some(_), Some(_)] if texts[0] != texts[1] => {
-                    self.parts.push(Part::Conflict(ranges));
+                [Some(ours), Some(theirs)]
+                    if !self.are_alike(texts)
+                        || self.keeps_base && (ours.old != span || theirs.old != span) =>
+                {
+                    self.parts.push(Part::Conflict(Dispute { sides: ranges, base: span }));
                     return Some(texts);
                 }
                 // Git joins the conflicts around one edit that both sides made, but not those around two
@@ -148,7 +178,7 @@ impl<'a> Merge<'a> {
     /// `edits` are those from our lines of the conflict to theirs.
     pub fn narrow(&mut self, edits: &[Edit]) {
         let conflict = self.parts.pop_if(|part| matches!(part, Part::Conflict(_)));
-        let Some(Part::Conflict([ours, theirs])) = conflict else { return };
+        let Some(Part::Conflict(Dispute { sides: [ours, theirs], base })) = conflict else { return };
         let within =
             |whole: &Range<usize>, part: &Range<usize>| whole.start + part.start..whole.start + part.end;
         let mut agreed = ours.start;
@@ -156,27 +186,49 @@ impl<'a> Merge<'a> {
             let sides = [within(&ours, &edit.old), within(&theirs, &edit.new)];
             self.parts.push(Part::Common(agreed..sides[0].start));
             agreed = sides[0].end;
-            self.push_conflict(sides);
+            self.push_conflict(Dispute { sides, base: base.clone() });
         }
         self.parts.push(Part::Common(agreed..ours.end));
     }
 
+    /// Moves the lines that both sides start or end with out of the conflict that was just given.
+    pub fn trim(&mut self) {
+        let conflict = self.parts.pop_if(|part| matches!(part, Part::Conflict(_)));
+        let Some(Part::Conflict(Dispute { sides, base })) = conflict else { return };
+        let [ours, theirs] = [0, 1].map(|side| self.lines(side, &sides[side]));
+        let is_same = |&(a, b): &(&&[u8], &&[u8])| self.are_alike([&[a], &[b]]);
+        let head = ours.iter().zip(theirs).take_while(is_same).count();
+        let tail = ours[head..].iter().rev().zip(theirs[head..].iter().rev()).take_while(is_same).count();
+        let Range { start, end } = sides[0];
+        let sides = sides.map(|side| side.start + head..side.end - tail);
+        let dispute = Part::Conflict(Dispute { sides, base });
+        self.parts.extend([Part::Common(start..start + head), dispute, Part::Common(end - tail..end)]);
+    }
+
     /// Adds a conflict, joined to the one before if only a few common lines lie between them.
-    fn push_conflict(&mut self, sides: [Range<usize>; 2]) {
+    fn push_conflict(&mut self, dispute: Dispute) {
+        let (sides, ours) = (&dispute.sides, &self.sides[0].new);
+        let is_slight = |gap: &[&[u8]]| {
+            gap.len() <= LONGEST_GAP
+                || self.joins_over_punctuation
+                    && !gap.iter().copied().flatten().any(u8::is_ascii_alphanumeric)
+        };
         let kept =
             self.parts.iter().rposition(|part| !matches!(part, Part::Common(_))).map_or(0, |at| at + 1);
         match self.parts[..kept].last_mut() {
-            Some(Part::Conflict(earlier)) if sides[0].start - earlier[0].end <= LONGEST_GAP => {
+            Some(Part::Conflict(Dispute { sides: earlier, .. }))
+                if is_slight(&ours[earlier[0].end..sides[0].start]) =>
+            {
                 (earlier[0].end, earlier[1].end) = (sides[0].end, sides[1].end);
                 self.parts.truncate(kept);
             }
-            _ => self.parts.push(Part::Conflict(sides)),
+            _ => self.parts.push(Part::Conflict(dispute)),
         }
     }
 
-    /// Whether any conflict has been found.
-    pub fn has_conflicts(&self) -> bool {
-        self.parts.iter().any(|part| matches!(part, Part::Conflict(_)))
+    /// How many conflicts have been found.
+    pub fn conflicts(&self) -> usize {
+        self.parts.iter().filter(|part| matches!(part, Part::Conflict(_))).count()
     }
 
     fn write_lines(&self, out: &mut Vec<u8>, side: usize, range: &Range<usize>) {
@@ -184,13 +236,13 @@ impl<'a> Merge<'a> {
     }
 
     /// The merged text, in which `write_conflict` says what stands for each conflict.
-    fn text(&self, write_conflict: impl Fn(&mut Vec<u8>, &[Range<usize>; 2])) -> Vec<u8> {
+    fn text(&self, write_conflict: impl Fn(&mut Vec<u8>, &Dispute)) -> Vec<u8> {
         let mut out = Vec::new();
         for part in &self.parts {
             match part {
                 Part::Common(range) => self.write_lines(&mut out, 0, range),
                 Part::Taken(side, range) => self.write_lines(&mut out, *side, range),
-                Part::Conflict(ranges) => write_conflict(&mut out, ranges),
+                Part::Conflict(dispute) => write_conflict(&mut out, dispute),
             }
         }
         out
@@ -199,7 +251,7 @@ impl<'a> Merge<'a> {
     /// The merged text, with the lines of `favoured` at each conflict.
     pub fn favouring(&self, favoured: Side) -> Vec<u8> {
         let side = usize::from(favoured == Side::Theirs);
-        self.text(|out, ranges| self.write_lines(out, side, &ranges[side]))
+        self.text(|out, dispute| self.write_lines(out, side, &dispute.sides[side]))
     }
 }
 

@@ -94,6 +94,7 @@ fn conflicts_and_markers_are_gits() {
         while let Some([ours, theirs]) = merge.next_conflict() {
             merge.narrow(&crate::diff::Search::new(ours, theirs, GIT_METHOD).finish(&Unmetered).unwrap());
         }
-        assert_eq!(merge.with_markers([b"o", b"t"]).replace("\n", " ").as_bstr(), expected, "{what}");
+        let markers = Markers { sides: [b"o", b"t"], base: None, size: 7 };
+        assert_eq!(merge.with_markers(&markers).replace("\n", " ").as_bstr(), expected, "{what}");
     }
 }

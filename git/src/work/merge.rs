@@ -2,8 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use hermitsh_engines::merge::{GIT_METHOD, Merge, Neighbours};
-
 use super::attributes::Attribute;
 use super::index::Index;
 use crate::bytes::{ancestors, is_binary};
@@ -27,14 +25,10 @@ pub struct Merged {
 impl Git {
     /// The merged text, and whether it has conflicts.
     async fn merge_text(&mut self, base: &[u8], texts: [&[u8]; 2]) -> Result<(Vec<u8>, bool)> {
-        let ours = self.compare(base, texts[0], GIT_METHOD, true).await?;
-        let theirs = self.compare(base, texts[1], GIT_METHOD, true).await?;
-        let mut merge = Merge::new([&ours, &theirs], Neighbours::Conflict);
-        while let Some([ours, theirs]) = merge.next_conflict() {
-            merge.narrow(&self.edits(ours, theirs, GIT_METHOD).await?);
-        }
-        self.charge(texts[0].len() + texts[1].len() + (ours.edits.len() + theirs.edits.len()) * 128)?;
-        Ok((merge.with_markers([OURS, THEIRS].map(str::as_bytes)), merge.has_conflicts()))
+        let options =
+            crate::merge::text::TextOptions::new(self, [b"Stash base", OURS.as_bytes(), THEIRS.as_bytes()])?;
+        let merged = self.merge_lines([base, texts[0], texts[1]], &options).await?;
+        Ok((merged.bytes.to_vec(), merged.conflicts > 0))
     }
 
     async fn merge_file(

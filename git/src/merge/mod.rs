@@ -1,0 +1,3 @@
+//! Three-way merges.
+
+pub mod text;
