@@ -117,6 +117,7 @@ impl Git {
             let dir = path::normalize(&at, &named);
             if let Some(common) = self.common_of(&dir).await? {
                 (self.dir, self.common, self.top) = (dir, common, Some(at));
+                self.top.take_if(|_| self.p.env().get("GIT_IMPLICIT_WORK_TREE") == Some(b"0"));
             }
             return Ok(());
         }

@@ -18,7 +18,6 @@ mod discover;
 pub mod handback;
 mod history;
 mod identity;
-mod includes;
 mod merge;
 mod message;
 mod pathspec;
@@ -46,6 +45,8 @@ const SPEC: Spec = Spec::new("git", "read and change a git repository")
     .options(&[
         Opt::value("C", "", "DIR", "run as if started in DIR"),
         Opt::value("c", "", "KEY=VALUE", "set a configuration value for this run"),
+        Opt::value("", "config-env", "KEY=VARIABLE", "take one from the environment"),
+        Opt::flag("", "bare", "treat the repository as bare"),
         Opt::value("", "git-dir", "DIR", "use this repository"),
         Opt::value("", "work-tree", "DIR", "use this work tree"),
         Opt::flag("P", "no-pager", "use no pager (none ever is)"),

@@ -39,7 +39,7 @@ pub struct Git {
     pub p: Process,
     pub meter: Meter,
     pub config: Config,
-    pub deferred_includes: Vec<crate::includes::Deferred>,
+    pub deferred_includes: Vec<crate::config::Deferred>,
     /// The absolute git directory, or nothing outside a repository.
     pub dir: Vec<u8>,
     /// The directory that linked work trees share.
@@ -270,7 +270,8 @@ impl Git {
             }
             self.enter_work_tree().await?;
         }
-        self.config.0.extend(overrides);
+        let given = self.environment_settings()?;
+        self.config.0.extend(given.into_iter().chain(overrides));
         Box::pin(self.finish_includes()).await?;
         self.quotes_high_bytes = self.config.flag("core.quotepath") != Some(false);
         Ok(())

@@ -1,13 +1,17 @@
 //! Configuration files: reading them, and editing them with their layout kept.
 
+mod environment;
+mod includes;
+
 use std::ops::Range;
 
 use bstr::ByteSlice;
 use hermitsh_kernel::{Metering, path};
 
+pub use self::includes::Deferred;
+use self::includes::url_condition;
 use crate::bytes::{is_space, number};
 use crate::fail::Result;
-use crate::includes::{Deferred, url_condition};
 use crate::repo::Git;
 
 const DEEPEST_INCLUDE: usize = 10;
@@ -22,6 +26,35 @@ pub struct Setting {
     pub origin: std::sync::Arc<[u8]>,
     /// Where it is in its file.
     pub span: Range<usize>,
+}
+
+impl Setting {
+    /// One from the command line or the environment.
+    pub fn given(key: &[u8], value: Option<Vec<u8>>) -> Self {
+        Self { key: canonical(key), value, scope: "command", origin: b"command line:"[..].into(), span: 0..0 }
+    }
+
+    /// The value of a setting that must have one.
+    pub fn text(&self) -> Result<&[u8]> {
+        self.value.as_deref().ok_or_else(|| exit!(128, "error: missing value for '", self.key, "'"))
+    }
+}
+
+/// Says what is wrong with a key, and gives the status of `git config` for that.
+pub fn check_key(key: &[u8]) -> Result<(), (Vec<u8>, u8)> {
+    let is_plain = |part: &[u8]| part.iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'-');
+    let (why, status) = match key.split_once_str(".").zip(key.rsplit_once_str(".")) {
+        None | Some((_, (b"", _))) => ("key does not contain a section: ", 2),
+        Some((_, (_, b""))) => ("key does not contain variable name: ", 2),
+        Some(((section, _), (_, name)))
+            if !is_plain(section) || !is_plain(name) || !name[0].is_ascii_alphabetic() =>
+        {
+            ("invalid key: ", 1)
+        }
+        _ if key.contains(&b'\n') => ("invalid key (newline): ", 1),
+        _ => return Ok(()),
+    };
+    Err((cat!(why, key), status))
 }
 
 /// A parsed file. A section's span is that of its header.
