@@ -10,6 +10,7 @@ mod fail;
 mod options;
 
 mod branching;
+mod color;
 mod commands;
 mod config;
 mod date;

@@ -19,7 +19,11 @@ pub const fn optional(short: &'static str, long: &'static str, help: &'static st
 
 pub const QUIET: Opt = flag("q", "quiet", "say less");
 pub const NUL: Opt = flag("z", "", "end each record with NUL, and quote no path");
+/// The option of a command that has no colours, and so refuses `always`.
 pub const COLOR: Opt = optional("", "color", "never or auto, since nothing is a terminal");
+/// The option of a command that has colours. [`crate::repo::Git::wants_color`] reads it.
+pub const COLORED: Opt =
+    optional("", "color", "always, never or auto, which is never since nothing is a terminal");
 pub const NO_COLOR: Opt = flag("", "no-color", "use no colour");
 
 pub const fn spec(
@@ -139,8 +143,14 @@ impl Line {
             line.args.options.extend(args.options);
             line.args.operands.extend(args.operands);
         }
-        let color = line.iter().flat_map(|line| &line.options).rfind(|given| given.key.ends_with("color"));
-        if color.is_some_and(|given| given.key == "color" && !matches!(given.bytes(), b"never" | b"auto")) {
+        let color = line
+            .iter()
+            .flat_map(|line| &line.options)
+            .rfind(|given| matches!(given.key, "color" | "no-color"));
+        let has_none = spec.options.iter().any(|option| option.help == COLOR.help);
+        if has_none
+            && color.is_some_and(|given| given.key == "color" && !matches!(given.bytes(), b"never" | b"auto"))
+        {
             return Err(refuse_with("coloured output", "leave out --color"));
         }
         Ok(line)

@@ -60,6 +60,7 @@ pub struct Git {
     pub refs: refs::Cache,
     pub history: history::Cache,
     pub work: work::Cache,
+    pub drivers: crate::diff::drivers::Cache,
 }
 
 impl Git {
@@ -83,6 +84,7 @@ impl Git {
             refs: refs::Cache::default(),
             history: history::Cache::default(),
             work: work::Cache::default(),
+            drivers: Default::default(),
             meter,
         }
     }

@@ -16,8 +16,7 @@ use crate::{Files, Host, Kind, Limit, Limits};
 
 /// Git's mode for a symbolic link.
 const LINK: u32 = 0o120_000;
-const GROUPING: Grouping =
-    Grouping { context: 3, between: 0, ignores_blank_lines: None, has_headings: false };
+const GROUPING: Grouping = Grouping { context: 3, between: 0, ignorable: &[], functions: None };
 /// The bytes that comparing and writing take for each line, beside its text.
 const LINE_COST: usize = 40;
 
@@ -120,6 +119,7 @@ impl Patch {
         let header = FileHeader {
             prefixes: [b"a/", b"b/"],
             paths,
+            dissimilarity: None,
             modes: blobs.map(|blob| blob.map_or(0, |blob| blob.mode)),
             moved: (paths[0] != paths[1]).then_some(Move { is_copy: false, similarity: None }),
             ids: (old != new).then(|| blobs.map(object_id)),
@@ -136,7 +136,7 @@ impl Patch {
         header.write_names(&mut self.out);
         let comparison = self.compare(old, new).await?;
         for hunk in comparison.hunks(GROUPING) {
-            self.out.extend(hunk.header());
+            self.out.extend(hunk.header().bytes().chain([b'\n']));
             for (sign, line) in comparison.lines_of(&hunk) {
                 self.out.push(sign);
                 self.out.extend_from_slice(line);

@@ -21,6 +21,8 @@ pub struct FileHeader<'a> {
     pub modes: [u32; 2],
     /// Whether it was renamed or copied.
     pub moved: Option<Move>,
+    /// If it is shown as written afresh, how much of it was replaced, in percent.
+    pub dissimilarity: Option<usize>,
     /// The blobs' names in hexadecimal, whole or abbreviated, if they differ.
     pub ids: Option<[Vec<u8>; 2]>,
     /// Whether a path with bytes beyond ASCII is quoted, as with `core.quotePath`.
@@ -39,7 +41,10 @@ impl FileHeader<'_> {
 
     /// Whether there is something to say even if no line is shown: the file came, went, moved or changed its mode.
     pub fn is_notable(&self) -> bool {
-        self.modes[0] != self.modes[1] || self.modes[0] == 0 || self.moved.is_some()
+        self.modes[0] != self.modes[1]
+            || self.modes[0] == 0
+            || self.moved.is_some()
+            || self.dissimilarity.is_some()
     }
 
     /// Appends the lines from `diff --git` to `index`.
@@ -60,6 +65,9 @@ impl FileHeader<'_> {
             for (word, path) in [&b" from "[..], b" to "].into_iter().zip(self.paths) {
                 out.extend([verb, word, &quoted(path, self.quotes_high_bytes), b"\n"].concat());
             }
+        }
+        if let Some(percent) = self.dissimilarity {
+            out.extend(format!("dissimilarity index {percent}%\n").bytes());
         }
         if let Some([old, new]) = &self.ids {
             let mode = if self.modes[0] == self.modes[1] {

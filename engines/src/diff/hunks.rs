@@ -2,20 +2,20 @@
 
 use std::ops::Range;
 
-use super::lines::{Comparison, Edit, Spacing};
+use super::lines::{Comparison, Edit};
 use crate::git_files::trim_end;
 
 /// How edits are gathered into hunks.
 #[derive(Clone, Copy)]
-pub struct Grouping {
+pub struct Grouping<'a> {
     /// How many unchanged lines are shown on each side of an edit.
     pub context: usize,
     /// Hunks that have no more than this many lines between them become one.
     pub between: usize,
-    /// If edits of nothing but blank lines are left out, the white space that does not count.
-    pub ignores_blank_lines: Option<Spacing>,
-    /// Whether a hunk's header quotes the line that starts the function which it is in.
-    pub has_headings: bool,
+    /// For each edit, whether it is left out unless it is near another. This may be empty.
+    pub ignorable: &'a [bool],
+    /// To show whole functions: the numbers of the lines that start one, in the old text and in the new.
+    pub functions: Option<[&'a [usize]; 2]>,
 }
 
 /// Edits that are shown together.
@@ -26,8 +26,6 @@ pub struct Hunk<'a> {
     pub new: Range<usize>,
     /// The edits in it, of which there is at least one.
     pub edits: &'a [Edit],
-    /// The line that starts the function which it is in.
-    heading: &'a [u8],
 }
 
 /// Git's default guess at whether a line starts a function.
@@ -46,44 +44,34 @@ pub fn after_line(line: &[u8], margin: &[u8]) -> Vec<u8> {
 }
 
 impl Hunk<'_> {
-    /// The `@@` line.
-    pub fn header(&self) -> Vec<u8> {
+    /// The `@@` line, without a heading or a newline.
+    pub fn header(&self) -> String {
         let span = |lines: &Range<usize>| match lines.len() {
             0 => format!("{},0", lines.start),
             1 => format!("{}", lines.start + 1),
             count => format!("{},{count}", lines.start + 1),
         };
-        let heading = trim_end(&self.heading[..self.heading.len().min(80)]);
-        let valid = heading.utf8_chunks().next().map_or("", |chunk| chunk.valid());
-        let space = if heading.is_empty() { "" } else { " " };
-        format!("@@ -{} +{} @@{space}{valid}\n", span(&self.old), span(&self.new)).into_bytes()
+        format!("@@ -{} +{} @@", span(&self.old), span(&self.new))
     }
 }
 
 impl Comparison<'_> {
-    fn is_ignorable(&self, edit: &Edit, options: Grouping) -> bool {
-        let Some(spacing) = options.ignores_blank_lines else { return false };
-        let is_blank =
-            |line: &&[u8]| line.len() <= 1 || spacing != Spacing::Exact && trim_end(line).is_empty();
-        self.old[edit.old.clone()].iter().chain(&self.new[edit.new.clone()]).all(is_blank)
-    }
-
-    /// Which of `edits` make the next hunk. Blank lines that are ignored count only when they are near others.
-    fn next_group(&self, edits: &[Edit], options: Grouping) -> Option<Range<usize>> {
+    /// Which edits, of those from `from` on, make the next hunk.
+    fn next_group(&self, from: usize, options: Grouping) -> Option<Range<usize>> {
+        let (edits, mut first) = (&self.edits, from);
         let gap = |from: usize, to: usize| edits[to].old.start - edits[from].old.end;
-        let mut first = 0;
-        for at in (0..edits.len()).take_while(|&at| self.is_ignorable(&edits[at], options)) {
+        let is_ignorable = |at: usize| options.ignorable.get(at) == Some(&true);
+        for at in (from..edits.len()).take_while(|&at| is_ignorable(at)) {
             if at + 1 == edits.len() || gap(at, at + 1) >= options.context {
                 first = at + 1;
             }
         }
         let (mut last, mut ignored, reach) = (first, 0, 2 * options.context + options.between);
         for at in (first + 1..edits.len()).take_while(|&at| gap(at - 1, at) <= reach) {
-            let (is_near, is_ignorable) =
-                (gap(at - 1, at) < options.context, self.is_ignorable(&edits[at], options));
+            let is_near = gap(at - 1, at) < options.context;
             if !is_near && last != at - 1 && gap(last, at) + ignored > reach {
                 break;
-            } else if !is_ignorable || is_near && last == at - 1 {
+            } else if !is_ignorable(at) || is_near && last == at - 1 {
                 (last, ignored) = (at, 0);
             } else {
                 ignored += edits[at].new.len();
@@ -92,23 +80,77 @@ impl Comparison<'_> {
         (first < edits.len()).then_some(first..last + 1)
     }
 
+    /// The old line at which the function around an edit starts, with the comment that stands right above it.
+    fn function_start(&self, edit: &Edit, [old, new]: [&[usize]; 2]) -> usize {
+        if edit.old.start == self.old.len() && new.last().is_some_and(|&last| last >= edit.new.start) {
+            return self.old.len();
+        }
+        let [earlier @ .., start] = &old[..old.partition_point(|&at| at <= edit.old.start)] else { return 0 };
+        let above = &self.old[earlier.last().map_or(0, |at| at + 1)..*start];
+        start - above.iter().rev().take_while(|line| !trim_end(line).is_empty()).count()
+    }
+
+    /// Widens a group of edits to the functions that it touches, and gives the old lines of those.
+    ///
+    /// It may take in the ignorable edits from `from` on.
+    fn widen(
+        &self,
+        group: &mut Range<usize>,
+        from: usize,
+        context: usize,
+        functions: [&[usize]; 2],
+    ) -> Range<usize> {
+        let edits = &self.edits;
+        let mut start = self.function_start(&edits[group.start], functions);
+        while group.start > from
+            && start < edits[group.start].old.start.saturating_sub(context)
+            && edits[group.start - 1].old.end > start
+        {
+            group.start -= 1;
+            while group.start > from && edits[group.start - 1].old.end > start {
+                group.start -= 1;
+            }
+            start = self.function_start(&edits[group.start], functions);
+        }
+        let next_function = |at: usize| functions[0].get(functions[0].partition_point(|&other| other < at));
+        let (mut end, mut known) = (self.old.len(), None);
+        loop {
+            let last = edits[group.end - 1].old.end;
+            if next_function(last) != known {
+                known = next_function(last);
+                let blanks = |at: usize| {
+                    self.old[..at].iter().rev().take_while(|line| trim_end(line).is_empty()).count()
+                };
+                end = known.map_or(self.old.len(), |&at| at - blanks(at));
+            }
+            let shown = end.max(last + context);
+            let next = edits.get(group.end).map(|edit| edit.old.start.min(self.old.len().saturating_sub(1)));
+            if next.is_none_or(|next| {
+                next > shown + context && next_function(shown + 1).is_some_and(|&at| at <= next)
+            }) {
+                return start..end;
+            }
+            group.end += 1;
+        }
+    }
+
     /// The hunks that show the edits, in order.
     pub fn hunks(&self, options: Grouping) -> Vec<Hunk<'_>> {
-        let (mut hunks, mut rest, mut searched, mut heading) = (Vec::new(), &self.edits[..], 0, &b""[..]);
-        while let Some(group) = self.next_group(rest, options) {
-            let (first, last) = (&rest[group.start], &rest[group.end - 1]);
-            let after = options.context.min(self.old.len() - last.old.end).min(self.new.len() - last.new.end);
-            let old = first.old.start.saturating_sub(options.context)..last.old.end + after;
-            let new = first.new.start.saturating_sub(options.context)..last.new.end + after;
-            if options.has_headings {
-                heading = self.old[searched.min(old.start)..old.start]
-                    .iter()
-                    .rfind(|line| starts_function(line))
-                    .unwrap_or(&heading);
-            }
-            searched = old.start;
-            hunks.push(Hunk { old, new, edits: &rest[group.clone()], heading });
-            rest = &rest[group.end..];
+        let (mut hunks, mut done) = (Vec::new(), 0);
+        while let Some(mut group) = self.next_group(done, options) {
+            let whole =
+                options.functions.map(|functions| self.widen(&mut group, done, options.context, functions));
+            let (first, last) = (&self.edits[group.start], &self.edits[group.end - 1]);
+            let [before, after] = whole
+                .map_or([0; 2], |old| {
+                    [first.old.start.saturating_sub(old.start), old.end.saturating_sub(last.old.end)]
+                })
+                .map(|lines| lines.max(options.context));
+            let after = after.min(self.old.len() - last.old.end).min(self.new.len() - last.new.end);
+            let old = first.old.start.saturating_sub(before)..last.old.end + after;
+            let new = first.new.start.saturating_sub(before)..last.new.end + after;
+            done = group.end;
+            hunks.push(Hunk { old, new, edits: &self.edits[group] });
         }
         hunks
     }

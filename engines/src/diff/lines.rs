@@ -5,14 +5,25 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use bstr::ByteSlice;
-use gix_imara_diff::{Algorithm, Diff, IndentHeuristic, IndentLevel, SliderHeuristic, Token};
+use gix_imara_diff::{Diff, IndentHeuristic, IndentLevel, SliderHeuristic, Token};
 
+use super::pairing;
 use crate::git_files::{is_space, trim_end};
 use crate::{BoxedCharge, Metering, Stop};
 
 /// The search cannot be paused, and its cost grows as the power 1.5 of the lines. More than this many are
-/// compared a window at a time. The other two algorithms can be quadratic, and get a tenth.
+/// compared a window at a time. The other algorithms can be quadratic, and get a tenth.
 const WINDOW: usize = 100_000;
+
+/// Git's ways to choose which lines are kept.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Algorithm {
+    Myers,
+    /// Myers' algorithm without its shortcuts.
+    MyersMinimal,
+    Histogram,
+    Patience,
+}
 
 /// Which white space does not count, from least to most.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
@@ -142,6 +153,8 @@ fn cut(old: &[Token], new: &[Token], window: usize) -> (usize, usize) {
 pub struct Search<'a> {
     lines: [&'a [&'a [u8]]; 2],
     method: Method,
+    /// The patience algorithm keeps a line that starts with one of these, if each text has it once.
+    pub anchors: &'a [Vec<u8>],
     /// How many of the old lines and of the new have been compared.
     done: (usize, usize),
     edits: Vec<Edit>,
@@ -149,7 +162,7 @@ pub struct Search<'a> {
 
 impl<'a> Search<'a> {
     pub fn new(old: &'a [&'a [u8]], new: &'a [&'a [u8]], method: Method) -> Self {
-        let mut search = Self { lines: [old, new], method, done: (0, 0), edits: Vec::new() };
+        let mut search = Self { lines: [old, new], method, anchors: &[], done: (0, 0), edits: Vec::new() };
         if old.is_empty() != new.is_empty() {
             search.edits.push(Edit { old: 0..old.len(), new: 0..new.len() });
             search.done = (old.len(), new.len());
@@ -185,8 +198,17 @@ impl<'a> Search<'a> {
         }
         let (mut diff, kinds) = (Diff::default(), numbers.len() as u32);
         match method.algorithm {
-            Algorithm::Histogram => diff = super::histogram::compute(&before, &after, kinds, meter)?,
-            myers => diff.compute_with(myers, &before, &after, kinds),
+            Algorithm::Myers => diff.compute_with(gix_imara_diff::Algorithm::Myers, &before, &after, kinds),
+            Algorithm::MyersMinimal => {
+                diff.compute_with(gix_imara_diff::Algorithm::MyersMinimal, &before, &after, kinds)
+            }
+            Algorithm::Histogram => diff = pairing::compute([&before, &after], kinds, None, meter)?,
+            Algorithm::Patience => {
+                meter.spend(before.len() * self.anchors.len() / 16)?;
+                let is_anchored = |line: &&[u8]| self.anchors.iter().any(|anchor| line.starts_with(anchor));
+                let anchored = Vec::from_iter(parts[0][..before.len()].iter().map(is_anchored));
+                diff = pairing::compute([&before, &after], kinds, Some(&anchored), meter)?;
+            }
         }
         if method.by_indent {
             let positions = (0..before.len().max(after.len()) as u32).map(Token).collect();

@@ -6,11 +6,10 @@
 
 pub mod binary;
 mod header;
-mod histogram;
 mod hunks;
 mod lines;
+mod pairing;
 
-pub use gix_imara_diff::Algorithm;
 pub use header::{FileHeader, Move};
 pub use hunks::{Grouping, Hunk, after_line, starts_function};
-pub use lines::{Comparison, Edit, Method, Search, Spacing};
+pub use lines::{Algorithm, Comparison, Edit, Method, Search, Spacing};

@@ -1,6 +1,8 @@
 //! What differs between trees, the index and the work tree, and how that is shown.
 
 pub mod combined;
+pub mod drivers;
+mod languages;
 mod lines;
 pub mod options;
 mod patch;

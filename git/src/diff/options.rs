@@ -119,11 +119,12 @@ pub struct Options {
     pub margin: Vec<u8>,
 }
 
-fn algorithm(name: &[u8]) -> Result<Algorithm> {
+pub fn algorithm(name: &[u8]) -> Result<Algorithm> {
     match name {
         b"myers" | b"default" => Ok(Algorithm::Myers),
         b"minimal" => Ok(Algorithm::MyersMinimal),
         b"histogram" => Ok(Algorithm::Histogram),
+        b"patience" => Ok(Algorithm::Patience),
         _ => Err(refuse(format_args!("the diff algorithm '{}'", name.as_bstr()))),
     }
 }
@@ -157,9 +158,8 @@ fn filter(letters: &[u8]) -> Result<Vec<u8>> {
 
 impl Options {
     /// How edits are to be gathered into hunks.
-    pub fn grouping(&self) -> Grouping {
-        let ignores_blank_lines = self.ignores_blank_lines.then_some(self.method.spacing);
-        Grouping { context: self.context, between: self.between, ignores_blank_lines, has_headings: true }
+    pub fn grouping(&self) -> Grouping<'static> {
+        Grouping { context: self.context, between: self.between, ignorable: &[], functions: None }
     }
 
     /// As the configuration has them.
@@ -252,7 +252,8 @@ impl Options {
             }
             "indent-heuristic" | "no-indent-heuristic" => self.method.by_indent = key == "indent-heuristic",
             "find-renames" | "find-copies" => {
-                self.renames = Some(Renames { least: similarity(bytes)?, copies: key == "find-copies" })
+                self.renames =
+                    Some(Renames { least: similarity(bytes)?, copies: key == "find-copies", limit: None })
             }
             "no-renames" => self.renames = None,
             "diff-filter" => self.filter = Some(filter(bytes)?),

@@ -10,7 +10,6 @@ use crate::fail::Result;
 use crate::repo::{Data, Git};
 use crate::store::tree::Item;
 use crate::store::zlib::deflate;
-use crate::work::attributes::Attribute;
 
 /// What is wrong with the white space of an added line.
 pub fn whitespace_errors(line: &[u8]) -> Option<String> {
@@ -42,17 +41,8 @@ impl Git {
     /// The bytes of both sides, and whether they are to be treated as binary.
     pub async fn both_sides(&mut self, change: &Change, options: &Options) -> Result<(Data, Data, bool)> {
         let (old, new) = (self.side_bytes(&change.old).await?, self.side_bytes(&change.new).await?);
-        let is_binary =
-            match Box::pin(self.attribute(&cat!(options.relative, change.new.path), "diff")).await? {
-                Attribute::Set => false,
-                Attribute::Unset => true,
-                driver => {
-                    if let Attribute::Value(name) = driver {
-                        self.inexact(format_args!("the diff driver '{}' was not used", name.as_bstr()));
-                    }
-                    is_binary(&old) || is_binary(&new)
-                }
-            };
+        let driver = self.diff_driver(&cat!(options.relative, change.new.path)).await?;
+        let is_binary = driver.is_binary.unwrap_or_else(|| is_binary(&old) || is_binary(&new));
         Ok((old, new, is_binary))
     }
 
@@ -99,6 +89,7 @@ impl Git {
             moved: change
                 .is_move()
                 .then_some(Move { is_copy: change.status != 'R', similarity: Some(change.score as usize) }),
+            dissimilarity: None,
             ids,
             quotes_high_bytes: self.quotes_high_bytes,
         };
@@ -122,8 +113,22 @@ impl Git {
         if is_notable || !hunks.is_empty() {
             self.emit(&options.margin, &header).await?;
         }
+        let driver = self.diff_driver(&cat!(options.relative, change.old.path)).await?;
+        let (mut searched, mut heading) = (0, &b""[..]);
         for hunk in &hunks {
-            self.emit(&options.margin, &hunk.header()).await?;
+            for line in comparison.old[searched.min(hunk.old.start)..hunk.old.start].iter().rev() {
+                if let Some(found) = driver.heading(line, &self.meter)? {
+                    heading = trim_end(&found[..found.len().min(80)]);
+                    break;
+                }
+            }
+            searched = hunk.old.start;
+            let valid = heading.utf8_chunks().next().map_or("", |chunk| chunk.valid());
+            self.emit(
+                &options.margin,
+                &cat!(hunk.header(), if heading.is_empty() { "" } else { " " }, valid, "\n"),
+            )
+            .await?;
             let lines = comparison.lines_of(hunk);
             if let Some(markers) = options.words {
                 let text = Box::pin(self.word_diff(&lines, markers)).await?;

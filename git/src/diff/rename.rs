@@ -20,10 +20,13 @@ pub struct Renames {
     pub least: u64,
     /// A changed file may be a source too, and any source may be used again.
     pub copies: bool,
+    /// Files that differ are compared only if sources times targets is at most the square of this. Zero is no limit,
+    /// and `None` is what `diff.renameLimit` says.
+    pub limit: Option<usize>,
 }
 
 impl Renames {
-    pub const USUAL: Self = Self { least: SAME / 2, copies: false };
+    pub const USUAL: Self = Self { least: SAME / 2, copies: false, limit: None };
 }
 
 /// A file's size, and how many of its bytes are in lines of each hash. The hash is git's, whose collisions count.
@@ -207,7 +210,10 @@ impl Git {
             Box::pin(pairing.pair_namesakes(self)).await?;
             pairing.drop_paired();
         }
-        let limit: usize = self.config.get("diff.renamelimit").and_then(crate::bytes::number).unwrap_or(1000);
+        let limit = renames
+            .limit
+            .or(self.config.get("diff.renamelimit").and_then(crate::bytes::number))
+            .unwrap_or(1000);
         if limit > 0
             && pairing.sources.len().saturating_mul(pairing.targets.len()) > limit.saturating_mul(limit)
         {
