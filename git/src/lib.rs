@@ -29,6 +29,7 @@ mod refs;
 mod repo;
 mod start;
 mod store;
+mod trailers;
 pub mod user;
 mod withheld;
 mod work;

@@ -1,16 +1,21 @@
-//! The messages of new commits and tags.
+//! The messages of new commits and tags: where they come from, their comments, and how they are cleaned.
 
 use bstr::ByteSlice;
 
 use crate::bytes::trim_end;
-use crate::fail::{Result, refuse_with};
+use crate::config::Config;
+use crate::fail::Result;
 use crate::options::Line;
 use crate::repo::Git;
+use crate::trailers::Syntax;
 
-/// A message without white space at the ends of lines, and without spare blank lines.
-pub fn tidy(text: &[u8], strips_comments: bool) -> Vec<u8> {
+/// After the comment sign, this line ends a message that is being edited.
+const SCISSORS: &str = " ------------------------ >8 ------------------------\n";
+
+/// A message without white space at the ends of lines, spare blank lines, or lines that start with `sign`.
+pub fn strip(text: &[u8], sign: Option<&[u8]>) -> Vec<u8> {
     let (mut out, mut has_gap) = (Vec::new(), false);
-    for line in text.lines().filter(|line| !strips_comments || !line.starts_with(b"#")).map(trim_end) {
+    for line in text.lines().filter(|line| sign.is_none_or(|sign| !line.starts_with(sign))).map(trim_end) {
         if !line.is_empty() {
             put!(out, if has_gap && !out.is_empty() { "\n" } else { "" }, line, "\n");
         }
@@ -19,19 +24,52 @@ pub fn tidy(text: &[u8], strips_comments: bool) -> Vec<u8> {
     out
 }
 
+/// A message without spare white space, and if asked without the lines that start with `#`.
+pub fn tidy(text: &[u8], strips_comments: bool) -> Vec<u8> {
+    strip(text, strips_comments.then_some(b"#"))
+}
+
+/// The part of a message above its line of scissors.
+pub fn before_scissors<'a>(text: &'a [u8], sign: &[u8]) -> &'a [u8] {
+    let is_kept = |line: &&[u8]| line.strip_prefix(sign) != Some(SCISSORS.as_bytes());
+    &text[..text.lines_with_terminator().take_while(is_kept).map(<[u8]>::len).sum()]
+}
+
 /// Adds a `Key: value` line to the message's trailers, unless that is the last of them.
 pub fn add_trailer(message: &mut Vec<u8>, line: &[u8]) {
-    let has_trailers = !crate::history::format::trailers(message).is_empty();
-    if !has_trailers || message.lines().next_back() != Some(line) {
-        put!(*message, if has_trailers { "" } else { "\n" }, line, "\n");
-    }
+    Syntax::new(&Config::default(), b"#").append(message, line);
 }
 
 impl Git {
+    /// What starts a comment in a message.
+    pub fn comment_sign(&self) -> &[u8] {
+        let is_it = |key: &[u8]| matches!(key, b"core.commentchar" | b"core.commentstring");
+        let sign =
+            self.config.0.iter().rfind(|setting| is_it(&setting.key)).and_then(|last| last.value.as_deref());
+        sign.filter(|sign| !sign.is_empty() && !sign.eq_ignore_ascii_case(b"auto")).unwrap_or(b"#")
+    }
+
+    /// Text with each of its lines made a comment.
+    pub fn commented(&self, text: impl AsRef<[u8]>) -> Vec<u8> {
+        let (mut out, sign) = (Vec::new(), self.comment_sign());
+        for line in text.as_ref().lines_with_terminator() {
+            let line = line.strip_suffix(b"\n").unwrap_or(line);
+            put!(out, sign, if matches!(line, [] | [b'\t', ..]) { "" } else { " " }, line, "\n");
+        }
+        out
+    }
+
+    /// The line of scissors, and the comment that explains it.
+    pub fn scissors(&self) -> Vec<u8> {
+        let note = "Do not modify or remove the line above.\nEverything below it will be ignored.";
+        cat!(self.comment_sign(), SCISSORS, self.commented(note))
+    }
+
     /// What `-m` or `-F` gives.
     pub async fn given_message(&mut self, line: &Line) -> Result<Option<Vec<u8>>> {
         let paragraphs = Vec::from_iter(
-            line.values("m").map(|text| cat!(text, if text.ends_with(b"\n") { "" } else { "\n" })),
+            line.values("m")
+                .map(|text| cat!(text, if text.ends_with(b"\n") || text.is_empty() { "" } else { "\n" })),
         );
         let Some(file) = line.value("F") else {
             return Ok((!paragraphs.is_empty()).then(|| paragraphs.join(&b'\n')));
@@ -47,24 +85,32 @@ impl Git {
         Ok(Some(text.to_vec()))
     }
 
-    /// Fails unless the editor is one that leaves a message as it is.
-    pub fn skip_editor(&self) -> Result<()> {
-        match self.env("GIT_EDITOR").or(self.config.get("core.editor")).or(self.env("EDITOR")) {
-            Some(b"true" | b":") => Ok(()),
-            _ => Err(refuse_with(
-                "opening an editor",
-                "give the message with -m or -F, or keep it with --no-edit",
-            )),
-        }
+    /// Has the user edit `text` in the git directory's file `name`, and gives the result, comments and all.
+    pub async fn edit_message(&mut self, name: &str, text: &[u8]) -> Result<Vec<u8>> {
+        self.write(&self.path(name), text, 0o666).await?;
+        self.edit_message_file(name).await
     }
 
-    /// The message as `--cleanup` asks for it.
-    pub fn clean_message(&self, text: &[u8], mode: Option<&[u8]>, strips_comments: bool) -> Result<Vec<u8>> {
+    /// Has the user edit the git directory's file `name`, and gives what it then holds.
+    pub async fn edit_message_file(&mut self, name: &str) -> Result<Vec<u8>> {
+        let file = self.path(name);
+        if !self.edit(self.editor().map(<[u8]>::to_vec), &file).await? {
+            return Err(exit!(1, "Please supply the message using either -m or -F option."));
+        }
+        let text = self.read(&file).await?.unwrap_or_default();
+        self.charge(text.len().saturating_mul(4))?;
+        Ok(text.to_vec())
+    }
+
+    /// The message as `--cleanup` asks for it. By default, comments go only from one that `is_edited`.
+    pub fn clean_message(&self, text: &[u8], mode: Option<&[u8]>, is_edited: bool) -> Result<Vec<u8>> {
+        let sign = self.comment_sign();
         Ok(match mode {
             Some(b"verbatim") => text.to_vec(),
-            Some(b"whitespace" | b"scissors") => tidy(text, false),
-            Some(b"strip") => tidy(text, true),
-            Some(b"default") | None => tidy(text, strips_comments),
+            Some(b"scissors") if is_edited => strip(before_scissors(text, sign), None),
+            Some(b"whitespace" | b"scissors") => strip(text, None),
+            Some(b"strip") => strip(text, Some(sign)),
+            Some(b"default") | None => strip(text, is_edited.then_some(sign)),
             Some(other) => die!("Invalid cleanup mode ", other),
         })
     }

@@ -4,11 +4,27 @@ use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 use hermitsh_engines::glob::{PathGlob, WILDCARDS, Wildcard};
-use hermitsh_kernel::{Meter, Metering, path};
+use hermitsh_kernel::{Meter, Metering, Opt, path};
 
 use crate::fail::{Result, refuse};
+use crate::options::{Line, flag, value};
 use crate::pattern::{path_glob, wildcard};
 use crate::repo::Git;
+
+/// The options that take pathspecs from a file, for [`Git::given_paths`].
+pub const FROM_FILE: &[Opt] = &[
+    value("", "pathspec-from-file", "read the paths from this file, or from standard input for -"),
+    flag("", "pathspec-file-nul", "each ends in NUL there, and none is quoted"),
+];
+
+/// A path as a list gives it: in quotes if need be, unless its records end in NUL.
+pub fn unquoted(record: &[u8], nul: bool) -> Result<Vec<u8>> {
+    if nul || !record.starts_with(b"\"") {
+        return Ok(record.to_vec());
+    }
+    let plain = gix_quote::ansi_c::undo(record.as_bstr()).ok().filter(|_| record[1..].ends_with(b"\""));
+    plain.map(|plain| plain.0.to_vec()).ok_or_else(|| fatal!("line is badly quoted: ", record))
+}
 
 enum Matcher {
     Literal,
@@ -132,6 +148,29 @@ impl Pathspec {
 impl Git {
     pub fn everything(&self) -> Pathspec {
         Pathspec { parts: Vec::new(), spared: BTreeSet::new(), meter: self.meter.clone() }
+    }
+
+    /// The paths that a file lists.
+    pub async fn read_paths(&mut self, file: &[u8], nul: bool) -> Result<Vec<Vec<u8>>> {
+        let text = self.try_read(&self.typed_path(file)).await;
+        let text = text.map_err(|errno| fatal!("could not open '", file, "' for reading: ", errno))?;
+        let (mut paths, end) = (Vec::new(), if nul { 0 } else { b'\n' });
+        for record in text.split_inclusive(|&byte| byte == end) {
+            self.charge(record.len() * 3)?;
+            let record = record.strip_suffix(&[end]).unwrap_or(record);
+            paths.push(unquoted(record.strip_suffix(b"\r").filter(|_| !nul).unwrap_or(record), nul)?);
+        }
+        Ok(paths)
+    }
+
+    /// The pathspecs of a line that has the options [`FROM_FILE`]: `words`, or else those in the file.
+    pub async fn given_paths(&mut self, line: &Line, words: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>> {
+        match (line.value("pathspec-from-file"), line.has("pathspec-file-nul")) {
+            (None, true) => die!("the option '--pathspec-file-nul' requires '--pathspec-from-file'"),
+            (None, false) => Ok(words),
+            (Some(file), nul) if words.is_empty() => Box::pin(self.read_paths(file, nul)).await,
+            _ => die!("'--pathspec-from-file' and pathspec arguments cannot be used together"),
+        }
     }
 
     /// A typed path as one from the top of the work tree. It keeps a final slash.

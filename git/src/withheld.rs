@@ -11,6 +11,7 @@ use crate::fail::Result;
 use crate::history::revision::split_path;
 use crate::repo::{Data, Git};
 use crate::store::Id;
+use crate::store::tree::{Item, SUBMODULE};
 
 /// Whether text is nothing but settings of variables, as a `.env` is.
 fn is_environment(text: &[u8]) -> bool {
@@ -153,6 +154,21 @@ impl Git {
             }
         }
         Ok(paths.pop())
+    }
+
+    /// Fails, with a notice, if a blob that may not be read could be once the index has it at `inner`.
+    pub async fn check_placeable(&mut self, inner: &[u8], item: Item) -> Result<()> {
+        if !item.exists()
+            || item.mode == SUBMODULE
+            || Box::pin(self.paths_of(item.id)).await?.iter().any(|path| path == inner)
+        {
+            return Ok(());
+        }
+        let Some((_, bytes)) = self.try_object(item.id).await? else { return Ok(()) };
+        if item.is_file() && self.withholds(inner, item.id, &bytes).await {
+            return Ok(());
+        }
+        self.check_readable(&cat!(item.id), item.id, &bytes).await
     }
 
     /// Fails, with a notice, if the blob that was asked for as `name` may not be shown.

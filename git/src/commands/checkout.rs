@@ -170,6 +170,7 @@ pub async fn move_head(g: &mut Git, to: Move) -> Result {
     let name = to.name.as_deref().unwrap_or(b"HEAD");
     let from = old.branch().map_or(cat!(old.id.unwrap_or(crate::store::NULL)), <[u8]>::to_vec);
     let why = cat!("checkout: moving from ", from, " to ", to.branch.as_deref().unwrap_or(name));
+    let why = g.env("GIT_REFLOG_ACTION").map_or(why, <[u8]>::to_vec);
     g.skip_hooks(&["post-checkout"]).await;
     g.forget_merge().await?;
     let (Some(full), Some(branch)) = (full, &to.branch) else {

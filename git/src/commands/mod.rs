@@ -20,6 +20,7 @@ mod ls_tree;
 mod merge_base;
 mod mv;
 mod objects;
+mod read_tree;
 mod refs;
 mod remote;
 mod reset;
@@ -32,6 +33,7 @@ mod show;
 mod stash;
 mod status;
 mod tag;
+mod update_index;
 
 use hermitsh_kernel::{BoxFuture, Spec};
 
@@ -101,6 +103,7 @@ pub const ALL: &[Subcommand] = &[
     command!(Repository, ls_tree),
     command!(Repository, merge_base),
     command!(WorkTree, mv),
+    command!(Repository, read_tree),
     command!(Repository, log::REFLOG, log::reflog),
     command!(Repository, remote),
     command!(Repository, reset),
@@ -116,6 +119,7 @@ pub const ALL: &[Subcommand] = &[
     command!(WorkTree, checkout::SWITCH, checkout::switch),
     command!(Repository, refs::SYMBOLIC, refs::symbolic),
     command!(Repository, tag),
+    command!(Repository, update_index),
     command!(Repository, refs::UPDATE, refs::update),
     command!(Repository, objects::WRITE_TREE, objects::write_tree),
 ];
@@ -135,7 +139,7 @@ pub const REFUSED: &[(&str, &str)] = &[
     (
         "annotate archive bisect bundle check-attr check-ref-format checkout-index cherry diff-files difftool fast-export \
          fast-import filter-branch format-patch interpret-trailers merge-file merge-tree mergetool mktree name-rev notes \
-         range-diff read-tree replace rerere show-branch sparse-checkout stage stripspace update-index var verify-commit \
+         range-diff replace rerere show-branch sparse-checkout stage stripspace var verify-commit \
          verify-tag whatchanged worktree",
         "`git --help` lists the commands",
     ),

@@ -3,26 +3,45 @@
 use super::prelude::*;
 use crate::fail::Fail;
 use crate::options::QUIET;
-use crate::pathspec::Pathspec;
+use crate::pathspec::{FROM_FILE, Pathspec};
 use crate::store::tree::Item;
-use crate::store::{Id, Kind};
-use crate::work::index::{Entry, Index, SKIPPED};
+use crate::store::{EMPTY_BLOB, EMPTY_TREE, Id, Kind};
+use crate::work::index::{Entry, INTENDED, Index, SKIPPED};
+use crate::work::losses::Losses;
 
 pub const SPEC: Spec = spec(
     "git reset",
     "move the branch, or unstage files",
     "[<commit>] [--] [<pathspec>...]",
-    &[
-        flag("", "soft", "leave the index and the files"),
-        flag("", "mixed", "reset the index too (the default)"),
-        flag("", "hard", "reset the files too"),
-        super::add::INTERACTIVE,
-        QUIET,
-    ],
+    tables!(
+        &[
+            flag("", "soft", "leave the index and the files"),
+            flag("", "mixed", "reset the index too (the default)"),
+            flag("", "hard", "reset the files too"),
+            flag("", "merge", "the same, but keep changes that are not staged"),
+            flag("", "keep", "the same, but keep all local changes"),
+            flag("N", "intent-to-add", "note that the files which leave the index will be added"),
+            flag("", "refresh", "note the times of unchanged files, and list the others (the default)"),
+            flag("", "no-recurse-submodules", "leave submodules as they are (they always are)"),
+            super::add::INTERACTIVE,
+            QUIET,
+        ],
+        FROM_FILE
+    ),
 );
 
+const MODES: [&str; 5] = ["soft", "mixed", "hard", "merge", "keep"];
+
 /// Makes the index hold a tree at these paths. A file that was skipped, or that a sparse checkout lacks, is skipped.
-async fn reset_index(g: &mut Git, index: &mut Index, tree: Id, paths: &Pathspec) -> Result<()> {
+///
+/// If it `intends`, a file that the tree lacks stays as one that is to be added.
+async fn reset_index(
+    g: &mut Git,
+    index: &mut Index,
+    tree: Id,
+    paths: &Pathspec,
+    intends: bool,
+) -> Result<()> {
     let mut files = g.files(tree, paths).await?;
     for path in index.paths() {
         if !files.contains_key(path) && paths.matches(path)? {
@@ -35,7 +54,13 @@ async fn reset_index(g: &mut Git, index: &mut Index, tree: Id, paths: &Pathspec)
             Some(old) => old.is(SKIPPED),
             None => !index.has(path) && !sparse.includes(path)?,
         };
-        index.set(path, item)?;
+        if let Some(old) = index.entries.get(path).filter(|_| intends && !item.exists()) {
+            let item = Item { id: EMPTY_BLOB, ..old.item };
+            g.put_object(Kind::Blob, b"").await?;
+            index.insert(path, Entry { flags: INTENDED, ..Entry::new(item) })?;
+        } else {
+            index.set(path, item)?;
+        }
         if let Some(Entry { flags, .. }) = index.entries.get_mut(path).filter(|_| is_skipped) {
             *flags |= SKIPPED;
         }
@@ -49,7 +74,24 @@ pub async fn move_branch(g: &mut Git, id: Id, name: &[u8]) -> Result<()> {
     if let Some(old) = head.id {
         g.set_ref(b"ORIG_HEAD", old, b"").await?;
     }
-    g.set_ref(&head.name, id, &cat!("reset: moving to ", name)).await
+    let action = g.env("GIT_REFLOG_ACTION").map(|action| cat!(action, ": updating HEAD"));
+    g.set_ref(&head.name, id, &action.unwrap_or(cat!("reset: moving to ", name))).await
+}
+
+/// Gives the index and the work tree the files of a tree, as `--hard`, `--merge` or `--keep` does.
+async fn reset_files(g: &mut Git, index: &mut Index, tree: Id, mode: &str) -> Result<()> {
+    let (all, head) = (g.everything(), g.head_tree().await?);
+    let updates = match mode {
+        "hard" => return g.reset_hard(index, tree).await,
+        "merge" => index.differences(g.files(tree, &all).await?),
+        _ => {
+            let (updates, staged) = g.two_way(index, head, tree).await?;
+            Losses { staged, ..Losses::default() }.check().map(|()| updates)?
+        }
+    };
+    let plan = Box::pin(g.plan_updates(index, updates, true)).await?;
+    g.carry_out(index, plan).await?;
+    if mode == "keep" { reset_index(g, index, tree, &all, false).await } else { Ok(()) }
 }
 
 pub async fn run(g: &mut Git, line: Line) -> Result {
@@ -64,7 +106,17 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             name = words.remove(0);
         }
     }
-    let (paths, mode) = (g.pathspec(&words)?, line.last_of(&["soft", "mixed", "hard"]).unwrap_or("mixed"));
+    let (words, mode) = (g.given_paths(&line, words).await?, line.last_of(&MODES).unwrap_or("mixed"));
+    let paths = g.pathspec(&words)?;
+    if let Some(mode) = MODES.into_iter().find(|mode| line.switch(mode) == Some(false)) {
+        return Err(exit!(129, "error: unknown option `no-", mode, "'"));
+    } else if line.has("N") && mode != "mixed" {
+        die!("the option '-N' requires '--mixed'");
+    } else if mode == "mixed" && g.top.is_none() && g.config.flag("core.bare") == Some(true) {
+        die!("mixed reset is not allowed in a bare repository");
+    } else if line.has("mixed") && mode == "mixed" && !paths.is_empty() {
+        tell!(g, "warning: --mixed with paths is deprecated; use 'git reset -- <paths>' instead.");
+    }
     let target = match g.resolve_as(&name, if paths.is_empty() { Kind::Commit } else { Kind::Tree }).await? {
         None if name != b"HEAD" => die!(
             "Failed to resolve '",
@@ -75,24 +127,29 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         _ if mode != "mixed" && !paths.is_empty() => die!("Cannot do ", mode, " reset with paths."),
         target => target,
     };
-    let tree =
-        if paths.is_empty() { g.tree_of(target).await? } else { target.unwrap_or(crate::store::EMPTY_TREE) };
+    let tree = if paths.is_empty() { g.tree_of(target).await? } else { target.unwrap_or(EMPTY_TREE) };
     let mut index = g.index_to_edit().await?;
-    if mode != "soft" {
-        g.need_work_tree()?;
-        if mode == "hard" {
-            g.reset_hard(&mut index, tree).await.map_err(|fail| match fail {
-                Fail::Said(text, _) if text.starts_with(b"error") => {
-                    exit!(128, text, "fatal: Could not reset index file to revision '", name, "'.")
-                }
-                other => other,
-            })?
-        } else {
-            reset_index(g, &mut index, tree, &paths).await?
+    let refreshes = line.switch("refresh") != Some(false) && g.top.is_some();
+    if matches!(mode, "soft" | "keep")
+        && (!index.conflicts.is_empty() || g.exists(&g.path("MERGE_HEAD")).await)
+    {
+        die!("Cannot do a ", mode, " reset in the middle of a merge.");
+    } else if mode == "mixed" {
+        Box::pin(reset_index(g, &mut index, tree, &paths, line.has("N"))).await?;
+        if refreshes {
+            Box::pin(g.refresh(&mut index, &paths, false)).await?;
         }
+    } else if mode != "soft" {
+        g.need_work_tree()?;
+        Box::pin(reset_files(g, &mut index, tree, mode)).await.map_err(|fail| match fail {
+            Fail::Said(text, _) if text.starts_with(b"error") => {
+                exit!(128, text, "fatal: Could not reset index file to revision '", name, "'.")
+            }
+            other => other,
+        })?;
+    }
+    if mode != "soft" {
         g.put_index(&mut index).await?;
-    } else if !index.conflicts.is_empty() || g.exists(&g.path("MERGE_HEAD")).await {
-        die!("Cannot do a soft reset in the middle of a merge.");
     }
     if paths.is_empty() {
         if let Some(id) = target {
@@ -103,13 +160,12 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     match (mode, target) {
         _ if line.has("q") => {}
         ("hard", Some(id)) => say!(g, "HEAD is now at ", g.oneline(id).await?.trim_ascii_end(), "\n"),
-        ("mixed", _) => {
+        ("mixed", _) if refreshes => {
             let mut changes = g.diff_work(None, &index, &g.everything(), false).await?;
             changes.dedup_by(|a, b| a.new.path == b.new.path);
-            say!(g, if changes.is_empty() { "" } else { "Unstaged changes after reset:\n" });
-            for change in changes {
-                say!(g, change.status, "\t", change.new.path, "\n");
-            }
+            let mut text = cat!(if changes.is_empty() { "" } else { "Unstaged changes after reset:\n" });
+            changes.iter().for_each(|change| put!(text, change.status, "\t", change.new.path, "\n"));
+            say!(g, text);
         }
         _ => {}
     }

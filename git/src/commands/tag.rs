@@ -68,7 +68,22 @@ async fn create(g: &mut Git, line: &Line, name: &[u8], target: &[u8]) -> Result 
     } else if g.config.flag("tag.gpgsign") == Some(true) && !line.has("no-sign") {
         return Err(crate::fail::refuse_with("signing, which tag.gpgSign asks for,", "add --no-sign"));
     }
-    match g.given_message(line).await? {
+    let mut given = g.given_message(line).await?;
+    if given.is_none() && line.has("a") {
+        let note = cat!(
+            "\nWrite a message for tag:\n  ",
+            name,
+            "\nLines starting with '",
+            g.comment_sign(),
+            "' will be ignored."
+        );
+        let text = g.edit_message("TAG_EDITMSG", &cat!("\n", g.commented(note))).await?;
+        if g.clean_message(&text, None, true)?.is_empty() {
+            die!("no tag message?");
+        }
+        given = Some(text);
+    }
+    match given {
         Some(text) => {
             let (message, tagger) =
                 (g.clean_message(&text, line.value("cleanup"), true)?, g.identity("committer", true)?);
@@ -90,7 +105,6 @@ async fn create(g: &mut Git, line: &Line, name: &[u8], target: &[u8]) -> Result 
                 )
                 .await?;
         }
-        None if line.has("a") => return Err(g.skip_editor().err().unwrap_or(fatal!("no tag message?"))),
         None => {}
     }
     g.set_ref(&full, id, b"").await?;

@@ -36,6 +36,11 @@ impl Moves {
         Self { files, ..Self::default() }
     }
 
+    /// Changes to the index alone.
+    pub fn of_index(files: Files) -> Self {
+        Self { files: Files::new(), ..Self::of_both(files) }
+    }
+
     /// The same changes to the work tree and the index, whatever the sparse patterns say.
     pub fn of_both(files: Files) -> Self {
         let entries = files.iter().map(|(path, &item)| (path.clone(), Entry::new(item))).collect();
@@ -81,16 +86,24 @@ impl Git {
     /// Says whether the index has changed.
     pub async fn carry_out(&mut self, index: &mut Index, Plan(moves): Plan) -> Result<bool> {
         let Moves { files, mut entries, is_whole, left } = moves;
+        let forgets = is_whole && !index.resolved.is_empty();
         let removed = files.iter().filter(|(_, item)| !item.exists()).map(|(path, _)| &path[..]);
         self.remove_files(&Vec::from_iter(removed)).await?;
         self.expect_attributes(&files, is_whole);
         for (path, &item) in files.iter().filter(|(_, item)| item.exists()) {
             let stat = self.check_out(path, item).await?;
-            entries.get_mut(path).into_iter().for_each(|entry| entry.stat = stat);
+            entries
+                .get_mut(path)
+                .into_iter()
+                .filter(|entry| entry.item == item)
+                .for_each(|entry| entry.stat = stat);
         }
         self.expect_attributes(&Files::new(), false);
         for (path, &entry) in &entries {
             if entry.item.exists() { index.insert(path, entry)? } else { index.remove(path) }
+        }
+        if is_whole {
+            index.resolved.clear();
         }
         self.note_staged_attributes(index);
         if !left.is_empty() {
@@ -101,7 +114,7 @@ impl Git {
                 "\n\nAfter fixing the above paths, you may want to run `git sparse-checkout reapply`."
             );
         }
-        Ok(!entries.is_empty())
+        Ok(!entries.is_empty() || forgets)
     }
 
     /// The moves that give the index these items, and the work tree those that a sparse checkout has.
@@ -187,10 +200,17 @@ impl Git {
         self.carry_out(index, plan).await.map(drop)
     }
 
-    /// Moves from the tree `from` to `to`, carrying local changes along, or does nothing and fails.
-    ///
-    /// Says whether the index has changed.
-    pub async fn switch_tree(&mut self, index: &mut Index, from: Id, to: Id) -> Result<bool> {
+    /// Plans these updates of the index and the work tree. If it `is_careful`, it fails sooner than lose a file's edits.
+    pub async fn plan_updates(&mut self, index: &Index, updates: Files, is_careful: bool) -> Result<Plan> {
+        let moves = Box::pin(self.arrange(index, updates, &self.everything())).await?;
+        if is_careful {
+            Box::pin(self.find_losses(index, &moves.files)).await?.check()?;
+        }
+        self.plan(moves).await
+    }
+
+    /// What changes in the index on the way from one tree to another, and the paths where it holds neither's file.
+    pub async fn two_way(&mut self, index: &Index, from: Id, to: Id) -> Result<(Files, BTreeSet<Vec<u8>>)> {
         // After `clone --no-checkout` there is no index yet, which is not the same as the deletion of every file.
         let from = if index.is_unborn() { EMPTY_TREE } else { from };
         let (mut updates, mut edited, all) = (Files::new(), BTreeSet::new(), self.everything());
@@ -203,7 +223,15 @@ impl Git {
                 edited.insert(path);
             }
         }
-        let moves = Box::pin(self.arrange(index, updates, &all)).await?;
+        Ok((updates, edited))
+    }
+
+    /// Moves from the tree `from` to `to`, carrying local changes along, or does nothing and fails.
+    ///
+    /// Says whether the index has changed.
+    pub async fn switch_tree(&mut self, index: &mut Index, from: Id, to: Id) -> Result<bool> {
+        let (updates, edited) = self.two_way(index, from, to).await?;
+        let moves = Box::pin(self.arrange(index, updates, &self.everything())).await?;
         if let Some(complaint) = self.losses(index, &moves.files, edited, "checkout").await? {
             return Err(exit!(1, complaint));
         }

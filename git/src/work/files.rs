@@ -8,6 +8,7 @@ use super::filter::Direction;
 use super::index::{ASSUMED_UNCHANGED, Entry, INTENDED, Index, SKIPPED, Stat, stamp};
 use crate::bytes::{ancestors, split_name};
 use crate::fail::Result;
+use crate::pathspec::Pathspec;
 use crate::repo::{Data, Git};
 use crate::store::tree::{FILE, Item, LINK, PROGRAM, SUBMODULE};
 use crate::store::{self, EMPTY_BLOB, Id};
@@ -196,6 +197,38 @@ impl Git {
             && !is_resized
             && (is_untouched(entry, &file) || Box::pin(self.has_same_contents(path, entry, &file)).await?);
         Ok(if is_clean { State::Clean } else { State::Changed(mode) })
+    }
+
+    /// Notes the times of the files that are unchanged, so that they need not be read again.
+    ///
+    /// Gives the others, each with whether it is missing. If `is_thorough`, nothing is assumed to be unchanged.
+    pub async fn refresh(
+        &mut self,
+        index: &mut Index,
+        paths: &Pathspec,
+        is_thorough: bool,
+    ) -> Result<Vec<(Vec<u8>, bool)>> {
+        let mut changed = Vec::new();
+        for (path, entry) in &mut index.entries {
+            if entry.is(SKIPPED) || entry.is(ASSUMED_UNCHANGED) && !is_thorough || !paths.matches(path)? {
+                continue;
+            }
+            let state = self.actual_state(path, entry).await?;
+            if state != State::Clean {
+                entry.flags &= !ASSUMED_UNCHANGED;
+                changed.push((path.clone(), state == State::Missing));
+            } else if let Some(file) = self.file_at(path).await?.filter(|file| !is_untouched(entry, file)) {
+                entry.stat =
+                    Stat { size: if file.size_is_known() { file.size as u32 } else { 0 }, ..Stat::of(&file) };
+            }
+        }
+        Ok(changed)
+    }
+
+    /// Whether one of a path's directories is a symbolic link.
+    pub async fn is_beyond_link(&mut self, path: &[u8]) -> Result<bool> {
+        let Some(above) = self.file_above(path).await? else { return Ok(false) };
+        Ok(self.file_at(above).await?.is_some_and(|found| found.is_symlink()))
     }
 
     /// Whether the file at a path needs a filter. It is refused if it does, unless the index has its contents.

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use bstr::ByteSlice;
 use hermitsh_kernel::{Metadata, Metering, Timestamp};
 
-use crate::bytes::ancestors;
+use crate::bytes::{ancestors, octal};
 use crate::fail::{Result, refuse};
 use crate::repo::Git;
 use crate::store::tree::{Files, Item, LINK, canonical_mode};
@@ -70,6 +70,10 @@ pub struct Index {
     pub entries: BTreeMap<Vec<u8>, Entry>,
     /// The base, ours and theirs of each unmerged path. Any may be absent.
     pub conflicts: BTreeMap<Vec<u8>, [Item; 3]>,
+    /// The conflicts that have been resolved, so that `checkout -m` can bring them back.
+    pub resolved: BTreeMap<Vec<u8>, [Item; 3]>,
+    /// Whether it is of version 4, in which a path leaves out what it shares with the one before.
+    pub is_compressed: bool,
     /// The tree that the file said it holds, until an entry changes.
     pub tree: Option<Id>,
     /// The file as it was read.
@@ -151,7 +155,33 @@ impl Index {
     pub fn remove(&mut self, path: &[u8]) {
         self.tree = None;
         self.entries.remove(path);
-        self.conflicts.remove(path);
+        self.resolved.extend(self.conflicts.remove_entry(path));
+    }
+
+    /// Brings back the conflict that was resolved at a path, if there was one.
+    pub fn unresolve(&mut self, path: &[u8]) {
+        if let Some((path, stages)) = self.resolved.remove_entry(path) {
+            self.tree = None;
+            self.entries.remove(&path);
+            self.conflicts.insert(path, stages);
+        }
+    }
+
+    /// What must change for it to hold these files and no others.
+    pub fn differences(&self, mut files: Files) -> Files {
+        for path in self.paths() {
+            let wanted = *files.entry(path.clone()).or_insert(Item::ABSENT);
+            if self.entries.get(path).is_some_and(|entry| entry.item == wanted && !entry.is(INTENDED)) {
+                files.remove(path);
+            }
+        }
+        files
+    }
+
+    /// The version of the file that it is written as.
+    pub fn version(&self) -> u32 {
+        let is_extended = self.entries.values().any(|entry| entry.flags >> 16 != 0);
+        if self.is_compressed { 4 } else { 2 + u32::from(is_extended) }
     }
 
     /// Adds an entry, in place of a conflict there, of files above it and of a directory of its name.
@@ -221,7 +251,20 @@ fn decode_entry(bytes: &mut &[u8], version: u32, path: &mut Vec<u8>) -> Option<(
     (!path.is_empty()).then_some((Entry { item, stat, flags }, low >> 12 & 3))
 }
 
-fn encode_entry(out: &mut Vec<u8>, path: &[u8], stage: usize, Entry { item, stat, flags }: Entry) {
+/// Reads a record of the extension that holds resolved conflicts.
+fn decode_resolved(bytes: &mut &[u8]) -> Option<(Vec<u8>, [Item; 3])> {
+    let mut field = || bytes.split_off(..=bytes.find_byte(0)?).map(|field| &field[..field.len() - 1]);
+    let (path, mut stages) = (field()?.to_vec(), [Item::ABSENT; 3]);
+    let modes = [field()?, field()?, field()?];
+    for (stage, mode) in stages.iter_mut().zip(modes).filter(|(_, mode)| *mode != b"0") {
+        *stage = Item { mode: canonical_mode(octal(mode)?), id: Id::Sha1(take(bytes)?) };
+    }
+    Some((path, stages))
+}
+
+/// Writes an entry. In version 4, that needs the path `before` it.
+fn encode_entry(out: &mut Vec<u8>, path: &[u8], before: Option<&[u8]>, stage: usize, entry: Entry) {
+    let Entry { item, stat, flags } = entry;
     let start = out.len();
     let (Stat { changed: [c0, c1], modified: [m0, m1], size, .. }, [device, inode, owner, group]) =
         (stat, stat.identity);
@@ -234,8 +277,18 @@ fn encode_entry(out: &mut Vec<u8>, path: &[u8], stage: usize, Entry { item, stat
         0 => out.extend(low.to_be_bytes()),
         high => out.extend([low | EXTENDED, high].map(u16::to_be_bytes).as_flattened()),
     }
-    out.extend(path);
-    out.resize(out.len() + 8 - (out.len() - start) % 8, 0);
+    let Some(before) = before else {
+        out.extend(path);
+        return out.resize(out.len() + 8 - (out.len() - start) % 8, 0);
+    };
+    let (shared, at) = (path.iter().zip(before).take_while(|(a, b)| a == b).count(), out.len());
+    let mut dropped = before.len() - shared;
+    out.push(dropped as u8 & 127);
+    while dropped > 127 {
+        dropped = dropped / 128 - 1;
+        out.insert(at, dropped as u8 | 128);
+    }
+    put!(*out, path[shared..], "\0");
 }
 
 impl Index {
@@ -266,14 +319,20 @@ impl Index {
                 }
             }
         }
-        index.entries = entries.into_iter().collect();
+        (index.entries, index.is_compressed) = (entries.into_iter().collect(), version == 4);
         while let Some(name) = take::<4>(&mut bytes) {
-            let body =
+            let mut body =
                 word(&mut bytes).and_then(|len| bytes.split_off(..len as usize)).ok_or_else(corrupt)?;
             match &name {
                 b"TREE" if !body.starts_with(b"\0-") => {
                     index.tree =
                         body.split_once_str("\n").and_then(|(_, mut rest)| take(&mut rest)).map(Id::Sha1);
+                }
+                b"REUC" => {
+                    while let Some((path, stages)) = decode_resolved(&mut body) {
+                        charge(path.len() + 200)?;
+                        index.resolved.insert(path, stages);
+                    }
                 }
                 b"link" => return Err(refuse("a split index")),
                 b"sdir" => return Err(refuse("a sparse index")),
@@ -285,10 +344,24 @@ impl Index {
     }
 
     pub fn encode(&self, meter: &dyn Metering) -> Result<Vec<u8>> {
-        let all = self.staged();
-        let version = if all.iter().any(|(.., entry)| entry.flags >> 16 != 0) { 3 } else { 2 };
+        let (all, version, mut before) = (self.staged(), self.version(), &b""[..]);
         let mut out = cat!("DIRC", [version, all.len() as u32].map(u32::to_be_bytes).as_flattened());
-        all.into_iter().for_each(|(path, stage, entry)| encode_entry(&mut out, path, stage, entry));
+        for (path, stage, entry) in all {
+            encode_entry(&mut out, path, self.is_compressed.then_some(before), stage, entry);
+            before = path;
+        }
+        let mut resolved = Vec::new();
+        for (path, stages) in self.resolved.iter().filter(|(path, _)| !self.conflicts.contains_key(*path)) {
+            put!(resolved, path, "\0");
+            stages.iter().for_each(|stage| put!(resolved, format!("{:o}\0", stage.mode)));
+            stages
+                .iter()
+                .filter(|stage| stage.exists())
+                .for_each(|stage| put!(resolved, stage.id.as_bytes()));
+        }
+        if !resolved.is_empty() {
+            put!(out, "REUC", (resolved.len() as u32).to_be_bytes()[..], resolved);
+        }
         out.extend(digest(&[&out], meter)?.as_bytes());
         Ok(out)
     }
@@ -307,7 +380,9 @@ impl Git {
     pub async fn index(&mut self) -> Result<Index> {
         let source = self.index_source().await;
         let Some(file) = self.read(&self.index_path()).await? else {
-            return Ok(Index { source, ..Index::default() });
+            let is_compressed =
+                self.env("GIT_INDEX_VERSION").or(self.config.get("index.version")) == Some(b"4");
+            return Ok(Index { source, is_compressed, ..Index::default() });
         };
         let mut index = Index::decode(&file, source.unwrap_or_default().2, |bytes| self.charge(bytes))?;
         (index.source, index.spellings) = (source, self.ignores_case().then(OnceLock::new));
@@ -341,6 +416,7 @@ impl Git {
     }
 
     pub async fn put_index(&mut self, index: &mut Index) -> Result<()> {
+        index.tree = None;
         let out = index.encode(&self.meter)?;
         self.p.work(out.len() / 64).await;
         self.check_index(index).await?;

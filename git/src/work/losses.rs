@@ -12,9 +12,39 @@ use crate::pathspec::Pathspec;
 use crate::repo::Git;
 use crate::store::tree::{Files, SUBMODULE};
 
+/// The paths at which an update would lose something.
+#[derive(Default)]
+pub struct Losses {
+    pub staged: BTreeSet<Vec<u8>>,
+    pub edited: BTreeSet<Vec<u8>>,
+    /// Directories that hold untracked files.
+    pub dirs: BTreeSet<Vec<u8>>,
+    /// Untracked files that it would write over.
+    pub overwritten: BTreeSet<Vec<u8>>,
+    /// Untracked files that it would remove.
+    pub removed: BTreeSet<Vec<u8>>,
+}
+
+impl Losses {
+    /// Fails for the first of them, in the words of `reset` and `read-tree`.
+    pub fn check(&self) -> Result<()> {
+        let untracked = "Untracked working tree file '";
+        let kinds = [
+            (&self.staged, "Entry '", "' would be overwritten by merge. Cannot merge."),
+            (&self.edited, "Entry '", "' not uptodate. Cannot merge."),
+            (&self.dirs, "Updating '", "' would lose untracked files in it"),
+            (&self.overwritten, untracked, "' would be overwritten by merge."),
+            (&self.removed, untracked, "' would be removed by merge."),
+        ];
+        let firsts =
+            kinds.into_iter().filter_map(|(paths, before, after)| Some((paths.first()?, before, after)));
+        firsts.min().map_or(Ok(()), |(path, before, after)| Err(exit!(128, "error: ", before, path, after)))
+    }
+}
+
 impl Git {
     /// Whether anything but the entry's own file is at its path or in the way, whatever its flags say.
-    pub(super) async fn is_edited(&mut self, path: &[u8], entry: &Entry) -> Result<bool> {
+    pub async fn is_edited(&mut self, path: &[u8], entry: &Entry) -> Result<bool> {
         match self.file_at(path).await? {
             Some(found) if found.is_dir() => Ok(entry.item.mode != SUBMODULE),
             Some(_) => Ok(self.actual_state(path, entry).await? != State::Clean),
@@ -24,7 +54,7 @@ impl Git {
     }
 
     /// A file or link where one of a path's directories should be.
-    async fn file_above<'a>(&mut self, path: &'a [u8]) -> Result<Option<&'a [u8]>> {
+    pub(super) async fn file_above<'a>(&mut self, path: &'a [u8]) -> Result<Option<&'a [u8]>> {
         for dir in ancestors(path) {
             if self.file_at(dir).await?.is_some_and(|found| !found.is_dir()) {
                 return Ok(Some(dir));
@@ -46,14 +76,8 @@ impl Git {
         Ok(Box::pin(self.untracked(index, &inside, &search)).await?.untracked)
     }
 
-    /// Git's complaint, if these updates would lose a change or an untracked file. `staged` are known to be lost.
-    pub async fn losses(
-        &mut self,
-        index: &Index,
-        updates: &Files,
-        staged: BTreeSet<Vec<u8>>,
-        verb: &str,
-    ) -> Result<Option<Vec<u8>>> {
+    /// The changes and untracked files that these updates of the work tree would lose.
+    pub(super) async fn find_losses(&mut self, index: &Index, updates: &Files) -> Result<Losses> {
         let [mut edited, mut overwritten, mut removed, mut dirs] = [const { BTreeSet::new() }; 4];
         for (path, item) in updates {
             if let Some(entry) = index.entries.get(path) {
@@ -62,6 +86,7 @@ impl Git {
                 }
                 continue;
             } else if !item.exists()
+                && !index.has(path)
                 && self.file_at(path).await?.is_some_and(|found| !found.is_dir())
                 && !ignores(&self.ignore_rule(path, false).await?.0)
             {
@@ -84,6 +109,19 @@ impl Git {
                 }
             }
         }
+        Ok(Losses { staged: BTreeSet::new(), edited, dirs, overwritten, removed })
+    }
+
+    /// Git's complaint, if these updates would lose a change or an untracked file. `staged` are known to be lost.
+    pub async fn losses(
+        &mut self,
+        index: &Index,
+        updates: &Files,
+        staged: BTreeSet<Vec<u8>>,
+        verb: &str,
+    ) -> Result<Option<Vec<u8>>> {
+        let Losses { edited, dirs, overwritten, removed, .. } =
+            Box::pin(self.find_losses(index, updates)).await?;
         let action = if verb == "checkout" { "switch branches" } else { verb };
         let list = |paths: &BTreeSet<Vec<u8>>| {
             paths.iter().flat_map(|path| cat!("\t", path, "\n")).collect::<Vec<_>>()

@@ -8,7 +8,7 @@ pub mod files;
 pub mod filter;
 pub mod ignore;
 pub mod index;
-mod losses;
+pub mod losses;
 pub mod merge;
 pub mod nested;
 pub mod sparse;

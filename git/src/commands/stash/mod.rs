@@ -14,14 +14,14 @@ use crate::bytes::number;
 use crate::diff::options::{self, Options, PATCH, STAT};
 use crate::history::revision::split_selector;
 use crate::history::show::Merges;
-use crate::options::QUIET;
+use crate::options::{QUIET, value};
 use crate::store::object::Commit;
 use crate::store::{EMPTY_TREE, Kind, NULL};
 
 pub const SPEC: Spec = spec(
     "git stash",
     "put changes aside, and bring them back",
-    "[push | save | list | show | apply | pop | branch | drop | clear] ...",
+    "[push | save | list | show | apply | pop | branch | drop | clear | create | store] ...",
     &[],
 )
 .notes("`git stash VERB --help` lists a verb's options.")
@@ -50,6 +50,12 @@ const APPLY: Spec = spec(
     &[flag("", "index", "stage what was staged"), QUIET],
 );
 const DROP: Spec = spec("git stash drop", "forget a stash", "[<stash>]", &[QUIET]);
+const STORE: Spec = spec(
+    "git stash store",
+    "add a commit that `git stash create` made to the list",
+    "<commit>",
+    &[value("m", "message", "describe it"), QUIET],
+);
 
 const REF: &[u8] = b"refs/stash";
 
@@ -111,13 +117,19 @@ impl Stash {
 async fn show(g: &mut Git, line: &Line) -> Result {
     let (commit, all) = (find(g, &line.words()).await?.commit, g.everything());
     let is_plain = line.options.iter().all(|given| given.key.ends_with("-untracked"));
-    let (options, base) = (
-        Options::parse(g, line, if is_plain { STAT } else { PATCH })?,
-        g.tree_of(Some(commit.parents[0])).await?,
-    );
-    let mut changes =
-        if line.has("only-untracked") { Vec::new() } else { g.diff_trees(base, commit.tree, &all).await? };
-    if line.last_of(&["include-untracked", "only-untracked"]).is_some() {
+    let wanted = |key, format, usual| if g.config.flag(key).unwrap_or(usual) { format } else { 0 };
+    let usual = wanted("stash.showstat", STAT, true) | wanted("stash.showpatch", PATCH, false);
+    let options = Options::parse(g, line, if is_plain { usual } else { PATCH })?;
+    let (base, extent) =
+        (g.tree_of(Some(commit.parents[0])).await?, line.last_of(&["include-untracked", "only-untracked"]));
+    let mut changes = if extent == Some("only-untracked") {
+        Vec::new()
+    } else {
+        g.diff_trees(base, commit.tree, &all).await?
+    };
+    let is_usual =
+        line.switch("include-untracked").or(g.config.flag("stash.showincludeuntracked")) == Some(true);
+    if extent.is_some() || is_usual {
         let untracked = g.tree_of(commit.parents.get(2).copied()).await?;
         changes.extend(g.diff_trees(EMPTY_TREE, untracked, &all).await?);
         changes.sort_by(|a, b| a.new.path.cmp(&b.new.path));
@@ -150,33 +162,49 @@ async fn branch(g: &mut Git, words: &[Vec<u8>]) -> Result {
     }
 }
 
+async fn store(g: &mut Git, line: &Line) -> Result {
+    let [name] = &line.words()[..] else {
+        return Err(exit!(1, "\"git stash store\" requires one <commit> argument"));
+    };
+    let id = g
+        .resolve_as(name, Kind::Commit)
+        .await?
+        .ok_or_else(|| exit!(1, "Cannot update refs/stash with ", name))?;
+    if g.commit(id).await?.parents.len() < 2 {
+        die!("'", id, "' is not a stash-like commit");
+    }
+    g.set_ref(REF, id, line.value("m").unwrap_or(b"Created via \"git stash store\".")).await.map(|()| 0)
+}
+
 pub async fn run(g: &mut Git, line: Line) -> Result {
     let mut words = line.operands.clone();
-    let verb = if words.first().is_some_and(|word| !word.starts_with(b"-")) {
-        words.remove(0)
-    } else {
-        cat!("push")
-    };
+    let has_verb = words.first().is_some_and(|word| !word.starts_with(b"-"));
+    let verb = if has_verb { words.remove(0) } else { cat!("push") };
     let spec = match &verb[..] {
         b"push" | b"save" => &push::SPEC,
         b"list" => &LIST,
         b"show" => &SHOW,
         b"apply" | b"pop" => &APPLY,
         b"drop" | b"clear" | b"branch" => &DROP,
-        b"create" | b"store" => return Err(crate::fail::refuse(format_args!("'stash {}'", verb.as_bstr()))),
+        b"create" => return Box::pin(push::create(g, &words.join(&b' '))).await,
+        b"store" => &STORE,
         _ => {
             die!("subcommand wasn't specified; 'push' can't be assumed due to unexpected token '", verb, "'")
         }
     };
     let Some(line) = Line::parse(&mut g.p, spec, words).await? else { return Ok(0) };
     match &verb[..] {
-        b"push" => Box::pin(push::run(g, &line, line.value("m"), &line.words())).await,
+        b"push" if let Some(word) = line.operands.first().filter(|_| !has_verb) => {
+            die!("subcommand wasn't specified; 'push' can't be assumed due to unexpected token '", word, "'")
+        }
+        b"push" => Box::pin(push::run(g, &line, line.value("m"), line.words())).await,
         b"save" => {
+            let text = line.words().join(&b' ');
             Box::pin(push::run(
                 g,
                 &line,
-                Some(&line.words().join(&b' ')[..]).filter(|text| !text.is_empty()),
-                &[],
+                if text.is_empty() { line.value("m") } else { Some(&text) },
+                Vec::new(),
             ))
             .await
         }
@@ -187,6 +215,10 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             log::show_reflog(g, &line, &mut log, REF).await
         }
         b"show" => show(g, &line).await,
+        b"store" => store(g, &line).await,
+        b"clear" if !line.words().is_empty() => {
+            Err(exit!(1, "error: git stash clear with arguments is unimplemented"))
+        }
         b"clear" => g.delete_ref(REF).await.map(|()| 0),
         b"drop" => find(g, &line.words()).await?.forget(g, line.has("q")).await,
         b"branch" => Box::pin(branch(g, &line.words())).await,

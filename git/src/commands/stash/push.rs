@@ -6,10 +6,14 @@ use crate::commands::prelude::*;
 use crate::commands::reset::move_branch;
 use crate::commands::restore::check_known;
 use crate::diff::Change;
+use crate::merge::text::TextOptions;
 use crate::options::{QUIET, value};
+use crate::pathspec::{FROM_FILE, Pathspec};
 use crate::store::object::Person;
-use crate::store::tree::{Files, SUBMODULE};
-use crate::work::checkout::Plan;
+use crate::store::tree::{FILE, Item, SUBMODULE};
+use crate::store::{Id, Kind};
+use crate::work::checkout::{Moves, Plan};
+use crate::work::files::State;
 use crate::work::index::{ASSUMED_UNCHANGED, Entry, INTENDED, Index, SKIPPED};
 use crate::work::untracked::Search;
 
@@ -17,16 +21,36 @@ pub const SPEC: Spec = spec(
     "git stash push",
     "put changes aside",
     "[--] [<pathspec>...]",
-    &[
-        value("m", "message", "describe the stash"),
-        flag("u", "include-untracked", "take untracked files too"),
-        flag("a", "all", "take ignored files as well"),
-        flag("k", "keep-index", "leave what is staged in place"),
-        flag("", "no-keep-index", "do not"),
-        crate::commands::add::INTERACTIVE,
-        QUIET,
-    ],
+    tables!(
+        &[
+            value("m", "message", "describe the stash"),
+            flag("u", "include-untracked", "take untracked files too"),
+            flag("a", "all", "take ignored files as well"),
+            flag("k", "keep-index", "leave what is staged in place"),
+            flag("S", "staged", "take only what is staged"),
+            crate::commands::add::INTERACTIVE,
+            QUIET,
+        ],
+        FROM_FILE
+    ),
 );
+
+/// What a stash takes.
+#[derive(Clone, Copy, Default)]
+struct Extent {
+    untracked: bool,
+    ignored: bool,
+    only_staged: bool,
+    keeps_index: bool,
+}
+
+/// A stash's commit, and how its changes are taken out of the work tree.
+struct Made {
+    id: Id,
+    title: Vec<u8>,
+    untracked: BTreeSet<Vec<u8>>,
+    plan: Option<Plan>,
+}
 
 /// A stash needs no configured identity.
 fn person(g: &Git, role: &str) -> Result<Person> {
@@ -52,26 +76,54 @@ async fn check_all_saved(g: &mut Git, index: &Index, plan: &Plan, saved: &BTreeS
     ))
 }
 
-pub async fn run(g: &mut Git, line: &Line, message: Option<&[u8]>, words: &[Vec<u8>]) -> Result {
-    let (head, mut paths, mut index) = (g.head().await?, g.pathspec(words)?, g.index_to_edit().await?);
-    let takes_untracked = line.has("u") || line.has("a");
-    if !takes_untracked {
-        // Git shows these paths in the form that it passes to its own subcommands.
-        let mut shown = g.pathspec(words)?;
-        shown
-            .parts
-            .iter_mut()
-            .for_each(|part| part.typed = cat!(":(prefix:", g.prefix.len(), ")", part.path));
-        check_known(&shown, &index.paths().into_iter().cloned().collect(), "\nDid you forget to 'git add'?")?;
+/// Plans to take the staged changes out of the index and the files, in which other changes stay.
+async fn plan_unstaging(g: &mut Git, index: &Index, staged: &[Change]) -> Result<Plan> {
+    let mut moves =
+        Moves::of_both(staged.iter().map(|change| (change.old.path.clone(), change.old.item)).collect());
+    for Change { old, new, .. } in staged {
+        let is_edited = match index.entries.get(&old.path) {
+            Some(entry) => g.actual_state(&old.path, entry).await? != State::Clean,
+            None => g.exists(&old.path).await || !g.untracked_in_the_way(index, &old.path).await?.is_empty(),
+        };
+        if !is_edited {
+            continue;
+        }
+        let failure =
+            || exit!(1, "error: ", old.path, ": patch does not apply\nCannot remove worktree changes");
+        let mode = g.file_at(&old.path).await?.and_then(|file| g.mode_of(&file, new.item.mode));
+        let mode = mode.filter(|&mode| old.item.is_file() && new.item.is_file() && mode >> 12 == FILE >> 12);
+        let mode = mode.ok_or_else(failure)?;
+        let present = g.contents(&old.path, mode, new.item.id, true).await?;
+        let texts = [g.blob(new.item.id).await?, present, g.blob(old.item.id).await?];
+        let merged = Box::pin(g.merge_contents(&old.path, texts, &TextOptions::new(g, [b""; 3])?)).await?;
+        if merged.conflicts > 0 {
+            return Err(failure());
+        }
+        let mode = if mode == new.item.mode { old.item.mode } else { mode };
+        moves
+            .files
+            .insert(old.path.clone(), Item { mode, id: g.put_object(Kind::Blob, &merged.bytes).await? });
     }
-    for path in index.conflicts.keys() {
-        say!(g, path, ": needs merge\n");
-    }
+    g.plan(moves).await
+}
+
+/// Commits the changes at these paths, if there are any. If it `removes` them, it first checks that it can.
+async fn make(
+    g: &mut Git,
+    index: &Index,
+    mut paths: Pathspec,
+    extent: Extent,
+    message: Option<&[u8]>,
+    removes: bool,
+) -> Result<Option<Made>> {
+    index.conflicts.keys().for_each(|path| put!(*g.p.out(), path, ": needs merge\n"));
     if !index.conflicts.is_empty() {
         return Err(exit!(1, "error: could not write index"));
     }
+    let head = g.head().await?;
     let base = head.id.ok_or_else(|| exit!(1, "You do not have the initial commit yet"))?;
-    if let Some((path, _)) = index.entries.iter().find(|(_, entry)| entry.is(INTENDED)) {
+    if let Some((path, _)) = index.entries.iter().find(|(_, entry)| entry.is(INTENDED) && !extent.only_staged)
+    {
         return Err(exit!(
             1,
             "error: Entry '",
@@ -79,16 +131,12 @@ pub async fn run(g: &mut Git, line: &Line, message: Option<&[u8]>, words: &[Vec<
             "' not uptodate. Cannot merge.\nCannot save the current worktree state"
         ));
     }
-    let search = Search { standard: !line.has("a"), ..Search::default() };
-    let mut untracked = if takes_untracked {
-        g.untracked(&index, &paths, &search).await?.untracked
-    } else {
-        Default::default()
-    };
+    let search = Search { standard: !extent.ignored, ..Search::default() };
+    let mut untracked =
+        if extent.untracked { g.untracked(index, &paths, &search).await?.untracked } else { BTreeSet::new() };
     let repositories = Vec::from_iter(untracked.extract_if(.., |path| path.ends_with(b"/")));
-    let (tree, mut unstaged) =
-        (g.tree_of(Some(base)).await?, g.diff_work(None, &index, &paths, false).await?);
-    let mut staged = g.diff_index(tree, &index, &paths).await?;
+    let (tree, mut unstaged) = (g.tree_of(Some(base)).await?, g.diff_work(None, index, &paths, false).await?);
+    let mut staged = g.diff_index(tree, index, &paths).await?;
     // What may not be read cannot be put aside, and so must stay where it is.
     let removed = staged.iter().filter(|change| change.status == 'D');
     for path in removed.chain(&unstaged).map(|change| &change.new.path).chain(&untracked) {
@@ -106,37 +154,35 @@ pub async fn run(g: &mut Git, line: &Line, message: Option<&[u8]>, words: &[Vec<
         changes.iter().all(|change| change.new.item.mode == SUBMODULE && change.status == 'M')
     };
     if is_idle(&staged) && is_idle(&unstaged) && untracked.is_empty() && repositories.is_empty() {
-        say!(g, if line.has("q") { "" } else { "No local changes to save\n" });
-        return Ok(0);
+        return Ok(None);
+    } else if extent.only_staged && staged.is_empty() {
+        return Err(exit!(1, "No staged changes"));
     }
 
-    let target = if line.switch("keep-index") == Some(true) {
-        let mut picked = Files::new();
-        for (path, item) in index.files() {
-            picked.extend(paths.matches(&path)?.then_some((path, item)));
-        }
-        picked
-    } else {
-        g.files(tree, &paths).await?
-    };
     // A file whose removal is staged may still be there, and the reset would overwrite it.
-    let mut lingering = Vec::new();
-    for change in staged.iter().filter(|change| change.status == 'D' && !untracked.contains(&change.old.path))
-    {
-        if g.file_at(&change.old.path).await?.is_some_and(|file| !file.is_dir()) {
-            lingering.push(&change.old);
+    let (mut work, mut edited) = (index.clone(), Vec::new());
+    for Change { old, .. } in staged.iter().filter(|change| change.status == 'D' && !extent.only_staged) {
+        if !untracked.contains(&old.path) && g.file_at(&old.path).await?.is_some_and(|file| !file.is_dir()) {
+            work.insert(&old.path, Entry::new(old.item))?;
+            edited.push(&old.path);
         }
     }
-    let mut work = index.clone();
-    lingering.iter().try_for_each(|old| work.insert(&old.path, Entry::new(old.item)))?;
-    let edited = lingering.iter().map(|old| &old.path).chain(unstaged.iter().map(|change| &change.new.path));
-    let edited = Vec::from_iter(edited);
+    edited.extend(unstaged.iter().filter(|_| !extent.only_staged).map(|change| &change.new.path));
     for path in edited.iter().copied().chain(&untracked) {
         g.check_stageable(&work, path).await?;
     }
-    // Edits to flagged files are not stashed, so they must stay.
-    let plan = Box::pin(g.plan_reset(&index, target, &paths, SKIPPED | ASSUMED_UNCHANGED)).await?;
-    check_all_saved(g, &work, &plan, &untracked).await?;
+    let index_tree = g.put_tree(&index.files()).await?;
+    let plan = if !removes {
+        None
+    } else if extent.only_staged {
+        Some(Box::pin(plan_unstaging(g, index, &staged)).await?)
+    } else {
+        let target = g.files(if extent.keeps_index { index_tree } else { tree }, &paths).await?;
+        // Edits to flagged files are not stashed, so they must stay.
+        let plan = Box::pin(g.plan_reset(index, target, &paths, SKIPPED | ASSUMED_UNCHANGED)).await?;
+        check_all_saved(g, &work, &plan, &untracked).await?;
+        Some(plan)
+    };
     for dir in repositories {
         tell!(g, "Ignoring path ", dir);
     }
@@ -144,10 +190,9 @@ pub async fn run(g: &mut Git, line: &Line, message: Option<&[u8]>, words: &[Vec<
     let (people, branch) =
         ([person(g, "author")?, person(g, "committer")?], head.branch().unwrap_or(b"(no branch)"));
     let place = cat!(branch, ": ", g.oneline(base).await?);
-    let index_tree = g.put_tree(&index.files()).await?;
     let mut parents =
         vec![base, g.put_commit(index_tree, &[base], &people, &cat!("index on ", place, "\n")).await?];
-    if takes_untracked {
+    if extent.untracked {
         let mut extra = Index::default();
         for path in &untracked {
             g.stage(&mut extra, path).await?;
@@ -158,20 +203,77 @@ pub async fn run(g: &mut Git, line: &Line, message: Option<&[u8]>, words: &[Vec<
     for path in edited {
         g.stage(&mut work, path).await?;
     }
+    let message = message.filter(|text| !text.is_empty());
     let title = message.map_or(cat!("WIP on ", place), |text| cat!("On ", branch, ": ", text));
     let work_tree = g.put_tree(&work.files()).await?;
-    let id = g.put_commit(work_tree, &parents, &people, &title).await?;
-    g.set_ref(super::REF, id, &title).await?;
+    Ok(Some(Made { id: g.put_commit(work_tree, &parents, &people, &title).await?, title, untracked, plan }))
+}
 
-    g.remove_files(&Vec::from_iter(untracked.iter().map(Vec::as_slice))).await?;
-    g.carry_out(&mut index, plan).await?;
-    g.put_index(&mut index).await?;
-    if paths.is_empty() {
-        move_branch(g, base, b"HEAD").await?;
+impl Made {
+    /// Takes its changes out of the work tree and the index.
+    async fn remove(self, g: &mut Git, index: &mut Index) -> Result<Id> {
+        g.remove_files(&Vec::from_iter(self.untracked.iter().map(Vec::as_slice))).await?;
+        if let Some(plan) = self.plan {
+            g.carry_out(index, plan).await?;
+            g.put_index(index).await?;
+        }
+        Ok(self.id)
+    }
+}
+
+impl Git {
+    /// Commits the changes to tracked files as a stash that is in no list, and takes them out of the work tree.
+    ///
+    /// Changes that a stash cannot hold stay, such as those to files that may not be read, so no reset may follow.
+    pub async fn stash_changes(&mut self, message: &[u8]) -> Result<Option<Id>> {
+        let (mut index, all) = (self.index_to_edit().await?, self.everything());
+        match Box::pin(make(self, &index, all, Extent::default(), Some(message), true)).await? {
+            Some(made) => Box::pin(made.remove(self, &mut index)).await.map(Some),
+            None => Ok(None),
+        }
+    }
+}
+
+/// `git stash create`, which changes nothing.
+pub async fn create(g: &mut Git, message: &[u8]) -> Result {
+    let (index, all) = (g.index().await?, g.everything());
+    if let Some(made) = Box::pin(make(g, &index, all, Extent::default(), Some(message), false)).await? {
+        say!(g, made.id, "\n");
+    }
+    Ok(0)
+}
+
+pub async fn run(g: &mut Git, line: &Line, message: Option<&[u8]>, words: Vec<Vec<u8>>) -> Result {
+    let (words, mut index) = (g.given_paths(line, words).await?, g.index_to_edit().await?);
+    let extent = Extent {
+        untracked: line.has("u") || line.has("a"),
+        ignored: line.has("a"),
+        only_staged: line.has("S"),
+        keeps_index: line.has("k"),
+    };
+    if extent.untracked && extent.only_staged {
+        return Err(exit!(1, "Can't use --staged and --include-untracked or --all at the same time"));
+    } else if !extent.untracked {
+        // Git shows these paths in the form that it passes to its own subcommands.
+        let mut shown = g.pathspec(&words)?;
+        shown
+            .parts
+            .iter_mut()
+            .for_each(|part| part.typed = cat!(":(prefix:", g.prefix.len(), ")", part.path));
+        check_known(&shown, &index.paths().into_iter().cloned().collect(), "\nDid you forget to 'git add'?")?;
+    }
+    let paths = g.pathspec(&words)?;
+    let Some(made) = Box::pin(make(g, &index, paths, extent, message, true)).await? else {
+        say!(g, if line.has("q") { "" } else { "No local changes to save\n" });
+        return Ok(0);
+    };
+    let report = cat!("Saved working directory and index state ", made.title, "\n");
+    g.set_ref(super::REF, made.id, &made.title).await?;
+    Box::pin(made.remove(g, &mut index)).await?;
+    if let Some(head) = g.head().await?.id.filter(|_| words.is_empty() && !extent.only_staged) {
+        move_branch(g, head, b"HEAD").await?;
         g.forget_merge().await?;
     }
-    if !line.has("q") {
-        say!(g, "Saved working directory and index state ", title, "\n");
-    }
+    say!(g, if line.has("q") { Vec::new() } else { report });
     Ok(0)
 }

@@ -1,192 +1,211 @@
 //! The usual format of `git status`.
 
-use super::{Report, conflict_kind, show_staged};
+use super::operation::{self, Facts};
+use super::{Purpose, Report, conflict_kind};
 use crate::bytes::padded;
 use crate::diff::Change;
+use crate::diff::options::{Options, PATCH};
 use crate::fail::Result;
 use crate::repo::Git;
 
-/// A title, hints and lines, if there are any lines.
-async fn section(g: &mut Git, title: &str, hints: &[&str], lines: Vec<Vec<u8>>) -> Result<()> {
-    if !lines.is_empty() {
-        say!(g, title, ":\n");
-        show_hints(g, hints).await?;
-        for line in lines {
-            say!(g, "\t", line, "\n");
-        }
-        say!(g, "\n");
-    }
-    Ok(())
+/// The report's text, as it grows.
+pub struct Page {
+    pub text: Vec<u8>,
+    has_hints: bool,
 }
 
-async fn show_hints(g: &mut Git, hints: &[&str]) -> Result<()> {
-    for hint in hints {
-        if !hint.is_empty() && g.advises("statushints") {
-            say!(g, "  (", hint, ")\n");
+impl Page {
+    pub fn hint(&mut self, hint: impl AsRef<[u8]>) {
+        if self.has_hints && !hint.as_ref().is_empty() {
+            put!(self.text, "  (", hint.as_ref(), ")\n");
         }
     }
-    Ok(())
+
+    pub fn paragraph(&mut self, text: &[u8], hints: &[&str]) {
+        put!(self.text, text, "\n");
+        hints.iter().for_each(|hint| self.hint(hint));
+        put!(self.text, "\n");
+    }
+
+    /// A title, hints and lines, if there are any lines.
+    fn section(&mut self, title: &str, hints: &[&str], lines: Vec<Vec<u8>>) {
+        if !lines.is_empty() {
+            put!(self.text, title, ":\n");
+            hints.iter().for_each(|hint| self.hint(hint));
+            lines.iter().for_each(|line| put!(self.text, "\t", line, "\n"));
+            put!(self.text, "\n");
+        }
+    }
 }
 
-fn lines(g: &Git, changes: &[Change]) -> Vec<Vec<u8>> {
-    let line = |change: &Change| {
-        let label = match change.status {
-            'A' => "new file:",
-            'D' => "deleted:",
-            'R' => "renamed:",
-            'T' => "typechange:",
-            _ => "modified:",
+impl Report {
+    fn lines(&self, g: &Git, changes: &[Change]) -> Vec<Vec<u8>> {
+        let line = |change: &Change| {
+            let label = match change.status {
+                'A' => "new file:",
+                'C' => "copied:",
+                'D' => "deleted:",
+                'R' => "renamed:",
+                'T' => "typechange:",
+                _ => "modified:",
+            };
+            let from =
+                if change.is_move() { cat!(self.name(g, &change.old.path), " -> ") } else { Vec::new() };
+            let dirt = change.dirt().unwrap_or_default();
+            let notes = [
+                (dirt.has_moved, "new commits"),
+                (dirt.has_edits, "modified content"),
+                (dirt.has_untracked, "untracked content"),
+            ];
+            let notes = Vec::from_iter(notes.iter().filter(|note| note.0).map(|note| note.1)).join(", ");
+            let notes = if notes.is_empty() { notes } else { format!(" ({notes})") };
+            cat!(padded(label.as_bytes(), 12), from, self.name(g, &change.new.path), notes)
         };
-        let from =
-            if change.is_move() { cat!(g.quote_relative(&change.old.path), " -> ") } else { Vec::new() };
-        let dirt = change.dirt().unwrap_or_default();
-        let notes = [
-            (dirt.has_moved, "new commits"),
-            (dirt.has_edits, "modified content"),
-            (dirt.has_untracked, "untracked content"),
-        ];
-        let notes = Vec::from_iter(notes.iter().filter(|note| note.0).map(|note| note.1)).join(", ");
-        let notes = if notes.is_empty() { notes } else { format!(" ({notes})") };
-        cat!(padded(label.as_bytes(), 12), from, g.quote_relative(&change.new.path), notes)
-    };
-    changes.iter().map(line).collect()
-}
+        changes.iter().map(line).collect()
+    }
 
-/// Describes a merge or the like that is under way. Says whether the next commit would conclude it.
-async fn show_operation(g: &mut Git, report: &Report) -> Result<bool> {
-    let has_conflicts = !report.unmerged.is_empty();
-    for (file, what) in [
-        ("rebase-merge", "rebase"),
-        ("rebase-apply", "rebase"),
-        ("BISECT_LOG", "bisection"),
-        ("sequencer", "series of picks"),
-    ] {
-        if g.exists(&g.path(file)).await {
-            g.inexact(format_args!("a {what} is under way, which status does not describe"));
+    fn verdict(&self) -> (&'static str, &'static str) {
+        match &self.untracked {
+            _ if !self.unstaged.is_empty() || !self.unmerged.is_empty() => {
+                ("no changes added to commit", " (use \"git add\" and/or \"git commit -a\")")
+            }
+            Some(paths) if !paths.is_empty() => {
+                ("nothing added to commit but untracked files present", " (use \"git add\" to track)")
+            }
+            _ if self.is_initial => {
+                ("nothing to commit", " (create/copy files and use \"git add\" to track)")
+            }
+            None => ("nothing to commit", " (use -u to show untracked files)"),
+            Some(_) => ("nothing to commit, working tree clean", ""),
         }
     }
-    if g.exists(&g.path("MERGE_HEAD")).await {
-        let (text, hints) = match has_conflicts {
-            true => (
-                "You have unmerged paths.\n",
-                ["fix conflicts and run \"git commit\"", "use \"git merge --abort\" to abort the merge"],
-            ),
-            false => (
-                "All conflicts fixed but you are still merging.\n",
-                ["use \"git commit\" to conclude merge", ""],
-            ),
+
+    fn list_paths(&self, g: &Git, page: &mut Page, is_concluding: bool) {
+        let unstage = match (is_concluding, self.is_initial, self.is_amending) {
+            (true, ..) => "",
+            (_, true, _) => "use \"git rm --cached <file>...\" to unstage",
+            (.., true) => "use \"git restore --source=HEAD^1 --staged <file>...\" to unstage",
+            _ => "use \"git restore --staged <file>...\" to unstage",
         };
-        say!(g, text);
-        show_hints(g, &hints).await?;
-        say!(g, "\n");
-        return Ok(true);
-    }
-    for (file, verb) in [("CHERRY_PICK_HEAD", "cherry-pick"), ("REVERT_HEAD", "revert")] {
-        if let Some(id) = g.ref_id(file.as_bytes()).await? {
-            say!(g, "You are currently ", verb, "ing commit ", g.short(id).await?, ".\n");
-            let next = format!(
-                "{} run \"git {verb} --continue\"",
-                if has_conflicts { "fix conflicts and" } else { "all conflicts fixed:" }
-            );
-            let abort = format!("use \"git {verb} --abort\" to cancel the {verb} operation");
-            show_hints(g, &[&next, &format!("use \"git {verb} --skip\" to skip this patch"), &abort]).await?;
-            say!(g, "\n");
-            return Ok(verb != "revert");
-        }
-    }
-    Ok(false)
-}
+        page.section("Changes to be committed", &[unstage], self.lines(g, &self.staged));
 
-fn verdict(report: &Report) -> (&'static str, &'static str) {
-    match &report.untracked {
-        _ if report.is_amending => ("No changes", ""),
-        _ if !report.unstaged.is_empty() || !report.unmerged.is_empty() => {
-            ("no changes added to commit", " (use \"git add\" and/or \"git commit -a\")")
-        }
-        Some(paths) if !paths.is_empty() => {
-            ("nothing added to commit but untracked files present", " (use \"git add\" to track)")
-        }
-        _ if report.head.id.is_none() => {
-            ("nothing to commit", " (create/copy files and use \"git add\" to track)")
-        }
-        None => ("nothing to commit", " (use -u to show untracked files)"),
-        Some(_) => ("nothing to commit, working tree clean", ""),
-    }
-}
+        let kinds = Vec::from_iter(self.unmerged.iter().map(|(_, stages)| conflict_kind(stages).0));
+        let resolve = match kinds.iter().any(|kind| kind.contains('D')) {
+            false => "use \"git add <file>...\" to mark resolution",
+            true if kinds.iter().all(|&kind| kind == "DD") => "use \"git rm <file>...\" to mark resolution",
+            true => "use \"git add/rm <file>...\" as appropriate to mark resolution",
+        };
+        let conflict = |(path, stages): &(Vec<u8>, _)| {
+            cat!(padded(conflict_kind(stages).1.as_bytes(), 17), self.name(g, path))
+        };
+        page.section("Unmerged paths", &[unstage, resolve], self.unmerged.iter().map(conflict).collect());
 
-pub async fn show(g: &mut Git, report: &Report, is_commit: bool, verbose: bool) -> Result<()> {
-    let (hints, is_initial) = (g.advises("statushints"), report.head.id.is_none());
-    match report.head.branch() {
-        Some(branch) => say!(g, "On branch ", branch, "\n"),
-        None => {
-            say!(g, g.detachment(report.head.id).await?.unwrap_or(cat!("Not currently on any branch.")), "\n")
-        }
-    }
-    if let Some(tracking) = report.tracking.as_ref().filter(|_| !is_initial) {
-        say!(g, tracking.sentences(hints, !is_commit), "\n");
-    }
-    let is_concluding = show_operation(g, report).await?;
-    if let Some(percent) = report.present {
-        say!(g, "You are in a sparse checkout with ", percent, "% of tracked files present.\n\n");
-    }
-    if is_initial {
-        say!(g, if is_commit { "\nInitial commit\n\n" } else { "\nNo commits yet\n\n" });
-    }
-    let unstage = match (is_concluding, is_initial) {
-        (true, _) => "",
-        (_, true) => "use \"git rm --cached <file>...\" to unstage",
-        _ => "use \"git restore --staged <file>...\" to unstage",
-    };
-    section(g, "Changes to be committed", &[unstage], lines(g, &report.staged)).await?;
-
-    let kinds = Vec::from_iter(report.unmerged.iter().map(|(_, stages)| conflict_kind(stages).0));
-    let resolve = match kinds.iter().any(|kind| kind.contains('D')) {
-        false => "use \"git add <file>...\" to mark resolution",
-        true if kinds.iter().all(|&kind| kind == "DD") => "use \"git rm <file>...\" to mark resolution",
-        true => "use \"git add/rm <file>...\" as appropriate to mark resolution",
-    };
-    let conflicts =
-        Vec::from_iter(report.unmerged.iter().map(|(path, stages)| {
-            cat!(padded(conflict_kind(stages).1.as_bytes(), 17), g.quote_relative(path))
-        }));
-    section(g, "Unmerged paths", &[unstage, resolve], conflicts).await?;
-
-    let verb = if report.unstaged.iter().any(|change| change.status == 'D') { "add/rm" } else { "add" };
-    let update = format!("use \"git {verb} <file>...\" to update what will be committed");
-    let discard = "use \"git restore <file>...\" to discard changes in working directory";
-    let has_dirt = report.unstaged.iter().filter_map(Change::dirt).any(|dirt| dirt.is_dirty());
-    let inside =
-        if has_dirt { "commit or discard the untracked or modified content in submodules" } else { "" };
-    section(g, "Changes not staged for commit", &[&update, discard, inside], lines(g, &report.unstaged))
-        .await?;
-
-    for (title, verb, paths) in [
-        ("Untracked files", "add", report.untracked.as_ref()),
-        ("Ignored files", "add -f", Some(&report.ignored)),
-    ] {
-        let paths = Vec::from_iter(paths.into_iter().flatten().map(|path| g.quote_relative(path)));
-        section(
-            g,
-            title,
-            &[&format!("use \"git {verb} <file>...\" to include in what will be committed")],
-            paths,
-        )
-        .await?;
-    }
-    let can_commit =
-        !report.staged.is_empty() || report.unmerged.is_empty() && g.exists(&g.path("MERGE_HEAD")).await;
-    if can_commit && report.untracked.is_none() {
-        say!(
-            g,
-            "Untracked files not listed",
-            if hints { " (use -u option to show untracked files)\n" } else { "\n" }
+        let verb = if self.unstaged.iter().any(|change| change.status == 'D') { "add/rm" } else { "add" };
+        let update = format!("use \"git {verb} <file>...\" to update what will be committed");
+        let discard = "use \"git restore <file>...\" to discard changes in working directory";
+        let has_dirt = self.unstaged.iter().filter_map(Change::dirt).any(|dirt| dirt.is_dirty());
+        let inside =
+            if has_dirt { "commit or discard the untracked or modified content in submodules" } else { "" };
+        page.section(
+            "Changes not staged for commit",
+            &[&update, discard, inside],
+            self.lines(g, &self.unstaged),
         );
+
+        for (title, verb, paths) in [
+            ("Untracked files", "add", self.untracked.as_ref()),
+            ("Ignored files", "add -f", Some(&self.ignored)),
+        ] {
+            let hint = format!("use \"git {verb} <file>...\" to include in what will be committed");
+            page.section(
+                title,
+                &[&hint],
+                paths.into_iter().flatten().map(|path| self.name(g, path)).collect(),
+            );
+        }
+        if self.can_commit && self.untracked.is_none() {
+            let hint = if page.has_hints { " (use -u option to show untracked files)" } else { "" };
+            put!(page.text, "Untracked files not listed", hint, "\n");
+        }
     }
-    if verbose {
-        show_staged(g, report).await?;
+
+    /// Everything above the patches.
+    async fn page(&self, g: &mut Git, purpose: Purpose) -> Result<Page> {
+        let is_template = matches!(purpose, Purpose::Template { .. });
+        let mut page = Page { text: Vec::new(), has_hints: g.advises("statushints") && !is_template };
+        if let Some(tracking) = self.tracking.as_ref().filter(|_| !self.is_initial) {
+            if self.is_different() {
+                let text = cat!("Your branch and '", tracking.name, "' refer to different commits.");
+                page.paragraph(&text, &["use \"git status --ahead-behind\" for details"]);
+            } else {
+                put!(page.text, tracking.sentences(page.has_hints, purpose == Purpose::Status), "\n");
+            }
+        }
+        let facts = Facts {
+            head: self.head.id,
+            is_detached: self.head.name == b"HEAD",
+            has_conflicts: !self.unmerged.is_empty(),
+            is_busy: self.is_amending || is_template || !self.unstaged.is_empty(),
+        };
+        let operation = Box::pin(operation::describe(g, &mut page, facts)).await?;
+        let heading = match (facts.is_detached, operation.heading) {
+            (false, _) => cat!("On branch ", self.head.branch().unwrap_or(&self.head.name)),
+            (_, Some(heading)) => heading,
+            _ => g.detachment(self.head.id).await?.unwrap_or(cat!("Not currently on any branch.")),
+        };
+        page.text = cat!(heading, "\n", page.text);
+        if let Some(percent) = self.present {
+            put!(page.text, "You are in a sparse checkout with ", percent, "% of tracked files present.\n\n");
+        }
+        if self.is_initial {
+            put!(
+                page.text,
+                if purpose == Purpose::Status { "\nNo commits yet\n\n" } else { "\nInitial commit\n\n" }
+            );
+        }
+        self.list_paths(g, &mut page, operation.is_concluding);
+        Ok(page)
     }
-    if !can_commit {
-        say!(g, verdict(report).0, if hints { verdict(report).1 } else { "" }, "\n");
+
+    /// Prints the report. `verbose` adds the staged changes, and from 2 the others too.
+    pub async fn show_long(&self, g: &mut Git, purpose: Purpose, verbose: usize) -> Result<()> {
+        let (page, is_template) =
+            (Box::pin(self.page(g, purpose)).await?, matches!(purpose, Purpose::Template { .. }));
+        let is_comment = is_template || g.config.flag("status.displaycommentprefix") == Some(true);
+        let dress = |g: &Git, text: &[u8]| if is_comment { g.commented(text) } else { text.to_vec() };
+        let mut text = dress(g, &page.text);
+        if verbose > 0 && purpose == (Purpose::Template { is_cut: false }) {
+            put!(text, g.scissors());
+        }
+        let (lead, rule) = (if is_template { "\n" } else { "" }, "-".repeat(50));
+        let parts = [
+            (&self.staged, cat!(lead, "Changes to be committed:"), ["c/", "i/"]),
+            (&self.unstaged, cat!(rule, "\nChanges not staged for commit:"), ["i/", "w/"]),
+        ];
+        for (changes, title, prefixes) in parts.into_iter().take(verbose).filter(|part| !part.0.is_empty()) {
+            let (mut options, mut changes) = (Options::new(g, PATCH), changes.clone());
+            if verbose > 1 {
+                put!(text, dress(g, &title));
+                options.prefixes = prefixes.map(|prefix| cat!(prefix));
+            }
+            for new in changes.iter_mut().map(|change| &mut change.new) {
+                if let crate::diff::Source::Disk(old) = new.source {
+                    new.item.id = Box::pin(g.hash_file(&new.path, new.item.mode, old)).await?;
+                }
+            }
+            say!(g, std::mem::take(&mut text));
+            g.show_changes(&changes, &options).await?;
+        }
+        match self.verdict() {
+            _ if self.can_commit => {}
+            _ if self.is_amending => put!(text, dress(g, b"No changes\n")),
+            _ if is_template => {}
+            (verdict, hint) => put!(text, verdict, if page.has_hints { hint } else { "" }, "\n"),
+        }
+        if self.stashes > 0 {
+            let noun = if self.stashes == 1 { " entry\n" } else { " entries\n" };
+            put!(text, dress(g, &cat!("Your stash currently has ", self.stashes, noun)));
+        }
+        Ok(g.p.write(&text).await?)
     }
-    Ok(())
 }

@@ -1,16 +1,21 @@
 //! `git status`.
 
 mod long;
+mod operation;
 mod short;
 
 use std::collections::BTreeSet;
 
+use hermitsh_kernel::Opt;
+
 use super::prelude::*;
+use crate::bytes::relative;
+use crate::config::truth;
 use crate::diff::Change;
-use crate::diff::options::{Options, PATCH};
+use crate::diff::options::{Options, similarity};
 use crate::diff::rename::Renames;
 use crate::history::ancestry::Tracking;
-use crate::options::{NUL, optional};
+use crate::options::optional;
 use crate::pathspec::Pathspec;
 use crate::refs::Resolved;
 use crate::store::Id;
@@ -19,24 +24,36 @@ use crate::work::index::{Index, SKIPPED};
 use crate::work::submodules::Ignoring;
 use crate::work::untracked::{Ignored, Search, collapse};
 
+/// The options that `commit` has too.
+pub const SHARED: &[Opt] = &[
+    flag("", "long", "report in the usual format"),
+    flag("z", "null", "end each record with NUL, and quote no path"),
+    flag("v", "verbose", "add the staged changes; twice, the others too"),
+    optional("u", "untracked-files", "no, normal or all"),
+    flag("", "ahead-behind", "count the commits that the upstream has and lacks (the default)"),
+];
+
 pub const SPEC: Spec = spec(
     "git status",
     "show what has changed",
     "[<pathspec>...]",
-    &[
-        flag("s", "short", "one line for each path"),
-        flag("b", "branch", "add the branch and its upstream to that"),
-        optional("", "porcelain", "a format for scripts: v1 or v2"),
-        flag("", "long", "the usual format"),
-        flag("v", "verbose", "add the staged changes"),
-        optional("u", "untracked-files", "no, normal or all"),
-        optional("", "ignored", "list ignored files too: traditional, matching or no"),
-        optional("", "ignore-submodules", "leave out changes of submodules: all, dirty, untracked or none"),
-        flag("", "show-stash", "count the stashes"),
-        flag("", "renames", "find renames (the default)"),
-        flag("", "no-renames", "do not"),
-        NUL,
-    ],
+    tables!(
+        &[
+            flag("s", "short", "one line for each path"),
+            flag("b", "branch", "add the branch and its upstream to that"),
+            optional("", "porcelain", "a format for scripts: v1 or v2"),
+            optional("", "ignored", "list ignored files too: traditional, matching or no"),
+            optional(
+                "",
+                "ignore-submodules",
+                "leave out changes of submodules: all, dirty, untracked or none"
+            ),
+            flag("", "show-stash", "count the stashes"),
+            flag("", "renames", "find renames (the default)"),
+            optional("M", "find-renames", "find those of this similarity"),
+        ],
+        SHARED
+    ),
 );
 
 #[derive(Clone, Copy, PartialEq)]
@@ -46,27 +63,45 @@ pub enum Untracked {
     All,
 }
 
+/// What a report is for, which changes some of its words.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Purpose {
+    Status,
+    Commit,
+    /// The comments of a message, which may have its line of scissors already.
+    Template {
+        is_cut: bool,
+    },
+}
+
 /// What to look for.
 pub struct Scope {
     pub paths: Pathspec,
     pub untracked: Untracked,
     ignored: Ignored,
-    renames: bool,
+    renames: Option<Renames>,
     /// The value of `--ignore-submodules`.
     submodules: Option<Vec<u8>>,
     /// The tree to compare with in place of HEAD's, when that commit is being amended.
-    base: Option<Id>,
+    pub base: Option<Id>,
+    counts_stashes: bool,
+    counts_commits: bool,
 }
 
 impl Scope {
     pub fn new(g: &Git, untracked: Option<&[u8]>) -> Result<Self> {
-        let untracked = match untracked.or(g.config.get("status.showuntrackedfiles")).unwrap_or(b"normal") {
-            b"no" | b"false" => Untracked::No,
-            b"normal" | b"true" => Untracked::Normal,
-            b"all" => Untracked::All,
-            other => die!("Invalid untracked files mode '", other, "'"),
+        let mode = untracked.or(g.config.get("status.showuntrackedfiles")).unwrap_or(b"normal");
+        let untracked = match (mode, truth(Some(mode))) {
+            (_, Some(false)) => Untracked::No,
+            (b"normal", _) | (_, Some(true)) => Untracked::Normal,
+            (b"all", _) => Untracked::All,
+            _ => die!("Invalid untracked files mode '", mode, "'"),
         };
-        let renames = g.config.flag("status.renames").or(g.config.flag("diff.renames")) != Some(false);
+        let renames = match g.config.get("status.renames") {
+            Some(b"copy" | b"copies") => Some(Renames { copies: true, ..Renames::USUAL }),
+            Some(other) => (truth(Some(other)) != Some(false)).then_some(Renames::USUAL),
+            None => Options::new(g, 0).renames,
+        };
         Ok(Self {
             paths: g.everything(),
             untracked,
@@ -74,14 +109,37 @@ impl Scope {
             renames,
             submodules: None,
             base: None,
+            counts_stashes: g.config.flag("status.showstash") == Some(true),
+            counts_commits: g.config.flag("status.aheadbehind") != Some(false),
         })
     }
+
+    /// As the options [`SHARED`] ask.
+    pub fn parse(g: &Git, line: &Line) -> Result<Self> {
+        let mut scope = Self::new(g, line.has("u").then(|| line.value("u").unwrap_or(b"all")))?;
+        scope.counts_stashes = line.switch("show-stash").unwrap_or(scope.counts_stashes);
+        scope.counts_commits =
+            line.switch("ahead-behind").unwrap_or(scope.counts_commits || format(line) == Some("porcelain"));
+        Ok(scope)
+    }
+}
+
+/// The format that a line asks for.
+pub fn format(line: &Line) -> Option<&'static str> {
+    line.last_of(&["short", "porcelain", "long"]).or(line.has("z").then_some("porcelain"))
 }
 
 pub struct Report {
     head: Resolved,
     is_amending: bool,
+    /// Whether the next commit will have no parent.
+    is_initial: bool,
+    pub can_commit: bool,
     tracking: Option<Tracking>,
+    counts_commits: bool,
+    stashes: usize,
+    /// The directory from which paths are shown.
+    prefix: Vec<u8>,
     /// In a sparse checkout, how many of the tracked files are there, in percent.
     present: Option<usize>,
     pub staged: Vec<Change>,
@@ -117,14 +175,14 @@ impl Report {
         if scope.submodules.as_deref() == Some(b"all") {
             staged.retain(|change| change.new.item.mode.max(change.old.item.mode) != SUBMODULE);
         }
-        let unmerged = staged
+        let unmerged: Vec<_> = staged
             .iter()
             .filter_map(|change| Some((change.new.path.clone(), *index.conflicts.get(&change.new.path)?)))
             .collect();
         for list in [&mut staged, &mut unstaged] {
             list.retain(|change| !index.conflicts.contains_key(&change.new.path));
-            if scope.renames {
-                *list = g.find_renames(std::mem::take(list), Renames::USUAL).await?;
+            if let Some(renames) = scope.renames {
+                *list = g.find_renames(std::mem::take(list), renames).await?;
             }
         }
         let (mut untracked, mut ignored) = (None, BTreeSet::new());
@@ -158,8 +216,18 @@ impl Report {
             let skipped = index.entries.values().filter(|entry| entry.is(SKIPPED)).count();
             100 - 100 * skipped / index.staged().len()
         });
+        let is_initial = match head.id {
+            Some(id) => scope.base.is_some() && g.commit(id).await?.parents.is_empty(),
+            None => true,
+        };
+        let is_relative = g.config.flag("status.relativepaths") != Some(false);
         Ok(Self {
             head,
+            is_initial,
+            can_commit: !staged.is_empty() || unmerged.is_empty() && g.exists(&g.path("MERGE_HEAD")).await,
+            counts_commits: scope.counts_commits,
+            stashes: if scope.counts_stashes { g.reflog(b"refs/stash").await?.len() } else { 0 },
+            prefix: if is_relative { g.prefix.clone() } else { Vec::new() },
             present,
             is_amending: scope.base.is_some(),
             tracking,
@@ -170,18 +238,69 @@ impl Report {
             ignored,
         })
     }
+
+    /// A path as the report shows it.
+    fn name(&self, g: &Git, path: &[u8]) -> Vec<u8> {
+        g.quote(&relative(path, &self.prefix)).into()
+    }
+
+    /// Whether the branch is not level with its upstream, and that is all that is to be said.
+    fn is_different(&self) -> bool {
+        let gap = self.tracking.as_ref().and_then(|tracking| tracking.gap);
+        !self.counts_commits && gap.is_some_and(|gap| gap != (0, 0))
+    }
+
+    /// Prints it in the format that a line, or else the settings, ask for.
+    pub async fn show(
+        mut self,
+        g: &mut Git,
+        line: &Line,
+        index: &Index,
+        purpose: Purpose,
+        verbose: usize,
+    ) -> Result<()> {
+        let is_short = purpose == Purpose::Status
+            && line.switch("short").or(g.config.flag("status.short")) == Some(true);
+        let format = format(line).or(is_short.then_some("short"));
+        let usual = format == Some("short") && !line.has("z") && g.config.flag("status.branch") == Some(true);
+        let style = short::Style {
+            nul: line.has("z"),
+            is_porcelain: format == Some("porcelain"),
+            branch: line.switch("branch").unwrap_or(usual),
+        };
+        let text = match (format, line.value("porcelain")) {
+            (Some("porcelain"), Some(b"v2" | b"2")) => {
+                Box::pin(short::version_2(g, &self, index, style)).await?
+            }
+            (Some("porcelain"), None | Some(b"v1" | b"1")) => {
+                self.prefix.clear();
+                short::text(g, &self, style)
+            }
+            (Some("porcelain"), Some(other)) => die!("unsupported porcelain version '", other, "'"),
+            (Some("short"), _) => short::text(g, &self, style),
+            _ if style.nul => die!("options '--long' and '-z' cannot be used together"),
+            _ => return Box::pin(self.show_long(g, purpose, verbose)).await,
+        };
+        Ok(g.p.write(&text).await?)
+    }
 }
 
 /// Prints the usual report, as other commands do. `is_commit` changes a few words.
 pub async fn show(g: &mut Git, index: &Index, is_commit: bool, base: Option<Id>) -> Result<()> {
     let report = Box::pin(Report::gather(g, index, &Scope { base, ..Scope::new(g, None)? })).await?;
-    Box::pin(long::show(g, &report, is_commit, false)).await
+    Box::pin(report.show_long(g, if is_commit { Purpose::Commit } else { Purpose::Status }, 0)).await
 }
 
 pub async fn run(g: &mut Git, line: Line) -> Result {
-    let mut scope = Scope::new(g, line.has("u").then(|| line.value("u").unwrap_or(b"all")))?;
+    let mut scope = Scope::parse(g, &line)?;
     scope.paths = g.pathspec(&line.words())?;
-    scope.renames = line.switch("renames").unwrap_or(scope.renames);
+    if let Some(finds) = line.switch("renames") {
+        scope.renames = finds.then_some(Renames::USUAL);
+    }
+    if line.has("M") {
+        scope.renames =
+            Some(Renames { least: similarity(line.value("M").unwrap_or_default())?, ..Renames::USUAL });
+    }
     scope.ignored = match line.value("ignored") {
         None | Some(b"traditional") if line.has("ignored") => Ignored::Occupied,
         None | Some(b"no") => Ignored::Skip,
@@ -193,37 +312,10 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         Some(level @ (b"all" | b"dirty" | b"untracked" | b"none")) => Some(level.to_vec()),
         Some(other) => die!("bad --ignore-submodules argument: ", other),
     };
+    if scope.ignored == Ignored::Matching && scope.untracked == Untracked::No {
+        die!("Unsupported combination of ignored and untracked-files arguments");
+    }
     let index = g.index().await?;
     let report = Box::pin(Report::gather(g, &index, &scope)).await?;
-    let stashes = if line.has("show-stash") { g.reflog(b"refs/stash").await?.len() } else { 0 };
-    let configured = (g.config.flag("status.short") == Some(true)).then_some("short");
-    let format =
-        line.last_of(&["short", "porcelain", "long"]).or(line.has("z").then_some("porcelain")).or(configured);
-    let style = short::Style {
-        nul: line.has("z"),
-        is_porcelain: format == Some("porcelain"),
-        branch: line.has("b") || format == Some("short") && g.config.flag("status.branch") == Some(true),
-    };
-    if g.config.flag("status.relativepaths") == Some(false) {
-        g.prefix.clear();
-    }
-    match (format, line.value("porcelain")) {
-        (Some("porcelain"), Some(b"v2" | b"2")) => short::show_v2(g, &report, &index, style, stashes).await?,
-        (Some("porcelain"), None | Some(b"v1" | b"1")) => {
-            g.prefix.clear();
-            short::show(g, &report, style).await?;
-        }
-        (Some("porcelain"), Some(other)) => die!("unsupported porcelain version '", other, "'"),
-        (Some("short"), _) => short::show(g, &report, style).await?,
-        _ if line.count("v") > 1 => return Err(crate::fail::refuse_with("-vv", "run git diff")),
-        _ => long::show(g, &report, false, line.has("v")).await?,
-    }
-    if stashes > 0 && matches!(format, None | Some("long")) {
-        say!(g, "Your stash currently has ", stashes, if stashes == 1 { " entry\n" } else { " entries\n" });
-    }
-    Ok(0)
-}
-
-async fn show_staged(g: &mut Git, report: &Report) -> Result<()> {
-    g.show_changes(&report.staged, &Options::new(g, PATCH)).await.map(drop)
+    Box::pin(report.show(g, &line, &index, Purpose::Status, line.count("v"))).await.map(|()| 0)
 }

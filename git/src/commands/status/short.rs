@@ -40,23 +40,21 @@ fn moved(changes: [Option<&Change>; 2]) -> Option<&Change> {
     changes.into_iter().flatten().find(|change| change.is_move())
 }
 
-pub async fn show(g: &mut Git, report: &Report, style: Style) -> Result<()> {
+pub fn text(g: &Git, report: &Report, style: Style) -> Vec<u8> {
+    let mut out = Vec::new();
     if style.branch {
-        say!(
-            g,
+        let name = if report.head.name == b"HEAD" { b"HEAD (no branch)" } else { &report.head.name[..] };
+        put!(
+            out,
             "## ",
-            if report.head.id.is_none() { "No commits yet on " } else { "" },
-            report.head.branch().unwrap_or(b"HEAD (no branch)")
+            if report.is_initial { "No commits yet on " } else { "" },
+            report.head.branch().unwrap_or(name)
         );
         if let Some(tracking) = &report.tracking {
-            say!(
-                g,
-                "...",
-                tracking.name,
-                if tracking.gap == Some((0, 0)) { Vec::new() } else { cat!(" [", tracking.brief(), "]") }
-            );
+            let gap = if report.is_different() { "different".into() } else { tracking.brief() };
+            put!(out, "...", tracking.name, if gap.is_empty() { gap } else { format!(" [{gap}]") });
         }
-        say!(g, style.end());
+        put!(out, style.end());
     }
     let mut lines = Vec::from_iter(by_path(report).into_iter().map(|(path, changes)| {
         let mut letters = letters(changes, ' ');
@@ -74,8 +72,10 @@ pub async fn show(g: &mut Git, report: &Report, style: Style) -> Result<()> {
     lines.extend(report.untracked.iter().flatten().map(|path| (&path[..], "??".into(), None)));
     lines.extend(report.ignored.iter().map(|path| (&path[..], "!!".into(), None)));
     for (path, letters, moved) in lines {
-        let shown = |path: &[u8]| match g.quote_relative(path) {
-            plain if plain == relative(path, &g.prefix) && plain.contains(&b' ') => cat!("\"", plain, "\""),
+        let shown = |path: &[u8]| match report.name(g, path) {
+            plain if plain == relative(path, &report.prefix) && plain.contains(&b' ') => {
+                cat!("\"", plain, "\"")
+            }
             quoted => quoted,
         };
         let names = match (moved, style.nul) {
@@ -84,39 +84,28 @@ pub async fn show(g: &mut Git, report: &Report, style: Style) -> Result<()> {
             (None, true) => path.to_vec(),
             (None, false) => shown(path),
         };
-        say!(g, letters, " ", names, style.end());
+        put!(out, letters, " ", names, style.end());
     }
-    Ok(())
+    out
 }
 
-pub async fn show_v2(
-    g: &mut Git,
-    report: &Report,
-    index: &Index,
-    style: Style,
-    stashes: usize,
-) -> Result<()> {
-    let end = style.end();
-    let shown = |g: &Git, path: &[u8]| if style.nul { path.to_vec() } else { g.quote_relative(path) };
+pub async fn version_2(g: &mut Git, report: &Report, index: &Index, style: Style) -> Result<Vec<u8>> {
+    let (mut out, end) = (Vec::new(), style.end());
+    let shown = |g: &Git, path: &[u8]| if style.nul { path.to_vec() } else { report.name(g, path) };
     if style.branch {
-        say!(g, "# branch.oid ", report.head.id.map_or(cat!("(initial)"), |id| cat!(id)), end);
-        say!(g, "# branch.head ", report.head.branch().unwrap_or(b"(detached)"), end);
+        put!(out, "# branch.oid ", report.head.id.map_or(cat!("(initial)"), |id| cat!(id)), end);
+        put!(out, "# branch.head ", report.head.branch().unwrap_or(b"(detached)"), end);
         if let Some(tracking) = &report.tracking {
-            say!(g, "# branch.upstream ", tracking.name, end);
-            say!(
-                g,
-                tracking.gap.map_or(Vec::new(), |(ahead, behind)| cat!(
-                    "# branch.ab +",
-                    ahead,
-                    " -",
-                    behind,
-                    end
-                ))
-            );
+            put!(out, "# branch.upstream ", tracking.name, end);
+            match tracking.gap {
+                Some(_) if report.is_different() => put!(out, "# branch.ab +? -?", end),
+                Some((ahead, behind)) => put!(out, "# branch.ab +", ahead, " -", behind, end),
+                None => {}
+            }
         }
     }
-    if stashes > 0 {
-        say!(g, "# stash ", stashes, end);
+    if report.stashes > 0 {
+        put!(out, "# stash ", report.stashes, end);
     }
     for (path, changes @ [staged, unstaged]) in by_path(report) {
         let middle = unstaged.map_or(index.item(path), |change| change.old.item);
@@ -142,12 +131,12 @@ pub async fn show_v2(
             middle.id
         );
         match moved(changes) {
-            None => say!(g, "1 ", fields, shown(g, path), end),
-            Some(change) => say!(
-                g,
+            None => put!(out, "1 ", fields, shown(g, path), end),
+            Some(change) => put!(
+                out,
                 "2 ",
                 fields,
-                "R",
+                change.status,
                 change.score,
                 " ",
                 shown(g, path),
@@ -160,8 +149,8 @@ pub async fn show_v2(
     for (path, stages @ [base, ours, theirs]) in &report.unmerged {
         let mode = g.file_at(path).await?.and_then(|file| g.mode_of(&file, 0)).unwrap_or(0);
         let modes = format!(" N... {:06o} {:06o} {:06o} {mode:06o} ", base.mode, ours.mode, theirs.mode);
-        say!(
-            g,
+        put!(
+            out,
             "u ",
             conflict_kind(stages).0,
             modes,
@@ -177,8 +166,8 @@ pub async fn show_v2(
     }
     for (sign, paths) in [("? ", report.untracked.as_ref()), ("! ", Some(&report.ignored))] {
         for path in Vec::from_iter(paths.into_iter().flatten()) {
-            say!(g, sign, shown(g, path), end);
+            put!(out, sign, shown(g, path), end);
         }
     }
-    Ok(())
+    Ok(out)
 }
