@@ -111,6 +111,15 @@ impl Git {
         })
     }
 
+    /// The moment before which things expire: a date, `never` or `now`.
+    pub fn parse_expiry(&self, text: &[u8]) -> Option<i64> {
+        match text {
+            b"never" | b"false" => Some(0),
+            b"now" | b"all" => Some(i64::MAX),
+            _ => self.parse_date(text).map(|date| date.seconds),
+        }
+    }
+
     /// The moment that `--since` and its like name. Git takes nonsense for now, which would hide every commit.
     pub fn parse_moment(&self, text: &[u8]) -> Result<i64> {
         let refusal = || {

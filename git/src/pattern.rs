@@ -5,6 +5,8 @@ use hermitsh_engines::regex::{self, Regex, Syntax};
 use hermitsh_kernel::{Meter, Stop};
 
 use crate::fail::Result;
+use crate::options::Line;
+use crate::repo::Git;
 
 /// A pattern in which `*` matches slashes too. To git, each byte is a character.
 pub fn wildcard(pattern: &[u8], nocase: bool, meter: &Meter) -> Result<Wildcard, Stop> {
@@ -30,15 +32,19 @@ pub fn path_glob(pattern: &[u8], nocase: bool, meter: &Meter) -> Result<PathGlob
     )
 }
 
-/// The keys of the options that choose a syntax, for [`syntax`].
-pub const SYNTAXES: [&str; 4] = ["basic-regexp", "extended-regexp", "fixed-strings", "perl-regexp"];
-
-pub fn syntax(key: Option<&str>) -> Syntax {
-    match key {
-        Some("extended-regexp") => Syntax::Extended,
-        Some("fixed-strings") => Syntax::Fixed,
-        Some("perl-regexp") => Syntax::Perl,
-        _ => Syntax::Basic,
+impl Git {
+    /// The syntax of the patterns of `grep` and `log`: by an option, or else by the settings of `grep`.
+    pub fn pattern_syntax(&self, line: &Line) -> Result<Syntax> {
+        let option = line.last_of(&["basic-regexp", "extended-regexp", "fixed-strings", "perl-regexp"]);
+        let name = option.and_then(|key| key.split('-').next()).map(str::as_bytes);
+        Ok(match name.or(self.config.get("grep.patterntype")).unwrap_or(b"default") {
+            b"default" if self.config.flag("grep.extendedregexp") == Some(true) => Syntax::Extended,
+            b"default" | b"basic" => Syntax::Basic,
+            b"extended" => Syntax::Extended,
+            b"fixed" => Syntax::Fixed,
+            b"perl" => Syntax::Perl,
+            other => die!("bad grep.patterntype argument: ", other),
+        })
     }
 }
 

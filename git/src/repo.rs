@@ -14,6 +14,9 @@ use crate::{history, refs, store, work};
 /// What one item of a list or map is charged, beyond the bytes that it points to.
 const ITEM_COST: usize = 160;
 
+/// Where the user's files from the host are.
+pub const HOST_FILES: &[u8] = b"/etc/git/";
+
 /// Bytes that are charged to the budget until their last user drops them.
 #[derive(Clone, Default)]
 pub struct Data(Option<Arc<(Vec<u8>, Charge)>>);
@@ -226,7 +229,7 @@ impl Git {
     pub async fn user_file(&self, name: &str) -> Vec<u8> {
         let home = self.env("XDG_CONFIG_HOME").filter(|dir| !dir.is_empty());
         let own = cat!(home.map_or(self.expand_home(b"~/.config"), <[u8]>::to_vec), "/git/", name);
-        let given = cat!("/etc/git/", name);
+        let given = cat!(HOST_FILES, name);
         // One that fails to load leaves a notice, and git can do without it.
         let loads = async { self.p.fs().exact_size(&self.p.stat(&given).await?).await };
         if !self.exists(&own).await && Box::pin(loads).await.is_ok() { given } else { own }
@@ -242,14 +245,22 @@ impl Git {
 
     /// Reads the configuration that is not a repository's.
     pub async fn load_user_config(&mut self) -> Result<()> {
-        if self.env("GIT_CONFIG_NOSYSTEM").is_none() {
-            let file = self.env("GIT_CONFIG_SYSTEM").unwrap_or(b"/etc/gitconfig").to_vec();
-            self.load_config(&file, "system").await?;
+        if !self.env_flag("GIT_CONFIG_NOSYSTEM") {
+            self.load_config(&self.system_config(), "system").await?;
         }
-        if self.env("GIT_CONFIG_GLOBAL").is_none() {
-            self.load_config(&self.user_file("config").await, "global").await?;
+        let file = self.user_file("config").await;
+        // A script that has another home and shuts out the system's settings wants none of the host's either.
+        let is_shut_out = file.starts_with(HOST_FILES)
+            && self.env_flag("GIT_CONFIG_NOSYSTEM")
+            && self.env("HOME") != Some(b"/home/user");
+        if self.env("GIT_CONFIG_GLOBAL").is_none() && !is_shut_out {
+            self.load_config(&file, "global").await?;
         }
         self.load_config(&self.global_config(), "global").await
+    }
+
+    pub fn system_config(&self) -> Vec<u8> {
+        self.typed_path(self.env("GIT_CONFIG_SYSTEM").unwrap_or(b"/etc/gitconfig"))
     }
 
     pub fn global_config(&self) -> Vec<u8> {
@@ -273,7 +284,7 @@ impl Git {
             self.enter_work_tree().await?;
         }
         let given = self.environment_settings()?;
-        self.config.0.extend(given.into_iter().chain(overrides));
+        Box::pin(self.add_settings([given, overrides].concat(), None)).await?;
         Box::pin(self.finish_includes()).await?;
         self.quotes_high_bytes = self.config.flag("core.quotepath") != Some(false);
         Ok(())

@@ -191,6 +191,7 @@ pub async fn run(g: &mut Git, words: Vec<Vec<u8>>) -> Result {
         let Some(line) = Box::pin(Line::parse(&mut g.p, command.spec, words.into())).await? else {
             return Ok(0);
         };
+        g.check_settings(command.name())?;
         match command.needs {
             Needs::Nothing => {}
             Needs::Repository => g.need_repository()?,

@@ -134,7 +134,6 @@ fn what_is_missing_is_refused_with_a_notice() {
         "diff --dirstat",
         "add -p",
         "commit --allow-empty",
-        "-c alias.x=!ls x",
     ];
     for script in scripts.into_iter().chain(["config extensions.objectformat sha256; git log"]) {
         let output = sandbox.exec(format!("git {script}")).rollback(true).blocking();

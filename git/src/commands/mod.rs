@@ -95,7 +95,7 @@ pub const ALL: &[Subcommand] = &[
     command!(Repository, diff::INDEX, diff::diff_index),
     command!(Repository, diff::TREE, diff::diff_tree),
     command!(Repository, refs::FOR_EACH, refs::for_each),
-    command!(Repository, grep),
+    command!(Nothing, grep),
     command!(Nothing, objects::HASH, objects::hash),
     command!(Nothing, init),
     command!(Repository, log),

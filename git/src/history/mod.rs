@@ -13,14 +13,13 @@ pub mod walk;
 use std::collections::HashMap;
 use std::sync::Arc;
 
-use crate::identity::Alias;
 use crate::store::Id;
 use crate::store::object::Commit;
 
 #[derive(Default)]
 pub struct Cache {
     pub commits: HashMap<Id, Arc<Commit>>,
-    pub mailmap: Vec<Alias>,
+    pub mailmap: gix_mailmap::Snapshot,
     /// The references at each commit, once they have been asked for.
     decorations: Option<decorate::Decorations>,
 }

@@ -12,7 +12,7 @@ use crate::bytes::number;
 use crate::fail::Result;
 use crate::options::{Line, flag, optional, value};
 use crate::pathspec::Pathspec;
-use crate::pattern::{SYNTAXES, any_matches, by_line, compile, syntax};
+use crate::pattern::{any_matches, by_line, compile};
 use crate::repo::Git;
 use crate::store::object::Commit;
 use crate::store::{Id, Kind};
@@ -212,7 +212,7 @@ pub struct Filter {
 
 impl Filter {
     pub fn parse(git: &Git, line: &Line) -> Result<Self> {
-        let options = by_line(syntax(line.last_of(&SYNTAXES)), line.has("i"));
+        let options = by_line(git.pattern_syntax(line)?, line.has("i"));
         let patterns = |name, origin| {
             line.values(name)
                 .map(|pattern| compile(pattern, &options, origin, &git.meter))

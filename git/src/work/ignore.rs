@@ -66,7 +66,8 @@ impl Git {
 
     /// A file of rules in the work tree. Git does not follow a link there.
     pub async fn read_rules(&mut self, file: &[u8]) -> Result<Data> {
-        let is_there = self.top.is_some() && self.p.lstat(file).await.is_ok_and(|found| found.is_file());
+        let has_files = self.top.is_some() || self.dir.is_empty();
+        let is_there = has_files && self.p.lstat(file).await.is_ok_and(|found| found.is_file());
         Ok(if is_there { self.try_read(file).await.unwrap_or_default() } else { Data::default() })
     }
 
