@@ -123,3 +123,24 @@ mod tests {
         assert!(names.eq([None, Some("refs/heads/main".into()), Some("refs/tags/v1".into()), None]));
     }
 }
+
+/// The directories in which git keeps a rebase, or a series of picks, that has stopped.
+pub const OPERATIONS: [&str; 2] = ["rebase-merge", "sequencer"];
+
+/// The lines of a file in one of [`OPERATIONS`] that could make git run a program when it goes on.
+pub fn program_lines<'a>(name: &'a [u8], text: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+    let is_built_in = |name: &[u8]| matches!(name, b"ort" | b"recursive" | b"resolve" | b"octopus" | b"ours");
+    let is_plain =
+        |text: &[u8]| text.iter().all(|byte| byte.is_ascii_lowercase() || b"0123456789-=%".contains(byte));
+    text.split_str("\n").map(<[u8]>::trim_ascii).filter(move |line| {
+        match (name, line.split_once_str(" = ")) {
+            _ if line.is_empty() => false,
+            (b"git-rebase-todo", _) => line.starts_with(b"x") || line.starts_with(b"exec"),
+            (b"strategy", _) => !is_built_in(line),
+            (b"opts", Some((b"strategy", value))) => !is_built_in(value),
+            (b"opts", Some((key, value))) => key.contains(&b'=') || !is_plain(key) || !is_plain(value),
+            (b"opts", None) => *line != b"[options]",
+            _ => false,
+        }
+    })
+}

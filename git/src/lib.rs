@@ -27,6 +27,7 @@ mod programs;
 mod ref_list;
 mod refs;
 mod repo;
+mod sequence;
 mod start;
 mod store;
 mod trailers;

@@ -55,6 +55,8 @@ pub struct Line {
     args: Args,
     /// What follows `--`, if that was given.
     pub paths: Option<Vec<Vec<u8>>>,
+    /// The words as they were given.
+    pub typed: Vec<Vec<u8>>,
     /// The options that were taken back with a `--no-NAME` that the table does not list.
     negated: Vec<&'static str>,
 }
@@ -100,7 +102,7 @@ impl Line {
         mut words: Vec<Vec<u8>>,
     ) -> Result<Option<Self>> {
         let has = |key: &str| spec.options.iter().any(|option| option.long == key || option.short == key);
-        let (mut at, mut paths, mut negations) = (0, None, Vec::new());
+        let (mut at, mut paths, mut negations, mut typed) = (0, None, Vec::new(), words.clone());
         while let Some(word) = words.get_mut(at).filter(|_| spec.parsing != hermitsh_kernel::Parsing::Raw) {
             match &word[..] {
                 b"--" => {
@@ -133,7 +135,12 @@ impl Line {
             keep.await.map_err(|error| error.with_status(129))?;
             let Some(mut args) = parsed else { return Ok(None) };
             let Some((line, key)) = line.as_mut().zip(negated) else {
-                line = Some(Self { args, paths: paths.take(), negated: Vec::new() });
+                line = Some(Self {
+                    args,
+                    paths: paths.take(),
+                    typed: std::mem::take(&mut typed),
+                    negated: Vec::new(),
+                });
                 continue;
             };
             p.work(line.options.len()).await;

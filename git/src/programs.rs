@@ -1,6 +1,6 @@
 //! What git starts: editors, lines of shell and its own subcommands. Each is a command of the sandbox.
 
-use hermitsh_kernel::{BoxFuture, Notice, NoticeKind, Process};
+use hermitsh_kernel::{BoxFuture, Notice, NoticeKind, OpenOptions, Process};
 
 use crate::fail::{Fail, Result};
 use crate::repo::Git;
@@ -47,23 +47,36 @@ impl Git {
         })
     }
 
+    /// Prints a failure in git's own words, and gives its status. What the kernel reports stays a failure.
+    pub async fn report(&mut self, outcome: Result) -> Result {
+        let Err(Fail::Said(text, status)) = outcome else { return outcome };
+        self.p.write_stderr(&text).await;
+        Ok(status)
+    }
+
+    async fn run_inner(&mut self, words: Vec<Vec<u8>>, variables: Variables<'_>, is_silent: bool) -> Result {
+        self.p.flush().await?;
+        let mut inner = Box::new(Self::new(self.p.duplicate()));
+        self.prepare(&mut inner.p, variables);
+        if is_silent && let Ok(null) = self.p.open(b"/dev/null", OpenOptions::WRITE).await {
+            inner.p.set_fd(1, Some(null.clone()));
+            inner.p.set_fd(2, Some(null));
+        }
+        let outcome = Box::pin(crate::start::run(&mut inner, words)).await;
+        let outcome = inner.report(outcome).await;
+        self.forget_caches();
+        inner.p.flush().await?;
+        outcome
+    }
+
     /// Runs one of git's own subcommands on this repository, and gives its exit status. It reports its own failure.
     pub fn run_git<'a>(&'a mut self, words: Vec<Vec<u8>>, variables: Variables<'a>) -> BoxFuture<'a, Result> {
-        Box::pin(async move {
-            self.p.flush().await?;
-            let mut inner = Box::new(Self::new(self.p.duplicate()));
-            self.prepare(&mut inner.p, variables);
-            let outcome = Box::pin(crate::start::run(&mut inner, words)).await;
-            self.p.out().append(inner.p.out());
-            self.forget_caches();
-            match outcome {
-                Err(Fail::Said(text, status)) => {
-                    self.p.write_stderr(&text).await;
-                    Ok(status)
-                }
-                other => other,
-            }
-        })
+        Box::pin(self.run_inner(words, variables, false))
+    }
+
+    /// The same, with nothing printed.
+    pub fn run_git_silently(&mut self, words: Vec<Vec<u8>>) -> BoxFuture<'_, Result> {
+        Box::pin(self.run_inner(words, &[], true))
     }
 
     /// The line of shell that edits a message. There is no terminal, so there is no default.

@@ -280,22 +280,4 @@ impl Git {
         }
         Ok(())
     }
-
-    /// Forgets a merge or the like that was under way.
-    pub async fn forget_merge(&mut self) -> Result<()> {
-        for name in [
-            "MERGE_HEAD",
-            "MERGE_MSG",
-            "MERGE_MODE",
-            "AUTO_MERGE",
-            "SQUASH_MSG",
-            "CHERRY_PICK_HEAD",
-            "REVERT_HEAD",
-        ] {
-            if self.exists(&self.path(name)).await {
-                self.remove(&self.path(name)).await?;
-            }
-        }
-        Ok(())
-    }
 }

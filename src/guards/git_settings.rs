@@ -1,9 +1,10 @@
 //! The paths of a real directory that tell the host's git what programs to run.
 
+use hermitsh_engines::git_files::OPERATIONS;
 use hermitsh_vfs::path;
 
 /// The entries of a git directory that can name programs to run, or that say where such settings are.
-const SETTINGS: [&str; 5] = ["commondir", "config", "config.worktree", "hooks", "rebase-merge"];
+const SETTINGS: [&str; 6] = ["commondir", "config", "config.worktree", "hooks", "rebase-merge", "sequencer"];
 
 /// Normalises a name as a case-insensitive filesystem would, dropping the characters that HFS+ and NTFS ignore.
 fn folded(name: &[u8]) -> String {
@@ -45,4 +46,15 @@ pub fn is_git_setting(path: &[u8], is_dir: bool, has_head: impl Fn(&[u8]) -> boo
     (0..=last).any(|at| names[at] == "modules" && is_repository(at) && is_submodule_setting(at))
         || !is_dir && (names[last] == ".git" || is_head && is_outside(last) && !is_own_head())
         || (0..=last).any(|at| SETTINGS.contains(&&names[at][..]) && is_repository(at))
+}
+
+/// The directory of a stopped rebase or series of picks, if `path` is that or one of its files, and is a setting for
+/// no other reason. Only names that no filesystem would fold count.
+pub fn operation_of(path: &[u8], is_dir: bool, has_head: impl Fn(&[u8]) -> bool) -> Option<&[u8]> {
+    let (dir, name) = (if is_dir { path } else { path::dirname(path) }, path::basename(path));
+    let is_plain =
+        name.iter().all(|byte| byte.is_ascii_lowercase() || b"-_.".contains(byte)) && !name.ends_with(b".");
+    let operation = OPERATIONS.iter().find(|known| path::basename(dir) == known.as_bytes())?;
+    let neighbour = [&dir[..dir.len() - operation.len()], b"index"].concat();
+    (is_plain && !is_git_setting(&neighbour, false, has_head)).then_some(dir)
 }

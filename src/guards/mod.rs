@@ -34,4 +34,9 @@ impl Guards for HostGuards {
         let has_head = |dir: &[u8]| has_file(&hermitsh_vfs::path::join(dir, b"HEAD"));
         git_settings::is_git_setting(path, is_dir, has_head)
     }
+
+    fn depends_on_contents(&self, path: &[u8], is_dir: bool, has_file: &dyn Fn(&[u8]) -> bool) -> bool {
+        let has_head = |dir: &[u8]| has_file(&hermitsh_vfs::path::join(dir, b"HEAD"));
+        git_settings::operation_of(path, is_dir, has_head).is_some()
+    }
 }

@@ -21,6 +21,12 @@ pub trait Guards: Send + Sync {
     /// The path is relative to the mount and has no link in it. `is_dir` says that it is a directory before and
     /// after the change. `has_file` tells whether the mount has something other than a directory at a path.
     fn is_setting(&self, path: &[u8], is_dir: bool, has_file: &dyn Fn(&[u8]) -> bool) -> bool;
+
+    /// Whether such a path is harmless unless its contents name a program, so that a view which
+    /// [vouches](crate::View::vouching) for what it writes may change it.
+    fn depends_on_contents(&self, _path: &[u8], _is_dir: bool, _has_file: &dyn Fn(&[u8]) -> bool) -> bool {
+        false
+    }
 }
 
 /// How much of a file a script may see.

@@ -6,6 +6,7 @@ mod case_file;
 mod guard;
 mod limits;
 mod memory;
+mod merging;
 mod recorded;
 mod refusals;
 

@@ -7,6 +7,7 @@ mod branch;
 mod cat_file;
 mod check_ignore;
 mod checkout;
+mod cherry;
 mod clean;
 mod commit;
 mod config;
@@ -17,10 +18,13 @@ mod init;
 mod log;
 mod ls_files;
 mod ls_tree;
+mod merge;
 mod merge_base;
 mod mv;
 mod objects;
+mod pick;
 mod read_tree;
+mod rebase;
 mod refs;
 mod remote;
 mod reset;
@@ -86,6 +90,8 @@ pub const ALL: &[Subcommand] = &[
     command!(Repository, cat_file),
     command!(WorkTree, check_ignore),
     command!(WorkTree, checkout),
+    command!(Repository, cherry),
+    command!(WorkTree, pick::PICK, pick::run),
     command!(WorkTree, clean),
     command!(WorkTree, commit),
     command!(Repository, objects::COMMIT_TREE, objects::commit_tree),
@@ -101,15 +107,20 @@ pub const ALL: &[Subcommand] = &[
     command!(Repository, log),
     command!(Repository, ls_files),
     command!(Repository, ls_tree),
+    command!(WorkTree, merge),
     command!(Repository, merge_base),
+    command!(Nothing, merge::file::SPEC, merge::file::run),
+    command!(Repository, merge::tree::SPEC, merge::tree::run),
     command!(WorkTree, mv),
     command!(Repository, read_tree),
+    command!(WorkTree, rebase),
     command!(Repository, log::REFLOG, log::reflog),
     command!(Repository, remote),
     command!(Repository, reset),
     command!(WorkTree, restore),
     command!(Repository, rev_list),
     command!(Repository, rev_parse),
+    command!(WorkTree, pick::REVERT, pick::run),
     command!(WorkTree, rm),
     command!(Repository, shortlog),
     command!(Repository, show),

@@ -162,6 +162,21 @@ impl Git {
         Box::pin(self.independent(&points)).await
     }
 
+    /// Where a commit left a reference's history, going by all that the reference's log says it has held.
+    pub async fn fork_point(&mut self, name: &[u8], commit: Id) -> Result<Option<Id>> {
+        let (log, mut held) = (self.reflog(name).await?, Vec::new());
+        let now = self.ref_id(name).await?.filter(|_| log.is_empty());
+        for id in
+            log.iter().take(1).map(|first| first.old).chain(log.iter().map(|entry| entry.new)).chain(now)
+        {
+            if self.has_object(id).await? {
+                held.extend(self.peel(id, Some(crate::store::Kind::Commit)).await?);
+            }
+        }
+        let bases = self.merge_bases(commit, &held).await?;
+        Ok(bases.first().copied().filter(|base| bases.len() == 1 && held.contains(base)))
+    }
+
     /// The commits that `tips` have and `hidden` lack, newest first.
     pub async fn between(&mut self, hidden: &[Id], tips: &[Id]) -> Result<Vec<Id>> {
         let starts =

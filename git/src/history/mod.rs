@@ -4,6 +4,7 @@ pub mod ancestry;
 pub mod decorate;
 pub mod format;
 pub mod graph;
+mod patch_id;
 pub mod pretty;
 pub mod revision;
 pub mod select;

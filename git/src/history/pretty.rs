@@ -194,6 +194,13 @@ impl Git {
         Ok(out)
     }
 
+    /// What a format shows of one commit by itself, after its id.
+    pub async fn formatted(&mut self, id: Id, format: Format) -> Result<Vec<u8>> {
+        let commit = self.commit(id).await?;
+        let subject = Subject { commit: &commit, parents: &commit.parents, side: '>', logged: None };
+        Box::pin(self.pretty_body(&subject, &Pretty::new(format))).await
+    }
+
     /// All that is shown of a commit after its id.
     pub async fn pretty_body(&mut self, subject: &Subject<'_>, pretty: &Pretty) -> Result<Vec<u8>> {
         let commit = subject.commit;

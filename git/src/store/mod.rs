@@ -1,5 +1,6 @@
 //! The object database: loose objects, packs and alternates.
 
+mod edit;
 pub mod object;
 pub mod pack;
 pub mod replace;

@@ -230,9 +230,14 @@ impl Git {
     ///
     /// Says whether the index has changed.
     pub async fn switch_tree(&mut self, index: &mut Index, from: Id, to: Id) -> Result<bool> {
+        self.move_tree(index, from, to, "checkout").await
+    }
+
+    /// The same, where a complaint blames `verb`.
+    pub async fn move_tree(&mut self, index: &mut Index, from: Id, to: Id, verb: &str) -> Result<bool> {
         let (updates, edited) = self.two_way(index, from, to).await?;
         let moves = Box::pin(self.arrange(index, updates, &self.everything())).await?;
-        if let Some(complaint) = self.losses(index, &moves.files, edited, "checkout").await? {
+        if let Some(complaint) = self.losses(index, &moves.files, edited, verb).await? {
             return Err(exit!(1, complaint));
         }
         let plan = self.plan(moves).await?;

@@ -9,7 +9,6 @@ pub mod filter;
 pub mod ignore;
 pub mod index;
 pub mod losses;
-pub mod merge;
 pub mod nested;
 pub mod sparse;
 pub mod submodules;

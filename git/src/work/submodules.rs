@@ -57,16 +57,22 @@ impl Git {
         Ok(level.map(<[u8]>::to_vec))
     }
 
-    /// Looks into a submodule as its own `git status` would.
-    async fn look_inside(&mut self, dir: &[u8], wants_untracked: bool, depth: usize) -> Result<Dirt> {
+    /// The repository of a submodule, if it is checked out.
+    pub async fn open_nested(&mut self, dir: &[u8]) -> Result<Option<Box<Self>>> {
         let top = path::join(self.top.as_deref().unwrap_or_default(), dir);
         let mut inner = Box::new(Self::new(self.p.duplicate()));
         ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].iter().for_each(|name| inner.p.env_mut().remove(name));
-        inner.p.fs_mut().chdir(&top).await.map_err(|errno| fatal!("cannot chdir to '", dir, "': ", errno))?;
-        Box::pin(inner.set_up(true, Vec::new())).await?;
-        if inner.top != Some(top) || depth >= DEEPEST {
-            die!("cannot look into the submodule '", dir, "'");
+        if inner.p.fs_mut().chdir(&top).await.is_err() {
+            return Ok(None);
         }
+        Box::pin(inner.set_up(true, Vec::new())).await?;
+        Ok((inner.top == Some(top)).then_some(inner))
+    }
+
+    /// Looks into a submodule as its own `git status` would.
+    async fn look_inside(&mut self, dir: &[u8], wants_untracked: bool, depth: usize) -> Result<Dirt> {
+        let inner = self.open_nested(dir).await?.filter(|_| depth < DEEPEST);
+        let mut inner = inner.ok_or_else(|| fatal!("cannot look into the submodule '", dir, "'"))?;
         let (index, tree, all) = (inner.index().await?, inner.head_tree().await?, inner.everything());
         let mut changes = inner.diff_work(None, &index, &all, false).await?;
         let ignoring = Ignoring { given: None, usual: if wants_untracked { b"none" } else { b"untracked" } };

@@ -42,6 +42,11 @@ impl View {
         Self { is_aware_of_masks: true, ..self }
     }
 
+    /// Marks this view as used only to write what its command has found to name no program for the host to run.
+    pub fn vouching(self) -> Self {
+        Self { is_vouching: true, ..self }
+    }
+
     /// Where an absolute path of the tree is on the host, if it lies in a copy-on-write view of a directory there.
     fn place_in_overlay(&self, at: &[u8]) -> Option<Vec<u8>> {
         let lower = self.fs.read().tree.lower_of(at).cloned()?;

@@ -119,6 +119,7 @@ pub struct View {
     umask: u32,
     privileged: bool,
     is_aware_of_masks: bool,
+    is_vouching: bool,
     is_for_jail: bool,
     graft: Option<Arc<Graft>>,
 }
@@ -151,6 +152,7 @@ impl View {
             umask: 0o022,
             privileged: false,
             is_aware_of_masks: false,
+            is_vouching: false,
             is_for_jail: false,
             graft,
         }
@@ -280,7 +282,9 @@ impl View {
 
     /// Asks permission to change the canonical `path` inside a read-write mount.
     fn permit_shared(&self, inside: &Inside, path: &[u8], is_dir: bool) -> Result<(), Errno> {
-        if self.caller.guards().is_setting(&inside.path, is_dir, &|path| inside.mount.backend.has_file(path))
+        let (guards, has_file) = (self.caller.guards(), |path: &[u8]| inside.mount.backend.has_file(path));
+        if guards.is_setting(&inside.path, is_dir, &has_file)
+            && !(self.is_vouching && guards.depends_on_contents(&inside.path, is_dir, &has_file))
         {
             self.caller.permit_setting(path)?;
         }

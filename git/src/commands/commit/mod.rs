@@ -403,9 +403,9 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     let usual = if kind.is_empty() { cat!("commit") } else { cat!("commit (", kind, ")") };
     let action = g.env("GIT_REFLOG_ACTION").unwrap_or(&usual);
     g.set_ref(&head.name, id, &cat!(action, ": ", text.lines().next().unwrap_or_default())).await?;
-    g.forget_merge().await?;
+    g.forget_operation().await?;
     if !line.has("q") {
         Box::pin(show_summary(g, id, head.id.is_none(), shows_date)).await?;
     }
-    Ok(0)
+    g.end_autostash(crate::sequence::AUTOSTASH, true).await.map(|()| 0)
 }

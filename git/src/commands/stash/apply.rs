@@ -1,9 +1,8 @@
 //! Bringing a stash back.
 
-use std::collections::BTreeSet;
-
 use crate::commands::status;
 use crate::fail::Result;
+use crate::merge::{MergeOptions, Merged};
 use crate::repo::Git;
 use crate::store::Id;
 use crate::store::object::Commit;
@@ -11,51 +10,33 @@ use crate::store::tree::Files;
 use crate::work::checkout::Moves;
 use crate::work::index::Index;
 
-/// Merges the stashed files into the work tree, and says whether that went cleanly.
-async fn merge(
-    g: &mut Git,
-    index: &mut Index,
-    base: Id,
-    stash: &Commit,
-    staged: Option<Files>,
-    quiet: bool,
-) -> Result<bool> {
-    if base == stash.tree {
+/// Merges what changed from `base` to `theirs` into the tree `ours`.
+async fn merge(g: &mut Git, [base, ours, theirs]: [Id; 3]) -> Result<Merged> {
+    let label: &[u8] = if base == ours { b"Version stash was based on" } else { b"Updated upstream" };
+    let options = MergeOptions::new(g, [b"Stash base", label, b"Stashed changes"])?;
+    g.merge_trees([base, ours, theirs], &options).await
+}
+
+/// Merges the stashed files into the work tree, and gives 0 if that went cleanly. `staged` is the tree for the index.
+async fn restore(g: &mut Git, index: &mut Index, trees: [Id; 3], staged: Option<Id>, quiet: bool) -> Result {
+    if trees[0] == trees[2] {
         say!(g, "Already up to date.\n");
     }
-    let merged = Box::pin(g.merge_into(index, base, stash.tree)).await?;
-    let mut touched = merged.updates.clone();
-    touched.extend(
-        merged
-            .conflicts
-            .keys()
-            .filter(|&path| !merged.updates.contains_key(path))
-            .map(|path| (path.clone(), index.item(path))),
-    );
-    if let Some(complaint) = g.losses(index, &touched, BTreeSet::new(), "merge").await? {
-        tell!(g, complaint);
-        return Ok(false);
-    }
-    let before = index.clone();
-    let plan = g.plan(Moves::of_both(touched.clone())).await?;
-    g.carry_out(index, plan).await?;
-    let is_clean = merged.conflicts.is_empty();
-    for (path, stages) in merged.conflicts {
-        index.remove(&path);
-        index.conflicts.insert(path, stages);
-    }
-    if is_clean {
+    let merged = merge(g, trees).await?;
+    Box::pin(g.check_out_merge(index, &merged)).await?;
+    if merged.is_clean {
         // Only new files stay staged, unless the stash's own index is wanted.
-        for path in touched.keys().filter(|path| staged.is_some() || before.has(path)) {
-            index.set(path, before.item(path))?;
+        for change in g.diff_trees(staged.unwrap_or(merged.ours), merged.tree, &g.everything()).await? {
+            if staged.is_some() || change.old.item.exists() {
+                index.set(&change.old.path, change.old.item)?;
+            }
         }
-        staged.iter().flatten().try_for_each(|(path, &item)| index.set(path, item))?;
+        g.put_index(index).await?;
     }
-    g.put_index(index).await?;
-    if !quiet || !is_clean {
-        say!(g, merged.messages);
+    if !quiet || !merged.is_clean {
+        g.report_merge(&merged).await?;
     }
-    Ok(is_clean)
+    Ok(u8::from(!merged.is_clean))
 }
 
 pub async fn run(g: &mut Git, stash: &Commit, restores_index: bool, quiet: bool) -> Result {
@@ -73,18 +54,20 @@ pub async fn run(g: &mut Git, stash: &Commit, restores_index: bool, quiet: bool)
     // These come back last, so a refusal of one must come before the rest is merged.
     g.plan(Moves::of_files(untracked.clone())).await?;
     let stashed_index = g.tree_of(Some(stash.parents[1])).await?;
+    let ours = g.put_tree(&index.files()).await?;
     if restores_index && stashed_index != base {
-        let merged = Box::pin(g.merge_into(&index, base, stashed_index)).await?;
-        if !merged.conflicts.is_empty() {
+        let merged = merge(g, [base, ours, stashed_index]).await?;
+        if !merged.is_clean {
             tell!(g, "error: conflicts in index. Try without --index.");
             return Ok(1);
         }
-        if let Some(head) = g.head().await?.id.filter(|_| !merged.updates.is_empty()) {
+        if let Some(head) = g.head().await?.id.filter(|_| merged.tree != ours) {
             crate::commands::reset::move_branch(g, head, b"HEAD").await?;
         }
-        staged = Some(merged.updates);
+        staged = Some(merged.tree);
     }
-    let mut is_clean = merge(g, &mut index, base, stash, staged, quiet).await?;
+    let restored = Box::pin(restore(g, &mut index, [base, ours, stash.tree], staged, quiet)).await;
+    let mut is_clean = g.report(restored).await? == 0;
     if !is_clean && restores_index {
         tell!(g, "Index was not unstashed.");
     }
