@@ -163,6 +163,11 @@ impl Line {
         Ok(line)
     }
 
+    /// Drops the options that `test` picks.
+    pub fn forget(&mut self, test: fn(&hermitsh_kernel::Given) -> bool) {
+        self.args.options.retain(|given| !test(given));
+    }
+
     /// The operands on both sides of `--`.
     pub fn words(&self) -> Vec<Vec<u8>> {
         self.operands.iter().chain(self.paths.iter().flatten()).cloned().collect()

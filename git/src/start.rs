@@ -197,7 +197,12 @@ pub async fn run(g: &mut Git, words: Vec<Vec<u8>>) -> Result {
             Needs::Repository => g.need_repository()?,
             Needs::WorkTree => g.need_work_tree()?,
         }
-        return (command.run)(g, line).await;
+        let is_diverted = Box::pin(g.divert_output(&line)).await?;
+        let status = (command.run)(g, line).await;
+        if is_diverted {
+            g.p.flush().await?;
+        }
+        return status;
     }
     die!("alias loop detected")
 }

@@ -1,19 +1,19 @@
-//! `git diff`, `git diff-index` and `git diff-tree`.
+//! `git diff`, `git diff-files` and `git diff-index`.
 
 use std::collections::BTreeSet;
 
-use hermitsh_kernel::path;
+use hermitsh_kernel::{Opt, path};
 
 use super::prelude::*;
 use crate::diff::options::{OPTIONS, Options, PATCH, RAW, SILENT};
-use crate::diff::{Change, Side, Source};
-use crate::fail::refuse_with;
+use crate::diff::{Change, Side, Source, add_unchanged};
 use crate::history::revision::split_path;
 use crate::history::select::Revision;
 use crate::pathspec::Pathspec;
 use crate::repo::Data;
 use crate::store::tree::{FILE, Item};
 use crate::store::{Id, Kind};
+use crate::work::index::{Entry, INTENDED, Index};
 use crate::work::submodules::Ignoring;
 
 pub const SPEC: Spec = spec(
@@ -26,26 +26,37 @@ pub const SPEC: Spec = spec(
             flag("", "merge-base", "start from where the commits parted"),
             flag("", "no-index", "compare two files or directories"),
         ],
+        STAGES,
         OPTIONS
     ),
+);
+
+const STAGES: &[Opt] = &[
+    flag("0", "", "only name the unmerged files"),
+    flag("1", "base", "compare an unmerged file with the base"),
+    flag("2", "ours", "compare it with our side"),
+    flag("3", "theirs", "compare it with their side"),
+    flag("c", "", "compare it with both sides at once"),
+    flag("", "cc", "the same, without hunks that take one side"),
+    flag("r", "", "go into subtrees, as always"),
+];
+
+pub const FILES: Spec = spec(
+    "git diff-files",
+    "compare the index with the work tree",
+    "[--] [<path>...]",
+    tables!(STAGES, OPTIONS),
 );
 
 pub const INDEX: Spec = spec(
     "git diff-index",
     "compare a tree with the work tree or index",
     "<tree> [--] [<path>...]",
-    tables!(&[flag("", "cached", "compare with the index")], OPTIONS),
-);
-
-pub const TREE: Spec = spec(
-    "git diff-tree",
-    "compare two trees, or a commit with its parent",
-    "<tree> [<tree>] [--] [<path>...]",
     tables!(
         &[
-            flag("r", "", "go into subtrees"),
-            flag("", "no-commit-id", "leave out the commit's id"),
-            flag("", "root", "show a first commit too")
+            flag("", "cached", "compare with the index"),
+            flag("", "merge-base", "start from where the commit and HEAD parted"),
+            flag("r", "", "go into subtrees, as always"),
         ],
         OPTIONS
     ),
@@ -54,6 +65,7 @@ pub const TREE: Spec = spec(
 async fn side_on_disk(g: &mut Git, file: &[u8]) -> Result<Side> {
     let whole = g.typed_path(file);
     let (mode, bytes) = match g.p.lstat(&whole).await {
+        _ if file == b"-" => (FILE, g.read_stdin().await?),
         Ok(_) if file == b"/dev/null" => (0, Data::default()),
         Ok(found) if found.is_file() || found.is_symlink() && !file.starts_with(b"/dev/") => {
             (g.mode_of(&found, 0).unwrap_or(FILE), g.raw_contents(&whole).await?)
@@ -91,6 +103,9 @@ async fn no_index(g: &mut Git, words: Vec<Vec<u8>>) -> Result<Vec<Change>> {
             }
         }
         if let Some(dir) = (0..2).find(|&side| is_top && names[side].is_some() && names[1 - side].is_none()) {
+            if pair[1 - dir] == b"-" {
+                die!("cannot compare stdin to a directory");
+            }
             (pair[dir], names[dir]) = (path::join(&pair[dir], path::basename(&pair[1 - dir])), None);
         }
         is_top = false;
@@ -122,24 +137,68 @@ async fn blob_side(g: &mut Git, revision: &Revision) -> Result<Side> {
     Ok(Side { path, item: Item { mode, id: revision.id }, source: Source::Store })
 }
 
+/// Names what is compared in the prefixes, if `diff.mnemonicPrefix` asks for that.
+fn name_sides(options: &mut Options, letters: [&str; 2]) {
+    for side in (0..2).filter(|&side| options.mnemonic[side]) {
+        options.prefixes[side] = cat!(letters[side], "/");
+    }
+}
+
+fn ignoring(options: &Options) -> Ignoring<'_> {
+    Ignoring { given: options.ignores_submodules.as_deref(), ..Ignoring::UNTRACKED }
+}
+
+/// The index, in which a file from `add -N` is an empty one if that is asked for, or is `usual`.
+async fn index_for(g: &mut Git, line: &Line, usual: bool) -> Result<Index> {
+    let mut index = g.index().await?;
+    if line
+        .last_of(&["ita-visible-in-index", "ita-invisible-in-index"])
+        .map_or(usual, |key| key == "ita-visible-in-index")
+    {
+        index.entries.values_mut().for_each(|entry| entry.flags &= !INTENDED);
+    }
+    Ok(index)
+}
+
 /// Compares the index with the work tree. Conflicts are shown here and now, against both sides.
-async fn unstaged(g: &mut Git, paths: &Pathspec, options: &Options) -> Result<Vec<Change>> {
-    let index = g.index().await?;
-    let mut changes = g.diff_work(None, &index, paths, true).await?;
-    g.add_dirt(&mut changes, &index, paths, Ignoring::UNTRACKED).await?;
-    for (path, [_, ours, theirs]) in &index.conflicts {
-        if options.shows(PATCH) && ours.exists() && theirs.exists() && paths.matches(path)? {
-            changes.retain(|change| change.new.path != *path);
-            let mode = g.file_at(path).await?.and_then(|file| g.mode_of(&file, ours.mode)).unwrap_or(0);
-            let result = Side {
-                path: path.clone(),
-                item: Item { mode, ..Item::ABSENT },
-                source: Source::Disk(ours.id),
-            };
-            let sides =
-                [ours, theirs].map(|&side| Change { new: result.clone(), ..Change::new(path, side, side) });
-            g.show_combined(&[sides.into()], options, true, false).await?;
+async fn unstaged(g: &mut Git, line: &Line, paths: &Pathspec, options: &mut Options) -> Result<Vec<Change>> {
+    g.need_work_tree()?;
+    name_sides(options, ["i", "w"]);
+    let stage = line.last_of(&["0", "base", "ours", "theirs"]);
+    let combines = line.last_of(&["c", "cc"]).or((stage.is_none() && options.shows(PATCH)).then_some("cc"));
+    let (mut index, mut unmerged) = (index_for(g, line, false).await?, Vec::new());
+    for (path, [base, ours, theirs]) in std::mem::take(&mut index.conflicts) {
+        if !paths.matches(&path)? {
+            continue;
         }
+        let mode = g.file_at(&path).await?.and_then(|file| g.mode_of(&file, ours.mode)).unwrap_or(0);
+        let new =
+            Side { path: path.clone(), item: Item { mode, ..Item::ABSENT }, source: Source::Disk(ours.id) };
+        if combines.is_some() && ours.exists() && theirs.exists() {
+            let sides =
+                [ours, theirs].map(|side| Change { new: new.clone(), ..Change::new(&path, side, side) });
+            let relative = std::mem::take(&mut options.relative);
+            g.show_combined(&[sides.into()], options, combines == Some("cc"), false).await?;
+            options.relative = relative;
+            continue;
+        }
+        unmerged.push(Change { new, ..Change::unmerged(&path) });
+        let chosen = match stage {
+            Some("0") => Item::ABSENT,
+            Some("base") => base,
+            Some("theirs") => theirs,
+            _ => ours,
+        };
+        index.entries.extend(chosen.exists().then(|| (path, Entry::new(chosen))));
+    }
+    let mut changes = g.diff_work(None, &index, paths, true).await?;
+    g.add_dirt(&mut changes, &index, paths, ignoring(options)).await?;
+    changes.splice(..0, unmerged);
+    changes.sort_by(|a, b| a.new.path.cmp(&b.new.path));
+    if options.copies_harder {
+        let mut files = index.files();
+        files.retain(|path, _| paths.matches(path).unwrap_or(false));
+        add_unchanged(&mut changes, files);
     }
     for change in changes.iter().filter(|change| change.new.item.is_file() && options.formats != SILENT) {
         if let Source::Disk(old) = change.new.source {
@@ -149,23 +208,60 @@ async fn unstaged(g: &mut Git, paths: &Pathspec, options: &Options) -> Result<Ve
     Ok(changes)
 }
 
-async fn against_tree(g: &mut Git, tree: Id, cached: bool, paths: &Pathspec) -> Result<Vec<Change>> {
-    let index = g.index().await?;
-    if cached {
-        return g.diff_index(tree, &index, paths).await;
+async fn against_tree(
+    g: &mut Git,
+    line: &Line,
+    tree: Id,
+    paths: &Pathspec,
+    options: &mut Options,
+) -> Result<Vec<Change>> {
+    let index = index_for(g, line, line.spec().name == INDEX.name && line.has("cached")).await?;
+    name_sides(options, ["c", if line.has("cached") { "i" } else { "w" }]);
+    let mut changes;
+    if line.has("cached") {
+        changes = g.diff_index(tree, &index, paths).await?;
+        for change in changes.iter_mut().filter(|change| change.status == 'U') {
+            change.old.item = g.item_at(tree, &change.old.path).await?.unwrap_or(Item::ABSENT);
+        }
+    } else {
+        g.need_work_tree()?;
+        let files = g.files(tree, paths).await?;
+        changes = g.diff_work(Some(&files), &index, paths, true).await?;
+        g.add_dirt(&mut changes, &index, paths, ignoring(options)).await?;
     }
-    g.need_work_tree()?;
-    let files = g.files(tree, paths).await?;
-    let mut changes = g.diff_work(Some(&files), &index, paths, true).await?;
-    g.add_dirt(&mut changes, &index, paths, Ignoring::UNTRACKED).await?;
+    if options.copies_harder {
+        add_unchanged(&mut changes, g.files(tree, paths).await?);
+    }
     Ok(changes)
 }
 
-async fn tree_of(g: &mut Git, revision: &Revision) -> Result<Id> {
+/// Puts the commit where the first revision parted from the second, or from HEAD, in the first one's place.
+pub async fn start_at_merge_base(g: &mut Git, revisions: &mut [Revision]) -> Result<()> {
+    let Some(first) = revisions.first() else { return Ok(()) };
+    if revisions.iter().any(|revision| revision.is_hidden) {
+        die!("--merge-base does not work with ranges");
+    }
+    let mut ids = Vec::new();
+    for name in [&first.name[..], revisions.get(1).map_or(b"HEAD", |other| &other.name)] {
+        ids.push(
+            g.resolve_as(name, Kind::Commit)
+                .await?
+                .ok_or_else(|| fatal!("--merge-base only works with commits"))?,
+        );
+    }
+    revisions[0].id = match g.merge_bases(ids[0], &ids[1..]).await?[..] {
+        [base] => base,
+        [] => die!("no merge base found"),
+        _ => die!("multiple merge bases found"),
+    };
+    Ok(())
+}
+
+pub async fn tree_of(g: &mut Git, revision: &Revision) -> Result<Id> {
     g.peel(revision.id, Some(Kind::Tree)).await?.ok_or_else(|| fatal!("bad object ", revision.name))
 }
 
-async fn in_repository(g: &mut Git, line: &Line, options: &Options) -> Result<Vec<Change>> {
+async fn in_repository(g: &mut Git, line: &Line, options: &mut Options) -> Result<Vec<Change>> {
     let mut named = g.name_revisions(line, &line.operands).await?;
     let paths = g.pathspec(&named.paths)?;
     if let [old, new] = &named.revisions[..]
@@ -175,53 +271,68 @@ async fn in_repository(g: &mut Git, line: &Line, options: &Options) -> Result<Ve
     } else if let ([old], [file]) = (&named.revisions[..], &paths.parts[..])
         && g.object(old.id).await?.0 == Kind::Blob
     {
+        name_sides(options, ["o", "w"]);
         let new = Side { path: file.path.clone(), ..side_on_disk(g, &file.typed).await? };
         return Ok(Vec::from_iter(between(blob_side(g, old).await?, new)));
     }
-    if named.symmetric.is_some() {
-        if !named.revisions[0].is_hidden {
-            die!(line.operands[0], ": no merge base");
+    if line.has("merge-base") {
+        start_at_merge_base(g, &mut named.revisions).await?;
+    } else if named.symmetric.is_some() {
+        let bases = named.revisions.iter().take_while(|revision| revision.is_hidden).count();
+        match bases {
+            _ if named.revisions.len() != bases + 2 => return Err(line.usage()),
+            0 => die!(line.operands[0], ": no merge base"),
+            1 => {}
+            _ => tell!(
+                g,
+                "warning: ",
+                line.operands[0],
+                ": multiple merge bases, using ",
+                named.revisions[0].id
+            ),
         }
-        named.revisions.drain(1..named.revisions.len() - 1);
-    } else if line.has("merge-base") && !named.revisions.is_empty() {
-        let mut ids = Vec::new();
-        for name in
-            [&named.revisions[0].name[..], named.revisions.get(1).map_or(b"HEAD", |other| &other.name)]
-        {
-            ids.push(
-                g.resolve_as(name, Kind::Commit)
-                    .await?
-                    .ok_or_else(|| fatal!("--merge-base only works with commits"))?,
-            );
-        }
-        named.revisions[0].id =
-            *g.merge_bases(ids[0], &ids[1..]).await?.first().ok_or_else(|| fatal!("no merge base found"))?;
+        named.revisions.drain(1..=bases);
+    } else if named.revisions.len() > 2 && line.operands.iter().any(|word| word.contains_str("..")) {
+        return Err(line.usage());
     }
-    named.revisions.sort_by_key(|revision| !revision.is_hidden);
+    let is_merge = named.revisions.len() > 2;
+    named.revisions.sort_by_key(|revision| revision.is_hidden == is_merge);
     let mut trees = Vec::new();
     for revision in &named.revisions {
         trees.push(tree_of(g, revision).await?);
     }
     match (&trees[..], line.has("cached")) {
-        ([], false) => g.need_work_tree().map(|()| unstaged(g, &paths, options))?.await,
-        ([], true) => {
-            let tree = g.head_tree().await?;
-            against_tree(g, tree, true, &paths).await
+        ([], false) => unstaged(g, line, &paths, options).await,
+        ([] | [_], _) => {
+            let tree = if let [tree] = trees[..] { tree } else { g.head_tree().await? };
+            against_tree(g, line, tree, &paths, options).await
         }
-        (&[tree], cached) => against_tree(g, tree, cached, &paths).await,
-        (&[old, new], false) => g.diff_trees(old, new, &paths).await,
-        (_, false) => Err(refuse_with("comparing more than two commits", "git show shows a merge")),
+        (&[old, new], false) => g.tree_changes(old, new, &paths, options).await,
+        (&[result, ref parents @ ..], false) => {
+            let mut lists = Vec::new();
+            for &parent in parents {
+                let changes = g.tree_changes(parent, result, &paths, options).await?;
+                lists.push(g.refine(changes, options).await?);
+            }
+            g.show_merge_changes(&lists, options, !line.has("c")).await.map(|()| Vec::new())
+        }
         _ => Err(line.usage()),
     }
 }
 
-async fn finish(g: &mut Git, changes: Vec<Change>, options: &Options) -> Result {
+pub async fn finish(g: &mut Git, changes: Vec<Change>, options: &Options) -> Result {
     let changes = g.refine(changes, options).await?;
+    if let Some((path, _)) =
+        options.start.as_ref().filter(|start| changes.first().is_some_and(|first| first.new.path != start.0))
+    {
+        die!("No such path '", path, "' in the diff");
+    }
     g.show_changes(&changes, options).await
 }
 
 pub async fn run(g: &mut Git, line: Line) -> Result {
-    let (mut options, words) = (Options::parse(g, &line, PATCH)?, line.words());
+    let options = Options { runs_external: true, ..Options::configured(g, false)? };
+    let (mut options, words) = (options.with_line(g, &line, PATCH)?, line.words());
     let is_outside =
         g.dir.is_empty() || words.len() == 2 && words.iter().any(|word| g.tree_path(word).is_err());
     if g.dir.is_empty() && words.len() != 2 && !line.has("no-index") {
@@ -230,59 +341,42 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     }
     options.exit_code |= is_outside || line.has("no-index");
     let changes = match is_outside || line.has("no-index") {
-        true => Box::pin(no_index(g, words)).await?,
-        false => Box::pin(in_repository(g, &line, &options)).await?,
+        true => {
+            name_sides(&mut options, ["1", "2"]);
+            options.relative.clear();
+            Box::pin(no_index(g, words)).await?
+        }
+        false => Box::pin(in_repository(g, &line, &mut options)).await?,
     };
     finish(g, changes, &options).await
 }
 
-/// The options of the two plumbing commands, which find no renames unasked and show whole ids.
-fn plumbing(g: &Git, line: &Line) -> Result<Options> {
-    let mut options = Options::parse(g, line, RAW)?;
-    options.renames.take_if(|_| !line.has("M") && !line.has("C"));
-    if options.shows(RAW) && !line.has("abbrev") {
-        options.abbrev = Some(40);
-    }
+/// The options of a plumbing command, which shows whole ids in its lists.
+pub fn plumbing(g: &Git, line: &Line, usual: u16) -> Result<Options> {
+    let mut options = Options::configured(g, true)?.with_line(g, line, usual)?;
+    options.lists_whole_ids = !line.has("abbrev");
     Ok(options)
 }
 
-pub async fn diff_index(g: &mut Git, line: Line) -> Result {
+pub async fn diff_files(g: &mut Git, mut line: Line) -> Result {
+    // Here `-q` only asks for silence about missing files.
+    line.forget(|given| given.key == "quiet" && !given.is_long);
     let named = g.name_revisions(&line, &line.operands).await?;
-    let [revision] = &named.revisions[..] else { return Err(line.usage()) };
-    let tree = tree_of(g, revision).await?;
-    let changes = against_tree(g, tree, line.has("cached"), &g.pathspec(&named.paths)?).await?;
-    finish(g, changes, &plumbing(g, &line)?).await
+    if !named.revisions.is_empty() {
+        return Err(line.usage());
+    }
+    let mut options = plumbing(g, &line, if line.last_of(&["c", "cc"]).is_some() { PATCH } else { RAW })?;
+    let changes = unstaged(g, &line, &g.pathspec(&named.paths)?, &mut options).await?;
+    finish(g, changes, &options).await
 }
 
-pub async fn diff_tree(g: &mut Git, line: Line) -> Result {
-    let (named, options) = (g.name_revisions(&line, &line.operands).await?, plumbing(g, &line)?);
-    let (old, new, id) = match &named.revisions[..] {
-        [old, new] => (tree_of(g, old).await?, tree_of(g, new).await?, None),
-        [only] => {
-            let id = g.peel(only.id, Some(Kind::Commit)).await?.unwrap_or(only.id);
-            let commit = g.commit(id).await?;
-            if commit.parents.len() > 1 || commit.parents.is_empty() && !line.has("root") {
-                return Ok(0);
-            }
-            (g.tree_of(commit.parents.first().copied()).await?, commit.tree, Some(id))
-        }
-        _ => return Err(line.usage()),
-    };
-    let mut changes = g.diff_trees(old, new, &g.pathspec(&named.paths)?).await?;
-    if !line.has("r") && options.shows(RAW | crate::diff::options::NAMES | crate::diff::options::STATUSES) {
-        let mut tops = Vec::from_iter(
-            changes.iter().map(|change| change.new.path.split_str("/").next().unwrap_or_default().to_vec()),
-        );
-        tops.dedup();
-        changes.clear();
-        for top in tops {
-            let (old, new) = (g.item_at(old, &top).await?, g.item_at(new, &top).await?);
-            changes.push(Change::new(&top, old.unwrap_or(Item::ABSENT), new.unwrap_or(Item::ABSENT)));
-        }
+pub async fn diff_index(g: &mut Git, line: Line) -> Result {
+    let (mut named, mut options) = (g.name_revisions(&line, &line.operands).await?, plumbing(g, &line, RAW)?);
+    if line.has("merge-base") {
+        start_at_merge_base(g, &mut named.revisions).await?;
     }
-    let changes = g.refine(changes, &options).await?;
-    if let Some(id) = id.filter(|_| !changes.is_empty() && !line.has("no-commit-id")) {
-        say!(g, id, if options.nul { "\0" } else { "\n" });
-    }
-    g.show_changes(&changes, &options).await
+    let [revision] = &named.revisions[..] else { return Err(line.usage()) };
+    let tree = tree_of(g, revision).await?;
+    let changes = against_tree(g, &line, tree, &g.pathspec(&named.paths)?, &mut options).await?;
+    finish(g, changes, &options).await
 }

@@ -13,6 +13,7 @@ mod commit;
 mod config;
 mod describe;
 mod diff;
+mod diff_tree;
 mod grep;
 mod init;
 mod log;
@@ -98,8 +99,9 @@ pub const ALL: &[Subcommand] = &[
     command!(Nothing, config),
     command!(Repository, describe),
     command!(Nothing, diff),
+    command!(WorkTree, diff::FILES, diff::diff_files),
     command!(Repository, diff::INDEX, diff::diff_index),
-    command!(Repository, diff::TREE, diff::diff_tree),
+    command!(Repository, diff_tree),
     command!(Repository, refs::FOR_EACH, refs::for_each),
     command!(Nothing, grep),
     command!(Nothing, objects::HASH, objects::hash),
@@ -148,7 +150,7 @@ pub const REFUSED: &[(&str, &str)] = &[
     ("merge rebase cherry-pick revert am", "`git diff A B | git apply --index` carries changes over"),
     ("gc repack prune pack-refs maintenance fsck count-objects", "the repository works without it"),
     (
-        "annotate archive bisect bundle check-attr check-ref-format checkout-index cherry diff-files difftool fast-export \
+        "annotate archive bisect bundle check-attr check-ref-format checkout-index cherry difftool fast-export \
          fast-import filter-branch format-patch interpret-trailers merge-file merge-tree mergetool mktree name-rev notes \
          range-diff replace rerere show-branch sparse-checkout stage stripspace var verify-commit \
          verify-tag whatchanged worktree",

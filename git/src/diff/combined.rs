@@ -1,12 +1,15 @@
 //! A file against several parents at once: a merge, or a conflict in the work tree.
 
+use std::collections::HashMap;
+
 use bstr::ByteSlice;
 use hermitsh_engines::diff::{Spacing, starts_function};
 use hermitsh_kernel::Metering;
 
-use super::options::{NAMES, Options, PATCH, RAW, STATUSES};
+use super::options::{DIRSTAT, NAMES, NUMSTAT, Options, PATCH, RAW, SHORTSTAT, STAT, STATUSES, SUMMARY};
+use super::sheet::{KEPT, META, NEW, OLD};
 use super::{Change, Side, Source};
-use crate::bytes::{is_binary, is_space};
+use crate::bytes::is_space;
 use crate::fail::{Result, refuse};
 use crate::repo::{Data, Git};
 use crate::store::NULL;
@@ -153,28 +156,40 @@ impl Git {
             && start < rows.len()
         {
             let end = next(&rows, start, false);
-            put!(out, fence);
+            let mut ranges = cat!(fence);
             for (number, place) in places.iter_mut().enumerate() {
                 let (first, len) = (*place + span(done, start, 1 << number), span(start, end, 1 << number));
-                put!(out, " -", first, ",", len);
+                put!(ranges, " -", first, ",", len);
                 *place = first + len;
             }
-            put!(out, " +", start + 1, ",", end.min(lines.len()) - start, " ", fence);
+            put!(ranges, " +", start + 1, ",", end.min(lines.len()) - start, " ", fence);
             // Git leaves off the heading's last character.
             let heading = lines[done..start]
                 .iter()
                 .rfind(|line| starts_function(line))
                 .map_or(&[][..], |line| &line[..line.len().min(40)]);
             let heading = &heading[..heading.iter().rposition(|&byte| !is_space(byte)).unwrap_or(0)];
-            put!(out, if heading.is_empty() { "" } else { " " }, heading, "\n");
+            put!(out, options.palette.hunk_header(&ranges, (!heading.is_empty()).then_some(heading)));
             for (at, row) in (start..).zip(&rows[start..end]) {
                 let lost =
                     row.lost.iter().filter(|_| !row.is_lead_in).map(|&(line, mask)| (line, mask, b'-'));
                 for (line, mask, sign) in lost.chain(lines.get(at).map(|&line| (line, row.added, b'+'))) {
-                    out.extend(
+                    let signs = Vec::from_iter(
                         (0..parents.len()).map(|number| if mask >> number & 1 == 1 { sign } else { b' ' }),
                     );
-                    put!(out, line.strip_suffix(b"\n").unwrap_or(line), "\n");
+                    let slot = if sign == b'-' {
+                        OLD
+                    } else if mask == 0 {
+                        KEPT
+                    } else {
+                        NEW
+                    };
+                    put!(
+                        out,
+                        options
+                            .palette
+                            .paint(slot, &cat!(signs, line.strip_suffix(b"\n").unwrap_or(line), "\n"))
+                    );
                 }
             }
             done = end;
@@ -189,7 +204,7 @@ impl Git {
         options: &Options,
         dense: bool,
     ) -> Result<()> {
-        let (mut parents, mut ids, bytes) = (Vec::new(), Vec::new(), self.side_bytes(result).await?);
+        let (mut parents, mut ids, mut bytes) = (Vec::new(), Vec::new(), self.side_bytes(result).await?);
         let (digits, is_on_disk) = (
             if options.full_index { Some(40) } else { options.abbrev },
             !matches!(result.source, Source::Store),
@@ -200,7 +215,19 @@ impl Git {
         }
         let olds = changes.iter().zip(&parents).map(|(change, bytes)| (&change.old, &bytes[..]));
         let sides = Vec::from_iter(olds.chain([(result, &bytes[..])]));
-        let is_binary = sides.iter().any(|(_, bytes)| is_binary(bytes)) || self.hides(b"", &sides).await;
+        let (is_withheld, mut is_binary) = (self.hides(&options.relative, &sides).await, false);
+        for at in (0..=changes.len()).filter(|_| !is_withheld) {
+            let (side, bytes) = match parents.get_mut(at) {
+                Some(bytes) => (&changes[at].old, bytes),
+                None => (result, &mut bytes),
+            };
+            let path = cat!(options.relative, result.path);
+            match if options.converts { Box::pin(self.as_text(&path, side, bytes)).await? } else { None } {
+                Some(text) => *bytes = text,
+                None => is_binary |= !options.text && self.is_binary_side(result, bytes, options).await?,
+            }
+        }
+        is_binary |= is_withheld;
         let hunks = if is_binary {
             Vec::new()
         } else {
@@ -234,16 +261,36 @@ impl Git {
                 self.quote(&cat!(options.prefixes[side], result.path)).into()
             }
         };
-        put!(
-            header,
-            if is_binary {
-                cat!("Binary files differ\n")
-            } else {
-                cat!("--- ", label(0, is_new), "\n+++ ", label(1, mode == 0), "\n")
-            }
-        );
+        if !is_binary {
+            put!(header, "--- ", label(0, is_new), "\n+++ ", label(1, mode == 0), "\n");
+        }
+        let mut header =
+            Vec::from_iter(header.lines_with_terminator().flat_map(|line| options.palette.paint(META, line)));
+        put!(header, if is_binary { "Binary files differ\n" } else { "" });
         self.emit(&options.margin, &header).await?;
         self.emit(&options.margin, &hunks).await
+    }
+
+    /// Shows a merge, given its changes against each parent. The counts are those against the first.
+    pub async fn show_merge_changes(
+        &mut self,
+        lists: &[Vec<Change>],
+        options: &mut Options,
+        dense: bool,
+    ) -> Result<()> {
+        let (formats, first) = (options.formats, lists.first().map_or(&[][..], |first| first));
+        options.formats &= STAT | NUMSTAT | SHORTSTAT | DIRSTAT | SUMMARY;
+        self.show_changes(first, options).await?;
+        let has_counts = std::mem::replace(&mut options.formats, formats) != 0;
+        let by_path =
+            Vec::from_iter(lists.iter().map(|list| {
+                HashMap::<_, _>::from_iter(list.iter().map(|change| (&change.new.path, change)))
+            }));
+        let in_each = |change: &Change| {
+            by_path.iter().map(|list| list.get(&change.new.path).copied().cloned()).collect()
+        };
+        self.show_combined(&Vec::from_iter(first.iter().filter_map(in_each)), options, dense, has_counts)
+            .await
     }
 
     /// Shows files that differ from every parent. Each has one change for each parent.
@@ -268,7 +315,7 @@ impl Git {
                     String::from_iter(items.iter().map(|item| format!("{:06o} ", item.mode)))
                 );
                 for item in items {
-                    put!(line, self.abbreviate(item.id, options.abbrev).await?, " ");
+                    put!(line, self.abbreviate(item.id, options.listed_digits()).await?, " ");
                 }
             }
             if options.shows(RAW | STATUSES) {

@@ -1,19 +1,26 @@
 //! What differs between trees, the index and the work tree, and how that is shown.
 
 pub mod combined;
+mod dirstat;
 pub mod drivers;
+mod external;
+pub mod flags;
 mod languages;
 mod lines;
+mod moved;
 pub mod options;
 mod patch;
 pub mod print;
+mod refine;
 pub mod rename;
+mod sheet;
 pub mod stat;
+pub mod whitespace;
 mod words;
 
 use std::cmp::Ordering;
 
-pub use self::patch::whitespace_errors;
+use self::options::{Depth, Options};
 use crate::fail::Result;
 use crate::pathspec::Pathspec;
 use crate::repo::{Data, Git};
@@ -45,9 +52,9 @@ pub enum Source {
 pub struct Change {
     pub old: Side,
     pub new: Side,
-    /// One of `ACDMRTU`.
+    /// One of `ACDMRTU`. While renames are sought, a file that has been rewritten has `B`.
     pub status: char,
-    /// How alike the sides of a rename or copy are, in percent.
+    /// How alike the sides of a rename or copy are, or how unlike those of a rewrite, in percent.
     pub score: u64,
 }
 
@@ -73,6 +80,18 @@ impl Change {
         if let Source::Submodule(dirt) = self.new.source { Some(dirt) } else { None }
     }
 
+    /// Whether it is shown as all of the old lines removed and all of the new ones added.
+    pub fn is_rewrite(&self) -> bool {
+        self.status == 'M' && self.score > 0
+    }
+
+    /// Whether it is in its list only as a possible source of copies.
+    pub fn is_unchanged(&self) -> bool {
+        self.status == 'M'
+            && self.old.item == self.new.item
+            && matches!((&self.old.source, &self.new.source), (Source::Store, Source::Store))
+    }
+
     pub fn is_move(&self) -> bool {
         matches!(self.status, 'R' | 'C')
     }
@@ -96,10 +115,19 @@ fn sorted(mut changes: Vec<Change>) -> Vec<Change> {
     changes
 }
 
+/// Adds those of the old side's files that have not changed, as sources of copies.
+pub fn add_unchanged(changes: &mut Vec<Change>, mut files: Files) {
+    for change in &*changes {
+        files.remove(&change.old.path);
+    }
+    changes.extend(files.iter().map(|(path, &item)| Change::new(path, item, item)));
+    *changes = sorted(std::mem::take(changes));
+}
+
 impl Git {
     pub async fn side_bytes(&mut self, side: &Side) -> Result<Data> {
         match &side.source {
-            _ if !side.item.exists() => Ok(Data::default()),
+            _ if !side.item.exists() || side.item.mode == TREE => Ok(Data::default()),
             source if side.item.mode == SUBMODULE => {
                 let is_dirty = matches!(source, Source::Submodule(dirt) if dirt.is_dirty());
                 Data::new(
@@ -115,6 +143,31 @@ impl Git {
 
     /// Compares two trees, without reading the subtrees that they share.
     pub async fn diff_trees(&mut self, old: Id, new: Id, paths: &Pathspec) -> Result<Vec<Change>> {
+        self.walk_trees([old, new], paths, Depth::Files).await
+    }
+
+    /// Compares two trees, and lists whatever else the options need: subtrees, or the sources of copies.
+    pub async fn tree_changes(
+        &mut self,
+        old: Id,
+        new: Id,
+        paths: &Pathspec,
+        options: &Options,
+    ) -> Result<Vec<Change>> {
+        let mut changes = self.walk_trees([old, new], paths, options.depth).await?;
+        if options.copies_harder {
+            let files = Box::pin(self.files(old, paths)).await?;
+            add_unchanged(&mut changes, files);
+        }
+        Ok(changes)
+    }
+
+    async fn walk_trees(
+        &mut self,
+        [old, new]: [Id; 2],
+        paths: &Pathspec,
+        depth: Depth,
+    ) -> Result<Vec<Change>> {
         let tree = |id| Item { mode: TREE, id };
         let (mut changes, mut pending) = (Vec::new(), vec![(Vec::new(), tree(old), tree(new))]);
         while let Some((path, old, new)) = pending.pop() {
@@ -124,6 +177,12 @@ impl Git {
                 continue;
             } else if old == new || !paths.reaches(&path) {
                 continue;
+            } else if let Some(name) = path.strip_suffix(b"/").filter(|_| depth != Depth::Files) {
+                changes.push(Change::new(name, old, new));
+                self.charge(path.len() * 2)?;
+                if depth == Depth::Top {
+                    continue;
+                }
             }
             let mut old = if old.exists() { self.entries(old.id, &path).await? } else { Vec::new() };
             let mut new = if new.exists() { self.entries(new.id, &path).await? } else { Vec::new() };

@@ -1,77 +1,22 @@
-//! The options that every command which shows changes has.
+//! How changes are to be found and shown, as the settings and the command line ask.
 
 use bstr::ByteSlice;
-use hermitsh_engines::diff::{Algorithm, Grouping, Method, Spacing};
+use hermitsh_engines::diff::{Algorithm, Method, Spacing};
 use hermitsh_engines::regex::{Regex, Syntax};
-use hermitsh_kernel::Opt;
 
+use super::dirstat::Dirstat;
+pub use super::flags::OPTIONS;
+use super::moved::Moved;
 use super::rename::{Renames, SAME};
+use super::sheet::Palette;
 use super::words::{self, Markers};
 use crate::bytes::number;
-use crate::fail::{Result, refuse};
-use crate::options::{COLOR, Line, NO_COLOR, NUL, flag, optional, value};
+use crate::color::is_asked;
+use crate::config::truth;
+use crate::fail::{Fail, Result};
+use crate::options::Line;
 use crate::pattern::{by_line, compile};
 use crate::repo::Git;
-
-pub const OPTIONS: &[Opt] = &[
-    flag("pu", "patch", "show a patch"),
-    flag("s", "no-patch", "show no changes"),
-    optional("U", "unified", "show a patch with this many lines of context"),
-    value("", "inter-hunk-context", "join hunks that are this many lines apart"),
-    optional("", "stat", "show a graph of the changes: WIDTH[,NAME-WIDTH[,COUNT]]"),
-    value("", "stat-width", "the width of the graph and names"),
-    value("", "stat-name-width", "the width of its names"),
-    value("", "stat-graph-width", "the width of its bars"),
-    value("", "stat-count", "the most files in it"),
-    flag("", "compact-summary", "mark new, deleted and executable files in it"),
-    flag("", "patch-with-stat", "the same as -p --stat"),
-    flag("", "numstat", "count added and deleted lines by file"),
-    flag("", "shortstat", "count them in all"),
-    flag("", "summary", "list creations, deletions, renames and changes of mode"),
-    flag("", "raw", "show modes and ids"),
-    flag("", "name-only", "list the files"),
-    flag("", "name-status", "list the files, and how each changed"),
-    flag("", "check", "report white space errors and conflict markers"),
-    flag("", "exit-code", "exit with 1 if anything differs"),
-    flag("q", "quiet", "the same, and show nothing"),
-    optional("", "word-diff", "compare words: plain or porcelain"),
-    flag("w", "ignore-all-space", "ignore white space"),
-    flag("b", "ignore-space-change", "ignore changes in its amount"),
-    flag("", "ignore-space-at-eol", "ignore it at the end of a line"),
-    flag("", "ignore-cr-at-eol", "ignore a carriage return there"),
-    flag("", "ignore-blank-lines", "ignore changes of blank lines alone"),
-    value("", "diff-algorithm", "myers, minimal or histogram"),
-    flag("", "minimal", "find the shortest diff"),
-    flag("", "histogram", "use the histogram algorithm"),
-    Opt::refused("", "patience", "use --histogram"),
-    flag("", "indent-heuristic", "place hunks by indentation (the default)"),
-    flag("", "no-indent-heuristic", "do not"),
-    optional("M", "find-renames", "find renames of this similarity (the default)"),
-    optional("C", "find-copies", "find copies of changed files too"),
-    flag("", "no-renames", "find neither"),
-    value("", "diff-filter", "keep only changes of these kinds: ACDMRTU"),
-    value("S", "", "keep changes to how often this text occurs"),
-    value("G", "", "keep changes to lines that match this expression"),
-    flag("", "pickaxe-regex", "take -S as an expression"),
-    flag("", "pickaxe-all", "keep all of a commit if any of it matches"),
-    flag("R", "", "swap the sides"),
-    flag("a", "text", "treat all files as text"),
-    flag("", "binary", "show binary changes as a patch that applies"),
-    flag("", "full-index", "show whole ids in a patch"),
-    optional("", "abbrev", "show this many digits of ids"),
-    flag("", "no-abbrev", "show whole ids"),
-    flag("D", "irreversible-delete", "leave out the lines of deleted files"),
-    optional("", "relative", "show only this directory, and paths from it"),
-    flag("", "no-prefix", "leave out a/ and b/"),
-    flag("", "default-prefix", "use a/ and b/"),
-    value("", "src-prefix", "use this for a/"),
-    value("", "dst-prefix", "use this for b/"),
-    flag("", "no-ext-diff", "run no program to compare (none ever is)"),
-    flag("", "no-textconv", "run no program to convert (none ever is)"),
-    NUL,
-    COLOR,
-    NO_COLOR,
-];
 
 pub const PATCH: u16 = 1;
 pub const STAT: u16 = 2;
@@ -84,26 +29,74 @@ pub const STATUSES: u16 = 128;
 pub const CHECK: u16 = 256;
 /// Asked for, as opposed to there being no format yet.
 pub const SILENT: u16 = 512;
+pub const DIRSTAT: u16 = 1024;
+
+/// The settings that stand for an option. The plumbing commands follow only those before `diff.context`.
+const SETTINGS: &[(&str, &str)] = &[
+    ("diff.renamelimit", "l"),
+    ("diff.dirstat", "dirstat"),
+    ("diff.wserrorhighlight", "ws-error-highlight"),
+    ("diff.context", "unified"),
+    ("diff.interhunkcontext", "inter-hunk-context"),
+    ("diff.statnamewidth", "stat-name-width"),
+    ("diff.statgraphwidth", "stat-graph-width"),
+    ("diff.algorithm", "diff-algorithm"),
+    ("diff.colormoved", "color-moved"),
+    ("diff.colormovedws", "color-moved-ws"),
+    ("diff.submodule", "submodule"),
+];
 
 pub enum Pickaxe {
     Count(Regex),
     Lines(Regex),
+    /// The names of objects.
+    Objects(Vec<Vec<u8>>),
+}
+
+/// What a comparison of trees lists.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Depth {
+    #[default]
+    Files,
+    FilesAndTrees,
+    /// Only the entries of the top tree.
+    Top,
 }
 
 pub struct Options {
     pub formats: u16,
     pub method: Method,
+    /// Whether the command line chose the algorithm, so that no driver may.
+    pub has_own_algorithm: bool,
+    pub anchors: Vec<Vec<u8>>,
     pub context: usize,
     pub between: usize,
+    pub whole_functions: bool,
     pub ignores_blank_lines: bool,
+    pub ignored_lines: Vec<Regex>,
+    pub ignores_submodules: Option<Vec<u8>>,
+    /// Whether a longer form than a submodule's two commits was asked for.
+    pub describes_submodules: bool,
     pub renames: Option<Renames>,
-    /// The statuses to keep.
+    pub rename_limit: Option<usize>,
+    pub renames_empty: bool,
+    /// Whether a file that has not changed may be the source of a copy.
+    pub copies_harder: bool,
+    /// How much of a file must change for it to be paired afresh, and how much for it to be shown as rewritten.
+    pub breaks: Option<[u64; 2]>,
+    /// The statuses to keep. With `*`, all are kept if any is.
     pub filter: Option<Vec<u8>>,
     pub pickaxe: Option<Pickaxe>,
     pub pickaxe_all: bool,
+    pub order_file: Option<Vec<u8>>,
+    /// The file to start at, and whether those before it come last.
+    pub start: Option<(Vec<u8>, bool)>,
+    pub depth: Depth,
     pub words: Option<&'static Markers>,
+    pub word_pattern: Option<Vec<u8>>,
     /// For the whole line, the names, the count of files and the bars. Zero is no limit.
     pub stat_limits: [usize; 4],
+    pub dirstat: Dirstat,
     pub compact: bool,
     pub reversed: bool,
     pub text: bool,
@@ -111,21 +104,40 @@ pub struct Options {
     pub full_index: bool,
     pub hides_deleted: bool,
     pub abbrev: Option<usize>,
+    /// Whether the raw format has whole ids, whatever a patch has.
+    pub lists_whole_ids: bool,
     pub relative: Vec<u8>,
     pub prefixes: [Vec<u8>; 2],
+    /// Whether each prefix is still to be chosen by what is compared.
+    pub mnemonic: [bool; 2],
+    /// What starts kept, removed and added lines.
+    pub signs: [u8; 3],
+    /// Whether white space errors are coloured in each of those.
+    pub highlights: [bool; 3],
+    pub is_colored: bool,
+    pub palette: Palette,
+    pub moved: Moved,
+    pub runs_external: bool,
+    pub converts: bool,
     pub nul: bool,
     pub exit_code: bool,
-    /// What starts each line: the graph of a log.
+    /// What goes between the counts and the patch: the start of a mail's attachment.
+    pub patch_lead: Vec<u8>,
+    pub line_prefix: Vec<u8>,
+    /// What starts each line: that prefix, and the graph of a log.
     pub margin: Vec<u8>,
 }
 
 pub fn algorithm(name: &[u8]) -> Result<Algorithm> {
-    match name {
+    match &name.to_ascii_lowercase()[..] {
         b"myers" | b"default" => Ok(Algorithm::Myers),
         b"minimal" => Ok(Algorithm::MyersMinimal),
         b"histogram" => Ok(Algorithm::Histogram),
         b"patience" => Ok(Algorithm::Patience),
-        _ => Err(refuse(format_args!("the diff algorithm '{}'", name.as_bstr()))),
+        _ => Err(exit!(
+            129,
+            r#"error: option diff-algorithm accepts "myers", "minimal", "patience" and "histogram""#
+        )),
     }
 }
 
@@ -142,7 +154,7 @@ pub fn similarity(text: &[u8]) -> Result<u64> {
 }
 
 fn filter(letters: &[u8]) -> Result<Vec<u8>> {
-    const ALL: &[u8] = b"ACDMRTUXB";
+    const ALL: &[u8] = b"ACDMRTUXB*";
     if let Some(&unknown) = letters.iter().find(|letter| !ALL.contains(&letter.to_ascii_uppercase())) {
         return Err(exit!(
             129,
@@ -152,42 +164,56 @@ fn filter(letters: &[u8]) -> Result<Vec<u8>> {
             letters
         ));
     }
-    let wanted = if letters.iter().any(u8::is_ascii_uppercase) { letters } else { ALL };
-    Ok(wanted.iter().copied().filter(|letter| !letters.contains(&letter.to_ascii_lowercase())).collect())
+    let is_listed = letters.iter().any(|letter| !letter.is_ascii_lowercase());
+    let is_kept = |letter: &u8| *letter == b'*' || !letters.contains(&letter.to_ascii_lowercase());
+    Ok(if is_listed { letters } else { &ALL[..ALL.len() - 1] }.iter().copied().filter(is_kept).collect())
+}
+
+fn highlights(words: &[u8]) -> Result<[bool; 3]> {
+    let mut kinds = [false; 3];
+    for word in words.split_str(",") {
+        match word {
+            b"none" | b"all" => kinds = [word == b"all"; 3],
+            b"default" => kinds = [false, false, true],
+            b"context" => kinds[0] = true,
+            b"old" => kinds[1] = true,
+            b"new" => kinds[2] = true,
+            _ => return Err(exit!(129, "error: unknown value after ws-error-highlight=", word)),
+        }
+    }
+    Ok(kinds)
 }
 
 impl Options {
-    /// How edits are to be gathered into hunks.
-    pub fn grouping(&self) -> Grouping<'static> {
-        Grouping { context: self.context, between: self.between, ignorable: &[], functions: None }
-    }
-
-    /// As the configuration has them.
-    pub fn new(git: &Git, formats: u16) -> Self {
-        let config = &git.config;
-        let configured = config.get("diff.algorithm").map(|name| {
-            algorithm(name).inspect_err(|_| {
-                git.inexact(format_args!("diff.algorithm={} is not followed", name.as_bstr()))
-            })
-        });
-        let copies = matches!(config.get("diff.renames"), Some(b"copy" | b"copies"));
-        let bare = config.flag("diff.noprefix") == Some(true);
+    /// As they are without any setting.
+    pub fn bare(formats: u16) -> Self {
         Self {
             formats,
-            method: Method {
-                algorithm: configured.and_then(Result::ok).unwrap_or(Algorithm::Myers),
-                ..Method::USUAL
-            },
-            context: config.get("diff.context").and_then(number::<u16>).map_or(3, usize::from),
+            method: Method::USUAL,
+            has_own_algorithm: false,
+            anchors: Vec::new(),
+            context: 3,
             between: 0,
+            whole_functions: false,
             ignores_blank_lines: false,
-            renames: (config.flag("diff.renames") != Some(false))
-                .then_some(Renames { copies, ..Renames::USUAL }),
+            ignored_lines: Vec::new(),
+            ignores_submodules: None,
+            describes_submodules: false,
+            renames: None,
+            rename_limit: None,
+            renames_empty: true,
+            copies_harder: false,
+            breaks: None,
             filter: None,
             pickaxe: None,
             pickaxe_all: false,
+            order_file: None,
+            start: None,
+            depth: Depth::Files,
             words: None,
+            word_pattern: None,
             stat_limits: [0; 4],
+            dirstat: Dirstat::USUAL,
             compact: false,
             reversed: false,
             text: false,
@@ -195,23 +221,123 @@ impl Options {
             full_index: false,
             hides_deleted: false,
             abbrev: None,
+            lists_whole_ids: false,
             relative: Vec::new(),
-            prefixes: ["a/", "b/"].map(|prefix| cat!(if bare { "" } else { prefix })),
+            prefixes: [cat!("a/"), cat!("b/")],
+            mnemonic: [false; 2],
+            signs: *b" -+",
+            highlights: [false, false, true],
+            is_colored: false,
+            palette: Palette::default(),
+            moved: Moved::default(),
+            runs_external: false,
+            converts: false,
             nul: false,
             exit_code: false,
+            patch_lead: Vec::new(),
+            line_prefix: Vec::new(),
             margin: Vec::new(),
         }
+    }
+
+    /// As the settings have them. The plumbing commands follow few, so that scripts get the same output everywhere.
+    pub fn configured(git: &Git, is_plumbing: bool) -> Result<Self> {
+        let (config, mut options) = (&git.config, Self::bare(0));
+        for (key, option) in &SETTINGS[..if is_plumbing { 3 } else { SETTINGS.len() }] {
+            let Some(setting) = config.all(key).next_back() else { continue };
+            match options.take(git, option, setting.value.as_deref()) {
+                Err(Fail::Said(why, _)) if *option == "dirstat" => {
+                    let faults = why.split_once_str("\n").unwrap_or_default().1;
+                    options.dirstat.warning =
+                        cat!("warning: Found errors in 'diff.dirstat' config variable:\n", faults);
+                }
+                Err(Fail::Said(why, _)) => {
+                    return Err(exit!(128, why, "fatal: bad config variable '", key, "'"));
+                }
+                other => drop(other?),
+            }
+        }
+        options.method.by_indent = config.flag("diff.indentheuristic") != Some(false);
+        if is_plumbing {
+            return Ok(options);
+        }
+        let copies = matches!(config.get("diff.renames"), Some(b"copy" | b"copies"));
+        options.renames =
+            (config.flag("diff.renames") != Some(false)).then_some(Renames { copies, ..Renames::USUAL });
+        let is_on = |key| config.flag(key) == Some(true);
+        if is_on("diff.noprefix") {
+            options.prefixes = Default::default();
+        } else if is_on("diff.mnemonicprefix") {
+            options.mnemonic = [true; 2];
+        } else {
+            options.prefixes = [("diff.srcprefix", b"a/"), ("diff.dstprefix", b"b/")]
+                .map(|(key, usual)| config.get(key).unwrap_or(usual).to_vec());
+        }
+        options.relative = if is_on("diff.relative") { git.prefix.clone() } else { Vec::new() };
+        options.order_file = config.get("diff.orderfile").map(|file| git.expand_home(file));
+        (options.is_colored, options.converts) = (git.is_color_configured("diff"), true);
+        Ok(options)
+    }
+
+    /// For the changes that a command shows in passing. `git diff` is the one to report a malformed setting.
+    pub fn new(git: &Git, formats: u16) -> Self {
+        let mut options = Self::configured(git, false).unwrap_or_else(|_| Self::bare(0));
+        options.palette = Palette::new(git, options.is_colored).unwrap_or_default();
+        Self { formats, relative: Vec::new(), ..options }
     }
 
     pub fn shows(&self, formats: u16) -> bool {
         self.formats & formats != 0
     }
 
-    /// Whether files whose bytes differ may still count as the same.
-    pub fn is_lenient(&self) -> bool {
-        self.method.spacing != Spacing::Exact || self.ignores_blank_lines
+    /// How many digits of an id the raw format has.
+    pub fn listed_digits(&self) -> Option<usize> {
+        if self.lists_whole_ids { Some(40) } else { self.abbrev }
     }
 
+    /// Whether files whose bytes differ may still count as the same.
+    pub fn is_lenient(&self) -> bool {
+        self.method.spacing != Spacing::Exact || self.ignores_blank_lines || !self.ignored_lines.is_empty()
+    }
+
+    /// Takes an option about which files are compared with which.
+    fn take_choice(&mut self, git: &Git, key: &str, text: Option<&[u8]>) -> Result<()> {
+        let bytes = text.unwrap_or_default();
+        match key {
+            "find-renames" | "find-copies" => {
+                let copies = key == "find-copies";
+                self.copies_harder |= copies && self.renames.is_some_and(|renames| renames.copies);
+                self.renames = Some(Renames { least: similarity(bytes)?, copies, ..Renames::USUAL })
+            }
+            "find-copies-harder" => self.copies_harder = true,
+            "no-renames" => self.renames = None,
+            "no-rename-empty" => self.renames_empty = false,
+            "break-rewrites" => {
+                let (pairs, shows) = bytes.split_once_str("/").unwrap_or((bytes, b""));
+                self.breaks =
+                    Some([similarity(pairs)?, similarity(if shows.is_empty() { b"60%" } else { shows })?]);
+            }
+            "pickaxe-all" => self.pickaxe_all = true,
+            "O" => self.order_file = Some(git.typed_path(bytes)),
+            "skip-to" | "rotate-to" => self.start = Some((bytes.to_vec(), key == "rotate-to")),
+            "t" | "find-object" => self.depth = Depth::FilesAndTrees,
+            "R" => self.reversed = true,
+            "relative" => {
+                self.relative = text.map_or(git.prefix.clone(), |dir| hermitsh_kernel::path::join(dir, b""))
+            }
+            "no-relative" => self.relative.clear(),
+            "ignore-submodules" => match text.unwrap_or(b"all") {
+                level @ (b"none" | b"untracked" | b"dirty" | b"all") => {
+                    self.ignores_submodules = Some(level.to_vec())
+                }
+                other => die!("bad --ignore-submodules argument: ", other),
+            },
+            _ => {}
+        }
+        Ok(())
+    }
+
+    /// Takes an option, and gives the formats that it asks for.
     fn take(&mut self, git: &Git, key: &str, text: Option<&[u8]>) -> Result<u16> {
         let bytes = text.unwrap_or_default();
         let count = |text: &[u8]| {
@@ -223,64 +349,115 @@ impl Options {
         match key {
             "unified" if text.is_some() => self.context = count(bytes)?,
             "inter-hunk-context" => self.between = count(bytes)?,
+            "function-context" => self.whole_functions = true,
             "stat" if text.is_some() => {
                 for (limit, text) in self.stat_limits.iter_mut().zip(bytes.split_str(",")) {
-                    *limit = count(text)?;
+                    *limit = if text.is_empty() { 0 } else { count(text)? };
                 }
             }
             "stat-width" => self.stat_limits[0] = count(bytes)?,
             "stat-name-width" => self.stat_limits[1] = count(bytes)?,
             "stat-count" => self.stat_limits[2] = count(bytes)?,
             "stat-graph-width" => self.stat_limits[3] = count(bytes)?,
+            "dirstat" => self.dirstat.take(bytes)?,
+            "dirstat-by-file" => self.dirstat.take(&cat!("files,", bytes))?,
+            "cumulative" => self.dirstat.take(b"cumulative")?,
             "compact-summary" => self.compact = true,
             "exit-code" | "quiet" => self.exit_code = true,
             "word-diff" => {
+                self.is_colored |= bytes == b"color";
                 self.words = match bytes {
                     b"" | b"plain" => Some(&words::PLAIN),
                     b"porcelain" => Some(&words::PORCELAIN),
+                    b"color" => Some(&words::COLOR),
                     b"none" => None,
-                    _ => return Err(refuse(format_args!("--word-diff={}", bytes.as_bstr()))),
+                    _ => return Err(exit!(129, "error: bad --word-diff argument: ", bytes)),
                 }
             }
+            "word-diff-regex" => {
+                (self.words, self.word_pattern) = (self.words.or(Some(&words::PLAIN)), Some(bytes.to_vec()))
+            }
+            "color-words" => {
+                (self.words, self.is_colored, self.word_pattern) =
+                    (Some(&words::COLOR), true, text.map(<[u8]>::to_vec))
+            }
+            "color" => self.is_colored = is_asked(text)?,
+            "no-color" => self.is_colored = false,
+            "color-moved" => {
+                let configured =
+                    git.config.get("diff.colormoved").filter(|&mode| truth(Some(mode)) != Some(false));
+                self.moved.take_mode(text.or(configured.filter(|&mode| mode != b"no")))?
+            }
+            "no-color-moved" => self.moved.take_mode(Some(b"no"))?,
+            "color-moved-ws" | "no-color-moved-ws" => self.moved.take_spacing(text.unwrap_or(b"no"))?,
+            "ws-error-highlight" => self.highlights = highlights(bytes)?,
             "ignore-all-space" => loosen(Spacing::All),
             "ignore-space-change" => loosen(Spacing::Amount),
             "ignore-space-at-eol" => loosen(Spacing::Trailing),
             "ignore-cr-at-eol" => loosen(Spacing::FinalReturn),
             "ignore-blank-lines" => self.ignores_blank_lines = true,
-            "diff-algorithm" | "minimal" | "histogram" => {
-                self.method.algorithm = algorithm(text.unwrap_or(key.as_bytes()))?
+            "ignore-matching-lines" => {
+                let regex =
+                    compile(bytes, &by_line(Syntax::Extended, false), "", &git.meter).map_err(|fail| {
+                        match fail {
+                            Fail::Said(..) => exit!(129, "error: invalid regex given to -I: '", bytes, "'"),
+                            other => other,
+                        }
+                    });
+                self.ignored_lines.push(regex?)
+            }
+            "submodule" => match text.unwrap_or(b"log") {
+                form @ (b"short" | b"log" | b"diff") => self.describes_submodules = form != b"short",
+                other => {
+                    return Err(exit!(
+                        129,
+                        "error: failed to parse --submodule option parameter: '",
+                        other,
+                        "'"
+                    ));
+                }
+            },
+            "diff-algorithm" | "minimal" | "histogram" | "patience" => {
+                (self.method.algorithm, self.anchors) =
+                    (algorithm(text.unwrap_or(key.as_bytes()))?, Vec::new())
+            }
+            "anchored" => {
+                self.method.algorithm = Algorithm::Patience;
+                self.anchors.push(bytes.to_vec());
             }
             "indent-heuristic" | "no-indent-heuristic" => self.method.by_indent = key == "indent-heuristic",
-            "find-renames" | "find-copies" => {
-                self.renames =
-                    Some(Renames { least: similarity(bytes)?, copies: key == "find-copies", limit: None })
-            }
-            "no-renames" => self.renames = None,
-            "diff-filter" => self.filter = Some(filter(bytes)?),
-            "pickaxe-all" => self.pickaxe_all = true,
-            "R" => self.reversed = true,
+            "l" => self.rename_limit = Some(if bytes.starts_with(b"-") { 0 } else { count(bytes)? }),
             "text" => self.text = true,
             "binary" => self.binary = true,
             "full-index" => self.full_index = true,
             "abbrev" => self.abbrev = text.map(count).transpose()?,
+            "no-abbrev" => self.abbrev = Some(40),
             "irreversible-delete" => self.hides_deleted = true,
-            "relative" => {
-                self.relative = text.map_or(git.prefix.clone(), |dir| hermitsh_kernel::path::join(dir, b""))
+            "no-prefix" => (self.prefixes, self.mnemonic) = Default::default(),
+            "default-prefix" => (self.prefixes, self.mnemonic) = ([cat!("a/"), cat!("b/")], [false; 2]),
+            "src-prefix" => (self.prefixes[0], self.mnemonic[0]) = (bytes.to_vec(), false),
+            "dst-prefix" => (self.prefixes[1], self.mnemonic[1]) = (bytes.to_vec(), false),
+            "line-prefix" => (self.line_prefix, self.margin) = (bytes.to_vec(), bytes.to_vec()),
+            _ if let Some(kind) = key.strip_prefix("output-indicator-") => {
+                let &[sign] = bytes else {
+                    return Err(exit!(129, "error: ", key, " expects a character, got '", bytes, "'"));
+                };
+                self.signs[["context", "old"].iter().take_while(|&&other| other != kind).count()] = sign;
             }
-            "no-prefix" => self.prefixes = Default::default(),
-            "default-prefix" => self.prefixes = [cat!("a/"), cat!("b/")],
-            "src-prefix" => self.prefixes[0] = bytes.to_vec(),
-            "dst-prefix" => self.prefixes[1] = bytes.to_vec(),
+            "ext-diff" | "no-ext-diff" => self.runs_external = key == "ext-diff",
+            "textconv" | "no-textconv" => self.converts = key == "textconv",
             "z" => self.nul = true,
-            _ => {}
+            _ => self.take_choice(git, key, text)?,
         }
         Ok(match key {
             "patch" | "unified" | "binary" => PATCH,
             "stat" | "stat-width" | "stat-name-width" | "stat-count" | "stat-graph-width"
             | "compact-summary" => STAT,
             "patch-with-stat" => PATCH | STAT,
+            "patch-with-raw" => PATCH | RAW,
             "numstat" => NUMSTAT,
             "shortstat" => SHORTSTAT,
+            "dirstat" | "dirstat-by-file" | "cumulative" => DIRSTAT,
             "summary" => SUMMARY,
             "raw" => RAW,
             "name-only" => NAMES,
@@ -292,38 +469,77 @@ impl Options {
 
     /// `usual` are the formats when none is asked for.
     pub fn parse(git: &Git, line: &Line, usual: u16) -> Result<Self> {
-        let mut options = Self::new(git, 0);
+        Self::configured(git, false)?.with_line(git, line, usual)
+    }
+
+    /// Adds what the command line asks for.
+    pub fn with_line(mut self, git: &Git, line: &Line, usual: u16) -> Result<Self> {
+        let all = |key| line.options.iter().filter(move |given| given.key == key).map(|given| given.bytes());
         for given in &line.options {
-            options.formats = match options.take(git, given.key, given.value.as_deref())? {
+            self.formats = match self.take(git, given.key, given.value.as_deref())? {
                 _ if given.key == "no-patch" => SILENT,
-                0 => options.formats,
-                list @ (NAMES | STATUSES | CHECK) => options.formats | list,
-                format => options.formats & !SILENT | format,
+                0 => self.formats,
+                list @ (NAMES | STATUSES | CHECK) => self.formats | list,
+                format => self.formats & !SILENT | format,
             };
+            self.has_own_algorithm |=
+                matches!(given.key, "diff-algorithm" | "minimal" | "histogram" | "patience" | "anchored");
         }
-        options.formats = match options.formats & (NAMES | STATUSES | CHECK | SILENT) {
+        for key in [
+            "no-relative",
+            "no-color-moved",
+            "no-color-moved-ws",
+            "no-indent-heuristic",
+            "no-ext-diff",
+            "no-textconv",
+        ] {
+            if line.switch(&key[3..]) == Some(false) {
+                self.take(git, key, None)?;
+            }
+        }
+        self.formats = match self.formats & (NAMES | STATUSES | CHECK | SILENT) {
             only if only.count_ones() > 1 => {
                 die!("options '--name-only', '--name-status', '--check', and '-s' cannot be used together")
             }
-            _ if line.has("quiet") => SILENT,
-            0 if options.formats == 0 => usual,
-            0 => options.formats,
+            _ if all("quiet").next().is_some() => SILENT,
+            0 if self.formats == 0 => usual,
+            0 => self.formats,
             only => only,
         };
-        let nocase = line.options.iter().any(|given| given.key == "regexp-ignore-case");
+        let nocase = all("regexp-ignore-case").next().is_some();
         let regex = |pattern, syntax| compile(pattern, &by_line(syntax, nocase), "invalid regex", &git.meter);
-        options.pickaxe = match (line.value("S"), line.value("G")) {
-            (Some(_), Some(_)) => die!("options '-G', '-S', and '--find-object' cannot be used together"),
-            (Some(text), _) => Some(Pickaxe::Count(regex(
-                text,
-                if line.has("pickaxe-regex") { Syntax::Extended } else { Syntax::Fixed },
-            )?)),
-            (_, Some(pattern)) => Some(Pickaxe::Lines(regex(pattern, Syntax::Extended)?)),
-            _ => None,
+        let (objects, is_regex) =
+            (Vec::from_iter(all("find-object").map(<[u8]>::to_vec)), line.has("pickaxe-regex"));
+        self.pickaxe = match (line.value("S"), line.value("G"), objects.is_empty()) {
+            (None, None, true) => None,
+            (None, None, false) if self.pickaxe_all => {
+                die!(
+                    "options '--pickaxe-all' and '--find-object' cannot be used together, use '--pickaxe-all' with '-G' and '-S'"
+                )
+            }
+            (None, None, false) => Some(Pickaxe::Objects(objects)),
+            (Some(text), None, true) => {
+                Some(Pickaxe::Count(regex(text, if is_regex { Syntax::Extended } else { Syntax::Fixed })?))
+            }
+            (None, Some(_), true) if is_regex => {
+                die!(
+                    "options '-G' and '--pickaxe-regex' cannot be used together, use '--pickaxe-regex' with '-S'"
+                )
+            }
+            (None, Some(pattern), true) => Some(Pickaxe::Lines(regex(pattern, Syntax::Extended)?)),
+            _ => die!("options '-G', '-S', and '--find-object' cannot be used together"),
         };
-        if line.has("no-abbrev") {
-            options.abbrev = Some(40);
+        let letters = Vec::from_iter(all("diff-filter").flatten().copied());
+        self.filter = (!letters.is_empty()).then(|| filter(&letters)).transpose()?;
+        if self.copies_harder {
+            self.renames = Some(Renames { copies: true, ..self.renames.unwrap_or(Renames::USUAL) });
         }
-        Ok(options)
+        self.renames.iter_mut().for_each(|renames| renames.limit = self.rename_limit);
+        let given = git
+            .env("GIT_DIFF_OPTS")
+            .and_then(|text| text.strip_prefix(b"--unified=").or(text.strip_prefix(b"-u")));
+        self.context = given.and_then(number::<u16>).map_or(self.context, usize::from);
+        self.palette = Palette::new(git, self.is_colored)?;
+        Ok(self)
     }
 }

@@ -1,81 +1,28 @@
-//! Narrowing a list of changes as the options ask, and showing it in each format.
+//! Showing a list of changes in each format.
 
-use hermitsh_engines::diff::Method;
-use hermitsh_engines::regex::Regex;
-
+use super::dirstat::Measure;
 use super::options::{
-    CHECK, NAMES, NUMSTAT, Options, PATCH, Pickaxe, RAW, SHORTSTAT, STAT, STATUSES, SUMMARY,
+    CHECK, DIRSTAT, NAMES, NUMSTAT, Options, PATCH, RAW, SHORTSTAT, STAT, STATUSES, SUMMARY,
 };
+use super::sheet::Sheet;
 use super::{Change, Source};
 use crate::fail::Result;
+use crate::options::Line;
 use crate::repo::Git;
 use crate::store::NULL;
 use crate::work::submodules::Dirt;
 
 impl Git {
-    fn occurrences(&self, regex: &Regex, text: &[u8]) -> Result<usize> {
-        let (mut count, mut at) = (0, 0);
-        while at < text.len()
-            && let Some(found) = regex.find_at(text, at, &self.meter)?
-        {
-            (count, at) = (count + 1, found.end.max(found.start + 1));
-        }
-        Ok(count)
-    }
-
-    async fn is_picked(&mut self, change: &Change, pickaxe: &Pickaxe, options: &Options) -> Result<bool> {
-        let (old, new, is_binary) = self.both_sides(change, options).await?;
-        let regex = match pickaxe {
-            _ if self.hides_change(change, [&old, &new], options).await => return Ok(false),
-            Pickaxe::Count(regex) => {
-                return Ok(self.occurrences(regex, &old)? != self.occurrences(regex, &new)?);
-            }
-            Pickaxe::Lines(_) if is_binary && !options.text => return Ok(false),
-            Pickaxe::Lines(regex) => regex,
-        };
-        let comparison =
-            self.compare(&old, &new, Method { by_indent: false, ..Method::USUAL }, false).await?;
-        for edit in &comparison.edits {
-            for line in comparison.old[edit.old.clone()].iter().chain(&comparison.new[edit.new.clone()]) {
-                if regex.is_match(line.strip_suffix(b"\n").unwrap_or(line), &self.meter)? {
-                    return Ok(true);
-                }
-            }
-        }
-        Ok(false)
-    }
-
-    /// Swaps sides, finds renames and applies the filters.
-    pub async fn refine(&mut self, mut changes: Vec<Change>, options: &Options) -> Result<Vec<Change>> {
-        changes.retain(|change| change.new.path.starts_with(&options.relative));
-        for change in changes.iter_mut().filter(|_| options.reversed) {
-            std::mem::swap(&mut change.old, &mut change.new);
-            change.status = Change::new(b"", change.old.item, change.new.item).status;
-        }
-        if let Some(renames) = options.renames {
-            changes = Box::pin(self.find_renames(changes, renames)).await?;
-        }
-        for change in if options.relative.is_empty() { &mut [][..] } else { &mut changes } {
-            for side in [&mut change.old, &mut change.new] {
-                if let Source::Disk(_) = side.source {
-                    side.source = Source::Memory(self.side_bytes(side).await?);
-                }
-                side.path.drain(..options.relative.len());
-            }
-        }
-        if let Some(pickaxe) = &options.pickaxe {
-            let mut picked = Vec::new();
-            for change in &changes {
-                if Box::pin(self.is_picked(change, pickaxe, options)).await? {
-                    picked.push(change.clone());
-                }
-            }
-            changes = if options.pickaxe_all && !picked.is_empty() { changes } else { picked };
-        }
-        changes.retain(|change| {
-            options.filter.as_ref().is_none_or(|kept| kept.contains(&(change.status as u8)))
-        });
-        Ok(changes)
+    /// Sends standard output to the file that a command line's `--output` names, and says whether it names one.
+    pub async fn divert_output(&mut self, line: &Line) -> Result<bool> {
+        let shows_changes = line.spec().options.iter().any(|option| option.long == "output-indicator-new");
+        let Some(name) = shows_changes.then(|| line.value("output")).flatten() else { return Ok(false) };
+        let file = self.p.open(&self.typed_path(name), hermitsh_kernel::OpenOptions::WRITE).await;
+        self.p.set_fd(
+            1,
+            Some(file.map_err(|errno| fatal!("could not open '", name, "' for writing: ", errno))?),
+        );
+        Ok(true)
     }
 
     async fn show_names(&mut self, change: &Change, options: &Options) -> Result<()> {
@@ -87,14 +34,19 @@ impl Git {
                     Source::Store | Source::Submodule(Dirt { has_moved: false, .. }) => side.item.id,
                     _ => NULL,
                 };
-                put!(line, self.abbreviate(id, options.abbrev).await?, " ");
+                put!(line, self.abbreviate(id, options.listed_digits()).await?, " ");
             }
         }
         if options.shows(RAW | STATUSES) && change.is_move() {
             let old = if options.nul { change.old.path[..].into() } else { self.quote(&change.old.path) };
             put!(line, change.status, format!("{:03}", change.score), gap, old, gap);
         } else if options.shows(RAW | STATUSES) {
-            put!(line, change.status, gap);
+            put!(
+                line,
+                change.status,
+                if change.score > 0 { format!("{:03}", change.score) } else { String::new() },
+                gap
+            );
         }
         let named = if change.status == 'D' && !options.shows(NAMES) { &change.old } else { &change.new };
         say!(self, line, self.record(&named.path, options.nul));
@@ -107,10 +59,14 @@ impl Git {
         match change.status {
             'A' => cat!(format!(" create mode {new:06o} "), self.quote(&change.new.path), "\n"),
             'D' => cat!(format!(" delete mode {old:06o} "), self.quote(&change.old.path), "\n"),
-            'R' | 'C' => {
+            status if change.is_move() || change.score > 0 => {
                 let modes = if old == new { String::new() } else { modes + "\n" };
                 cat!(
-                    if change.status == 'R' { " rename " } else { " copy " },
+                    match status {
+                        'R' => " rename ",
+                        'C' => " copy ",
+                        _ => " rewrite ",
+                    },
                     name,
                     " (",
                     change.score,
@@ -118,39 +74,82 @@ impl Git {
                     modes
                 )
             }
-            _ if old != new => cat!(modes, " ", name, "\n"),
+            _ if old != new && change.status != 'U' => cat!(modes, " ", name, "\n"),
             _ => Vec::new(),
         }
     }
 
+    /// Shows changes as a patch, or only looks at them as for one, and says whether any is left.
+    async fn print_patches(&mut self, changes: &[Change], sheet: &mut Sheet<'_>) -> Result<bool> {
+        let (options, mut differs) = (sheet.options, false);
+        for (number, change) in (1..).zip(changes) {
+            let command =
+                Box::pin(self.external_command(change, options)).await?.filter(|_| change.status != 'U');
+            let mut verdict =
+                command.as_ref().filter(|command| !command.1 && !options.shows(PATCH)).map(|_| true);
+            if let Some(command) = command.filter(|_| verdict.is_none()) {
+                sheet.flush(self).await?;
+                verdict =
+                    Box::pin(self.compare_externally(change, command, [number, changes.len()], options))
+                        .await?;
+            }
+            differs |= match verdict {
+                Some(verdict) => verdict,
+                None if options.shows(PATCH) => Box::pin(self.show_patch(change, sheet)).await?,
+                None => {
+                    !options.is_lenient()
+                        || !Box::pin(self.count_lines(std::slice::from_ref(change), options))
+                            .await?
+                            .is_empty()
+                }
+            };
+            if differs && !options.shows(PATCH) {
+                break;
+            } else if sheet.is_full() {
+                sheet.flush(self).await?;
+            }
+        }
+        Ok(differs)
+    }
+
     async fn print_changes(&mut self, changes: &[Change], options: &Options) -> Result {
-        let (mut status, mut has_output) = (0, options.shows(RAW | STAT | NUMSTAT | SHORTSTAT));
+        let (mut status, mut sheet) = (0, Sheet::new(self, options));
+        if options.shows(DIRSTAT) {
+            self.p.write_stderr(&options.dirstat.warning).await;
+        }
         for change in changes {
             if options.shows(RAW | NAMES | STATUSES) {
                 self.show_names(change, options).await?;
-            } else if options.shows(CHECK) && self.check_change(change, options).await? {
+            } else if options.shows(CHECK) && Box::pin(self.check_change(change, &mut sheet)).await? {
                 status = 2;
             }
         }
-        let mut differs = !changes.is_empty();
-        if options.shows(STAT | NUMSTAT | SHORTSTAT) || options.exit_code && options.is_lenient() {
+        let by_lines = options.shows(DIRSTAT) && options.dirstat.measure == Measure::Lines;
+        let has_counts = options.shows(STAT | NUMSTAT | SHORTSTAT) || by_lines;
+        if has_counts {
             let counts = self.count_lines(changes, options).await?;
-            differs = !counts.is_empty();
             self.show_counts(&counts, options).await?;
+            sheet.put(&if by_lines { options.dirstat.of_lines(&counts) } else { Vec::new() })?;
         }
+        if options.shows(DIRSTAT) && !by_lines {
+            sheet.put(&Box::pin(self.dirstat(changes, options)).await?)?;
+        }
+        let mut has_output = has_counts || options.shows(RAW);
         for change in if options.shows(SUMMARY) { changes } else { &[] } {
             let summary = self.summary(change);
             has_output |= !summary.is_empty();
-            self.emit(&options.margin, &summary).await?;
+            sheet.put(&summary)?;
         }
-        if options.shows(PATCH) && !changes.is_empty() {
-            if has_output {
-                say!(self, options.margin, if options.nul { "\0" } else { "\n" });
-            }
-            for change in changes {
-                self.show_patch(change, options).await?;
-            }
+        if options.shows(PATCH) && !changes.is_empty() && has_output {
+            sheet.put(if options.nul { b"\0" } else { b"\n" })?;
+            sheet.put(&options.patch_lead)?;
         }
+        // A list of names has every file whose bytes differ, whatever is ignored.
+        let mut differs = !changes.is_empty();
+        if options.shows(PATCH) || options.exit_code && !options.shows(RAW | NAMES | STATUSES) {
+            differs = self.print_patches(changes, &mut sheet).await?;
+        }
+        sheet.flush(self).await?;
         Ok(status | u8::from(options.exit_code && differs))
     }
 

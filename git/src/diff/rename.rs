@@ -8,11 +8,13 @@ use super::{Change, Side};
 use crate::bytes::{is_binary, split_name};
 use crate::fail::Result;
 use crate::repo::Git;
-use crate::store::Id;
+use crate::store::{EMPTY_BLOB, Id};
 
 /// The score of identical files.
 pub const SAME: u64 = 60_000;
 const CANDIDATES: usize = 4;
+/// A smaller file is never taken for rewritten.
+const LEAST_REWRITE: u64 = 400;
 
 #[derive(Clone, Copy)]
 pub struct Renames {
@@ -23,17 +25,18 @@ pub struct Renames {
     /// Files that differ are compared only if sources times targets is at most the square of this. Zero is no limit,
     /// and `None` is what `diff.renameLimit` says.
     pub limit: Option<usize>,
+    pub pairs_empty: bool,
 }
 
 impl Renames {
-    pub const USUAL: Self = Self { least: SAME / 2, copies: false, limit: None };
+    pub const USUAL: Self = Self { least: SAME / 2, copies: false, limit: None, pairs_empty: true };
 }
 
 /// A file's size, and how many of its bytes are in lines of each hash. The hash is git's, whose collisions count.
-struct Profile(u64, Vec<(u32, u64)>);
+pub struct Profile(u64, Vec<(u32, u64)>);
 
 impl Profile {
-    fn of(bytes: &[u8]) -> Self {
+    pub fn of(bytes: &[u8]) -> Self {
         let (is_text, mut counts, mut state, mut len) = (!is_binary(bytes), BTreeMap::new(), 0_u64, 0);
         for (at, &byte) in bytes.iter().enumerate() {
             if is_text && byte == b'\r' && bytes.get(at + 1) == Some(&b'\n') {
@@ -55,12 +58,30 @@ impl Profile {
         if size == 0 || size * (SAME - least) < self.0.abs_diff(other.0) * SAME {
             return 0;
         }
+        self.shared(other) * SAME / size
+    }
+
+    /// How many bytes are in lines that both have.
+    fn shared(&self, other: &Self) -> u64 {
         let mut theirs = other.1.iter().peekable();
         let shared = self.1.iter().filter_map(|&(hash, count)| {
             while theirs.next_if(|span| span.0 < hash).is_some() {}
             theirs.next_if(|span| span.0 == hash).map(|span| span.1.min(count))
         });
-        shared.sum::<u64>() * SAME / size
+        shared.sum()
+    }
+
+    /// How many bytes are removed on the way to `new`, and how many are added.
+    pub fn changes(&self, new: &Self) -> [u64; 2] {
+        let shared = self.shared(new);
+        [self.0 - shared, new.1.iter().map(|span| span.1).sum::<u64>() - shared]
+    }
+
+    /// The share of this file that is gone, if `new` differs so much that it is another file.
+    fn rewritten(&self, new: &Self, least: u64) -> Option<u64> {
+        let ([removed, added], size) = (self.changes(new), self.0.max(new.0));
+        let gone = (removed * SAME).checked_div(self.0).filter(|_| size >= LEAST_REWRITE)?;
+        (gone > least || (removed + added) * SAME / size >= least).then_some(gone)
     }
 }
 
@@ -185,16 +206,37 @@ impl Pairing<'_> {
 }
 
 impl Git {
+    /// Gives the status `B` to files that are mostly new. Those that are to be shown so get a score too.
+    pub async fn break_rewrites(&mut self, changes: &mut [Change], [least, shown]: [u64; 2]) -> Result<()> {
+        let is_blob = |side: &Side| side.item.exists() && side.item.kind() == crate::store::Kind::Blob;
+        for change in changes.iter_mut().filter(|change| is_blob(&change.old) && is_blob(&change.new)) {
+            let mut gone = (change.status == 'T').then_some(SAME);
+            if gone.is_none() && change.old.item.id != change.new.item.id {
+                let (old, new) = (self.side_bytes(&change.old).await?, self.side_bytes(&change.new).await?);
+                self.p.work((old.len() + new.len()) / 16).await;
+                gone = Profile::of(&old).rewritten(&Profile::of(&new), least);
+            }
+            if let Some(gone) = gone {
+                (change.status, change.score) = ('B', if gone < shown { 0 } else { gone * 100 / SAME });
+            }
+        }
+        Ok(())
+    }
+
     pub async fn find_renames(&mut self, changes: Vec<Change>, renames: Renames) -> Result<Vec<Change>> {
-        let having = |statuses: &str| {
-            (0..changes.len()).filter(|&at| statuses.contains(changes[at].status)).collect::<Vec<_>>()
-        };
-        let (sources, targets) = (having(if renames.copies { "DMT" } else { "D" }), having("A"));
+        // A file that stays has used itself once, so what comes from it is a copy.
+        let stays = |change: &Change| change.status != 'D' && (change.status != 'B' || change.score == 0);
+        let is_wanted = |side: &Side| renames.pairs_empty || side.item.id != EMPTY_BLOB;
+        let (mut sources, mut targets) = (Vec::new(), Vec::new());
+        for (at, change) in changes.iter().enumerate() {
+            let is_source = !stays(change) || renames.copies && "BMT".contains(change.status);
+            sources.extend((is_source && is_wanted(&change.old)).then_some(at));
+            targets.extend(("AB".contains(change.status) && is_wanted(&change.new)).then_some(at));
+        }
         if sources.is_empty() || targets.is_empty() {
             return Ok(changes);
         }
-        // A file that stays has used itself once, so what comes from it is a copy.
-        let uses = changes.iter().map(|change| usize::from(change.status != 'D')).collect();
+        let uses = changes.iter().map(|change| usize::from(stays(change))).collect();
         let mut pairing = Pairing {
             changes: &changes,
             sources,
@@ -206,7 +248,7 @@ impl Git {
         };
         pairing.pair_identical();
         pairing.drop_paired();
-        if renames.least < SAME && !renames.copies {
+        if renames.least < SAME && !renames.copies && changes.iter().all(|change| change.status != 'B') {
             Box::pin(pairing.pair_namesakes(self)).await?;
             pairing.drop_paired();
         }
@@ -214,12 +256,38 @@ impl Git {
             .limit
             .or(self.config.get("diff.renamelimit").and_then(crate::bytes::number))
             .unwrap_or(1000);
-        if limit > 0
-            && pairing.sources.len().saturating_mul(pairing.targets.len()) > limit.saturating_mul(limit)
-        {
-            tell!(self, "warning: exhaustive rename detection was skipped due to too many files.");
-        } else if renames.least < SAME {
+        let needed = pairing.sources.len().max(pairing.targets.len());
+        let fits = |pairing: &Pairing| {
+            limit == 0
+                || pairing.sources.len().saturating_mul(pairing.targets.len()) <= limit.saturating_mul(limit)
+        };
+        if renames.least < SAME && !fits(&pairing) {
+            pairing.sources.retain(|&source| !changes[source].is_unchanged());
+            let done = if fits(&pairing) {
+                "only found copies from modified paths"
+            } else {
+                "exhaustive rename detection was skipped"
+            };
+            let advice = "you may want to set your diff.renameLimit variable to at least ";
+            tell!(
+                self,
+                "warning: ",
+                done,
+                " due to too many files.\nwarning: ",
+                advice,
+                needed,
+                " and retry the command."
+            );
+        }
+        if renames.least < SAME && fits(&pairing) {
             Box::pin(pairing.pair_similar(self)).await?;
+        }
+        // A rewritten file that has found no other source is its own after all.
+        pairing.pairs.retain(|&target, &mut (source, _)| source != target);
+        for at in
+            (0..changes.len()).filter(|&at| changes[at].status == 'B' && !pairing.pairs.contains_key(&at))
+        {
+            pairing.uses[at] += 1;
         }
         let (mut out, mut left) = (Vec::new(), pairing.uses.clone());
         for (at, change) in changes.iter().enumerate() {

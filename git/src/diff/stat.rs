@@ -4,10 +4,11 @@ use bstr::ByteSlice;
 
 use super::Change;
 use super::options::{NUMSTAT, Options, SHORTSTAT, STAT};
+use super::sheet::{NEW, OLD};
 use crate::bytes::{counted, number, padded, split_name, width};
 use crate::fail::Result;
 use crate::repo::Git;
-use crate::store::tree::{FILE, LINK, PROGRAM, SUBMODULE};
+use crate::store::tree::{FILE, LINK, PROGRAM, SUBMODULE, TREE};
 
 /// For a binary file, the numbers are its two sizes.
 pub struct Count<'a> {
@@ -33,6 +34,13 @@ pub fn total_line(counts: &[Count]) -> String {
         }
     }
     line + "\n"
+}
+
+/// The columns that text takes, without its colours.
+fn plain_width(text: &[u8]) -> usize {
+    let mut parts = text.split_str("\x1b[");
+    width(parts.next().unwrap_or_default())
+        + parts.map(|part| width(part.split_once_str("m").unwrap_or_default().1)).sum::<usize>()
 }
 
 fn remark(change: &Change) -> &'static str {
@@ -93,16 +101,23 @@ impl Git {
         options: &Options,
     ) -> Result<Vec<Count<'a>>> {
         let mut counts = Vec::new();
-        for change in changes {
-            let (old, new, is_binary) = self.both_sides(change, options).await?;
+        for change in
+            changes.iter().filter(|change| change.old.item.mode != TREE && change.new.item.mode != TREE)
+        {
+            let (old, new, is_binary) = if change.status == 'U' {
+                Default::default()
+            } else {
+                self.both_sides(change, options).await?
+            };
             let mut count = Count { change, added: 0, deleted: 0, is_binary };
             if is_binary && *old != *new {
                 (count.added, count.deleted) = (new.len(), old.len());
             } else if *old != *new
                 && (change.old.item.id != change.new.item.id || change.old.item.mode != SUBMODULE)
             {
-                let comparison = self.compare(&old, &new, options.method, options.context > 0).await?;
-                for edit in comparison.hunks(options.grouping()).iter().flat_map(|hunk| hunk.edits) {
+                let driver = self.diff_driver(&cat!(options.relative, change.old.path)).await?;
+                let comparison = self.compare_change(change, [&old, &new], &driver, options).await?;
+                for edit in self.hunks(&comparison, None, options)?.iter().flat_map(|hunk| hunk.edits) {
                     (count.added, count.deleted) =
                         (count.added + edit.new.len(), count.deleted + edit.old.len());
                 }
@@ -142,8 +157,9 @@ impl Git {
             .and_then(number::<u16>)
             .filter(|&columns| columns > 0)
             .map_or(80, usize::from);
-        let all = if line_limit > 0 { line_limit } else { terminal.saturating_sub(options.margin.len()) }
-            .max(22 + numbers);
+        let all =
+            if line_limit > 0 { line_limit } else { terminal.saturating_sub(plain_width(&options.margin)) }
+                .max(22 + numbers);
         let mut bars =
             limited(largest.max(shown.iter().map(note).max().unwrap_or(0).saturating_sub(4)), bar_limit);
         let mut columns = limited(names.iter().map(|name| width(name)).max().unwrap_or(0), name_limit);
@@ -171,11 +187,20 @@ impl Git {
                     (total - scale(deleted), scale(deleted))
                 };
             }
+            let paint = |slot, text: String| options.palette.paint(slot, text.as_bytes());
             let figure = match added + deleted {
-                _ if change.status == 'U' => "Unmerged".into(),
-                0 => format!("{:>numbers$}", if is_binary { "Bin" } else { "0" }),
-                _ if is_binary => format!("{:>numbers$} {deleted} -> {added} bytes", "Bin"),
-                total => format!("{total:>numbers$} {}{}", "+".repeat(plus), "-".repeat(minus)),
+                _ if change.status == 'U' => cat!("Unmerged"),
+                0 => cat!(format!("{:>numbers$}", if is_binary { "Bin" } else { "0" })),
+                _ if is_binary => {
+                    let [old, new] =
+                        [(OLD, deleted), (NEW, added)].map(|(slot, size)| paint(slot, size.to_string()));
+                    cat!(format!("{:>numbers$} ", "Bin"), old, " -> ", new, " bytes")
+                }
+                total => cat!(
+                    format!("{total:>numbers$} "),
+                    paint(NEW, "+".repeat(plus)),
+                    paint(OLD, "-".repeat(minus))
+                ),
             };
             say!(self, options.margin, " ", fitted(name, columns), " | ", figure, "\n");
         }

@@ -5,7 +5,7 @@ use bstr::ByteSlice;
 use super::graph::Graph;
 use super::pretty::{Format, Pretty, Subject};
 use crate::diff::Change;
-use crate::diff::options::{NUMSTAT, Options, PATCH, SHORTSTAT, SILENT, STAT, SUMMARY};
+use crate::diff::options::{Options, PATCH, SILENT, STAT};
 use crate::diff::rename::Renames;
 use crate::fail::Result;
 use crate::pathspec::Pathspec;
@@ -152,7 +152,7 @@ impl Log {
 
     async fn changes(&mut self, git: &mut Git, parent: Option<Id>, commit: &Commit) -> Result<Vec<Change>> {
         let base = git.tree_of(parent).await?;
-        let mut changes = git.diff_trees(base, commit.tree, &self.paths).await?;
+        let mut changes = git.tree_changes(base, commit.tree, &self.paths, &self.diff).await?;
         if let ([Change { status: 'A', new, .. }], true, Some(_)) = (&changes[..], self.follows, parent) {
             // The file may have come from any other, whether or not that stayed.
             let mut all = git.diff_trees(base, commit.tree, &git.everything()).await?;
@@ -187,20 +187,7 @@ impl Log {
         if formats & !SILENT != 0 && !self.pretty.is_empty() {
             say!(git, self.diff.margin, if self.diff.nul { "\0" } else { "\n" });
         }
-        self.diff.formats &= STAT | NUMSTAT | SHORTSTAT | SUMMARY;
-        let has_counts = self.diff.formats != 0;
-        git.show_changes(&lists[0], &self.diff).await?;
-        self.diff.formats = formats;
-        let in_each = |first: &Change| {
-            let find = |list: &Vec<Change>| {
-                list.binary_search_by(|change| change.new.path.cmp(&first.new.path))
-                    .ok()
-                    .map(|at| list[at].clone())
-            };
-            lists.iter().map(find).collect::<Option<Vec<_>>>()
-        };
-        let files: Vec<_> = lists[0].iter().filter_map(in_each).collect();
-        git.show_combined(&files, &self.diff, self.merges == Merges::Dense, has_counts).await?;
+        git.show_merge_changes(&lists, &mut self.diff, self.merges == Merges::Dense).await?;
         Ok(true)
     }
 

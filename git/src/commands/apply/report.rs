@@ -3,8 +3,9 @@
 use super::parse::Patch;
 use crate::bytes::{counted, padded, trim_end};
 use crate::commands::prelude::*;
+use crate::diff::Change;
 use crate::diff::stat::{Count, total_line};
-use crate::diff::{Change, whitespace_errors};
+use crate::diff::whitespace::describe;
 use crate::store::tree::Item;
 
 const MOST_WARNINGS: usize = 5;
@@ -22,7 +23,9 @@ pub async fn check_whitespace(
         let is_crlf = lines.iter().any(|line| line.0 != b'+' && line.1.ends_with(b"\r\n"));
         for &(sign, text, number) in lines {
             let bare = text.strip_suffix(b"\r\n").filter(|_| is_crlf).unwrap_or(text);
-            if let Some(faults) = whitespace_errors(bare).filter(|_| sign == b'+') {
+            if let Some(faults) = Some(describe(g.whitespace_rule(patch.name()).await?.errors(bare)))
+                .filter(|faults| sign == b'+' && !faults.is_empty())
+            {
                 count += 1;
                 if count <= MOST_WARNINGS {
                     tell!(
