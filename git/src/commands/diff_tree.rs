@@ -109,6 +109,10 @@ fn options(g: &Git, line: &Line) -> Result<Options> {
 }
 
 pub async fn run(g: &mut Git, line: Line) -> Result {
+    if g.top.is_none() {
+        // Attributes then come from the index.
+        g.index().await?;
+    }
     let mut named = g.name_revisions(&line, &line.operands).await?;
     let mut comparer =
         Comparer { line: &line, options: options(g, &line)?, paths: g.pathspec(&named.paths)?, log: None };

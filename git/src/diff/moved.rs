@@ -87,11 +87,12 @@ impl Moved {
     }
 }
 
-/// The columns of a line's indentation, unless it is blank.
-fn indentation(row: &Row) -> Option<usize> {
-    let (indent, tab) = (row.text.iter().take_while(|byte| b" \t".contains(byte)), row.rule.tab_width.max(1));
-    let columns = indent.fold(0, |at, &byte| if byte == b' ' { at + 1 } else { at + tab - at % tab });
-    (!is_blank(&row.text)).then_some(columns)
+/// The columns of a line's indentation, unless it is blank, and the text after that.
+fn indentation(row: &Row) -> (Option<usize>, &[u8]) {
+    let line = &row.text[row.text.find_not_byteset(b"\x0b\x0c\r").unwrap_or(0)..];
+    let ((indent, text), tab) = (line.split_at(line.find_not_byteset(b" \t").unwrap_or(0)), row.rule.tab_width.max(1));
+    let columns = indent.iter().fold(0, |at, &byte| if byte == b' ' { at + 1 } else { at + tab - at % tab });
+    if is_blank(text) { (None, b"") } else { (Some(columns), text) }
 }
 
 /// Sets the mark of each row that has moved.
@@ -101,7 +102,7 @@ pub fn mark_moves(rows: &mut [Row], options: Moved, meter: &Meter) -> Result<()>
     for (at, row) in rows.iter().enumerate() {
         meter.spend(1 + row.text.len() / 64)?;
         let key = if options.may_shift {
-            row.text.trim_ascii_start().into()
+            indentation(row).1.into()
         } else {
             options.spacing.key(&row.text)
         };
@@ -109,7 +110,7 @@ pub fn mark_moves(rows: &mut [Row], options: Moved, meter: &Meter) -> Result<()>
         places.resize(numbers.len(), Default::default());
         places[keys[at]][row.kind].push(at);
     }
-    let indents = Vec::from_iter(rows.iter().map(|row| indentation(row).filter(|_| options.may_shift)));
+    let indents = Vec::from_iter(rows.iter().map(|row| indentation(row).0.filter(|_| options.may_shift)));
     let touches = Vec::from_iter(
         (0..=rows.len()).map(|at| at > 0 && rows.get(at).is_some_and(|row| row.lead.is_empty())),
     );

@@ -252,7 +252,9 @@ impl Options {
                         cat!("warning: Found errors in 'diff.dirstat' config variable:\n", faults);
                 }
                 Err(Fail::Said(why, _)) => {
-                    return Err(exit!(128, why, "fatal: bad config variable '", key, "'"));
+                    {
+ let from = if setting.scope == "command" { "command-line config" } else { "config" };
+ return Err(exit!(128, why, "fatal: unable to parse '", key, "' from ", from)); };
                 }
                 other => drop(other?),
             }

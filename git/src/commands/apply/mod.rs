@@ -1,27 +1,23 @@
 //! `git apply`. Every patch is tried in memory before any file is written.
 
+mod draft;
 mod edit;
+mod merge;
 mod parse;
 mod report;
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use hermitsh_engines::diff::Spacing;
-use hermitsh_kernel::Opt;
 
-use self::edit::{Leeway, patched};
+use self::draft::Draft;
 use self::parse::{Patch, Reader};
+use self::report::Faults;
 use super::prelude::*;
-use crate::bytes::ancestors;
-use crate::fail::refuse;
+use crate::bytes::counted;
+use crate::diff::whitespace::CR_AT_EOL;
+use crate::merge::text::{Favour, TextOptions};
 use crate::options::{NUL, QUIET, value};
 use crate::pattern::wildcard;
-use crate::repo::Data;
-use crate::store::tree::{FILE, Item, LINK, SUBMODULE, canonical_mode};
-use crate::store::{Kind, NULL};
-use crate::work::files::State;
-use crate::work::filter::Direction;
-use crate::work::index::{Entry, Index, is_safe};
+use crate::store::tree::FILE;
 
 pub const SPEC: Spec = spec(
     "git apply",
@@ -44,240 +40,99 @@ pub const SPEC: Spec = spec(
         flag("", "unidiff-zero", "take hunks that have no context"),
         flag("", "ignore-whitespace", "ignore the amount of white space in context")
             .aliases(&["ignore-space-change"]),
-        value("", "whitespace", "warn, nowarn or error about white space errors"),
+        value("", "whitespace", "what to do about white space errors: nowarn, warn, fix, error or error-all"),
         flag("", "allow-empty", "accept input that has no patch"),
-        flag("", "binary", "take binary patches, as always"),
+        flag("", "binary", "take binary patches, as always").aliases(&["allow-binary-replacement"]),
         flag("v", "verbose", "say what is done"),
-        Opt::refused("3", "3way", "apply it plainly, or use patch, which allows fuzz"),
-        Opt::refused("", "reject", "patch leaves .rej files"),
+        flag("3", "3way", "merge them in, if the blobs that they were made from are here"),
+        flag("", "ours", "settle the conflicts of that with our lines"),
+        flag("", "theirs", "settle them with the patch's"),
+        flag("", "union", "settle them with both"),
+        flag("", "reject", "apply the hunks that fit, and leave the others in .rej files"),
+        value("C", "", "let context go, down to this many lines"),
+        flag("N", "intent-to-add", "mark new files as git add -N does"),
+        flag("", "no-add", "leave out the added lines"),
+        flag("", "inaccurate-eof", "take each hunk to end without a newline"),
+        flag("", "allow-overlap", "let a hunk change what another has"),
+        flag("", "unsafe-paths", "no patch may leave the working directory, even with this"),
+        value("", "build-fake-ancestor", "write an index of the blobs that they were made from instead"),
         QUIET,
         NUL,
     ],
 );
 
-/// The files as the patches so far have left them: a mode and bytes, or nothing.
-struct Draft {
-    files: BTreeMap<Vec<u8>, Option<(u32, Data)>>,
-    /// The paths that some patch renames, and which another may therefore fill.
-    leaving: BTreeSet<Vec<u8>>,
-    index: Option<Index>,
-    in_work_tree: bool,
+/// What is done about white space errors.
+#[derive(Clone, Copy, PartialEq)]
+enum Action {
+    Ignore,
+    Warn,
+    Fix,
+    Fail,
 }
 
-/// The path that a patch copies or renames.
-fn transferred<'p>(patch: &'p Patch) -> Option<&'p Vec<u8>> {
-    match &patch.names {
-        [Some(old), Some(new)] if patch.is_git && old != new => Some(old),
-        _ => None,
-    }
+struct Settings {
+    spacing: Spacing,
+    action: Action,
+    /// A hunk without context is not tied to an end of the file.
+    has_no_context: bool,
+    least_context: usize,
+    adds: bool,
+    may_overlap: bool,
+    allows_unsafe_paths: bool,
+    rejects: bool,
+    reverses: bool,
+    verbose: bool,
+    /// Whether anything is to be written.
+    applies: bool,
+    /// How to merge, if the patches are to be merged in.
+    merge: Option<TextOptions>,
 }
 
-impl Draft {
-    /// What is at a path, or why it cannot be patched.
-    async fn current(
-        &self,
-        g: &mut Git,
-        path: &[u8],
-        is_raw: bool,
-    ) -> Result<Result<Option<(u32, Data)>, Vec<u8>>> {
-        for dir in ancestors(path) {
-            let is_link = match self.files.get(dir) {
-                Some(file) => file.as_ref().is_some_and(|file| file.0 == LINK),
-                None => self.in_work_tree && g.p.lstat(dir).await.is_ok_and(|found| found.is_symlink()),
-            };
-            if is_link {
-                return Ok(Err(cat!("affected file '", path, "' is beyond a symbolic link")));
-            }
-        }
-        match self.files.get(path) {
-            Some(file) => Ok(Ok(file.clone())),
-            None => self.original(g, path, is_raw).await,
-        }
-    }
-
-    /// What was at a path before any patch.
-    async fn original(
-        &self,
-        g: &mut Git,
-        path: &[u8],
-        is_raw: bool,
-    ) -> Result<Result<Option<(u32, Data)>, Vec<u8>>> {
-        if let Some(entry) = self.index.as_ref().and_then(|index| index.entries.get(path)) {
-            if self.in_work_tree && matches!(g.actual_state(path, entry).await?, State::Changed(_)) {
-                return Ok(Err(cat!(path, ": does not match index")));
-            }
-            return Ok(Ok(Some((entry.item.mode, g.readable_blob(path, entry.item.id).await?))));
-        }
-        let found = g.p.lstat(path).await.ok().filter(|found| self.index.is_none() && !found.is_dir());
-        let Some(mode) = found.and_then(|found| g.mode_of(&found, 0)) else { return Ok(Ok(None)) };
-        Ok(Ok(Some((
-            mode,
-            if is_raw { g.raw_contents(path).await? } else { g.contents(path, mode, NULL, false).await? },
-        ))))
-    }
-
-    /// Tries a patch, and says what is wrong if it does not apply.
-    async fn take(&mut self, g: &mut Git, patch: &Patch<'_>, leeway: Leeway) -> Result<Option<Vec<u8>>> {
-        if patch.modes.contains(&SUBMODULE) {
-            return Err(refuse("a patch to a submodule"));
-        } else if let Some(path) = patch.names.iter().flatten().find(|path| !is_safe(path, patch.modes[1])) {
-            return Err(exit!(128, "error: invalid path '", path, "'"));
-        }
-        for path in patch.names.iter().flatten().filter(|_| self.in_work_tree && !patch.modes.contains(&LINK))
-        {
-            g.check_no_filter(path, Direction::Smudge).await?;
-            if self.index.is_none() {
-                g.check_no_filter(path, Direction::Clean).await?;
-            }
-        }
-        let is_raw = patch
-            .hunks
-            .iter()
-            .flat_map(|hunk| &hunk.lines)
-            .any(|line| line.0 != b'+' && line.1.ends_with(b"\r\n"));
-        let mut found = [None, None];
-        for (name, slot) in patch.names.iter().zip(&mut found) {
-            match if let Some(name) = name { self.current(g, name, is_raw).await? } else { Ok(None) } {
-                Ok(file) => *slot = file,
-                Err(complaint) => return Ok(Some(complaint)),
-            }
-        }
-        // A copy or rename is of the file as it was, wherever it stands among the patches.
-        let mut is_refilled = false;
-        if let Some((old, drafted)) = transferred(patch).and_then(|old| self.files.get_key_value(old))
-            && let Ok(Some(original)) = self.original(g, old, is_raw).await?
-        {
-            (found[0], is_refilled) = (Some(original), drafted.is_some());
-        }
-        if let Some(new) = patch.names[1].as_ref().filter(|&new| patch.names[0].as_ref() != Some(new))
-            && self.leaving.contains(new)
-            && !self.files.contains_key(new)
-        {
-            found[1] = None;
-            self.files.insert(new.clone(), None);
-        }
-        let may_create = !patch.is_git && matches!(&patch.hunks[..], [only] if only.starts[0] == 0);
-        let place = if self.index.is_some() { "index" } else { "working directory" };
-        match (&patch.names, &found) {
-            ([Some(old), _], [None, _]) if !may_create => {
-                return Ok(Some(cat!(
-                    old,
-                    if self.index.is_some() {
-                        ": does not exist in index"
-                    } else {
-                        ": No such file or directory"
-                    }
-                )));
-            }
-            ([old, Some(new)], [_, Some(_)]) if old.as_ref() != Some(new) => {
-                return Ok(Some(cat!(new, ": already exists in ", place)));
-            }
-            ([_, Some(new)], [_, None])
-                if self.in_work_tree && !self.files.contains_key(new) && !self.is_free(g, new).await =>
-            {
-                return Ok(Some(cat!(new, ": already exists in working directory")));
-            }
-            _ => {}
-        }
-        let (mode, old) = found[0].take().unwrap_or((FILE, Data::default()));
-        let name = patch.names[0].as_deref().unwrap_or(patch.name());
-        if patch.modes[0] != 0 && canonical_mode(patch.modes[0]) != mode {
-            if (patch.modes[0] == LINK) != (mode == LINK) {
-                return Ok(Some(cat!(name, ": wrong type")));
-            }
-            tell!(g, "warning: ", name, format!(" has type {mode:o}, expected {:o}", patch.modes[0]));
-        }
-        let new = match patched(g, patch, &old, leeway).await? {
-            Ok(new) if patch.names[1].is_some() || new.is_empty() => Data::new(new, &g.meter)?,
-            outcome => {
-                return Ok(Some(cat!(
-                    outcome.err().unwrap_or(cat!("removal patch leaves file contents")),
-                    "\nerror: ",
-                    name,
-                    ": patch does not apply"
-                )));
-            }
+impl Settings {
+    fn new(g: &Git, line: &Line) -> Result<Self> {
+        let only_looks = line.last_of(&["stat", "numstat", "summary", "check", "build-fake-ancestor"]).is_some();
+        let (applies, favour) = (!only_looks || line.has("apply"), line.last_of(&["ours", "theirs", "union"]));
+        let action = match line.value("whitespace").or(g.config.get("apply.whitespace")) {
+            None if !applies => Action::Ignore,
+            None | Some(b"warn") => Action::Warn,
+            Some(b"nowarn") => Action::Ignore,
+            Some(b"fix" | b"strip") => Action::Fix,
+            Some(b"error" | b"error-all") => Action::Fail,
+            Some(other) => return Err(exit!(129, "error: unrecognized whitespace option '", other, "'")),
         };
-        if !patch.is_copy && !is_refilled && patch.names[0].is_some() {
-            self.files.insert(name.to_vec(), None);
-        }
-        let mode = if patch.modes[1] == 0 { mode } else { canonical_mode(patch.modes[1]) };
-        self.files.extend(patch.names[1].clone().map(|name| (name, Some((mode, new)))));
-        Ok(None)
-    }
-
-    /// Whether a new file can go here without removing anything that no patch does.
-    async fn is_free(&self, g: &mut Git, path: &[u8]) -> bool {
-        for dir in
-            ancestors(path).filter(|&dir| !matches!(self.files.get(dir), Some(None))).collect::<Vec<_>>()
-        {
-            if g.p.lstat(dir).await.is_ok_and(|found| !found.is_dir()) {
-                return false;
+        let is_loose = match g.config.get("apply.ignorewhitespace") {
+            None | Some(b"no" | b"false" | b"never" | b"none") => false,
+            Some(b"change") => true,
+            Some(other) => return Err(exit!(128, "error: unrecognized whitespace ignore option '", other, "'")),
+        };
+        let mut merge = line.has("3way").then(|| TextOptions::new(g, [b"base", b"ours", b"theirs"])).transpose()?;
+        match &mut merge {
+            Some(_) if line.has("reject") => return Err(exit!(128, "error: options '--reject' and '--3way' cannot be used together")),
+            Some(options) => {
+                options.method.algorithm = hermitsh_engines::diff::Algorithm::Myers;
+                options.favour = favour.map(|key| match key {
+                    "ours" => Favour::Ours,
+                    "theirs" => Favour::Theirs,
+                    _ => Favour::Union,
+                });
             }
+            None if favour.is_some() => die!("--ours, --theirs, and --union require --3way"),
+            None => {}
         }
-        !g.p.lstat(path).await.is_ok_and(|found| !found.is_dir())
-    }
-
-    /// Whether a path is a directory that holds anything which no patch removes.
-    async fn is_occupied(&self, g: &mut Git, path: &[u8]) -> bool {
-        let is_dir = g.p.lstat(path).await.is_ok_and(|found| found.is_dir());
-        let mut pending = Vec::from_iter(is_dir.then(|| path.to_vec()));
-        while let Some(dir) = pending.pop() {
-            let entries = g.p.fs().read_dir(&dir).await.unwrap_or_default();
-            g.p.work(1 + entries.len()).await;
-            if entries.is_empty() && dir != path {
-                return true;
-            }
-            for entry in entries {
-                let inner = cat!(dir, "/", entry.name);
-                if entry.metadata.is_dir() {
-                    pending.push(inner);
-                } else if !matches!(self.files.get(&inner), Some(None)) {
-                    return true;
-                }
-            }
-        }
-        false
-    }
-
-    async fn write(mut self, g: &mut Git) -> Result<()> {
-        for (path, file) in &self.files {
-            if let Some((mode, _)) = file
-                && self.in_work_tree
-                && self.is_occupied(g, path).await
-            {
-                let mode = format!("{mode:o}");
-                return Err(exit!(
-                    128,
-                    "error: unable to write file '",
-                    path,
-                    "' mode ",
-                    mode,
-                    ": Directory not empty"
-                ));
-            }
-        }
-        let removed =
-            Vec::from_iter(self.files.iter().filter(|(_, file)| file.is_none()).map(|(path, _)| &path[..]));
-        if let Some(index) = &mut self.index {
-            removed.iter().for_each(|path| index.remove(path));
-        }
-        if self.in_work_tree {
-            g.remove_files(&removed).await?;
-        }
-        for (path, file) in self.files {
-            let Some((mode, bytes)) = file else { continue };
-            if self.in_work_tree {
-                let converted =
-                    if mode == LINK { bytes.clone() } else { g.smudge(&path, bytes.clone()).await? };
-                g.write_file(&path, mode, &converted).await?;
-            }
-            if let Some(index) = &mut self.index {
-                index
-                    .insert(&path, Entry::new(Item { mode, id: g.put_object(Kind::Blob, &bytes).await? }))?;
-            }
-        }
-        if let Some(index) = &mut self.index { g.put_index(index).await } else { Ok(()) }
+        Ok(Self {
+            spacing: if line.switch("ignore-whitespace").unwrap_or(is_loose) { Spacing::Amount } else { Spacing::Exact },
+            action,
+            has_no_context: line.has("unidiff-zero"),
+            least_context: line.integer("C")?.unwrap_or(usize::MAX),
+            adds: !line.has("no-add"),
+            may_overlap: line.has("allow-overlap"),
+            allows_unsafe_paths: line.has("unsafe-paths"),
+            rejects: line.has("reject"),
+            reverses: line.has("R"),
+            verbose: line.has("v") || line.has("reject"),
+            applies,
+            merge,
+        })
     }
 }
 
@@ -286,6 +141,7 @@ fn place(g: &Git, line: &Line, patch: &mut Patch) -> Result<bool> {
     let root = line.value("directory").unwrap_or_default();
     for name in patch.names.iter_mut().flatten() {
         *name = cat!(if patch.is_git { &[][..] } else { &g.prefix }, hermitsh_kernel::path::join(root, name));
+        *name = name.strip_prefix(b"./").filter(|_| !root.is_empty()).unwrap_or(name).to_vec();
     }
     for given in line.options.iter().filter(|given| matches!(given.key, "include" | "exclude")) {
         if wildcard(given.bytes(), false, &g.meter)?.matches(patch.name(), &g.meter)? {
@@ -295,69 +151,94 @@ fn place(g: &Git, line: &Line, patch: &mut Patch) -> Result<bool> {
     Ok(!line.has("include") && patch.name().starts_with(&g.prefix))
 }
 
-async fn apply_all(g: &mut Git, line: &Line, patches: &[Patch<'_>]) -> Result {
-    let uses_index = line.has("index") || line.has("cached");
-    if uses_index && g.dir.is_empty() {
-        return Err(exit!(
-            128,
-            "error: '--",
-            if line.has("index") { "index" } else { "cached" },
-            "' outside a repository"
-        ));
-    }
-    let index = if uses_index { Some(g.index_to_edit().await?) } else { None };
-    let leaving = patches.iter().filter(|patch| !patch.is_copy).filter_map(transferred).cloned().collect();
-    let (mut draft, mut status) =
-        (Draft { files: BTreeMap::new(), leaving, index, in_work_tree: !line.has("cached") }, 0);
-    let spacing = if line.has("ignore-whitespace") { Spacing::Amount } else { Spacing::Exact };
-    let leeway = Leeway { spacing, has_no_context: line.has("unidiff-zero"), verbose: line.has("v") };
-    let title = |g: &Git, patch: &Patch| match &patch.names {
+fn title(g: &Git, patch: &Patch) -> Vec<u8> {
+    match &patch.names {
         [Some(old), Some(new)] if old != new => cat!(g.quote(old), " => ", g.quote(new)),
         _ => g.quote(patch.name()).to_vec(),
-    };
-    for patch in patches {
-        if leeway.verbose {
-            tell!(g, "Checking patch ", title(g, patch), "...");
-        }
-        if let Some(complaint) = Box::pin(draft.take(g, patch, leeway)).await? {
-            status = 1;
-            if !line.has("q") {
-                tell!(g, "error: ", complaint);
-            }
-        }
     }
-    if status == 0 && !line.has("check") {
-        Box::pin(draft.write(g)).await?;
-        for patch in if leeway.verbose { patches } else { &[] } {
-            tell!(g, "Applied patch ", title(g, patch), " cleanly.");
-        }
-    }
-    Ok(status)
 }
 
-pub async fn run(g: &mut Git, line: Line) -> Result {
-    let only_reports = line.last_of(&["stat", "numstat", "summary"]).is_some() && !line.has("apply");
-    let level = match line.value("whitespace").or(g.config.get("apply.whitespace")) {
-        None if only_reports || line.has("check") => None,
-        None | Some(b"warn") => Some("warning"),
-        Some(b"nowarn") => None,
-        Some(b"error" | b"error-all") => Some("error"),
-        Some(other) => return Err(refuse(format_args!("--whitespace={}", other.as_bstr()))),
-    };
-    let (mut files, mut faults) = (line.words(), 0);
-    files.extend(files.is_empty().then(|| cat!("-")));
-    for file in files {
-        let text = g
-            .try_read(&g.typed_path(&file))
-            .await
-            .map_err(|errno| exit!(128, "error: can't open patch '", file, "': ", errno))?;
-        g.charge(text.len().saturating_add(text.find_iter("\n").count().saturating_mul(200)))?;
-        let mut reader = Reader {
-            lines: text.lines_with_terminator().collect(),
-            at: 0,
-            strip: line.integer("p")?,
-            recounts: line.has("recount"),
-        };
+/// One run of the command.
+struct Session<'a> {
+    line: &'a Line,
+    settings: Settings,
+    faults: Faults,
+    /// What is to be said on standard error.
+    log: Vec<u8>,
+}
+
+impl Session<'_> {
+    async fn flush(&mut self, g: &mut Git) {
+        let text = std::mem::take(&mut self.log);
+        g.p.write_stderr(if self.line.has("q") { b"" } else { &text }).await;
+    }
+
+    fn is_stopped(&self) -> bool {
+        self.faults.count > 0 && self.settings.action == Action::Fail
+    }
+
+    /// Says how a patch went, and writes the hunks that did not fit beside its file. Gives whether there were any.
+    async fn conclude(&mut self, g: &mut Git, patch: &Patch<'_>) -> Result<bool> {
+        let (name, count) = (patch.name(), patch.hunks.iter().filter(|hunk| hunk.is_rejected).count());
+        if count == 0 {
+            put!(self.log, if self.settings.verbose { cat!("Applied patch ", title(g, patch), " cleanly.\n") } else { Vec::new() });
+            return Ok(false);
+        }
+        put!(self.log, "Applying patch ", title(g, patch), " with ", counted(count, "reject"), "...\n");
+        let (file, mut text) = (cat!(name, ".rej"), cat!("diff a/", name, " b/", name, "\t(rejected hunks)\n"));
+        for (number, hunk) in (1_usize..).zip(&patch.hunks) {
+            match hunk.is_rejected {
+                true => put!(self.log, "Rejected hunk #", number, ".\n"),
+                false => put!(self.log, "Hunk #", number, " applied cleanly.\n"),
+            }
+            put!(text, if hunk.is_rejected { hunk.source.concat() } else { Vec::new() });
+        }
+        if g.p.lstat(&file).await.is_ok_and(|found| found.is_dir()) {
+            put!(self.log, "error: cannot unlink '", file, "': Is a directory\n");
+        } else {
+            g.write_file(&file, FILE, &text).await?;
+        }
+        Ok(true)
+    }
+
+    /// Tries the patches of one input, writes them if that is wanted and possible, and gives the exit status.
+    async fn apply(&mut self, g: &mut Git, source: &[u8], patches: &mut [Patch<'_>]) -> Result {
+        let (line, index_option) = (self.line, self.line.last_of(&["index", "cached", "3way"]));
+        if let Some(key) = index_option.filter(|_| g.dir.is_empty()) {
+            return Err(exit!(128, "error: '--", key, "' outside a repository"));
+        }
+        let index = if index_option.is_some() { Some(g.index_to_edit().await?) } else { None };
+        let (mut draft, mut fits) = (Draft::new(patches, index, !line.has("cached")), Vec::new());
+        for patch in &mut *patches {
+            if self.settings.verbose {
+                put!(self.log, "Checking patch ", title(g, patch), "...\n");
+            }
+            let complaint = Box::pin(draft.take(g, patch, &self.settings, &mut self.log)).await?;
+            self.faults.check_end(source, patch, &mut self.log);
+            fits.push(complaint.map(|complaint| put!(self.log, "error: ", complaint, "\n")).is_none());
+            self.flush(g).await;
+        }
+        let mut has_failed = fits.contains(&false);
+        if self.settings.applies && !self.is_stopped() && (!has_failed || self.settings.rejects) {
+            if line.has("N") && index_option.is_none() && !g.dir.is_empty() {
+                Box::pin(draft.intend_to_add(g, patches)).await?;
+            }
+            Box::pin(draft.write(g)).await?;
+            for at in (0..patches.len()).filter(|&at| fits[at]) {
+                has_failed |= Box::pin(self.conclude(g, &patches[at])).await?;
+            }
+            draft.conflicts.keys().for_each(|path| put!(self.log, "U ", path, "\n"));
+            has_failed |= !draft.conflicts.is_empty();
+        }
+        Ok(u8::from(has_failed))
+    }
+
+    async fn take_file(&mut self, g: &mut Git, file: &[u8]) -> Result {
+        let (line, source) = (self.line, if file == b"-" { b"<stdin>" } else { file });
+        let text = g.try_read(&g.typed_path(file)).await.map_err(|errno| exit!(128, "error: can't open patch '", file, "': ", errno))?;
+        g.charge(text.len().saturating_mul(2).saturating_add(text.find_iter("\n").count().saturating_mul(200)))?;
+        let lines = text.lines_with_terminator().collect();
+        let mut reader = Reader { lines, at: 0, strip: line.integer("p")?, recounts: line.has("recount") };
         let (mut patches, mut is_empty) = (Vec::new(), true);
         while let Some(mut patch) = reader.next_patch()? {
             g.p.work(64).await;
@@ -365,25 +246,50 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             if line.has("R") {
                 patch.reverse();
             }
-            patches.extend(place(g, &line, &mut patch)?.then_some(patch));
+            if !place(g, line, &mut patch)? {
+                put!(self.log, if self.settings.verbose { cat!("Skipped patch '", title(g, &patch), "'.\n") } else { Vec::new() });
+                continue;
+            }
+            patch.rule = g.whitespace_rule(patch.name()).await?;
+            if patch.hunks.iter().flat_map(|hunk| &hunk.lines).any(|line| line.0 != b'+' && line.1.ends_with(b"\r\n")) {
+                patch.rule.checks |= CR_AT_EOL;
+            }
+            self.faults.check_lines(source, &patch, self.settings.action, &mut self.log);
+            if line.has("inaccurate-eof") {
+                patch.hunks.iter_mut().for_each(parse::Hunk::drop_final_newline);
+            }
+            patches.push(patch);
         }
         if is_empty && !line.has("allow-empty") {
             return Err(exit!(128, "error: No valid patches in input (allow with \"--allow-empty\")"));
         } else if line.has("R") {
             patches.reverse();
         }
-        if level.is_some() && !line.has("q") {
-            faults =
-                report::check_whitespace(g, if file == b"-" { b"<stdin>" } else { &file }, &patches, faults)
-                    .await?;
-        }
-        if faults > 0 && level == Some("error") {
-            break;
-        } else if (!only_reports || line.has("check")) && apply_all(g, &line, &patches).await? != 0 {
+        let is_tried = line.has("check") || self.settings.applies && !self.is_stopped();
+        if is_tried && Box::pin(self.apply(g, source, &mut patches)).await? != 0 {
             return Ok(1);
+        } else if let Some(file) = line.value("build-fake-ancestor") {
+            Box::pin(merge::build_ancestor(g, &patches, &g.typed_path(file))).await?;
         }
-        report::show(g, &line, &patches).await?;
+        Box::pin(report::show(g, line, &patches)).await.map(|()| 0)
     }
-    report::sum_up_whitespace(g, faults, level.unwrap_or_default()).await;
-    Ok(if faults > 0 && level == Some("error") { 128 } else { 0 })
+}
+
+pub async fn run(g: &mut Git, line: Line) -> Result {
+    let shows_all = line.value("whitespace").or(g.config.get("apply.whitespace")) == Some(b"error-all");
+    let faults = Faults { count: 0, added: 0, most: if shows_all { usize::MAX } else { 5 } };
+    let mut session = Session { line: &line, settings: Settings::new(g, &line)?, faults, log: Vec::new() };
+    let (mut files, mut status) = (line.words(), 0);
+    files.extend(files.is_empty().then(|| cat!("-")));
+    for file in files {
+        status |= session.take_file(g, &file).await?;
+        if status != 0 && !session.settings.rejects {
+            break;
+        }
+    }
+    if status == 0 {
+        put!(session.log, session.faults.summary(session.settings.action, session.settings.applies));
+    }
+    session.flush(g).await;
+    Ok(if status == 0 && session.is_stopped() { 128 } else { status })
 }

@@ -4,6 +4,7 @@ use bstr::ByteSlice;
 use hermitsh_engines::diff::binary::decode_line;
 
 use crate::bytes::{number, octal};
+use crate::diff::whitespace::Rule;
 use crate::fail::{Fail, Result};
 
 pub struct Hunk<'a> {
@@ -11,6 +12,25 @@ pub struct Hunk<'a> {
     pub starts: [usize; 2],
     /// Each line's sign and text, and its number in the patch.
     pub lines: Vec<(u8, &'a [u8], usize)>,
+    /// Its lines as they stand in the patch.
+    pub source: Vec<&'a [u8]>,
+    pub is_rejected: bool,
+}
+
+impl Hunk<'_> {
+    /// How many lines of context come before the first change, and after the last.
+    pub fn context(&self) -> [usize; 2] {
+        let is_kept = |line: &&(u8, &[u8], usize)| line.0 == b' ';
+        [self.lines.iter().take_while(is_kept).count(), self.lines.iter().rev().take_while(is_kept).count()]
+    }
+
+    /// Takes the newline off the last line of each side, for a `diff` that did not say when it was missing.
+    pub fn drop_final_newline(&mut self) {
+        let last = |sign: u8| self.lines.iter().rposition(|line| line.0 != sign && line.1.ends_with(b"\n"));
+        for at in last(b'+').zip(last(b'-')).map(<[_; 2]>::from).into_iter().flatten() {
+            self.lines[at].1 = self.lines[at].1.strip_suffix(b"\n").unwrap_or(self.lines[at].1);
+        }
+    }
 }
 
 /// Deflated bytes that are one side of a binary file, or a delta to it.
@@ -33,6 +53,10 @@ pub struct Patch<'a> {
     pub hunks: Vec<Hunk<'a>>,
     /// For a binary file, the way forward and the way back, as far as they are given.
     pub blocks: Option<[Option<Block>; 2]>,
+    /// What counts as a white space error in the file.
+    pub rule: Rule,
+    /// The line of the patch at which it turned out to add blank lines to the end of the file.
+    pub blank_at_end: Option<usize>,
 }
 
 impl Patch<'_> {
@@ -73,11 +97,26 @@ fn unquoted(text: &[u8]) -> Vec<u8> {
     }
 }
 
+/// The name after `---` or `+++` in a plain diff, and whether its time is the epoch, which stands for no file.
+fn dated_name(text: &[u8]) -> (Vec<u8>, bool) {
+    let text = text.trim_end_with(|end| end == '\n' || end == '\r');
+    let is_date = |at: &usize| {
+        let shape = text[at + 1..].iter().map(|&byte| if byte.is_ascii_digit() { b'0' } else { byte });
+        shape.take(19).eq(*b"0000-00-00 00:00:00")
+    };
+    let Some(at) = (0..text.len()).rev().filter(|&at| b" \t".contains(&text[at])).take(4).find(is_date) else {
+        return (unquoted(text), false);
+    };
+    let moment = text[at + 1..].to_str().ok().and_then(|time| jiff::fmt::strtime::parse("%F %T%.f %z", time).or(jiff::fmt::strtime::parse("%F %T%.f %:z", time)).ok());
+    let is_epoch = moment.and_then(|moment| moment.to_timestamp().ok()) == Some(jiff::Timestamp::UNIX_EPOCH);
+    let name = if text[at] == b' ' { text[..at].trim_ascii_end() } else { &text[..at] };
+    (if name.starts_with(b"\"") { unquoted(name) } else { name.to_vec() }, is_epoch)
+}
+
 fn stripped(name: &[u8], count: usize) -> Option<Vec<u8>> {
-    name.splitn_str(count.saturating_add(1), "/")
-        .nth(count)
-        .filter(|rest| !rest.is_empty())
-        .map(<[u8]>::to_vec)
+    let mut rest = name.splitn_str(count.saturating_add(1), "/").nth(count).filter(|rest| !rest.is_empty())?.to_vec();
+    rest.dedup_by(|a, b| *a == b'/' && *b == b'/');
+    Some(rest)
 }
 
 /// The name in a `diff --git` line, where both sides have the same.
@@ -93,7 +132,7 @@ fn shared_name(text: &[u8], strip: usize) -> Option<Vec<u8>> {
 
 fn range(text: &[u8]) -> Option<(usize, usize)> {
     let (start, count) = text.split_once_str(",").unwrap_or((text, b"1"));
-    number(start).zip(number(count))
+    number::<u32>(start).zip(number::<u32>(count)).map(|(start, count)| (start as usize, count as usize))
 }
 
 impl<'a> Reader<'a> {
@@ -113,12 +152,20 @@ impl<'a> Reader<'a> {
         loop {
             self.at += 1;
             let line = self.peek(0).trim_end_with(|end| end == '\n' || end == '\r');
+            let is_named = (absent != [false; 2] || patch.names[0] != patch.names[1] && patch.score > 0) && !patch.names.contains(&None);
             let field = |names: [&str; 2]| {
                 (0..2).find_map(|side| Some((side, line.strip_prefix(names[side].as_bytes())?)))
             };
             if let Some((side, name)) = field(["--- ", "+++ "]) {
-                absent[side] |= unquoted(name) == b"/dev/null";
-                patch.names[side] = stripped(&unquoted(name), strip).or(patch.names[side].take());
+                let (name, which) = (unquoted(name), ["old", "new"][side]);
+                let given = stripped(&name, strip);
+                if absent[side] && name != b"/dev/null" {
+                    return Err(exit!(128, "error: git apply: bad git-diff - expected /dev/null on line ", self.at + 1));
+                } else if is_named && !absent[side] && given != patch.names[side] {
+                    return Err(exit!(128, "error: git apply: bad git-diff - inconsistent ", which, " filename on line ", self.at + 1));
+                }
+                absent[side] |= name == b"/dev/null";
+                patch.names[side] = given.or(patch.names[side].take());
             } else if let Some((side, mode)) =
                 field(["old mode ", "new mode "]).or(field(["deleted file mode ", "new file mode "]))
             {
@@ -156,10 +203,9 @@ impl<'a> Reader<'a> {
     }
 
     fn plain_header(&mut self) -> Result<Patch<'a>> {
-        let typed = [0, 1].map(|side| unquoted(&self.peek(side)[4..]));
-        let is_absent = |side: usize| {
-            typed[side] == b"/dev/null" || self.peek(side).contains_str("\t1970-01-01 00:00:00")
-        };
+        let [(old, old_is_absent), (new, new_is_absent)] = [0, 1].map(|side| dated_name(&self.peek(side)[4..]));
+        let typed = [old, new];
+        let is_absent = |side: usize| typed[side] == b"/dev/null" || [old_is_absent, new_is_absent && !old_is_absent][side];
         let strip = self
             .strip
             .unwrap_or(usize::from((0..2).any(|side| !is_absent(side) && typed[side].contains(&b'/'))));
@@ -186,7 +232,8 @@ impl<'a> Reader<'a> {
             self.peek(0)[4..].split_once_str(" @@").and_then(|(ranges, _)| ranges.split_once_str(" +"));
         let (old, new) =
             ranges.and_then(|(old, new)| range(old).zip(range(new))).ok_or_else(|| self.corrupt())?;
-        let (mut left, mut hunk) = ([old.1, new.1], Hunk { starts: [old.0, new.0], lines: Vec::new() });
+        let (mut left, first) = ([old.1, new.1], self.at);
+        let mut hunk = Hunk { starts: [old.0, new.0], lines: Vec::new(), source: Vec::new(), is_rejected: false };
         self.at += 1;
         loop {
             let line = self.peek(0);
@@ -214,6 +261,7 @@ impl<'a> Reader<'a> {
             self.at += 1;
             hunk.lines.push((sign, text, self.at));
         }
+        hunk.source = self.lines[first..self.at].to_vec();
         if hunk.lines.iter().all(|line| line.0 == b' ') { Err(self.corrupt()) } else { Ok(hunk) }
     }
 

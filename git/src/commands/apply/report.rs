@@ -1,72 +1,60 @@
 //! What `git apply` says about patches without applying them.
 
+use super::Action;
 use super::parse::Patch;
-use crate::bytes::{counted, padded, trim_end};
+use crate::bytes::{counted, padded};
 use crate::commands::prelude::*;
 use crate::diff::Change;
 use crate::diff::stat::{Count, total_line};
-use crate::diff::whitespace::describe;
+use crate::diff::whitespace::{BLANK_AT_EOF, describe};
 use crate::store::tree::Item;
 
-const MOST_WARNINGS: usize = 5;
-
-/// Reports added lines that have white space errors, and says how many there are.
-pub async fn check_whitespace(
-    g: &mut Git,
-    source: &[u8],
-    patches: &[Patch<'_>],
-    earlier: usize,
-) -> Result<usize> {
-    let mut count = earlier;
-    for patch in patches {
-        let lines = Vec::from_iter(patch.hunks.iter().flat_map(|hunk| &hunk.lines));
-        let is_crlf = lines.iter().any(|line| line.0 != b'+' && line.1.ends_with(b"\r\n"));
-        for &(sign, text, number) in lines {
-            let bare = text.strip_suffix(b"\r\n").filter(|_| is_crlf).unwrap_or(text);
-            if let Some(faults) = Some(describe(g.whitespace_rule(patch.name()).await?.errors(bare)))
-                .filter(|faults| sign == b'+' && !faults.is_empty())
-            {
-                count += 1;
-                if count <= MOST_WARNINGS {
-                    tell!(
-                        g,
-                        source,
-                        ":",
-                        number,
-                        ": ",
-                        faults,
-                        ".\n",
-                        text.strip_suffix(b"\n").unwrap_or(text)
-                    );
-                }
-            }
-        }
-        let last = patch.hunks.last().map_or(&[][..], |hunk| &hunk.lines);
-        if let Some(first) =
-            last.iter().rev().take_while(|line| line.0 == b'+' && trim_end(line.1).is_empty()).last()
-        {
-            count += 1;
-            if count <= MOST_WARNINGS {
-                tell!(g, source, ":", first.2, ": new blank line at EOF.\n+");
-            }
-        }
-    }
-    Ok(count)
+/// The white space errors that have been met.
+pub struct Faults {
+    pub count: usize,
+    /// How many of them are in added lines.
+    pub added: usize,
+    /// How many are reported one by one.
+    pub most: usize,
 }
 
-pub async fn sum_up_whitespace(g: &mut Git, count: usize, level: &str) {
-    if count > MOST_WARNINGS {
-        tell!(g, "warning: squelched ", counted(count - MOST_WARNINGS, "whitespace error"));
+impl Faults {
+    fn record(&mut self, source: &[u8], (sign, text, number): (u8, &[u8], usize), errors: u8, log: &mut Vec<u8>) {
+        (self.count, self.added) = (self.count + 1, self.added + usize::from(sign == b'+'));
+        if self.count <= self.most {
+            put!(*log, source, ":", number, ": ", describe(errors), ".\n", text.strip_suffix(b"\n").unwrap_or(text), "\n");
+        }
     }
-    if count > 0 {
-        tell!(
-            g,
-            level,
-            ": ",
-            counted(count, "line"),
-            if count == 1 { " adds" } else { " add" },
-            " whitespace errors."
-        );
+
+    /// Reports the faulty lines that a patch adds. Where they are to be mended, those of its context count too.
+    pub fn check_lines(&mut self, source: &[u8], patch: &Patch, action: Action, log: &mut Vec<u8>) {
+        for &line in patch.hunks.iter().flat_map(|hunk| &hunk.lines) {
+            let is_checked = line.0 == b'+' && action != Action::Ignore || line.0 == b' ' && action == Action::Fix;
+            if is_checked && let errors @ 1.. = patch.rule.errors(line.1) {
+                self.record(source, line, errors, log);
+            }
+        }
+    }
+
+    /// Reports the blank lines that a patch was found to add at the end of its file.
+    pub fn check_end(&mut self, source: &[u8], patch: &Patch, log: &mut Vec<u8>) {
+        if let Some(number) = patch.blank_at_end {
+            self.record(source, (b' ', b"+", number), BLANK_AT_EOF, log);
+        }
+    }
+
+    pub fn summary(&self, action: Action, has_applied: bool) -> Vec<u8> {
+        let mut out = Vec::new();
+        if self.count > self.most {
+            put!(out, "warning: squelched ", counted(self.count - self.most, "whitespace error"), "\n");
+        }
+        if action == Action::Fix && has_applied && self.added > 0 {
+            put!(out, "warning: ", counted(self.added, "line"), " applied after fixing whitespace errors.\n");
+        } else if self.count > 0 {
+            let (level, verb) = (if action == Action::Fail { "error: " } else { "warning: " }, if self.count == 1 { " adds" } else { " add" });
+            put!(out, level, counted(self.count, "line"), verb, " whitespace errors.\n");
+        }
+        out
     }
 }
 
@@ -85,6 +73,8 @@ fn as_change(patch: &Patch) -> Change {
     {
         (change.old.path, change.score, change.status) =
             (old.clone(), patch.score, if patch.is_copy { 'C' } else { 'R' });
+    } else if change.status == 'M' {
+        change.score = patch.score;
     }
     change
 }
