@@ -90,7 +90,8 @@ impl Moved {
 /// The columns of a line's indentation, unless it is blank, and the text after that.
 fn indentation(row: &Row) -> (Option<usize>, &[u8]) {
     let line = &row.text[row.text.find_not_byteset(b"\x0b\x0c\r").unwrap_or(0)..];
-    let ((indent, text), tab) = (line.split_at(line.find_not_byteset(b" \t").unwrap_or(0)), row.rule.tab_width.max(1));
+    let ((indent, text), tab) =
+        (line.split_at(line.find_not_byteset(b" \t").unwrap_or(0)), row.rule.tab_width.max(1));
     let columns = indent.iter().fold(0, |at, &byte| if byte == b' ' { at + 1 } else { at + tab - at % tab });
     if is_blank(text) { (None, b"") } else { (Some(columns), text) }
 }
@@ -101,11 +102,7 @@ pub fn mark_moves(rows: &mut [Row], options: Moved, meter: &Meter) -> Result<()>
     let (mut numbers, mut keys, mut places) = (HashMap::new(), Vec::new(), Vec::<[Vec<usize>; 3]>::new());
     for (at, row) in rows.iter().enumerate() {
         meter.spend(1 + row.text.len() / 64)?;
-        let key = if options.may_shift {
-            indentation(row).1.into()
-        } else {
-            options.spacing.key(&row.text)
-        };
+        let key = if options.may_shift { indentation(row).1.into() } else { options.spacing.key(&row.text) };
         keys.push(*numbers.entry(key).or_insert(places.len()));
         places.resize(numbers.len(), Default::default());
         places[keys[at]][row.kind].push(at);

@@ -253,8 +253,9 @@ impl Options {
                 }
                 Err(Fail::Said(why, _)) => {
                     {
- let from = if setting.scope == "command" { "command-line config" } else { "config" };
- return Err(exit!(128, why, "fatal: unable to parse '", key, "' from ", from)); };
+                        let from = if setting.scope == "command" { "command-line config" } else { "config" };
+                        return Err(exit!(128, why, "fatal: unable to parse '", key, "' from ", from));
+                    };
                 }
                 other => drop(other?),
             }

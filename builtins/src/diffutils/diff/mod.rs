@@ -5,7 +5,7 @@ mod columns;
 mod config;
 mod contents;
 mod merged;
-mod myers;
+pub mod myers;
 mod print;
 
 use std::collections::BTreeMap;

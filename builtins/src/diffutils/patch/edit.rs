@@ -7,12 +7,12 @@ use super::hunk::{Hunk, Line, Role};
 use crate::diffutils::cost;
 
 pub struct Edit<'a> {
-    lines: &'a [&'a [u8]],
+    pub lines: &'a [&'a [u8]],
     /// Any run of blanks matches any other.
     loose: bool,
     /// How many of the lines have been copied or deleted.
-    done: usize,
-    text: Vec<u8>,
+    pub done: usize,
+    pub text: Vec<u8>,
     /// How far the latest hunk was from where it said it would be.
     pub offset: i64,
     /// How many lines the hunks so far have added.
@@ -37,16 +37,26 @@ impl<'a> Edit<'a> {
         self.lines.get(usize::try_from(number - 1).ok()?).copied()
     }
 
+    /// Whether the file's line of this number, counting from 1, is the `wanted` one.
+    pub fn has_line(&self, number: i64, wanted: &Line) -> bool {
+        let Some(line) = self.line(number) else { return false };
+        let text = line.strip_suffix(b"\n");
+        match text.unwrap_or(line) {
+            bare if self.loose => words(bare).eq(words(wanted.text)),
+            bare => bare == wanted.text && text.is_some() == wanted.has_newline,
+        }
+    }
+
+    /// What is the same for lines that count as equal.
+    pub fn key(&self, line: &[u8]) -> Vec<u8> {
+        let bare = line.strip_suffix(b"\n").unwrap_or(line);
+        if self.loose { Vec::from_iter(words(bare)).join(&b'\t') } else { line.to_vec() }
+    }
+
     async fn matches(&self, wanted: &[&Line<'_>], first: i64, meter: &Meter) -> bool {
         for (wanted, number) in wanted.iter().zip(first..) {
             meter.tick(cost(wanted.text)).await;
-            let Some(line) = self.line(number) else { return false };
-            let text = line.strip_suffix(b"\n");
-            let same = match text.unwrap_or(line) {
-                bare if self.loose => words(bare).eq(words(wanted.text)),
-                bare => bare == wanted.text && text.is_some() == wanted.has_newline,
-            };
-            if !same {
+            if !self.has_line(number, wanted) {
                 return false;
             }
         }
@@ -92,13 +102,13 @@ impl<'a> Edit<'a> {
         line.zip(wanted).is_some_and(|(line, wanted)| line.ends_with(b"\r\n") != wanted.text.ends_with(b"\r"))
     }
 
-    fn end_line(&mut self) {
+    pub fn end_line(&mut self) {
         if self.text.last_byte().is_some_and(|last| last != b'\n') {
             self.text.push(b'\n');
         }
     }
 
-    async fn copy_until(&mut self, end: usize, meter: &Meter) {
+    pub async fn copy_until(&mut self, end: usize, meter: &Meter) {
         for line in self.lines.iter().take(end).skip(self.done) {
             self.end_line();
             self.text.extend_from_slice(line);

@@ -4,6 +4,7 @@ mod config;
 mod edit;
 mod header;
 mod hunk;
+mod merge;
 mod reader;
 mod save;
 mod target;
@@ -318,14 +319,18 @@ impl Session<'_> {
         course: &mut Course,
     ) -> Result<Option<(i64, i64)>> {
         let (config, meter, [before, after]) = (self.config, self.p.meter().clone(), hunk.context());
-        for fuzz in 0..=config.fuzz.min(before.max(after)) {
+        for fuzz in 0..=if config.merge.is_some() { 0 } else { config.fuzz.min(before.max(after)) } {
             if course.skipping {
                 break;
             }
             if let Some(place) = edit.locate(hunk, fuzz, &meter).await {
                 return Ok(Some((place, fuzz)));
             }
-            if course.hunks == 1 && !config.force && course.reversed == config.reverse {
+            if course.hunks == 1
+                && !config.force
+                && config.merge.is_none()
+                && course.reversed == config.reverse
+            {
                 hunk.reverse();
                 if let Some(place) = edit.locate(hunk, fuzz, &meter).await {
                     let kind =
@@ -351,6 +356,17 @@ impl Session<'_> {
         course: &mut Course,
     ) -> Result<bool> {
         let (found, number) = (self.place(hunk, edit, course).await?, course.hunks);
+        if let Some(shows_base) = self.config.merge.filter(|_| !course.skipping) {
+            let (meter, place) = (self.p.meter().clone(), found.map(|(place, _)| place));
+            let merged = Box::pin(edit.merge(hunk, place, shows_base, &meter)).await?;
+            course.mismatched |= place.is_none() || edit.offset != 0;
+            self.failed |= merged.has_conflict;
+            if !merged.report.is_empty() && (place.is_none() || self.config.verbose) {
+                let text = format!("Hunk #{number} {}.\n", merged.report);
+                if merged.has_conflict { self.say(text).await? } else { self.tell(text).await? }
+            }
+            return Ok(true);
+        }
         let line = found.map_or(hunk.start[0], |(place, _)| place) + edit.growth;
         let overwrites = course.presence(header)[0] == Presence::Absent && !edit.is_of_empty_file();
         if let Some((place, fuzz)) = found.filter(|&(place, _)| !(overwrites && place == 1)) {

@@ -35,7 +35,8 @@ fn transferred<'p>(patch: &'p Patch) -> Option<&'p Vec<u8>> {
 
 impl Draft {
     pub fn new(patches: &[Patch], index: Option<Index>, in_work_tree: bool) -> Self {
-        let leaving = patches.iter().filter(|patch| !patch.is_copy).filter_map(transferred).cloned().collect();
+        let leaving =
+            patches.iter().filter(|patch| !patch.is_copy).filter_map(transferred).cloned().collect();
         Self { files: BTreeMap::new(), leaving, index, in_work_tree, conflicts: BTreeMap::new() }
     }
 
@@ -49,7 +50,9 @@ impl Draft {
         for dir in ancestors(path) {
             let is_link = match self.files.get(dir) {
                 Some(file) => file.as_ref().is_some_and(|file| file.0 == LINK),
-                None if !self.in_work_tree => self.index.as_ref().is_some_and(|index| index.item(dir).mode == LINK),
+                None if !self.in_work_tree => {
+                    self.index.as_ref().is_some_and(|index| index.item(dir).mode == LINK)
+                }
                 None => g.p.lstat(dir).await.is_ok_and(|found| found.is_symlink()),
             };
             if is_link {
@@ -71,8 +74,13 @@ impl Draft {
     ) -> Result<Result<Option<(u32, Data)>, Vec<u8>>> {
         if let Some(entry) = self.index.as_ref().and_then(|index| index.entries.get(path)) {
             if entry.item.mode == SUBMODULE {
-                return Ok(Ok(Some((SUBMODULE, Data::new(cat!("Subproject commit ", entry.item.id, "\n"), &g.meter)?))));
-            } else if self.in_work_tree && (entry.is(INTENDED) || matches!(g.actual_state(path, entry).await?, State::Changed(_))) {
+                return Ok(Ok(Some((
+                    SUBMODULE,
+                    Data::new(cat!("Subproject commit ", entry.item.id, "\n"), &g.meter)?,
+                ))));
+            } else if self.in_work_tree
+                && (entry.is(INTENDED) || matches!(g.actual_state(path, entry).await?, State::Changed(_)))
+            {
                 return Ok(Err(cat!(path, ": does not match index")));
             }
             return Ok(Ok(Some((entry.item.mode, g.readable_blob(path, entry.item.id).await?))));
@@ -86,7 +94,13 @@ impl Draft {
     }
 
     /// Tries a patch, and says what is wrong if it does not apply. Its progress goes to `log`.
-    pub async fn take(&mut self, g: &mut Git, patch: &mut Patch<'_>, settings: &Settings, log: &mut Vec<u8>) -> Result<Option<Vec<u8>>> {
+    pub async fn take(
+        &mut self,
+        g: &mut Git,
+        patch: &mut Patch<'_>,
+        settings: &Settings,
+        log: &mut Vec<u8>,
+    ) -> Result<Option<Vec<u8>>> {
         if let Some(path) = patch.names.iter().flatten().find(|path| !is_safe(path, patch.modes[1])) {
             return Err(match settings.allows_unsafe_paths && self.index.is_none() {
                 true => refuse("a patch that leads out of the working directory"),
@@ -129,7 +143,8 @@ impl Draft {
             found[1] = None;
             self.files.insert(new.clone(), None);
         }
-        let is_intended = |index: &Index| index.entries.get(patch.name()).is_some_and(|entry| entry.is(INTENDED));
+        let is_intended =
+            |index: &Index| index.entries.get(patch.name()).is_some_and(|entry| entry.is(INTENDED));
         if patch.names[0].is_none() && self.index.as_ref().is_some_and(is_intended) {
             found[1] = None;
         }
@@ -152,7 +167,10 @@ impl Draft {
                 return Ok(Some(cat!(new, ": already exists in ", place)));
             }
             ([_, Some(new)], [_, None])
-                if self.in_work_tree && added.is_none() && !self.files.contains_key(new) && !self.is_free(g, new).await =>
+                if self.in_work_tree
+                    && added.is_none()
+                    && !self.files.contains_key(new)
+                    && !self.is_free(g, new).await =>
             {
                 return Ok(Some(cat!(new, ": already exists in working directory")));
             }
@@ -169,20 +187,32 @@ impl Draft {
         }
         let new_mode = if patch.modes[1] == 0 { mode } else { canonical_mode(patch.modes[1]) };
         if patch.names[0].is_some() && new_mode >> 12 != mode >> 12 {
-            return Ok(Some(cat!(format!("new mode ({new_mode:o}) of "), patch.name(), format!(" does not match old mode ({mode:o})"))));
+            return Ok(Some(cat!(
+                format!("new mode ({new_mode:o}) of "),
+                patch.name(),
+                format!(" does not match old mode ({mode:o})")
+            )));
         }
         let mut new = None;
         if let Some(options) = &settings.merge {
             let is_plain = patch.names[0].is_none() && !is_added_twice || patch.names[1].is_none();
-            if !is_plain && mode != SUBMODULE && (!patch.hunks.is_empty() || patch.blocks.is_some() || transferred(patch).is_none()) {
+            if !is_plain
+                && mode != SUBMODULE
+                && (!patch.hunks.is_empty() || patch.blocks.is_some() || transferred(patch).is_none())
+            {
                 put!(*log, if is_added_twice { "Performing three-way merge...\n" } else { "" });
-                if let Some((text, stages)) = Box::pin(super::merge::merged(g, patch, &old, (settings, options), log)).await? {
+                if let Some((text, stages)) =
+                    Box::pin(super::merge::merged(g, patch, &old, (settings, options), log)).await?
+                {
                     let stage = |id| if id == NULL { Item::ABSENT } else { Item { mode: new_mode, id } };
                     self.conflicts.extend(stages.map(|ids| (patch.name().to_vec(), ids.map(stage))));
                     new = Some(text);
                 }
             }
-            put!(*log, if new.is_none() && !is_added_twice { "Falling back to direct application...\n" } else { "" });
+            put!(
+                *log,
+                if new.is_none() && !is_added_twice { "Falling back to direct application...\n" } else { "" }
+            );
         }
         if new.is_none() && !is_added_twice {
             new = patched(g, patch, &old, settings, log).await?;
@@ -273,14 +303,16 @@ impl Draft {
             let Some((mode, bytes)) = file.clone() else { continue };
             let mut entry = Entry::new(Item { mode, id: NULL });
             if self.in_work_tree && (mode != SUBMODULE || !g.exists(path).await) {
-                let converted = if entry.item.is_file() { g.smudge(path, bytes.clone()).await? } else { bytes.clone() };
+                let converted =
+                    if entry.item.is_file() { g.smudge(path, bytes.clone()).await? } else { bytes.clone() };
                 entry.stat = g.write_file(path, mode, &converted).await?;
             }
             let Some(index) = &mut self.index else { continue };
-            entry.item.id = match bytes.strip_prefix(b"Subproject commit ").and_then(|hex| parse_id(hex.get(..40)?)) {
-                _ if mode != SUBMODULE => g.put_object(Kind::Blob, &bytes).await?,
-                id => id.ok_or_else(|| exit!(128, "error: corrupt patch for submodule ", path))?,
-            };
+            entry.item.id =
+                match bytes.strip_prefix(b"Subproject commit ").and_then(|hex| parse_id(hex.get(..40)?)) {
+                    _ if mode != SUBMODULE => g.put_object(Kind::Blob, &bytes).await?,
+                    id => id.ok_or_else(|| exit!(128, "error: corrupt patch for submodule ", path))?,
+                };
             index.insert(path, entry)?;
             if let Some(&stages) = self.conflicts.get(path) {
                 index.remove(path);
@@ -290,4 +322,3 @@ impl Draft {
         if let Some(index) = &mut self.index { g.put_index(index).await } else { Ok(()) }
     }
 }
-

@@ -35,7 +35,8 @@ pub async fn merged(
     (settings, options): (&Settings, &TextOptions),
     log: &mut Vec<u8>,
 ) -> Result<Option<(Data, Option<[Id; 3]>)>> {
-    let found = if patch.names[0].is_none() { Some((NULL, Data::default())) } else { old_blob(g, patch).await? };
+    let found =
+        if patch.names[0].is_none() { Some((NULL, Data::default())) } else { old_blob(g, patch).await? };
     let Some((base_id, base)) = found else {
         put!(*log, "error: repository lacks the necessary blob to perform 3-way merge.\n");
         return Ok(None);
@@ -48,11 +49,20 @@ pub async fn merged(
             put!(*log, "warning: Cannot merge binary files: ", patch.name(), " (ours vs. theirs)\n");
         }
         if merged.conflicts > 0 {
-            stages = Some([base_id, g.put_object(Kind::Blob, ours).await?, g.put_object(Kind::Blob, &theirs).await?]);
+            stages = Some([
+                base_id,
+                g.put_object(Kind::Blob, ours).await?,
+                g.put_object(Kind::Blob, &theirs).await?,
+            ]);
         }
         text = merged.bytes;
     }
-    put!(*log, "Applied patch to '", patch.name(), if stages.is_some() { "' with conflicts.\n" } else { "' cleanly.\n" });
+    put!(
+        *log,
+        "Applied patch to '",
+        patch.name(),
+        if stages.is_some() { "' with conflicts.\n" } else { "' cleanly.\n" }
+    );
     Ok(Some((text, stages)))
 }
 
@@ -67,8 +77,10 @@ pub async fn build_ancestor(g: &mut Git, patches: &[Patch<'_>], file: &[u8]) -> 
             None if patch.hunks.is_empty() && current.has(path) => Some(current.item(path).id),
             found => found.map(|(id, _)| id),
         };
-        let id = id.ok_or_else(|| exit!(128, "error: sha1 information is lacking or useless (", path, ")."))?;
-        let mode = [patch.modes[0], current.item(path).mode].into_iter().find(|&mode| mode != 0).unwrap_or(FILE);
+        let id =
+            id.ok_or_else(|| exit!(128, "error: sha1 information is lacking or useless (", path, ")."))?;
+        let mode =
+            [patch.modes[0], current.item(path).mode].into_iter().find(|&mode| mode != 0).unwrap_or(FILE);
         ancestor.insert(path, Entry::new(Item { mode, id }))?;
     }
     let bytes = ancestor.encode(&g.meter)?;

@@ -90,8 +90,10 @@ struct Settings {
 
 impl Settings {
     fn new(g: &Git, line: &Line) -> Result<Self> {
-        let only_looks = line.last_of(&["stat", "numstat", "summary", "check", "build-fake-ancestor"]).is_some();
-        let (applies, favour) = (!only_looks || line.has("apply"), line.last_of(&["ours", "theirs", "union"]));
+        let only_looks =
+            line.last_of(&["stat", "numstat", "summary", "check", "build-fake-ancestor"]).is_some();
+        let (applies, favour) =
+            (!only_looks || line.has("apply"), line.last_of(&["ours", "theirs", "union"]));
         let action = match line.value("whitespace").or(g.config.get("apply.whitespace")) {
             None if !applies => Action::Ignore,
             None | Some(b"warn") => Action::Warn,
@@ -103,11 +105,16 @@ impl Settings {
         let is_loose = match g.config.get("apply.ignorewhitespace") {
             None | Some(b"no" | b"false" | b"never" | b"none") => false,
             Some(b"change") => true,
-            Some(other) => return Err(exit!(128, "error: unrecognized whitespace ignore option '", other, "'")),
+            Some(other) => {
+                return Err(exit!(128, "error: unrecognized whitespace ignore option '", other, "'"));
+            }
         };
-        let mut merge = line.has("3way").then(|| TextOptions::new(g, [b"base", b"ours", b"theirs"])).transpose()?;
+        let mut merge =
+            line.has("3way").then(|| TextOptions::new(g, [b"base", b"ours", b"theirs"])).transpose()?;
         match &mut merge {
-            Some(_) if line.has("reject") => return Err(exit!(128, "error: options '--reject' and '--3way' cannot be used together")),
+            Some(_) if line.has("reject") => {
+                return Err(exit!(128, "error: options '--reject' and '--3way' cannot be used together"));
+            }
             Some(options) => {
                 options.method.algorithm = hermitsh_engines::diff::Algorithm::Myers;
                 options.favour = favour.map(|key| match key {
@@ -120,7 +127,11 @@ impl Settings {
             None => {}
         }
         Ok(Self {
-            spacing: if line.switch("ignore-whitespace").unwrap_or(is_loose) { Spacing::Amount } else { Spacing::Exact },
+            spacing: if line.switch("ignore-whitespace").unwrap_or(is_loose) {
+                Spacing::Amount
+            } else {
+                Spacing::Exact
+            },
             action,
             has_no_context: line.has("unidiff-zero"),
             least_context: line.integer("C")?.unwrap_or(usize::MAX),
@@ -181,11 +192,19 @@ impl Session<'_> {
     async fn conclude(&mut self, g: &mut Git, patch: &Patch<'_>) -> Result<bool> {
         let (name, count) = (patch.name(), patch.hunks.iter().filter(|hunk| hunk.is_rejected).count());
         if count == 0 {
-            put!(self.log, if self.settings.verbose { cat!("Applied patch ", title(g, patch), " cleanly.\n") } else { Vec::new() });
+            put!(
+                self.log,
+                if self.settings.verbose {
+                    cat!("Applied patch ", title(g, patch), " cleanly.\n")
+                } else {
+                    Vec::new()
+                }
+            );
             return Ok(false);
         }
         put!(self.log, "Applying patch ", title(g, patch), " with ", counted(count, "reject"), "...\n");
-        let (file, mut text) = (cat!(name, ".rej"), cat!("diff a/", name, " b/", name, "\t(rejected hunks)\n"));
+        let (file, mut text) =
+            (cat!(name, ".rej"), cat!("diff a/", name, " b/", name, "\t(rejected hunks)\n"));
         for (number, hunk) in (1_usize..).zip(&patch.hunks) {
             match hunk.is_rejected {
                 true => put!(self.log, "Rejected hunk #", number, ".\n"),
@@ -235,8 +254,13 @@ impl Session<'_> {
 
     async fn take_file(&mut self, g: &mut Git, file: &[u8]) -> Result {
         let (line, source) = (self.line, if file == b"-" { b"<stdin>" } else { file });
-        let text = g.try_read(&g.typed_path(file)).await.map_err(|errno| exit!(128, "error: can't open patch '", file, "': ", errno))?;
-        g.charge(text.len().saturating_mul(2).saturating_add(text.find_iter("\n").count().saturating_mul(200)))?;
+        let text = g
+            .try_read(&g.typed_path(file))
+            .await
+            .map_err(|errno| exit!(128, "error: can't open patch '", file, "': ", errno))?;
+        g.charge(
+            text.len().saturating_mul(2).saturating_add(text.find_iter("\n").count().saturating_mul(200)),
+        )?;
         let lines = text.lines_with_terminator().collect();
         let mut reader = Reader { lines, at: 0, strip: line.integer("p")?, recounts: line.has("recount") };
         let (mut patches, mut is_empty) = (Vec::new(), true);
@@ -247,11 +271,23 @@ impl Session<'_> {
                 patch.reverse();
             }
             if !place(g, line, &mut patch)? {
-                put!(self.log, if self.settings.verbose { cat!("Skipped patch '", title(g, &patch), "'.\n") } else { Vec::new() });
+                put!(
+                    self.log,
+                    if self.settings.verbose {
+                        cat!("Skipped patch '", title(g, &patch), "'.\n")
+                    } else {
+                        Vec::new()
+                    }
+                );
                 continue;
             }
             patch.rule = g.whitespace_rule(patch.name()).await?;
-            if patch.hunks.iter().flat_map(|hunk| &hunk.lines).any(|line| line.0 != b'+' && line.1.ends_with(b"\r\n")) {
+            if patch
+                .hunks
+                .iter()
+                .flat_map(|hunk| &hunk.lines)
+                .any(|line| line.0 != b'+' && line.1.ends_with(b"\r\n"))
+            {
                 patch.rule.checks |= CR_AT_EOL;
             }
             self.faults.check_lines(source, &patch, self.settings.action, &mut self.log);

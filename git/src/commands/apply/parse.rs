@@ -104,17 +104,23 @@ fn dated_name(text: &[u8]) -> (Vec<u8>, bool) {
         let shape = text[at + 1..].iter().map(|&byte| if byte.is_ascii_digit() { b'0' } else { byte });
         shape.take(19).eq(*b"0000-00-00 00:00:00")
     };
-    let Some(at) = (0..text.len()).rev().filter(|&at| b" \t".contains(&text[at])).take(4).find(is_date) else {
+    let Some(at) = (0..text.len()).rev().filter(|&at| b" \t".contains(&text[at])).take(4).find(is_date)
+    else {
         return (unquoted(text), false);
     };
-    let moment = text[at + 1..].to_str().ok().and_then(|time| jiff::fmt::strtime::parse("%F %T%.f %z", time).or(jiff::fmt::strtime::parse("%F %T%.f %:z", time)).ok());
+    let moment = text[at + 1..].to_str().ok().and_then(|time| {
+        jiff::fmt::strtime::parse("%F %T%.f %z", time)
+            .or(jiff::fmt::strtime::parse("%F %T%.f %:z", time))
+            .ok()
+    });
     let is_epoch = moment.and_then(|moment| moment.to_timestamp().ok()) == Some(jiff::Timestamp::UNIX_EPOCH);
     let name = if text[at] == b' ' { text[..at].trim_ascii_end() } else { &text[..at] };
     (if name.starts_with(b"\"") { unquoted(name) } else { name.to_vec() }, is_epoch)
 }
 
 fn stripped(name: &[u8], count: usize) -> Option<Vec<u8>> {
-    let mut rest = name.splitn_str(count.saturating_add(1), "/").nth(count).filter(|rest| !rest.is_empty())?.to_vec();
+    let mut rest =
+        name.splitn_str(count.saturating_add(1), "/").nth(count).filter(|rest| !rest.is_empty())?.to_vec();
     rest.dedup_by(|a, b| *a == b'/' && *b == b'/');
     Some(rest)
 }
@@ -152,7 +158,8 @@ impl<'a> Reader<'a> {
         loop {
             self.at += 1;
             let line = self.peek(0).trim_end_with(|end| end == '\n' || end == '\r');
-            let is_named = (absent != [false; 2] || patch.names[0] != patch.names[1] && patch.score > 0) && !patch.names.contains(&None);
+            let is_named = (absent != [false; 2] || patch.names[0] != patch.names[1] && patch.score > 0)
+                && !patch.names.contains(&None);
             let field = |names: [&str; 2]| {
                 (0..2).find_map(|side| Some((side, line.strip_prefix(names[side].as_bytes())?)))
             };
@@ -160,9 +167,19 @@ impl<'a> Reader<'a> {
                 let (name, which) = (unquoted(name), ["old", "new"][side]);
                 let given = stripped(&name, strip);
                 if absent[side] && name != b"/dev/null" {
-                    return Err(exit!(128, "error: git apply: bad git-diff - expected /dev/null on line ", self.at + 1));
+                    return Err(exit!(
+                        128,
+                        "error: git apply: bad git-diff - expected /dev/null on line ",
+                        self.at + 1
+                    ));
                 } else if is_named && !absent[side] && given != patch.names[side] {
-                    return Err(exit!(128, "error: git apply: bad git-diff - inconsistent ", which, " filename on line ", self.at + 1));
+                    return Err(exit!(
+                        128,
+                        "error: git apply: bad git-diff - inconsistent ",
+                        which,
+                        " filename on line ",
+                        self.at + 1
+                    ));
                 }
                 absent[side] |= name == b"/dev/null";
                 patch.names[side] = given.or(patch.names[side].take());
@@ -203,9 +220,12 @@ impl<'a> Reader<'a> {
     }
 
     fn plain_header(&mut self) -> Result<Patch<'a>> {
-        let [(old, old_is_absent), (new, new_is_absent)] = [0, 1].map(|side| dated_name(&self.peek(side)[4..]));
+        let [(old, old_is_absent), (new, new_is_absent)] =
+            [0, 1].map(|side| dated_name(&self.peek(side)[4..]));
         let typed = [old, new];
-        let is_absent = |side: usize| typed[side] == b"/dev/null" || [old_is_absent, new_is_absent && !old_is_absent][side];
+        let is_absent = |side: usize| {
+            typed[side] == b"/dev/null" || [old_is_absent, new_is_absent && !old_is_absent][side]
+        };
         let strip = self
             .strip
             .unwrap_or(usize::from((0..2).any(|side| !is_absent(side) && typed[side].contains(&b'/'))));
@@ -233,7 +253,8 @@ impl<'a> Reader<'a> {
         let (old, new) =
             ranges.and_then(|(old, new)| range(old).zip(range(new))).ok_or_else(|| self.corrupt())?;
         let (mut left, first) = ([old.1, new.1], self.at);
-        let mut hunk = Hunk { starts: [old.0, new.0], lines: Vec::new(), source: Vec::new(), is_rejected: false };
+        let mut hunk =
+            Hunk { starts: [old.0, new.0], lines: Vec::new(), source: Vec::new(), is_rejected: false };
         self.at += 1;
         loop {
             let line = self.peek(0);

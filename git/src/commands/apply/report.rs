@@ -19,17 +19,34 @@ pub struct Faults {
 }
 
 impl Faults {
-    fn record(&mut self, source: &[u8], (sign, text, number): (u8, &[u8], usize), errors: u8, log: &mut Vec<u8>) {
+    fn record(
+        &mut self,
+        source: &[u8],
+        (sign, text, number): (u8, &[u8], usize),
+        errors: u8,
+        log: &mut Vec<u8>,
+    ) {
         (self.count, self.added) = (self.count + 1, self.added + usize::from(sign == b'+'));
         if self.count <= self.most {
-            put!(*log, source, ":", number, ": ", describe(errors), ".\n", text.strip_suffix(b"\n").unwrap_or(text), "\n");
+            put!(
+                *log,
+                source,
+                ":",
+                number,
+                ": ",
+                describe(errors),
+                ".\n",
+                text.strip_suffix(b"\n").unwrap_or(text),
+                "\n"
+            );
         }
     }
 
     /// Reports the faulty lines that a patch adds. Where they are to be mended, those of its context count too.
     pub fn check_lines(&mut self, source: &[u8], patch: &Patch, action: Action, log: &mut Vec<u8>) {
         for &line in patch.hunks.iter().flat_map(|hunk| &hunk.lines) {
-            let is_checked = line.0 == b'+' && action != Action::Ignore || line.0 == b' ' && action == Action::Fix;
+            let is_checked =
+                line.0 == b'+' && action != Action::Ignore || line.0 == b' ' && action == Action::Fix;
             if is_checked && let errors @ 1.. = patch.rule.errors(line.1) {
                 self.record(source, line, errors, log);
             }
@@ -51,7 +68,10 @@ impl Faults {
         if action == Action::Fix && has_applied && self.added > 0 {
             put!(out, "warning: ", counted(self.added, "line"), " applied after fixing whitespace errors.\n");
         } else if self.count > 0 {
-            let (level, verb) = (if action == Action::Fail { "error: " } else { "warning: " }, if self.count == 1 { " adds" } else { " add" });
+            let (level, verb) = (
+                if action == Action::Fail { "error: " } else { "warning: " },
+                if self.count == 1 { " adds" } else { " add" },
+            );
             put!(out, level, counted(self.count, "line"), verb, " whitespace errors.\n");
         }
         out
