@@ -1,9 +1,10 @@
 //! The option tables of subcommands, which the kernel parses.
 
-use hermitsh_kernel::{Args, Opt, Process, Spec, Status};
+use bstr::ByteSlice;
+use hermitsh_kernel::{Args, Error, Notice, NoticeKind, Opt, Process, Spec, Status, nearest};
 
 use crate::bytes::number;
-use crate::fail::{Result, refuse_with};
+use crate::fail::{Fail, Result, refuse_with};
 
 pub const fn flag(short: &'static str, long: &'static str, help: &'static str) -> Opt {
     Opt::flag(short, long, help)
@@ -94,6 +95,35 @@ fn negation(spec: &Spec, word: &[u8]) -> Option<&'static str> {
     find(&opposite).filter(|_| !opposite.is_empty() && find(name).is_none()).map(Opt::key)
 }
 
+fn usage(spec: &Spec) -> Vec<u8> {
+    cat!("usage: ", spec.name, " [<options>] ", spec.operands).trim_ascii_end().to_vec()
+}
+
+/// A complaint of the kernel's parser as git would put it. An unknown option may be one of git's, so it leaves a notice.
+fn in_gits_words(p: &Process, spec: &Spec, error: Error) -> Fail {
+    let Some((before, (name, after))) =
+        error.message().split_once_str("'").and_then(|(a, b)| Some((a, b.rsplit_once_str("'")?)))
+    else {
+        return error.with_status(129).into();
+    };
+    let (kind, name) = name.strip_prefix(b"--").map_or(("switch `", name), |long| ("option `", long));
+    match (before, after) {
+        (b"unrecognized option " | b"invalid option -- ", _) => {
+            let offered = spec.options.iter().filter(|option| !option.refused).map(|option| option.long);
+            let near = nearest(&name.to_str_lossy(), offered).filter(|_| name.len() > 1);
+            let near = near.map_or(String::new(), |near| format!("the nearest is --{near}; "));
+            let notice = Notice::new(NoticeKind::Unsupported, format!("git: {}", error.message().as_bstr()));
+            p.notice(notice.with_hint(format!("{near}`{} --help` lists the options", spec.name)));
+            exit!(129, "error: unknown ", kind, name, "'\n", usage(spec))
+        }
+        (b"option requires an argument -- ", _) | (_, b" requires an argument") => {
+            exit!(129, "error: ", kind, name, "' requires a value")
+        }
+        (_, b" doesn't allow an argument") => exit!(129, "error: ", kind, name, "' takes no value"),
+        _ => error.with_status(129).into(),
+    }
+}
+
 impl Line {
     /// Gives nothing if the words asked for help, which has then been printed.
     pub async fn parse(
@@ -109,7 +139,10 @@ impl Line {
                     paths = Some(words.split_off(at + 1));
                     words.pop();
                 }
-                b"-h" if !has("h") => *word = b"--help".to_vec(),
+                b"-h" if !has("h") => {
+                    p.write(spec.help().as_bytes()).await?;
+                    return Err(Fail::Said(Vec::new(), 129));
+                }
                 [b'-', digits @ ..] if number::<u64>(digits).is_some() && !has("1") => {
                     let name = if has("after-context") { "--context=" } else { "--max-count=" };
                     *word = cat!(name, digits);
@@ -132,7 +165,7 @@ impl Line {
                 parsed = Some(args);
                 Box::pin(std::future::ready(Ok(Status::SUCCESS)))
             });
-            keep.await.map_err(|error| error.with_status(129))?;
+            keep.await.map_err(|error| in_gits_words(p, spec, error))?;
             let Some(mut args) = parsed else { return Ok(None) };
             let Some((line, key)) = line.as_mut().zip(negated) else {
                 line = Some(Self {
@@ -189,7 +222,7 @@ impl Line {
     }
 
     /// The failure of a command line that makes no sense.
-    pub fn usage(&self) -> crate::fail::Fail {
-        exit!(129, "usage: ", self.spec().name, " [<options>] ", self.spec().operands)
+    pub fn usage(&self) -> Fail {
+        exit!(129, usage(self.spec()))
     }
 }

@@ -115,6 +115,9 @@ impl Series {
                 _ => {}
             }
         }
+        if line.switch("edit") == Some(false) {
+            add("edit", Some(b"false"));
+        }
         let by_reference = line.switch("reference").or(g.config.flag("revert.reference")) == Some(true);
         let name = if verb == Verb::Pick { "cherry-pick" } else { "revert" };
         Ok(Self { name, verb, options, by_reference })
@@ -313,7 +316,7 @@ impl Series {
         if self.value("gpg-sign").is_some() {
             return Err(crate::fail::refuse("signing, which this series was begun with,"));
         }
-        let steps = g.parse_steps(list.as_deref().unwrap_or_default(), true).await?;
+        let steps = g.parse_steps(list.as_deref().unwrap_or_default(), None).await?;
         let mut steps =
             steps.ok_or_else(|| exit!(128, "error: unusable instruction sheet: '.git/sequencer/todo'"))?;
         steps.retain(|step| step.verb != Verb::Remark);
@@ -359,7 +362,7 @@ impl Series {
                 ));
             }
         }
-        let head = g.head().await?.id.unwrap_or(NULL);
+        let head = g.head().await?.id.map_or(cat!("HEAD"), |id| cat!(id));
         if g.run_git(words!["reset", "--merge", head], &[]).await? != 0 {
             return Err(exit!(128, "error: failed to skip the commit"));
         }

@@ -199,8 +199,10 @@ impl Git {
             Box::pin(self.carry_out(index, plan)).await?;
         }
         self.put_index(index).await?;
-        if !merged.conflicts.is_empty() && self.config.flag("rerere.enabled") == Some(true) {
-            self.inexact("rerere.enabled is set, but resolutions are neither recorded nor reused");
+        if !merged.conflicts.is_empty()
+            && self.config.flag("rerere.enabled").unwrap_or(self.has_state("rr-cache").await)
+        {
+            self.inexact("rerere is on, but resolutions are neither recorded nor reused");
         }
         self.put_state("AUTO_MERGE", &cat!(merged.tree, "\n")).await
     }

@@ -12,16 +12,10 @@ impl Git {
     /// Takes the local changes away, if there are any, and notes their stash in the file `name`.
     pub fn begin_autostash<'a>(&'a mut self, name: &'a str) -> BoxFuture<'a, Result<()>> {
         Box::pin(async move {
-            let before = self.reflog(b"refs/stash").await?.len();
-            if self.run_git(words!["stash", "push", "-q", "-m", "autostash"], &[]).await? != 0 {
-                die!("Cannot autostash");
+            if let Some(stash) = self.stash_changes(name).await? {
+                say!(self, "Created autostash: ", self.short(stash).await?, "\n");
             }
-            let Some(stash) = self.reflog(b"refs/stash").await?.get(before).map(|entry| entry.new) else {
-                return Ok(());
-            };
-            self.put_state(name, &cat!(stash, "\n")).await?;
-            say!(self, "Created autostash: ", self.short(stash).await?, "\n");
-            self.run_git(words!["stash", "drop", "-q"], &[]).await.map(drop)
+            Ok(())
         })
     }
 

@@ -144,20 +144,39 @@ impl Git {
         Ok(fault.map_or(Ok(Step::new(verb, rest)), Err))
     }
 
-    /// Reads a list. If a line is wrong it says so, and gives nothing. `has_begun` if there is a commit to meld into.
-    pub async fn parse_steps(&mut self, text: &[u8], mut has_begun: bool) -> Result<Option<Vec<Step>>> {
+    /// Reads a list. If a line is wrong it says so, and gives nothing.
+    ///
+    /// For a rebase, `has_begun` says whether there is a commit to meld into.
+    pub async fn parse_steps(
+        &mut self,
+        text: &[u8],
+        mut has_begun: Option<bool>,
+    ) -> Result<Option<Vec<Step>>> {
         let (mut steps, mut faults) = (Vec::new(), Vec::new());
         for (number, line) in text.lines().enumerate() {
             self.charge(line.len() * 3)?;
-            match Box::pin(self.parse_step(line)).await? {
+            let mut parsed = Box::pin(self.parse_step(line)).await?;
+            if let Ok(Step { verb, commit: Some(id), .. }) = parsed
+                && has_begun.is_some()
+                && !matches!(verb, Verb::Merge | Verb::Drop)
+                && self.commit(id).await?.parents.len() > 1
+            {
+                let usual = cat!("'", verb.name(), "' does not accept merge commits");
+                parsed = Err(if verb.melds() {
+                    cat!("cannot squash merge commit into another commit")
+                } else {
+                    usual
+                });
+            }
+            match parsed {
                 Err(fault) => {
                     put!(faults, "error: ", fault, "\nerror: invalid line ", number + 1, ": ", line, "\n")
                 }
-                Ok(step) if step.verb.melds() && !has_begun => {
+                Ok(step) if step.verb.melds() && has_begun == Some(false) => {
                     put!(faults, "error: cannot '", step.verb.name(), "' without a previous commit\n");
                 }
                 Ok(step) => {
-                    has_begun |= !step.verb.does_nothing();
+                    has_begun = has_begun.map(|has_begun| has_begun || !step.verb.does_nothing());
                     steps.push(step);
                 }
             }

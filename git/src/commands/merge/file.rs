@@ -33,6 +33,7 @@ pub const SPEC: Spec = spec(
 
 async fn load(g: &mut Git, line: &Line, name: &[u8]) -> Result<Data> {
     let text = if line.has("object-id") {
+        g.need_repository()?;
         let id =
             g.resolve(name).await?.ok_or_else(|| exit!(255, "error: object '", name, "' does not exist"))?;
         let bytes = g.blob(id).await?;

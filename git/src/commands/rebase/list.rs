@@ -60,7 +60,7 @@ impl Rebase {
     pub(super) async fn steps(&self, g: &mut Git) -> Result<Option<Vec<Step>>> {
         let (text, has_begun) =
             (self.get(g, TODO).await?.unwrap_or_default(), self.get(g, "done").await?.is_some());
-        g.parse_steps(&text, has_begun).await
+        g.parse_steps(&text, Some(has_begun)).await
     }
 
     /// Warns of commits that were taken off the list without `drop`, as the settings ask. Says whether to go on.
@@ -71,7 +71,7 @@ impl Rebase {
         }
         let kept = HashSet::<Id>::from_iter(steps.iter().filter_map(|step| step.commit));
         let before = self.get(g, BACKUP).await?.unwrap_or_default();
-        for step in g.parse_steps(&before, true).await?.iter().flatten().rev() {
+        for step in g.parse_steps(&before, None).await?.iter().flatten().rev() {
             if let Some(id) = step.commit.filter(|id| !kept.contains(id)) {
                 put!(lost, " - ", g.short(id).await?, " ", step.text, "\n");
             }

@@ -182,9 +182,6 @@ impl Rebase {
 
     /// Merges a commit's change, reports how that went, and takes its step off the list.
     pub(super) async fn apply(&self, g: &mut Git, cursor: &mut Cursor, commit: &Commit) -> Result<Merged> {
-        if commit.parents.len() > 1 {
-            return Err(exit!(1, "error: commit ", commit.id, " is a merge but no -m option was given."));
-        }
         let (parent, strategy) = (commit.parents.first().copied(), &self.strategy);
         g.identity("committer", true)?;
         let merged =
@@ -346,6 +343,11 @@ impl Rebase {
                 Ok(None) => g.release(mark),
                 Ok(Some(status)) => return Ok(status),
                 Err(fail @ Fail::Said(..)) if cursor.done == done => {
+                    // As in git, the attempt is on record too.
+                    self.add_to(g, "done", step.line()).await?;
+                    if let Some(id) = step.commit {
+                        g.put_state("REBASE_HEAD", &cat!(id, "\n")).await?;
+                    }
                     return Err(followed_by(fail, 1, &rescheduled(&step)));
                 }
                 Err(fail) => return Err(fail),

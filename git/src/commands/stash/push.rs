@@ -222,15 +222,15 @@ impl Made {
 }
 
 impl Git {
-    /// Commits the changes to tracked files as a stash that is in no list, and takes them out of the work tree.
+    /// Commits the changes to tracked files as a stash that the file `note` names, and takes them out of the work tree.
     ///
     /// Changes that a stash cannot hold stay, such as those to files that may not be read, so no reset may follow.
-    pub async fn stash_changes(&mut self, message: &[u8]) -> Result<Option<Id>> {
+    pub async fn stash_changes(&mut self, note: &str) -> Result<Option<Id>> {
         let (mut index, all) = (self.index_to_edit().await?, self.everything());
-        match Box::pin(make(self, &index, all, Extent::default(), Some(message), true)).await? {
-            Some(made) => Box::pin(made.remove(self, &mut index)).await.map(Some),
-            None => Ok(None),
-        }
+        let made = Box::pin(make(self, &index, all, Extent::default(), Some(b"autostash"), true)).await?;
+        let Some(made) = made else { return Ok(None) };
+        self.put_state(note, &cat!(made.id, "\n")).await?;
+        Box::pin(made.remove(self, &mut index)).await.map(Some)
     }
 }
 
