@@ -7,15 +7,6 @@ use crate::refs::{is_valid, plain};
 use crate::repo::Git;
 use crate::store::{Id, Kind};
 
-/// A work tree that is using a branch.
-pub struct User {
-    /// Its git directory.
-    pub dir: Vec<u8>,
-    pub place: Vec<u8>,
-    /// What is being done to the branch, if it is not simply checked out: `rebased` or `bisected`.
-    pub operation: Option<&'static str>,
-}
-
 impl Git {
     /// The full name of a branch that is to be made.
     pub fn new_branch_name(&self, name: &[u8]) -> Result<Vec<u8>> {
@@ -32,54 +23,23 @@ impl Git {
         Ok(full)
     }
 
-    /// The git directory and the place of each work tree.
-    async fn work_trees(&mut self) -> Result<Vec<(Vec<u8>, Vec<u8>)>> {
-        let mut trees = Vec::from_iter(self.top.clone().map(|top| (self.dir.clone(), top)));
-        if self.dir != self.common && self.config.flag("core.bare") != Some(true) {
-            trees.push((
-                self.common.clone(),
-                self.common.strip_suffix(b"/.git").unwrap_or(&self.common).to_vec(),
-            ));
+    /// Renames a reference that is at `id`, or copies it, with its log.
+    pub async fn move_ref(&mut self, from: &[u8], to: &[u8], id: Id, copies: bool, why: &[u8]) -> Result<()> {
+        let log = self.read(&self.path(cat!("logs/", from))).await?;
+        // The old name goes first, since the new one may be under it. It comes back if that fails.
+        if !copies {
+            self.delete_ref(from).await?;
         }
-        for entry in self.p.fs().read_dir(&self.path("worktrees")).await.unwrap_or_default() {
-            let dir = self.path(cat!("worktrees/", entry.name));
-            if let Some(link) = self.read(&cat!(dir, "/gitdir")).await?.filter(|_| dir != self.dir) {
-                let link = self.p.named_from(&dir, link.trim_ascii());
-                trees.push((dir, hermitsh_kernel::path::dirname(&link).to_vec()));
-            }
+        let free = self.check_ref_is_free(to).await;
+        let name = if free.is_ok() { to } else { from };
+        // An empty directory may be left from references that were under this name.
+        let _ = self.p.fs().rmdir(&self.path(name)).await;
+        self.write(&self.path(name), &cat!(id, "\n"), 0o666).await?;
+        if let Some(log) = log {
+            self.write(&self.path(cat!("logs/", name)), &log, 0o666).await?;
         }
-        Ok(trees)
-    }
-
-    /// The work trees that are using a branch.
-    pub async fn branch_users(&mut self, full: &[u8]) -> Result<Vec<User>> {
-        let (mut users, link) = (Vec::new(), cat!("ref: ", full));
-        let signs = [
-            ("HEAD", &link[..], None),
-            ("rebase-merge/head-name", full, Some("rebased")),
-            ("rebase-apply/head-name", full, Some("rebased")),
-            ("BISECT_START", plain(full), Some("bisected")),
-        ];
-        for (dir, place) in self.work_trees().await? {
-            for (file, sign, operation) in signs {
-                if self.read(&cat!(dir, "/", file)).await?.is_some_and(|text| text.trim_ascii() == sign) {
-                    users.push(User { dir, place, operation });
-                    break;
-                }
-            }
-        }
-        Ok(users)
-    }
-
-    /// The other work tree that is using this branch.
-    pub async fn other_checkout(&mut self, full: &[u8]) -> Result<Option<Vec<u8>>> {
-        let users = self.branch_users(full).await?;
-        Ok(users.into_iter().find(|user| user.dir != self.dir).map(|user| user.place))
-    }
-
-    /// The work tree, this or another, that is using this branch.
-    pub async fn any_checkout(&mut self, full: &[u8]) -> Result<Option<Vec<u8>>> {
-        Ok(self.branch_users(full).await?.into_iter().next().map(|user| user.place))
+        free?;
+        self.log_ref(to, Some(id), id, why).await
     }
 
     /// Has a branch follow `start`, if that is a branch. A local one is followed only if `insists`.

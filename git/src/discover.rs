@@ -16,7 +16,7 @@ fn rooted(top: &[u8], inner: &[u8]) -> String {
 
 impl Git {
     /// The shared directory of `dir`, if that is a git directory.
-    async fn common_of(&mut self, dir: &[u8]) -> Result<Option<Vec<u8>>> {
+    pub async fn common_of(&mut self, dir: &[u8]) -> Result<Option<Vec<u8>>> {
         if !self.exists(&path::join(dir, b"HEAD")).await {
             return Ok(None);
         }
@@ -43,6 +43,40 @@ impl Git {
             Err(_) => return Ok(None),
         }
         Ok(self.common_of(&found).await?.map(|common| (found, common)))
+    }
+
+    /// How a file in `dir` names `target`, so that the host's git can follow it too.
+    pub fn path_for_link(&self, dir: &[u8], target: &[u8]) -> Vec<u8> {
+        self.p.path_on_host(dir).and(self.p.path_on_host(target)).unwrap_or(target.to_vec())
+    }
+
+    /// The absolute path of a file that need not exist, with the links in its existing part followed.
+    pub async fn real_path(&self, file: &[u8]) -> Vec<u8> {
+        let file = if file.starts_with(b"/") { file.to_vec() } else { path::join(&self.cwd, file) };
+        for start in [&file[..]].into_iter().chain(path::ancestors(&file).rev()) {
+            if let Ok(real) = Box::pin(self.p.fs().canonicalize(start)).await {
+                return path::normalize(&real, &cat!(".", file[start.len()..]));
+            }
+        }
+        path::normalize(b"/", &file)
+    }
+
+    /// Opens the repository of another work tree or git directory. With `keeps_settings`, those of `-c` hold there.
+    pub async fn open_other(&self, place: &[u8], keeps_settings: bool) -> Result<Box<Self>> {
+        let mut other = Box::new(Self::new(self.p.duplicate()));
+        let names = "GIT_DIR GIT_WORK_TREE GIT_INDEX_FILE GIT_COMMON_DIR GIT_OBJECT_DIRECTORY \
+            GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_IMPLICIT_WORK_TREE GIT_CONFIG";
+        let settings = ["GIT_CONFIG_COUNT", "GIT_CONFIG_PARAMETERS"].into_iter().filter(|_| !keeps_settings);
+        names.split(' ').chain(settings).for_each(|name| other.p.env_mut().remove(name));
+        other
+            .p
+            .fs_mut()
+            .chdir(place)
+            .await
+            .map_err(|errno| fatal!("cannot chdir to '", place, "': ", errno))?;
+        Box::pin(other.set_up(true, Vec::new())).await?;
+        other.need_repository()?;
+        Ok(other)
     }
 
     /// Says which option grants a directory that a file in `dir` names, if that is one of the host's.

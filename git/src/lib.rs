@@ -26,6 +26,7 @@ mod pattern;
 mod programs;
 mod ref_list;
 mod refs;
+mod remote;
 mod repo;
 mod sequence;
 mod start;
@@ -34,6 +35,7 @@ mod trailers;
 pub mod user;
 mod withheld;
 mod work;
+mod work_trees;
 
 use hermitsh_kernel::{Args, Opt, Parsing, Process, Spec, Status, Tool};
 

@@ -71,8 +71,8 @@ impl Git {
         }
     }
 
-    /// Whether an object is one of the host's, or a copy of one. This git writes only loose objects.
-    async fn is_from_host(&self, id: Id) -> bool {
+    /// Whether an object is one of the host's, or a copy of one. A packed one is, unless its pack says otherwise.
+    pub async fn is_from_host(&self, id: Id) -> bool {
         let (hex, mounts) = (id.to_string(), &self.p.system().host_directories);
         let loose = cat!("objects/", hex[..2], "/", hex[2..]);
         let own = self.path(&loose);
@@ -82,14 +82,45 @@ impl Git {
                 return true;
             }
         }
-        !mounts.is_empty() && !self.exists(&own).await
+        !mounts.is_empty() && !self.exists(&own).await && !self.is_in_own_pack(id).await
     }
 
     /// Whether a script may not see all of a blob, where that is at a path of the repository.
     pub async fn withholds(&self, inner: &[u8], id: Id, bytes: &[u8]) -> bool {
         let at = self.whole_path(inner);
         let is_kept = |is_hosts| self.p.fs().exposure_at(&at, bytes, is_hosts) != Exposure::Open;
-        is_kept(true) && (is_kept(false) || Box::pin(self.is_from_host(id)).await)
+        is_kept(false)
+            || (is_kept(true) || self.is_denied_at_origin(inner)) && Box::pin(self.is_from_host(id)).await
+    }
+
+    /// Whether a rule denies a path in a work tree of which this one may be a clone or a linked work tree.
+    fn is_denied_at_origin(&self, inner: &[u8]) -> bool {
+        let mounts = self.p.system().host_directories.iter().map(|mount| &mount.at[..]);
+        let urls = self.config.0.iter().filter(|setting| setting.key.ends_with(b".url"));
+        let urls = urls.filter_map(|setting| setting.value.as_deref());
+        let places = urls.map(|url| url.strip_prefix(b"file://").unwrap_or(url)).chain([&self.common[..]]);
+        places.chain(mounts).any(|place| {
+            let place = path::normalize(self.top.as_deref().unwrap_or(&self.dir), place);
+            let at = path::normalize(place.strip_suffix(b"/.git").unwrap_or(&place), inner);
+            self.p.fs().exposure_at(&at, b"", false) != Exposure::Open
+        })
+    }
+
+    /// Fails if a file that is denied where it came from would be readable in this work tree.
+    pub async fn check_stays_withheld(&self, inner: &[u8], id: Id) -> Result<()> {
+        if self.is_denied_at_origin(inner)
+            && self.p.fs().exposure_at(&self.whole_path(inner), b"", false) == Exposure::Open
+            && self.is_from_host(id).await
+        {
+            let message =
+                format!("git: {} may not be read, so no other work tree may have it", inner.as_bstr());
+            let notice = hermitsh_kernel::Notice::new(hermitsh_kernel::NoticeKind::Denied, message);
+            self.p.notice(
+                notice.with_hint("a rule that denies it by name, wherever it is, lets it be checked out"),
+            );
+            die!("cannot check out '", inner, "': Permission denied");
+        }
+        Ok(())
     }
 
     /// The blob at a path of the repository, or else a failure and a notice.

@@ -181,17 +181,7 @@ async fn rename(g: &mut Git, old: &[u8], new: &[u8], copies: bool, force: bool) 
     }
     let why = cat!("Branch: ", if copies { "copied " } else { "renamed " }, from, " to ", to);
     if let Some(id) = id {
-        let log = g.read(&g.path(cat!("logs/", from))).await?.unwrap_or_default();
-        // The old name goes first, since the new one may be under it. It comes back if that fails.
-        if !copies {
-            g.delete_ref(&from).await?;
-        }
-        let free = g.check_ref_is_free(&to).await;
-        let name = if free.is_ok() { &to } else { &from };
-        g.write(&g.path(name), &cat!(id, "\n"), 0o666).await?;
-        g.write(&g.path(cat!("logs/", name)), &log, 0o666).await?;
-        free?;
-        g.log_ref(&to, Some(id), id, &why).await?;
+        g.move_ref(&from, &to, id, copies, &why).await?;
         if !copies && head.name == from {
             g.log_ref(b"HEAD", Some(id), crate::store::NULL, &why).await?;
         }

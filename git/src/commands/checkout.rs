@@ -47,7 +47,7 @@ pub const SWITCH: Spec = spec(
     ),
 );
 
-const DETACHED: &str = "'.
+pub const DETACHED: &str = "'.
 
 You are in 'detached HEAD' state. You can look around, make experimental
 changes and commit them, and you can discard any commits you make in this

@@ -9,21 +9,26 @@ mod check_ignore;
 mod checkout;
 mod cherry;
 mod clean;
+mod clone;
 mod commit;
 mod config;
 mod describe;
 mod diff;
 mod diff_tree;
+mod fetch;
 mod grep;
 mod init;
 mod log;
 mod ls_files;
+mod ls_remote;
 mod ls_tree;
 mod merge;
 mod merge_base;
 mod mv;
 mod objects;
 mod pick;
+mod pull;
+mod push;
 mod read_tree;
 mod rebase;
 mod refs;
@@ -39,6 +44,7 @@ mod stash;
 mod status;
 mod tag;
 mod update_index;
+mod worktree;
 
 use hermitsh_kernel::{BoxFuture, Spec};
 
@@ -74,6 +80,21 @@ impl Subcommand {
     }
 }
 
+/// Parses the words of a command whose first word chooses among `verbs`. Gives nothing if they asked for help.
+async fn parse_verb(
+    g: &mut Git,
+    whole: &Spec,
+    mut words: Vec<Vec<u8>>,
+    verbs: &'static [Spec],
+) -> Result<Option<(&'static str, Line)>> {
+    let (start, usage) = (whole.name.len() + 1, cat!("usage: ", whole.name, " ", whole.operands));
+    let typed = (!words.is_empty()).then(|| words.remove(0));
+    let typed = typed.ok_or_else(|| exit!(129, "error: need a subcommand\n", usage))?;
+    let spec = verbs.iter().find(|spec| spec.name.as_bytes()[start..] == typed);
+    let spec = spec.ok_or_else(|| exit!(129, "error: unknown subcommand: `", typed, "'\n", usage))?;
+    Ok(Line::parse(&mut g.p, spec, words).await?.map(|line| (&spec.name[start..], line)))
+}
+
 macro_rules! command {
     ($needs:ident, $module:ident) => {
         command!($needs, $module::SPEC, $module::run)
@@ -94,6 +115,7 @@ pub const ALL: &[Subcommand] = &[
     command!(Repository, cherry),
     command!(WorkTree, pick::PICK, pick::run),
     command!(WorkTree, clean),
+    command!(Nothing, clone),
     command!(WorkTree, commit),
     command!(Repository, objects::COMMIT_TREE, objects::commit_tree),
     command!(Nothing, config),
@@ -102,12 +124,14 @@ pub const ALL: &[Subcommand] = &[
     command!(WorkTree, diff::FILES, diff::diff_files),
     command!(Repository, diff::INDEX, diff::diff_index),
     command!(Repository, diff_tree),
+    command!(Repository, fetch),
     command!(Repository, refs::FOR_EACH, refs::for_each),
     command!(Nothing, grep),
     command!(Nothing, objects::HASH, objects::hash),
     command!(Nothing, init),
     command!(Repository, log),
     command!(Repository, ls_files),
+    command!(Nothing, ls_remote),
     command!(Repository, ls_tree),
     command!(WorkTree, merge),
     command!(Repository, merge_base),
@@ -116,6 +140,8 @@ pub const ALL: &[Subcommand] = &[
     command!(WorkTree, mv),
     command!(Repository, read_tree),
     command!(WorkTree, rebase),
+    command!(WorkTree, pull),
+    command!(Repository, push),
     command!(Repository, log::REFLOG, log::reflog),
     command!(Repository, remote),
     command!(Repository, reset),
@@ -134,6 +160,7 @@ pub const ALL: &[Subcommand] = &[
     command!(Repository, tag),
     command!(Repository, update_index),
     command!(Repository, refs::UPDATE, refs::update),
+    command!(Repository, worktree),
     command!(Repository, objects::WRITE_TREE, objects::write_tree),
 ];
 
@@ -146,14 +173,14 @@ restore, rm, stash, switch, symbolic-ref, tag, update-ref, write-tree.
 
 /// Git's other commands, and what to do in their place.
 pub const REFUSED: &[(&str, &str)] = &[
-    ("clone fetch pull push ls-remote submodule lfs send-email request-pull", "git has no network here"),
+    ("submodule lfs send-email request-pull", "run it on the host"),
     ("merge rebase cherry-pick revert am", "`git diff A B | git apply --index` carries changes over"),
     ("gc repack prune pack-refs maintenance fsck count-objects", "the repository works without it"),
     (
         "annotate archive bisect bundle check-attr check-ref-format checkout-index cherry difftool fast-export \
          fast-import filter-branch format-patch interpret-trailers merge-file merge-tree mergetool mktree name-rev notes \
          range-diff replace rerere show-branch sparse-checkout stage stripspace var verify-commit \
-         verify-tag whatchanged worktree",
+         verify-tag whatchanged",
         "`git --help` lists the commands",
     ),
 ];

@@ -3,6 +3,8 @@
 mod edit;
 pub mod object;
 pub mod pack;
+pub mod packing;
+pub mod receive;
 pub mod replace;
 pub mod tree;
 pub mod zlib;
@@ -126,6 +128,22 @@ impl Git {
         Ok(None)
     }
 
+    /// Whether an object is in a pack that this git made of nothing of the host's, and that is not the host's by now.
+    pub async fn is_in_own_pack(&self, id: Id) -> bool {
+        for pack in &self.store.packs {
+            let file = &pack.data.path;
+            let stem = file.strip_suffix(b".pack").unwrap_or_default();
+            if hermitsh_kernel::path::basename(file).starts_with(packing::OWN.as_bytes())
+                && !self.p.fs().is_from_host(file).await
+                && let Ok(mut pack) = Pack::open(&self.p, stem).await
+                && matches!(pack.find(&self.p, id).await, Ok(Some(_)))
+            {
+                return true;
+            }
+        }
+        false
+    }
+
     async fn read_packed(&mut self, number: usize, mut offset: u64) -> Result<(Kind, Data)> {
         let Store { packs, bases, base_bytes, .. } = &mut self.store;
         let (p, pack) = (&self.p, &mut packs[number]);
@@ -135,17 +153,17 @@ impl Git {
                 break cached.clone();
             }
             p.meter().tick(1).await;
-            let entry = pack.entry(p, offset).await?;
+            let entry = pack.data.entry(p, offset).await?;
             let base = match entry.header {
                 Header::OfsDelta { base_distance } => offset.checked_sub(base_distance),
                 Header::RefDelta { base_id } => pack.find(p, base_id).await?,
                 whole => {
-                    let kind = whole.as_kind().ok_or_else(|| pack.damaged())?;
-                    break (kind, Data::new(pack.inflate(p, &entry).await?, p.meter())?);
+                    let kind = whole.as_kind().ok_or_else(|| pack.data.damaged())?;
+                    break (kind, Data::new(pack.data.inflate(p, &entry).await?.0, p.meter())?);
                 }
             };
             deltas.push((offset, entry));
-            offset = base.filter(|_| deltas.len() < LONGEST_CHAIN).ok_or_else(|| pack.damaged())?;
+            offset = base.filter(|_| deltas.len() < LONGEST_CHAIN).ok_or_else(|| pack.data.damaged())?;
         };
         while let Some((next, entry)) = deltas.pop() {
             if data.len() < BASE_CACHE_BYTES / 4
@@ -157,8 +175,8 @@ impl Git {
                 *base_bytes = 0;
                 bases.clear();
             }
-            let delta = Data::new(pack.inflate(p, &entry).await?, p.meter())?;
-            let bytes = apply_delta(&data, &delta, p.meter())?.ok_or_else(|| pack.damaged())?;
+            let delta = Data::new(pack.data.inflate(p, &entry).await?.0, p.meter())?;
+            let bytes = apply_delta(&data, &delta, p.meter())?.ok_or_else(|| pack.data.damaged())?;
             (offset, data) = (next, Data::new(bytes, p.meter())?);
         }
         Ok((kind, data))
@@ -176,7 +194,7 @@ impl Git {
         (id != EMPTY_BLOB && id != NULL && self.config.0.iter().any(is_promise)).then(|| {
             refuse_with(
                 format_args!("fetching the object {id}, which this partial clone lacks,"),
-                "git has no network here; the same command on the host fetches it",
+                "the same command on the host fetches it",
             )
         })
     }
@@ -257,10 +275,9 @@ impl Git {
         Ok(id)
     }
 
-    /// The objects whose names are nearest to `id`: in each place, one before it and `after` from it on.
-    async fn neighbours(&mut self, id: Id, after: usize) -> Result<BTreeSet<Id>> {
-        self.open_store().await?;
-        let first = id.first_byte();
+    /// The loose objects whose names start with a byte.
+    pub async fn loose_objects(&mut self, first: u8) -> Result<&BTreeSet<Id>> {
+        Box::pin(self.open_store()).await?;
         if !self.store.loose.contains_key(&first) {
             let (mut names, hex) = (BTreeSet::new(), format!("{first:02x}"));
             for dir in &self.store.dirs {
@@ -270,7 +287,12 @@ impl Git {
             self.keep(names.len() * 40)?;
             self.store.loose.insert(first, names);
         }
-        let loose = &self.store.loose[&first];
+        Ok(&self.store.loose[&first])
+    }
+
+    /// The objects whose names are nearest to `id`: in each place, one before it and `after` from it on.
+    async fn neighbours(&mut self, id: Id, after: usize) -> Result<BTreeSet<Id>> {
+        let loose = self.loose_objects(id.first_byte()).await?;
         let mut near: BTreeSet<_> = loose.range(..id).next_back().into_iter().copied().collect();
         near.extend(loose.range(id..).take(after));
         for pack in &mut self.store.packs {
@@ -319,6 +341,11 @@ impl Git {
     }
 
     pub async fn has_object(&mut self, id: Id) -> Result<bool> {
-        Ok(id == EMPTY_TREE || Box::pin(self.neighbours(id, 1)).await?.contains(&id))
+        Ok(id == EMPTY_TREE || Box::pin(self.stores(id)).await?)
+    }
+
+    /// Whether a file of the database holds an object.
+    pub async fn stores(&mut self, id: Id) -> Result<bool> {
+        Ok(self.find_packed(id).await?.is_some() || self.loose_objects(id.first_byte()).await?.contains(&id))
     }
 }

@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::io::SeekFrom;
 
+use gix_pack::data::Entry;
 use hermitsh_kernel::zlib::{Framing, Inflater};
 use hermitsh_kernel::{Charge, Descriptor, Errno, Meter, Metering, OpenOptions, Process};
 
 use super::Id;
 use crate::fail::{Fail, Result, refuse};
+use crate::repo::Data;
 
 const PAGE: u64 = 16 * 1024;
 const MOST_PAGES: usize = 512;
@@ -15,19 +17,19 @@ const MOST_PAGES: usize = 512;
 const NAMES: u64 = 8 + 256 * 4;
 
 /// A file that is opened when it is first read, and whose recent pages are kept.
-struct Paged {
-    path: Vec<u8>,
+pub struct Paged {
+    pub path: Vec<u8>,
     file: Option<Descriptor>,
     pages: HashMap<u64, Vec<u8>>,
     charge: Charge,
 }
 
 impl Paged {
-    fn new(path: Vec<u8>, meter: &Meter) -> Self {
+    pub fn new(path: Vec<u8>, meter: &Meter) -> Self {
         Self { path, file: None, pages: HashMap::new(), charge: meter.charge() }
     }
 
-    fn damaged(&self) -> Fail {
+    pub fn damaged(&self) -> Fail {
         fatal!(self.path, " is corrupt")
     }
 
@@ -75,7 +77,7 @@ impl Paged {
         Ok(filled)
     }
 
-    async fn array<const N: usize>(&mut self, p: &Process, offset: u64) -> Result<[u8; N]> {
+    pub async fn array<const N: usize>(&mut self, p: &Process, offset: u64) -> Result<[u8; N]> {
         let mut out = [0; N];
         if self.fill(p, offset, &mut out).await? == N { Ok(out) } else { Err(self.damaged()) }
     }
@@ -83,11 +85,53 @@ impl Paged {
     async fn word(&mut self, p: &Process, offset: u64) -> Result<u64> {
         Ok(u32::from_be_bytes(self.array(p, offset).await?).into())
     }
+
+    pub async fn entry(&mut self, p: &Process, offset: u64) -> Result<Entry> {
+        let mut header = [0; 32];
+        let len = self.fill(p, offset, &mut header).await?;
+        Entry::from_bytes(&header[..len], offset, super::HASH).map_err(|_| self.damaged())
+    }
+
+    /// An entry's contents, and where the entry ends.
+    pub async fn inflate(&mut self, p: &Process, entry: &Entry) -> Result<(Vec<u8>, u64)> {
+        let size = usize::try_from(entry.decompressed_size).unwrap_or(usize::MAX);
+        let mut charge = p.meter().charge();
+        charge.set(size)?;
+        // One byte more shows a stream that is longer than it claims.
+        let mut out = vec![0; size + 1];
+        let mut zlib = Inflater::new(Framing::Zlib);
+        loop {
+            let (read, written) = zlib.totals();
+            let input = self.at(p, entry.data_offset + read).await?;
+            let has_ended = zlib.step(input, &mut out[written as usize..]);
+            let now = zlib.totals();
+            p.meter().tick(4 + (now.0 - read + now.1 - written) as usize / 32).await;
+            match has_ended {
+                Ok(true) if now.1 == entry.decompressed_size => break,
+                Ok(false) if now.0 > read => {}
+                _ => return Err(self.damaged()),
+            }
+        }
+        out.truncate(size);
+        Ok((out, entry.data_offset + zlib.totals().0))
+    }
+
+    /// The bytes from `start` to `end`, which must be in the file.
+    pub async fn span(&mut self, p: &Process, start: u64, end: u64) -> Result<Data> {
+        let len = usize::try_from(end - start).unwrap_or(usize::MAX);
+        p.meter().admit(len)?;
+        let mut out = vec![0; len];
+        if self.fill(p, start, &mut out).await? == len {
+            Data::new(out, p.meter())
+        } else {
+            Err(self.damaged())
+        }
+    }
 }
 
 pub struct Pack {
     index: Paged,
-    data: Paged,
+    pub data: Paged,
     pub count: u64,
 }
 
@@ -100,10 +144,6 @@ impl Pack {
         }
         let count = index.word(p, NAMES - 4).await?;
         Ok(Self { index, data: Paged::new(cat!(stem, ".pack"), p.meter()), count })
-    }
-
-    pub fn damaged(&self) -> Fail {
-        self.data.damaged()
     }
 
     /// The name at a position of the index.
@@ -138,35 +178,6 @@ impl Pack {
         let offset = self.index.word(p, NAMES + self.count * 24 + position * 4).await?;
         let Some(large) = offset.checked_sub(1 << 31) else { return Ok(Some(offset)) };
         Ok(Some(u64::from_be_bytes(self.index.array(p, NAMES + self.count * 28 + large * 8).await?)))
-    }
-
-    pub async fn entry(&mut self, p: &Process, offset: u64) -> Result<gix_pack::data::Entry> {
-        let mut header = [0; 32];
-        let len = self.data.fill(p, offset, &mut header).await?;
-        gix_pack::data::Entry::from_bytes(&header[..len], offset, super::HASH).map_err(|_| self.damaged())
-    }
-
-    pub async fn inflate(&mut self, p: &Process, entry: &gix_pack::data::Entry) -> Result<Vec<u8>> {
-        let size = usize::try_from(entry.decompressed_size).unwrap_or(usize::MAX);
-        let mut charge = p.meter().charge();
-        charge.set(size)?;
-        // One byte more shows a stream that is longer than it claims.
-        let mut out = vec![0; size + 1];
-        let mut zlib = Inflater::new(Framing::Zlib);
-        loop {
-            let (read, written) = zlib.totals();
-            let input = self.data.at(p, entry.data_offset + read).await?;
-            let has_ended = zlib.step(input, &mut out[written as usize..]);
-            let now = zlib.totals();
-            p.meter().tick(4 + (now.0 - read + now.1 - written) as usize / 32).await;
-            match has_ended {
-                Ok(true) if now.1 == entry.decompressed_size => break,
-                Ok(false) if now.0 > read => {}
-                _ => return Err(self.damaged()),
-            }
-        }
-        out.truncate(size);
-        Ok(out)
     }
 }
 

@@ -63,6 +63,7 @@ impl Git {
         self.expect_attributes(&moves.files, moves.is_whole);
         for (path, item) in moves.files.iter().filter(|(_, item)| item.exists() && item.mode != SUBMODULE) {
             self.check_blob(item.id).await?;
+            Box::pin(self.check_stays_withheld(path, item.id)).await?;
             if item.is_file() {
                 Box::pin(self.check_no_filter(path, Direction::Smudge)).await?;
             }

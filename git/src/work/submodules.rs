@@ -59,7 +59,7 @@ impl Git {
 
     /// The repository of a submodule, if it is checked out.
     pub async fn open_nested(&mut self, dir: &[u8]) -> Result<Option<Box<Self>>> {
-        let top = path::join(self.top.as_deref().unwrap_or_default(), dir);
+        let top = path::normalize(self.top.as_deref().unwrap_or_default(), dir);
         let mut inner = Box::new(Self::new(self.p.duplicate()));
         ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"].iter().for_each(|name| inner.p.env_mut().remove(name));
         if inner.p.fs_mut().chdir(&top).await.is_err() {
@@ -70,7 +70,7 @@ impl Git {
     }
 
     /// Looks into a submodule as its own `git status` would.
-    async fn look_inside(&mut self, dir: &[u8], wants_untracked: bool, depth: usize) -> Result<Dirt> {
+    pub async fn look_inside(&mut self, dir: &[u8], wants_untracked: bool, depth: usize) -> Result<Dirt> {
         let inner = self.open_nested(dir).await?.filter(|_| depth < DEEPEST);
         let mut inner = inner.ok_or_else(|| fatal!("cannot look into the submodule '", dir, "'"))?;
         let (index, tree, all) = (inner.index().await?, inner.head_tree().await?, inner.everything());
