@@ -100,7 +100,7 @@ fn usage(spec: &Spec) -> Vec<u8> {
 }
 
 /// A complaint of the kernel's parser as git would put it. An unknown option may be one of git's, so it leaves a notice.
-fn in_gits_words(p: &Process, spec: &Spec, error: Error) -> Fail {
+pub fn in_gits_words(p: &Process, spec: &Spec, error: Error) -> Fail {
     let Some((before, (name, after))) =
         error.message().split_once_str("'").and_then(|(a, b)| Some((a, b.rsplit_once_str("'")?)))
     else {
@@ -138,6 +138,13 @@ impl Line {
                 b"--" => {
                     paths = Some(words.split_off(at + 1));
                     words.pop();
+                }
+                // The kernel's parser takes all that follows `--` for operands.
+                b"--end-of-options" => {
+                    *word = cat!("--");
+                    let dashes = words.iter().skip(at + 1).position(|word| word == b"--");
+                    paths = dashes.map(|skipped| words.drain(at + 1 + skipped..).skip(1).collect());
+                    break;
                 }
                 b"-h" if !has("h") => {
                     p.write(spec.help().as_bytes()).await?;

@@ -1,4 +1,7 @@
 //! References, loose and packed, and their logs.
+//!
+//! `gix-ref` is not used. Its store and its transactions read, lock and write through `std::fs`, and cannot be given
+//! another filesystem. What it parses from bytes, a packed reference or a line of a log, takes a few lines here.
 
 use std::collections::BTreeMap;
 
@@ -58,10 +61,21 @@ impl LogEntry {
     }
 }
 
+/// The directory, in the shared one, of the work tree that `worktrees/NAME/HEAD` or `main-worktree/HEAD` asks of.
+fn split_work_tree(name: &[u8]) -> (Option<&[u8]>, &[u8]) {
+    let linked = name.strip_prefix(b"worktrees/").and_then(|rest| rest.split_once_str("/"));
+    match (linked, name.strip_prefix(b"main-worktree/")) {
+        (Some((_, inner)), _) => (Some(&name[..name.len() - inner.len()]), inner),
+        (_, Some(inner)) => (Some(b""), inner),
+        _ => (None, name),
+    }
+}
+
 /// Whether this may name a reference, and so is a safe path in the git directory.
 pub fn is_valid(name: &[u8]) -> bool {
-    let is_root = name.iter().all(|&byte| byte.is_ascii_uppercase() || byte == b'_');
-    (is_root || name.starts_with(b"refs/")) && gix_validate::reference::name_partial(name.as_bstr()).is_ok()
+    let inner = split_work_tree(name).1;
+    let is_root = inner.iter().all(|&byte| byte.is_ascii_uppercase() || byte == b'_');
+    (is_root || inner.starts_with(b"refs/")) && gix_validate::reference::name_partial(name.as_bstr()).is_ok()
 }
 
 /// A name without `refs/heads/` or its like.
@@ -73,6 +87,30 @@ pub fn plain(name: &[u8]) -> &[u8] {
 }
 
 impl Git {
+    /// The file of a reference, or with the `lead` `logs/` that of its log.
+    pub fn ref_file(&self, lead: &str, name: &[u8]) -> Vec<u8> {
+        match split_work_tree(name) {
+            (Some(dir), inner) => cat!(self.common, "/", dir, lead, inner),
+            _ => self.path(cat!(lead, name)),
+        }
+    }
+
+    /// The references that have a log.
+    pub async fn logged_refs(&mut self) -> Result<std::collections::BTreeSet<Vec<u8>>> {
+        let (mut names, mut pending) = (std::collections::BTreeSet::new(), vec![Vec::new(), cat!("refs/")]);
+        while let Some(dir) = pending.pop() {
+            for entry in self.p.fs().read_dir(&self.ref_file("logs/", &dir)).await.unwrap_or_default() {
+                let name = cat!(dir, entry.name);
+                self.charge(name.len())?;
+                match entry.metadata.is_dir() {
+                    true => pending.extend((!dir.is_empty()).then(|| cat!(name, "/"))),
+                    false => names.extend(is_valid(&name).then_some(name)),
+                }
+            }
+        }
+        Ok(names)
+    }
+
     async fn packed_refs(&mut self) -> Result<&BTreeMap<Vec<u8>, Id>> {
         if self.refs.packed.is_none() {
             let text = self.read(&self.path("packed-refs")).await?.unwrap_or_default();
@@ -96,7 +134,7 @@ impl Git {
             if !is_valid(&name) {
                 break;
             }
-            let Some(text) = self.read(&self.path(&name)).await? else {
+            let Some(text) = self.read(&self.ref_file("", &name)).await? else {
                 let id = Box::pin(self.packed_refs()).await?.get(&name).copied();
                 return Ok(Resolved { name, id });
             };
@@ -169,7 +207,7 @@ impl Git {
 
     /// A reference's log, oldest first.
     pub async fn reflog(&mut self, name: &[u8]) -> Result<Vec<LogEntry>> {
-        let text = self.read(&self.path(cat!("logs/", name))).await?.unwrap_or_default();
+        let text = self.read(&self.ref_file("logs/", name)).await?.unwrap_or_default();
         self.charge(text.len() * 3)?;
         let parse = |line: &[u8]| {
             let (head, message) = line.split_once_str("\t").unwrap_or((line, b""));
@@ -180,11 +218,15 @@ impl Git {
     }
 
     pub async fn log_ref(&mut self, name: &[u8], old: Option<Id>, new: Id, why: &[u8]) -> Result<()> {
-        let file = self.path(cat!("logs/", name));
-        let is_usual =
-            name == b"HEAD" || name.starts_with(b"refs/heads/") || name.starts_with(b"refs/remotes/");
-        let is_wanted = self.config.flag("core.logallrefupdates").unwrap_or(self.top.is_some());
-        if !(is_usual && is_wanted || name == b"refs/stash" || self.exists(&file).await) {
+        let file = self.ref_file("logs/", name);
+        let is_usual = name == b"HEAD"
+            || ["refs/heads/", "refs/remotes/", "refs/notes/"].iter().any(|dir| name.starts_with_str(dir));
+        let is_wanted = is_usual && self.config.flag("core.logallrefupdates").unwrap_or(self.top.is_some())
+            || self
+                .config
+                .get("core.logallrefupdates")
+                .is_some_and(|when| when.eq_ignore_ascii_case(b"always"));
+        if !(is_wanted || name == b"refs/stash" || self.exists(&file).await) {
             return Ok(());
         }
         let message =
@@ -210,8 +252,8 @@ impl Git {
     }
 
     /// Fails if another git has locked a reference.
-    async fn check_unlocked(&mut self, name: &[u8]) -> Result<()> {
-        let lock = self.path(cat!(name, ".lock"));
+    pub async fn check_unlocked(&mut self, name: &[u8]) -> Result<()> {
+        let lock = cat!(self.ref_file("", name), ".lock");
         if self.exists(&lock).await {
             die!("cannot lock ref '", name, "': Unable to create '", lock, "': File exists.");
         }
@@ -230,8 +272,8 @@ impl Git {
             }
             if old.id != Some(id) || old.name != name {
                 // An empty directory may be left from references that were under this name.
-                let _ = self.p.fs().rmdir(&self.path(name)).await;
-                self.write(&self.path(name), &cat!(id, "\n"), 0o666).await?;
+                let _ = self.p.fs().rmdir(&self.ref_file("", name)).await;
+                self.write(&self.ref_file("", name), &cat!(id, "\n"), 0o666).await?;
                 self.log_ref(name, old.id, id, why).await?;
             }
             if name != b"HEAD" && self.head().await?.name == name {
@@ -247,7 +289,7 @@ impl Git {
         self.check_ref_is_free(name).await?;
         self.refs.head = None;
         let old = self.ref_id(name).await?;
-        self.write(&self.path(name), &cat!("ref: ", target, "\n"), 0o666).await?;
+        self.write(&self.ref_file("", name), &cat!("ref: ", target, "\n"), 0o666).await?;
         match why.zip(self.ref_id(target).await?) {
             Some((why, new)) => self.log_ref(name, old, new, why).await,
             None => Ok(()),
@@ -272,7 +314,7 @@ impl Git {
             self.refs.packed = None;
         }
         for start in ["", "logs/"] {
-            self.remove(&self.path(cat!(start, name))).await?;
+            self.remove(&self.ref_file(start, name)).await?;
             for dir in ancestors(name).rev().filter(|dir| path::components(dir).count() > 2) {
                 // This fails, as it should, for a directory that still has references.
                 let _ = self.p.fs().rmdir(&self.path(cat!(start, dir))).await;

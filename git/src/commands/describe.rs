@@ -1,13 +1,9 @@
-//! `git describe`.
-
-use std::collections::HashMap;
+//! `git describe` and `git name-rev`.
 
 use super::prelude::*;
-use crate::history::walk::{Rules, Walk};
+use crate::history::describe::{CANDIDATES, Query};
 use crate::options::{optional, value};
-use crate::pattern::any_matches;
-use crate::store::object::{Person, header_field};
-use crate::store::{Id, Kind};
+use crate::store::{Id, Kind, parse_id};
 use crate::work::submodules::Ignoring;
 
 pub const SPEC: Spec = spec(
@@ -20,6 +16,8 @@ pub const SPEC: Spec = spec(
         flag("", "always", "fall back on the short id"),
         flag("", "long", "show the distance even when it is zero"),
         flag("", "exact-match", "fail unless a tag is at the commit"),
+        value("", "candidates", "weigh this many tags"),
+        flag("", "contains", "name it after a tag that has it"),
         flag("", "first-parent", "follow only first parents"),
         optional("", "abbrev", "show this many digits, or with 0 only the tag"),
         optional("", "dirty", "add this, or -dirty, if there are changes"),
@@ -28,83 +26,107 @@ pub const SPEC: Spec = spec(
     ],
 );
 
-const CANDIDATES: usize = 10;
+pub const NAME_REV: Spec = spec(
+    "git name-rev",
+    "name a commit after a reference that has it",
+    "[<commit>...]",
+    &[
+        flag("", "name-only", "show only the name"),
+        flag("", "tags", "use only tags"),
+        value("", "refs", "only references that match"),
+        value("", "exclude", "none that match"),
+        flag("", "annotate-stdin", "name the ids in standard input"),
+        flag("", "no-undefined", "fail if there is no name"),
+        flag("", "always", "with that, fall back on the short id"),
+    ],
+);
 
-/// For each commit, its best name and that name's merit: annotated, then a tag, then the latest.
-type Names = HashMap<Id, ((u8, i64), Vec<u8>)>;
+/// Clocks may be wrong by this many seconds before a commit is thought too old to lead to another.
+const SLOP: i64 = 86400;
 
-async fn names(g: &mut Git, line: &Line) -> Result<Names> {
-    let [wanted, unwanted] =
-        ["match", "exclude"].map(|key| Vec::from_iter(line.values(key).map(<[u8]>::to_vec)));
-    let (mut names, dir) = (Names::new(), if line.has("all") { "refs/" } else { "refs/tags/" });
-    for (name, id) in g.list_refs(dir.as_bytes()).await? {
-        let plain = crate::refs::plain(&name);
-        let is_wanted = any_matches(&wanted, plain, &g.meter)?
-            && (unwanted.is_empty() || !any_matches(&unwanted, plain, &g.meter)?);
-        let Some(commit) = g.peel(id, Some(Kind::Commit)).await?.filter(|_| is_wanted) else { continue };
-        let merit = match commit == id {
-            true => (u8::from(name.starts_with(b"refs/tags/")), 0),
-            false => (
-                2,
-                Person::parse(header_field(&g.object(id).await?.1, "tagger").unwrap_or_default())
-                    .date
-                    .seconds,
-            ),
+fn patterns(line: &Line, key: &str) -> Vec<Vec<u8>> {
+    line.values(key).map(<[u8]>::to_vec).collect()
+}
+
+/// Shows a name for each word, after the word unless `is_bare`. If `must`, there is no `undefined`.
+async fn show_routes(
+    g: &mut Git,
+    query: &Query,
+    words: &[Vec<u8>],
+    peels: bool,
+    [is_bare, must]: [bool; 2],
+) -> Result {
+    let (mut ids, mut oldest) = (Vec::<(&Vec<u8>, Id)>::new(), i64::MAX);
+    for word in words {
+        let Some(id) = g.resolve(word).await? else {
+            tell!(g, "Could not get sha1 for ", word, ". Skipping.");
+            continue;
         };
-        if names.get(&commit).is_none_or(|known| known.0 < merit) {
-            names.insert(commit, (merit, name[dir.len()..].to_vec()));
+        let commit = g.peel(id, Some(Kind::Commit)).await?;
+        if let Some(commit) = commit {
+            oldest = oldest.min(g.commit(commit).await?.time.saturating_sub(SLOP));
         }
+        ids.push((word, commit.filter(|_| peels).unwrap_or(id)));
     }
-    Ok(names)
+    let routes = g.routes(query, query.tags && is_bare, oldest).await?;
+    for (word, id) in ids {
+        let name = match routes.get(&id) {
+            Some(route) => route.name(),
+            None if !must => cat!("undefined"),
+            None if query.always => g.short(id).await?.into(),
+            None => die!("cannot describe '", id, "'"),
+        };
+        say!(g, if is_bare { Vec::new() } else { cat!(word, " ") }, name, "\n");
+    }
+    Ok(0)
 }
 
-async fn count(g: &mut Git, starts: &[(Id, bool)], first_parent: bool) -> Result<usize> {
-    let (mut walk, mut count) = (Walk::new(g, starts, Rules { first_parent, ..Rules::default() }).await?, 0);
-    while walk.next(g).await?.is_some() {
-        count += 1;
+pub async fn name_rev(g: &mut Git, line: Line) -> Result {
+    let (wanted, unwanted, is_bare) =
+        (patterns(&line, "refs"), patterns(&line, "exclude"), line.has("name-only"));
+    let query =
+        Query { tags: line.has("tags"), always: line.has("always"), wanted, unwanted, ..Query::default() };
+    if !line.has("annotate-stdin") {
+        return show_routes(g, &query, &line.words(), false, [is_bare, line.has("no-undefined")]).await;
     }
-    Ok(count)
-}
-
-async fn describe(g: &mut Git, line: &Line, names: &Names, id: Id) -> Result<Vec<u8>> {
-    let (least, first_parent, digits) = (
-        if line.has("tags") || line.has("all") { 0 } else { 2 },
-        line.has("first-parent"),
-        line.integer("abbrev")?,
-    );
-    let mut walk = Walk::new(g, &[(id, false)], Rules { first_parent, ..Rules::default() }).await?;
-    let (mut found, mut has_lightweight) = (Vec::new(), false);
-    while found.len() < CANDIDATES.min(names.len())
-        && let Some(commit) = walk.next(g).await?
-    {
-        match names.get(&commit.id) {
-            Some((merit, name)) if merit.0 >= least => {
-                found.push((count(g, &[(commit.id, true), (id, false)], first_parent).await?, name))
-            }
-            other => has_lightweight |= other.is_some(),
-        }
-        if found.is_empty() && line.has("exact-match") {
-            die!("no tag exactly matches '", id, "'");
-        } else if found.first().is_some_and(|first| first.0 == 0) {
-            break;
-        }
+    let (routes, text) = (g.routes(&query, query.tags && is_bare, i64::MIN).await?, g.read_stdin().await?);
+    let is_digit = |byte: &u8| matches!(byte, b'0'..=b'9' | b'a'..=b'f');
+    for run in text.chunk_by(move |a, b| is_digit(a) == is_digit(b)) {
+        let out = match parse_id(run).and_then(|id| routes.get(&id)) {
+            Some(route) if is_bare => route.name(),
+            Some(route) => cat!(run, " (", route.name(), ")"),
+            None => run.to_vec(),
+        };
+        say!(g, out);
     }
-    let short = g.abbreviate(id, digits.map(|digits| if digits == 0 { 40 } else { digits })).await?;
-    Ok(match found.into_iter().min_by_key(|candidate| candidate.0) {
-        Some((distance, name)) if digits == Some(0) || distance == 0 && !line.has("long") => name.clone(),
-        Some((distance, name)) => cat!(name, "-", distance, "-g", short),
-        None if line.has("always") => short.into(),
-        None if has_lightweight => die!(
-            "No annotated tags can describe '",
-            id,
-            "'.\nHowever, there were unannotated tags: try --tags."
-        ),
-        None => die!("No tags can describe '", id, "'.\nTry --always, or create some tags."),
-    })
+    Ok(0)
 }
 
 pub async fn run(g: &mut Git, line: Line) -> Result {
-    let (names, mut words, mut mark) = (names(g, &line).await?, line.words(), &b""[..]);
+    let is_exact = line.last_of(&["exact-match", "candidates"]) == Some("exact-match");
+    let mut query = Query {
+        tags: line.has("tags"),
+        all: line.has("all"),
+        always: line.has("always"),
+        long: line.has("long"),
+        first_parent: line.has("first-parent"),
+        digits: line.integer("abbrev")?,
+        candidates: if is_exact { 0 } else { line.integer("candidates")?.unwrap_or(CANDIDATES) },
+        wanted: patterns(&line, "match"),
+        unwanted: patterns(&line, "exclude"),
+    };
+    let (mut words, mut mark) = (line.words(), &b""[..]);
+    if query.long && query.digits == Some(0) {
+        die!("options '--long' and '--abbrev=0' cannot be used together");
+    } else if line.has("contains") {
+        words.extend(words.is_empty().then(|| cat!("HEAD")));
+        query.tags = !query.all;
+        for patterns in [&mut query.wanted, &mut query.unwanted] {
+            *patterns = patterns.iter().filter(|_| query.tags).map(|it| cat!("refs/tags/", it)).collect();
+        }
+        return show_routes(g, &query, &words, true, [true; 2]).await;
+    }
+    let names = query.names(g).await?;
     if names.is_empty() && !line.has("always") {
         die!("No names found, cannot describe anything.");
     } else if line.has("dirty") && !words.is_empty() {
@@ -124,7 +146,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             .resolve_as(&word, Kind::Commit)
             .await?
             .ok_or_else(|| fatal!("Not a valid object name ", word))?;
-        say!(g, describe(g, &line, &names, id).await?, mark, "\n");
+        say!(g, query.describe(g, &names, id).await?, mark, "\n");
     }
     Ok(0)
 }

@@ -1,42 +1,111 @@
-//! `git log` and `git reflog`.
+//! `git log`.
 
 use hermitsh_kernel::Opt;
 
 use super::prelude::*;
-use crate::diff::options::{self, Options, PATCH};
+pub use super::reflog::show_reflog;
+use crate::color;
+use crate::config::truth;
+use crate::diff::options::{self, Options, PATCH, SILENT};
 use crate::fail::refuse;
+use crate::history::decorate::notes_ref;
 use crate::history::graph::Graph;
-use crate::history::pretty::{self, Logged, Pretty, Subject};
-use crate::history::revision::split_selector;
-use crate::history::select::{self, Filter, Named, Selection};
+use crate::history::line_log::Tracker;
+use crate::history::pretty::{self, Format, Pretty, Subject};
+use crate::history::select::{self, Named, Selection};
 use crate::history::show::{Log, Merges};
 use crate::history::walk::{Order, Rules};
 use crate::options::{optional, value};
-use crate::store::Kind;
+use crate::store::object::Commit;
+use crate::store::{Id, Kind};
 
 pub const COUNT: &[Opt] = &[value("n", "max-count", "stop after this many commits; also -NUMBER")];
 
 const OWN: &[Opt] = &[
     optional("", "decorate", "show the names of commits: short, full or no"),
     flag("", "no-decorate", "do not"),
+    value("", "decorate-refs", "show only names that match"),
+    value("", "decorate-refs-exclude", "show no names that match"),
+    flag("", "clear-decorations", "show all names"),
+    flag("", "source", "show the name from which each commit was reached"),
+    flag("", "bisect", "only the commits that a bisection still suspects"),
+    flag("", "root", "show the changes of a first commit (the default)"),
+    flag("", "full-diff", "show all changes of the commits that paths choose"),
     flag("", "follow", "follow one file back through renames"),
     flag("g", "walk-reflogs", "go through a reference's log"),
     flag("m", "", "show a merge's changes against each parent"),
     flag("c", "", "show them against all parents at once"),
     flag("", "cc", "the same, without hunks that take one side"),
     value("", "diff-merges", "off, first-parent, separate, combined or dense-combined"),
-    flag("", "notes", "show notes"),
+    flag("", "dd", "show them against the first parent"),
+    flag("", "no-diff-merges", "show none"),
+    optional("", "notes", "show notes, or those of this reference").aliases(&["show-notes"]),
     flag("", "no-notes", "do not"),
     flag("", "mailmap", "map names by .mailmap (the default)").aliases(&["use-mailmap"]),
     flag("", "no-mailmap", "do not"),
-    flag("", "no-show-signature", "check no signature (none ever is)"),
-    Opt::refused("L", "", "use git blame -L, or git log -p -S"),
+    flag("", "show-signature", "fail at a signed commit, since no signature can be checked"),
+    value("L", "", "follow these lines: START,END:FILE or :FUNCTION:FILE"),
 ];
 
 pub const OPTIONS: &[Opt] = tables!(COUNT, OWN, pretty::OPTIONS, select::OPTIONS, options::OPTIONS);
 
 pub const SPEC: Spec = spec("git log", "show commits", "[<revision-range>] [[--] <path>...]", OPTIONS);
-pub const REFLOG: Spec = spec("git reflog", "show where a reference has been", "[show] [<ref>]", OPTIONS);
+
+/// The colours that the lines of a graph take in turn.
+const PALETTE: &[u8] =
+    b"red,green,yellow,blue,magenta,cyan,bold red,bold green,bold yellow,bold blue,bold magenta,bold cyan";
+
+fn decorates(g: &Git, line: &Line) -> Result<Option<bool>> {
+    let setting = g.config.all("log.decorate").next_back().map(|it| it.value.as_deref().unwrap_or(b"short"));
+    let given = line
+        .switch("decorate")
+        .map(|is_on| if is_on { line.value("decorate").unwrap_or(b"short") } else { b"no" });
+    let is_raw = line.value("pretty").or(line.value("format")) == Some(b"raw");
+    Ok(match given.or(setting.filter(|_| !is_raw)) {
+        Some(b"full") => Some(true),
+        Some(b"short") => Some(false),
+        Some(other) if let Some(is_on) = truth(Some(other)) => is_on.then_some(false),
+        Some(other) if given.is_some() && other != b"auto" => die!("invalid --decorate option: ", other),
+        _ => None,
+    })
+}
+
+fn merges(g: &Git, line: &Line, is_show: bool) -> Result<Merges> {
+    let usual = g.config.get("log.diffmerges").unwrap_or(b"separate");
+    let name = match line.last_of(&["m", "c", "cc", "dd", "diff-merges", "no-diff-merges"]) {
+        None | Some("m") if line.has("first-parent") => &b"1"[..],
+        None if is_show => b"cc",
+        None | Some("no-diff-merges") => b"off",
+        Some("diff-merges") => line.value("diff-merges").unwrap_or_default(),
+        Some(key) => key.as_bytes(),
+    };
+    Ok(match if matches!(name, b"m" | b"on") { usual } else { name } {
+        b"off" | b"none" => Merges::Nothing,
+        b"on" | b"m" | b"separate" => Merges::Separate,
+        b"c" | b"combined" => Merges::Combined,
+        b"cc" | b"dense-combined" => Merges::Dense,
+        b"1" | b"dd" | b"first-parent" => Merges::FirstParent,
+        b"r" | b"remerge" => return Err(refuse("--diff-merges=remerge")),
+        other => die!("invalid value for '--diff-merges': '", other, "'"),
+    })
+}
+
+async fn choose_notes(g: &mut Git, line: &Line, pretty: &mut Pretty) -> Result<()> {
+    let (mut usual, mut named) =
+        (line.switch("notes").is_none() && (!pretty.is_given || pretty.uses("N")), Vec::new());
+    for given in &line.options {
+        match (given.key, &given.value) {
+            ("notes", Some(name)) => named.push(notes_ref(name)),
+            ("notes", None) => usual = true,
+            ("no-notes", _) => (usual, named) = (false, Vec::new()),
+            _ => {}
+        }
+    }
+    if usual || !named.is_empty() {
+        pretty.notes = Some(g.notes_trees(usual, named).await?);
+    }
+    Ok(())
+}
 
 /// How commits are to be shown. `usual` are the formats of changes, and of commits, when none is asked for.
 pub async fn configure(
@@ -46,42 +115,27 @@ pub async fn configure(
     usual: (u16, Option<&[u8]>),
 ) -> Result<Log> {
     let mut pretty = Pretty::parse(g, line, usual.1.or(g.config.get("format.pretty")))?;
-    let decorate = if line.has("decorate") {
-        line.value("decorate").or(Some(b"short"))
-    } else {
-        g.config.get("log.decorate")
-    };
-    pretty.decorates = match decorate.filter(|_| line.switch("decorate") != Some(false)) {
-        None | Some(b"no" | b"auto" | b"false") => None,
-        Some(b"short" | b"true") => Some(false),
-        Some(b"full") => Some(true),
-        Some(other) => die!("invalid --decorate option: ", other),
-    };
-    pretty.abbreviates |= !line.has("no-abbrev-commit") && g.config.flag("log.abbrevcommit") == Some(true);
-    if line.switch("notes").unwrap_or(!pretty.is_given) {
-        pretty.notes = g.notes_tree().await?;
+    pretty.decorates = decorates(g, line)?;
+    if line.last_of(&["decorate-refs", "decorate-refs-exclude", "clear-decorations"]).is_some() {
+        Box::pin(g.load_decorations(Some(line))).await?;
     }
+    let is_raw = pretty.format == Format::Raw;
+    pretty.abbreviates |=
+        !line.has("no-abbrev-commit") && !is_raw && g.config.flag("log.abbrevcommit") == Some(true);
+    Box::pin(choose_notes(g, line, &mut pretty)).await?;
     pretty.uses_mailmap = line.switch("mailmap").or(g.config.flag("log.mailmap")) != Some(false);
-    g.load_mailmap().await?;
-    let merges =
-        match (line.last_of(&["m", "c", "cc", "diff-merges"]), line.value("diff-merges").unwrap_or_default())
-        {
-            (None | Some("m"), _) if line.has("first-parent") => Merges::FirstParent,
-            (None, _) if usual.0 != 0 => Merges::Dense,
-            (None, _) | (Some("diff-merges"), b"off" | b"none") => Merges::Nothing,
-            (Some("m"), _) | (Some("diff-merges"), b"on" | b"m" | b"separate") => Merges::Separate,
-            (Some("c"), _) | (Some("diff-merges"), b"c" | b"combined") => Merges::Combined,
-            (Some("cc"), _) | (_, b"cc" | b"dense-combined") => Merges::Dense,
-            (_, b"1" | b"first-parent") => Merges::FirstParent,
-            (_, other) => return Err(refuse(format_args!("--diff-merges={}", other.as_bstr()))),
-        };
-    let implied = if merges != Merges::Nothing && line.last_of(&["c", "cc", "diff-merges"]).is_some() {
-        PATCH
-    } else {
-        usual.0
-    };
-    let mut log = Log::new(pretty, Options::parse(g, line, implied)?, g.pathspec(paths)?);
-    (log.merges, log.follows) = (merges, line.has("follow"));
+    Box::pin(g.load_mailmap()).await?;
+    let merges = merges(g, line, usual.0 != 0)?;
+    let wants_patch = merges != Merges::Nothing && line.last_of(&["c", "cc", "dd", "diff-merges"]).is_some();
+    let implied = if wants_patch || line.has("L") { PATCH } else { usual.0 };
+    let shown = if line.has("full-diff") { g.everything() } else { g.pathspec(paths)? };
+    let mut log = Log::new(pretty, Options::parse(g, line, implied)?, shown);
+    let follows = usual.0 == 0 && paths.len() == 1 && g.config.flag("log.follow") == Some(true);
+    (log.merges, log.follows) = (merges, line.switch("follow").unwrap_or(follows));
+    log.shows_root = line.has("root") || g.config.flag("log.showroot") != Some(false);
+    log.checks_signatures =
+        line.switch("show-signature").or(g.config.flag("log.showsignature")) == Some(true);
+    log.shows_source = line.has("source");
     if log.follows && paths.len() != 1 {
         die!("--follow requires exactly one pathspec");
     }
@@ -96,96 +150,100 @@ pub async fn choose(
     log: &mut Log,
     mut rules: Rules,
 ) -> Result<Selection> {
-    if line.has("graph") && line.has("reverse") {
-        die!("options '--reverse' and '--graph' cannot be used together");
+    let clashes = [("reverse", "graph"), ("no-walk", "graph"), ("parents", "children")];
+    if let Some((one, other)) = clashes.into_iter().find(|pair| line.has(pair.0) && line.has(pair.1)) {
+        die!("options '--", one, "' and '--", other, "' cannot be used together");
     }
     (log.shows_parents, log.shows_sides) = (line.has("parents"), line.has("left-right"));
-    log.graph = line.has("graph").then(Graph::default);
-    (rules.order, rules.rewrites_parents) =
-        (line.has("graph").then_some(Order::Topological), line.has("graph") || log.shows_parents);
+    log.marks_unique = line.has("cherry-mark") || line.has("cherry");
+    if line.has("graph") {
+        let colors = g.config.get("log.graphcolors").unwrap_or(PALETTE).split_str(",");
+        log.graph =
+            Some(Graph::new(colors.filter(|_| log.pretty.is_colored).filter_map(color::parse).collect()));
+        rules.order = Some(Order::Topological);
+    }
+    rules.rewrites_parents = line.has("graph") || line.has("children") || log.shows_parents;
+    for revision in if log.shows_source || log.pretty.uses("S") { &named.revisions[..] } else { &[] } {
+        if let Some(id) = g.peel(revision.id, Some(Kind::Commit)).await? {
+            g.history.sources.entry(id).or_insert(revision.name[..].into());
+        }
+    }
     let paths = (!log.follows).then(|| g.pathspec(&named.paths)).transpose()?;
     Box::pin(Selection::new(g, line, named, paths, rules)).await
 }
 
-pub async fn show_all(g: &mut Git, line: &Line, log: &mut Log, mut selection: Selection) -> Result {
-    while let Some(commit) = selection.next(g).await? {
-        let parents = selection.walk.parents(g, &commit).await?;
-        let side = if selection.left_side.contains(&commit.id) { '<' } else { '>' };
-        if let Some(graph) = &mut log.graph {
-            let mut drawn = Vec::new();
-            for &parent in parents.iter().take(if line.has("first-parent") { 1 } else { usize::MAX }) {
-                let parent = g.commit(parent).await?;
-                drawn.extend(selection.wants(g, &parent)?.then_some(parent.id));
-            }
-            g.p.work(graph.cost(drawn.len())).await;
-            graph.advance(commit.id, drawn, if log.shows_sides { side as u8 } else { b'*' });
+/// Moves the graph on to a commit, and gives the parents that are shown for it.
+pub async fn advance(
+    g: &mut Git,
+    log: &mut Log,
+    selection: &mut Selection,
+    commit: &Commit,
+) -> Result<Vec<Id>> {
+    let (side, parents) = (selection.side(&commit.id), selection.walk.parents(g, commit).await?);
+    log.children = selection.children.remove(&commit.id).unwrap_or_default();
+    log.children.reverse();
+    let mark = if side == '-' { 'o' } else { log.mark(side).unwrap_or('*') };
+    if let Some(graph) = &mut log.graph {
+        let mut drawn = Vec::new();
+        for &parent in parents.iter().take(if selection.walk.rules.first_parent { 1 } else { usize::MAX }) {
+            let parent = g.commit(parent).await?;
+            let is_drawn = selection.side(&parent.id) == '-' || selection.wants(g, &parent)?;
+            drawn.extend(is_drawn.then_some(parent.id));
         }
-        // A commit that is passed over for its changes does not count.
-        if !log.show(g, &Subject { commit: &commit, parents: &parents, side, logged: None }).await? {
+        g.p.work(graph.cost(drawn.len())).await;
+        graph.advance(commit.id, drawn, mark as u8);
+    }
+    Ok(parents)
+}
+
+pub async fn show_all(g: &mut Git, log: &mut Log, mut selection: Selection) -> Result {
+    while let Some(commit) = selection.next(g).await? {
+        let (parents, mark) = (advance(g, log, &mut selection, &commit).await?, g.charged());
+        let subject =
+            Subject { commit: &commit, parents: &parents, side: selection.side(&commit.id), logged: None };
+        if let Some(tracker) = &mut selection.walk.rules.lines {
+            Box::pin(log.show_header(g, &subject, None)).await?;
+            if log.diff.shows(PATCH) {
+                Box::pin(tracker.show(g, commit.id, &log.diff.margin, log.pretty.is_colored)).await?;
+            }
+            g.release(mark);
+        } else if !log.show(g, &subject).await? {
+            // A commit that is passed over for its changes does not count.
             selection.filter.left = selection.filter.left.saturating_add(1);
         }
     }
     Ok(log.status)
 }
 
-/// Shows the log of the reference `typed`, newest first.
-pub async fn show_reflog(g: &mut Git, line: &Line, log: &mut Log, typed: &[u8]) -> Result {
-    if let Some(key) = line.last_of(&["graph", "reverse", "branches", "tags", "remotes"]) {
-        return Err(refuse(format_args!("--{key} with a reflog")));
+/// The rules of a walk that follows the lines which `-L` names.
+async fn follow_lines(g: &mut Git, line: &Line, named: &Named, log: &Log) -> Result<Rules> {
+    if !named.paths.is_empty() {
+        die!("-L<range>:<file> cannot be used with pathspec");
+    } else if log.diff.shows(!(PATCH | SILENT)) {
+        die!("-L does not yet support diff formats besides -p and -s");
+    } else if log.diff.words.is_some() || log.diff.pickaxe.is_some() {
+        return Err(refuse("-L with --word-diff, -S or -G"));
     }
-    let (name, start) = split_selector(typed)
-        .and_then(|(name, at)| Some((name, crate::bytes::number(at)?)))
-        .unwrap_or((typed, 0));
-    let full = g.full_ref_name(name).await?.unwrap_or(g.head().await?.name);
-    let (entries, short_name, mut filter) =
-        (g.reflog(&full).await?, g.shorten_ref(&full).await?, Filter::parse(g, line)?);
-    let since = line.value("since").map(|text| g.parse_moment(text)).transpose()?;
-    for (back, entry) in entries.iter().rev().enumerate().skip(start) {
-        let Some(id) = g.peel(entry.new, Some(Kind::Commit)).await? else { continue };
-        let commit = g.commit(id).await?;
-        if filter.left == 0 || Some(entry.who.date.seconds) < since || !filter.passes(g, &commit)? {
-            continue;
-        } else if filter.skip > 0 {
-            filter.skip -= 1;
-            continue;
+    let tip = match Vec::from_iter(named.revisions.iter().filter(|revision| !revision.is_hidden))[..] {
+        [] => die!("No commit specified?"),
+        [only] => {
+            g.peel(only.id, Some(Kind::Commit)).await?.ok_or_else(|| fatal!("Non commit ", only.name, "?"))?
         }
-        let logged = Some(Logged {
-            name: if name.is_empty() { &full } else { name },
-            short_name: &short_name,
-            back,
-            entry,
-        });
-        filter.left -= usize::from(
-            log.show(g, &Subject { commit: &commit, parents: &commit.parents, side: '>', logged }).await?,
-        );
-    }
-    Ok(0)
-}
-
-async fn show_named(g: &mut Git, line: &Line, operands: &[Vec<u8>], is_reflog: bool) -> Result {
-    let mut named = g.name_revisions(line, operands).await?;
-    g.default_to_head(&mut named).await?;
-    let mut log = configure(g, line, &named.paths, (0, is_reflog.then_some(b"oneline"))).await?;
-    log.pretty.abbreviates |= is_reflog && !line.has("no-abbrev-commit");
-    if !is_reflog && !line.has("g") {
-        let selection = choose(g, line, &named, &mut log, Rules::default()).await?;
-        return show_all(g, line, &mut log, selection).await;
-    }
-    match &named.revisions[..] {
-        [only] if named.paths.is_empty() => show_reflog(g, line, &mut log, &only.name).await,
-        _ => Err(refuse("a reflog of several references, or limited to paths,")),
-    }
+        [one, other, ..] => die!("More than one commit to dig from: ", other.name, " and ", one.name, "?"),
+    };
+    let tracker = Tracker::new(g, tip, &Vec::from_iter(line.values("L")), log.diff.renames).await?;
+    Ok(Rules { lines: Some(Box::new(tracker)), order: Some(Order::Topological), ..Rules::default() })
 }
 
 pub async fn run(g: &mut Git, line: Line) -> Result {
-    show_named(g, &line, &line.operands, false).await
-}
-
-pub async fn reflog(g: &mut Git, line: Line) -> Result {
-    match line.operands.first().map(|word| &word[..]) {
-        Some(verb @ (b"expire" | b"delete" | b"exists" | b"list")) => {
-            Err(refuse(format_args!("'reflog {}'", verb.as_bstr())))
-        }
-        verb => show_named(g, &line, &line.operands[usize::from(verb == Some(b"show"))..], true).await,
+    let mut named = g.name_revisions(&line, &line.operands).await?;
+    g.default_to_head(&mut named).await?;
+    let mut log = configure(g, &line, &named.paths, (0, None)).await?;
+    if line.has("g") {
+        return Box::pin(super::reflog::show_named(g, &line, &mut log, &named)).await;
     }
+    let rules =
+        if line.has("L") { Box::pin(follow_lines(g, &line, &named, &log)).await? } else { Rules::default() };
+    let selection = choose(g, &line, &named, &mut log, rules).await?;
+    show_all(g, &mut log, selection).await
 }

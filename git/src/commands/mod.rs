@@ -31,6 +31,7 @@ mod pull;
 mod push;
 mod read_tree;
 mod rebase;
+mod reflog;
 mod refs;
 mod remote;
 mod reset;
@@ -142,7 +143,8 @@ pub const ALL: &[Subcommand] = &[
     command!(WorkTree, rebase),
     command!(WorkTree, pull),
     command!(Repository, push),
-    command!(Repository, log::REFLOG, log::reflog),
+    command!(Repository, describe::NAME_REV, describe::name_rev),
+    command!(Repository, reflog),
     command!(Repository, remote),
     command!(Repository, reset),
     command!(WorkTree, restore),
@@ -150,7 +152,7 @@ pub const ALL: &[Subcommand] = &[
     command!(Repository, rev_parse),
     command!(WorkTree, pick::REVERT, pick::run),
     command!(WorkTree, rm),
-    command!(Repository, shortlog),
+    command!(Nothing, shortlog),
     command!(Repository, show),
     command!(Repository, refs::SHOW, refs::show),
     command!(WorkTree, stash),
@@ -178,7 +180,7 @@ pub const REFUSED: &[(&str, &str)] = &[
     ("gc repack prune pack-refs maintenance fsck count-objects", "the repository works without it"),
     (
         "annotate archive bisect bundle check-attr check-ref-format checkout-index cherry difftool fast-export \
-         fast-import filter-branch format-patch interpret-trailers merge-file merge-tree mergetool mktree name-rev notes \
+         fast-import filter-branch format-patch interpret-trailers merge-file merge-tree mergetool mktree notes \
          range-diff replace rerere show-branch sparse-checkout stage stripspace var verify-commit \
          verify-tag whatchanged",
         "`git --help` lists the commands",

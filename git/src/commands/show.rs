@@ -15,9 +15,22 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     let mut named = g.name_revisions(&line, &line.operands).await?;
     g.default_to_head(&mut named).await?;
     let mut log = log::configure(g, &line, &named.paths, (PATCH, None)).await?;
-    if named.revisions.iter().any(|revision| revision.is_hidden) || line.has("n") {
+    if line.has("graph")
+        && !line.has("n")
+        && !line.has("do-walk")
+        && named.revisions.iter().all(|it| !it.is_hidden)
+    {
+        die!("options '--no-walk' and '--graph' cannot be used together");
+    } else if line.has("L") {
+        return Err(crate::fail::refuse_with("-L", "use git log -1 -L"));
+    } else if line.has("g") {
+        return Box::pin(super::reflog::show_named(g, &line, &mut log, &named)).await;
+    } else if named.revisions.iter().any(|revision| revision.is_hidden)
+        || line.has("n")
+        || line.has("do-walk")
+    {
         let selection = log::choose(g, &line, &named, &mut log, Rules::default()).await?;
-        return log::show_all(g, &line, &mut log, selection).await;
+        return log::show_all(g, &mut log, selection).await;
     }
     let (mut pending, mut seen) =
         (Vec::from_iter(named.revisions.into_iter().rev()), std::collections::HashSet::new());
@@ -61,7 +74,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
                 let selection =
                     log::choose(g, &line, &one, &mut log, Rules { no_walk: Some(false), ..Rules::default() })
                         .await?;
-                log::show_all(g, &line, &mut log, selection).await?;
+                log::show_all(g, &mut log, selection).await?;
             }
             Kind::Commit => {}
         }

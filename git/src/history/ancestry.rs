@@ -1,4 +1,7 @@
 //! What commits have in common, and how a branch stands to its upstream.
+//!
+//! `gix-commitgraph` is not used: it can only hold a file as a `memmap2::Mmap`, which a file of the sandbox cannot be.
+//! The walks of `gix-traverse` and `gix-revision` read objects through a trait that cannot wait for the filesystem.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, HashMap};

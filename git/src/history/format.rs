@@ -3,116 +3,71 @@
 use bstr::ByteSlice;
 use hermitsh_kernel::Metering;
 
+use super::decorate::{PUNCTUATION, Punctuation, usual_punctuation};
+use super::layout::{Padding, Wrapping};
 use super::pretty::{Pretty, Subject};
-use crate::bytes::{number, trim_end, width};
+use crate::bytes::number;
+use crate::color::{self, RESET, painted};
+use crate::config::truth;
 use crate::date::Style;
 use crate::fail::{Result, refuse};
 use crate::repo::Git;
 use crate::store::object::{Person, header_field, skip_blank_lines, split_subject};
 
-/// `%<(20,trunc)` and its like, which apply to the next placeholder.
-struct Padding<'a> {
-    align: &'a [u8],
-    columns: usize,
-    cut: &'a [u8],
+/// The byte that two hexadecimal digits at the start of `text` stand for.
+pub fn hex_byte(text: &[u8]) -> Option<u8> {
+    let digits = text.get(..2).filter(|digits| digits.iter().all(u8::is_ascii_hexdigit))?;
+    u8::from_str_radix(digits.to_str().ok()?, 16).ok()
 }
 
-/// As many of these characters as fit.
-fn fit<'a>(chars: impl Iterator<Item = &'a [u8]>, mut room: usize) -> Vec<&'a [u8]> {
-    chars.take_while(|one| room.checked_sub(width(one)).map(|left| room = left).is_some()).collect()
-}
-
-impl<'a> Padding<'a> {
-    /// Reads one from the start of `text`, where the line so far has `used` columns.
-    fn parse(text: &mut &'a [u8], used: usize) -> Option<Self> {
-        let (spec, rest) = text.split_once_str(")")?;
-        let (align, inner) = spec.split_once_str("(")?;
-        let (columns, cut) = inner.split_once_str(",").unwrap_or((inner, b""));
-        let columns = number::<usize>(columns).filter(|columns| (1..=16384).contains(columns))?;
-        let (align, columns) =
-            align.strip_suffix(b"|").map_or((align, columns), |align| (align, columns.saturating_sub(used)));
-        let is_known = matches!(align, b"<" | b">" | b"><" | b">>")
-            && matches!(cut, b"" | b"trunc" | b"ltrunc" | b"mtrunc");
-        is_known.then(|| *text = rest).map(|()| Self { align, columns, cut })
-    }
-
-    fn apply(&self, text: &[u8]) -> Vec<u8> {
-        let Some(spare) = self.columns.checked_sub(width(text)) else {
-            let chars = || text.char_indices().map(|(start, end, _)| &text[start..end]);
-            let room = self.columns.saturating_sub(2);
-            let head = match self.cut {
-                b"" => return text.to_vec(),
-                b"trunc" => room,
-                b"ltrunc" => 0,
-                _ => (self.columns / 2).saturating_sub(1),
-            };
-            let tail: Vec<_> = fit(chars().rev(), room - head).into_iter().rev().collect();
-            return cat!(fit(chars(), head).concat(), "..", tail.concat());
+/// The value of a placeholder's option, in which `%n`, `%x2C` and `%%` stand for bytes.
+fn literal(mut text: &[u8]) -> Vec<u8> {
+    let mut out = Vec::new();
+    while let Some((before, rest)) = text.split_once_str("%") {
+        let (byte, len) = match rest {
+            [b'n', ..] => (b'\n', 1),
+            [b'x', digits @ ..] if let Some(byte) = hex_byte(digits) => (byte, 3),
+            _ => (b'%', usize::from(rest.starts_with(b"%"))),
         };
-        let before = match self.align {
-            b"<" => 0,
-            b"><" => spare / 2,
-            _ => spare,
-        };
-        cat!(" ".repeat(before), text, " ".repeat(spare - before))
+        put!(out, before, [byte][..]);
+        text = &rest[len..];
     }
+    cat!(out, text)
 }
 
-/// The `Key: value` lines that make a message's last paragraph, if that is what it is.
-pub fn trailers(message: &[u8]) -> Vec<(&[u8], Vec<u8>)> {
-    let Some((_, last)) = trim_end(skip_blank_lines(message)).rsplit_once_str("\n\n") else {
-        return Vec::new();
+fn punctuation(options: &[u8]) -> Option<Punctuation> {
+    let mut marks = usual_punctuation();
+    for option in options.split_str(",").filter(|option| !option.is_empty()) {
+        let (name, value) = option.split_once_str("=").unwrap_or((option, b""));
+        marks[PUNCTUATION.iter().position(|known| known.0.as_bytes() == name)?] = literal(value);
+    }
+    Some(marks)
+}
+
+/// What a `%C` at the start of `text` writes, and its length. `is_auto` says whether ids and names are coloured.
+fn color_code(text: &[u8], is_on: bool, is_auto: &mut bool) -> Result<Option<(Vec<u8>, usize)>> {
+    let named =
+        ["red", "green", "blue", "reset"].into_iter().find(|name| text[1..].starts_with(name.as_bytes()));
+    let spelled = text.strip_prefix(b"C(").and_then(|rest| rest.split_once_str(")"));
+    let (words, len) = match (named, spelled) {
+        (Some(name), _) => (name.as_bytes(), name.len() + 1),
+        (_, Some((words, _))) => (words, words.len() + 3),
+        _ => return Ok(None),
     };
-    let (mut found, mut others) = (Vec::<(&[u8], Vec<u8>)>::new(), 0);
-    for line in last.lines() {
-        let is_key = |key: &[u8]| {
-            !key.is_empty() && trim_end(key).iter().all(|&byte| byte.is_ascii_alphanumeric() || byte == b'-')
-        };
-        match (line.split_once_str(":"), found.last_mut()) {
-            (_, Some(last)) if line.starts_with(b" ") || line.starts_with(b"\t") => put!(last.1, "\n", line),
-            (Some((key, value)), _) if is_key(key) => {
-                found.push((trim_end(key), value.trim_ascii().to_vec()))
-            }
-            _ => others += 1,
-        }
-    }
-    let is_signed = found.iter().any(|trailer| trailer.0 == b"Signed-off-by");
-    if others == 0 || is_signed && found.len() * 3 >= others { found } else { Vec::new() }
-}
-
-fn format_trailers(message: &[u8], options: &[u8]) -> Result<Vec<u8>> {
-    let (mut found, mut keys, mut separator, mut parts) = (trailers(message), Vec::new(), None, (true, true));
-    for option in options.split_str(",") {
-        match option.split_once_str("=").unwrap_or((option, b"true")) {
-            (b"" | b"only", b"true") => {}
-            (b"key", key) => keys.push(key.strip_suffix(b":").unwrap_or(key)),
-            (b"separator", text) => {
-                separator = Some(
-                    text.replace("%n", "\n").replace("%x2C", ",").replace("%x2c", ",").replace("%x00", "\0"),
-                )
-            }
-            (b"valueonly", b"true") => parts.0 = false,
-            (b"keyonly", b"true") => parts.1 = false,
-            (b"unfold", b"true") => found
-                .iter_mut()
-                .for_each(|trailer| trailer.1 = bstr::join(" ", trailer.1.lines().map(<[u8]>::trim_ascii))),
-            _ => return Err(refuse(format_args!("the option '{}' of %(trailers)", option.as_bstr()))),
-        }
-    }
-    found.retain(|trailer| keys.is_empty() || keys.iter().any(|key| key.eq_ignore_ascii_case(trailer.0)));
-    let lines = found.into_iter().map(|(key, value)| match parts {
-        (true, true) => cat!(key, ": ", value),
-        (true, false) => key.to_vec(),
-        _ => value,
-    });
-    Ok(separator.map_or_else(
-        || lines.clone().flat_map(|line| cat!(line, "\n")).collect(),
-        |separator| bstr::join(separator, lines.clone()),
-    ))
+    *is_auto = is_on && words == b"auto";
+    let words = match words.strip_prefix(b"always,") {
+        Some(words) => words,
+        None if !is_on => b"",
+        None if *is_auto => b"reset",
+        None => words.strip_prefix(b"auto,").unwrap_or(words),
+    };
+    let bad =
+        || exit!(128, "error: invalid color value: ", words, "\nfatal: unable to parse --pretty format");
+    Ok(Some((color::parse(words).ok_or_else(bad)?.into(), len)))
 }
 
 /// A subject as a file name.
-fn slug(subject: &[u8]) -> Vec<u8> {
+pub fn slug(subject: &[u8]) -> Vec<u8> {
     let words = subject
         .split(|&byte| !byte.is_ascii_alphanumeric() && !b"._".contains(&byte))
         .filter(|word| !word.is_empty());
@@ -123,6 +78,51 @@ fn slug(subject: &[u8]) -> Vec<u8> {
 }
 
 impl Git {
+    /// What `%(trailers:OPTIONS)` stands for, unless the options are malformed.
+    pub fn format_trailers(&self, message: &[u8], options: &[u8]) -> Result<Option<Vec<u8>>> {
+        const SWITCHES: [&str; 4] = ["only", "unfold", "keyonly", "valueonly"];
+        let (mut switches, mut keys, mut separator, mut joint) = ([false; 4], Vec::new(), None, None);
+        for option in options.split_str(",").filter(|option| !option.is_empty()) {
+            let (name, value) = option.split_once_str("=").map_or((option, None), |it| (it.0, Some(it.1)));
+            match (name, value, SWITCHES.iter().position(|known| known.as_bytes() == name).zip(truth(value)))
+            {
+                (b"key", Some(key), _) => {
+                    keys.push(key.strip_suffix(b":").unwrap_or(key));
+                    switches[0] = true;
+                }
+                (b"separator", ..) => separator = Some(literal(value.unwrap_or_default())),
+                (b"key_value_separator", ..) => joint = Some(literal(value.unwrap_or_default())),
+                (.., Some((at, is_on))) => switches[at] = is_on,
+                _ => return Ok(None),
+            }
+        }
+        let (syntax, [only, unfolds, key_only, value_only]) = (self.trailer_syntax()?, switches);
+        let block = &message[syntax.block(message, false)];
+        if switches == [false; 4] && keys.is_empty() && separator.is_none() && joint.is_none() {
+            return Ok(Some(block.to_vec()));
+        }
+        self.meter.admit(block.len().saturating_mul(1 + options.len()))?;
+        let mut lines = Vec::new();
+        for mut trailer in syntax.parse(block) {
+            let key = trailer.key.trim_end_with(|end| end == ':' || end == ' ');
+            let is_wanted = keys.is_empty() || keys.iter().any(|wanted| wanted.eq_ignore_ascii_case(key));
+            if unfolds && !key.is_empty() {
+                trailer.value = bstr::join(" ", trailer.value.lines().map(<[u8]>::trim_ascii));
+            }
+            lines.push(match (key_only, value_only) {
+                _ if if key.is_empty() { only } else { !is_wanted } => continue,
+                _ if key.is_empty() => trailer.value,
+                (true, true) => Vec::new(),
+                (true, false) => trailer.key,
+                (false, true) => trailer.value,
+                _ if let Some(joint) = &joint => cat!(trailer.key, joint, trailer.value),
+                _ => syntax.line(&trailer).strip_suffix(b"\n").unwrap_or_default().to_vec(),
+            });
+        }
+        let end = if separator.is_none() && !lines.is_empty() { "\n" } else { "" };
+        Ok(Some(cat!(bstr::join(separator.unwrap_or(cat!("\n")), lines), end)))
+    }
+
     fn person_part(&self, person: Person, part: u8, pretty: &Pretty) -> Result<Option<Vec<u8>>> {
         let person = if b"NEL".contains(&part) { self.mapped(person)? } else { person };
         let style = match part {
@@ -148,14 +148,18 @@ impl Git {
         text: &[u8],
         subject: &Subject<'_>,
         pretty: &Pretty,
+        is_colored: bool,
     ) -> Result<Option<(Vec<u8>, usize)>> {
         let (commit, logged) = (subject.commit, subject.logged.as_ref());
-        let bracketed = text.find_byte(b')').map_or(&[][..], |end| &text[..=end]);
+        let (is_full, mut marks) = (pretty.decorates == Some(true), usual_punctuation());
         let value = match text {
             [b'n', ..] => cat!("\n"),
-            [b'H', ..] => cat!(commit.id),
+            [letter @ (b'H' | b'h'), ..] => {
+                let color = if is_colored { self.color("diff", "commit", "yellow")? } else { String::new() };
+                let digits = if *letter == b'H' { Some(40) } else { pretty.digits };
+                painted(&color, self.abbreviate(commit.id, digits).await?.as_bytes())
+            }
             [b'T', ..] => cat!(commit.tree),
-            [b'h', ..] => self.abbreviate(commit.id, pretty.digits).await?.into(),
             [b't', ..] => self.abbreviate(commit.tree, pretty.digits).await?.into(),
             [letter @ (b'P' | b'p'), ..] => {
                 let mut ids = Vec::new();
@@ -173,15 +177,15 @@ impl Git {
             [b'B', ..] => commit.message().to_vec(),
             [b'e', ..] => header_field(&commit.data, "encoding").unwrap_or_default().to_vec(),
             [b'm', ..] => cat!(subject.side),
-            [b'N', ..] => match self.notes_tree().await? {
-                Some(tree) => self.note(tree, commit.id).await?.unwrap_or_default().to_vec(),
-                None => Vec::new(),
-            },
+            [b'N', ..] if let Some(notes) = &pretty.notes => {
+                Box::pin(self.notes_text(notes, commit.id, false)).await?
+            }
+            [b'S', ..] if let Some(name) = self.history.sources.get(&commit.id) => name.to_vec(),
             [letter @ (b'd' | b'D'), ..] => {
-                match self.decoration(commit.id, pretty.decorates == Some(true)).await? {
-                    names if *letter == b'D' || names.is_empty() => names,
-                    names => cat!(" (", names, ")"),
+                if *letter == b'D' {
+                    marks[..2].fill(Vec::new());
                 }
+                self.decoration(commit.id, is_full, &marks, is_colored).await?
             }
             [role @ (b'a' | b'c'), part, ..] => {
                 let person = commit.person(if *role == b'a' { "author" } else { "committer" });
@@ -199,22 +203,28 @@ impl Git {
                 };
                 return Ok(Some((value, 2)));
             }
-            [b'x', high, low, ..] => {
-                let digits = char::from(*high).to_digit(16).zip(char::from(*low).to_digit(16));
-                return Ok(digits.map(|(high, low)| (vec![(high * 16 + low) as u8], 3)));
+            [b'x', digits @ ..] => return Ok(hex_byte(digits).map(|byte| (vec![byte], 3))),
+            [b'G', part @ (b'?' | b'G' | b'S' | b'K' | b'F' | b'P' | b'T'), ..] => {
+                let value = match part {
+                    _ if header_field(&commit.data, "gpgsig").is_some() => {
+                        return Err(refuse("checking a signature"));
+                    }
+                    b'?' => "N",
+                    b'T' => "undefined",
+                    _ => "",
+                };
+                return Ok(Some((cat!(value), 2)));
             }
-            [b'G', b'?', ..] if header_field(&commit.data, "gpgsig").is_none() => {
-                return Ok(Some((cat!("N"), 2)));
-            }
-            _ if let Some(options) = bracketed.strip_prefix(b"(trailers") => {
-                let options = &options[usize::from(options[0] == b':')..options.len() - 1];
-                return Ok(Some((format_trailers(commit.message(), options)?, bracketed.len())));
-            }
-            [b'G' | b'S' | b'w', ..] | [b'C', b'(', b'a', b'l', ..] | [b'(', b'd', b'e', ..] => {
-                return Err(refuse(format_args!(
-                    "the placeholder %{}",
-                    text[..bracketed.len().clamp(2, 20).min(text.len())].as_bstr()
-                )));
+            [b'(', rest @ ..] if let Some((inner, _)) = rest.split_once_str(")") => {
+                let value = match inner.split_once_str(":").unwrap_or((inner, b"")) {
+                    (b"trailers", options) => self.format_trailers(commit.message(), options)?,
+                    (b"describe", options) => Box::pin(self.describe_field(commit.id, options)).await?,
+                    (b"decorate", options) if let Some(marks) = punctuation(options) => {
+                        Some(self.decoration(commit.id, is_full, &marks, is_colored).await?)
+                    }
+                    _ => None,
+                };
+                return Ok(value.map(|value| (value, inner.len() + 2)));
             }
             _ => return Ok(None),
         };
@@ -227,47 +237,68 @@ impl Git {
         subject: &Subject<'_>,
         pretty: &Pretty,
     ) -> Result<Vec<u8>> {
-        let (mut out, mut padding, mut charge) = (Vec::new(), None, self.meter.charge());
-        while let Some((before, rest)) = text.split_once_str("%") {
+        let screen =
+            self.env("COLUMNS").and_then(number::<u16>).filter(|&count| count > 0).map_or(80, usize::from);
+        let (mut out, mut charge, mut is_auto) = (Vec::new(), self.meter.charge(), false);
+        let (mut padding, mut wrapping, mut wrapped) = (None::<Padding>, Wrapping::default(), 0);
+        while let Some((before, typed)) = text.split_once_str("%") {
             put!(out, before);
-            text = rest;
-            self.meter.spend(1 + (text.len() + out.len()) / 256)?;
-            let (sign, rest) = rest
-                .split_first()
-                .filter(|(sign, _)| b"+- ".contains(sign))
-                .map_or((0, rest), |(&sign, rest)| (sign, rest));
-            // Nothing is a terminal, so colours are empty.
-            let named = ["Cred", "Cgreen", "Cblue", "Creset"]
-                .iter()
-                .find_map(|name| rest.strip_prefix(name.as_bytes()));
-            let spelled = rest
-                .strip_prefix(b"C(")
-                .filter(|inner| !inner.starts_with(b"always"))
-                .and_then(|inner| inner.split_once_str(")"));
-            if let Some(after) = named.or(spelled.map(|parts| parts.1)) {
-                text = after;
-            } else if matches!(text.first(), Some(b'<' | b'>'))
-                && let Some(next) =
-                    Padding::parse(&mut text, width(out.rsplit_str("\n").next().unwrap_or_default()))
-            {
-                padding = Some(next);
-            } else if let Some((value, len)) = self.placeholder(rest, subject, pretty).await? {
-                let value = padding.take().map_or_else(|| value.clone(), |padding| padding.apply(&value));
-                charge.set(2 * (out.len() + value.len()))?;
-                match sign {
-                    b'-' if value.is_empty() => {
-                        out.truncate(out.rfind_not_byteset(b"\n").map_or(0, |last| last + 1))
-                    }
-                    b'+' | b' ' if !value.is_empty() => out.push(if sign == b'+' { b'\n' } else { b' ' }),
-                    _ => {}
+            self.meter.spend(1 + (typed.len() + out.len()) / 256)?;
+            let sign = typed.first().copied().filter(|sign| b"+- ".contains(sign));
+            let rest = &typed[usize::from(sign.is_some())..];
+            let spec = rest.find_byte(b')').map_or(&[][..], |end| &rest[..=end]);
+            let found = match rest {
+                [b'C', ..] => {
+                    let code = color_code(rest, pretty.is_colored, &mut is_auto)?;
+                    code.map(|(code, len)| {
+                        (
+                            if is_auto && out.is_empty() && code == RESET.as_bytes() {
+                                Vec::new()
+                            } else {
+                                code
+                            },
+                            len,
+                        )
+                    })
                 }
-                put!(out, value);
-                text = &rest[len..];
-            } else {
+                [b'<' | b'>', ..] if let Some(next) = Padding::parse(spec, screen) => {
+                    (padding, text) = (Some(next), &rest[spec.len()..]);
+                    continue;
+                }
+                [b'w', b'(', ..] if sign.is_none() && !spec.is_empty() => {
+                    let next = Wrapping::default().parse(&spec[2..spec.len() - 1]);
+                    if let Some(next) = next.filter(|&next| next != wrapping) {
+                        let tail = wrapping.apply(&out.split_off(wrapped.min(out.len())), &self.meter)?;
+                        put!(out, tail);
+                        (wrapping, wrapped) = (next, out.len());
+                    }
+                    next.map(|_| (Vec::new(), spec.len()))
+                }
+                _ => self.placeholder(rest, subject, pretty, is_auto).await?,
+            };
+            let Some((mut value, len)) = found else {
                 out.push(b'%');
-                text = text.strip_prefix(b"%").unwrap_or(text);
+                text = typed.strip_prefix(b"%").unwrap_or(typed);
+                continue;
+            };
+            text = &rest[len..];
+            // A colour does not use up the padding, if a placeholder follows it at once.
+            if let Some(padding) = padding.take_if(|_| rest[0] != b'C' || !text.starts_with(b"%")) {
+                value = padding.apply(&value, &mut out, pretty.margin);
             }
+            charge.set(2 * (out.len() + value.len()))?;
+            match sign {
+                Some(b'-') if value.is_empty() => {
+                    out.truncate(out.rfind_not_byteset(b"\n").map_or(0, |last| last + 1))
+                }
+                Some(b'+') if !value.is_empty() => out.push(b'\n'),
+                Some(b' ') if !value.is_empty() => out.push(b' '),
+                _ => {}
+            }
+            put!(out, value);
         }
-        Ok(cat!(out, text))
+        put!(out, text);
+        let (done, tail) = out.split_at(wrapped.min(out.len()));
+        Ok(if wrapping == Wrapping::default() { out } else { cat!(done, wrapping.apply(tail, &self.meter)?) })
     }
 }

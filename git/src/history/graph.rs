@@ -5,6 +5,8 @@
 
 use std::collections::HashMap;
 
+use super::layout::columns;
+use crate::color::painted;
 use crate::store::Id;
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -43,9 +45,30 @@ pub struct Graph {
     lean: Option<usize>,
     widened: usize,
     width: usize,
+    /// The colours that lines take in turn, if they have any, and the one that each line has.
+    palette: Vec<String>,
+    colors: HashMap<Id, usize>,
+    turn: usize,
 }
 
 impl Graph {
+    pub fn new(palette: Vec<String>) -> Self {
+        Self { turn: palette.len().saturating_sub(1), palette, ..Self::default() }
+    }
+
+    /// Adds a stroke of the line that leads to a commit.
+    fn draw(&self, row: &mut Vec<u8>, stroke: u8, id: Option<&Id>) {
+        match id.and_then(|id| self.palette.get(*self.colors.get(id)?)) {
+            Some(color) => put!(*row, painted(color, &[stroke])),
+            None => row.push(stroke),
+        }
+    }
+
+    /// The columns before the text of a commit's own row.
+    pub fn width(&self) -> usize {
+        self.width
+    }
+
     /// Moves on to a commit, which has these parents in the graph and is drawn as `mark`.
     pub fn advance(&mut self, commit: Id, parents: Vec<Id>, mark: u8) {
         (self.was_cut, self.parents, self.mark) = (!self.is_finished(), parents, mark);
@@ -60,7 +83,13 @@ impl Graph {
                 self.place(self.before[at], None);
                 continue;
             }
-            self.parents.clone().into_iter().for_each(|parent| self.place(parent, Some(at)));
+            for parent in self.parents.clone() {
+                if !self.palette.is_empty() {
+                    self.turn += usize::from(self.parents.len() > 1 || at == self.before.len());
+                    self.colors.entry(parent).or_insert(self.turn % self.palette.len());
+                }
+                self.place(parent, Some(at));
+            }
             self.width += if self.parents.is_empty() { 2 } else { 0 };
         }
         while self.heading.len() > 1 && self.heading.last() == Some(&None) {
@@ -123,7 +152,8 @@ impl Graph {
     fn widening_row(&mut self, row: &mut Vec<u8>) {
         for at in 0..self.before.len() {
             let was_fanning = self.last_phase == Phase::Fan && self.last_column < at;
-            row.push(if at > self.column && (self.widened > 0 || was_fanning) { b'\\' } else { b'|' });
+            let stroke = if at > self.column && (self.widened > 0 || was_fanning) { b'\\' } else { b'|' };
+            self.draw(row, stroke, self.before.get(at));
             put!(*row, " ".repeat(1 + if at == self.column { self.widened } else { 0 }));
         }
         self.widened += 1;
@@ -138,14 +168,17 @@ impl Graph {
             let is_sliding = self.last_phase == Phase::Sliding
                 && self.last_heading.get(2 * at + 1) == Some(&Some(at))
                 && self.heading.get(2 * at).copied().flatten() < Some(at);
-            row.push(match self.added {
+            let stroke = match self.added {
                 _ if at == self.column => self.mark,
                 2.. if at > self.column => b'\\',
                 1 if at > self.column => b"|\\"[usize::from(was_fanning)],
                 _ => b"|/"[usize::from(is_sliding)],
-            });
-            if at == self.column && self.dashes() > 0 {
-                put!(*row, "-".repeat(2 * self.dashes() - 1), ".");
+            };
+            self.draw(row, stroke, self.before.get(at).filter(|_| at != self.column));
+            for dash in 0..if at == self.column { 2 * self.dashes() } else { 0 } {
+                let target = self.heading.get(2 * (at + dash / 2 + 2)).copied().flatten();
+                let stroke = if dash + 1 == 2 * self.dashes() { b'.' } else { b'-' };
+                self.draw(row, stroke, target.and_then(|target| self.after.get(target)));
             }
             row.push(b' ');
         }
@@ -157,7 +190,7 @@ impl Graph {
         for at in 0..self.span() {
             if at == self.column {
                 for number in 0..self.parents.len() {
-                    row.push(b"/|\\"[(lean + number).min(2)]);
+                    self.draw(row, b"/|\\"[(lean + number).min(2)], self.parents.get(number));
                     row.extend(
                         (lean + number >= 2 && (self.added > 0 || number + 1 < self.parents.len()))
                             .then_some(b' '),
@@ -165,14 +198,15 @@ impl Graph {
                 }
                 row.extend((self.added == 0).then_some(b' '));
             } else if at > self.column {
-                put!(*row, if self.added > 0 { "\\ " } else { "| " });
+                self.draw(row, if self.added > 0 { b'\\' } else { b'|' }, self.before.get(at));
+                row.push(b' ');
             } else {
-                row.push(b'|');
-                row.extend((lean != 0 || at + 1 != self.column).then_some(if has_passed_parent {
-                    b'_'
-                } else {
-                    b' '
-                }));
+                self.draw(row, b'|', self.before.get(at));
+                match has_passed_parent {
+                    _ if lean == 0 && at + 1 == self.column => {}
+                    true => self.draw(row, b'_', self.parents.first()),
+                    false => row.push(b' '),
+                }
                 has_passed_parent |= self.parents.first() == Some(&self.before[at]);
             }
         }
@@ -201,7 +235,8 @@ impl Graph {
         next.pop_if(|last| last.is_none());
         let mut has_run = false;
         for (at, slot) in next.iter_mut().enumerate() {
-            row.push(match (*slot, level) {
+            let line = slot.and_then(|target| self.after.get(target));
+            let stroke = match (*slot, level) {
                 (None, _) => b' ',
                 (Some(target), _) if target * 2 == at => b'|',
                 (Some(target), Some((turn, runner))) if target == runner && at + 1 != turn => {
@@ -213,7 +248,8 @@ impl Graph {
                     slot.take_if(|_| has_run && level.is_some_and(|(turn, _)| at < turn));
                     b'/'
                 }
-            });
+            };
+            self.draw(row, stroke, line);
         }
         self.heading = next;
         if level.is_none()
@@ -238,7 +274,8 @@ impl Graph {
     }
 
     fn padded(&self, mut row: Vec<u8>) -> Vec<u8> {
-        row.resize(row.len().max(self.width), b' ');
+        let drawn = if self.palette.is_empty() { row.len() } else { columns(&row) };
+        row.resize(row.len() + self.width.saturating_sub(drawn), b' ');
         row
     }
 
@@ -246,7 +283,12 @@ impl Graph {
         let mut row = Vec::new();
         match self.phase {
             _ if std::mem::take(&mut self.was_cut) => (row, self.last_phase) = (cat!("..."), Phase::Steady),
-            Phase::Steady => put!(row, "| ".repeat(self.after.len())),
+            Phase::Steady => {
+                for id in &self.after {
+                    self.draw(&mut row, b'|', Some(id));
+                    row.push(b' ');
+                }
+            }
             Phase::Widening => self.widening_row(&mut row),
             Phase::Commit => self.commit_row(&mut row),
             Phase::Fan => self.fan_row(&mut row),
@@ -262,7 +304,11 @@ impl Graph {
         }
         let gap =
             |at| if at == self.column && self.parents.len() > 2 { 2 * (self.parents.len() - 2) } else { 1 };
-        let row = (0..self.before.len()).flat_map(|at| cat!("|", " ".repeat(gap(at)))).collect();
+        let mut row = Vec::new();
+        for (at, id) in self.before.iter().enumerate() {
+            self.draw(&mut row, b'|', Some(id));
+            put!(row, " ".repeat(gap(at)));
+        }
         self.last_phase = Phase::Steady;
         self.padded(row)
     }

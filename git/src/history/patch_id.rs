@@ -6,6 +6,7 @@ use hermitsh_engines::diff::{Method, Spacing};
 
 use crate::bytes::is_binary;
 use crate::fail::Result;
+use crate::pathspec::Pathspec;
 use crate::repo::Git;
 use crate::store::{Id, digest};
 
@@ -14,13 +15,13 @@ const CONTEXT: usize = 3;
 
 impl Git {
     /// A digest of a commit's paths and modes, and if `has_lines` of its patch without white space and line numbers.
-    async fn change_digest(&mut self, id: Id, has_lines: bool) -> Result<Option<Id>> {
+    async fn change_digest(&mut self, id: Id, within: &Pathspec, has_lines: bool) -> Result<Option<Id>> {
         let (commit, mark, mut parts) = (self.commit(id).await?, self.charged(), Vec::new());
         if commit.parents.len() > 1 {
             return Ok(None);
         }
         let base = self.tree_of(commit.parents.first().copied()).await?;
-        for change in self.diff_trees(base, commit.tree, &self.everything()).await? {
+        for change in self.diff_trees(base, commit.tree, within).await? {
             let (old, new) = (change.old.item, change.new.item);
             let mut text = cat!(change.new.path, "\0");
             if old.mode != new.mode {
@@ -56,24 +57,37 @@ impl Git {
     }
 
     /// What two commits share if they make the same change. It is not what `git patch-id` prints. A merge has none.
-    pub async fn patch_id(&mut self, id: Id) -> Result<Option<Id>> {
-        Box::pin(self.change_digest(id, true)).await
+    async fn patch_id(&mut self, id: Id, within: &Pathspec) -> Result<Option<Id>> {
+        Box::pin(self.change_digest(id, within, true)).await
     }
 
     /// Those of `commits` whose change one of `others` makes too. Contents are read only where the paths agree.
     pub async fn repeated(&mut self, commits: &[Id], others: &[Id]) -> Result<HashSet<Id>> {
+        self.repeated_within(commits, others, &self.everything()).await
+    }
+
+    /// Finds repeated changes as [`Git::repeated`] does, looking only at some paths.
+    pub async fn repeated_within(
+        &mut self,
+        commits: &[Id],
+        others: &[Id],
+        within: &Pathspec,
+    ) -> Result<HashSet<Id>> {
         let (mut by_paths, mut known, mut found) =
             (HashMap::<_, Vec<Id>>::new(), HashSet::new(), HashSet::new());
         for &other in if commits.is_empty() { &[] } else { others } {
-            by_paths.entry(Box::pin(self.change_digest(other, false)).await?).or_default().push(other);
+            by_paths
+                .entry(Box::pin(self.change_digest(other, within, false)).await?)
+                .or_default()
+                .push(other);
         }
         for &id in if others.is_empty() { &[] } else { commits } {
-            let paths = Box::pin(self.change_digest(id, false)).await?;
+            let paths = Box::pin(self.change_digest(id, within, false)).await?;
             let Some(alike) = by_paths.get_mut(&paths).filter(|_| paths.is_some()) else { continue };
             for other in std::mem::take(alike) {
-                known.insert(self.patch_id(other).await?);
+                known.insert(self.patch_id(other, within).await?);
             }
-            found.extend(known.contains(&self.patch_id(id).await?).then_some(id));
+            found.extend(known.contains(&self.patch_id(id, within).await?).then_some(id));
         }
         Ok(found)
     }

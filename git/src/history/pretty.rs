@@ -3,6 +3,7 @@
 use bstr::ByteSlice;
 use hermitsh_kernel::Opt;
 
+use super::encoding::is_utf8;
 use crate::bytes::{trim_end, width};
 use crate::date::Style;
 use crate::fail::{Result, refuse};
@@ -12,6 +13,8 @@ use crate::repo::Git;
 use crate::store::Id;
 use crate::store::object::{Commit, Person, skip_blank_lines, split_message};
 
+const LONGEST_ALIAS_CHAIN: usize = 100;
+
 pub const OPTIONS: &[Opt] = &[
     optional("", "pretty", "oneline, short, medium, full, fuller, raw, reference or format:TEXT"),
     value("", "format", "the same, or text with % placeholders"),
@@ -20,10 +23,45 @@ pub const OPTIONS: &[Opt] = &[
     flag("", "no-abbrev-commit", "do not"),
     value("", "date", "relative, local, iso, iso-strict, rfc, short, raw, unix, human or format:TEXT"),
     flag("", "relative-date", "the same as --date=relative"),
+    value("", "encoding", "show messages in this encoding, or with none as they are stored"),
+    optional("", "expand-tabs", "put tab stops in messages this far apart"),
+    flag("", "children", "show each commit's children"),
     flag("", "parents", "show each commit's parents"),
     flag("", "left-right", "mark the sides of A...B"),
     flag("", "graph", "draw the lines of history"),
 ];
+
+/// The formats that have names. Any start of a name stands for the shortest that it fits.
+const NAMES: [&str; 9] =
+    ["raw", "medium", "short", "email", "mboxrd", "fuller", "full", "oneline", "reference"];
+
+/// The built-in name, or the text, that the name of a format stands for.
+fn unalias<'a>(git: &'a Git, typed: &'a [u8]) -> Result<&'a [u8]> {
+    let mut text = typed;
+    for _ in 0..LONGEST_ALIAS_CHAIN {
+        if text.is_empty()
+            || text.contains(&b'%')
+            || text.starts_with(b"format:")
+            || text.starts_with(b"tformat:")
+        {
+            return Ok(text);
+        }
+        let own = git
+            .config
+            .0
+            .iter()
+            .rev()
+            .filter_map(|it| it.key.strip_prefix(b"pretty.").zip(it.value.as_deref()));
+        let all = NAMES.iter().map(|name| (name.as_bytes(), None)).chain(own.map(|it| (it.0, Some(it.1))));
+        let start = text.to_ascii_lowercase();
+        match all.filter(|format| format.0.starts_with(&start)).min_by_key(|format| format.0.len()) {
+            Some((name, None)) => return Ok(name),
+            Some((_, Some(meaning))) => text = meaning,
+            None => die!("invalid --pretty format: ", typed),
+        }
+    }
+    die!("invalid --pretty format: '", typed, "' references an alias which points to itself")
+}
 
 #[derive(Clone, PartialEq)]
 pub enum Format {
@@ -48,14 +86,22 @@ pub struct Pretty {
     /// Whether names are shown, and whether in full.
     pub decorates: Option<bool>,
     pub uses_mailmap: bool,
-    pub notes: Option<Id>,
+    /// The names and trees of the notes to show, if any are wanted.
+    pub notes: Option<Vec<(Vec<u8>, Id)>>,
+    pub is_colored: bool,
+    /// The columns that the graph takes before a commit's first line.
+    pub margin: usize,
+    /// How far apart tab stops are, if an option says. With 0, tabs stay.
+    tabs: Option<usize>,
+    /// The encoding of the output, if an option names it.
+    encoding: Option<Vec<u8>>,
 }
 
 /// A commit, and what the walk knows of it.
 pub struct Subject<'a> {
     pub commit: &'a Commit,
     pub parents: &'a [Id],
-    /// `<` or `>`.
+    /// `<` or `>`, or `-` for a boundary, or `=` if the other side makes the same change.
     pub side: char,
     pub logged: Option<Logged<'a>>,
 }
@@ -65,16 +111,19 @@ pub struct Subject<'a> {
 pub struct Logged<'a> {
     pub name: &'a [u8],
     pub short_name: &'a [u8],
-    pub back: usize,
+    /// How far back the entry is, unless it is to be named by its date.
+    pub back: Option<usize>,
     pub entry: &'a LogEntry,
 }
 
-fn expand_tabs(line: &[u8]) -> Vec<u8> {
-    let Some((parts, last)) = line.rsplit_once_str("\t").filter(|_| line.is_utf8()) else {
+fn expand_tabs(line: &[u8], stop: usize) -> Vec<u8> {
+    let Some((parts, last)) = line.rsplit_once_str("\t").filter(|_| stop > 0 && line.is_utf8()) else {
         return line.to_vec();
     };
     cat!(
-        Vec::from_iter(parts.split_str("\t").flat_map(|part| cat!(part, " ".repeat(8 - width(part) % 8)))),
+        Vec::from_iter(
+            parts.split_str("\t").flat_map(|part| cat!(part, " ".repeat(stop - width(part) % stop)))
+        ),
         last
     )
 }
@@ -92,11 +141,15 @@ impl Pretty {
             decorates: None,
             uses_mailmap: true,
             notes: None,
+            is_colored: false,
+            margin: 0,
+            tabs: None,
+            encoding: None,
         }
     }
 
-    fn choose(&mut self, git: &Git, text: &[u8]) -> Result<()> {
-        let text = git.config.get(cat!("pretty.", text)).unwrap_or(text);
+    pub fn choose(&mut self, git: &Git, text: &[u8]) -> Result<()> {
+        let text = unalias(git, text)?;
         let is_separated = text.starts_with(b"format:");
         self.format = match text {
             _ if let Some(text) = text.strip_prefix(b"format:").or(text.strip_prefix(b"tformat:")) => {
@@ -109,11 +162,12 @@ impl Pretty {
             b"full" => Format::Full,
             b"fuller" => Format::Fuller,
             b"raw" => Format::Raw,
-            b"reference" => {
-                Format::Text(cat!(if self.date.is_some() { "%h (%s, %ad)" } else { "%h (%s, %as)" }))
-            }
-            b"email" | b"mboxrd" => return Err(refuse(format_args!("the format '{}'", text.as_bstr()))),
-            _ => die!("invalid --pretty format: ", text),
+            b"reference" => Format::Text(cat!(if self.date.is_some() {
+                "%C(auto)%h (%s, %ad)"
+            } else {
+                "%C(auto)%h (%s, %as)"
+            })),
+            _ => return Err(refuse(format_args!("the format '{}'", text.as_bstr()))),
         };
         (self.terminates, self.is_given) =
             (!is_separated && matches!(self.format, Format::Oneline | Format::Text(_)), true);
@@ -132,13 +186,27 @@ impl Pretty {
                 "oneline" => pretty.choose(git, b"oneline")?,
                 "abbrev" => pretty.digits = crate::bytes::number(given.bytes()),
                 "no-abbrev" => pretty.digits = Some(40),
+                "encoding" => pretty.encoding = given.value.clone(),
+                "expand-tabs" => {
+                    let typed = given.value.as_deref().unwrap_or(b"8");
+                    let bad = || fatal!("'", typed, "': not a non-negative integer");
+                    pretty.tabs = Some(crate::bytes::number::<u8>(typed).ok_or_else(bad)?.into());
+                }
                 _ => {}
             }
         }
+        pretty.tabs = if line.switch("expand-tabs") == Some(false) { Some(0) } else { pretty.tabs };
+        pretty.is_colored = git.wants_color(line, "diff")?;
         pretty.abbreviates = line
             .last_of(&["oneline", "abbrev-commit", "no-abbrev-commit"])
             .is_some_and(|key| key != "no-abbrev-commit");
         Ok(pretty)
+    }
+
+    /// Whether the format has this placeholder.
+    pub fn uses(&self, letter: &str) -> bool {
+        let Format::Text(text) = &self.format else { return false };
+        ["%", "%+", "%-", "% "].iter().any(|start| text.contains_str(cat!(start, letter)))
     }
 
     pub fn is_empty(&self) -> bool {
@@ -154,12 +222,11 @@ impl Git {
         }
     }
 
-    /// `name@{0}`, or the entry's date in the braces if a style of date was asked for.
+    /// `name@{0}`, or the entry's date in the braces.
     pub fn selector(&self, logged: &Logged, name: &[u8], pretty: &Pretty) -> Result<Vec<u8>> {
-        let inner = if pretty.date.is_some() {
-            self.pretty_date(&logged.entry.who, pretty)?
-        } else {
-            cat!(logged.back)
+        let inner = match logged.back {
+            Some(back) => cat!(back),
+            None => self.pretty_date(&logged.entry.who, pretty)?,
         };
         Ok(cat!(name, "@{", inner, "}"))
     }
@@ -179,7 +246,15 @@ impl Git {
     async fn pretty_headers(&mut self, subject: &Subject<'_>, pretty: &Pretty) -> Result<Vec<u8>> {
         let mut out = Vec::new();
         if pretty.format == Format::Raw {
-            return Ok(split_message(&subject.commit.data).0.to_vec());
+            let wanted = pretty.encoding.as_deref().unwrap_or(self.log_encoding());
+            for line in split_message(&subject.commit.data).0.lines_with_terminator() {
+                match line.starts_with(b"encoding ") && wanted != b"none" {
+                    true if is_utf8(wanted) => {}
+                    true => put!(out, "encoding ", wanted, "\n"),
+                    false => put!(out, line),
+                }
+            }
+            return Ok(out);
         } else if subject.parents.len() > 1 {
             put!(out, "Merge:");
             for &parent in subject.parents {
@@ -201,37 +276,50 @@ impl Git {
         Box::pin(self.pretty_body(&subject, &Pretty::new(format))).await
     }
 
-    /// All that is shown of a commit after its id.
-    pub async fn pretty_body(&mut self, subject: &Subject<'_>, pretty: &Pretty) -> Result<Vec<u8>> {
-        let commit = subject.commit;
-        if crate::store::object::header_field(&commit.data, "encoding").is_some() {
-            self.inexact("a message in another encoding is shown as it is stored");
-        }
-        self.charge(commit.data.len().saturating_mul(8))?;
-        let mut out = match &pretty.format {
-            Format::Text(text) => return Box::pin(self.format_commit(text, subject, pretty)).await,
-            Format::Oneline => return Ok(commit.subject()),
-            _ => cat!(self.pretty_headers(subject, pretty).await?, "\n"),
-        };
-        let is_brief = pretty.format == Format::Short;
-        for line in skip_blank_lines(commit.message())
-            .lines()
-            .map(trim_end)
-            .take_while(|line| !is_brief || !line.is_empty())
-        {
-            put!(
-                out,
-                "    ",
-                if is_brief || pretty.format == Format::Raw { line.to_vec() } else { expand_tabs(line) },
-                "\n"
-            );
-        }
-        out = cat!(trim_end(&out), "\n");
-        if let Some(tree) = pretty.notes
-            && let Some(note) = Box::pin(self.note(tree, commit.id)).await?
-        {
-            put!(out, "\nNotes:\n", Vec::from_iter(note.lines().flat_map(|line| cat!("    ", line, "\n"))));
+    /// A commit's notes, and if `has_titles` under headings and indented.
+    pub async fn notes_text(&mut self, trees: &[(Vec<u8>, Id)], id: Id, has_titles: bool) -> Result<Vec<u8>> {
+        let mut out = Vec::new();
+        for (name, tree) in trees {
+            let Some(note) = self.note(*tree, id).await? else { continue };
+            self.charge(note.len().saturating_mul(8))?;
+            match name.strip_prefix(b"refs/notes/").unwrap_or(name) {
+                _ if !has_titles => {}
+                b"commits" => put!(out, "\nNotes:\n"),
+                name => put!(out, "\nNotes (", name, "):\n"),
+            }
+            note.lines().for_each(|line| put!(out, if has_titles { "    " } else { "" }, line, "\n"));
         }
         Ok(out)
+    }
+
+    async fn body_in_utf8(&mut self, subject: &Subject<'_>, pretty: &Pretty) -> Result<Vec<u8>> {
+        let (commit, is_brief) = (subject.commit, pretty.format == Format::Short);
+        let tabs = pretty.tabs.unwrap_or(if is_brief || pretty.format == Format::Raw { 0 } else { 8 });
+        self.charge(commit.data.len().saturating_mul(8.max(tabs)))?;
+        let mut out = match &pretty.format {
+            Format::Text(text) => return Box::pin(self.format_commit(text, subject, pretty)).await,
+            Format::Oneline => commit.subject(),
+            _ => cat!(self.pretty_headers(subject, pretty).await?, "\n"),
+        };
+        if pretty.format != Format::Oneline {
+            let lines = skip_blank_lines(commit.message()).lines().map(trim_end);
+            for line in lines.take_while(|line| !is_brief || !line.is_empty()) {
+                put!(out, "    ", expand_tabs(line, tabs), "\n");
+            }
+            out = cat!(trim_end(&out), "\n");
+        }
+        if let Some(trees) = pretty.notes.as_ref().filter(|trees| !trees.is_empty()) {
+            put!(out, Box::pin(self.notes_text(trees, commit.id, true)).await?);
+        }
+        Ok(out)
+    }
+
+    /// All that is shown of a commit after its id.
+    pub async fn pretty_body(&mut self, subject: &Subject<'_>, pretty: &Pretty) -> Result<Vec<u8>> {
+        let wanted = pretty.encoding.as_deref().unwrap_or(self.log_encoding()).to_vec();
+        let recoded = if wanted == b"none" { None } else { self.in_utf8(subject.commit)? };
+        let subject = Subject { commit: recoded.as_ref().unwrap_or(subject.commit), ..*subject };
+        let body = self.body_in_utf8(&subject, pretty).await?;
+        if wanted == b"none" { Ok(body) } else { self.recode(body, &wanted, false) }
     }
 }

@@ -2,16 +2,18 @@
 
 use bstr::ByteSlice;
 
+use super::decorate::usual_punctuation;
 use super::graph::Graph;
 use super::pretty::{Format, Pretty, Subject};
+use crate::color::RESET;
 use crate::diff::Change;
 use crate::diff::options::{Options, PATCH, SILENT, STAT};
 use crate::diff::rename::Renames;
-use crate::fail::Result;
+use crate::fail::{Result, refuse_with};
 use crate::pathspec::Pathspec;
 use crate::repo::Git;
 use crate::store::Id;
-use crate::store::object::Commit;
+use crate::store::object::{Commit, header_field};
 
 /// What is shown as the changes of a merge.
 #[derive(Clone, Copy, PartialEq)]
@@ -33,6 +35,14 @@ pub struct Log {
     pub graph: Option<Graph>,
     pub shows_parents: bool,
     pub shows_sides: bool,
+    /// Whether a commit that has no other mark gets `+`.
+    pub marks_unique: bool,
+    pub shows_source: bool,
+    /// Whether a commit without parents has changes.
+    pub shows_root: bool,
+    pub checks_signatures: bool,
+    /// The children of the commit at hand, if they are to be shown.
+    pub children: Vec<Id>,
     pub has_shown: bool,
     /// The status that `--exit-code` and `--check` ask for.
     pub status: u8,
@@ -52,8 +62,22 @@ impl Log {
             shows_parents,
             shows_sides,
             has_shown,
+            marks_unique: false,
+            shows_source: false,
+            shows_root: true,
+            checks_signatures: false,
+            children: Vec::new(),
             status: 0,
             lacks_newline,
+        }
+    }
+
+    /// The sign before a commit's id, given its [`Subject::side`].
+    pub fn mark(&self, side: char) -> Option<char> {
+        match side {
+            '-' | '=' => Some(side),
+            _ if self.shows_sides => Some(side),
+            _ => (self.marks_unique && self.graph.is_none()).then_some('+'),
         }
     }
 
@@ -79,19 +103,25 @@ impl Log {
     ) -> Result<Vec<u8>> {
         let digits = if self.pretty.abbreviates { self.pretty.digits } else { Some(40) };
         let mut out = cat!(if self.pretty.format == Format::Oneline { "" } else { "commit " });
-        if self.shows_sides && self.graph.is_none() {
-            put!(out, subject.side, " ");
+        if let Some(mark) = self.mark(subject.side).filter(|_| self.graph.is_none()) {
+            put!(out, mark, " ");
         }
         put!(out, git.abbreviate(subject.commit.id, digits).await?);
-        for &parent in if self.shows_parents { subject.parents } else { &[] } {
+        for &parent in if self.shows_parents { subject.parents } else { &self.children } {
             put!(out, " ", git.abbreviate(parent, digits).await?);
         }
         if let Some(parent) = from {
             put!(out, " (from ", git.abbreviate(parent, digits).await?, ")");
         }
+        if self.pretty.is_colored {
+            out = cat!(git.color("diff", "commit", "yellow")?, out, RESET);
+        }
+        if let Some(name) = git.history.sources.get(&subject.commit.id).filter(|_| self.shows_source) {
+            put!(out, "\t", **name);
+        }
         if let Some(full) = self.pretty.decorates {
-            let names = git.decoration(subject.commit.id, full).await?;
-            put!(out, if names.is_empty() { names } else { cat!(" (", names, ")") });
+            let marks = usual_punctuation();
+            put!(out, git.decoration(subject.commit.id, full, &marks, self.pretty.is_colored).await?);
         }
         Ok(out)
     }
@@ -104,7 +134,11 @@ impl Log {
         from: Option<Id>,
     ) -> Result<()> {
         let mut out = if self.has_shown && !self.pretty.terminates { self.separator() } else { Vec::new() };
+        if self.checks_signatures && header_field(&subject.commit.data, "gpgsig").is_some() {
+            return Err(refuse_with("checking a signature", "give --no-show-signature"));
+        }
         self.has_shown = true;
+        self.pretty.margin = self.graph.as_ref().map_or(0, Graph::width);
         while self.graph.as_ref().is_some_and(Graph::is_leading_in) {
             say!(git, std::mem::take(&mut out), self.row(), "\n");
         }
@@ -193,6 +227,7 @@ impl Log {
 
     async fn show_with_changes(&mut self, git: &mut Git, subject: &Subject<'_>) -> Result<bool> {
         let parents = match (&subject.commit.parents[..], self.merges) {
+            ([], _) if !self.shows_root => return Ok(false),
             ([], _) => vec![None],
             ([first], _) | ([first, ..], Merges::FirstParent) => vec![Some(*first)],
             (all, Merges::Separate) => all.iter().copied().map(Some).collect(),

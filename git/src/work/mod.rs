@@ -3,7 +3,7 @@
 pub mod attributes;
 pub mod checkout;
 mod convert;
-mod encoding;
+pub mod encoding;
 pub mod files;
 pub mod filter;
 pub mod ignore;

@@ -119,7 +119,7 @@ async fn parse_options(g: &mut Git, mut words: Vec<Vec<u8>>) -> Result<Option<Ar
         parsed = Some(args);
         Box::pin(std::future::ready(Ok(Status::SUCCESS)))
     });
-    keep.await.map_err(|error| error.with_status(129))?;
+    keep.await.map_err(|error| crate::options::in_gits_words(&g.p, &SPEC, error))?;
     Ok(parsed)
 }
 

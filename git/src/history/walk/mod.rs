@@ -1,9 +1,12 @@
 //! Walking history in git's order, with its simplification by paths.
 
+mod merges;
+
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::Arc;
 
 use super::ancestry::Queue;
+use super::line_log::Tracker;
 use crate::fail::Result;
 use crate::pathspec::Pathspec;
 use crate::repo::Git;
@@ -29,7 +32,21 @@ pub struct Rules {
     pub first_parent: bool,
     /// Parents that are left out give way to their nearest ancestors that are not.
     pub rewrites_parents: bool,
+    /// Only descendants of the hidden commits, or else what is before or after those of `path_through`.
     pub ancestry_path: bool,
+    pub path_through: Vec<Id>,
+    /// A hidden merge hides only its first parent.
+    pub hides_first_parent_only: bool,
+    /// Commits that change nothing are given too.
+    pub is_sparse: bool,
+    /// So are merges that bring a change to their first parent's line.
+    pub shows_pulls: bool,
+    /// Merges that join no two lines of given commits are left out.
+    pub simplifies_merges: bool,
+    /// These commits count as changes. With no paths, no other does.
+    pub landmarks: Option<HashSet<Id>>,
+    /// Only commits that change the lines which this follows.
+    pub lines: Option<Box<Tracker>>,
     pub order: Option<Order>,
     pub since: Option<i64>,
     /// Only the commits that were named: by date, or as given.
@@ -45,12 +62,15 @@ struct Node {
     is_bottom: bool,
     /// It changes none of the paths.
     is_same: bool,
+    is_pull: bool,
+    /// The parents that it changes none of the paths of.
+    same_to: Vec<Id>,
     /// Its parents, where they are not the commit's own.
     parents: Option<Vec<Id>>,
 }
 
 pub struct Walk {
-    rules: Rules,
+    pub rules: Rules,
     nodes: HashMap<Id, Node>,
     queue: Queue,
     /// All the commits, when they had to be known before the first could be given.
@@ -109,12 +129,20 @@ impl Walk {
             .unwrap_or_else(|| commit.parents.clone())
     }
 
+    /// The parents that the walk goes on to.
+    fn followed<'a>(&self, parents: &'a [Id], is_hidden: bool) -> &'a [Id] {
+        let is_first_only =
+            if is_hidden { self.rules.hides_first_parent_only } else { self.rules.first_parent };
+        if is_first_only { &parents[..parents.len().min(1)] } else { parents }
+    }
+
     /// Hides a commit, and those of its ancestors that have been read.
     fn hide(&mut self, git: &Git, id: Id) {
         self.node(id).is_hidden = true;
         let mut pending = vec![id];
         while let Some(id) = pending.pop() {
-            for &parent in git.history.commits.get(&id).map_or(&[][..], |commit| &commit.parents) {
+            let parents = git.history.commits.get(&id).map_or(&[][..], |commit| &commit.parents);
+            for &parent in self.followed(parents, true) {
                 if !std::mem::replace(&mut self.node(parent).is_hidden, true) {
                     pending.push(parent);
                 }
@@ -135,19 +163,39 @@ impl Walk {
             self.node(commit.id).is_same = !self.differs(git, EMPTY_TREE, commit.tree).await?;
             return Ok(());
         }
-        let (mut has_relevant, mut changed) = (false, [false; 2]);
-        for &parent in commit.parents.iter().take(if self.rules.first_parent { 1 } else { usize::MAX }) {
+        let (mut has_relevant, mut changed, mut same_to) = (false, [false; 2], Vec::new());
+        let is_landmark = self.rules.landmarks.as_ref().is_some_and(|all| all.contains(&commit.id));
+        let has_paths = self.rules.paths.as_ref().is_some_and(|paths| !paths.is_empty());
+        for &parent in self.followed(&commit.parents, false) {
             let (is_relevant, tree) = (self.is_relevant(&parent), git.commit(parent).await?.tree);
             has_relevant |= is_relevant;
-            if self.differs(git, tree, commit.tree).await? {
+            if is_landmark || has_paths && self.differs(git, tree, commit.tree).await? {
                 changed[usize::from(is_relevant)] = true;
-            } else if is_relevant && !self.rules.full_history {
+                continue;
+            }
+            same_to.push(parent);
+            if is_relevant && !self.rules.full_history {
                 self.node(commit.id).parents = Some(vec![parent]);
                 changed = [false; 2];
                 break;
             }
         }
-        self.node(commit.id).is_same = !changed[usize::from(has_relevant)];
+        let is_pull = self.rules.shows_pulls && same_to.first() != commit.parents.first();
+        let node = self.node(commit.id);
+        (node.is_same, node.is_pull, node.same_to) =
+            (!changed[usize::from(has_relevant)] && !is_pull, is_pull, same_to);
+        Ok(())
+    }
+
+    /// Finds whether a commit changes the lines that are followed. All its children must have come before.
+    async fn follow_lines(&mut self, git: &mut Git, commit: &Commit) -> Result<()> {
+        let parents = self.followed(&commit.parents, false);
+        if let Some(tracker) = &mut self.rules.lines
+            && let Some(parents) = Box::pin(tracker.step(git, commit, parents)).await?
+        {
+            let node = self.node(commit.id);
+            (node.is_same, node.parents) = (true, Some(parents));
+        }
         Ok(())
     }
 
@@ -160,11 +208,11 @@ impl Walk {
         if !is_hidden && self.rules.paths.is_some() {
             self.simplify(git, commit).await?;
         }
-        for parent in self.parents_of(commit).into_iter().take(if self.rules.first_parent && !is_hidden {
-            1
-        } else {
-            usize::MAX
-        }) {
+        let source = git.history.sources.get(&commit.id).cloned();
+        for &parent in self.followed(&self.parents_of(commit), is_hidden) {
+            if let Some(source) = &source {
+                git.history.sources.entry(parent).or_insert(source.clone());
+            }
             let time = git.commit(parent).await?.time;
             if is_hidden {
                 self.hide(git, parent);
@@ -198,30 +246,52 @@ impl Walk {
             self.hide_strays(git, &found).await?;
         }
         self.members = found.iter().map(|commit| commit.id).collect();
-        self.listed = Some(match self.rules.order {
+        let mut listed = match self.rules.order {
             Some(order) => self.sorted(&found, order),
             None => found.iter().map(|commit| commit.id).collect(),
-        });
+        };
+        if self.rules.simplifies_merges && self.rules.paths.is_some() {
+            self.simplify_merges(git, &mut listed)?;
+        }
+        // Parents can be rewritten only once it is known which commits are left out.
+        for id in listed
+            .iter()
+            .filter(|_| self.rules.rewrites_parents && self.rules.lines.is_some())
+            .copied()
+            .collect::<Vec<_>>()
+        {
+            let commit = git.commit(id).await?;
+            self.follow_lines(git, &commit).await?;
+        }
+        self.listed = Some(listed);
         Ok(())
     }
 
     /// Hides the commits that descend from none of those that were hidden by name.
     async fn hide_strays(&mut self, git: &mut Git, found: &[Arc<Commit>]) -> Result<()> {
-        let mut kept =
-            HashSet::<Id>::from_iter(self.nodes.iter().filter(|(_, node)| node.is_bottom).map(|(&id, _)| id));
+        let mut ancestors = HashSet::<Id>::from_iter(self.rules.path_through.iter().copied());
+        let bottoms = self.nodes.iter().filter(|(_, node)| node.is_bottom && ancestors.is_empty());
+        let mut kept = HashSet::<Id>::from_iter(bottoms.map(|(&id, _)| id).chain(ancestors.clone()));
         let mut before = 0;
-        while kept.len() > before {
-            before = kept.len();
+        while kept.len() + ancestors.len() > before {
+            before = kept.len() + ancestors.len();
+            for commit in found {
+                if ancestors.contains(&commit.id) {
+                    ancestors.extend(&commit.parents);
+                }
+            }
             git.p.work(found.len()).await;
             for commit in found.iter().rev() {
                 kept.extend(commit.parents.iter().any(|parent| kept.contains(parent)).then_some(commit.id));
             }
         }
+        kept.extend(ancestors);
         found.iter().for_each(|commit| self.node(commit.id).is_hidden |= !kept.contains(&commit.id));
         Ok(())
     }
 
-    fn sorted(&self, found: &[Arc<Commit>], order: Order) -> VecDeque<Id> {
+    /// These commits, with no parent before its children.
+    pub fn sorted(&self, found: &[Arc<Commit>], order: Order) -> VecDeque<Id> {
         let mut waiting: HashMap<_, _> = found.iter().map(|commit| (commit.id, (commit, 0))).collect();
         for parent in found.iter().flat_map(|commit| self.parents_of(commit)) {
             waiting.entry(parent).and_modify(|(_, children)| *children += 1);
@@ -258,7 +328,7 @@ impl Walk {
                 && self.parents_of(commit).iter().filter(|id| self.is_relevant(id)).count() > 1
         };
         !self.is(&commit.id, |node| node.is_hidden)
-            && (!self.is(&commit.id, |node| node.is_same) || joins_lines())
+            && (self.rules.is_sparse || !self.is(&commit.id, |node| node.is_same) || joins_lines())
     }
 
     pub async fn next(&mut self, git: &mut Git) -> Result<Option<Arc<Commit>>> {
@@ -271,6 +341,12 @@ impl Walk {
             } else if self.rules.paths.is_some() && !self.members.contains(&id) {
                 Box::pin(self.simplify(git, &commit)).await?;
             }
+            if let Some(tracker) = self.rules.lines.as_ref().filter(|_| !self.rules.rewrites_parents) {
+                if tracker.is_done() {
+                    break;
+                }
+                self.follow_lines(git, &commit).await?;
+            }
             if self.gives(&commit) {
                 return Ok(Some(commit));
             }
@@ -280,9 +356,10 @@ impl Walk {
 
     /// A commit's parents as the walk sees them.
     pub async fn parents(&mut self, git: &mut Git, commit: &Commit) -> Result<Vec<Id>> {
+        let prunes = self.rules.paths.is_some() && !self.rules.is_sparse || self.rules.lines.is_some();
         let mut kept = Vec::new();
         'parents: for mut id in self.parents_of(commit) {
-            while self.rules.rewrites_parents && self.rules.paths.is_some() {
+            while self.rules.rewrites_parents && prunes {
                 let parent = git.commit(id).await?;
                 if self.listed.is_none() {
                     Box::pin(self.expand(git, &parent)).await?;
@@ -303,5 +380,10 @@ impl Walk {
             kept.extend((!kept.contains(&id)).then_some(id));
         }
         Ok(kept)
+    }
+
+    /// Whether a commit is known to be an ancestor of one that was hidden, or is one itself.
+    pub fn hides(&self, id: &Id) -> bool {
+        self.is(id, |node| node.is_hidden)
     }
 }
