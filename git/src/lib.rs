@@ -11,6 +11,7 @@ mod options;
 
 mod branching;
 mod color;
+mod column;
 mod commands;
 mod config;
 mod date;

@@ -1,15 +1,22 @@
 //! Pathspecs: the paths and patterns that limit a command.
+//!
+//! gix-pathspec is not used: it matches with gix-glob, which backtracks and cannot be metered, and its parser's errors
+//! are not in git's words.
 
 use std::collections::BTreeSet;
 
 use bstr::ByteSlice;
 use hermitsh_engines::glob::{PathGlob, WILDCARDS, Wildcard};
-use hermitsh_kernel::{Meter, Metering, Opt, path};
+use hermitsh_kernel::{Input, Meter, Metering, Opt, path};
 
+use crate::bytes::{ancestors, split_name};
+use crate::config::truth;
 use crate::fail::{Result, refuse};
 use crate::options::{Line, flag, value};
 use crate::pattern::{path_glob, wildcard};
 use crate::repo::Git;
+use crate::store::tree::SUBMODULE;
+use crate::work::index::Index;
 
 /// The options that take pathspecs from a file, for [`Git::given_paths`].
 pub const FROM_FILE: &[Opt] = &[
@@ -26,6 +33,45 @@ pub fn unquoted(record: &[u8], nul: bool) -> Result<Vec<u8>> {
     plain.map(|plain| plain.0.to_vec()).ok_or_else(|| fatal!("line is badly quoted: ", record))
 }
 
+/// Paths that are answered one by one: a line's own, or those that arrive on standard input.
+pub struct PathStream {
+    words: std::vec::IntoIter<Vec<u8>>,
+    input: Option<Input>,
+    nul: bool,
+}
+
+impl PathStream {
+    pub fn new(g: &Git, words: Vec<Vec<u8>>, reads: bool, nul: bool) -> Result<Self> {
+        let input = reads.then(|| g.p.stdin()).transpose().map_err(|errno| fatal!("read error: ", errno))?;
+        Ok(Self { words: words.into_iter(), input, nul })
+    }
+
+    pub async fn next(&mut self, g: &mut Git) -> Result<Option<Vec<u8>>> {
+        let Some(input) = &mut self.input else { return Ok(self.words.next()) };
+        let end = if self.nul { 0 } else { b'\n' };
+        // The other side may be waiting for the last answer before it asks again.
+        if !input.buffered().contains(&end) {
+            g.p.flush().await?;
+        }
+        let record = Box::pin(input.next_record(&mut g.p, end))
+            .await
+            .map_err(|errno| fatal!("read error: ", errno))?;
+        record.map(|record| listed_path(record, self.nul)).transpose()
+    }
+}
+
+/// The path in a record of a list, which may still have its ending.
+fn listed_path(record: &[u8], nul: bool) -> Result<Vec<u8>> {
+    unquoted(
+        if nul {
+            record.strip_suffix(b"\0").unwrap_or(record)
+        } else {
+            record.lines().next().unwrap_or_default()
+        },
+        nul,
+    )
+}
+
 enum Matcher {
     Literal,
     Wildcard(Wildcard),
@@ -40,6 +86,8 @@ pub struct Part {
     fixed: usize,
     matcher: Matcher,
     nocase: bool,
+    /// How much of it is the directory where git was started, whose case always counts.
+    home: usize,
     pub excludes: bool,
 }
 
@@ -67,6 +115,7 @@ impl Part {
             || self.path.ends_with(b"/")
             || path.get(self.path.len()).is_none_or(|&next| next == b'/');
         Ok(match &self.matcher {
+            _ if self.nocase && path.get(..self.home) != self.path.get(..self.home) => false,
             _ if is_whole && self.starts(path, &self.path) => true,
             Matcher::Literal => false,
             Matcher::Wildcard(wildcard) => wildcard.matches(path, meter)?,
@@ -85,6 +134,7 @@ impl Pathspec {
             fixed,
             matcher: Matcher::Literal,
             nocase: false,
+            home: 0,
             excludes: false,
         };
         Self { parts: vec![part], spared: BTreeSet::new(), meter: meter.clone() }
@@ -92,6 +142,16 @@ impl Pathspec {
 
     pub fn is_empty(&self) -> bool {
         self.parts.is_empty()
+    }
+
+    /// Lets `dir/` pick the submodule at `dir`, as it would pick the files of a directory.
+    pub fn name_submodules(&mut self, index: &Index) {
+        for part in &mut self.parts {
+            if part.path.strip_suffix(b"/").is_some_and(|dir| index.item(dir).mode == SUBMODULE) {
+                part.path.pop();
+                part.fixed = part.fixed.min(part.path.len());
+            }
+        }
     }
 
     pub fn matches(&self, path: &[u8]) -> Result<bool> {
@@ -157,8 +217,7 @@ impl Git {
         let (mut paths, end) = (Vec::new(), if nul { 0 } else { b'\n' });
         for record in text.split_inclusive(|&byte| byte == end) {
             self.charge(record.len() * 3)?;
-            let record = record.strip_suffix(&[end]).unwrap_or(record);
-            paths.push(unquoted(record.strip_suffix(b"\r").filter(|_| !nul).unwrap_or(record), nul)?);
+            paths.push(listed_path(record, nul)?);
         }
         Ok(paths)
     }
@@ -188,7 +247,15 @@ impl Git {
     }
 
     fn pathspec_part(&self, typed: &[u8]) -> Result<Part> {
-        let is_literal = self.env("GIT_LITERAL_PATHSPECS").is_some_and(|value| value != b"0");
+        let is_on = |name| self.env(name).is_some_and(|value| truth(Some(value)) == Some(true));
+        let [is_literal, is_glob, is_plain, is_nocase] =
+            ["GIT_LITERAL_PATHSPECS", "GIT_GLOB_PATHSPECS", "GIT_NOGLOB_PATHSPECS", "GIT_ICASE_PATHSPECS"]
+                .map(is_on);
+        if is_glob && is_plain {
+            die!("global 'glob' and 'noglob' pathspec settings are incompatible");
+        } else if is_literal && (is_glob || is_nocase) {
+            die!("global 'literal' pathspec setting is incompatible with all other global pathspec settings");
+        }
         let (magic, rest): (Vec<&[u8]>, _) = match typed {
             b"" => die!(
                 "empty string is not a valid pathspec. please use . instead if you meant to match all paths"
@@ -203,6 +270,9 @@ impl Git {
             [b':', rest @ ..] => {
                 let (signs, rest) =
                     rest.split_at(rest.iter().take_while(|sign| b"/!^".contains(sign)).count());
+                if let Some(&sign) = rest.first().filter(|sign| b"\"#%&',-;<=>@_`~".contains(sign)) {
+                    die!("Unimplemented pathspec magic '", char::from(sign), "' in '", typed, "'");
+                }
                 let word = |&sign: &u8| if sign == b'/' { &b"top"[..] } else { b"exclude" };
                 (signs.iter().map(word).collect(), rest.strip_prefix(b":").unwrap_or(rest))
             }
@@ -217,23 +287,26 @@ impl Git {
         }
         let has = |word: &str| magic.contains(&word.as_bytes());
         let path = if has("top") { rest.to_vec() } else { self.tree_path(rest)? };
-        let wild = path
-            .find_byteset(WILDCARDS)
-            .filter(|_| !has("literal") && rest.find_byteset(WILDCARDS).is_some());
+        if has("literal") && has("glob") {
+            die!(typed, ": 'literal' and 'glob' are incompatible");
+        }
+        // The directory where git was started is no pattern, whatever its name holds.
+        let shared = path.iter().zip(&self.prefix).take_while(|(a, b)| a == b && !has("top")).count();
+        let (home, own) = path.split_at(split_name(&path[..shared]).0.len());
+        let is_pattern =
+            !has("literal") && (has("glob") || !is_plain) && rest.find_byteset(WILDCARDS).is_some();
+        let wild = own.find_byteset(WILDCARDS).filter(|_| is_pattern).map(|at| home.len() + at);
+        let escaped = home
+            .iter()
+            .flat_map(|&byte| WILDCARDS.contains(&byte).then_some(b'\\').into_iter().chain([byte]));
+        let (pattern, nocase) = (cat!(Vec::from_iter(escaped), own), has("icase") || is_nocase);
         let matcher = match wild {
             None => Matcher::Literal,
-            Some(_) if has("glob") => Matcher::Glob(path_glob(&path, has("icase"), &self.meter)?),
-            Some(_) => Matcher::Wildcard(wildcard(&path, has("icase"), &self.meter)?),
+            Some(_) if has("glob") || is_glob => Matcher::Glob(path_glob(&pattern, nocase, &self.meter)?),
+            Some(_) => Matcher::Wildcard(wildcard(&pattern, nocase, &self.meter)?),
         };
-        let fixed = wild.unwrap_or(path.len());
-        Ok(Part {
-            typed: typed.to_vec(),
-            path,
-            fixed,
-            matcher,
-            nocase: has("icase"),
-            excludes: has("exclude"),
-        })
+        let (fixed, home) = (wild.unwrap_or(path.len()), home.len());
+        Ok(Part { typed: typed.to_vec(), path, fixed, matcher, nocase, home, excludes: has("exclude") })
     }
 
     pub fn pathspec(&self, words: &[Vec<u8>]) -> Result<Pathspec> {
@@ -244,7 +317,23 @@ impl Git {
         Ok(Pathspec { parts, spared: BTreeSet::new(), meter: self.meter.clone() })
     }
 
-    /// The same, but without paths of its own it picks the directory where git was started.
+    /// Fails for a path that is inside a submodule, or beyond a symbolic link.
+    pub async fn check_reachable(&mut self, index: &Index, paths: &Pathspec) -> Result<()> {
+        for part in paths.parts.iter().filter(|part| !part.excludes) {
+            let path = path::trim_slashes(&part.path);
+            if let Some(dir) = ancestors(path).find(|dir| index.item(dir).mode == SUBMODULE) {
+                die!("Pathspec '", part.typed, "' is in submodule '", dir, "'");
+            }
+            for dir in ancestors(&part.path) {
+                if self.p.lstat(dir).await.is_ok_and(|found| found.is_symlink()) {
+                    die!("pathspec '", part.typed, "' is beyond a symbolic link");
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// A pathspec that, without paths of its own, picks the directory where git was started.
     pub fn pathspec_here(&self, words: &[Vec<u8>]) -> Result<Pathspec> {
         let mut paths = self.pathspec(words)?;
         if paths.parts.len() != words.len() || words.is_empty() && !self.prefix.is_empty() {

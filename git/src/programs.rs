@@ -38,8 +38,10 @@ impl Git {
         Box::pin(async move {
             let mut child = self.p.fork()?;
             self.prepare(&mut child, variables);
-            let mut script = line.to_vec();
-            words.iter().for_each(|word| put!(script, " ", single_quoted(word)));
+            // The line may name its arguments too, as in `echo text >"$1"`.
+            let quoted = bstr::join(" ", words.iter().map(|word| single_quoted(word)));
+            let script =
+                if words.is_empty() { line.to_vec() } else { cat!("set -- ", quoted, "; ", line, " \"$@\"") };
             let child = self.p.spawn_shell(child, &script).await?;
             let status = self.p.wait(&child).await.status().0;
             self.forget_caches();

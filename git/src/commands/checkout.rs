@@ -1,25 +1,14 @@
-//! `git checkout` and `git switch`.
-
-use hermitsh_kernel::Opt;
+//! `git checkout`, and moving HEAD to another branch or commit.
 
 use super::prelude::*;
-use super::restore::{Restoration, restore, side};
+use super::restore::{FOR_PATHS, Restoration, restore, side};
+use super::switch::{SHARED, plan};
 use crate::bytes::counted;
 use crate::diff::options::{Options, STATUSES};
-use crate::options::{QUIET, value};
+use crate::merge::text::Style;
+use crate::options::value;
 use crate::refs::{Resolved, plain};
 use crate::store::{Id, Kind};
-
-const SHARED: &[Opt] = &[
-    flag("d", "detach", "go to the commit, and to no branch"),
-    value("", "orphan", "start a branch that has no history"),
-    flag("f", "force", "throw away local changes").aliases(&["discard-changes"]),
-    flag("t", "track", "have the new branch follow its starting point"),
-    flag("", "no-track", "do not"),
-    flag("", "no-guess", "make no branch from a remote's of the same name"),
-    Opt::refused("m", "merge", "stash the changes, switch, and pop them"),
-    QUIET,
-];
 
 pub const SPEC: Spec = spec(
     "git checkout",
@@ -29,21 +18,10 @@ pub const SPEC: Spec = spec(
         &[
             value("b", "", "make this branch"),
             value("B", "", "make it, or move it here"),
-            flag("", "ours", "take our side of a conflict"),
-            flag("", "theirs", "take their side"),
-            super::add::INTERACTIVE,
+            flag("l", "", "keep a reflog for it, whatever the settings say"),
         ],
-        SHARED
-    ),
-);
-
-pub const SWITCH: Spec = spec(
-    "git switch",
-    "switch branches",
-    "[<branch>]",
-    tables!(
-        &[value("c", "create", "make this branch"), value("C", "force-create", "make it, or move it here")],
-        SHARED
+        SHARED,
+        FOR_PATHS
     ),
 );
 
@@ -65,16 +43,6 @@ Or undo this operation with:
 Turn off this advice by setting config variable advice.detachedHead to false
 ";
 
-/// The operations that `switch` will not leave: the file that shows each, git's words for it, and its command.
-const UNFINISHED: [(&str, &str, &str); 6] = [
-    ("MERGE_HEAD", "while merging", "merge"),
-    ("rebase-apply/applying", "in the middle of an am session", "am"),
-    ("rebase-apply", "while rebasing", "rebase"),
-    ("rebase-merge", "while rebasing", "rebase"),
-    ("CHERRY_PICK_HEAD", "while cherry-picking", "cherry-pick"),
-    ("REVERT_HEAD", "while reverting", "revert"),
-];
-
 /// A move of HEAD.
 #[derive(Default)]
 pub struct Move {
@@ -86,8 +54,14 @@ pub struct Move {
     pub branch: Option<Vec<u8>>,
     pub creates: bool,
     pub track: Option<bool>,
+    /// Whether a new branch follows what its starting point follows.
+    pub inherits: bool,
     pub is_orphan: bool,
     pub force: bool,
+    /// The style of markers, if local changes that are in the way are to be merged.
+    pub merge: Option<Style>,
+    /// Whether another work tree may be on the branch too.
+    pub shares: bool,
     pub quiet: bool,
     /// Whether being detached needs explaining.
     pub explains: bool,
@@ -157,7 +131,9 @@ pub async fn move_head(g: &mut Git, to: Move) -> Result {
     let existed = if let Some(full) = &full { g.ref_id(full).await?.is_some() } else { false };
     if let Some(full) = &full {
         g.check_ref_is_free(full).await?;
-        if let Some(place) = g.other_checkout(full).await?.filter(|_| to.creates || old.name != *full) {
+        if let Some(place) =
+            g.other_checkout(full).await?.filter(|_| !to.shares && (to.creates || old.name != *full))
+        {
             die!("'", plain(full), "' is already used by worktree at '", place, "'");
         }
     }
@@ -209,79 +185,22 @@ pub async fn move_head(g: &mut Git, to: Move) -> Result {
     Ok(0)
 }
 
-/// The move that a line asks for, to the place `typed`. There is none if that names nothing.
-async fn plan(g: &mut Git, line: &Line, typed: Option<&[u8]>, keys: [&str; 2]) -> Result<Option<Move>> {
-    let mut to = Move {
-        track: line.switch("track"),
-        force: line.has("f"),
-        quiet: line.has("q"),
-        explains: !line.has("d"),
-        ..Move::default()
-    };
-    to.is_orphan = line.has("orphan");
-    to.branch = line.value(keys[0]).or(line.value(keys[1])).or(line.value("orphan")).map(<[u8]>::to_vec);
-    if let (None, Some(true), Some(typed)) = (&to.branch, to.track, typed) {
-        let name = plain(typed).strip_prefix(b"remotes/").unwrap_or(plain(typed)).split_once_str("/");
-        to.branch = Some(name.ok_or_else(|| fatal!("missing branch name; try -", keys[0]))?.1.to_vec());
+/// The commit or tree that a name gives, where `A...B` is the one merge base of two commits.
+pub async fn resolve_place(g: &mut Git, name: &[u8], kind: Kind) -> Result<Option<Id>> {
+    let Some((one, other)) = name.split_once_str("...") else { return g.resolve_as(name, kind).await };
+    let mut ends = Vec::new();
+    for end in [one, other] {
+        ends.extend(g.resolve_as(if end.is_empty() { b"HEAD" } else { end }, Kind::Commit).await?);
     }
-    to.creates = to.branch.is_some();
-    let head = g.head().await?;
-    match typed {
-        None => to.commit = head.id,
-        Some(typed) => {
-            let mut name = g.expand_shorthand(if typed == b"-" { b"@{-1}" } else { typed }).await?;
-            let own = g.ref_id(&cat!("refs/heads/", name)).await?;
-            to.commit = if own.is_some() { own } else { g.resolve_as(&name, Kind::Commit).await? };
-            let mut copies = Vec::new();
-            for copy in g.remote_copies(&name) {
-                copies.extend(g.ref_id(&copy).await?.map(|id| (copy, id)));
-            }
-            let guesses = !to.creates
-                && !line.has("no-guess")
-                && !line.has("d")
-                && g.config.flag("checkout.guess") != Some(false);
-            if let Some(remote) = g.config.get("checkout.defaultremote").filter(|_| copies.len() > 1) {
-                let preferred = cat!("refs/remotes/", remote, "/", name);
-                copies.sort_by_key(|copy| copy.0 != preferred);
-                copies.truncate(if copies[0].0 == preferred { 1 } else { copies.len() });
-            }
-            match (to.commit, &copies[..]) {
-                (Some(_), _) if to.creates || line.has("d") => {}
-                (Some(_), _) if name == b"HEAD" => to.branch = head.branch().map(<[u8]>::to_vec),
-                (Some(_), _) => to.branch = own.map(|_| name.clone()),
-                (None, [_, _, ..]) if guesses => {
-                    die!("'", name, "' matched multiple (", copies.len(), ") remote tracking branches")
-                }
-                (None, [(copy, id)]) if guesses => {
-                    if keys[0] == "b" && line.paths.is_none() && g.exists(&g.typed_path(typed)).await {
-                        die!(
-                            "'",
-                            name,
-                            "' could be both a local file and a tracking branch.\n",
-                            "Please use -- (and optionally --no-guess) to disambiguate"
-                        );
-                    }
-                    (to.branch, to.creates, to.commit) =
-                        (Some(std::mem::replace(&mut name, copy.clone())), true, Some(*id));
-                }
-                _ => return Ok(None),
-            }
-            to.name = Some(name);
-        }
-    }
-    if let Some(branch) = to.branch.as_ref().filter(|_| to.creates)
-        && g.ref_id(&g.new_branch_name(branch)?).await?.is_some()
-        && !line.has(keys[1])
-    {
-        die!("a branch named '", branch, "' already exists");
-    }
-    Ok(Some(to))
+    let [one, other] = ends[..] else { return Ok(None) };
+    let [base] = Box::pin(g.merge_bases(one, &[other])).await?[..] else { return Ok(None) };
+    g.peel(base, Some(kind)).await
 }
 
 async fn check_out_paths(g: &mut Git, line: &Line) -> Result {
     let mut words = line.words();
     let first = line.operands.first().map(|word| &word[..]);
-    let source = if let Some(name) = first { g.resolve_as(name, Kind::Tree).await? } else { None };
+    let source = if let Some(name) = first { resolve_place(g, name, Kind::Tree).await? } else { None };
     match first {
         Some(name) if source.is_none() && line.paths.is_some() => die!("invalid reference: ", name),
         _ if line.paths.is_some() && line.operands.len() > 1 => {
@@ -293,7 +212,9 @@ async fn check_out_paths(g: &mut Git, line: &Line) -> Result {
         _ => {}
     }
     words.drain(..usize::from(source.is_some()));
-    match (line.value("b").or(line.value("B")), &words[..]) {
+    let words = g.given_paths(line, words).await?;
+    match (line.value("b").or(line.value("B")).or(line.value("orphan")), &words[..]) {
+        (_, []) if line.has("pathspec-from-file") => return Ok(0),
         (_, []) => die!("Cannot switch branch to a non-commit '", first.unwrap_or_default(), "'"),
         (Some(branch), [only]) if source.is_none() => {
             die!("'", only, "' is not a commit and a branch '", branch, "' cannot be created from it")
@@ -301,29 +222,35 @@ async fn check_out_paths(g: &mut Git, line: &Line) -> Result {
         (Some(branch), _) => {
             die!("Cannot update paths and switch to branch '", branch, "' at the same time.")
         }
+        _ if line.has("d") && line.has("pathspec-from-file") => {
+            die!("options '--pathspec-from-file' and '--detach' cannot be used together")
+        }
+        _ if line.switch("track").is_some() => die!("'--track' cannot be used with updating paths"),
         (_, [first, ..]) if line.has("d") => {
             die!("git checkout: --detach does not take a path argument '", first, "'")
         }
         _ => {}
     }
-    let how =
-        Restoration { source, to_index: source.is_some(), to_files: true, removes: false, side: side(line) };
-    let count = restore(g, &g.pathspec(&words)?, how).await?;
+    let (removes, passes_conflicts) = (line.switch("overlay") == Some(false), line.has("f"));
+    let how = Restoration { source, to_index: source.is_some(), to_files: true, removes, passes_conflicts };
+    let (count, remade) = Box::pin(restore(g, line, &words, how)).await?;
+    let mut text =
+        if remade > 0 { cat!("Recreated ", counted(remade, "merge conflict"), "\n") } else { Vec::new() };
+    if remade == 0 || count > remade {
+        let from = if let Some(tree) = source { g.short(tree).await? } else { "the index".into() };
+        put!(text, "Updated ", counted(count - remade, "path"), " from ", from, "\n");
+    }
     if line.paths.is_none() && !line.has("q") {
-        tell!(
-            g,
-            "Updated ",
-            counted(count, "path"),
-            " from ",
-            if let Some(tree) = source { g.short(tree).await? } else { "the index".into() }
-        );
+        g.p.write_stderr(&text).await;
     }
     Ok(0)
 }
 
 pub async fn run(g: &mut Git, line: Line) -> Result {
     let typed = line.operands.first().map(|word| &word[..]);
-    let plan = if line.words().len() > usize::from(typed.is_some()) {
+    let plan = if line.words().len() > usize::from(typed.is_some())
+        || line.last_of(&["pathspec-from-file", "pathspec-file-nul"]).is_some()
+    {
         None
     } else {
         Box::pin(plan(g, &line, typed, ["b", "B"])).await?
@@ -334,6 +261,9 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             die!("'--ours/--theirs' needs the paths to check out")
         }
         Some(_) if side(&line).is_some() => die!("'--ours/--theirs' cannot be used with switching branches"),
+        Some(_) if line.switch("overlay").is_some() => {
+            die!("'--[no]-overlay' cannot be used with switching branches")
+        }
         Some(to) if !to.creates && !line.has("d") && to.name.as_ref().is_none_or(|name| name == b"HEAD") => {
             let head = g.head().await?;
             head.id.ok_or_else(|| fatal!("You are on a branch yet to be born"))?;
@@ -344,51 +274,11 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             }
             Ok(0)
         }
-        Some(to) => move_head(g, to).await,
-    }
-}
-
-pub async fn switch(g: &mut Git, line: Line) -> Result {
-    let words = line.words();
-    let typed = words.first().map(|word| &word[..]);
-    if words.len() > 1 {
-        die!("only one reference expected");
-    } else if typed.is_some() && line.has("orphan") {
-        die!("'--orphan' cannot take <start-point>");
-    }
-    for (file, doing, command) in UNFINISHED {
-        if g.exists(&g.path(file)).await {
-            die!(
-                "cannot switch branch ",
-                doing,
-                "\nConsider \"git ",
-                command,
-                " --quit\" or \"git worktree add\"."
-            );
+        Some(to) => {
+            if let Some(branch) = to.branch.as_ref().filter(|_| to.creates && line.has("l")) {
+                g.append(&g.path(cat!("logs/refs/heads/", branch)), b"").await?;
+            }
+            move_head(g, to).await
         }
     }
-    if g.exists(&g.path("BISECT_LOG")).await {
-        tell!(g, "warning: you are switching branch while bisecting");
-    }
-    let mut to = Box::pin(plan(g, &line, typed, ["c", "C"]))
-        .await?
-        .ok_or_else(|| fatal!("invalid reference: ", typed.unwrap_or_default().replace("@{-1}", "-")))?;
-    to.commit.take_if(|_| to.is_orphan);
-    if to.branch.is_none() && !line.has("d") {
-        let name = to.name.ok_or_else(|| fatal!("missing branch or commit argument"))?;
-        let kind = match g.full_ref_name(&name).await? {
-            Some(full) if full.starts_with(b"refs/tags/") => "tag ",
-            Some(full) if full.starts_with(b"refs/remotes/") => "remote branch ",
-            Some(_) => "",
-            None => "commit ",
-        };
-        die!(
-            "a branch is expected, got ",
-            kind,
-            "'",
-            name,
-            "'\nhint: If you want to detach HEAD at the commit, try again with the --detach option."
-        );
-    }
-    move_head(g, to).await
 }

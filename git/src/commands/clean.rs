@@ -17,6 +17,7 @@ pub const SPEC: Spec = spec(
         flag("x", "", "remove ignored files too"),
         flag("X", "", "remove only ignored files"),
         value("e", "exclude", "ignore this pattern as well"),
+        hermitsh_kernel::Opt::refused("i", "interactive", "nothing is interactive; -n lists what would go"),
         QUIET,
     ],
 );

@@ -1,8 +1,8 @@
 //! `git ls-tree`.
 
+use super::listing::Listing;
 use super::prelude::*;
-use crate::bytes::relative;
-use crate::options::{NUL, optional};
+use crate::options::{NUL, optional, value};
 use crate::store::Kind;
 use crate::store::tree::{Item, TREE};
 
@@ -17,6 +17,7 @@ pub const SPEC: Spec = spec(
         flag("l", "long", "show sizes"),
         flag("", "name-only", "show only paths").aliases(&["name-status"]),
         flag("", "object-only", "show only ids"),
+        value("", "format", "show these fields, such as %(objectname) %(path)"),
         flag("", "full-name", "show paths from the top"),
         flag("", "full-tree", "take them from the top too"),
         optional("", "abbrev", "shorten ids"),
@@ -28,23 +29,29 @@ pub fn entry_line(item: Item, id: &str) -> String {
     format!("{:06o} {} {id}", item.mode, item.kind())
 }
 
-async fn show(g: &mut Git, line: &Line, path: &[u8], item: Item) -> Result<()> {
-    let id =
-        g.abbreviate(item.id, if line.has("abbrev") { line.integer("abbrev")? } else { Some(40) }).await?;
-    let mut path = relative(path, if line.has("full-name") { b"" } else { &g.prefix });
-    path.truncate(path.len() - usize::from(item.mode == TREE && !path.ends_with(b"./")));
-    let name = g.record(&path, line.has("z"));
-    match line.last_of(&["long", "name-only", "object-only"]) {
-        Some("name-only") => say!(g, name),
-        Some("object-only") => say!(g, g.record(id.as_bytes(), line.has("z"))),
-        Some(_) => {
-            let size =
-                if item.kind() == Kind::Blob { g.blob(item.id).await?.len().to_string() } else { "-".into() };
-            say!(g, entry_line(item, &id), format!(" {size:>7}\t"), name);
+/// The format that a line asks for.
+fn format(line: &Line) -> Result<&[u8]> {
+    let styles = Vec::from_iter(["long", "name-only", "object-only"].into_iter().filter(|key| line.has(key)));
+    Ok(match (line.value("format"), &styles[..]) {
+        (_, [one, other, ..]) => {
+            return Err(exit!(
+                129,
+                "error: options '--",
+                other,
+                "' and '--",
+                one,
+                "' cannot be used together"
+            ));
         }
-        None => say!(g, entry_line(item, &id), "\t", name),
-    }
-    Ok(())
+        (Some(_), [_]) => {
+            return Err(exit!(129, "fatal: --format can't be combined with other format-altering options"));
+        }
+        (Some(format), _) => format,
+        (_, ["name-only"]) => b"%(path)",
+        (_, ["object-only"]) => b"%(objectname)",
+        (_, ["long"]) => b"%(objectmode) %(objecttype) %(objectname) %(objectsize:padded)\t%(path)",
+        _ => b"%(objectmode) %(objecttype) %(objectname)\t%(path)",
+    })
 }
 
 pub async fn run(g: &mut Git, line: Line) -> Result {
@@ -55,14 +62,16 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     if line.has("full-tree") {
         g.prefix.clear();
     }
-    g.p.env_mut().set("GIT_LITERAL_PATHSPECS", "1");
-    let paths = g.pathspec_here(words)?;
+    g.p.env_mut().set("GIT_NOGLOB_PATHSPECS", "1");
+    let (paths, listing) = (g.pathspec_here(words)?, Listing::new(g, &line, format(&line)?)?);
     let mut pending = g.entries(tree, b"").await?;
     pending.reverse();
     while let Some((path, item)) = pending.pop() {
         let is_tree = item.mode == TREE;
         let is_above = is_tree && paths.parts.iter().any(|part| part.path.starts_with(&path));
-        if !is_above && !paths.matches(&path)? {
+        if !is_above
+            && !paths.matches(&if item.kind() == Kind::Commit { cat!(path, "/") } else { path.clone() })?
+        {
             continue;
         }
         let enters = is_tree && (is_above || line.has("r"));
@@ -71,7 +80,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         } else {
             !line.has("d") || item.kind() != Kind::Blob
         } {
-            show(g, &line, &path, item).await?;
+            listing.show(g, "", &path, item, 0).await?;
         }
         if enters {
             pending.extend(g.entries(item.id, &path).await?.into_iter().rev());

@@ -5,8 +5,10 @@ mod apply;
 mod blame;
 mod branch;
 mod cat_file;
+mod check_attr;
 mod check_ignore;
 mod checkout;
+mod checkout_index;
 mod cherry;
 mod clean;
 mod clone;
@@ -18,12 +20,14 @@ mod diff_tree;
 mod fetch;
 mod grep;
 mod init;
+mod listing;
 mod log;
 mod ls_files;
 mod ls_remote;
 mod ls_tree;
 mod merge;
 mod merge_base;
+mod messages;
 mod mv;
 mod objects;
 mod pick;
@@ -43,6 +47,7 @@ mod shortlog;
 mod show;
 mod stash;
 mod status;
+mod switch;
 mod tag;
 mod update_index;
 mod worktree;
@@ -111,8 +116,10 @@ pub const ALL: &[Subcommand] = &[
     command!(Repository, blame),
     command!(Repository, branch),
     command!(Repository, cat_file),
+    command!(Repository, check_attr),
     command!(WorkTree, check_ignore),
     command!(WorkTree, checkout),
+    command!(WorkTree, checkout_index),
     command!(Repository, cherry),
     command!(WorkTree, pick::PICK, pick::run),
     command!(WorkTree, clean),
@@ -130,6 +137,7 @@ pub const ALL: &[Subcommand] = &[
     command!(Nothing, grep),
     command!(Nothing, objects::HASH, objects::hash),
     command!(Nothing, init),
+    command!(Nothing, messages::TRAILERS, messages::trailers),
     command!(Repository, log),
     command!(Repository, ls_files),
     command!(Nothing, ls_remote),
@@ -155,9 +163,11 @@ pub const ALL: &[Subcommand] = &[
     command!(Nothing, shortlog),
     command!(Repository, show),
     command!(Repository, refs::SHOW, refs::show),
+    command!(WorkTree, add::STAGE, add::run),
     command!(WorkTree, stash),
     command!(WorkTree, status),
-    command!(WorkTree, checkout::SWITCH, checkout::switch),
+    command!(Nothing, messages::STRIPSPACE, messages::stripspace),
+    command!(WorkTree, switch),
     command!(Repository, refs::SYMBOLIC, refs::symbolic),
     command!(Repository, tag),
     command!(Repository, update_index),
@@ -179,9 +189,9 @@ pub const REFUSED: &[(&str, &str)] = &[
     ("merge rebase cherry-pick revert am", "`git diff A B | git apply --index` carries changes over"),
     ("gc repack prune pack-refs maintenance fsck count-objects", "the repository works without it"),
     (
-        "annotate archive bisect bundle check-attr check-ref-format checkout-index cherry difftool fast-export \
-         fast-import filter-branch format-patch interpret-trailers merge-file merge-tree mergetool mktree notes \
-         range-diff replace rerere show-branch sparse-checkout stage stripspace var verify-commit \
+        "annotate archive bisect bundle check-ref-format cherry difftool fast-export \
+         fast-import filter-branch format-patch merge-file merge-tree mergetool mktree notes \
+         range-diff replace rerere show-branch sparse-checkout var verify-commit \
          verify-tag whatchanged",
         "`git --help` lists the commands",
     ),

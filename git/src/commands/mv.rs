@@ -76,6 +76,10 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             None if !is_safe(&to, index.item(&from).mode) => {
                 return Err(exit!(128, "error: invalid path '", to, "'"));
             }
+            None if line.has("v") && g.exists(&to).await => {
+                tell!(g, "warning: overwriting '", to, "'");
+                moves.push((from, to));
+            }
             None => moves.push((from, to)),
         }
     }

@@ -107,7 +107,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         }
     }
     let (words, mode) = (g.given_paths(&line, words).await?, line.last_of(&MODES).unwrap_or("mixed"));
-    let paths = g.pathspec(&words)?;
+    let mut paths = g.pathspec(&words)?;
     if let Some(mode) = MODES.into_iter().find(|mode| line.switch(mode) == Some(false)) {
         return Err(exit!(129, "error: unknown option `no-", mode, "'"));
     } else if line.has("N") && mode != "mixed" {
@@ -129,6 +129,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     };
     let tree = if paths.is_empty() { g.tree_of(target).await? } else { target.unwrap_or(EMPTY_TREE) };
     let mut index = g.index_to_edit().await?;
+    paths.name_submodules(&index);
     let refreshes = line.switch("refresh") != Some(false) && g.top.is_some();
     if matches!(mode, "soft" | "keep")
         && (!index.conflicts.is_empty() || g.exists(&g.path("MERGE_HEAD")).await)

@@ -2,7 +2,7 @@
 
 use super::prelude::*;
 use crate::options::QUIET;
-use crate::pathspec::Pathspec;
+use crate::pathspec::{FROM_FILE, Pathspec};
 use crate::store::tree::SUBMODULE;
 use crate::work::files::State;
 use crate::work::index::{INTENDED, Index};
@@ -11,15 +11,18 @@ pub const SPEC: Spec = spec(
     "git rm",
     "remove files from the index and the work tree",
     "[--] <pathspec>...",
-    &[
-        flag("r", "", "remove directories"),
-        flag("", "cached", "leave the work tree alone"),
-        flag("f", "force", "remove even what has changes"),
-        flag("n", "dry-run", "only say what would be removed"),
-        flag("", "ignore-unmatch", "let a path match nothing"),
-        super::add::SPARSE,
-        QUIET,
-    ],
+    tables!(
+        &[
+            flag("r", "", "remove directories"),
+            flag("", "cached", "leave the work tree alone"),
+            flag("f", "force", "remove even what has changes"),
+            flag("n", "dry-run", "only say what would be removed"),
+            flag("", "ignore-unmatch", "let a path match nothing"),
+            super::add::SPARSE,
+            QUIET,
+        ],
+        FROM_FILE
+    ),
 );
 
 /// Fails if removing these files would lose contents that are nowhere else.
@@ -51,23 +54,22 @@ async fn check_nothing_lost(
     ];
     let complaints = Vec::from_iter(lists.iter().zip(kinds).filter(|(paths, _)| !paths.is_empty()).map(
         |(paths, (what, hint))| {
-            let (subject, what) = if paths.len() == 1 {
-                ("file has ", what.into())
-            } else {
-                ("files have ", what.replace("\nfile", " file").replace("different ", "different\n"))
-            };
-            cat!("error: the following ", subject, what, ":\n    ", bstr::join("\n    ", paths), "\n", hint)
+            let subject = if paths.len() == 1 { "file has " } else { "files have " };
+            let hint = if g.advises("rmhints") { cat!("\n", hint) } else { Vec::new() };
+            cat!("error: the following ", subject, what, ":\n    ", bstr::join("\n    ", paths), hint)
         },
     ));
     if complaints.is_empty() { Ok(()) } else { Err(exit!(1, complaints.join(&b'\n'))) }
 }
 
 pub async fn run(g: &mut Git, line: Line) -> Result {
-    let (paths, cached) = (g.pathspec(&line.words())?, line.has("cached"));
+    let words = g.given_paths(&line, line.words()).await?;
+    let (mut paths, cached) = (g.pathspec(&words)?, line.has("cached"));
     if paths.is_empty() {
         die!("No pathspec was given. Which files should I remove?");
     }
     let (mut index, sparse) = (g.index_to_edit().await?, g.sparse().await?);
+    paths.name_submodules(&index);
     let (mut matched, mut doomed) = (Vec::new(), Vec::new());
     for path in index.paths() {
         if paths.matches(path)? {
@@ -105,8 +107,9 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         }
         g.put_index(&mut index).await?;
     }
-    for path in if line.has("q") { &[][..] } else { &doomed } {
-        say!(g, "rm '", path, "'\n");
-    }
+    say!(
+        g,
+        Vec::from_iter(doomed.iter().filter(|_| !line.has("q")).flat_map(|path| cat!("rm '", path, "'\n")))
+    );
     Ok(u8::from(!shielded.is_empty()))
 }

@@ -223,7 +223,7 @@ impl Update {
         lines.sort();
         lines.iter().for_each(|(path, words)| put!(*g.p.out(), path, words));
         self.status |= u8::from(!lines.is_empty());
-        self.is_changed = true;
+        self.is_changed |= self.index.is_refreshed;
         Ok(())
     }
 

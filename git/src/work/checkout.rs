@@ -60,6 +60,11 @@ impl Git {
     pub async fn plan(&mut self, moves: Moves) -> Result<Plan> {
         moves.files.iter().try_for_each(|(path, item)| check_safe(path, item.mode))?;
         moves.entries.iter().try_for_each(|(path, entry)| check_safe(path, entry.item.mode))?;
+        if self.config.flag("submodule.recurse") == Some(true)
+            && moves.files.values().any(|item| item.mode == SUBMODULE)
+        {
+            self.inexact("submodule.recurse is set, but the files of submodules are left as they are");
+        }
         self.expect_attributes(&moves.files, moves.is_whole);
         for (path, item) in moves.files.iter().filter(|(_, item)| item.exists() && item.mode != SUBMODULE) {
             self.check_blob(item.id).await?;

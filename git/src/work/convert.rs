@@ -8,6 +8,7 @@ use super::encoding::{Encoding, Flaw};
 use super::filter::Direction;
 use crate::fail::Result;
 use crate::repo::{Data, Git};
+use crate::store::tree::Item;
 use crate::store::{Id, Kind, NULL};
 
 /// How a text file's lines end.
@@ -68,6 +69,35 @@ impl Git {
                 crlf: automatic.unwrap_or(self.config.get("core.eol") == Some(b"crlf")),
             }),
         })
+    }
+
+    /// How lines end in a blob and in the file at its path, and what the attributes ask for, as `ls-files --eol` says.
+    pub async fn describe_endings(&mut self, path: &[u8], item: Item) -> Result<[String; 3]> {
+        let describe = |bytes: &[u8]| match (bytes.find_iter("\r\n").count(), bytes.find_iter("\n").count()) {
+            _ if looks_binary(bytes) => "-text",
+            (_, 0) => "none",
+            (0, _) => "lf",
+            (pairs, feeds) => ["mixed", "crlf"][usize::from(pairs == feeds)],
+        };
+        let staged = if item.is_file() { describe(&self.blob(item.id).await?) } else { "" };
+        let is_file = self.file_at(path).await?.is_some_and(|found| found.is_file());
+        let present = if is_file {
+            self.try_read(&cat!("./", path)).await.map_or("", |bytes| describe(&bytes))
+        } else {
+            ""
+        };
+        let wanted = match (self.attribute(path, "text").await?, self.attribute(path, "eol").await?) {
+            (Attribute::Unset, _) => "-text".into(),
+            (text, eol) => {
+                let kind = if text == Attribute::Value(cat!("auto")) { "text=auto" } else { "text" };
+                match eol {
+                    Attribute::Value(eol) => format!("{kind} eol={}", eol.as_bstr()),
+                    _ if text == Attribute::Unspecified => String::new(),
+                    _ => kind.into(),
+                }
+            }
+        };
+        Ok([staged.into(), present.into(), wanted])
     }
 
     /// The encoding of a file and its name, unless there is nothing to convert.

@@ -215,9 +215,13 @@ impl Git {
             }
             let state = self.actual_state(path, entry).await?;
             if state != State::Clean {
+                index.is_refreshed |= entry.is(ASSUMED_UNCHANGED);
                 entry.flags &= !ASSUMED_UNCHANGED;
                 changed.push((path.clone(), state == State::Missing));
-            } else if let Some(file) = self.file_at(path).await?.filter(|file| !is_untouched(entry, file)) {
+            } else if let Some(file) =
+                self.file_at(path).await?.filter(|file| !file.is_dir() && !is_untouched(entry, file))
+            {
+                index.is_refreshed = true;
                 entry.stat =
                     Stat { size: if file.size_is_known() { file.size as u32 } else { 0 }, ..Stat::of(&file) };
             }
@@ -255,7 +259,11 @@ impl Git {
         let (old, was_known) = (index.entries.get(path).copied(), index.has(path));
         let item = old.map_or(Item::ABSENT, |old| old.item);
         let file = self.file_at(path).await?;
-        let mode = file.as_ref().and_then(|file| self.mode_of(file, item.mode));
+        let sides = index
+            .conflicts
+            .get(path)
+            .and_then(|stages| [1, 0, 2].map(|at| stages[at]).into_iter().find(|it| it.exists()));
+        let mode = file.as_ref().and_then(|file| self.mode_of(file, sides.unwrap_or(item).mode));
         let id = match file.as_ref().zip(mode) {
             _ if old.is_some_and(|old| old.is(ASSUMED_UNCHANGED | SKIPPED)) => return Ok(false),
             None => None,

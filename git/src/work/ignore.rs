@@ -1,13 +1,19 @@
 //! `.gitignore` and the other lists of what is not to be tracked.
+//!
+//! gix-ignore is not used: it matches with gix-glob, which backtracks and cannot be metered. The lines and patterns
+//! here are those that `rg` reads too.
 
 use std::sync::Arc;
 
 use hermitsh_engines::git_files::{Pattern, ignore_lines};
-use hermitsh_kernel::Meter;
+use hermitsh_kernel::{Errno, Meter};
 
-use crate::bytes::ancestors;
+use super::index::{Index, SKIPPED};
+use crate::bytes::{ancestors, split_name};
 use crate::fail::Result;
 use crate::repo::{Data, Git};
+
+const FILE_NAME: &[u8] = b".gitignore";
 
 pub struct Rule {
     pattern: Pattern,
@@ -67,8 +73,28 @@ impl Git {
     /// A file of rules in the work tree. Git does not follow a link there.
     pub async fn read_rules(&mut self, file: &[u8]) -> Result<Data> {
         let has_files = self.top.is_some() || self.dir.is_empty();
-        let is_there = has_files && self.p.lstat(file).await.is_ok_and(|found| found.is_file());
-        Ok(if is_there { self.try_read(file).await.unwrap_or_default() } else { Data::default() })
+        let found = self.p.lstat(file).await.ok().filter(|_| has_files);
+        if found.as_ref().is_some_and(|found| found.is_symlink()) {
+            tell!(self, "warning: unable to access '", file, "': ", Errno::ELOOP);
+        }
+        Ok(if found.is_some_and(|found| found.is_file()) {
+            self.try_read(file).await.unwrap_or_default()
+        } else {
+            Data::default()
+        })
+    }
+
+    /// Notes the ignore files that a sparse checkout leaves out, since their rules still count.
+    pub(super) fn note_skipped_ignores(&mut self, index: &Index) {
+        let skipped =
+            index.entries.iter().filter(|(path, entry)| entry.is(SKIPPED) && split_name(path).1 == FILE_NAME);
+        self.work.skipped_ignores = skipped.map(|(path, entry)| (path.clone(), entry.item)).collect();
+    }
+
+    /// Has only these rules count, and those in each directory's file `name`, unless that is empty.
+    pub fn choose_ignores(&mut self, outer: Vec<Rule>, name: &[u8]) {
+        self.work.ignores = [(cat!("/"), outer.into())].into();
+        self.work.ignore_name = Some(name.to_vec());
     }
 
     /// The file of what the user ignores everywhere.
@@ -76,18 +102,24 @@ impl Git {
         self.configured_file("core.excludesfile", "ignore").await
     }
 
-    async fn load_ignores(&mut self, dir: &[u8]) -> Result<Arc<[Rule]>> {
+    /// The rules that come from outside the work tree.
+    pub async fn outer_ignores(&mut self) -> Result<Vec<Rule>> {
         let mut rules = Vec::new();
-        if dir == b"/" {
-            for file in [self.global_ignores().await, self.path("info/exclude")] {
-                let text = self.read(&file).await?.unwrap_or_default();
-                rules.extend(self.parse_ignores(&text, &self.shown_path(&file))?);
-            }
-        } else {
-            let file = cat!(dir, ".gitignore");
-            let text = self.read_rules(&file).await?;
-            rules = self.parse_ignores(&text, &file)?;
+        for file in [self.global_ignores().await, self.path("info/exclude")] {
+            let text = self.read(&file).await?.unwrap_or_default();
+            rules.extend(self.parse_ignores(&text, &self.shown_path(&file))?);
         }
+        Ok(rules)
+    }
+
+    async fn load_ignores(&mut self, dir: &[u8]) -> Result<Arc<[Rule]>> {
+        let file = cat!(dir, self.work.ignore_name.as_deref().unwrap_or(FILE_NAME));
+        let text = match self.work.skipped_ignores.get(&file).copied() {
+            _ if dir == b"/" || file == dir => Data::default(),
+            Some(item) if item.is_file() && !self.exists(&file).await => self.blob(item.id).await?,
+            _ => self.read_rules(&file).await?,
+        };
+        let rules = if dir == b"/" { self.outer_ignores().await? } else { self.parse_ignores(&text, &file)? };
         self.keep(dir.len())?;
         Ok(self.work.ignores.entry(dir.to_vec()).or_insert(rules.into()).clone())
     }

@@ -74,6 +74,8 @@ pub struct Index {
     pub resolved: BTreeMap<Vec<u8>, [Item; 3]>,
     /// Whether it is of version 4, in which a path leaves out what it shares with the one before.
     pub is_compressed: bool,
+    /// Whether [`Git::refresh`] has changed it.
+    pub is_refreshed: bool,
     /// The tree that the file said it holds, until an entry changes.
     pub tree: Option<Id>,
     /// The file as it was read.
@@ -388,6 +390,7 @@ impl Git {
         (index.source, index.spellings) = (source, self.ignores_case().then(OnceLock::new));
         self.note_staged_attributes(&index);
         Box::pin(self.unskip_present_files(&mut index)).await?;
+        self.note_skipped_ignores(&index);
         Ok(index)
     }
 

@@ -30,5 +30,11 @@ pub struct Cache {
     recent: Option<(Vec<u8>, files::Listing)>,
     /// Under `/` are the rules that come from outside the work tree.
     ignores: HashMap<Vec<u8>, Arc<[ignore::Rule]>>,
+    /// What each directory's ignore file is called, where that is not `.gitignore`.
+    ignore_name: Option<Vec<u8>>,
+    /// The ignore files that are only in the index.
+    skipped_ignores: crate::store::tree::Files,
     attributes: attributes::Cache,
+    /// Whether the work tree's files of attributes do not count.
+    pub takes_staged_attributes: bool,
 }

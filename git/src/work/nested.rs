@@ -1,11 +1,11 @@
 //! Other repositories inside the work tree: submodules, linked work trees and plain clones.
 
 use hermitsh_engines::git_files::linked_git_dir;
-use hermitsh_kernel::path;
+use hermitsh_kernel::{Errno, path};
 
 use crate::fail::Result;
-use crate::repo::Git;
-use crate::store::Id;
+use crate::repo::{Data, Git};
+use crate::store::{Id, parse_id};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Nested {
@@ -27,14 +27,18 @@ impl Git {
         let dir = path::join(self.top.as_deref().unwrap_or_default(), dir);
         let link = path::join(&dir, b".git");
         let Ok(found) = self.p.lstat(&link).await else { return Ok(None) };
-        if let Some((dir, common)) = self.repository_in(&dir).await? {
+        if self.try_read(&link).await.is_err_and(|errno| errno == Errno::EACCES) {
+            return Ok(Some(Nested::OutOfReach));
+        } else if let Some((dir, common)) = self.repository_in(&dir).await? {
             let mut nested = Box::new(Self::new(self.p.duplicate()));
             (nested.dir, nested.common) = (dir, common);
             return Ok(Some(Nested::At(nested.head().await?.id)));
         }
         // What leads nowhere here may well lead to a repository on the host.
+        let is_head = |text: Data| text.starts_with(b"ref:") || text.get(..40).and_then(parse_id).is_some();
+        let head = path::join(&link, b"HEAD");
         let is_repository = found.is_symlink()
-            || self.exists(&path::join(&link, b"HEAD")).await
+            || self.exists(&head).await && self.try_read(&head).await.map_or(true, is_head)
             || self.read(&link).await?.is_some_and(|text| linked_git_dir(&text).is_some());
         Ok(is_repository.then_some(Nested::OutOfReach))
     }

@@ -70,7 +70,8 @@ pub fn collapse(
 }
 
 impl Git {
-    async fn is_excluded(&mut self, search: &Search<'_>, path: &[u8], is_dir: bool) -> Result<bool> {
+    /// Whether a search takes a path for ignored, apart from its directories.
+    pub async fn is_excluded(&mut self, search: &Search<'_>, path: &[u8], is_dir: bool) -> Result<bool> {
         match last_match(search.rules, path, is_dir, &self.meter)? {
             Some(at) => Ok(search.rules[at].ignores()),
             None => Ok(search.standard && ignores(&self.own_ignore_rule(path, is_dir).await?)),

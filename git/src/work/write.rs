@@ -22,7 +22,8 @@ impl Git {
             if is_emptied {
                 self.p.fs().rmdir(&path).await?;
             } else if self.p.lstat(&path).await?.is_dir() {
-                let entries = self.p.fs().read_dir(&path).await?;
+                // One that cannot be read can still be removed if it is empty.
+                let entries = self.p.fs().read_dir(&path).await.unwrap_or_default();
                 pending.push((path.clone(), true));
                 pending.extend(entries.iter().map(|entry| (cat!(path, "/", entry.name), false)));
             } else {

@@ -342,7 +342,7 @@ async fn parents(
 pub async fn run(g: &mut Git, line: Line) -> Result {
     let (head, amends, concludes) = (g.head().await?, line.has("amend"), Concludes::find(g).await?);
     let words = g.given_paths(&line, line.words()).await?;
-    let (paths, mut scope) = (g.pathspec(&words)?, Scope::parse(g, &line)?);
+    let (mut paths, mut scope) = (g.pathspec(&words)?, Scope::parse(g, &line)?);
     check_options(&line, &paths, concludes)?;
     let (parents, kind) = Box::pin(parents(g, head.id, amends, concludes)).await?;
     let base = g.tree_of(if amends { parents.first().copied() } else { head.id }).await?;
@@ -352,6 +352,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     let verbose = if line.switch("verbose").is_some() { line.count("v") } else { usual.unwrap_or(0) };
 
     let mut index = g.index_to_edit().await?;
+    paths.name_submodules(&index);
     let partial = Box::pin(prepare(g, &line, &paths, &mut index)).await?;
     let committed = partial.as_ref().unwrap_or(&index);
     if line.has("dry-run") || status::format(&line).is_some() {
@@ -377,7 +378,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     let is_empty = !(may_be_empty || concludes == Concludes::Merge || parents.len() > 1)
         && g.diff_index(base, committed, &g.everything()).await?.is_empty();
     let explains = draft.is_edited && line.switch("status").or(g.config.flag("commit.status")) != Some(false);
-    let report =
+    let mut report =
         if is_empty || explains { Some(Box::pin(Report::gather(g, committed, &scope)).await?) } else { None };
     if let Some(report) = report.as_ref().filter(|_| is_empty) {
         Box::pin(report.show_long(g, Purpose::Commit, verbose)).await?;
@@ -385,7 +386,8 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             if amends { cat!(WOULD_BE_EMPTY, "\n") } else { concludes.advice() },
             1,
         ));
-    } else if explains {
+    } else if let Some(report) = &mut report {
+        report.remove_colors();
         draft.explain(g, &line, concludes, &people, shows_date)?;
     }
     let text = Box::pin(draft.finish(g, &line, report.as_ref(), verbose)).await?;

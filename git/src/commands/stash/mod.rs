@@ -17,6 +17,7 @@ use crate::history::show::Merges;
 use crate::options::{QUIET, value};
 use crate::store::object::Commit;
 use crate::store::{EMPTY_TREE, Kind, NULL};
+use crate::work::index::Index;
 
 pub const SPEC: Spec = spec(
     "git stash",
@@ -35,6 +36,7 @@ const SHOW: Spec = spec(
     tables!(
         &[
             flag("", "include-untracked", "show its untracked files too; also -u"),
+            flag("", "no-include-untracked", "do not"),
             flag("", "only-untracked", "show only those")
         ],
         options::OPTIONS
@@ -64,6 +66,13 @@ struct Stash {
     commit: Arc<Commit>,
     /// How far down the list it is, if it was named that way.
     place: Option<usize>,
+}
+
+/// The index, which no other git may have locked.
+async fn index(g: &mut Git) -> Result<Index> {
+    let index = g.index().await?;
+    g.check_index(&index).await.map_err(|_| exit!(1, "error: could not write index"))?;
+    Ok(index)
 }
 
 async fn find(g: &mut Git, words: &[Vec<u8>]) -> Result<Stash> {
@@ -120,19 +129,25 @@ async fn show(g: &mut Git, line: &Line) -> Result {
     let wanted = |key, format, usual| if g.config.flag(key).unwrap_or(usual) { format } else { 0 };
     let usual = wanted("stash.showstat", STAT, true) | wanted("stash.showpatch", PATCH, false);
     let options = Options::parse(g, line, if is_plain { usual } else { PATCH })?;
-    let (base, extent) =
-        (g.tree_of(Some(commit.parents[0])).await?, line.last_of(&["include-untracked", "only-untracked"]));
+    let (base, extent) = (
+        g.tree_of(Some(commit.parents[0])).await?,
+        line.last_of(&["include-untracked", "no-include-untracked", "only-untracked"]),
+    );
     let mut changes = if extent == Some("only-untracked") {
         Vec::new()
     } else {
         g.diff_trees(base, commit.tree, &all).await?
     };
-    let is_usual =
-        line.switch("include-untracked").or(g.config.flag("stash.showincludeuntracked")) == Some(true);
-    if extent.is_some() || is_usual {
+    let is_usual = g.config.flag("stash.showincludeuntracked") == Some(true);
+    if extent.map_or(is_usual, |key| !key.starts_with("no-")) {
         let untracked = g.tree_of(commit.parents.get(2).copied()).await?;
         changes.extend(g.diff_trees(EMPTY_TREE, untracked, &all).await?);
         changes.sort_by(|a, b| a.new.path.cmp(&b.new.path));
+        if let Some(pair) =
+            changes.windows(2).find(|pair| pair[0].new.path == pair[1].new.path && pair[0].status != 'D')
+        {
+            die!("worktree and untracked commit have duplicate entries: ", pair[0].new.path);
+        }
     }
     let changes = g.refine(changes, &options).await?;
     g.show_changes(&changes, &options).await
@@ -224,6 +239,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         b"branch" => Box::pin(branch(g, &line.words())).await,
         _ => {
             let stash = find(g, &line.words()).await?;
+            index(g).await?;
             let pops = verb == b"pop" && stash.place().map(|_| true)?;
             let status = Box::pin(apply::run(g, &stash.commit, line.has("index"), line.has("q"))).await?;
             if pops && status != 0 {

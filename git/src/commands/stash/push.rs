@@ -236,7 +236,7 @@ impl Git {
 
 /// `git stash create`, which changes nothing.
 pub async fn create(g: &mut Git, message: &[u8]) -> Result {
-    let (index, all) = (g.index().await?, g.everything());
+    let (index, all) = (super::index(g).await?, g.everything());
     if let Some(made) = Box::pin(make(g, &index, all, Extent::default(), Some(message), false)).await? {
         say!(g, made.id, "\n");
     }
@@ -244,14 +244,16 @@ pub async fn create(g: &mut Git, message: &[u8]) -> Result {
 }
 
 pub async fn run(g: &mut Git, line: &Line, message: Option<&[u8]>, words: Vec<Vec<u8>>) -> Result {
-    let (words, mut index) = (g.given_paths(line, words).await?, g.index_to_edit().await?);
+    let (words, mut index) = (g.given_paths(line, words).await?, super::index(g).await?);
     let extent = Extent {
         untracked: line.has("u") || line.has("a"),
         ignored: line.has("a"),
         only_staged: line.has("S"),
         keeps_index: line.has("k"),
     };
-    if extent.untracked && extent.only_staged {
+    if line.has("q") && g.head().await?.id.is_none() {
+        return Ok(1);
+    } else if extent.untracked && extent.only_staged {
         return Err(exit!(1, "Can't use --staged and --include-untracked or --all at the same time"));
     } else if !extent.untracked {
         // Git shows these paths in the form that it passes to its own subcommands.

@@ -1,5 +1,7 @@
 //! The usual format of `git status`.
 
+use bstr::ByteSlice;
+
 use super::operation::{self, Facts};
 use super::{Purpose, Report, conflict_kind};
 use crate::bytes::padded;
@@ -39,7 +41,7 @@ impl Page {
 }
 
 impl Report {
-    fn lines(&self, g: &Git, changes: &[Change]) -> Vec<Vec<u8>> {
+    fn lines(&self, g: &Git, slot: &str, changes: &[Change]) -> Vec<Vec<u8>> {
         let line = |change: &Change| {
             let label = match change.status {
                 'A' => "new file:",
@@ -59,7 +61,10 @@ impl Report {
             ];
             let notes = Vec::from_iter(notes.iter().filter(|note| note.0).map(|note| note.1)).join(", ");
             let notes = if notes.is_empty() { notes } else { format!(" ({notes})") };
-            cat!(padded(label.as_bytes(), 12), from, self.name(g, &change.new.path), notes)
+            cat!(
+                self.paint(slot, cat!(padded(label.as_bytes(), 12), from, self.name(g, &change.new.path))),
+                notes
+            )
         };
         changes.iter().map(line).collect()
     }
@@ -80,14 +85,14 @@ impl Report {
         }
     }
 
-    fn list_paths(&self, g: &Git, page: &mut Page, is_concluding: bool) {
+    fn list_paths(&self, g: &Git, page: &mut Page, is_concluding: bool) -> Result<()> {
         let unstage = match (is_concluding, self.is_initial, self.is_amending) {
             (true, ..) => "",
             (_, true, _) => "use \"git rm --cached <file>...\" to unstage",
             (.., true) => "use \"git restore --source=HEAD^1 --staged <file>...\" to unstage",
             _ => "use \"git restore --staged <file>...\" to unstage",
         };
-        page.section("Changes to be committed", &[unstage], self.lines(g, &self.staged));
+        page.section("Changes to be committed", &[unstage], self.lines(g, "added", &self.staged));
 
         let kinds = Vec::from_iter(self.unmerged.iter().map(|(_, stages)| conflict_kind(stages).0));
         let resolve = match kinds.iter().any(|kind| kind.contains('D')) {
@@ -96,7 +101,7 @@ impl Report {
             true => "use \"git add/rm <file>...\" as appropriate to mark resolution",
         };
         let conflict = |(path, stages): &(Vec<u8>, _)| {
-            cat!(padded(conflict_kind(stages).1.as_bytes(), 17), self.name(g, path))
+            self.paint("unmerged", cat!(padded(conflict_kind(stages).1.as_bytes(), 17), self.name(g, path)))
         };
         page.section("Unmerged paths", &[unstage, resolve], self.unmerged.iter().map(conflict).collect());
 
@@ -109,7 +114,7 @@ impl Report {
         page.section(
             "Changes not staged for commit",
             &[&update, discard, inside],
-            self.lines(g, &self.unstaged),
+            self.lines(g, "changed", &self.unstaged),
         );
 
         for (title, verb, paths) in [
@@ -117,16 +122,16 @@ impl Report {
             ("Ignored files", "add -f", Some(&self.ignored)),
         ] {
             let hint = format!("use \"git {verb} <file>...\" to include in what will be committed");
-            page.section(
-                title,
-                &[&hint],
-                paths.into_iter().flatten().map(|path| self.name(g, path)).collect(),
-            );
+            let names = paths.into_iter().flatten().map(|path| self.name(g, path)).collect();
+            let margin = 1 + usize::from(g.config.flag("status.displaycommentprefix") == Some(true));
+            let lines = self.columns.lines(g, names, margin, 1)?;
+            page.section(title, &[&hint], lines.iter().map(|line| self.paint("untracked", line)).collect());
         }
         if self.can_commit && self.untracked.is_none() {
             let hint = if page.has_hints { " (use -u option to show untracked files)" } else { "" };
             put!(page.text, "Untracked files not listed", hint, "\n");
         }
+        Ok(())
     }
 
     /// Everything above the patches.
@@ -149,9 +154,19 @@ impl Report {
         };
         let operation = Box::pin(operation::describe(g, &mut page, facts)).await?;
         let heading = match (facts.is_detached, operation.heading) {
-            (false, _) => cat!("On branch ", self.head.branch().unwrap_or(&self.head.name)),
+            (false, _) => {
+                cat!("On branch ", self.paint("branch", self.head.branch().unwrap_or(&self.head.name)))
+            }
             (_, Some(heading)) => heading,
             _ => g.detachment(self.head.id).await?.unwrap_or(cat!("Not currently on any branch.")),
+        };
+        // Where HEAD is detached, the words before its place have a colour.
+        let words = if heading.ends_with(b" branch.") { None } else { heading.rfind_byte(b' ') };
+        let (words, place) = heading.split_at(words.map_or(heading.len(), |space| space + 1));
+        let heading = if facts.is_detached {
+            cat!(self.paint("nobranch", words), self.paint("branch", place))
+        } else {
+            heading
         };
         page.text = cat!(heading, "\n", page.text);
         if let Some(percent) = self.present {
@@ -163,7 +178,7 @@ impl Report {
                 if purpose == Purpose::Status { "\nNo commits yet\n\n" } else { "\nInitial commit\n\n" }
             );
         }
-        self.list_paths(g, &mut page, operation.is_concluding);
+        self.list_paths(g, &mut page, operation.is_concluding)?;
         Ok(page)
     }
 

@@ -10,6 +10,8 @@ use hermitsh_kernel::Opt;
 
 use super::prelude::*;
 use crate::bytes::relative;
+use crate::color::painted;
+use crate::column::Columns;
 use crate::config::truth;
 use crate::diff::Change;
 use crate::diff::options::{Options, similarity};
@@ -48,6 +50,7 @@ pub const SPEC: Spec = spec(
                 "ignore-submodules",
                 "leave out changes of submodules: all, dirty, untracked or none"
             ),
+            optional("", "column", "list untracked files in columns"),
             flag("", "show-stash", "count the stashes"),
             flag("", "renames", "find renames (the default)"),
             optional("M", "find-renames", "find those of this similarity"),
@@ -86,6 +89,7 @@ pub struct Scope {
     pub base: Option<Id>,
     counts_stashes: bool,
     counts_commits: bool,
+    columns: Columns,
 }
 
 impl Scope {
@@ -109,6 +113,7 @@ impl Scope {
             renames,
             submodules: None,
             base: None,
+            columns: Columns::new(g, "status", None)?,
             counts_stashes: g.config.flag("status.showstash") == Some(true),
             counts_commits: g.config.flag("status.aheadbehind") != Some(false),
         })
@@ -138,6 +143,9 @@ pub struct Report {
     tracking: Option<Tracking>,
     counts_commits: bool,
     stashes: usize,
+    columns: Columns,
+    /// The escape sequence for each of [`SLOTS`], if there is colour.
+    colors: Vec<String>,
     /// The directory from which paths are shown.
     prefix: Vec<u8>,
     /// In a sparse checkout, how many of the tracked files are there, in percent.
@@ -148,6 +156,28 @@ pub struct Report {
     /// There is no list if they were not looked for.
     untracked: Option<BTreeSet<Vec<u8>>>,
     ignored: BTreeSet<Vec<u8>>,
+}
+
+/// What may be coloured, and its usual colour.
+const SLOTS: [(&str, &str); 8] = [
+    ("added", "green"),
+    ("changed", "red"),
+    ("untracked", "red"),
+    ("unmerged", "red"),
+    ("branch", ""),
+    ("nobranch", "red"),
+    ("localbranch", "green"),
+    ("remotebranch", "red"),
+];
+
+fn colors(g: &Git) -> Result<Vec<String>> {
+    if g.config.get("color.status.header").is_some() {
+        g.inexact("color.status.header is not followed");
+    }
+    let name = |slot| {
+        if slot == "added" && g.config.get("color.status.updated").is_some() { "updated" } else { slot }
+    };
+    SLOTS.iter().map(|&(slot, usual)| g.color("status", name(slot), usual)).collect()
 }
 
 /// The two letters and the words for a conflict.
@@ -174,6 +204,11 @@ impl Report {
             .await?;
         if scope.submodules.as_deref() == Some(b"all") {
             staged.retain(|change| change.new.item.mode.max(change.old.item.mode) != SUBMODULE);
+        }
+        let is_summed =
+            g.config.get("status.submodulesummary").is_some_and(|value| truth(Some(value)) != Some(false));
+        if is_summed && staged.iter().chain(&unstaged).any(|change| change.new.item.mode == SUBMODULE) {
+            g.inexact("status.submoduleSummary is set, but the commits of submodules are not listed");
         }
         let unmerged: Vec<_> = staged
             .iter()
@@ -224,6 +259,8 @@ impl Report {
         Ok(Self {
             head,
             is_initial,
+            columns: scope.columns,
+            colors: if g.is_color_configured("status") { colors(g)? } else { Vec::new() },
             can_commit: !staged.is_empty() || unmerged.is_empty() && g.exists(&g.path("MERGE_HEAD")).await,
             counts_commits: scope.counts_commits,
             stashes: if scope.counts_stashes { g.reflog(b"refs/stash").await?.len() } else { 0 },
@@ -237,6 +274,17 @@ impl Report {
             untracked,
             ignored,
         })
+    }
+
+    /// Text in the colour of one of [`SLOTS`].
+    fn paint(&self, slot: &str, text: impl AsRef<[u8]>) -> Vec<u8> {
+        let color = SLOTS.iter().zip(&self.colors).find(|(known, _)| known.0 == slot);
+        painted(color.map_or("", |(_, color)| color), text.as_ref())
+    }
+
+    /// Has it printed without colour, as a file or a script needs it.
+    pub fn remove_colors(&mut self) {
+        self.colors.clear();
     }
 
     /// A path as the report shows it.
@@ -274,6 +322,7 @@ impl Report {
             }
             (Some("porcelain"), None | Some(b"v1" | b"1")) => {
                 self.prefix.clear();
+                self.remove_colors();
                 short::text(g, &self, style)
             }
             (Some("porcelain"), Some(other)) => die!("unsupported porcelain version '", other, "'"),
@@ -293,7 +342,7 @@ pub async fn show(g: &mut Git, index: &Index, is_commit: bool, base: Option<Id>)
 
 pub async fn run(g: &mut Git, line: Line) -> Result {
     let mut scope = Scope::parse(g, &line)?;
-    scope.paths = g.pathspec(&line.words())?;
+    (scope.paths, scope.columns) = (g.pathspec(&line.words())?, Columns::new(g, "status", Some(&line))?);
     if let Some(finds) = line.switch("renames") {
         scope.renames = finds.then_some(Renames::USUAL);
     }

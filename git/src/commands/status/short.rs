@@ -43,16 +43,28 @@ fn moved(changes: [Option<&Change>; 2]) -> Option<&Change> {
 pub fn text(g: &Git, report: &Report, style: Style) -> Vec<u8> {
     let mut out = Vec::new();
     if style.branch {
-        let name = if report.head.name == b"HEAD" { b"HEAD (no branch)" } else { &report.head.name[..] };
-        put!(
-            out,
-            "## ",
-            if report.is_initial { "No commits yet on " } else { "" },
-            report.head.branch().unwrap_or(name)
-        );
+        let name = match &report.head.name[..] {
+            b"HEAD" => report.paint("nobranch", "HEAD (no branch)"),
+            name => report.paint("localbranch", report.head.branch().unwrap_or(name)),
+        };
+        put!(out, "## ", if report.is_initial { "No commits yet on " } else { "" }, name);
         if let Some(tracking) = &report.tracking {
-            let gap = if report.is_different() { "different".into() } else { tracking.brief() };
-            put!(out, "...", tracking.name, if gap.is_empty() { gap } else { format!(" [{gap}]") });
+            let [ahead, behind] = <[_; 2]>::from(tracking.gap.unwrap_or_default());
+            let counts = [("ahead ", "localbranch", ahead), ("behind ", "remotebranch", behind)].into_iter();
+            let counts = counts
+                .filter(|it| it.2 > 0)
+                .map(|(word, slot, count)| cat!(word, report.paint(slot, cat!(count))));
+            let gap = match tracking.gap {
+                None => cat!("gone"),
+                _ if report.is_different() => cat!("different"),
+                _ => bstr::join(", ", counts),
+            };
+            put!(
+                out,
+                "...",
+                report.paint("remotebranch", &tracking.name),
+                if gap.is_empty() { gap } else { cat!(" [", gap, "]") }
+            );
         }
         put!(out, style.end());
     }
@@ -63,14 +75,16 @@ pub fn text(g: &Git, report: &Report, style: Style) -> Vec<u8> {
         {
             letters.replace_range(1.., if dirt.has_edits { "m" } else { "?" });
         }
-        (path, letters, moved(changes))
+        let paint = |(letter, slot)| report.paint(if letter == ' ' { "" } else { slot }, cat!(letter));
+        (path, letters.chars().zip(["added", "changed"]).flat_map(paint).collect(), moved(changes))
     }));
-    lines.extend(
-        report.unmerged.iter().map(|(path, stages)| (&path[..], conflict_kind(stages).0.into(), None)),
-    );
+    let conflict = |stages| report.paint("unmerged", conflict_kind(stages).0);
+    lines.extend(report.unmerged.iter().map(|(path, stages)| (&path[..], conflict(stages), None)));
     lines.sort_by_key(|line| line.0);
-    lines.extend(report.untracked.iter().flatten().map(|path| (&path[..], "??".into(), None)));
-    lines.extend(report.ignored.iter().map(|path| (&path[..], "!!".into(), None)));
+    lines.extend(
+        report.untracked.iter().flatten().map(|path| (&path[..], report.paint("untracked", "??"), None)),
+    );
+    lines.extend(report.ignored.iter().map(|path| (&path[..], report.paint("untracked", "!!"), None)));
     for (path, letters, moved) in lines {
         let shown = |path: &[u8]| match report.name(g, path) {
             plain if plain == relative(path, &report.prefix) && plain.contains(&b' ') => {
