@@ -5,10 +5,13 @@ use super::restore::{FOR_PATHS, Restoration, restore, side};
 use super::switch::{SHARED, plan};
 use crate::bytes::counted;
 use crate::diff::options::{Options, STATUSES};
+use crate::fail::Fail;
+use crate::merge::MergeOptions;
 use crate::merge::text::Style;
 use crate::options::value;
 use crate::refs::{Resolved, plain};
 use crate::store::{Id, Kind};
+use crate::work::index::Index;
 
 pub const SPEC: Spec = spec(
     "git checkout",
@@ -101,6 +104,57 @@ async fn leave_detached(g: &mut Git, old: Id, new: Option<Id>) -> Result<()> {
     Ok(())
 }
 
+/// Merges the edits of the work tree into the tree `to`, where they are in the way of a plain switch.
+async fn carry_edits(g: &mut Git, index: &mut Index, old: &Resolved, to: &Move, style: Style) -> Result<()> {
+    let (from, tree, all) = (g.tree_of(old.id).await?, g.tree_of(to.commit).await?, g.everything());
+    let staged = g.diff_index(from, index, &all).await?;
+    if !staged.is_empty() {
+        let paths = bstr::join(" ", staged.iter().map(|change| &change.new.path));
+        die!("cannot continue with staged changes in the following files:\n", paths);
+    }
+    for change in g.diff_work(None, index, &all, false).await? {
+        g.stage(index, &change.new.path).await?;
+    }
+    let local = g.put_tree(&index.files()).await?;
+    let base = match (old.branch(), old.id) {
+        (None, Some(id)) => g.short(id).await?.into(),
+        (branch, _) => branch.unwrap_or_default().to_vec(),
+    };
+    let mut options = MergeOptions::new(g, [&base, to.name.as_deref().unwrap_or(b"HEAD"), b"local"])?;
+    options.text.style = style;
+    let merged = Box::pin(g.merge_trees([from, tree, local], &options)).await?;
+    Box::pin(g.switch_tree(index, local, merged.tree)).await?;
+    // The edits were not staged, and stay so.
+    for (path, item) in index.differences(g.files(tree, &all).await?) {
+        index.set(&path, item)?;
+    }
+    merged.conflicts.keys().for_each(|path| index.remove(path));
+    index.conflicts = merged.conflicts;
+    Ok(())
+}
+
+/// Has a new branch follow what the branch `start` follows.
+async fn inherit_upstream(g: &mut Git, branch: &[u8], start: &[u8], quiet: bool) -> Result<()> {
+    let start = plain(&g.full_ref_name(start).await?.unwrap_or(start.to_vec())).to_vec();
+    let Some(upstream) = g.upstream(&start) else {
+        tell!(g, "warning: asked to inherit tracking from '", start, "', but no remote is set");
+        return Ok(());
+    };
+    for key in [".remote", ".merge"] {
+        let value = g.config.get(cat!("branch.", start, key)).map(<[u8]>::to_vec);
+        g.set_config(&cat!("branch.", branch, key), value.as_deref()).await?;
+    }
+    say!(
+        g,
+        if quiet {
+            Vec::new()
+        } else {
+            cat!("branch '", branch, "' set up to track '", plain(&upstream), "'.\n")
+        }
+    );
+    Ok(())
+}
+
 async fn move_files(g: &mut Git, old: &Resolved, to: &Move) -> Result<()> {
     let mut index = g.index_to_edit().await?;
     let (from, tree, all) = (g.tree_of(old.id).await?, g.tree_of(to.commit).await?, g.everything());
@@ -113,7 +167,12 @@ async fn move_files(g: &mut Git, old: &Resolved, to: &Move) -> Result<()> {
         }
         return Err(exit!(1, "error: you need to resolve your current index first"));
     } else {
-        g.switch_tree(&mut index, from, tree).await?
+        match (Box::pin(g.switch_tree(&mut index, from, tree)).await, to.merge) {
+            (Err(Fail::Said(_, 1)), Some(style)) => {
+                Box::pin(carry_edits(g, &mut index, old, to, style)).await.map(|()| true)?
+            }
+            (outcome, _) => outcome?,
+        }
     };
     if is_changed {
         g.put_index(&mut index).await?;
@@ -162,6 +221,10 @@ pub async fn move_head(g: &mut Git, to: Move) -> Result {
     };
     // HEAD moves even if the branch's upstream cannot be recorded, since the files already have.
     let made = match to.commit.filter(|_| to.creates && !to.is_orphan) {
+        Some(id) if to.inherits => {
+            Box::pin(g.make_branch(branch, id, name, Some(false), to.quiet)).await?;
+            Box::pin(inherit_upstream(g, branch, name, to.quiet)).await
+        }
         Some(id) => Box::pin(g.make_branch(branch, id, name, to.track, to.quiet)).await,
         None => Ok(()),
     };

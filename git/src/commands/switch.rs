@@ -123,7 +123,8 @@ pub async fn plan(g: &mut Git, line: &Line, typed: Option<&[u8]>, keys: [&str; 2
     };
     check_options(line, keys, &to)?;
     to.inherits = match line.value("track") {
-        None | Some(b"direct") => false,
+        None => to.track.is_none() && g.config.get("branch.autosetupmerge") == Some(b"inherit"),
+        Some(b"direct") => false,
         Some(b"inherit") => true,
         Some(_) => return Err(exit!(129, "error: option `--track' expects \"direct\" or \"inherit\"")),
     };

@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 use hermitsh_kernel::Opt;
 
 use super::prelude::*;
-use crate::bytes::relative;
+use crate::bytes::{number, relative};
 use crate::color::painted;
 use crate::column::Columns;
 use crate::config::truth;
@@ -216,7 +216,8 @@ impl Report {
             .collect();
         for list in [&mut staged, &mut unstaged] {
             list.retain(|change| !index.conflicts.contains_key(&change.new.path));
-            if let Some(renames) = scope.renames {
+            if let Some(mut renames) = scope.renames {
+                renames.limit = g.config.get("status.renamelimit").and_then(number);
                 *list = g.find_renames(std::mem::take(list), renames).await?;
             }
         }
