@@ -269,6 +269,12 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             ));
         }
     }
+    let is_stuck = |&(path, &is_gone): &(&Vec<u8>, &bool)| {
+        is_gone && keeps_removed && index.conflicts.contains_key(path)
+    };
+    if let Some((path, _)) = changed.iter().find(is_stuck) {
+        die!("unable to stat '", path, "': No such file or directory");
+    }
     changed.retain(|_, &mut is_gone| if is_gone { !keeps_removed } else { !line.has("N") });
     let goes_on = line
         .switch("ignore-errors")
@@ -297,7 +303,12 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             Ok(_) => {}
             Err(Fail::Said(text, _)) if text.starts_with(b"error: ") && text.contains_str("\nfatal: ") => {
                 let cause = text.lines_with_terminator().next().unwrap_or_default();
-                tell!(g, cause, "error: unable to index file '", path, "'");
+                let effect = if path.ends_with(b"/") {
+                    Vec::new()
+                } else {
+                    cat!("error: unable to index file '", path, "'\n")
+                };
+                g.p.write_stderr(&cat!(cause, effect)).await;
                 if goes_on != Some(true) {
                     die!(if is_gone.is_some() { "updating" } else { "adding" }, " files failed");
                 }

@@ -136,22 +136,17 @@ async fn carry_edits(g: &mut Git, index: &mut Index, old: &Resolved, to: &Move, 
 /// Has a new branch follow what the branch `start` follows.
 async fn inherit_upstream(g: &mut Git, branch: &[u8], start: &[u8], quiet: bool) -> Result<()> {
     let start = plain(&g.full_ref_name(start).await?.unwrap_or(start.to_vec())).to_vec();
-    let Some(upstream) = g.upstream(&start) else {
+    let setting = |key| g.config.get(cat!("branch.", start, key)).map(<[u8]>::to_vec);
+    let (Some(remote), Some(merge)) = (setting(".remote"), setting(".merge")) else {
         tell!(g, "warning: asked to inherit tracking from '", start, "', but no remote is set");
         return Ok(());
     };
-    for key in [".remote", ".merge"] {
-        let value = g.config.get(cat!("branch.", start, key)).map(<[u8]>::to_vec);
-        g.set_config(&cat!("branch.", branch, key), value.as_deref()).await?;
+    for (key, value) in [(".remote", &remote), (".merge", &merge)] {
+        g.set_config(&cat!("branch.", branch, key), Some(value)).await?;
     }
-    say!(
-        g,
-        if quiet {
-            Vec::new()
-        } else {
-            cat!("branch '", branch, "' set up to track '", plain(&upstream), "'.\n")
-        }
-    );
+    if !quiet {
+        say!(g, "branch '", branch, "' set up to track '", remote, "/", plain(&merge), "'.\n");
+    }
     Ok(())
 }
 

@@ -6,6 +6,7 @@ use hermitsh_kernel::path;
 
 use super::prelude::*;
 use crate::bytes::ancestors;
+use crate::fail::Fail;
 use crate::options::{QUIET, value};
 use crate::store::tree::{Files, Item};
 use crate::store::{EMPTY_TREE, Id, Kind};
@@ -186,7 +187,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             losses.edited.insert(path.clone());
         }
     }
-    losses.check()?;
+    losses.check().map_err(|fail| if line.has("q") { Fail::Said(Vec::new(), 128) } else { fail })?;
     if line.has("trivial") && !conflicts.is_empty() {
         return Err(exit!(128, "error: Merge requires file-level merging"));
     }

@@ -18,6 +18,7 @@ use crate::work::index::{Entry, INTENDED, Index, SKIPPED};
 /// The options that `checkout` and `switch` have too.
 pub const COMMON: &[Opt] = &[
     flag("m", "merge", "merge local changes into the branch; for paths, bring their conflicts back"),
+    flag("", "no-merge", "do not"),
     value("", "conflict", "the same, with markers of this style: merge, diff3 or zdiff3"),
     flag("", "progress", "show progress (there is none without a terminal)"),
     flag("", "no-recurse-submodules", "leave submodules as they are (they always are)"),
@@ -69,8 +70,8 @@ pub fn side(line: &Line) -> Option<usize> {
 
 /// The style of markers, if the line asks for a merge.
 pub fn merge_style(g: &Git, line: &Line) -> Result<Option<Style>> {
-    match (line.value("conflict"), line.switch("merge")) {
-        (_, Some(false)) | (None, None) => Ok(None),
+    match (line.value("conflict"), line.last_of(&["merge", "no-merge", "conflict"])) {
+        (_, None | Some("no-merge")) => Ok(None),
         (Some(name), _) => Style::named(name)
             .map(Some)
             .ok_or_else(|| exit!(129, "error: unknown conflict style '", name, "'")),

@@ -69,7 +69,6 @@ async fn guess(g: &mut Git, line: &Line, name: &[u8]) -> Result<Option<(Vec<u8>,
         line.spec().name != SPEC.name && line.paths.is_none() && g.exists(&g.typed_path(name)).await;
     match (copies.iter().position(|copy| Some(&copy.0) == preferred.as_ref()), copies.len()) {
         (_, 0) => Ok(None),
-        (None, 2..) if could_be_path => Ok(None),
         (None, 2..) => {
             let hint = AMBIGUOUS.replace("git checkout", line.spec().name);
             let hint = if g.advises("checkoutambiguousremotebranchname") { &hint } else { "" };

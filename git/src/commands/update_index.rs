@@ -141,7 +141,13 @@ impl Update {
         } else if self.marks != [0; 2] {
             let entry =
                 self.index.entries.get_mut(path).ok_or_else(|| fatal!("Unable to mark file ", path))?;
-            entry.flags = entry.flags & !self.marks[1] | self.marks[0];
+            // Git changes only this flag if it is asked to change both.
+            let flag = if (self.marks[0] | self.marks[1]) & ASSUMED_UNCHANGED != 0 {
+                ASSUMED_UNCHANGED
+            } else {
+                SKIPPED
+            };
+            entry.flags = entry.flags & !flag | self.marks[0] & flag;
         } else if self.on.contains("force-remove") {
             self.index.remove(path);
             self.report(g, "remove", path);

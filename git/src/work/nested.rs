@@ -4,8 +4,8 @@ use hermitsh_engines::git_files::linked_git_dir;
 use hermitsh_kernel::{Errno, path};
 
 use crate::fail::Result;
-use crate::repo::{Data, Git};
-use crate::store::{Id, parse_id};
+use crate::repo::Git;
+use crate::store::Id;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Nested {
@@ -35,10 +35,8 @@ impl Git {
             return Ok(Some(Nested::At(nested.head().await?.id)));
         }
         // What leads nowhere here may well lead to a repository on the host.
-        let is_head = |text: Data| text.starts_with(b"ref:") || text.get(..40).and_then(parse_id).is_some();
-        let head = path::join(&link, b"HEAD");
         let is_repository = found.is_symlink()
-            || self.exists(&head).await && self.try_read(&head).await.map_or(true, is_head)
+            || self.exists(&path::join(&link, b"HEAD")).await
             || self.read(&link).await?.is_some_and(|text| linked_git_dir(&text).is_some());
         Ok(is_repository.then_some(Nested::OutOfReach))
     }

@@ -193,6 +193,10 @@ async fn store(g: &mut Git, line: &Line) -> Result {
 
 pub async fn run(g: &mut Git, line: Line) -> Result {
     let mut words = line.operands.clone();
+    if words == [b"-h"] {
+        say!(g, SPEC.help());
+        return Ok(129);
+    }
     let has_verb = words.first().is_some_and(|word| !word.starts_with(b"-"));
     let verb = if has_verb { words.remove(0) } else { cat!("push") };
     let spec = match &verb[..] {
@@ -226,7 +230,9 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         b"list" if g.ref_id(REF).await?.is_none() => Ok(0),
         b"list" => {
             let mut log = log::configure(g, &line, &[], (0, Some(b"%gd: %gs"))).await?;
-            log.merges = Merges::FirstParent;
+            if line.last_of(&["cc", "c", "m", "diff-merges"]).is_none() {
+                log.merges = Merges::FirstParent;
+            }
             log::show_reflog(g, &line, &mut log, REF).await
         }
         b"show" => show(g, &line).await,

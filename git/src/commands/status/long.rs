@@ -194,8 +194,8 @@ impl Report {
         }
         let (lead, rule) = (if is_template { "\n" } else { "" }, "-".repeat(50));
         let parts = [
-            (&self.staged, cat!(lead, "Changes to be committed:"), ["c/", "i/"]),
-            (&self.unstaged, cat!(rule, "\nChanges not staged for commit:"), ["i/", "w/"]),
+            (&self.staged, cat!(lead, "Changes to be committed:\n"), ["c/", "i/"]),
+            (&self.unstaged, cat!(rule, "\nChanges not staged for commit:\n"), ["i/", "w/"]),
         ];
         for (changes, title, prefixes) in parts.into_iter().take(verbose).filter(|part| !part.0.is_empty()) {
             let (mut options, mut changes) = (Options::new(g, PATCH), changes.clone());
