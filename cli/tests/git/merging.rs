@@ -1,4 +1,4 @@
-//! Merges, picks and rebases generated histories beside real git. `SEEDS=N` makes N of them.
+//! Merges, picks and rebases generated histories beside real git. `SEEDS=FIRST..END` picks other seeds.
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
@@ -149,7 +149,9 @@ fn ours(home: &Path, script: &str) -> String {
 }
 
 fn seeds(usual: u64) -> std::ops::Range<u64> {
-    0..std::env::var("SEEDS").map_or(usual, |count| count.parse().unwrap())
+    let named = std::env::var("SEEDS").unwrap_or(format!("0..{usual}"));
+    let (first, end) = named.split_once("..").expect("SEEDS is FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
 }
 
 #[test]

@@ -101,12 +101,9 @@ impl TreeMerge<'_> {
                 (target.items[stage], target.origins[stage]) = (item, old.to_vec());
             }
         }
-        if is_retyped {
-            // What the other side has there is a new thing.
-            self.slot(old).items[0] = Item::ABSENT;
-        } else {
-            self.slots.remove(old);
-        }
+        // A thing of another type at the old path counts as new, and so does a file that a directory brought there.
+        let left = &mut self.slot(old).items;
+        (left[0], left[other]) = (Item::ABSENT, if is_retyped { left[other] } else { Item::ABSENT });
         Ok(())
     }
 
@@ -118,12 +115,13 @@ impl TreeMerge<'_> {
             renamed[side - 1] = self.renames_of(g, side, &vanished[side - 1]).await?;
         }
         self.follow_directories(g, &vanished, &mut renamed).await?;
+        // A directory's rename may have taken a file back to where it was.
+        renamed.iter_mut().for_each(|renamed| renamed.retain(|old, new| old != new));
         for old in BTreeSet::from_iter(renamed.iter().flat_map(Renamed::keys)) {
             g.meter.tick(4).await;
             match (renamed[0].get(old), renamed[1].get(old)) {
                 (Some(ours), Some(theirs)) if ours == theirs => {
-                    self.slot(ours).items[0] =
-                        self.slots.remove(old).map_or(Item::ABSENT, |slot| slot.items[0]);
+                    self.slot(ours).items[0] = std::mem::replace(&mut self.slot(old).items[0], Item::ABSENT);
                 }
                 (Some(ours), Some(theirs)) => self.fork(g, [old, ours, theirs]).await?,
                 (ours, theirs) => {

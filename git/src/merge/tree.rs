@@ -215,7 +215,10 @@ impl TreeMerge<'_> {
             agreed = Some(Item::ABSENT);
         }
         let mut displaced = None;
-        if agreed.is_none_or(Item::exists) && self.has_directory(&path) {
+        let is_blocked = self.has_directory(&path);
+        if is_blocked && agreed.is_some_and(|item| !item.exists()) {
+            is_clean = true;
+        } else if is_blocked {
             let mut inside = self.ours.range(cat!(path, "/")..cat!(path, "0"));
             let side = if inside.any(|(_, item)| item.exists()) || !ours.exists() { 2 } else { 1 };
             let spare = self.spare_path(g, &path, side).await?;
