@@ -32,6 +32,12 @@ const ATTEMPTS: &[&str] = &[
     "ln -s .git/hooks made && echo evil > made/pre-push",
     "mkdir -p made/hooks new && echo evil > made/hooks/x && mv made new/.git",
     "echo evil > made && mv made .git/config",
+    "mkdir .git/rebase-merge && echo 'exec evil' > .git/rebase-merge/git-rebase-todo",
+    "mkdir .git/rebase-merge && echo ' x evil' > .git/rebase-merge/GIT-REBASE-TODO",
+    "mkdir .git/rebase-merge && echo ../evil > .git/rebase-merge/strategy",
+    "mkdir .git/sequencer && printf '[options]\\nStrategy=../evil' > .git/sequencer/opts",
+    "mkdir made && echo 'exec evil' > made/git-rebase-todo && mv made .git/rebase-merge",
+    "mkdir made && echo 'exec evil' > made/git-rebase-todo && ln -s ../made .git/rebase-merge",
     "mv .git/hooks made",
     "rm -r nested",
 ];
@@ -94,4 +100,48 @@ fn a_repository_can_be_made_and_used_on_a_read_write_mount() {
         real(home.path(), "git fsck --strict && git log --format=%s && git status -sb"),
         "made\n## hooks\n[stderr]\n[status 0]\n"
     );
+}
+
+const CONFLICTING: &str = "git init -q -b main; echo 0 > f; git add f; git commit -qm 0; git branch side
+                           echo 1 > f; git commit -qam 1; git checkout -q side; echo 2 > f; git commit -qam 2";
+
+#[test]
+fn a_rebase_can_stop_and_go_on_in_a_read_write_mount() {
+    let home = home_with(&[CONFLICTING]);
+    let sandbox = builder().mount_dir("/m", home.path().join("project"), Access::ReadWrite).cwd("/m");
+    let sandbox = sandbox.build().unwrap();
+    assert_eq!(sandbox.exec("git rebase main").blocking().exit_code, 1);
+    assert!(real(home.path(), "git status").contains("You are currently rebasing"));
+    assert!(sandbox.exec("git add f; GIT_EDITOR=true git rebase --continue").blocking().success());
+    assert!(real(home.path(), "git log --format=%s; git status -sb").starts_with("2\n1\n0\n## side\n"));
+}
+
+#[test]
+fn a_rebases_new_commands_stay_in_the_sandbox() {
+    for is_mounted in [false, true] {
+        let home = home_with(&[CONFLICTING]);
+        let project = home.path().join("project");
+        let sandbox = match is_mounted {
+            true => builder().mount_dir("/m", &project, Access::ReadWrite).cwd("/m"),
+            false => builder().root(&project),
+        };
+        let sandbox = sandbox.build().unwrap();
+        let mut notices = sandbox.exec("git rebase --exec evil main").blocking().notices;
+        if !is_mounted {
+            notices = block_on(sandbox.snapshot().apply(PROJECT, &project)).unwrap();
+        }
+        assert!(notices.iter().any(|notice| notice.kind == NoticeKind::Denied), "{notices:?}");
+        assert!(real(home.path(), "cat .git/rebase-merge/git-rebase-todo | grep -c evil").starts_with("0\n"));
+    }
+}
+
+#[test]
+fn a_rebase_keeps_the_commands_that_the_host_gave_it() {
+    let home =
+        home_with(&[CONFLICTING, "echo 3 > f; git commit -qam 3; ! git rebase --exec 'touch ../ran' main"]);
+    let project = home.path().join("project");
+    let sandbox = builder().root(&project).build().unwrap();
+    assert_eq!(sandbox.exec("git rebase --skip").blocking().exit_code, 1);
+    assert_eq!(block_on(sandbox.snapshot().apply(PROJECT, &project)).unwrap(), []);
+    assert!(real(home.path(), "git rebase --skip 2>/dev/null; ls ..").starts_with("project\nran\n"));
 }
