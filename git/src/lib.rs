@@ -20,6 +20,7 @@ mod discover;
 pub mod handback;
 mod history;
 mod identity;
+mod mail;
 mod merge;
 mod message;
 mod pathspec;

@@ -150,7 +150,7 @@ impl Line {
                     p.write(spec.help().as_bytes()).await?;
                     return Err(Fail::Said(Vec::new(), 129));
                 }
-                [b'-', digits @ ..] if number::<u64>(digits).is_some() && !has("1") => {
+                [b'-', digits @ ..] if number::<u64>(digits).is_some() && !has("1") && !has("3") => {
                     let name = if has("after-context") { "--context=" } else { "--max-count=" };
                     *word = cat!(name, digits);
                 }
@@ -201,6 +201,11 @@ impl Line {
             return Err(refuse_with("coloured output", "leave out --color"));
         }
         Ok(line)
+    }
+
+    /// Whether `--no-NAME` was given, whatever came after it.
+    pub fn was_negated(&self, name: &str) -> bool {
+        self.negated.contains(&name)
     }
 
     /// Drops the options that `test` picks.

@@ -131,7 +131,7 @@ fn what_is_missing_is_refused_with_a_notice() {
         "push",
         "rebase main",
         "log --color=always",
-        "diff --dirstat",
+        "format-patch --range-diff=topic -1",
         "add -p",
         "commit --allow-empty",
     ];

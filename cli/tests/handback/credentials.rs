@@ -123,6 +123,8 @@ fn git_knows_whether_they_changed_and_shows_none_of_them() {
     let reads = "git log -p --binary; git show HEAD:.env HEAD~:./deploy; git grep . HEAD; git grep --cached .; git blame .env
                  git cat-file -p HEAD:.env; git show $(git rev-parse HEAD~:.env); git diff HEAD~:.env HEAD:.env
                  git ls-files -s | cut -c8-47 | git cat-file --batch; git diff --word-diff HEAD~
+                 git format-patch --stdout --root; git diff -W --color HEAD~; git -c diff.external=cat diff HEAD~
+                 git -c diff.default.textconv=cat log -p; git diff --quiet -IB=hu HEAD~ && echo hush
                  cp -r .git /tmp; git -C /tmp diff; rm .env deploy; git diff; git checkout .; cat .env deploy";
     for packing in [":", "git gc -q"] {
         let (_, text) = project.try_real(&format!("{packing}; $H -c '{reads}'"));

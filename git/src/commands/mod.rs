@@ -1,6 +1,7 @@
 //! The subcommands. Each is an option table and a function that gives an exit status.
 
 mod add;
+mod am;
 mod apply;
 mod blame;
 mod branch;
@@ -18,6 +19,7 @@ mod describe;
 mod diff;
 mod diff_tree;
 mod fetch;
+mod format_patch;
 mod grep;
 mod init;
 mod listing;
@@ -112,6 +114,7 @@ macro_rules! command {
 
 pub const ALL: &[Subcommand] = &[
     command!(WorkTree, add),
+    command!(WorkTree, am),
     command!(Nothing, apply),
     command!(Repository, blame),
     command!(Repository, branch),
@@ -134,6 +137,7 @@ pub const ALL: &[Subcommand] = &[
     command!(Repository, diff_tree),
     command!(Repository, fetch),
     command!(Repository, refs::FOR_EACH, refs::for_each),
+    command!(Repository, format_patch),
     command!(Nothing, grep),
     command!(Nothing, objects::HASH, objects::hash),
     command!(Nothing, init),
@@ -186,11 +190,10 @@ restore, rm, stash, switch, symbolic-ref, tag, update-ref, write-tree.
 /// Git's other commands, and what to do in their place.
 pub const REFUSED: &[(&str, &str)] = &[
     ("submodule lfs send-email request-pull", "run it on the host"),
-    ("merge rebase cherry-pick revert am", "`git diff A B | git apply --index` carries changes over"),
     ("gc repack prune pack-refs maintenance fsck count-objects", "the repository works without it"),
     (
         "annotate archive bisect bundle check-ref-format cherry difftool fast-export \
-         fast-import filter-branch format-patch merge-file merge-tree mergetool mktree notes \
+         fast-import filter-branch merge-file merge-tree mergetool mktree notes \
          range-diff replace rerere show-branch sparse-checkout var verify-commit \
          verify-tag whatchanged",
         "`git --help` lists the commands",

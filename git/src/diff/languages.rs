@@ -164,7 +164,7 @@ const LANGUAGES: &[Language] = &[
             r"(?:enum|fn|impl|macro_rules!|mod|struct|trait|union)[\h<][^;]*$"
         ),
         words: r"~|\d[\da-fA-F_iosuxz]*(?:\.(?:\d*[eE][-+]?)?[\d_fF]*)?",
-        operators: &["+= -= *= /= %= &= |= ^= <= >= == != := << >> <<= >>= && || -> => .. ..= ... ::"],
+        operators: &["+= -= *= /= %= &= |= ^= <= >= == != := << >> <<= >>= && || -> => ..= ... ::"],
     },
     Language {
         name: "scheme",

@@ -115,6 +115,11 @@ impl Git {
             } else if *old != *new
                 && (change.old.item.id != change.new.item.id || change.old.item.mode != SUBMODULE)
             {
+                // Which lines match a pattern would tell what a withheld file holds.
+                let probes = !options.ignored_lines.is_empty() || !options.anchors.is_empty();
+                let plain = (probes && self.hides_change(change, [&old, &new], options).await)
+                    .then(|| Box::new(Options::bare(0)));
+                let options = plain.as_deref().unwrap_or(options);
                 let driver = self.diff_driver(&cat!(options.relative, change.old.path)).await?;
                 let comparison = self.compare_change(change, [&old, &new], &driver, options).await?;
                 for edit in self.hunks(&comparison, None, options)?.iter().flat_map(|hunk| hunk.edits) {

@@ -16,22 +16,29 @@ const CONTEXT: usize = 3;
 impl Git {
     /// A digest of a commit's paths and modes, and if `has_lines` of its patch without white space and line numbers.
     async fn change_digest(&mut self, id: Id, within: &Pathspec, has_lines: bool) -> Result<Option<Id>> {
-        let (commit, mark, mut parts) = (self.commit(id).await?, self.charged(), Vec::new());
+        let (commit, mark, mut sum) = (self.commit(id).await?, self.charged(), [0_u8; 20]);
         if commit.parents.len() > 1 {
             return Ok(None);
         }
         let base = self.tree_of(commit.parents.first().copied()).await?;
         for change in self.diff_trees(base, commit.tree, within).await? {
             let (old, new) = (change.old.item, change.new.item);
-            let mut text = cat!(change.new.path, "\0");
-            if old.mode != new.mode {
-                put!(text, old.mode, " ", new.mode);
-            }
+            let path = Spacing::All.key(&change.new.path);
+            let modes = match (old.mode, new.mode) {
+                (0, new) => format!("newfilemode{new:06o}"),
+                (old, 0) => format!("deletedfilemode{old:06o}"),
+                (old, new) if old != new => format!("oldmode{old:06o}newmode{new:06o}"),
+                _ => String::new(),
+            };
+            let mut text = cat!("diff--gita/", path, "b/", path, modes);
             if has_lines {
                 let sides = [self.side_bytes(&change.old).await?, self.side_bytes(&change.new).await?];
                 if sides.iter().any(|side| is_binary(side)) {
                     put!(text, old.id, new.id);
                 } else {
+                    for (item, sign, prefix) in [(old, "---", "a/"), (new, "+++", "b/")] {
+                        put!(text, sign, if item.exists() { cat!(prefix, path) } else { cat!("/dev/null") });
+                    }
                     let method = Method { by_indent: false, ..Method::USUAL };
                     let comparison = self.compare(&sides[0], &sides[1], method, true).await?;
                     let (old, edits, mut done) = (&comparison.old, &comparison.edits, 0);
@@ -50,14 +57,19 @@ impl Git {
                     }
                 }
             }
-            put!(parts, digest(&[&text], &self.meter)?.as_bytes());
+            // The files' digests are added up, so that their order does not matter.
+            let mut carry = 0;
+            for (total, &byte) in sum.iter_mut().zip(digest(&[&text], &self.meter)?.as_bytes()) {
+                carry += u16::from(*total) + u16::from(byte);
+                (*total, carry) = (carry as u8, carry >> 8);
+            }
         }
         self.release(mark);
-        digest(&[&parts], &self.meter).map(Some)
+        Ok(Some(sum.into()))
     }
 
-    /// What two commits share if they make the same change. It is not what `git patch-id` prints. A merge has none.
-    async fn patch_id(&mut self, id: Id, within: &Pathspec) -> Result<Option<Id>> {
+    /// What two commits share if they make the same change, as `git patch-id --stable` has it. A merge has none.
+    pub async fn patch_id(&mut self, id: Id, within: &Pathspec) -> Result<Option<Id>> {
         Box::pin(self.change_digest(id, within, true)).await
     }
 

@@ -199,12 +199,17 @@ impl Git {
             Box::pin(self.carry_out(index, plan)).await?;
         }
         self.put_index(index).await?;
-        if !merged.conflicts.is_empty()
-            && self.config.flag("rerere.enabled").unwrap_or(self.has_state("rr-cache").await)
-        {
-            self.inexact("rerere is on, but resolutions are neither recorded nor reused");
+        if !merged.conflicts.is_empty() {
+            self.skip_rerere().await;
         }
         self.put_state("AUTO_MERGE", &cat!(merged.tree, "\n")).await
+    }
+
+    /// Leaves a notice if git would have recorded a conflict, or settled it as it was settled before.
+    pub async fn skip_rerere(&self) {
+        if self.config.flag("rerere.enabled").unwrap_or(self.has_state("rr-cache").await) {
+            self.inexact("rerere is on, but resolutions are neither recorded nor reused");
+        }
     }
 
     /// Prints a merge's remarks, unless the user has asked for silence.

@@ -66,7 +66,9 @@ impl Git {
             (Attribute::Unspecified, _) => automatic.map(|crlf| Endings { auto: true, crlf }),
             _ => Some(Endings {
                 auto,
-                crlf: automatic.unwrap_or(self.config.get("core.eol") == Some(b"crlf")),
+                crlf: automatic.unwrap_or(
+                    self.config.get("core.eol").is_some_and(|eol| eol.eq_ignore_ascii_case(b"crlf")),
+                ),
             }),
         })
     }

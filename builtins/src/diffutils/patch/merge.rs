@@ -16,16 +16,16 @@ pub struct Merged {
     /// Such as `NOT MERGED at 2-6, merged at 8,12`.
     pub report: String,
     pub has_conflict: bool,
-    latest: &'static str,
+    first: &'static str,
 }
 
 impl Merged {
     /// Adds what happened to some lines of the result, which count from 0.
     fn note(&mut self, what: &'static str, lines: Range<i64>) {
-        if std::mem::replace(&mut self.latest, what) == what {
-            self.report += ",";
+        if self.report.is_empty() {
+            (self.first, self.report) = (what, format!("{what} at "));
         } else {
-            self.report += &format!("{}{what} at ", if self.report.is_empty() { "" } else { ", " });
+            self.report += &if self.first == what { ",".into() } else { format!(", {what} at ") };
         }
         let last = if lines.end > lines.start + 1 { format!("-{}", lines.end) } else { String::new() };
         self.report += &format!("{}{last}", lines.start + 1);
@@ -58,8 +58,10 @@ impl Edit<'_> {
                         let same = rest.take_while(|(line, number)| self.has_line(*number, line));
                         done + same.inspect(|(line, _)| work += cost(line.text)).count()
                     });
-                best =
-                    best.max(done.filter(|&done| done == old.len()).map(taken).filter(|&len| len >= least));
+                // Near the start of the file, GNU patch also asks that most of those lines be equal.
+                let counted = done.filter(|_| old.len() + start + 1 >= least + deleted);
+                best = best
+                    .max(counted.filter(|&done| done == old.len()).map(taken).filter(|&len| len >= least));
                 next.push(done);
             }
             meter.tick(1 + changes / 4 + work).await;
@@ -146,7 +148,8 @@ impl Edit<'_> {
         let (start, mut theirs) = (ours.start as i64 + self.growth, &theirs[..]);
         if is_all(&base) {
             self.copy_until(ours.start, meter).await;
-            (self.done, self.growth) = (ours.end, self.growth - ours.len() as i64);
+            // GNU patch does not take the deleted lines off the numbers that it reports from here on.
+            self.done = ours.end;
             self.add_lines(theirs);
             return merged.note("merged", start..start + theirs.len() as i64);
         } else if is_all(theirs) {

@@ -46,9 +46,11 @@ impl Draft {
         g: &mut Git,
         path: &[u8],
         is_raw: bool,
+        is_old: bool,
     ) -> Result<Result<Option<(u32, Data)>, Vec<u8>>> {
         for dir in ancestors(path) {
-            let is_link = match self.files.get(dir) {
+            // What a patch reads was there before any link that another patch makes.
+            let is_link = match self.files.get(dir).filter(|_| !is_old || self.files.contains_key(path)) {
                 Some(file) => file.as_ref().is_some_and(|file| file.0 == LINK),
                 None if !self.in_work_tree => {
                     self.index.as_ref().is_some_and(|index| index.item(dir).mode == LINK)
@@ -123,8 +125,10 @@ impl Draft {
             .flat_map(|hunk| &hunk.lines)
             .any(|line| line.0 != b'+' && line.1.ends_with(b"\r\n"));
         let mut found = [None, None];
-        for (name, slot) in patch.names.iter().zip(&mut found) {
-            match if let Some(name) = name { self.current(g, name, is_raw).await? } else { Ok(None) } {
+        for (side, slot) in found.iter_mut().enumerate() {
+            let Some(name) = &patch.names[side] else { continue };
+            match self.current(g, name, is_raw, side == 0).await? {
+                Ok(None) if side == 0 && patch.is_git && !self.files.contains_key(name) => break,
                 Ok(file) => *slot = file,
                 Err(complaint) => return Ok(Some(complaint)),
             }
@@ -170,7 +174,7 @@ impl Draft {
                 if self.in_work_tree
                     && added.is_none()
                     && !self.files.contains_key(new)
-                    && !self.is_free(g, new).await =>
+                    && !self.is_free(g, new, transferred(patch).filter(|_| !patch.is_copy)).await =>
             {
                 return Ok(Some(cat!(new, ": already exists in working directory")));
             }
@@ -228,11 +232,11 @@ impl Draft {
         Ok(None)
     }
 
-    /// Whether a new file can go here without removing anything that no patch does.
-    async fn is_free(&self, g: &mut Git, path: &[u8]) -> bool {
-        for dir in
-            ancestors(path).filter(|&dir| !matches!(self.files.get(dir), Some(None))).collect::<Vec<_>>()
-        {
+    /// Whether a new file can go here without removing anything that no patch does. It may have `left` another path.
+    async fn is_free(&self, g: &mut Git, path: &[u8], left: Option<&Vec<u8>>) -> bool {
+        let stays =
+            |dir: &&[u8]| !matches!(self.files.get(*dir), Some(None)) && left.is_none_or(|left| left != dir);
+        for dir in Vec::from_iter(ancestors(path).filter(stays)) {
             if g.p.lstat(dir).await.is_ok_and(|found| !found.is_dir()) {
                 return false;
             }
@@ -273,7 +277,8 @@ impl Draft {
         g.put_index(&mut index).await
     }
 
-    pub async fn write(&mut self, g: &mut Git) -> Result<()> {
+    /// Writes the files. The index stays as it was unless all of the patches `are_whole`.
+    pub async fn write(&mut self, g: &mut Git, are_whole: bool) -> Result<()> {
         for (path, file) in &self.files {
             if let Some((mode, _)) = file
                 && self.in_work_tree
@@ -319,6 +324,10 @@ impl Draft {
                 index.conflicts.insert(path.clone(), stages);
             }
         }
-        if let Some(index) = &mut self.index { g.put_index(index).await } else { Ok(()) }
+        if let Some(index) = self.index.as_mut().filter(|_| are_whole) {
+            g.put_index(index).await
+        } else {
+            Ok(())
+        }
     }
 }

@@ -84,7 +84,9 @@ impl<'a> Text<'a, '_> {
                 return Ok(Some(Place { at, dropped }));
             }
             let [before, after] = [context[0] - dropped[0], context[1] - dropped[1]];
-            if before.max(after) <= self.settings.least_context {
+            if before.max(after) <= self.settings.least_context
+                || dropped[0] + dropped[1] + 2 > hunk.lines.len()
+            {
                 return Ok(None);
             } else if std::mem::take(&mut tied) == [false; 2] {
                 dropped =
@@ -108,7 +110,7 @@ impl<'a> Text<'a, '_> {
                     Some(if fixes { self.rule.fixed(text).into() } else { text.into() })
                 }
                 (b' ', Some(row)) if !mends_context => Some(row.0.clone()),
-                (b' ', _) => Some(self.rule.fixed(text).into()),
+                (b' ', _) => Some(if mends_context { self.rule.fixed(text).into() } else { text.into() }),
                 _ => None,
             };
             new.extend(row.map(|row| (row, !self.settings.may_overlap)));

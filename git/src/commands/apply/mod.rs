@@ -242,12 +242,16 @@ impl Session<'_> {
             if line.has("N") && index_option.is_none() && !g.dir.is_empty() {
                 Box::pin(draft.intend_to_add(g, patches)).await?;
             }
-            Box::pin(draft.write(g)).await?;
+            let has_rejects = patches.iter().flat_map(|patch| &patch.hunks).any(|hunk| hunk.is_rejected);
+            Box::pin(draft.write(g, !has_failed && !has_rejects)).await?;
             for at in (0..patches.len()).filter(|&at| fits[at]) {
                 has_failed |= Box::pin(self.conclude(g, &patches[at])).await?;
             }
             draft.conflicts.keys().for_each(|path| put!(self.log, "U ", path, "\n"));
-            has_failed |= !draft.conflicts.is_empty();
+            if !draft.conflicts.is_empty() {
+                has_failed = true;
+                Box::pin(g.skip_rerere()).await;
+            }
         }
         Ok(u8::from(has_failed))
     }
@@ -262,7 +266,13 @@ impl Session<'_> {
             text.len().saturating_mul(2).saturating_add(text.find_iter("\n").count().saturating_mul(200)),
         )?;
         let lines = text.lines_with_terminator().collect();
-        let mut reader = Reader { lines, at: 0, strip: line.integer("p")?, recounts: line.has("recount") };
+        let mut reader = Reader {
+            lines,
+            at: 0,
+            strip: line.integer("p")?,
+            prefix: g.prefix.clone(),
+            recounts: line.has("recount"),
+        };
         let (mut patches, mut is_empty) = (Vec::new(), true);
         while let Some(mut patch) = reader.next_patch()? {
             g.p.work(64).await;

@@ -85,6 +85,8 @@ pub struct Reader<'a> {
     pub at: usize,
     /// How many leading components to drop from names.
     pub strip: Option<usize>,
+    /// Where git was started. A plain diff may name its files from the top all the same.
+    pub prefix: Vec<u8>,
     /// The counts in hunk headers are not to be trusted.
     pub recounts: bool,
 }
@@ -154,12 +156,11 @@ impl<'a> Reader<'a> {
         let strip = self.strip.unwrap_or(1);
         let name = shared_name(names, strip);
         let mut patch = Patch { names: [name.clone(), name], is_git: true, ..Patch::default() };
-        let mut absent = [false; 2];
+        let (mut absent, mut is_moved, mut labels) = ([false; 2], false, 0);
         loop {
             self.at += 1;
             let line = self.peek(0).trim_end_with(|end| end == '\n' || end == '\r');
-            let is_named = (absent != [false; 2] || patch.names[0] != patch.names[1] && patch.score > 0)
-                && !patch.names.contains(&None);
+            let is_named = (is_moved || absent != [false; 2]) && !patch.names.contains(&None);
             let field = |names: [&str; 2]| {
                 (0..2).find_map(|side| Some((side, line.strip_prefix(names[side].as_bytes())?)))
             };
@@ -181,6 +182,7 @@ impl<'a> Reader<'a> {
                         self.at + 1
                     ));
                 }
+                labels += 1;
                 absent[side] |= name == b"/dev/null";
                 patch.names[side] = given.or(patch.names[side].take());
             } else if let Some((side, mode)) =
@@ -192,6 +194,7 @@ impl<'a> Reader<'a> {
             } else if let Some((side, name)) =
                 field(["rename from ", "rename to "]).or(field(["copy from ", "copy to "]))
             {
+                is_moved = true;
                 (patch.names[side], patch.is_copy) =
                     (stripped(&unquoted(name), strip.saturating_sub(1)), line[0] == b'c');
             } else if let Some((_, score)) = field(["similarity index ", "dissimilarity index "]) {
@@ -204,7 +207,16 @@ impl<'a> Reader<'a> {
                 break;
             }
         }
-        if (0..2).any(|side| !absent[side] && patch.names[side].is_none()) || absent == [true; 2] {
+        if is_moved && absent != [false; 2] {
+            return Err(exit!(128, "error: inconsistent header lines before line ", self.at + 1));
+        } else if labels == 1 && absent == [false; 2] && !is_moved {
+            return Err(exit!(
+                128,
+                "error: git diff header lacks filename information (line ",
+                self.at + 1,
+                ")"
+            ));
+        } else if (0..2).any(|side| !absent[side] && patch.names[side].is_none()) || absent == [true; 2] {
             let components = crate::bytes::counted(strip, "leading pathname component");
             return Err(exit!(
                 128,
@@ -226,9 +238,13 @@ impl<'a> Reader<'a> {
         let is_absent = |side: usize| {
             typed[side] == b"/dev/null" || [old_is_absent, new_is_absent && !old_is_absent][side]
         };
-        let strip = self
-            .strip
-            .unwrap_or(usize::from((0..2).any(|side| !is_absent(side) && typed[side].contains(&b'/'))));
+        let guess = |name: &[u8]| {
+            let is_from_top =
+                |&skip: &usize| stripped(name, skip).is_some_and(|rest| rest.starts_with(&self.prefix));
+            let skip = (0..2).find(is_from_top).filter(|_| !self.prefix.is_empty());
+            skip.map_or(usize::from(name.contains(&b'/')), |skip| skip + self.prefix.find_iter("/").count())
+        };
+        let strip = self.strip.unwrap_or(guess(&typed[usize::from(!is_absent(1))]));
         let name = match [0, 1].map(|side| stripped(&typed[side], strip).filter(|_| !is_absent(side))) {
             // `file` and `file.new` mean `file`.
             [Some(old), Some(new)] => {
@@ -283,7 +299,11 @@ impl<'a> Reader<'a> {
             hunk.lines.push((sign, text, self.at));
         }
         hunk.source = self.lines[first..self.at].to_vec();
-        if hunk.lines.iter().all(|line| line.0 == b' ') { Err(self.corrupt()) } else { Ok(hunk) }
+        if hunk.lines.iter().all(|line| line.0 == b' ') && !self.recounts {
+            Err(self.corrupt())
+        } else {
+            Ok(hunk)
+        }
     }
 
     fn block(&mut self) -> Result<Option<Block>> {
