@@ -12,7 +12,7 @@ use crate::history::select::Revision;
 use crate::pathspec::Pathspec;
 use crate::repo::Data;
 use crate::store::tree::{FILE, Item};
-use crate::store::{Id, Kind};
+use crate::store::{Id, Kind, NULL};
 use crate::work::index::{Entry, INTENDED, Index};
 use crate::work::submodules::Ignoring;
 
@@ -62,27 +62,34 @@ pub const INDEX: Spec = spec(
     ),
 );
 
+/// A file, a link or a stream. A stream has no id.
 async fn side_on_disk(g: &mut Git, file: &[u8]) -> Result<Side> {
-    let whole = g.typed_path(file);
-    let (mode, bytes) = match g.p.lstat(&whole).await {
-        _ if file == b"-" => (FILE, g.read_stdin().await?),
-        Ok(_) if file == b"/dev/null" => (0, Data::default()),
-        Ok(found) if found.is_file() || found.is_symlink() && !file.starts_with(b"/dev/") => {
-            (g.mode_of(&found, 0).unwrap_or(FILE), g.raw_contents(&whole).await?)
+    let (whole, mut item) = (g.typed_path(file), Item { mode: FILE, id: NULL });
+    let is_stream =
+        file == b"-" || g.p.stat(&whole).await.is_ok_and(|found| !found.is_file() && !found.is_dir());
+    let bytes = match g.p.lstat(&whole).await {
+        Ok(_) if file == b"/dev/null" => {
+            item = Item::ABSENT;
+            Data::default()
         }
-        _ => (FILE, g.try_read(&whole).await.map_err(|_| exit!(1, "error: Could not access '", file, "'"))?),
+        Ok(found) if !is_stream && (found.is_file() || !file.starts_with(b"/dev/")) => {
+            let bytes = g.raw_contents(&whole).await?;
+            item = Item { mode: g.mode_of(&found, 0).unwrap_or(FILE), id: g.hash(Kind::Blob, &bytes)? };
+            bytes
+        }
+        _ => g.try_read(&whole).await.map_err(|_| exit!(1, "error: Could not access '", file, "'"))?,
     };
-    let item = if mode == 0 { Item::ABSENT } else { Item { mode, id: g.hash(Kind::Blob, &bytes)? } };
     Ok(Side { path: file.to_vec(), item, source: Source::Memory(bytes) })
 }
 
 fn between(old: Side, new: Side) -> Option<Change> {
-    (old.item != new.item).then(|| Change {
-        status: Change::new(b"", old.item, new.item).status,
-        old,
-        new,
-        score: 0,
-    })
+    let differs = match (&old.source, &new.source) {
+        (Source::Memory(before), Source::Memory(after)) => {
+            **before != **after || old.item.mode != new.item.mode
+        }
+        _ => old.item != new.item,
+    };
+    differs.then(|| Change { status: Change::new(b"", old.item, new.item).status, old, new, score: 0 })
 }
 
 /// Compares two files or directories that need not be in a repository.
@@ -105,6 +112,13 @@ async fn no_index(g: &mut Git, words: Vec<Vec<u8>>) -> Result<Vec<Change>> {
         if let Some(dir) = (0..2).find(|&side| is_top && names[side].is_some() && names[1 - side].is_none()) {
             if pair[1 - dir] == b"-" {
                 die!("cannot compare stdin to a directory");
+            } else if g
+                .p
+                .stat(&g.typed_path(&pair[1 - dir]))
+                .await
+                .is_ok_and(|found| found.kind == hermitsh_kernel::Kind::Fifo)
+            {
+                die!("cannot compare a named pipe to a directory");
             }
             (pair[dir], names[dir]) = (path::join(&pair[dir], path::basename(&pair[1 - dir])), None);
         }
@@ -168,7 +182,7 @@ async fn unstaged(g: &mut Git, line: &Line, paths: &Pathspec, options: &mut Opti
     let combines = line.last_of(&["c", "cc"]).or((stage.is_none() && options.shows(PATCH)).then_some("cc"));
     let (mut index, mut unmerged) = (index_for(g, line, false).await?, Vec::new());
     for (path, [base, ours, theirs]) in std::mem::take(&mut index.conflicts) {
-        if !paths.matches(&path)? {
+        if !paths.matches(&path)? || !path.starts_with(&options.relative) {
             continue;
         }
         let mode = g.file_at(&path).await?.and_then(|file| g.mode_of(&file, ours.mode)).unwrap_or(0);
@@ -273,9 +287,15 @@ async fn in_repository(g: &mut Git, line: &Line, options: &mut Options) -> Resul
     {
         name_sides(options, ["o", "w"]);
         let new = Side { path: file.path.clone(), ..side_on_disk(g, &file.typed).await? };
-        return Ok(Vec::from_iter(between(blob_side(g, old).await?, new)));
+        let mut side = blob_side(g, old).await?;
+        if split_path(&old.name).is_none() {
+            side.path.clone_from(&new.path);
+        }
+        return Ok(Vec::from_iter(between(side, new)));
     }
-    if line.has("merge-base") {
+    if line.has("merge-base") && !(1..=2).contains(&named.revisions.len()) && named.symmetric.is_none() {
+        return Err(line.usage());
+    } else if line.has("merge-base") {
         start_at_merge_base(g, &mut named.revisions).await?;
     } else if named.symmetric.is_some() {
         let bases = named.revisions.iter().take_while(|revision| revision.is_hidden).count();

@@ -254,15 +254,17 @@ impl Git {
             _ if has_modes => put!(header, format!("mode {modes}..{mode:06o}\n")),
             _ => {}
         }
-        let label = |side: usize, is_absent| {
-            if is_absent {
-                cat!("/dev/null")
-            } else {
-                self.quote(&cat!(options.prefixes[side], result.path)).into()
-            }
+        let label = |side: usize, path: &[u8], is_absent| {
+            if is_absent { cat!("/dev/null") } else { self.quote(&cat!(options.prefixes[side], path)).into() }
         };
         if !is_binary {
-            put!(header, "--- ", label(0, is_new), "\n+++ ", label(1, mode == 0), "\n");
+            for change in changes.iter().filter(|_| options.all_paths) {
+                put!(header, "--- ", label(0, &change.old.path, change.status == 'A'), "\n");
+            }
+            if !options.all_paths {
+                put!(header, "--- ", label(0, &result.path, is_new), "\n");
+            }
+            put!(header, "+++ ", label(1, &result.path, mode == 0), "\n");
         }
         let mut header =
             Vec::from_iter(header.lines_with_terminator().flat_map(|line| options.palette.paint(META, line)));
@@ -323,6 +325,16 @@ impl Git {
                     line,
                     String::from_iter(changes.iter().map(|change| change.status)),
                     if options.nul { "\0" } else { "\t" }
+                );
+            }
+            for change in changes.iter().filter(|_| options.all_paths) {
+                put!(
+                    line,
+                    if options.nul {
+                        cat!(change.old.path, "\0")
+                    } else {
+                        cat!(self.quote(&change.old.path), "\t")
+                    }
                 );
             }
             say!(self, line, self.record(&result.path, options.nul));

@@ -77,6 +77,7 @@ pub const SHARED: &[Opt] = &[
     value("", "skip-to", "start at this file"),
     value("", "rotate-to", "the same, and show the earlier files last"),
     flag("t", "", "list the trees that differ too"),
+    flag("", "combined-all-paths", "name a merged file as each parent has it"),
     flag("R", "", "swap the sides"),
     flag("a", "text", "treat all files as text"),
     flag("", "binary", "show binary changes as a patch that applies"),

@@ -98,6 +98,8 @@ pub struct Options {
     pub stat_limits: [usize; 4],
     pub dirstat: Dirstat,
     pub compact: bool,
+    /// Whether a combined diff names the file in each parent.
+    pub all_paths: bool,
     pub reversed: bool,
     pub text: bool,
     pub binary: bool,
@@ -215,6 +217,7 @@ impl Options {
             stat_limits: [0; 4],
             dirstat: Dirstat::USUAL,
             compact: false,
+            all_paths: false,
             reversed: false,
             text: false,
             binary: false,
@@ -278,7 +281,10 @@ impl Options {
         }
         options.relative = if is_on("diff.relative") { git.prefix.clone() } else { Vec::new() };
         options.order_file = config.get("diff.orderfile").map(|file| git.expand_home(file));
-        (options.is_colored, options.converts) = (git.is_color_configured("diff"), true);
+        (options.is_colored, options.converts) = (
+            config.get("diff.color").map_or(git.is_color_configured("diff"), |when| when == b"always"),
+            true,
+        );
         Ok(options)
     }
 
@@ -366,6 +372,7 @@ impl Options {
             "dirstat-by-file" => self.dirstat.take(&cat!("files,", bytes))?,
             "cumulative" => self.dirstat.take(b"cumulative")?,
             "compact-summary" => self.compact = true,
+            "combined-all-paths" => self.all_paths = true,
             "exit-code" | "quiet" => self.exit_code = true,
             "word-diff" => {
                 self.is_colored |= bytes == b"color";

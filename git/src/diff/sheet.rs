@@ -6,7 +6,7 @@ use hermitsh_kernel::Charge;
 use super::moved::{Mode, mark_moves};
 use super::options::Options;
 use super::whitespace::Rule;
-use crate::color::RESET;
+use crate::color::{RESET, parse};
 use crate::fail::Result;
 use crate::repo::Git;
 
@@ -50,9 +50,16 @@ impl Palette {
     pub fn new(git: &Git, is_on: bool) -> Result<Self> {
         let mut palette = Self::default();
         for (color, (slot, usual)) in palette.colors.iter_mut().zip(SLOTS).filter(|_| is_on) {
-            let is_renamed = slot == "context" && git.config.get("color.diff.context").is_none();
-            (*color, palette.reset) =
-                (git.color("diff", if is_renamed { "plain" } else { slot }, usual)?, RESET);
+            // `plain` is an older name for `context`, and `diff.color` one for `color.diff`.
+            let names = [slot, if slot == "context" { "plain" } else { slot }].map(str::to_ascii_lowercase);
+            let is_for_slot = |key: &[u8]| {
+                let name = key.strip_prefix(b"color.diff.").or(key.strip_prefix(b"diff.color."));
+                names.iter().any(|known| name == Some(known.as_bytes()))
+            };
+            let last = git.config.0.iter().rfind(|setting| is_for_slot(&setting.key));
+            let words = last.and_then(|setting| setting.value.as_deref()).unwrap_or(usual.as_bytes());
+            *color = parse(words).ok_or_else(|| exit!(128, "error: invalid color value: ", words))?;
+            palette.reset = RESET;
         }
         Ok(palette)
     }
