@@ -153,7 +153,6 @@ fn unflowed(text: &[u8], drops_space: bool) -> Vec<u8> {
 pub struct Part {
     pub text: Vec<u8>,
     pub charset: Vec<u8>,
-    pub was_encoded: bool,
     pub was_flowed: bool,
 }
 
@@ -175,7 +174,6 @@ pub fn parts(mail: &[u8]) -> Result<(Vec<Vec<u8>>, Vec<Part>)> {
             pending[first..].reverse();
             continue;
         }
-        let was_encoded = coding == b"base64" || coding == b"quoted-printable";
         let mut text = match &coding[..] {
             b"base64" => from_base64(body)?,
             b"quoted-printable" => from_quoted_printable(body),
@@ -190,7 +188,7 @@ pub fn parts(mail: &[u8]) -> Result<(Vec<Vec<u8>>, Vec<Part>)> {
         parts.push(Part {
             text,
             charset: parameter(kind, "charset=").unwrap_or_default().to_vec(),
-            was_encoded,
+
             was_flowed,
         });
     }

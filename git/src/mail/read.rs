@@ -15,7 +15,7 @@ pub struct Reading<'a> {
     pub converts: bool,
     pub obeys_scissors: bool,
     pub adds_message_id: bool,
-    /// What is done about carriage returns that an encoding had hidden: `nowarn`, `warn` or `strip`.
+    /// What is done about the carriage returns that are left: `nowarn`, `warn` or `strip`.
     pub quoted_returns: &'a [u8],
 }
 
@@ -151,7 +151,7 @@ impl Mail {
                 );
             }
             match reading.quoted_returns {
-                _ if !part.was_encoded || !part.text.contains_str("\r\n") => {}
+                _ if !part.text.contains_str("\r\n") => {}
                 b"strip" => part.text = part.text.replace("\r\n", "\n"),
                 b"nowarn" => {}
                 _ => put!(mail.warnings, "warning: quoted CRLF detected\n"),

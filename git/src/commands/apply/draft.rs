@@ -234,10 +234,10 @@ impl Draft {
 
     /// Whether a new file can go here without removing anything that no patch does. It may have `left` another path.
     async fn is_free(&self, g: &mut Git, path: &[u8], left: Option<&Vec<u8>>) -> bool {
-        let stays =
-            |dir: &&[u8]| !matches!(self.files.get(*dir), Some(None)) && left.is_none_or(|left| left != dir);
-        for dir in Vec::from_iter(ancestors(path).filter(stays)) {
-            if g.p.lstat(dir).await.is_ok_and(|found| !found.is_dir()) {
+        for dir in Vec::from_iter(ancestors(path)) {
+            if matches!(self.files.get(dir), Some(None)) || left.is_some_and(|left| left == dir) {
+                return true;
+            } else if g.p.lstat(dir).await.is_ok_and(|found| !found.is_dir()) {
                 return false;
             }
         }
