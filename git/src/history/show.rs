@@ -82,17 +82,15 @@ impl Log {
     }
 
     fn row(&mut self) -> Vec<u8> {
-        self.graph.as_mut().map_or(Vec::new(), Graph::next_row)
+        cat!(self.diff.line_prefix, self.graph.as_mut().map_or(Vec::new(), Graph::next_row))
     }
 
     /// Ends a record, after a row of the graph if the line would otherwise be a gap in it.
     fn separator(&mut self) -> Vec<u8> {
-        let row = self
-            .graph
-            .as_mut()
-            .filter(|_| !self.lacks_newline && !self.diff.nul)
-            .map_or(Vec::new(), Graph::spacer);
-        cat!(row, if self.diff.nul { "\0" } else { "\n" })
+        if self.lacks_newline || self.diff.nul {
+            return cat!(if self.diff.nul { "\0" } else { "\n" });
+        }
+        cat!(self.diff.line_prefix, self.graph.as_mut().map_or(Vec::new(), Graph::spacer), "\n")
     }
 
     async fn first_line(
