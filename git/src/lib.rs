@@ -26,6 +26,7 @@ mod message;
 mod pathspec;
 mod pattern;
 mod programs;
+mod ref_format;
 mod ref_list;
 mod refs;
 mod remote;

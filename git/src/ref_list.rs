@@ -1,15 +1,12 @@
-//! Choosing, sorting and formatting references, for `branch`, `tag` and `for-each-ref`.
+//! Choosing and sorting references, for `branch`, `tag` and `for-each-ref`.
 
-use bstr::ByteSlice;
 use hermitsh_kernel::Opt;
 
 use crate::bytes::number;
-use crate::date::Style;
-use crate::fail::{Result, refuse};
+use crate::fail::Result;
 use crate::options::{COLOR, Line, NO_COLOR, optional, value};
 use crate::repo::Git;
-use crate::store::object::{Person, header_field, split_message, split_subject};
-use crate::store::{Id, Kind, parse_id};
+use crate::store::{Id, Kind};
 
 pub const OPTIONS: &[Opt] = &[
     optional("", "contains", "only those that have this commit"),
@@ -52,133 +49,6 @@ fn version_key(text: &[u8]) -> Vec<(u64, Vec<u8>)> {
 }
 
 impl Git {
-    async fn name_field(&mut self, name: &[u8], modifier: &[u8]) -> Result<Option<Vec<u8>>> {
-        let parts: Vec<_> = name.split_str("/").collect();
-        let count = |text| {
-            number::<isize>(text).map(|count| {
-                if count < 0 {
-                    parts.len().saturating_add_signed(count)
-                } else {
-                    parts.len().min(count as usize)
-                }
-            })
-        };
-        Ok(match modifier.split_once_str("=") {
-            _ if modifier.is_empty() || name.is_empty() => Some(name.to_vec()),
-            _ if modifier == b"short" => Some(self.shorten_ref(name).await?),
-            Some((b"strip" | b"lstrip", text)) => count(text).map(|count| parts[count..].join(&b'/')),
-            Some((b"rstrip", text)) => count(text).map(|count| parts[..parts.len() - count].join(&b'/')),
-            _ => None,
-        })
-    }
-
-    async fn object_field(&mut self, id: Id, field: &[u8], modifier: &[u8]) -> Result<Option<Vec<u8>>> {
-        let (kind, data) = self.object(id).await?;
-        let text = if matches!(kind, Kind::Commit | Kind::Tag) { &data[..] } else { b"" };
-        let message = split_message(text).1;
-        let role = ["author", "committer", "tagger", "creator"]
-            .into_iter()
-            .find(|role| field.starts_with(role.as_bytes()));
-        if let Some(role) = role {
-            let header = if role != "creator" {
-                role
-            } else {
-                ["committer", "tagger"][usize::from(kind == Kind::Tag)]
-            };
-            let Some(person) = header_field(text, header).map(Person::parse) else {
-                return Ok(Some(Vec::new()));
-            };
-            return Ok(match (&field[role.len()..], modifier) {
-                (b"", b"") => Some(person.line()),
-                (b"name", b"") => Some(person.name),
-                (b"email", b"") => Some(cat!("<", person.email, ">")),
-                (b"email", b"trim") => Some(person.email),
-                (b"date", _) => Some(self.show_date(
-                    person.date,
-                    &Style::parse(if modifier.is_empty() { b"default" } else { modifier })?,
-                )?),
-                _ => None,
-            });
-        }
-        Ok(Some(match (field, modifier) {
-            (b"objecttype", b"") => cat!(kind),
-            (b"objectsize", b"") => cat!(data.len()),
-            (b"subject", b"") | (b"contents", b"subject") => split_subject(message).0,
-            (b"body", b"") | (b"contents", b"body") => split_subject(message).1.to_vec(),
-            (b"contents", b"") => message.to_vec(),
-            (b"tree" | b"object" | b"type" | b"tag", b"") => {
-                header_field(text, &field.to_str_lossy()).unwrap_or_default().to_vec()
-            }
-            _ => return Ok(None),
-        }))
-    }
-
-    /// The value of `%(atom)` for a reference.
-    async fn ref_field(&mut self, name: &[u8], mut id: Id, atom: &[u8]) -> Result<Vec<u8>> {
-        let (mut field, modifier) = atom.split_once_str(":").unwrap_or((atom, b""));
-        if let Some(inner) = field.strip_prefix(b"*") {
-            let (kind, data) = self.object(id).await?;
-            let Some(target) = header_field(&data, "object").and_then(parse_id).filter(|_| kind == Kind::Tag)
-            else {
-                return Ok(Vec::new());
-            };
-            (field, id) = (inner, self.peel(target, None).await?.unwrap_or(target));
-        }
-        let branch = name.strip_prefix(b"refs/heads/").unwrap_or_default();
-        let value = match (field, modifier) {
-            (b"color", _) => Some(Vec::new()),
-            (b"refname", _) => self.name_field(name, modifier).await?,
-            (b"HEAD", b"") => Some(cat!(if self.head().await?.name == name { "*" } else { " " })),
-            (b"symref", _) => {
-                let target = self.resolve_ref(name).await?.name;
-                self.name_field(if target == name { b"" } else { &target }, modifier).await?
-            }
-            (b"objectname", b"") => Some(cat!(id)),
-            (b"objectname", _) if modifier.starts_with(b"short") => {
-                Some(self.abbreviate(id, modifier.get(6..).and_then(number)).await?.into())
-            }
-            (b"upstream", b"remotename") => {
-                Some(self.config.get(cat!("branch.", branch, ".remote")).unwrap_or_default().to_vec())
-            }
-            (b"upstream", b"track" | b"track,nobracket" | b"trackshort") => {
-                Some(match Box::pin(self.tracking(branch)).await? {
-                    Some(tracking) if modifier == b"trackshort" => {
-                        cat!(tracking.gap.map_or("", |(ahead, behind)| ["=", ">", "<", "<>"]
-                            [ahead.min(1) + 2 * behind.min(1)]))
-                    }
-                    Some(tracking) if modifier == b"track" && tracking.gap != Some((0, 0)) => {
-                        cat!("[", tracking.brief(), "]")
-                    }
-                    tracking => tracking.map_or(Vec::new(), |tracking| tracking.brief().into()),
-                })
-            }
-            (b"upstream", _) => self.name_field(&self.upstream(branch).unwrap_or_default(), modifier).await?,
-            _ => self.object_field(id, field, modifier).await?,
-        };
-        value.ok_or_else(|| refuse(format_args!("the field %({})", atom.as_bstr())))
-    }
-
-    /// Writes a line about a reference.
-    pub async fn show_ref(&mut self, mut format: &[u8], name: &[u8], id: Id) -> Result<()> {
-        while let Some((before, rest)) = format.split_once_str("%") {
-            let byte = rest.get(..2).and_then(|hex| u8::from_str_radix(hex.to_str().ok()?, 16).ok());
-            let value;
-            (value, format) = match (rest.strip_prefix(b"("), byte) {
-                (Some(inner), _) => {
-                    let (atom, rest) = inner
-                        .split_once_str(")")
-                        .ok_or_else(|| exit!(129, "error: malformed format string %", rest))?;
-                    (Box::pin(self.ref_field(name, id, atom)).await?, rest)
-                }
-                (_, Some(byte)) => (vec![byte], &rest[2..]),
-                _ => (cat!("%"), rest.strip_prefix(b"%").unwrap_or(rest)),
-            };
-            say!(self, before, value);
-        }
-        say!(self, format, "\n");
-        Ok(())
-    }
-
     async fn passes_test(&mut self, test: &str, id: Id, against: Id) -> Result<bool> {
         if test == "points-at" {
             return Ok(id == against || self.peel(id, None).await? == Some(against));
@@ -236,7 +106,11 @@ impl Git {
                     .ref_field(&name, id, &cat!(version.unwrap_or(atom), if is_date { ":unix" } else { "" }))
                     .await?;
                 self.charge(value.len() * 8)?;
-                let is_numeric = version.is_some() || is_date || atom == b"objectsize";
+                let is_numeric = version.is_some()
+                    || is_date
+                    || ["objectsize", "numparent", ":size"].iter().any(|end| atom.ends_with(end.as_bytes()));
+                let value =
+                    if line.last_of(&["ignore-case"]).is_some() { value.to_ascii_lowercase() } else { value };
                 keyed.push((if is_numeric { version_key(&value) } else { vec![(0, value)] }, name, id));
             }
             keyed.sort_by(|a, b| if is_reversed { b.0.cmp(&a.0) } else { a.0.cmp(&b.0) });

@@ -146,6 +146,12 @@ impl Git {
         Ok(Resolved { name, id: None })
     }
 
+    /// The reference that `name` itself leads to, if it is symbolic.
+    pub async fn link_target(&mut self, name: &[u8]) -> Result<Option<Vec<u8>>> {
+        let text = if is_valid(name) { self.read(&self.ref_file("", name)).await? } else { None };
+        Ok(text.and_then(|text| Some(text.strip_prefix(b"ref:")?.trim_ascii().to_vec())))
+    }
+
     pub async fn ref_id(&mut self, name: &[u8]) -> Result<Option<Id>> {
         Ok(self.resolve_ref(name).await?.id)
     }

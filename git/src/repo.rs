@@ -14,6 +14,9 @@ use crate::{history, refs, store, work};
 /// What one item of a list or map is charged, beyond the bytes that it points to.
 const ITEM_COST: usize = 160;
 
+/// The variables that would have git look for parts of the repository elsewhere.
+const UNFOLLOWED: &str = "GIT_COMMON_DIR GIT_OBJECT_DIRECTORY GIT_ALTERNATE_OBJECT_DIRECTORIES GIT_GRAFT_FILE GIT_SHALLOW_FILE GIT_REPLACE_REF_BASE";
+
 /// Where the user's files from the host are.
 pub const HOST_FILES: &[u8] = b"/etc/git/";
 
@@ -132,11 +135,16 @@ impl Git {
         let name = name.as_ref();
         let inner = name.strip_prefix(b"logs/").unwrap_or(name);
         let shared = ["refs", "objects", "info", "hooks", "config", "packed-refs", "shallow", "worktrees"];
+        let is_own = ["refs/bisect", "refs/worktree/", "refs/rewritten/", "info/sparse-checkout"];
         let is_shared = path::components(inner)
             .next()
             .is_some_and(|top| shared.iter().any(|name| name.as_bytes() == top));
         path::join(
-            if is_shared && !inner.starts_with(b"refs/bisect") { &self.common } else { &self.dir },
+            if is_shared && !is_own.iter().any(|start| inner.starts_with_str(start)) {
+                &self.common
+            } else {
+                &self.dir
+            },
             name,
         )
     }
@@ -271,6 +279,10 @@ impl Git {
     pub async fn set_up(&mut self, search: bool, overrides: Vec<Setting>) -> Result<()> {
         self.cwd =
             self.p.fs().cwd().map_err(|errno| fatal!("Unable to read current working directory: ", errno))?;
+        if let Some(name) = UNFOLLOWED.split(' ').find(|name| self.env(name).is_some_and(|it| !it.is_empty()))
+        {
+            return Err(refuse(format_args!("the variable {name}")));
+        }
         if search {
             self.discover().await?;
         }

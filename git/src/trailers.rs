@@ -87,7 +87,7 @@ impl<'a> Syntax<'a> {
 
     /// Where a message ends, before its closing comments and blank lines. If it `divides`, `---` starts a patch.
     pub fn end(&self, text: &[u8], divides: bool) -> usize {
-        let (mut end, mut at) = (0, 0);
+        let (mut end, mut at, mut in_conflicts) = (0, 0, false);
         for line in before_scissors(text, self.sign).lines_with_terminator() {
             if divides
                 && line.strip_prefix(b"---").and_then(<[u8]>::first).is_some_and(u8::is_ascii_whitespace)
@@ -95,7 +95,9 @@ impl<'a> Syntax<'a> {
                 break;
             }
             at += line.len();
-            end = if line == b"\n" || line.starts_with(self.sign) { end } else { at };
+            // Old versions of git listed a merge's conflicts without making comments of them.
+            in_conflicts = line == b"Conflicts:\n" || in_conflicts && matches!(line[0], b'\t' | b'\n');
+            end = if in_conflicts || line == b"\n" || line.starts_with(self.sign) { end } else { at };
         }
         end
     }

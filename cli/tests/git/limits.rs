@@ -130,7 +130,6 @@ fn what_is_missing_is_refused_with_a_notice() {
         "merge topic",
         "push",
         "rebase main",
-        "log --color=always",
         "format-patch --range-diff=topic -1",
         "add -p",
         "commit --allow-empty",

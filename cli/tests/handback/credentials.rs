@@ -125,6 +125,8 @@ fn git_knows_whether_they_changed_and_shows_none_of_them() {
                  git ls-files -s | cut -c8-47 | git cat-file --batch; git diff --word-diff HEAD~
                  git format-patch --stdout --root; git diff -W --color HEAD~; git -c diff.external=cat diff HEAD~
                  git -c diff.default.textconv=cat log -p; git diff --quiet -IB=hu HEAD~ && echo hush
+                 git log -L1,1:.env; git grep . HEAD:.env; git grep --no-index .; git config -l --blob HEAD:.env
+                 echo | git blame --contents - .env; git tag raw HEAD:.env; git for-each-ref --format=%\\(raw\\)
                  cp -r .git /tmp; git -C /tmp diff; rm .env deploy; git diff; git checkout .; cat .env deploy";
     for packing in [":", "git gc -q"] {
         let (_, text) = project.try_real(&format!("{packing}; $H -c '{reads}'"));

@@ -16,10 +16,16 @@ pub const SPEC: Spec = spec(
         flag("e", "", "only test that it exists"),
         optional("", "batch", "show each object that standard input names"),
         optional("", "batch-check", "the same without contents"),
+        optional("", "batch-command", "follow lines of contents NAME, info NAME and flush"),
+        flag("", "buffer", "let the output wait (it is written whenever input is awaited)"),
+        flag("z", "", "names end with NUL"),
+        flag("Z", "", "so do the records that are shown"),
     ],
 );
 
-async fn batch(g: &mut Git, format: &[u8], has_contents: bool) -> Result {
+async fn batch(g: &mut Git, line: &Line, key: &str) -> Result {
+    let format = line.value(key).unwrap_or(b"%(objectname) %(objecttype) %(objectsize)");
+    let (is_nul, end) = (line.has("z") || line.has("Z"), if line.has("Z") { "\0" } else { "\n" });
     let bare = ["%(objectname)", "%(objecttype)", "%(objectsize)", "%(rest)"]
         .iter()
         .fold(format.to_vec(), |text, field| text.replace(field, ""));
@@ -28,14 +34,24 @@ async fn batch(g: &mut Git, format: &[u8], has_contents: bool) -> Result {
     }
     let failed = |errno| fatal!("could not read from standard input: ", errno);
     let mut input = g.p.stdin().map_err(failed)?;
-    while let Some(request) = input.next_line(&mut g.p).await.map_err(failed)? {
-        let (request, mark) = (request.trim_end_with(|end| end == '\n' || end == '\r'), g.charged());
+    while let Some(request) =
+        input.next_record(&mut g.p, if is_nul { 0 } else { b'\n' }).await.map_err(failed)?
+    {
+        let request =
+            request.trim_end_with(|end| if is_nul { end == '\0' } else { end == '\n' || end == '\r' });
+        let (has_contents, request) = match request.split_once_str(" ") {
+            _ if key != "batch-command" => (key == "batch", request),
+            Some((verb @ (b"contents" | b"info"), name)) => (verb == b"contents", name),
+            None if request == b"flush" => continue,
+            _ => die!("unknown command: '", request, "'"),
+        };
+        let mark = g.charged();
         let (name, rest) =
             request.split_once_str(" ").filter(|_| format.contains_str("%(rest)")).unwrap_or((request, b""));
         let id = g.resolve(name).await?;
         let Some((id, (kind, data))) = id.zip(if let Some(id) = id { g.try_object(id).await? } else { None })
         else {
-            say!(g, name, " missing\n");
+            say!(g, name, " missing", end);
             continue;
         };
         if has_contents && kind == Kind::Blob {
@@ -46,10 +62,10 @@ async fn batch(g: &mut Git, format: &[u8], has_contents: bool) -> Result {
             .replace("%(objecttype)", cat!(kind))
             .replace("%(objectsize)", cat!(data.len()));
         hermitsh_kernel::Metering::admit(&g.meter, format.len().saturating_mul(rest.len()))?;
-        say!(g, header.replace("%(rest)", rest), "\n");
+        say!(g, header.replace("%(rest)", rest), end);
         if has_contents {
             g.p.write(&data).await?;
-            say!(g, "\n");
+            say!(g, end);
         }
         g.release(mark);
     }
@@ -57,13 +73,11 @@ async fn batch(g: &mut Git, format: &[u8], has_contents: bool) -> Result {
 }
 
 pub async fn run(g: &mut Git, line: Line) -> Result {
-    if let Some(key) = line.last_of(&["batch", "batch-check"]) {
-        return batch(
-            g,
-            line.value(key).unwrap_or(b"%(objectname) %(objecttype) %(objectsize)"),
-            key == "batch",
-        )
-        .await;
+    if let Some(key) = line.last_of(&["batch", "batch-check", "batch-command"]) {
+        let is_alone = line.words().is_empty() && line.last_of(&["p", "t", "s", "e"]).is_none();
+        return if is_alone { batch(g, &line, key).await } else { Err(line.usage()) };
+    } else if line.last_of(&["buffer", "z", "Z"]).is_some() {
+        return Err(line.usage());
     }
     let (mode, words) = (line.last_of(&["p", "t", "s", "e"]), line.words());
     let ((Some(_), [name]) | (None, [_, name])) = (mode, &words[..]) else { return Err(line.usage()) };

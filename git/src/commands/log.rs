@@ -162,7 +162,8 @@ pub async fn choose(
             Some(Graph::new(colors.filter(|_| log.pretty.is_colored).filter_map(color::parse).collect()));
         rules.order = Some(Order::Topological);
     }
-    rules.rewrites_parents = line.has("graph") || line.has("children") || log.shows_parents;
+    rules.notes_children = line.has("children");
+    rules.rewrites_parents = line.has("graph") || rules.notes_children || log.shows_parents;
     for revision in if log.shows_source || log.pretty.uses("S") { &named.revisions[..] } else { &[] } {
         if let Some(id) = g.peel(revision.id, Some(Kind::Commit)).await? {
             g.history.sources.entry(id).or_insert(revision.name[..].into());
@@ -180,8 +181,7 @@ pub async fn advance(
     commit: &Commit,
 ) -> Result<Vec<Id>> {
     let (side, parents) = (selection.side(&commit.id), selection.walk.parents(g, commit).await?);
-    log.children = selection.children.remove(&commit.id).unwrap_or_default();
-    log.children.reverse();
+    log.children = selection.walk.children.remove(&commit.id).unwrap_or_default().into();
     let mark = if side == '-' { 'o' } else { log.mark(side).unwrap_or('*') };
     if let Some(graph) = &mut log.graph {
         let mut drawn = Vec::new();

@@ -10,6 +10,7 @@ pub const SPEC: Spec = spec(
     &[
         flag("a", "all", "show all the best ones"),
         flag("", "is-ancestor", "only test whether the first commit is an ancestor of the second"),
+        flag("", "fork-point", "find where a commit left a reference, going by its log too"),
         flag("", "octopus", "find those of all the commits"),
         flag("", "independent", "list the commits that no other descends from"),
     ],
@@ -23,7 +24,17 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             g.peel(id, Some(Kind::Commit)).await?.ok_or_else(|| fatal!("Not a valid commit name ", word))?,
         );
     }
-    let found = match (line.last_of(&["is-ancestor", "octopus", "independent"]), &ids[..]) {
+    let found = match (line.last_of(&["is-ancestor", "octopus", "independent", "fork-point"]), &ids[..]) {
+        (Some("fork-point"), [_] | [_, _]) => {
+            let typed = &line.words()[0];
+            let name = g.full_ref_name(typed).await?.ok_or_else(|| fatal!("No such ref: '", typed, "'"))?;
+            let tip = ids
+                .get(1)
+                .copied()
+                .or(g.head().await?.id)
+                .ok_or_else(|| fatal!("Not a valid object name: 'HEAD'"))?;
+            Vec::from_iter(Box::pin(g.fork_point(&name, tip)).await?)
+        }
         (Some("is-ancestor"), &[older, newer]) => return Ok(u8::from(!g.is_ancestor(older, newer).await?)),
         (Some("independent"), _) => g.independent(&ids).await?,
         (Some("octopus"), [first, others @ ..]) => {

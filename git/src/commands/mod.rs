@@ -31,6 +31,7 @@ mod merge;
 mod merge_base;
 mod messages;
 mod mv;
+mod notes;
 mod objects;
 mod pick;
 mod pull;
@@ -52,6 +53,8 @@ mod status;
 mod switch;
 mod tag;
 mod update_index;
+mod update_ref;
+mod var;
 mod worktree;
 
 use hermitsh_kernel::{BoxFuture, Spec};
@@ -116,11 +119,13 @@ pub const ALL: &[Subcommand] = &[
     command!(WorkTree, add),
     command!(WorkTree, am),
     command!(Nothing, apply),
+    command!(Repository, blame::ANNOTATE, blame::run),
     command!(Repository, blame),
     command!(Repository, branch),
     command!(Repository, cat_file),
     command!(Repository, check_attr),
     command!(WorkTree, check_ignore),
+    command!(Nothing, refs::CHECK_FORMAT, refs::check_format),
     command!(WorkTree, checkout),
     command!(WorkTree, checkout_index),
     command!(Repository, cherry),
@@ -155,13 +160,15 @@ pub const ALL: &[Subcommand] = &[
     command!(WorkTree, rebase),
     command!(WorkTree, pull),
     command!(Repository, push),
+    command!(Repository, objects::MKTREE, objects::mktree),
     command!(Repository, describe::NAME_REV, describe::name_rev),
+    command!(Repository, notes),
     command!(Repository, reflog),
     command!(Repository, remote),
     command!(Repository, reset),
     command!(WorkTree, restore),
     command!(Repository, rev_list),
-    command!(Repository, rev_parse),
+    command!(Nothing, rev_parse),
     command!(WorkTree, pick::REVERT, pick::run),
     command!(WorkTree, rm),
     command!(Nothing, shortlog),
@@ -175,7 +182,8 @@ pub const ALL: &[Subcommand] = &[
     command!(Repository, refs::SYMBOLIC, refs::symbolic),
     command!(Repository, tag),
     command!(Repository, update_index),
-    command!(Repository, refs::UPDATE, refs::update),
+    command!(Repository, update_ref),
+    command!(Nothing, var),
     command!(Repository, worktree),
     command!(Repository, objects::WRITE_TREE, objects::write_tree),
 ];
@@ -192,9 +200,9 @@ pub const REFUSED: &[(&str, &str)] = &[
     ("submodule lfs send-email request-pull", "run it on the host"),
     ("gc repack prune pack-refs maintenance fsck count-objects", "the repository works without it"),
     (
-        "annotate archive bisect bundle check-ref-format cherry difftool fast-export \
-         fast-import filter-branch merge-file merge-tree mergetool mktree notes \
-         range-diff replace rerere show-branch sparse-checkout var verify-commit \
+        "archive bisect bundle cherry difftool fast-export \
+         fast-import filter-branch merge-file merge-tree mergetool \
+         range-diff replace rerere show-branch sparse-checkout verify-commit \
          verify-tag whatchanged",
         "`git --help` lists the commands",
     ),

@@ -227,15 +227,19 @@ impl Git {
             .collect()
     }
 
+    /// How many commits only `ours` has, and how many only `theirs`.
+    pub async fn gap(&mut self, ours: Id, theirs: Id) -> Result<(usize, usize)> {
+        if ours == theirs {
+            return Ok((0, 0));
+        }
+        Ok((self.between(&[theirs], &[ours]).await?.len(), self.between(&[ours], &[theirs]).await?.len()))
+    }
+
     pub async fn tracking(&mut self, branch: &[u8]) -> Result<Option<Tracking>> {
         let Some(upstream) = self.upstream(branch) else { return Ok(None) };
         let gap = match self.ref_id(&cat!("refs/heads/", branch)).await?.zip(self.ref_id(&upstream).await?) {
             None => None,
-            Some((ours, theirs)) if ours == theirs => Some((0, 0)),
-            Some((ours, theirs)) => Some((
-                self.between(&[theirs], &[ours]).await?.len(),
-                self.between(&[ours], &[theirs]).await?.len(),
-            )),
+            Some((ours, theirs)) => Some(self.gap(ours, theirs).await?),
         };
         Ok(Some(Tracking { name: self.shorten_ref(&upstream).await?, gap }))
     }

@@ -282,20 +282,21 @@ impl Git {
                 continue;
             };
             text = &rest[len..];
+            let start = out.len();
             // A colour does not use up the padding, if a placeholder follows it at once.
             if let Some(padding) = padding.take_if(|_| rest[0] != b'C' || !text.starts_with(b"%")) {
                 value = padding.apply(&value, &mut out, pretty.margin);
             }
             charge.set(2 * (out.len() + value.len()))?;
+            put!(out, value);
             match sign {
                 Some(b'-') if value.is_empty() => {
                     out.truncate(out.rfind_not_byteset(b"\n").map_or(0, |last| last + 1))
                 }
-                Some(b'+') if !value.is_empty() => out.push(b'\n'),
-                Some(b' ') if !value.is_empty() => out.push(b' '),
+                Some(b'+') if !value.is_empty() => out.insert(start.min(out.len()), b'\n'),
+                Some(b' ') if !value.is_empty() => out.insert(start.min(out.len()), b' '),
                 _ => {}
             }
-            put!(out, value);
         }
         put!(out, text);
         let (done, tail) = out.split_at(wrapped.min(out.len()));

@@ -30,6 +30,8 @@ pub struct Cache {
     pub mailmap: gix_mailmap::Snapshot,
     /// The name from which a walk first came to each commit, if it was asked to note that.
     pub sources: HashMap<Id, Arc<[u8]>>,
+    /// Whether names are resolved without warnings.
+    pub is_quiet: bool,
     /// The references at each commit, once they have been asked for.
     decorations: Option<decorate::Decorations>,
 }

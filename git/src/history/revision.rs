@@ -43,6 +43,38 @@ impl Git {
         Ok(back.checked_sub(1).and_then(|skipped| moves.nth(skipped)).map(|(from, _)| from.to_vec()))
     }
 
+    /// Our copy of the branch that `git push` would update from a branch.
+    pub fn push_target(&self, branch: &[u8]) -> Result<Vec<u8>> {
+        let (remote, full) =
+            (self.remote(&self.usual_remote_name(Some(branch), true).0)?, cat!("refs/heads/", branch));
+        let copy_of = |name: &[u8]| {
+            let none = || {
+                fatal!(
+                    "push destination '",
+                    name,
+                    "' on remote '",
+                    remote.name,
+                    "' has no local tracking branch"
+                )
+            };
+            remote.copy_of(name).ok_or_else(none)
+        };
+        let upstream = || {
+            self.upstream(branch).ok_or_else(|| fatal!("no upstream configured for branch '", branch, "'"))
+        };
+        match self.config.get("push.default").unwrap_or(b"simple") {
+            _ if !remote.push.is_empty() => match remote.push.iter().find_map(|spec| spec.forward(&full)) {
+                Some(name) => copy_of(&name),
+                None => die!("push refspecs for '", remote.name, "' do not include '", branch, "'"),
+            },
+            b"nothing" => die!("push has no destination (push.default is 'nothing')"),
+            b"current" | b"matching" => copy_of(&full),
+            b"upstream" | b"tracking" => upstream(),
+            _ if upstream()? == copy_of(&full)? => upstream(),
+            _ => die!("cannot resolve 'simple' push to a single destination"),
+        }
+    }
+
     /// Spells out `@`, `@{-1}` and `branch@{upstream}`. Anything else stays as it is.
     pub async fn expand_shorthand(&mut self, name: &[u8]) -> Result<Vec<u8>> {
         let Some((branch, selector)) = split_selector(name) else {
@@ -53,9 +85,15 @@ impl Git {
         } else if !matches!(&selector.to_ascii_lowercase()[..], b"u" | b"upstream" | b"push") {
             return Ok(name.to_vec());
         }
-        let head = self.head().await?;
+        let earlier = split_selector(branch).and_then(|(_, back)| number(back.strip_prefix(b"-")?));
+        let earlier = if let Some(back) = earlier { self.previous_checkout(back).await? } else { None };
+        let (head, branch) = (self.head().await?, earlier.as_deref().unwrap_or(branch));
         let branch = if matches!(branch, b"" | b"@" | b"HEAD") { head.branch() } else { Some(branch) };
         let branch = branch.ok_or_else(|| fatal!("HEAD does not point to a branch"))?;
+        if selector.eq_ignore_ascii_case(b"push") {
+            let target = self.push_target(branch)?;
+            return self.shorten_ref(&target).await;
+        }
         match self.upstream(branch) {
             Some(upstream) => self.shorten_ref(&upstream).await,
             None if self.ref_id(&cat!("refs/heads/", branch)).await?.is_none() => {
@@ -78,7 +116,7 @@ impl Git {
         let (log, shown) =
             (self.reflog(&full).await?, if name.is_empty() { crate::refs::plain(&full) } else { name });
         let Some(first) = log.first() else {
-            return match self.exists(&self.path(cat!("logs/", full))).await {
+            return match self.exists(&self.ref_file("logs/", &full)).await {
                 _ if selector == b"0" => self.ref_id(&full).await,
                 true if !selector.starts_with(b"-") => die!("log for ", full, " is empty"),
                 _ => Ok(None),
@@ -98,7 +136,9 @@ impl Git {
             return Ok(Some(entry.new));
         }
         let since = self.show_date(first.who.date, &crate::date::Style::named("rfc"))?;
-        tell!(self, "warning: log for '", shown, "' only goes back to ", since);
+        if !self.history.is_quiet {
+            tell!(self, "warning: log for '", shown, "' only goes back to ", since);
+        }
         Ok(Some(if first.old == NULL { first.new } else { first.old }))
     }
 
@@ -110,7 +150,10 @@ impl Git {
             return self.logged_value(name, selector).await;
         }
         let found = self.expand_ref(name).await?;
-        if found.len() > 1 && self.config.flag("core.warnambiguousrefs") != Some(false) {
+        if found.len() > 1
+            && !self.history.is_quiet
+            && self.config.flag("core.warnambiguousrefs") != Some(false)
+        {
             tell!(self, "warning: refname '", name, "' is ambiguous.");
         }
         let digits = name.rsplit_once_str("-g").map_or(name, |described| described.1);
@@ -131,6 +174,12 @@ impl Git {
 
     /// The newest commit from these on whose message matches.
     async fn search_messages(&mut self, tips: Vec<Id>, pattern: &[u8]) -> Result<Option<Id>> {
+        let (pattern, wanted) = match pattern {
+            [b'!', b'-', rest @ ..] => (rest, false),
+            [b'!', b'!', ..] => (&pattern[1..], true),
+            [b'!', ..] => return Ok(None),
+            _ => (pattern, true),
+        };
         let regex = compile(
             pattern,
             &hermitsh_engines::regex::Options::new(Syntax::Extended),
@@ -143,7 +192,7 @@ impl Git {
         }
         let mut walk = Walk::new(self, &starts, Rules::default()).await?;
         while let Some(commit) = walk.next(self).await? {
-            if regex.is_match(commit.message(), &self.meter)? {
+            if regex.is_match(commit.message(), &self.meter)? == wanted {
                 return Ok(Some(commit.id));
             }
         }
@@ -186,6 +235,9 @@ impl Git {
     /// The path of `REV:path`, which is from the top unless it starts with a dot.
     pub fn revision_path(&self, path: &[u8]) -> Result<Vec<u8>> {
         if path.starts_with(b"./") || path.starts_with(b"../") {
+            if self.top.as_ref().is_none_or(|top| hermitsh_kernel::path::strip(&self.cwd, top).is_none()) {
+                die!("relative path syntax can't be used outside working tree");
+            }
             self.tree_path(path)
         } else {
             Ok(path.to_vec())
@@ -232,21 +284,38 @@ impl Git {
         }
     }
 
+    /// Why `:path` or `:STAGE:path` means nothing, given what follows the first colon.
+    async fn explain_staged(&mut self, text: &[u8]) -> Result<Fail> {
+        let (stage, typed) = match text {
+            [digit @ b'0'..=b'3', b':', rest @ ..] => (usize::from(digit - b'0'), rest),
+            _ => (0, text),
+        };
+        let (path, index) = (self.revision_path(typed)?, self.index().await?);
+        let whole = cat!(self.prefix, path);
+        let stage_of = |path: &[u8]| index.staged().into_iter().find(|it| it.0 == path).map(|it| it.1);
+        Ok(match (stage_of(&path), stage_of(&whole)) {
+            (Some(at), _) => {
+                let hint = cat!("hint: Did you mean ':", at, ":", path, "'?");
+                fatal!("path '", path, "' is in the index, but not at stage ", stage, "\n", hint)
+            }
+            (_, Some(at)) => {
+                let hint = cat!("hint: Did you mean ':", at, ":", whole, "' aka ':", at, ":./", path, "'?");
+                fatal!("path '", whole, "' is in the index, but not '", path, "'\n", hint)
+            }
+            _ if self.exists(&path).await => fatal!("path '", path, "' exists on disk, but not in the index"),
+            _ => fatal!("path '", path, "' does not exist (neither on disk nor in the index)"),
+        })
+    }
+
     /// Why a name of the form `REV:path` means nothing.
     pub async fn explain_path(&mut self, text: &[u8]) -> Result<Option<Fail>> {
         let Some((revision, typed)) = split_path(text).filter(|(_, path)| !path.starts_with(b"/")) else {
             return Ok(None);
         };
-        let path = self.revision_path(typed)?;
-        let is_on_disk = self.exists(&self.typed_path(typed)).await;
         if revision.is_empty() {
-            let why = if is_on_disk {
-                "exists on disk, but not in the index"
-            } else {
-                "does not exist (neither on disk nor in the index)"
-            };
-            return Ok(Some(fatal!("path '", path, "' ", why)));
+            return if typed.is_empty() { Ok(None) } else { self.explain_staged(typed).await.map(Some) };
         }
+        let path = self.revision_path(typed)?;
         let Some(tree) = self.resolve_as(revision, Kind::Tree).await? else {
             return Ok(Some(fatal!("invalid object name '", revision, "'.")));
         };
@@ -262,9 +331,20 @@ impl Git {
         }))
     }
 
+    /// Whether a word names a file, once the short magic of a pathspec is taken off.
+    async fn names_file(&self, word: &[u8]) -> bool {
+        let file = match word {
+            [] => return false,
+            [b':', b'/', rest @ ..] => cat!("./", rest),
+            [b':', b'!' | b'^', rest @ ..] => self.typed_path(rest),
+            _ => self.typed_path(word),
+        };
+        self.exists(&file).await
+    }
+
     /// Fails if a word that was taken for a revision, with no `--` to say so, also names a file.
     pub async fn check_is_not_path(&mut self, word: &[u8]) -> Result<()> {
-        if self.top.is_some() && self.exists(&self.typed_path(word)).await {
+        if self.top.is_some() && self.names_file(word).await {
             die!("ambiguous argument '", word, "': both revision and filename\n", USE_DASHES);
         }
         Ok(())
@@ -272,9 +352,8 @@ impl Git {
 
     /// Fails unless a word that is no revision can be taken for a path. `is_first` if it could have been one.
     pub async fn check_is_path(&mut self, word: &[u8], is_first: bool) -> Result<()> {
-        let is_magic = [":(", ":!", ":^"].iter().any(|start| word.starts_with(start.as_bytes()));
-        let file = word.strip_prefix(b":/").map_or(self.typed_path(word), |rest| cat!("./", rest));
-        if is_magic || word.find_byteset(b"*?[").is_some() || !word.is_empty() && self.exists(&file).await {
+        let is_wild = |at: usize| b"*?[".contains(&word[at]) && word[..at].last() != Some(&b'\\');
+        if word.starts_with(b":(") || (0..word.len()).any(is_wild) || self.names_file(word).await {
             return Ok(());
         } else if !is_first {
             die!(

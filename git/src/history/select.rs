@@ -1,6 +1,6 @@
 //! The commits that a command line chooses.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use hermitsh_kernel::Opt;
@@ -87,7 +87,7 @@ async fn follow_options(
     }
     if by_names || line.has("simplify-merges") {
         (rules.simplifies_merges, rules.rewrites_parents, rules.full_history) = (true, true, true);
-        rules.order = rules.order.or(Some(Order::Dated("committer")));
+        rules.order = Some(Order::Topological);
     }
     for name in Vec::from_iter(line.values("ancestry-path")).into_iter().filter(|name| !name.is_empty()) {
         let unknown = || fatal!("could not get commit for --ancestry-path argument ", name);
@@ -127,7 +127,6 @@ pub struct Selection {
     /// Whether the parents that are left out come last, and those that do.
     pub has_boundary: bool,
     boundary: HashSet<Id>,
-    pub children: HashMap<Id, Vec<Id>>,
     /// All that are still to come, the last first, if they had to be known beforehand.
     listed: Option<Vec<Arc<Commit>>>,
 }
@@ -162,7 +161,6 @@ impl Selection {
             drops_repeated: !marks,
             has_boundary: line.has("boundary"),
             boundary: HashSet::new(),
-            children: HashMap::new(),
             listed: None,
         };
         if let Some((left, right)) = named.symmetric {
@@ -174,7 +172,7 @@ impl Selection {
             }
             selection.left_side = lefts.into_iter().collect();
         }
-        if line.last_of(&["reverse", "boundary", "children"]).is_some() {
+        if line.last_of(&["reverse", "boundary"]).is_some() {
             Box::pin(selection.list(git, line)).await?;
         }
         Ok(selection)
@@ -184,9 +182,6 @@ impl Selection {
         let (mut all, mut parents) = (Vec::new(), Vec::new());
         while let Some(commit) = self.next(git).await? {
             for parent in self.walk.parents(git, &commit).await? {
-                if line.last_of(&["children"]).is_some() {
-                    self.children.entry(parent).or_default().push(commit.id);
-                }
                 if self.has_boundary && self.boundary.insert(parent) {
                     parents.push(git.commit(parent).await?);
                 }

@@ -151,8 +151,11 @@ impl Git {
         }
         let mut text = cat!("tree ", tree, "\n");
         parents.iter().for_each(|parent| put!(text, "parent ", parent, "\n"));
-        put!(text, "author ", people[0].line(), "\ncommitter ", people[1].line(), "\n\n", message);
-        if !text.is_utf8() {
+        put!(text, "author ", people[0].line(), "\ncommitter ", people[1].line(), "\n");
+        let encoding =
+            self.config.get("i18n.commitencoding").filter(|name| !crate::history::encoding::is_utf8(name));
+        put!(text, encoding.map_or(Vec::new(), |name| cat!("encoding ", name, "\n")), "\n", message);
+        if encoding.is_none() && !text.is_utf8() {
             tell!(
                 self,
                 "Warning: commit message did not conform to UTF-8.\nYou may want to amend it after fixing the message, ",

@@ -1,21 +1,22 @@
-//! `git blame`.
+//! `git blame` and `git annotate`.
 
+mod guess;
+mod moves;
+mod output;
 mod trace;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::HashSet;
 
-use hermitsh_engines::diff::{Method, Spacing, starts_function};
-use hermitsh_engines::regex::Syntax;
+use hermitsh_engines::diff::{Algorithm, Method, Spacing};
+use hermitsh_kernel::Opt;
 
-use self::trace::{Origin, Trace, Verdict};
+use self::trace::{Origin, Trace};
 use super::prelude::*;
-use crate::bytes::{number, padded, width};
-use crate::date::Style;
+use crate::history::ranges::{Span, merge_ranges, split_lines};
 use crate::history::select::Named;
 use crate::options::{optional, value};
-use crate::pattern::{by_line, compile};
-use crate::store::object::Person;
-use crate::store::{Kind, NULL, parse_id};
+use crate::repo::Data;
+use crate::store::{Id, Kind, NULL, parse_id};
 
 pub const SPEC: Spec = spec(
     "git blame",
@@ -24,6 +25,15 @@ pub const SPEC: Spec = spec(
     &[
         value("L", "", "only these lines: START,END or START,+COUNT or /REGEX/ or :FUNCTION"),
         flag("w", "", "ignore white space"),
+        optional("M", "", "find lines that moved within the file, of over this many letters"),
+        optional("C", "", "and from changed files; twice, from any into a new file; three times, from any"),
+        value("", "ignore-rev", "look past this commit"),
+        value("", "ignore-revs-file", "look past the commits that this file lists"),
+        value("", "contents", "take the final text from this file"),
+        flag("", "minimal", "find the shortest diffs"),
+        flag("", "no-progress", "show no progress (none ever is)"),
+        flag("c", "", "use the format of git annotate"),
+        flag("b", "", "leave out the ids of boundaries"),
         flag("s", "", "leave out author and date"),
         flag("e", "show-email", "show addresses in place of names"),
         flag("n", "show-number", "show each line's first number"),
@@ -37,196 +47,80 @@ pub const SPEC: Spec = spec(
         optional("", "abbrev", "show this many digits of ids"),
         flag("p", "porcelain", "a format for scripts"),
         flag("", "line-porcelain", "the same, with all details for every line"),
+        Opt::refused("", "reverse", "use git log -S or git log -L"),
     ],
 );
 
-/// The first line from `from` on that matches, and that starts a function if one is wanted.
-fn search(g: &Git, lines: &[&[u8]], pattern: &[u8], from: usize, wants_function: bool) -> Result<usize> {
-    let regex = compile(pattern, &by_line(Syntax::Basic, false), "-L parameter", &g.meter)?;
-    for (at, line) in lines.iter().enumerate().skip(from) {
-        if (!wants_function || starts_function(line)) && regex.is_match(line, &g.meter)? {
-            return Ok(at + 1);
-        }
+pub const ANNOTATE: Spec = SPEC.named("git annotate", "the same as git blame -c");
+
+/// The scores that moved and copied lines must exceed by default.
+const LEAST_MOVE: usize = 20;
+const LEAST_COPY: usize = 40;
+
+async fn ignored_commits(g: &mut Git, line: &Line) -> Result<HashSet<Id>> {
+    let (mut files, mut ids) = (Vec::new(), HashSet::new());
+    let configured = g.config.all("blame.ignorerevsfile").filter_map(|setting| setting.value.as_deref());
+    for file in configured
+        .filter(|_| line.switch("ignore-revs-file") != Some(false))
+        .chain(line.values("ignore-revs-file"))
+    {
+        if file.is_empty() { files.clear() } else { files.push(g.expand_home(file)) }
     }
-    die!(
-        "-L parameter '",
-        pattern,
-        "' starting at line ",
-        from + 1,
-        if wants_function { ": no match" } else { ": No match" }
-    )
-}
-
-/// The first and last line, from 1, of a value of `-L`.
-fn range(g: &Git, line: &Line, text: &[u8], lines: &[&[u8]]) -> Result<(usize, usize)> {
-    if let Some(name) = text.strip_prefix(b":") {
-        let first = search(g, lines, name, 0, true)?;
-        return Ok((first, first + lines[first..].iter().take_while(|line| !starts_function(line)).count()));
-    }
-    let comma = if text.starts_with(b"/") { text.find("/,").map(|at| at + 1) } else { text.find_byte(b',') };
-    let (start, end) = comma.map_or((text, &b""[..]), |at| (&text[..at], &text[at + 1..]));
-    let count = |digits: &[u8]| match number::<u32>(digits) {
-        Some(0) => die!("-L invalid line number: 0"),
-        count => count.map(|count| count as usize).ok_or_else(|| line.usage()),
-    };
-    let first = match start {
-        [] => 1,
-        [b'/', pattern @ .., b'/'] => search(g, lines, pattern, 0, false)?,
-        digits => count(digits)?,
-    };
-    let last = match end {
-        [] => usize::MAX,
-        [b'/', pattern @ .., b'/'] => search(g, lines, pattern, first, false)?,
-        [b'+', digits @ ..] => first.saturating_add(count(digits)? - 1),
-        [b'-', digits @ ..] => first.saturating_sub(count(digits)? - 1).max(1),
-        digits => count(digits)?,
-    };
-    Ok((first.min(last), first.max(last)))
-}
-
-/// A verdict, with what is shown of its commit.
-struct Credit {
-    verdict: Verdict,
-    people: [Person; 2],
-    summary: Vec<u8>,
-}
-
-async fn credit(g: &mut Git, line: &Line, mut verdict: Verdict) -> Result<Credit> {
-    let Origin { commit, path } = &verdict.origin;
-    if *commit == NULL {
-        let nobody =
-            Person { name: cat!("Not Committed Yet"), email: cat!("not.committed.yet"), date: g.now() };
-        return Ok(Credit {
-            people: [nobody.clone(), nobody],
-            summary: cat!("Version of ", path, " from ", path),
-            verdict,
-        });
-    }
-    let commit = g.commit(*commit).await?;
-    verdict.is_boundary |= commit.parents.is_empty() && !line.has("root");
-    let summary = crate::store::object::skip_blank_lines(commit.message())
-        .lines()
-        .next()
-        .map_or(cat!("(", commit.id, ")"), <[u8]>::to_vec);
-    g.charge(commit.data.len())?;
-    Ok(Credit {
-        people: [g.mapped(commit.person("author"))?, g.mapped(commit.person("committer"))?],
-        summary,
-        verdict,
-    })
-}
-
-/// A line's final number, its first one, and its commit.
-type Row<'a> = (usize, usize, &'a Credit);
-
-fn is_same_run(a: &Row, b: &Row) -> bool {
-    (a.0 + 1, a.1 + 1) == (b.0, b.1) && a.2.verdict.origin == b.2.verdict.origin
-}
-
-async fn show_porcelain(g: &mut Git, rows: &[Row<'_>], lines: &[&[u8]], repeats: bool) -> Result<()> {
-    let mut seen = HashSet::new();
-    for run in Vec::from_iter(rows.chunk_by(is_same_run)) {
-        for (at, &(last, first, Credit { verdict, people, summary })) in run.iter().enumerate() {
-            say!(
-                g,
-                verdict.origin.commit,
-                " ",
-                first + 1,
-                " ",
-                last + 1,
-                if at == 0 { cat!(" ", run.len()) } else { Vec::new() },
-                "\n"
-            );
-            if seen.insert(verdict.origin.commit) || repeats {
-                for (role, Person { name, email, date }) in ["author", "committer"].iter().zip(people) {
-                    say!(
-                        g,
-                        role,
-                        " ",
-                        name,
-                        "\n",
-                        role,
-                        "-mail <",
-                        email,
-                        ">\n",
-                        role,
-                        "-time ",
-                        date.seconds,
-                        "\n",
-                        role,
-                        format!("-tz {:+05}\n", date.zone)
-                    );
-                }
-                say!(g, "summary ", summary, if verdict.is_boundary { "\nboundary\n" } else { "\n" });
-                say!(
-                    g,
-                    verdict.previous.as_ref().map_or(Vec::new(), |previous| cat!(
-                        "previous ",
-                        previous.commit,
-                        " ",
-                        g.record(&previous.path, false)
-                    ))
-                );
-                say!(g, "filename ", g.record(&verdict.origin.path, false));
+    for file in files {
+        let text = g.read(&file).await?.ok_or_else(|| fatal!("could not open object name list: ", file))?;
+        for row in text.lines() {
+            let name = row.split_str("#").next().unwrap_or_default().trim_ascii();
+            if !name.is_empty() {
+                let id = parse_id(name).ok_or_else(|| fatal!("invalid object name: ", name))?;
+                g.charge(0)?;
+                ids.extend(g.peel(id, Some(Kind::Commit)).await?);
             }
-            say!(g, "\t", lines[last], "\n");
         }
     }
-    Ok(())
+    for name in Vec::from_iter(line.values("ignore-rev")) {
+        let unknown = || fatal!("cannot find revision ", name, " to ignore");
+        ids.insert(g.resolve_as(name, Kind::Commit).await?.ok_or_else(unknown)?);
+    }
+    Ok(ids)
 }
 
-async fn show(
+/// The final text, and its commit, which is null if it is not committed. `tip` is the name that `start` was given by.
+async fn final_text(
     g: &mut Git,
     line: &Line,
-    credits: &[Credit],
-    rows: &[Row<'_>],
-    lines: &[&[u8]],
     path: &[u8],
-) -> Result<()> {
-    let style = Style::parse(if line.has("t") {
-        b"raw"
-    } else {
-        line.value("date").or(g.config.get("blame.date")).unwrap_or(b"iso")
-    })?;
-    let [shows_email, shows_number, is_bare] = ["e", "n", "s"].map(|key| line.has(key));
-    let who = |credit: &Credit| {
-        if shows_email { cat!("<", credit.people[0].email, ">") } else { credit.people[0].name.clone() }
-    };
-    let (mut digits, least) = (0, if line.has("l") { Some(40) } else { line.integer("abbrev")? });
-    for credit in credits {
-        digits = digits.max(g.abbreviate(credit.verdict.origin.commit, least).await?.len() + 1).min(40);
+    start: Id,
+    tip: Option<&[u8]>,
+) -> Result<(Id, Data)> {
+    let tree = g.commit(start).await?.tree;
+    let item = g.item_at(tree, path).await?.filter(|item| item.kind() == Kind::Blob);
+    let old = item.map_or(NULL, |item| item.id);
+    match (item, tip, line.value("contents")) {
+        (Some(_), _, None) if tip.is_some() || g.top.is_none() => {
+            Ok((start, g.readable_blob(path, old).await?))
+        }
+        (None, Some(name), None) => die!("no such path ", path, " in ", name),
+        (None, ..) if !g.index().await?.has(path) => die!("no such path '", path, "' in HEAD"),
+        (_, _, Some(file)) => {
+            // Whether a line is new would tell what the stored file holds.
+            if item.is_some() {
+                g.readable_blob(path, old).await?;
+            }
+            let text = g.try_read(file).await.map_err(|errno| fatal!("Cannot stat '", file, "': ", errno))?;
+            Ok((NULL, g.clean(path, text, old, false).await?))
+        }
+        _ => {
+            let found =
+                g.p.lstat(path).await.map_err(|errno| fatal!("Cannot lstat '", path, "': ", errno))?;
+            Ok((NULL, g.contents(path, g.mode_of(&found, 0).unwrap_or(0), old, false).await?))
+        }
     }
-    let shows_path = line.has("f") || credits.iter().any(|credit| credit.verdict.origin.path != path);
-    let paths = credits.iter().map(|credit| credit.verdict.origin.path.len()).max().unwrap_or(0);
-    let names = credits.iter().map(|credit| width(&who(credit))).max().unwrap_or(0);
-    let [lasts, firsts] = [rows.last().map(|row| row.0), rows.iter().map(|row| row.1).max()]
-        .map(|most| cat!(most.unwrap_or(0) + 1).len());
-    for &(last, first, credit) in rows {
-        let Verdict { origin, is_boundary, .. } = &credit.verdict;
-        let mut out = cat!(cat!(if *is_boundary { "^" } else { "" }, origin.commit)[..digits]);
-        if shows_path {
-            put!(out, " ", origin.path, " ".repeat(paths - origin.path.len()));
-        }
-        if shows_number {
-            put!(out, format!(" {:firsts$}", first + 1));
-        }
-        if !is_bare {
-            put!(
-                out,
-                " (",
-                padded(&who(credit), names),
-                " ",
-                padded(&g.show_date(credit.people[0].date, &style)?, style.width())
-            );
-        }
-        say!(g, out, format!(" {:lasts$}) ", last + 1), lines[last], "\n");
-    }
-    Ok(())
 }
 
 pub async fn run(g: &mut Git, line: Line) -> Result {
     let (mut words, mut named) = (line.words(), Named::default());
-    if words.len() == 2 && line.paths.is_none() && g.resolve(&words[1]).await?.is_some() {
+    let is_path_first = line.operands.is_empty() || line.paths.is_none();
+    if words.len() == 2 && is_path_first && g.resolve(&words[1]).await?.is_some() {
         words.reverse();
     }
     let path = g.tree_path(&words.pop().ok_or_else(|| line.usage())?)?;
@@ -237,54 +131,45 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     }
     let (mut hidden, mut tip) = (Vec::new(), None);
     for revision in &named.revisions {
-        let id = g
-            .peel(revision.id, Some(Kind::Commit))
-            .await?
-            .ok_or_else(|| fatal!("Non commit ", revision.name, "?"))?;
-        if revision.is_hidden { hidden.push(id) } else { tip = Some((id, &revision.name[..])) }
-    }
-    let (start, name) =
-        tip.or(g.head().await?.id.map(|id| (id, &b"HEAD"[..]))).ok_or_else(|| fatal!("no such ref: HEAD"))?;
-    let tree = g.commit(start).await?.tree;
-    let item = g.item_at(tree, &path).await?.filter(|item| item.kind() == Kind::Blob);
-    let (commit, text) = match item {
-        Some(item) if tip.is_some() || g.top.is_none() => (start, g.readable_blob(&path, item.id).await?),
-        None if tip.is_some() => die!("no such path ", path, " in ", name),
-        None if !g.index().await?.has(&path) => die!("no such path '", path, "' in HEAD"),
-        _ => {
-            let found =
-                g.p.lstat(&path).await.map_err(|errno| fatal!("Cannot lstat '", path, "': ", errno))?;
-            (
-                NULL,
-                g.contents(
-                    &path,
-                    g.mode_of(&found, 0).unwrap_or(0),
-                    item.map_or(NULL, |item| item.id),
-                    false,
-                )
-                .await?,
-            )
+        let id = g.peel(revision.id, Some(Kind::Commit)).await?;
+        let id = id.ok_or_else(|| fatal!("Non commit ", revision.name, "?"))?;
+        if revision.is_hidden {
+            hidden.push(id);
+        } else if let Some((_, other)) = tip.replace((id, &revision.name[..])) {
+            die!("More than one commit to dig from ", revision.name, " and ", other, "?");
         }
-    };
-    g.charge(text.find_iter("\n").count().saturating_mul(120))?;
-    let lines =
-        Vec::from_iter(text.lines_with_terminator().map(|line| line.strip_suffix(b"\n").unwrap_or(line)));
-    let mut wanted = BTreeSet::from_iter(0..if line.has("L") { 0 } else { lines.len() });
-    for text in line.values("L") {
-        let (first, last) = range(g, &line, text, &lines)?;
-        if first > lines.len() {
-            die!("file ", path, " has only ", crate::bytes::counted(lines.len(), "line"));
-        }
-        hermitsh_kernel::Metering::spend(&g.meter, lines.len())?;
-        wanted.extend(first - 1..last.min(lines.len()));
     }
-    if g.config.get("blame.ignorerevsfile").is_some() {
-        g.inexact("blame.ignoreRevsFile is not followed");
+    let start = tip.map(|tip| tip.0).or(g.head().await?.id).ok_or_else(|| fatal!("no such ref: HEAD"))?;
+    let (commit, text) = Box::pin(final_text(g, &line, &path, start, tip.map(|tip| tip.1))).await?;
+    g.charge(text.find_iter("\n").count().saturating_mul(200))?;
+    let (lines, mut ranges) = (split_lines(&text), Vec::<std::ops::Range<usize>>::new());
+    for value in Vec::from_iter(line.values("L")) {
+        let Some((span, [])) = Span::parse(value) else { return Err(line.usage()) };
+        ranges.push(span.locate(g, &path, &lines, ranges.last().map_or(0, |last| last.end)).await?);
+    }
+    ranges.extend(ranges.is_empty().then_some(0..lines.len()));
+    merge_ranges(&mut ranges);
+    if g.diff_driver(&path).await?.setting(g, "textconv").is_some() {
+        g.inexact("blame shows the stored lines, and not what the textconv command makes of them");
+    }
+    if g.config.get("blame.coloring").is_some_and(|mode| mode != b"none") {
+        g.inexact("blame.coloring is not followed");
     }
     let merged = g.read_state("MERGE_HEAD").await?.unwrap_or_default();
-    let trace = Trace {
+    let least = |key, usual| {
+        line.values(key).filter_map(crate::bytes::number).filter(|&it| it > 0).last().unwrap_or(usual)
+    };
+    let mut trace = Trace {
+        lines: &Vec::from_iter(text.lines_with_terminator()),
+        guesses: vec![[false; 2]; lines.len()],
+        ignored: Box::pin(ignored_commits(g, &line)).await?,
+        least_move: (line.has("M") || line.has("C")).then(|| least("M", LEAST_MOVE)),
+        least_copy: least("C", LEAST_COPY),
+        copy_effort: line.count("C"),
         method: Method {
             spacing: if line.has("w") { Spacing::All } else { Spacing::Exact },
+            algorithm: if line.has("minimal") { Algorithm::MyersMinimal } else { Algorithm::Myers },
+            by_indent: g.config.flag("diff.indentheuristic") != Some(false),
             ..Method::USUAL
         },
         first_parent: line.has("first-parent"),
@@ -298,21 +183,21 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     };
     let (origin, blob, mut credits) =
         (Origin { commit, path: path.clone() }, g.hash(Kind::Blob, &text)?, Vec::new());
-    g.load_mailmap().await?;
-    for verdict in
-        Box::pin(trace.run(g, origin, blob, wanted.into_iter().map(|at| (at, at)).collect())).await?
-    {
-        credits.push(credit(g, &line, verdict).await?);
+    Box::pin(g.load_mailmap()).await?;
+    let wanted = ranges.into_iter().flatten().map(|at| (at, at)).collect();
+    for verdict in Box::pin(trace.run(g, origin, blob, wanted)).await? {
+        credits.push(output::credit(g, &line, verdict).await?);
     }
-    let mut rows = Vec::from_iter(
-        credits
-            .iter()
-            .flat_map(|credit| credit.verdict.lines.iter().map(move |&(last, first)| (last, first, credit))),
-    );
+    let mut rows = Vec::new();
+    for credit in &credits {
+        rows.extend(
+            credit.verdict.lines.iter().map(|&(last, first)| (last, first, credit, trace.guesses[last])),
+        );
+    }
     rows.sort_by_key(|row| row.0);
     match line.last_of(&["porcelain", "line-porcelain"]) {
-        Some(key) => show_porcelain(g, &rows, &lines, key == "line-porcelain").await?,
-        None => show(g, &line, &credits, &rows, &lines, &path).await?,
+        Some(key) => output::show_porcelain(g, &rows, &lines, key == "line-porcelain").await?,
+        None => output::show(g, &line, &credits, &rows, &lines, &path).await?,
     }
     Ok(0)
 }

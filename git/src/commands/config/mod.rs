@@ -271,14 +271,18 @@ fn new_value(g: &Git, request: &Request, key: &[u8], text: &[u8]) -> Result<Vec<
 
 async fn set(g: &mut Git, request: &Request, file: &[u8]) -> Result {
     let Request { args, action, values, .. } = request;
-    let (key, removes, meter) = (&args.operands[0], action.starts_with("unset"), g.meter.clone());
+    let (key, removes) = (&args.operands[0], action.starts_with("unset"));
     check_key(key).map_err(|(why, status)| exit!(status, "error: ", why))?;
     let value = if removes { None } else { Some(new_value(g, request, key, &args.operands[1])?) };
-    let text = g.config_to_edit(file).await?;
-    let (wanted, mut count) = (canonical(key), 0);
+    // A pattern sees the file as the script does, or it could spell out a masked credential.
+    let text = g.read(file).await?.unwrap_or_default();
+    let (wanted, mut lines) = (canonical(key), std::collections::BTreeSet::new());
     for old in g.parse_config(&text, file, "local")?.settings {
-        count += usize::from(*action != "add" && old.key == wanted && values.admit(&old, &meter)?);
+        lines.extend(
+            (*action != "add" && old.key == wanted && values.admit(&old, &g.meter)?).then_some(old.line),
+        );
     }
+    let count = lines.len();
     if count > 1 && !action.ends_with("-all") {
         let mut text = cat!("warning: ", key, " has multiple values");
         if !removes && matches!(values, request::Values::Any) {
@@ -287,8 +291,7 @@ async fn set(g: &mut Git, request: &Request, file: &[u8]) -> Result {
         }
         return Err(exit!(5, text));
     }
-    g.put_setting(file, key, value, &|old| count > 0 && matches!(values.admit(old, &meter), Ok(true)))
-        .await?;
+    g.put_setting(file, key, value, &|old| lines.contains(&old.line)).await?;
     Ok(if removes && count == 0 { 5 } else { 0 })
 }
 

@@ -84,7 +84,7 @@ impl<'a> Grep<'a> {
         Ok(hits)
     }
 
-    /// The lines to show, each with its sign: `:` for a match, `=` for a function and `-` for context.
+    /// The lines to show, each with its sign: `:` for a match, `=` for a function, and `-` or `+` for context before or after.
     fn rows(
         &self,
         lines: &[&[u8]],
@@ -120,6 +120,8 @@ impl<'a> Grep<'a> {
             let sign = |at| {
                 if at == hit {
                     ':'
+                } else if at > hit {
+                    '+'
                 } else if function == Some(at) {
                     '='
                 } else {
@@ -132,7 +134,11 @@ impl<'a> Grep<'a> {
     }
 
     fn separator(&self, sign: char) -> Vec<u8> {
-        if self.line.has("z") { vec![0] } else { painted(&self.colors[3], &[sign as u8]) }
+        if self.line.has("z") {
+            vec![0]
+        } else {
+            painted(&self.colors[3], &[if sign == '+' { b'-' } else { sign as u8 }])
+        }
     }
 
     /// One line of a file. `head` has its name and number.
@@ -145,9 +151,9 @@ impl<'a> Grep<'a> {
         };
         let paint = |color, text: &[u8]| if text.is_empty() { Vec::new() } else { painted(color, text) };
         let mut first = None;
-        if self.has_column && sign == ':' {
-            let span = self.expression.find(text, 0, Some(self.line.has("v")), &g.meter)?;
-            first = Some(span.map_or(0, |span| span.start) + 1);
+        if self.has_column && matches!(sign, ':' | '+') {
+            let span = self.expression.find(text, 0, Some(sign == ':' && self.line.has("v")), &g.meter)?;
+            first = span.map(|span| span.start + 1).or((sign == ':').then_some(1));
         }
         let lead = |skipped: usize| {
             let column = |first| cat!(painted(&self.colors[2], &cat!(first + skipped)), self.separator(sign));

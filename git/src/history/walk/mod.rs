@@ -35,6 +35,8 @@ pub struct Rules {
     /// Only descendants of the hidden commits, or else what is before or after those of `path_through`.
     pub ancestry_path: bool,
     pub path_through: Vec<Id>,
+    /// Whether [`Walk::children`] is filled.
+    pub notes_children: bool,
     /// A hidden merge hides only its first parent.
     pub hides_first_parent_only: bool,
     /// Commits that change nothing are given too.
@@ -76,6 +78,7 @@ pub struct Walk {
     /// All the commits, when they had to be known before the first could be given.
     listed: Option<VecDeque<Id>>,
     members: HashSet<Id>,
+    pub children: HashMap<Id, VecDeque<Id>>,
 }
 
 impl Walk {
@@ -87,6 +90,7 @@ impl Walk {
             queue: Queue::default(),
             listed: None,
             members: HashSet::new(),
+            children: HashMap::new(),
         };
         let mut named = VecDeque::new();
         for &(id, is_hidden) in starts {
@@ -104,7 +108,7 @@ impl Walk {
         if let Some(by_date) = walk.rules.no_walk.filter(|_| !has_hidden) {
             walk.listed =
                 Some(if by_date { std::iter::from_fn(|| walk.queue.pop()).collect() } else { named });
-        } else if has_hidden || walk.rules.order.is_some() {
+        } else if has_hidden || walk.rules.order.is_some() || walk.rules.notes_children {
             walk.list(git).await?;
         }
         Ok(walk)
@@ -253,15 +257,15 @@ impl Walk {
         if self.rules.simplifies_merges && self.rules.paths.is_some() {
             self.simplify_merges(git, &mut listed)?;
         }
-        // Parents can be rewritten only once it is known which commits are left out.
-        for id in listed
-            .iter()
-            .filter(|_| self.rules.rewrites_parents && self.rules.lines.is_some())
-            .copied()
-            .collect::<Vec<_>>()
-        {
-            let commit = git.commit(id).await?;
-            self.follow_lines(git, &commit).await?;
+        for &id in &listed {
+            let Some(commit) = git.history.commits.get(&id).cloned() else { continue };
+            // Parents can be rewritten only once it is known which commits are left out.
+            if self.rules.rewrites_parents && self.rules.lines.is_some() {
+                self.follow_lines(git, &commit).await?;
+            }
+            for parent in if self.rules.notes_children { self.parents_of(&commit) } else { Vec::new() } {
+                self.children.entry(parent).or_default().push_front(id);
+            }
         }
         self.listed = Some(listed);
         Ok(())
