@@ -131,6 +131,7 @@ pub async fn configure(
     let shown = if line.has("full-diff") { g.everything() } else { g.pathspec(paths)? };
     let mut log = Log::new(pretty, Options::parse(g, line, implied)?, shown);
     let follows = usual.0 == 0 && paths.len() == 1 && g.config.flag("log.follow") == Some(true);
+    log.pretty.is_colored |= log.diff.is_colored;
     (log.merges, log.follows) = (merges, line.switch("follow").unwrap_or(follows));
     log.shows_root = line.has("root") || g.config.flag("log.showroot") != Some(false);
     log.checks_signatures =

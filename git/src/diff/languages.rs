@@ -18,13 +18,16 @@ const ASSIGNING: &str = "+= -= *= /= %= &= |= ^= <= >= == != << >> <<= >>= ++ --
 const LANGUAGES: &[Language] = &[
     Language {
         name: "ada",
-        functions: r"(?i)(?!(?:.*\h)?(?:renames|is\h+(?:new|separate))(?:\h|$)) ... (?:function|package|procedure|protected|task)\h",
+        functions: concat!(
+            r"(?i)(?!(?:.*\h)?(?:renames|is\h+(?:new|separate))(?:\h|$)) ... (?:function|package",
+            r"|procedure|protected|task)\h"
+        ),
         words: r"[A-Za-z]\w*|[-+]?\d[\da-fA-F#_.]*(?:[eE][-+]?[\d_]+)?",
         operators: &["=> .. ** := /= >= <= << >> <>"],
     },
     Language {
         name: "bash",
-        functions: r"\h*(function\h+~(?:\h*\(\h*\)|\h)|~\h*\(\h*\))\h*(?:[{(]|\[\[)",
+        functions: r"\h*(function\h+~(?:\h*\(\h*\)|\h)\h*(?:\{|\(\(?|\[\[)|~\h*\(\h*\))",
         words: r"[^ \t]+",
         operators: &[],
     },
@@ -43,9 +46,12 @@ const LANGUAGES: &[Language] = &[
     Language {
         name: "csharp",
         functions: concat!(
-            r"(?!(?:.*\h)?(?:catch|case|default|do|else|fixed|for|foreach|if|lock|new|return|switch|throw|using|while)(?:[\h(]|$))",
-            r"\h*((?:[\w.@\[\]](?:[\w.@\[\]]|<[\w.@\[\],<>\h]+>)*\h+)+[\w.@\[\]](?:[\w.@\[\]]|<[\w.@\[\],<>\h]+>)*(?:\h*\([^;]*|[^;=:,()]*)$",
-            r"|(?:(?:abstract|internal|new|partial|private|protected|public|sealed|static|unsafe)\h+)*(?:class|enum|interface|record|struct)\h.*",
+            r"(?!(?:.*\h)?(?:catch|case|default|do|else|fixed|for|foreach|if|lock|new|return|switch|throw",
+            r"|using|while)(?:[\h(]|$))",
+            r"\h*((?:[\w.@\[\]](?:[\w.@\[\]]|<[\w.@\[\],<>\h]+>)*\h+)+[\w.@\[\]](?:[\w.@\[\]]",
+            r"|<[\w.@\[\],<>\h]+>)*(?:\h*\([^;]*|[^;=:,()]*)$",
+            r"|(?:(?:abstract|internal|new|partial|private|protected|public|sealed|static|unsafe)\h+)*",
+            r"(?:class|enum|interface|record|struct)\h.*",
             r"|namespace\h.*)"
         ),
         words: r"~|[-+\d.e]+[FLfl]?|0[BXbx]?[\da-fA-F]+[Ll]?",
@@ -68,13 +74,20 @@ const LANGUAGES: &[Language] = &[
         functions: r" ... (?:test|def(?:p|impl|macro|module|protocol)?)\h",
         words: r"[:@]?[\w@?!]+|[-+]?(?:0[box][\da-fA-F]+|\d[\d_.]*(?:[eE][-+]?[\d_]+)?)|:?%[\w.]\{\}?",
         operators: &[
-            "++ -- .. ~~~ <> ^^^ |> <|> <~ <~> << <<< >> >>> <<~ ~> ~>> <= >= == === != !== =~ && &&& || ||| => <- \\\\ ->",
+            "++ -- .. ~~~ <> ^^^ |> <|> <~ <~> << <<< >> >>> <<~ ~> ~>>",
+            "<= >= == === != !== =~ && &&& || ||| => <- \\\\ ->",
         ],
     },
     Language {
         name: "fortran",
-        functions: r#"(?i)(?![c*]|\h*(?:!|module\h+procedure\h)) ... (?:end\h+)?(?:block\h+data|module|program|(?:[^\h!'"]+\h+)*(?:function|subroutine))\h+[a-z]"#,
-        words: r"[A-Za-z]\w*|(?i:\.(?:and|eqv?|false|[gl][et]|ne|neqv|not|or|true)\.)|[-+]?[\d.]+(?i:[adefilntx][s-]?[-+]?[\d.]*)?(?:_[A-Za-z\d]\w*)?",
+        functions: concat!(
+            r#"(?i)(?![c*]|\h*(?:!|module\h+procedure\h)) ... (?:end\h+)?(?:block\h+data|module|program|"#,
+            r#"(?:[^\h!'"]+\h+)*(?:function|subroutine))\h+[a-z]"#
+        ),
+        words: concat!(
+            r"[A-Za-z]\w*|(?i:\.(?:and|eqv?|false|[gl][et]|ne|neqv|not|or|true)\.)",
+            r"|[-+]?[\d.]+(?i:[adefilntx][s-]?[-+]?[\d.]*)?(?:_[A-Za-z\d]\w*)?"
+        ),
         operators: &["// ** :: /= <= >= =="],
     },
     Language {
@@ -102,7 +115,10 @@ const LANGUAGES: &[Language] = &[
     Language {
         name: "kotlin",
         functions: r" ... (?:[a-z]+\h+)*(?:class|fun|interface)\h",
-        words: r"~|0[BXbx][\da-fA-F_]+[LUlu]*|\d[\d_]*(?:\.[\d_]*)?(?:[Ee][-+]?\d+)?[FLUflu]*|\.\d[\d_]*(?:[Ee][-+]?\d+)?[FLUflu]?",
+        words: concat!(
+            r"~|0[BXbx][\da-fA-F_]+[LUlu]*|\d[\d_]*(?:\.[\d_]*)?(?:[Ee][-+]?\d+)?[FLUflu]*|\.\d[\d_]*",
+            r"(?:[Ee][-+]?\d+)?[FLUflu]?"
+        ),
         operators: &[ASSIGNING, "=== !== -> .* !! ?. ?: :. :: .. .:"],
     },
     Language { name: "markdown", functions: r"\x20{0,3}#{1,6}\h", words: r"[^<>= \t]+", operators: &[] },
@@ -115,7 +131,8 @@ const LANGUAGES: &[Language] = &[
     Language {
         name: "objc",
         functions: concat!(
-            r"(?!\h*(?:do|else|for|if|return|switch|while))(?:(?=@(?:implementation|interface|protocol)\h)|\h*(?!@))",
+            r"(?!\h*(?:do|else|for|if|return|switch|while))(?:(?=@(?:implementation|interface",
+            r"|protocol)\h)|\h*(?!@))",
             r"((?:@|[-+]\h*\(\h*[A-Za-z_][\w*\h]*\)\h*[A-Za-z_]|(?:~\h+)+~\h*\([^;]*$).*)"
         ),
         words: r"~|[-+\d.e]+[FLfl]?|0[BXbx]?[\da-fA-F]+[Ll]?",
@@ -123,7 +140,10 @@ const LANGUAGES: &[Language] = &[
     },
     Language {
         name: "pascal",
-        functions: r"(?:class\h+)?(?:function|procedure)|(?:con|de)structor|interface|implementation|(?:initial|final)ization|.*=\h*(?:class|record)",
+        functions: concat!(
+            r"(?:class\h+)?(?:function|procedure)|(?:con|de)structor|interface|implementation|(?:initial",
+            r"|final)ization|.*=\h*(?:class|record)"
+        ),
         words: r"~|[-+\d.e]+|0[BXbx]?[\da-fA-F]+",
         operators: &["<> <= >= := .."],
     },
@@ -131,9 +151,13 @@ const LANGUAGES: &[Language] = &[
         name: "perl",
         functions: concat!(
             r"package\x20|=head\d\x20",
-            r"|(?:(BEGIN|CHECK|AUTOLOAD|DESTROY|END|INIT|UNITCHECK)\h*|sub\x20[\w':]+\h*(?:\([^)]*\)\h*)?(?::[^;#]*)?)(?:\{\h*)?(?:#|$)"
+            r"|(?:(BEGIN|CHECK|AUTOLOAD|DESTROY|END|INIT|UNITCHECK)\h*|sub\x20[\w':]+\h*",
+            r"(?:\([^)]*\)\h*)?(?::[^;#]*)?)(?:\{\h*)?(?:#|$)"
         ),
-        words: r"[A-Za-z_'][\w']*|0[bx]?[\da-fA-F_]*|[\da-fA-F_]+(?:\.[\da-fA-F_]+)?(?:[eE][-+]?[\d_]+)?|-[ABCMORSTWXbcdefgkloprstuwxz>]",
+        words: concat!(
+            r"[A-Za-z_'][\w']*|0[bx]?[\da-fA-F_]*|[\da-fA-F_]+(?:\.[\da-fA-F_]+)?(?:[eE][-+]?[\d_]+)?",
+            r"|-[ABCMORSTWXbcdefgkloprstuwxz>]"
+        ),
         operators: &[ASSIGNING, "=> ~~ :: &&= ||= //= **= // ** .. ... .= =~ !~ <> <=>"],
     },
     Language {

@@ -68,7 +68,8 @@ impl Moved {
                 b"allow-indentation-change" => self.may_shift = true,
                 b"no" => (self.spacing, self.may_shift) = (Spacing::Exact, false),
                 _ => {
-                    let modes = "'ignore-space-change', 'ignore-space-at-eol', 'ignore-all-space', 'allow-indentation-change'";
+                    let modes = "'ignore-space-change', 'ignore-space-at-eol', 'ignore-all-space', \
+                        'allow-indentation-change'";
                     return Err(fail(cat!(
                         "unknown color-moved-ws mode '",
                         word,

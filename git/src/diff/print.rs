@@ -120,7 +120,10 @@ impl Git {
         for change in changes {
             if options.shows(RAW | NAMES | STATUSES) {
                 self.show_names(change, options).await?;
-            } else if options.shows(CHECK) && Box::pin(self.check_change(change, &mut sheet)).await? {
+            } else if options.shows(CHECK)
+                && change.status != 'U'
+                && Box::pin(self.check_change(change, &mut sheet)).await?
+            {
                 status = 2;
             }
         }

@@ -26,6 +26,7 @@ impl Git {
 
     async fn is_picked(&mut self, change: &Change, pickaxe: &Pickaxe, options: &Options) -> Result<bool> {
         let regex = match pickaxe {
+            _ if change.status == 'U' => return Ok(false),
             Pickaxe::Count(regex) | Pickaxe::Lines(regex) => regex,
             Pickaxe::Objects(names) => {
                 for name in names {

@@ -1,4 +1,4 @@
-//! `git am`. Its state is git's own, in the directory `rebase-apply`, so either program can finish what the other began.
+//! `git am`. Its state is git's own, in `rebase-apply`, so either program can finish what the other began.
 
 mod session;
 mod start;
