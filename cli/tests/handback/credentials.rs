@@ -147,6 +147,20 @@ fn git_knows_whether_they_changed_and_shows_none_of_them() {
 }
 
 #[test]
+fn the_index_gives_them_no_readable_name() {
+    let project = project();
+    project.real("git add .; git commit -qm two; echo B=hush >> .env; git commit -qam three");
+    let reads = r#"id=$(git rev-parse :.env); old=$(git rev-parse HEAD~:.env)
+        git update-index --add --cacheinfo 100644,$id,open; git update-index --add --cacheinfo 120000,$old,d/.env
+        git show :open; git checkout-index -af; git checkout-index -a --prefix=/tmp/out/; git checkout-index --prefix=x .env
+        printf "100644 $old 2\t.env\n100644 $id 3\t.env\n" | git update-index --index-info; git checkout -m .env
+        git reset -q --soft HEAD~; git reset -q; GIT_EDITOR=cat git commit -vv --amend; git status -vv
+        git read-tree -u --prefix=copy/ ORIG_HEAD; readlink d/.env; grep -rh . /tmp copy x.env open .env"#;
+    let (_, text) = project.try_real(&format!("$H -c '{reads}'"));
+    assert!(!text.contains("hush") && text.contains("A=fill"), "{text}");
+}
+
+#[test]
 fn rules_grant_and_deny() {
     let project = project();
     let reads =

@@ -37,6 +37,8 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         return Err(exit!(129, "error: ", flaw));
     } else if let Some(name) = names.iter().find(|name| !is_valid_name(name)) {
         return Err(exit!(255, "error: ", name, ": not a valid attribute name"));
+    } else if names.contains(&cat!("builtin_objectmode")) {
+        return Err(crate::fail::refuse_with("builtin_objectmode", "`git ls-files -s` shows modes"));
     } else if let Some(tree) = line.value("source") {
         g.resolve(tree).await?.ok_or_else(|| fatal!(tree, ": not a valid tree-ish source"))?;
         g.p.env_mut().set("GIT_ATTR_SOURCE", tree);

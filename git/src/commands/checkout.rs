@@ -181,7 +181,13 @@ async fn move_files(g: &mut Git, old: &Resolved, to: &Move) -> Result<()> {
 }
 
 pub async fn move_head(g: &mut Git, to: Move) -> Result {
-    let (old, full) = (g.head().await?, to.branch.as_ref().map(|branch| cat!("refs/heads/", branch)));
+    let (mut old, full) = (g.head().await?, to.branch.as_ref().map(|branch| cat!("refs/heads/", branch)));
+    // A HEAD that leads to no object is mended by going somewhere else.
+    if let Some(id) = old.id
+        && !g.has_object(id).await?
+    {
+        old.id = None;
+    }
     let existed = if let Some(full) = &full { g.ref_id(full).await?.is_some() } else { false };
     if let Some(full) = &full {
         g.check_ref_is_free(full).await?;
@@ -277,13 +283,13 @@ async fn check_out_paths(g: &mut Git, line: &Line) -> Result {
         (Some(branch), [only]) if source.is_none() => {
             die!("'", only, "' is not a commit and a branch '", branch, "' cannot be created from it")
         }
+        _ if line.switch("track").is_some() => die!("'--track' cannot be used with updating paths"),
         (Some(branch), _) => {
             die!("Cannot update paths and switch to branch '", branch, "' at the same time.")
         }
         _ if line.has("d") && line.has("pathspec-from-file") => {
             die!("options '--pathspec-from-file' and '--detach' cannot be used together")
         }
-        _ if line.switch("track").is_some() => die!("'--track' cannot be used with updating paths"),
         (_, [first, ..]) if line.has("d") => {
             die!("git checkout: --detach does not take a path argument '", first, "'")
         }

@@ -98,10 +98,11 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         {
             continue;
         }
-        let mut is_taken = g.exists(&place).await;
+        let mut blocker = None;
         for dir in ancestors(&place).filter(|dir| dir.len() > prefix.len()) {
-            is_taken |= g.p.lstat(dir).await.is_ok_and(|found| !found.is_dir());
+            blocker = blocker.or(g.p.lstat(dir).await.is_ok_and(|found| !found.is_dir()).then_some(dir));
         }
+        let is_taken = blocker.is_some() || g.exists(&place).await;
         if is_taken && !line.has("f") {
             complaints.push(cat!(place, " already exists, no checkout\n"));
         } else if !is_taken && line.has("n") {
@@ -110,6 +111,9 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             moves.entries.extend(entry.filter(|_| line.has("u")).map(|&entry| (path.clone(), entry)));
             moves.files.insert(path, item);
         } else {
+            if let Some(file) = blocker {
+                g.remove(file).await?;
+            }
             Box::pin(export(g, &path, item, &place)).await?;
         }
     }

@@ -55,7 +55,7 @@ fn format(line: &Line) -> Result<&[u8]> {
 }
 
 pub async fn run(g: &mut Git, line: Line) -> Result {
-    let words = line.words();
+    let (words, format) = (line.words(), format(&line)?);
     let (name, words) = words.split_first().ok_or_else(|| line.usage())?;
     let id = g.resolve(name).await?.ok_or_else(|| fatal!("Not a valid object name ", name))?;
     let tree = g.peel(id, Some(Kind::Tree)).await?.ok_or_else(|| fatal!("not a tree object"))?;
@@ -63,7 +63,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         g.prefix.clear();
     }
     g.p.env_mut().set("GIT_NOGLOB_PATHSPECS", "1");
-    let (paths, listing) = (g.pathspec_here(words)?, Listing::new(g, &line, format(&line)?)?);
+    let (paths, listing) = (g.pathspec_here(words)?, Listing::new(g, &line, format)?);
     let mut pending = g.entries(tree, b"").await?;
     pending.reverse();
     while let Some((path, item)) = pending.pop() {

@@ -64,8 +64,8 @@ async fn check_nothing_lost(
 
 pub async fn run(g: &mut Git, line: Line) -> Result {
     let words = g.given_paths(&line, line.words()).await?;
-    let (mut paths, cached) = (g.pathspec(&words)?, line.has("cached"));
-    if paths.is_empty() {
+    let (mut paths, cached) = (g.pathspec_here(&words)?, line.has("cached"));
+    if words.is_empty() {
         die!("No pathspec was given. Which files should I remove?");
     }
     let (mut index, sparse) = (g.index_to_edit().await?, g.sparse().await?);

@@ -149,6 +149,12 @@ pub async fn plan(g: &mut Git, line: &Line, typed: Option<&[u8]>, keys: [&str; 2
         let typed = if typed == b"-" { b"@{-1}" } else { typed };
         let mut name = if typed == b"@" { cat!("HEAD") } else { g.expand_shorthand(typed).await? };
         let own = g.ref_id(&cat!("refs/heads/", name)).await?;
+        if own.is_some()
+            && g.expand_ref(&name).await?.len() > 1
+            && g.config.flag("core.warnambiguousrefs") != Some(false)
+        {
+            tell!(g, "warning: refname '", name, "' is ambiguous.");
+        }
         to.commit = if own.is_some() { own } else { resolve_place(g, &name, Kind::Commit).await? };
         let guesses = line.switch("guess").or(g.config.flag("checkout.guess")) != Some(false);
         match to.commit {

@@ -293,6 +293,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     let index = g.index_to_edit().await?;
     let mut update =
         Update { index, on: BTreeSet::new(), chmod: None, marks: [0; 2], status: 0, is_changed: false };
+    update.on.extend((line.has("verbose") && line.has("index-version")).then_some("verbose"));
     let (mut words, mut options) = (line.words(), line.options.iter().peekable());
     if line.has("again") {
         let (tree, paths) = (g.head_tree().await?, g.pathspec_here(&words)?);

@@ -133,7 +133,9 @@ impl Git {
 
     /// `abc1234 Subject`.
     pub async fn oneline(&mut self, id: Id) -> Result<Vec<u8>> {
-        Ok(cat!(self.short(id).await?, " ", self.commit(id).await?.subject()))
+        let commit = self.commit(id).await?;
+        let subject = self.in_utf8(&commit)?.map_or_else(|| commit.subject(), |plain| plain.subject());
+        Ok(cat!(self.short(id).await?, " ", self.recode(subject, self.log_encoding(), false)?))
     }
 
     pub async fn put_commit(

@@ -19,6 +19,7 @@ use crate::store::tree::{Files, Item};
 use crate::store::{Id, Kind};
 
 const FILE_NAME: &[u8] = b".gitattributes";
+const LONGEST_LINE: usize = 2048;
 const BUILT_IN: &[u8] = b"[attr]binary -diff -merge -text";
 
 #[derive(Clone, PartialEq)]
@@ -145,6 +146,10 @@ impl Git {
         for (number, line) in (1_usize..).zip(lines.map(<[u8]>::trim_ascii)) {
             let (pattern, end) = match line.first() {
                 None | Some(b'#') => continue,
+                _ if line.len() >= LONGEST_LINE => {
+                    put!(warnings, "warning: ignoring overly long attributes line ", number, "\n");
+                    continue;
+                }
                 Some(b'"') if let Ok((pattern, end)) = gix_quote::ansi_c::undo(line.as_bstr()) => {
                     (pattern.to_vec(), end)
                 }
@@ -156,7 +161,9 @@ impl Git {
             self.keep(line.len() * 64)?;
             let words = line[end..].split(|byte| b" \t".contains(byte)).filter(|word| !word.is_empty());
             let assignments: Assignments = words.map(assignment).collect();
-            if let Some((name, _)) = assignments.iter().find(|(name, _)| !is_valid_name(name)) {
+            if let Some((name, _)) =
+                assignments.iter().find(|(name, _)| !is_valid_name(name) || name.starts_with(b"builtin_"))
+            {
                 put!(warnings, name, " is not a valid attribute name: ", file, ":", number, "\n");
                 continue;
             } else if pattern.starts_with(b"!") {

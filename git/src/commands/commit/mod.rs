@@ -18,6 +18,7 @@ use crate::history::walk::{Rules, Walk};
 use crate::options::{QUIET, value};
 use crate::pathspec::{FROM_FILE, Pathspec};
 use crate::pattern::{by_line, compile};
+use crate::repo::Data;
 use crate::store::object::{Commit, Person};
 use crate::store::tree::Item;
 use crate::store::{Id, Kind, parse_id};
@@ -62,7 +63,7 @@ pub const SPEC: Spec = spec(
             flag("", "no-post-rewrite", "run no hook after amending (none ever is)"),
             flag("", "no-gpg-sign", "do not sign"),
             Opt::refused("S", "gpg-sign", "no program is run to sign"),
-            super::add::INTERACTIVE,
+            super::add::INTERACTIVE.aliases(&["interactive"]),
             QUIET,
         ],
         status::SHARED,
@@ -225,13 +226,18 @@ async fn prepare(g: &mut Git, line: &Line, paths: &Pathspec, index: &mut Index) 
     Ok(Some(partial))
 }
 
+/// The commit that a name gives, in the encoding of new commits.
 async fn named_commit(g: &mut Git, name: Option<&[u8]>) -> Result<Option<Arc<Commit>>> {
     let Some(name) = name else { return Ok(None) };
     let id = g
         .resolve_as(name, Kind::Commit)
         .await?
         .ok_or_else(|| fatal!("could not lookup commit '", name, "'"))?;
-    g.commit(id).await.map(Some)
+    let commit = g.commit(id).await?;
+    let Some(plain) = g.in_utf8(&commit)? else { return Ok(Some(commit)) };
+    let data =
+        g.recode(plain.data.to_vec(), g.config.get("i18n.commitencoding").unwrap_or(b"UTF-8"), false)?;
+    Ok(Some(Arc::new(Commit { data: Data::new(data, &g.meter)?, ..plain })))
 }
 
 /// The author of the newest commit whose author matches a pattern.
@@ -260,13 +266,12 @@ async fn author(g: &mut Git, line: &Line, model: Option<&Commit>) -> Result<Pers
     if let Some(text) = line.value("author") {
         let named =
             if text.contains(&b'>') { Person::parse(text) } else { Box::pin(find_author(g, text)).await? };
-        if named.name.is_empty() {
-            die!("empty ident name (for <", named.email, ">) not allowed");
-        }
         (author.name, author.email) =
             (crate::identity::cleaned(&named.name), crate::identity::cleaned(&named.email));
     }
-    if let Some(text) = line.value("date") {
+    if author.name.is_empty() {
+        die!("empty ident name (for <", author.email, ">) not allowed");
+    } else if let Some(text) = line.value("date") {
         author.date = g
             .parse_date(text)
             .filter(|date| date.seconds >= 0)

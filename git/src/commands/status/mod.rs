@@ -348,8 +348,9 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         scope.renames = finds.then_some(Renames::USUAL);
     }
     if line.has("M") {
-        scope.renames =
-            Some(Renames { least: similarity(line.value("M").unwrap_or_default())?, ..Renames::USUAL });
+        let text = line.value("M").unwrap_or_default();
+        let least = similarity(text.strip_prefix(b"=").unwrap_or(text))?;
+        scope.renames = Some(Renames { least, ..scope.renames.unwrap_or(Renames::USUAL) });
     }
     scope.ignored = match line.value("ignored") {
         None | Some(b"traditional") if line.has("ignored") => Ignored::Occupied,
