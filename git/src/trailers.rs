@@ -14,6 +14,9 @@ use crate::repo::Git;
 /// How the trailers that git itself writes begin.
 const OWN: [&[u8]; 2] = [b"Signed-off-by: ", b"(cherry picked from commit "];
 
+/// Each line of a block is compared with each setting of `trailer.NAME.*`.
+const MOST_SETTINGS: usize = 200;
+
 /// The settings that place a new trailer, each with its values. The default is first.
 pub const POLICIES: [(&str, &[&str]); 3] = [
     ("where", &["end", "start", "after", "before"]),
@@ -35,8 +38,8 @@ pub struct Syntax<'a> {
     config: &'a Config,
     sign: &'a [u8],
     separators: &'a [u8],
-    /// The names that have settings of their own.
-    aliases: Vec<&'a [u8]>,
+    /// The names that have settings of their own, each with the key that it stands for.
+    aliases: Vec<(&'a [u8], Option<&'a [u8]>)>,
 }
 
 /// The value of a policy that `text` names, in any case.
@@ -64,24 +67,23 @@ impl<'a> Syntax<'a> {
         let names =
             config.0.iter().filter_map(|setting| setting.key.strip_prefix(b"trailer.")?.rsplit_once_str("."));
         let separators = config.get("trailer.separators").filter(|text| !text.is_empty()).unwrap_or(b":");
-        Self { config, sign, separators, aliases: names.map(|(alias, _)| alias).collect() }
+        let keyed = |(alias, _)| (alias, config.get(cat!("trailer.", alias, ".key")));
+        let aliases = names.take(MOST_SETTINGS + 1).map(keyed).collect();
+        Self { config, sign, separators, aliases }
     }
 
     fn setting(&self, alias: &[u8], name: &str) -> Option<&'a [u8]> {
         self.config.get(cat!("trailer.", alias, ".", name))
     }
 
-    /// The name under which a key has settings.
-    fn alias(&self, key: &[u8]) -> Option<&'a [u8]> {
-        let fits = |alias: &&[u8]| {
-            begins(alias, bare(key))
-                || self.setting(alias, "key").is_some_and(|whole| begins(whole, bare(key)))
-        };
-        self.aliases.iter().copied().find(fits)
+    /// The name under which a key has settings, and the key that it stands for.
+    fn alias(&self, key: &[u8]) -> Option<(&'a [u8], Option<&'a [u8]>)> {
+        let key = bare(key);
+        self.aliases.iter().copied().find(|(alias, whole)| begins(alias, key) || whole.is_some_and(|whole| begins(whole, key)))
     }
 
     fn trailer(&self, key: &[u8], value: &[u8]) -> Trailer {
-        let whole = self.alias(key).and_then(|alias| self.setting(alias, "key"));
+        let whole = self.alias(key).and_then(|(_, whole)| whole);
         Trailer { key: whole.unwrap_or(key).to_vec(), value: value.to_vec() }
     }
 
@@ -162,7 +164,7 @@ impl<'a> Syntax<'a> {
         let (alias, new) = (self.alias(key), self.trailer(key, value));
         let [place, if_exists, if_missing] = [0, 1, 2].map(|policy| {
             let (name, values) = POLICIES[policy];
-            let own = overrides[policy].or(alias.and_then(|alias| self.setting(alias, name)));
+            let own = overrides[policy].or(alias.and_then(|(alias, _)| self.setting(alias, name)));
             own.or(self.config.get(cat!("trailer.", name)))
                 .and_then(|text| choice(policy, text))
                 .unwrap_or(values[0])
@@ -224,7 +226,10 @@ impl Git {
     /// The syntax for adding trailers. It refuses settings under which git would run a command for a value.
     pub fn trailer_syntax(&self) -> Result<Syntax<'_>> {
         let syntax = Syntax::new(&self.config, self.comment_sign());
-        for (alias, name) in syntax.aliases.iter().flat_map(|alias| [(alias, "cmd"), (alias, "command")]) {
+        if syntax.aliases.len() > MOST_SETTINGS {
+            return Err(refuse(format_args!("having over {MOST_SETTINGS} settings of trailers")));
+        }
+        for (alias, name) in syntax.aliases.iter().flat_map(|(alias, _)| [(alias, "cmd"), (alias, "command")]) {
             self.meter.spend(self.config.0.len() / 16)?;
             if syntax.setting(alias, name).is_some() {
                 return Err(refuse(format_args!("the setting trailer.{}.{name}", alias.as_bstr())));

@@ -132,7 +132,6 @@ fn what_is_missing_is_refused_with_a_notice() {
         "rebase main",
         "format-patch --range-diff=topic -1",
         "add -p",
-        "commit --allow-empty",
     ];
     for script in scripts.into_iter().chain(["config extensions.objectformat sha256; git log"]) {
         let output = sandbox.exec(format!("git {script}")).rollback(true).blocking();
@@ -146,4 +145,18 @@ fn what_is_missing_is_refused_with_a_notice() {
         output.success() && output.notices[0].message.contains("pre-commit hook was not run"),
         "{output:?}"
     );
+}
+
+#[test]
+fn an_index_that_keeps_doubling_meets_a_limit() {
+    let script = "git init -q; touch f; git add f
+        while git read-tree --prefix=$((n++))/ $(git write-tree); do :; done";
+    let output = builder().memory_limit(8 << 20).build().unwrap().exec(script).blocking();
+    assert!(output.limit.is_some(), "{output:?}");
+}
+
+#[test]
+fn a_message_needs_an_editor_that_the_script_names() {
+    let output = builder().build().unwrap().exec("git init -q; git commit --allow-empty").blocking();
+    assert!(output.exit_code == 1 && output.notices[0].message.contains("editor"), "{output:?}");
 }

@@ -1,5 +1,7 @@
 //! The lines of `ls-files` and `ls-tree`. Each of their styles is a `--format`.
 
+use hermitsh_kernel::Metering;
+
 use super::prelude::*;
 use crate::bytes::{padded, relative};
 use crate::store::Kind;
@@ -71,6 +73,7 @@ impl Listing {
 
     /// Prints the line for a path, after `tag`. The path of a tree ends in a slash.
     pub async fn show(&self, g: &mut Git, tag: &str, path: &[u8], item: Item, stage: usize) -> Result<()> {
+        g.meter.admit(self.pieces.len().saturating_mul(4 * path.len()))?;
         let mut out = cat!(tag);
         for (text, field) in &self.pieces {
             put!(out, text);

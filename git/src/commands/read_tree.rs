@@ -8,7 +8,7 @@ use super::prelude::*;
 use crate::bytes::ancestors;
 use crate::fail::Fail;
 use crate::options::{QUIET, value};
-use crate::store::tree::{Files, Item};
+use crate::store::tree::{Files, Item, LONGEST_PATH};
 use crate::store::{EMPTY_TREE, Id, Kind};
 use crate::work::checkout::Moves;
 use crate::work::index::{Index, SKIPPED};
@@ -140,7 +140,11 @@ async fn merge(g: &mut Git, line: &Line, index: &mut Index, trees: &[Id]) -> Res
     }
     match (line.value("prefix"), &mut lists[..]) {
         (Some([b'/', ..]), _) => die!("Invalid prefix, cannot start with '/'."),
-        (Some(prefix), [files, ..]) => outcome.updates = bind(index, std::mem::take(files), prefix)?,
+        (Some(prefix), _) if prefix.len() > LONGEST_PATH => die!("Invalid prefix, too long."),
+        (Some(prefix), [files, ..]) => {
+            g.charge(files.len().saturating_mul(3 * prefix.len() + 200))?;
+            outcome.updates = bind(index, std::mem::take(files), prefix)?
+        }
         _ if !line.has("m") && !line.has("reset") => {
             (index.entries, index.conflicts) = Default::default();
             outcome.updates = lists.into_iter().flatten().collect();

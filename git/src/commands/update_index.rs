@@ -7,7 +7,7 @@ use hermitsh_kernel::{Opt, path};
 use super::prelude::*;
 use crate::bytes::{ancestors, number, octal};
 use crate::options::{NUL, value};
-use crate::store::tree::{FILE, Item, PROGRAM, SUBMODULE, TREE, canonical_mode};
+use crate::store::tree::{FILE, Item, LONGEST_PATH, PROGRAM, SUBMODULE, TREE, canonical_mode};
 use crate::store::{NULL, parse_id};
 use crate::work::index::{ASSUMED_UNCHANGED, Entry, Index, SKIPPED, is_safe};
 
@@ -168,7 +168,7 @@ impl Update {
     /// Adds an entry at a stage, or gives git's words for why not.
     async fn put(&mut self, g: &mut Git, path: &[u8], item: Item, stage: usize) -> Result<Option<Vec<u8>>> {
         g.charge(3 * path.len() + 200)?;
-        if !is_safe(path, item.mode) || item.mode == TREE {
+        if path.len() > LONGEST_PATH || !is_safe(path, item.mode) || item.mode == TREE {
             return Ok(Some(cat!("Invalid path '", path, "'")));
         } else if item.id == NULL {
             return Ok(Some(cat!("cache entry has null sha1: ", path)));

@@ -17,7 +17,7 @@ pub const SUBMODULE: u32 = 0o160000;
 pub const TREE: u32 = 0o40000;
 
 /// No longer path can be checked out, and a tree that holds itself has no end.
-const LONGEST_PATH: usize = 4096;
+pub const LONGEST_PATH: usize = 4096;
 
 /// What a tree or the index has at a path.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -187,6 +187,7 @@ impl Report {
         let (page, is_template) =
             (Box::pin(self.page(g, purpose)).await?, matches!(purpose, Purpose::Template { .. }));
         let is_comment = is_template || g.config.flag("status.displaycommentprefix") == Some(true);
+        g.charge(page.text.lines().count().saturating_mul(g.comment_sign().len()))?;
         let dress = |g: &Git, text: &[u8]| if is_comment { g.commented(text) } else { text.to_vec() };
         let mut text = dress(g, &page.text);
         if verbose > 0 && purpose == (Purpose::Template { is_cut: false }) {
