@@ -79,7 +79,10 @@ impl<'a> Syntax<'a> {
     /// The name under which a key has settings, and the key that it stands for.
     fn alias(&self, key: &[u8]) -> Option<(&'a [u8], Option<&'a [u8]>)> {
         let key = bare(key);
-        self.aliases.iter().copied().find(|(alias, whole)| begins(alias, key) || whole.is_some_and(|whole| begins(whole, key)))
+        self.aliases
+            .iter()
+            .copied()
+            .find(|(alias, whole)| begins(alias, key) || whole.is_some_and(|whole| begins(whole, key)))
     }
 
     fn trailer(&self, key: &[u8], value: &[u8]) -> Trailer {
@@ -229,7 +232,8 @@ impl Git {
         if syntax.aliases.len() > MOST_SETTINGS {
             return Err(refuse(format_args!("having over {MOST_SETTINGS} settings of trailers")));
         }
-        for (alias, name) in syntax.aliases.iter().flat_map(|(alias, _)| [(alias, "cmd"), (alias, "command")]) {
+        for (alias, name) in syntax.aliases.iter().flat_map(|(alias, _)| [(alias, "cmd"), (alias, "command")])
+        {
             self.meter.spend(self.config.0.len() / 16)?;
             if syntax.setting(alias, name).is_some() {
                 return Err(refuse(format_args!("the setting trailer.{}.{name}", alias.as_bstr())));

@@ -126,13 +126,7 @@ fn what_is_missing_is_refused_with_a_notice() {
     let home =
         home_with(&[HISTORY, "echo 'touch ran' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit"]);
     let sandbox = builder().root(home.path().join("project")).build().unwrap();
-    let scripts = [
-        "merge topic",
-        "push",
-        "rebase main",
-        "format-patch --range-diff=topic -1",
-        "add -p",
-    ];
+    let scripts = ["submodule update", "format-patch --range-diff=topic -1", "add -p", "commit -S"];
     for script in scripts.into_iter().chain(["config extensions.objectformat sha256; git log"]) {
         let output = sandbox.exec(format!("git {script}")).rollback(true).blocking();
         assert!(
@@ -151,7 +145,9 @@ fn what_is_missing_is_refused_with_a_notice() {
 fn an_index_that_keeps_doubling_meets_a_limit() {
     let script = "git init -q; touch f; git add f
         while git read-tree --prefix=$((n++))/ $(git write-tree); do :; done";
-    let output = builder().memory_limit(8 << 20).build().unwrap().exec(script).blocking();
+    let mut limits = hermitsh::Limits::default();
+    limits.memory = 8 << 20;
+    let output = builder().limits(limits).build().unwrap().exec(script).blocking();
     assert!(output.limit.is_some(), "{output:?}");
 }
 
