@@ -194,7 +194,7 @@ impl Selection {
         for id in self.walk.sorted(&parents, self.walk.rules.order.unwrap_or(Order::Topological)) {
             all.push(git.commit(id).await?);
         }
-        if line.count("reverse") % 2 == 0 {
+        if line.count("reverse").is_multiple_of(2) {
             all.reverse();
         }
         self.listed = Some(all);

@@ -56,8 +56,9 @@ fn choose(
     meter: &Meter,
 ) -> Result<Choice> {
     let mut top = [(0, within.start); 2];
-    for at in near.saturating_sub(REACH).max(within.start)..within.end.min(near + REACH + 1) {
-        let found = (shared(&old[at], line, meter)? * (1000 - at.abs_diff(near)), at);
+    let first = near.saturating_sub(REACH).max(within.start);
+    for (at, earlier) in old.iter().enumerate().take(within.end.min(near + REACH + 1)).skip(first) {
+        let found = (shared(earlier, line, meter)? * (1000 - at.abs_diff(near)), at);
         if found.0 > top[0].0 {
             top = [found, top[0]];
         } else if found.0 > top[1].0 {
