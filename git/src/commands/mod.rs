@@ -3,6 +3,8 @@
 mod add;
 mod am;
 mod apply;
+mod archive;
+mod bisect;
 mod blame;
 mod branch;
 mod cat_file;
@@ -120,6 +122,8 @@ pub const ALL: &[Subcommand] = &[
     command!(WorkTree, am),
     command!(Nothing, apply),
     command!(Repository, blame::ANNOTATE, blame::run),
+    command!(Nothing, archive),
+    command!(Repository, bisect),
     command!(Repository, blame),
     command!(Repository, branch),
     command!(Repository, cat_file),
@@ -200,7 +204,7 @@ pub const REFUSED: &[(&str, &str)] = &[
     ("submodule lfs send-email request-pull", "run it on the host"),
     ("gc repack prune pack-refs maintenance fsck count-objects", "the repository works without it"),
     (
-        "archive bisect bundle cherry difftool fast-export \
+        "bundle cherry difftool fast-export \
          fast-import filter-branch merge-file merge-tree mergetool \
          range-diff replace rerere show-branch sparse-checkout verify-commit \
          verify-tag whatchanged",

@@ -88,7 +88,7 @@ impl Git {
     /// Gives paths the attributes that they will have once these files are written or removed.
     ///
     /// With `prefers_index`, the index's other files of attributes come before the work tree's.
-    pub(super) fn expect_attributes(&mut self, files: &Files, prefers_index: bool) {
+    pub fn expect_attributes(&mut self, files: &Files, prefers_index: bool) {
         let cache = &mut self.work.attributes;
         let mut expected = if prefers_index { cache.staged.clone() } else { HashMap::new() };
         expected.extend(attribute_files(files.iter().map(|(path, &item)| (path, item))));
