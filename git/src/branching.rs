@@ -2,10 +2,14 @@
 
 use bstr::ByteSlice;
 
+use crate::config::Setting;
 use crate::fail::Result;
 use crate::refs::{is_valid, plain};
 use crate::repo::Git;
 use crate::store::{Id, Kind};
+
+/// A remote's name, and the names of references there.
+pub type Followed = (Vec<u8>, Vec<Vec<u8>>);
 
 impl Git {
     /// The full name of a branch that is to be made.
@@ -42,21 +46,48 @@ impl Git {
         self.log_ref(to, Some(id), id, why).await
     }
 
-    /// Has a branch follow `start`, if that is a branch. A local one is followed only if `insists`.
-    pub async fn track(&mut self, branch: &[u8], start: &[u8], insists: bool, quiet: bool) -> Result<bool> {
-        let Some(name) = self.full_ref_name(start).await? else { return Ok(false) };
-        let name = self.resolve_ref(&name).await?.name;
-        let (remote, merge) = match self.origin_of(&name) {
-            Some(origin) if insists || self.config.flag("branch.autosetupmerge") != Some(false) => origin,
-            None if insists && name.starts_with(b"refs/heads/") => (cat!("."), name.clone()),
-            _ => return Ok(false),
-        };
-        self.set_config(&cat!("branch.", branch, ".remote"), Some(&remote)).await?;
-        self.set_config(&cat!("branch.", branch, ".merge"), Some(&merge)).await?;
-        if !quiet {
-            say!(self, "branch '", branch, "' set up to track '", plain(&name), "'.\n");
+    /// The remote, and its references, that a branch which starts from `start` is to follow.
+    ///
+    /// If it `insists`, there must be some. Otherwise `branch.autoSetupMerge` decides.
+    pub async fn upstream_for(&mut self, branch: &[u8], start: &[u8], insists: bool) -> Result<Option<Followed>> {
+        let usual = self.config.get("branch.autosetupmerge").unwrap_or(b"true").to_vec();
+        let name = self.full_ref_name(start).await?.unwrap_or_default();
+        let (name, mut origins) = (self.resolve_ref(&name).await?.name, Vec::new());
+        for remote in self.remote_names(false) {
+            let source = self.remote(&remote)?.fetch.iter().find_map(|spec| spec.backward(&name));
+            origins.extend(source.map(|source| (remote, vec![source])));
         }
-        Ok(true)
+        let local = name.strip_prefix(b"refs/heads/");
+        if insists && origins.is_empty() && local.is_none() {
+            die!("cannot set up tracking information; starting point '", start, "' is not a branch");
+        }
+        let mode = if insists { b"always" } else { &usual[..] };
+        Ok(match (mode, &origins[..]) {
+            _ if crate::config::truth(Some(mode)) == Some(false) => None,
+            (b"inherit", _) => {
+                let (local, key) = (local.unwrap_or(&name), |key| cat!("branch.", local.unwrap_or(&name), key));
+                let remote = self.config.get(key(".remote")).map(<[u8]>::to_vec);
+                let names = self.setting_values(key(".merge"));
+                if remote.is_none() || names.is_empty() {
+                    let lack = if remote.is_none() { "no remote is set" } else { "no merge configuration is set" };
+                    tell!(self, "warning: asked to inherit tracking from '", local, "', but ", lack);
+                }
+                remote.zip(Some(names).filter(|names| !names.is_empty()))
+            }
+            (_, [_, _, ..]) => die!("not tracking: ambiguous information for ref '", name, "'"),
+            (b"simple", [(_, names)]) if names[0] != cat!("refs/heads/", branch) => None,
+            (b"always", []) => local.map(|_| (cat!("."), vec![name.clone()])),
+            _ => origins.pop(),
+        })
+    }
+
+    /// Has a branch follow what [`Git::upstream_for`] gave.
+    pub async fn follow(&mut self, branch: &[u8], followed: Option<Followed>, quiet: bool) -> Result<()> {
+        if let Some((remote, names)) = followed {
+            let text = Box::pin(self.set_upstream(branch, &remote, &names)).await?;
+            say!(self, if quiet { &[][..] } else { &text });
+        }
+        Ok(())
     }
 
     /// Makes a branch, or moves it, to `id`, which the user called `start`.
@@ -70,16 +101,17 @@ impl Git {
     ) -> Result<()> {
         let full = self.new_branch_name(name)?;
         let how = if self.ref_id(&full).await?.is_some() { "Reset to " } else { "Created from " };
-        if track == Some(true)
-            && self.full_ref_name(start).await?.is_none_or(|name| name.starts_with(b"refs/tags/"))
-        {
-            die!("cannot set up tracking information; starting point '", start, "' is not a branch");
-        }
+        let followed = match track {
+            Some(false) => None,
+            _ => Box::pin(self.upstream_for(name, start, track.is_some())).await?,
+        };
         self.set_ref(&full, id, &cat!("branch: ", how, start)).await?;
-        if track != Some(false) {
-            Box::pin(self.track(name, start, track.is_some(), quiet)).await?;
-        }
-        Ok(())
+        self.follow(name, followed, quiet).await
+    }
+
+    /// Has this run log every reference that it writes, as `--create-reflog` asks.
+    pub fn log_all_refs(&mut self) {
+        self.config.0.push(Setting::given(b"core.logallrefupdates", Some(cat!("always"))));
     }
 
     /// `HEAD detached at v1`, from the last checkout in HEAD's log.

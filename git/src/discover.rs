@@ -148,7 +148,10 @@ impl Git {
     pub async fn discover(&mut self) -> Result<()> {
         let mut at = self.cwd.clone();
         if let Some(named) = self.env("GIT_DIR").map(<[u8]>::to_vec) {
-            let dir = path::normalize(&at, &named);
+            let mut dir = path::normalize(&at, &named);
+            if let Some(named) = linked_git_dir(&self.read(&dir).await?.unwrap_or_default()) {
+                dir = self.p.named_from(path::dirname(&dir), named);
+            }
             if let Some(common) = self.common_of(&dir).await? {
                 (self.dir, self.common, self.top) = (dir, common, Some(at));
                 self.top.take_if(|_| self.p.env().get("GIT_IMPLICIT_WORK_TREE") == Some(b"0"));

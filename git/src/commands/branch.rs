@@ -29,7 +29,9 @@ pub const SPEC: Spec = spec(
             flag("c", "copy", "copy a branch"),
             flag("C", "", "the same, over another"),
             flag("f", "force", "move a branch that exists"),
-            flag("t", "track", "have it follow its starting point"),
+            optional("t", "track", "have it follow its starting point, or with inherit what that follows"),
+            flag("", "create-reflog", "keep a log of it, whatever the settings say"),
+            flag("", "edit-description", "edit what a branch is for"),
             flag("", "no-track", "do not"),
             value("u", "set-upstream-to", "have a branch follow this one"),
             flag("", "unset-upstream", "have it follow none"),
@@ -134,7 +136,17 @@ async fn delete(g: &mut Git, line: &Line, typed: &[u8]) -> Result<Option<Vec<u8>
     if let Some(place) = g.any_checkout(&full).await? {
         return Ok(Some(cat!("cannot delete branch '", name, "' used by worktree at '", place, "'")));
     }
-    let Some(id) = g.ref_id(&full).await? else { return Ok(Some(cat!(kind, "'", name, "' not found"))) };
+    let found = g.resolve_ref(&full).await?;
+    let text = g.read(&g.path(&full)).await?.filter(|_| crate::refs::is_valid(&full)).unwrap_or_default();
+    if let Some(target) = text.strip_prefix(b"ref:") {
+        g.delete_ref(&full).await?;
+        say!(g, if line.has("q") { Vec::new() } else { cat!("Deleted ", kind, name, " (was ", target.trim_ascii(), ").\n") });
+        return Ok(None);
+    }
+    let Some(id) = found.id else {
+        let is_remote = g.ref_id(&cat!("refs/remotes/", name)).await?.is_some();
+        return Ok(Some(cat!(kind, "'", name, "' not found", if is_remote { ".\nDid you forget --remote?" } else { "" })));
+    };
     if !line.has("D") && !line.has("f") && !line.has("r") && !is_merged(g, &name, id).await? {
         let hint = cat!("\nhint: If you are sure you want to delete it, run 'git branch -D ", name, "'");
         let hint =
@@ -169,13 +181,18 @@ async fn check_target(g: &mut Git, full: &[u8], force: bool) -> Result<()> {
 
 async fn rename(g: &mut Git, old: &[u8], new: &[u8], copies: bool, force: bool) -> Result {
     let (from, to, head) = (cat!("refs/heads/", old), g.new_branch_name(new)?, g.head().await?);
-    let id = g.ref_id(&from).await?;
-    if id.is_none() && (copies || head.name != from) {
+    let (found, users) = (g.resolve_ref(&from).await?, g.branch_users(&from).await?);
+    let id = found.id;
+    if id.is_none() && copies && !users.is_empty() {
+        die!("no commit on branch '", old, "' yet");
+    } else if id.is_none() && users.is_empty() && head.name != from {
         die!("no branch named '", old, "'");
+    } else if found.name != from {
+        let verb = if copies { "copying it is not supported\nfatal: branch copy" } else { "renaming it is not supported\nfatal: branch rename" };
+        return Err(exit!(128, "error: refname ", from, " is a symbolic ref, ", verb, " failed"));
     } else if from != to {
         check_target(g, &to, force).await?;
     }
-    let users = g.branch_users(&from).await?;
     if let Some((operation, user)) = users.iter().find_map(|user| Some((user.operation?, user))) {
         die!("branch ", from, " is being ", operation, " at ", user.place);
     }
@@ -190,14 +207,16 @@ async fn rename(g: &mut Git, old: &[u8], new: &[u8], copies: bool, force: bool) 
         g.link_ref(b"HEAD", &to, Some(&why)).await?;
     }
     for user in users.iter().filter(|_| !copies) {
-        if user.dir != g.dir {
+        if g.exists(&cat!(user.dir, "/HEAD.lock")).await {
+            die!("branch renamed to ", new, ", but HEAD is not updated");
+        } else if user.dir != g.dir {
             g.write(&cat!(user.dir, "/HEAD"), &cat!("ref: ", to, "\n"), 0o666).await?;
         }
     }
     let section = cat!("branch.", old, ".");
-    for setting in g.config.0.clone().iter().filter(|setting| copies && setting.scope == "local") {
+    for setting in g.config.0.clone().iter().filter(|setting| copies && old != new && setting.scope == "local") {
         if let Some(key) = setting.key.strip_prefix(&section[..]).filter(|key| !key.contains(&b'.')) {
-            g.set_config(&cat!("branch.", new, ".", key), setting.value.as_deref()).await?;
+            g.add_config(&cat!("branch.", new, ".", key), setting.value.as_deref().unwrap_or(b"true")).await?;
         }
     }
     if !copies {
@@ -206,16 +225,16 @@ async fn rename(g: &mut Git, old: &[u8], new: &[u8], copies: bool, force: bool) 
     Ok(0)
 }
 
-async fn set_upstream(g: &mut Git, line: &Line, branch: &[u8]) -> Result {
-    match line.value("u") {
-        _ if g.ref_id(&cat!("refs/heads/", branch)).await?.is_none() => {
-            die!("branch '", branch, "' does not exist")
-        }
-        Some(name) if g.resolve(name).await?.is_none() => {
-            die!("the requested upstream branch '", name, "' does not exist")
-        }
-        Some(name) if g.track(branch, name, true, line.has("q")).await? => {}
-        Some(name) => die!("cannot set up tracking information; starting point '", name, "' is not a branch"),
+async fn set_upstream(g: &mut Git, line: &Line, head: Option<&[u8]>, words: &[Vec<u8>]) -> Result {
+    let (upstream, detached) = (line.value("u"), " when it does not point to any branch");
+    let branch = match (words, upstream) {
+        ([_, _, ..], Some(_)) => die!("too many arguments to set new upstream"),
+        ([_, _, ..], None) => die!("too many arguments to unset upstream"),
+        ([name], _) if name != b"HEAD" => &g.expand_shorthand(name).await?[..],
+        (_, Some(name)) => head.ok_or_else(|| fatal!("could not set upstream of HEAD to ", name, detached))?,
+        (_, None) => head.ok_or_else(|| fatal!("could not unset upstream of HEAD", detached))?,
+    };
+    match upstream {
         None if g.config.get(cat!("branch.", branch, ".merge")).is_none() => {
             die!("branch '", branch, "' has no upstream information")
         }
@@ -223,29 +242,71 @@ async fn set_upstream(g: &mut Git, line: &Line, branch: &[u8]) -> Result {
             g.set_config(&cat!("branch.", branch, ".remote"), None).await?;
             g.set_config(&cat!("branch.", branch, ".merge"), None).await?;
         }
+        Some(_) if g.ref_id(&cat!("refs/heads/", branch)).await?.is_none() => match head == Some(branch) {
+            true => die!("no commit on branch '", branch, "' yet"),
+            false => die!("branch '", branch, "' does not exist"),
+        },
+        Some(name) if g.resolve(name).await?.is_none() => {
+            die!("the requested upstream branch '", name, "' does not exist")
+        }
+        Some(name) => {
+            let followed = Box::pin(g.upstream_for(branch, name, true)).await?;
+            g.follow(branch, followed, line.has("q")).await?;
+        }
     }
     Ok(0)
 }
 
+async fn edit_description(g: &mut Git, branch: &[u8]) -> Result {
+    if g.ref_id(&cat!("refs/heads/", branch)).await?.is_none() {
+        return Err(exit!(1, "error: no branch named '", branch, "'"));
+    }
+    let (key, sign) = (cat!("branch.", branch, ".description"), g.comment_sign());
+    let note = cat!("Please edit the description for the branch\n  ", branch, "\nLines starting with '", sign, "' will be stripped.");
+    let text = cat!(g.config.get(&key).unwrap_or_default().trim_ascii_end(), "\n", g.commented(note));
+    let text = g.edit_message("EDIT_DESCRIPTION", &text).await?;
+    let text = g.clean_message(&text, None, true)?;
+    g.set_config(&key, Some(&text[..]).filter(|text| !text.is_empty())).await.map(|()| 0)
+}
+
+async fn create(g: &mut Git, line: &Line, name: &[u8], start: &[u8], id: Option<Id>) -> Result {
+    let name = &g.expand_shorthand(name).await?;
+    check_target(g, &g.new_branch_name(name)?, line.has("f")).await?;
+    let id = id.ok_or_else(|| fatal!("not a valid object name: '", start, "'"))?;
+    let track = match line.value("track") {
+        None | Some(b"direct") => line.switch("track"),
+        Some(b"inherit") => {
+            g.config.0.push(crate::config::Setting::given(b"branch.autosetupmerge", Some(cat!("inherit"))));
+            None
+        }
+        Some(_) => return Err(exit!(129, "error: option `--track' expects \"direct\" or \"inherit\"")),
+    };
+    g.make_branch(name, id, start, track, line.has("q")).await.map(|()| 0)
+}
+
 pub async fn run(g: &mut Git, line: Line) -> Result {
     let (words, head) = (line.words(), g.head().await?);
-    let current = || head.branch().ok_or_else(|| fatal!("HEAD does not point to any branch"));
-    let action = line.last_of(&[
-        "show-current",
-        "delete",
-        "D",
-        "move",
-        "M",
-        "copy",
-        "C",
-        "set-upstream-to",
-        "unset-upstream",
-    ]);
+    let actions = [
+        "show-current", "delete", "D", "move", "M", "copy", "C", "set-upstream-to", "unset-upstream", "edit-description",
+    ];
+    let (action, is_list) = (line.last_of(&actions), line.has("l") || ref_list::has_tests(&line));
+    let kind = |key: &str| if key.len() == 1 { key.to_lowercase() } else { key[..1].into() };
+    let is_mixed = actions.iter().any(|key| line.has(key) && action.map(kind) != Some(kind(key)));
+    if is_mixed || is_list && action.is_some() || [line.switch("all"), line.switch("remotes")].contains(&Some(false)) {
+        return Err(line.usage());
+    } else if line.has("create-reflog") {
+        g.log_all_refs();
+    }
     match (action, &words[..]) {
         (Some("show-current"), _) => say!(g, head.branch().map_or(Vec::new(), |name| cat!(name, "\n"))),
-        (Some("set-upstream-to" | "unset-upstream"), []) => return set_upstream(g, &line, current()?).await,
-        (Some("set-upstream-to" | "unset-upstream"), [branch]) => {
-            return set_upstream(g, &line, branch).await;
+        (Some("set-upstream-to" | "unset-upstream"), _) => {
+            return Box::pin(set_upstream(g, &line, head.branch(), &words)).await;
+        }
+        (Some("edit-description"), [] | [_]) => {
+            let name = if let [name] = &words[..] { Some(&name[..]) } else { head.branch() };
+            let name = name.ok_or_else(|| fatal!("cannot give description to detached HEAD"))?;
+            let name = g.expand_shorthand(name).await?;
+            return Box::pin(edit_description(g, &name)).await;
         }
         (Some(_), []) => die!("branch name required"),
         (Some("delete" | "D"), _) => {
@@ -259,7 +320,10 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             return Ok(status);
         }
         (Some(key @ ("move" | "M" | "copy" | "C")), [new] | [_, new]) => {
-            let old = if words.len() == 2 { &words[0] } else { current()? };
+            let verb = if kind(key) == "c" { "copy" } else { "rename" };
+            let old = if words.len() == 2 { Some(&words[0][..]) } else { head.branch() };
+            let old = old.ok_or_else(|| fatal!("cannot ", verb, " the current branch while not on any"))?;
+            let (old, new) = (&g.expand_shorthand(old).await?, &g.expand_shorthand(new).await?);
             return Box::pin(rename(
                 g,
                 old,
@@ -269,7 +333,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             ))
             .await;
         }
-        (None, _) if words.is_empty() || line.has("l") || ref_list::has_tests(&line) => {
+        (None, _) if words.is_empty() || is_list => {
             return Box::pin(list(g, &line)).await;
         }
         (None, _) if line.has("a") || line.has("r") => {
@@ -278,11 +342,9 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             )
         }
         (None, [name] | [name, _]) => {
-            check_target(g, &g.new_branch_name(name)?, line.has("f")).await?;
             let start = words.get(1).map_or(plain(&head.name), |start| start);
             let id = if words.len() == 1 { head.id } else { g.resolve_as(start, Kind::Commit).await? };
-            let id = id.ok_or_else(|| fatal!("not a valid object name: '", start, "'"))?;
-            g.make_branch(name, id, start, line.switch("track"), line.has("q")).await?;
+            return Box::pin(create(g, &line, name, start, id)).await;
         }
         _ => return Err(line.usage()),
     }

@@ -22,6 +22,7 @@ mod diff;
 mod diff_tree;
 mod fetch;
 mod format_patch;
+mod fsck;
 mod grep;
 mod init;
 mod listing;
@@ -35,6 +36,7 @@ mod messages;
 mod mv;
 mod notes;
 mod objects;
+mod pack_refs;
 mod pick;
 mod pull;
 mod push;
@@ -145,6 +147,7 @@ pub const ALL: &[Subcommand] = &[
     command!(Repository, diff::INDEX, diff::diff_index),
     command!(Repository, diff_tree),
     command!(Repository, fetch),
+    command!(Repository, fsck),
     command!(Repository, refs::FOR_EACH, refs::for_each),
     command!(Repository, format_patch),
     command!(Nothing, grep),
@@ -162,6 +165,7 @@ pub const ALL: &[Subcommand] = &[
     command!(WorkTree, mv),
     command!(Repository, read_tree),
     command!(WorkTree, rebase),
+    command!(Repository, pack_refs),
     command!(WorkTree, pull),
     command!(Repository, push),
     command!(Repository, objects::MKTREE, objects::mktree),
@@ -202,7 +206,7 @@ restore, rm, stash, switch, symbolic-ref, tag, update-ref, write-tree.
 /// Git's other commands, and what to do in their place.
 pub const REFUSED: &[(&str, &str)] = &[
     ("submodule lfs send-email request-pull", "run it on the host"),
-    ("gc repack prune pack-refs maintenance fsck count-objects", "the repository works without it"),
+    ("gc repack prune maintenance count-objects", "the repository works without it"),
     (
         "bundle cherry difftool fast-export \
          fast-import filter-branch merge-file merge-tree mergetool \

@@ -8,7 +8,7 @@ use crate::options::{optional, value};
 use crate::pattern::any_matches;
 use crate::ref_list;
 use crate::refs::{is_valid, plain};
-use crate::store::Kind;
+use crate::store::{Id, Kind};
 use crate::store::object::{skip_blank_lines, split_message};
 
 pub const SPEC: Spec = spec(
@@ -23,6 +23,10 @@ pub const SPEC: Spec = spec(
             value("m", "message", "a paragraph of its message"),
             value("F", "file", "a file that holds its message"),
             value("", "cleanup", "strip, whitespace or verbatim"),
+            flag("e", "edit", "edit its message"),
+            value("", "trailer", "add this trailer to it"),
+            flag("", "create-reflog", "keep a log of the tag"),
+            Opt::refused("v", "verify", "no program is run to verify"),
             flag("f", "force", "replace a tag"),
             flag("d", "delete", "delete tags"),
             flag("", "no-sign", "do not sign"),
@@ -56,6 +60,29 @@ async fn list(g: &mut Git, line: &Line) -> Result {
     Ok(0)
 }
 
+/// The message of a tag object. The editor starts from what was given, or else from that of the `old` tag.
+async fn message(g: &mut Git, line: &Line, name: &[u8], given: Option<Vec<u8>>, old: Option<Id>) -> Result<Vec<u8>> {
+    let old = if let Some(old) = old { Some(g.object(old).await?).filter(|old| old.0 == Kind::Tag) } else { None };
+    let old = old.map(|(_, data)| split_message(&data).1.split_str("-----BEGIN ").next().unwrap_or_default().to_vec());
+    let (mut text, is_given) = (given.clone().or(old.clone()).unwrap_or(cat!("\n")), given.is_some());
+    if !is_given && old.is_none() {
+        let sign = g.comment_sign();
+        let rule = match line.value("cleanup") {
+            None | Some(b"strip") => "ignored.",
+            _ => "kept; you may remove them yourself if you want to.",
+        };
+        put!(text, g.commented(cat!("\nWrite a message for tag:\n  ", name, "\nLines starting with '", sign, "' will be ", rule)));
+    }
+    if line.has("trailer") {
+        text = g.with_trailers(&text, &Vec::from_iter(line.values("trailer")))?;
+    }
+    if !is_given || line.has("e") {
+        text = g.edit_message("TAG_EDITMSG", &text).await?;
+    }
+    let text = g.clean_message(&text, line.value("cleanup"), true)?;
+    if text.is_empty() && !is_given { Err(fatal!("no tag message?")) } else { Ok(text) }
+}
+
 async fn create(g: &mut Git, line: &Line, name: &[u8], target: &[u8]) -> Result {
     let mut id =
         g.resolve(target).await?.ok_or_else(|| fatal!("Failed to resolve '", target, "' as a valid ref."))?;
@@ -68,46 +95,35 @@ async fn create(g: &mut Git, line: &Line, name: &[u8], target: &[u8]) -> Result 
     } else if g.config.flag("tag.gpgsign") == Some(true) && !line.has("no-sign") {
         return Err(crate::fail::refuse_with("signing, which tag.gpgSign asks for,", "add --no-sign"));
     }
-    let mut given = g.given_message(line).await?;
-    if given.is_none() && line.has("a") {
-        let note = cat!(
-            "\nWrite a message for tag:\n  ",
-            name,
-            "\nLines starting with '",
-            g.comment_sign(),
-            "' will be ignored."
-        );
-        let text = g.edit_message("TAG_EDITMSG", &cat!("\n", g.commented(note))).await?;
-        if g.clean_message(&text, None, true)?.is_empty() {
-            die!("no tag message?");
+    let given = g.given_message(line).await?;
+    let what = match kind {
+        Kind::Commit => g.commit(id).await.and_then(|commit| {
+            let date = crate::date::Date { seconds: commit.time, zone: 0 };
+            Ok(cat!(commit.subject(), ", ", g.show_date(date, &crate::date::Style::named("short"))?))
+        })?,
+        Kind::Tag => cat!("other tag object"),
+        other => cat!(other, " object"),
+    };
+    let why = g.env("GIT_REFLOG_ACTION").map(<[u8]>::to_vec).unwrap_or(cat!("tag: tagging ", g.short(id).await?));
+    if given.is_some() || line.last_of(&["annotate", "edit", "trailer"]).is_some() {
+        if !line.has("a") && !line.has("no-sign") && g.config.flag("tag.forcesignannotated") == Some(true) {
+            return Err(crate::fail::refuse_with("signing, which tag.forceSignAnnotated asks for,", "add -a"));
+        } else if kind == Kind::Tag && g.advises("nestedtag") {
+            let text = "You have created a nested tag. The object referred to by your new tag is\nalready a tag. If you \
+                        meant to tag the object that it points to, use:\n\n\tgit tag -f ";
+            let text = cat!(text, name, " ", target, "^{}\nDisable this message with \"git config advice.nestedTag false\"");
+            g.p.write_stderr(&crate::remote::hint(text)).await;
         }
-        given = Some(text);
+        let message = Box::pin(message(g, line, name, given, old)).await?;
+        let tagger = g.identity("committer", true)?.line();
+        let text = cat!("object ", id, "\ntype ", kind, "\ntag ", name, "\ntagger ", tagger, "\n\n", message);
+        id = g.put_object(Kind::Tag, &text).await?;
     }
-    match given {
-        Some(text) => {
-            let (message, tagger) =
-                (g.clean_message(&text, line.value("cleanup"), true)?, g.identity("committer", true)?);
-            id = g
-                .put_object(
-                    Kind::Tag,
-                    &cat!(
-                        "object ",
-                        id,
-                        "\ntype ",
-                        kind,
-                        "\ntag ",
-                        name,
-                        "\ntagger ",
-                        tagger.line(),
-                        "\n\n",
-                        message
-                    ),
-                )
-                .await?;
-        }
-        None => {}
+    if line.has("create-reflog") {
+        g.log_all_refs();
     }
-    g.set_ref(&full, id, b"").await?;
+    g.set_ref(&full, id, &cat!(why, " (", what, ")")).await?;
+    g.remove(&g.path("TAG_EDITMSG")).await?;
     if let Some(old) = old.filter(|&old| old != id) {
         say!(g, "Updated tag '", name, "' (was ", g.short(old).await?, ")\n");
     }
@@ -116,10 +132,12 @@ async fn create(g: &mut Git, line: &Line, name: &[u8], target: &[u8]) -> Result 
 
 pub async fn run(g: &mut Git, line: Line) -> Result {
     let (words, mut status) = (line.words(), 0);
+    let is_list = line.has("l") || line.has("n") || ref_list::has_tests(&line);
+    let makes = line.last_of(&["annotate", "message", "file", "force", "edit", "trailer"]).is_some();
     match &words[..] {
+        _ if makes && (words.is_empty() || is_list || line.has("d")) || is_list && line.has("d") => return Err(line.usage()),
         _ if line.has("d") => {}
-        [] if line.last_of(&["annotate", "message", "file", "force"]).is_some() => return Err(line.usage()),
-        _ if words.is_empty() || line.has("l") || line.has("n") || ref_list::has_tests(&line) => {
+        _ if words.is_empty() || is_list => {
             return list(g, &line).await;
         }
         [name] => return create(g, &line, name, b"HEAD").await,

@@ -344,6 +344,22 @@ impl Git {
         Ok(id == EMPTY_TREE || Box::pin(self.stores(id)).await?)
     }
 
+    /// The names of all objects, loose and packed.
+    pub async fn all_objects(&mut self) -> Result<BTreeSet<Id>> {
+        let mut all = BTreeSet::new();
+        for first in 0..=u8::MAX {
+            all.extend(self.loose_objects(first).await?);
+        }
+        for pack in &mut self.store.packs {
+            for at in 0..pack.count {
+                self.meter.tick(1).await;
+                self.lasting.grow(128)?;
+                all.extend(pack.name(&self.p, at).await?);
+            }
+        }
+        Ok(all)
+    }
+
     /// Whether a file of the database holds an object.
     pub async fn stores(&mut self, id: Id) -> Result<bool> {
         Ok(self.find_packed(id).await?.is_some() || self.loose_objects(id.first_byte()).await?.contains(&id))
