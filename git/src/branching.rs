@@ -49,7 +49,12 @@ impl Git {
     /// The remote, and its references, that a branch which starts from `start` is to follow.
     ///
     /// If it `insists`, there must be some. Otherwise `branch.autoSetupMerge` decides.
-    pub async fn upstream_for(&mut self, branch: &[u8], start: &[u8], insists: bool) -> Result<Option<Followed>> {
+    pub async fn upstream_for(
+        &mut self,
+        branch: &[u8],
+        start: &[u8],
+        insists: bool,
+    ) -> Result<Option<Followed>> {
         let usual = self.config.get("branch.autosetupmerge").unwrap_or(b"true").to_vec();
         let name = self.full_ref_name(start).await?.unwrap_or_default();
         let (name, mut origins) = (self.resolve_ref(&name).await?.name, Vec::new());
@@ -65,11 +70,13 @@ impl Git {
         Ok(match (mode, &origins[..]) {
             _ if crate::config::truth(Some(mode)) == Some(false) => None,
             (b"inherit", _) => {
-                let (local, key) = (local.unwrap_or(&name), |key| cat!("branch.", local.unwrap_or(&name), key));
+                let (local, key) =
+                    (local.unwrap_or(&name), |key| cat!("branch.", local.unwrap_or(&name), key));
                 let remote = self.config.get(key(".remote")).map(<[u8]>::to_vec);
                 let names = self.setting_values(key(".merge"));
                 if remote.is_none() || names.is_empty() {
-                    let lack = if remote.is_none() { "no remote is set" } else { "no merge configuration is set" };
+                    let lack =
+                        if remote.is_none() { "no remote is set" } else { "no merge configuration is set" };
                     tell!(self, "warning: asked to inherit tracking from '", local, "', but ", lack);
                 }
                 remote.zip(Some(names).filter(|names| !names.is_empty()))

@@ -3,7 +3,9 @@
 
 #[path = "../../../tests/support/case_file.rs"]
 mod case_file;
+mod copies;
 mod guard;
+mod http;
 mod limits;
 mod memory;
 mod merging;

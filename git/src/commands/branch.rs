@@ -140,12 +140,25 @@ async fn delete(g: &mut Git, line: &Line, typed: &[u8]) -> Result<Option<Vec<u8>
     let text = g.read(&g.path(&full)).await?.filter(|_| crate::refs::is_valid(&full)).unwrap_or_default();
     if let Some(target) = text.strip_prefix(b"ref:") {
         g.delete_ref(&full).await?;
-        say!(g, if line.has("q") { Vec::new() } else { cat!("Deleted ", kind, name, " (was ", target.trim_ascii(), ").\n") });
+        say!(
+            g,
+            if line.has("q") {
+                Vec::new()
+            } else {
+                cat!("Deleted ", kind, name, " (was ", target.trim_ascii(), ").\n")
+            }
+        );
         return Ok(None);
     }
     let Some(id) = found.id else {
         let is_remote = g.ref_id(&cat!("refs/remotes/", name)).await?.is_some();
-        return Ok(Some(cat!(kind, "'", name, "' not found", if is_remote { ".\nDid you forget --remote?" } else { "" })));
+        return Ok(Some(cat!(
+            kind,
+            "'",
+            name,
+            "' not found",
+            if is_remote { ".\nDid you forget --remote?" } else { "" }
+        )));
     };
     if !line.has("D") && !line.has("f") && !line.has("r") && !is_merged(g, &name, id).await? {
         let hint = cat!("\nhint: If you are sure you want to delete it, run 'git branch -D ", name, "'");
@@ -188,7 +201,11 @@ async fn rename(g: &mut Git, old: &[u8], new: &[u8], copies: bool, force: bool) 
     } else if id.is_none() && users.is_empty() && head.name != from {
         die!("no branch named '", old, "'");
     } else if found.name != from {
-        let verb = if copies { "copying it is not supported\nfatal: branch copy" } else { "renaming it is not supported\nfatal: branch rename" };
+        let verb = if copies {
+            "copying it is not supported\nfatal: branch copy"
+        } else {
+            "renaming it is not supported\nfatal: branch rename"
+        };
         return Err(exit!(128, "error: refname ", from, " is a symbolic ref, ", verb, " failed"));
     } else if from != to {
         check_target(g, &to, force).await?;
@@ -214,9 +231,12 @@ async fn rename(g: &mut Git, old: &[u8], new: &[u8], copies: bool, force: bool) 
         }
     }
     let section = cat!("branch.", old, ".");
-    for setting in g.config.0.clone().iter().filter(|setting| copies && old != new && setting.scope == "local") {
+    for setting in
+        g.config.0.clone().iter().filter(|setting| copies && old != new && setting.scope == "local")
+    {
         if let Some(key) = setting.key.strip_prefix(&section[..]).filter(|key| !key.contains(&b'.')) {
-            g.add_config(&cat!("branch.", new, ".", key), setting.value.as_deref().unwrap_or(b"true")).await?;
+            g.add_config(&cat!("branch.", new, ".", key), setting.value.as_deref().unwrap_or(b"true"))
+                .await?;
         }
     }
     if !copies {
@@ -231,7 +251,9 @@ async fn set_upstream(g: &mut Git, line: &Line, head: Option<&[u8]>, words: &[Ve
         ([_, _, ..], Some(_)) => die!("too many arguments to set new upstream"),
         ([_, _, ..], None) => die!("too many arguments to unset upstream"),
         ([name], _) if name != b"HEAD" => &g.expand_shorthand(name).await?[..],
-        (_, Some(name)) => head.ok_or_else(|| fatal!("could not set upstream of HEAD to ", name, detached))?,
+        (_, Some(name)) => {
+            head.ok_or_else(|| fatal!("could not set upstream of HEAD to ", name, detached))?
+        }
         (_, None) => head.ok_or_else(|| fatal!("could not unset upstream of HEAD", detached))?,
     };
     match upstream {
@@ -262,7 +284,13 @@ async fn edit_description(g: &mut Git, branch: &[u8]) -> Result {
         return Err(exit!(1, "error: no branch named '", branch, "'"));
     }
     let (key, sign) = (cat!("branch.", branch, ".description"), g.comment_sign());
-    let note = cat!("Please edit the description for the branch\n  ", branch, "\nLines starting with '", sign, "' will be stripped.");
+    let note = cat!(
+        "Please edit the description for the branch\n  ",
+        branch,
+        "\nLines starting with '",
+        sign,
+        "' will be stripped."
+    );
     let text = cat!(g.config.get(&key).unwrap_or_default().trim_ascii_end(), "\n", g.commented(note));
     let text = g.edit_message("EDIT_DESCRIPTION", &text).await?;
     let text = g.clean_message(&text, None, true)?;
@@ -287,12 +315,24 @@ async fn create(g: &mut Git, line: &Line, name: &[u8], start: &[u8], id: Option<
 pub async fn run(g: &mut Git, line: Line) -> Result {
     let (words, head) = (line.words(), g.head().await?);
     let actions = [
-        "show-current", "delete", "D", "move", "M", "copy", "C", "set-upstream-to", "unset-upstream", "edit-description",
+        "show-current",
+        "delete",
+        "D",
+        "move",
+        "M",
+        "copy",
+        "C",
+        "set-upstream-to",
+        "unset-upstream",
+        "edit-description",
     ];
     let (action, is_list) = (line.last_of(&actions), line.has("l") || ref_list::has_tests(&line));
     let kind = |key: &str| if key.len() == 1 { key.to_lowercase() } else { key[..1].into() };
     let is_mixed = actions.iter().any(|key| line.has(key) && action.map(kind) != Some(kind(key)));
-    if is_mixed || is_list && action.is_some() || [line.switch("all"), line.switch("remotes")].contains(&Some(false)) {
+    if is_mixed
+        || is_list && action.is_some()
+        || [line.switch("all"), line.switch("remotes")].contains(&Some(false))
+    {
         return Err(line.usage());
     } else if line.has("create-reflog") {
         g.log_all_refs();

@@ -28,19 +28,31 @@ pub const SPEC: Spec = spec(
 fn flaw_of(tree: &TreeRef) -> Option<(&'static str, bool)> {
     let mut names = HashSet::new();
     let is_safe = |it: &gix_object::tree::EntryRef| {
-        !it.filename.contains(&b'/') && crate::work::index::is_safe(it.filename, canonical_mode(it.mode.value().into()))
+        !it.filename.contains(&b'/')
+            && crate::work::index::is_safe(it.filename, canonical_mode(it.mode.value().into()))
     };
     match &tree.entries {
-        all if !all.iter().all(|it| names.insert(it.filename)) => Some(("duplicateEntries: contains duplicate file entries", false)),
+        all if !all.iter().all(|it| names.insert(it.filename)) => {
+            Some(("duplicateEntries: contains duplicate file entries", false))
+        }
         all if !all.is_sorted() => Some(("treeNotSorted: not properly sorted", false)),
-        all if all.iter().any(|it| it.oid.is_null()) => Some(("nullSha1: contains entries pointing to null sha1", true)),
-        all if !all.iter().all(is_safe) => Some(("badName: contains a name that cannot be checked out", true)),
+        all if all.iter().any(|it| it.oid.is_null()) => {
+            Some(("nullSha1: contains entries pointing to null sha1", true))
+        }
+        all if !all.iter().all(is_safe) => {
+            Some(("badName: contains a name that cannot be checked out", true))
+        }
         _ => None,
     }
 }
 
 /// Reads an object. Gives its kind and what it names, unless it is damaged, and reports any flaw.
-async fn examine(g: &mut Git, id: Id, is_strict: bool, status: &mut u8) -> Result<Option<(Kind, Vec<(Id, Kind)>)>> {
+async fn examine(
+    g: &mut Git,
+    id: Id,
+    is_strict: bool,
+    status: &mut u8,
+) -> Result<Option<(Kind, Vec<(Id, Kind)>)>> {
     let (kind, data) = match g.object(id).await {
         Ok((kind, data)) if g.hash(kind, &data)? == id => (kind, data),
         Ok(_) | Err(Fail::Said(..)) => {
@@ -61,7 +73,9 @@ async fn examine(g: &mut Git, id: Id, is_strict: bool, status: &mut u8) -> Resul
     }
     let mut links = Vec::new();
     each_link(kind, &data, &mut |id, kind| links.push((id, kind)));
-    if kind == Kind::Commit && let Some(parents) = g.grafted_parents(id).await? {
+    if kind == Kind::Commit
+        && let Some(parents) = g.grafted_parents(id).await?
+    {
         links.splice(links.len().min(1).., parents.iter().map(|&parent| (parent, Kind::Commit)));
     }
     Ok(Some((kind, links)))
@@ -82,8 +96,11 @@ async fn roots(g: &mut Git, line: &Line) -> Result<Vec<(Id, Vec<u8>)>> {
             roots.extend(ids.filter(|&id| id != NULL).map(|id| (id, name.clone())));
         }
         let index = inner.index().await?;
-        let items = index.staged().into_iter().map(|(_, _, entry)| entry.item).filter(|item| item.mode != SUBMODULE);
-        roots.extend(items.filter(|item| item.id != crate::store::EMPTY_BLOB).map(|item| (item.id, Vec::new())));
+        let items =
+            index.staged().into_iter().map(|(_, _, entry)| entry.item).filter(|item| item.mode != SUBMODULE);
+        roots.extend(
+            items.filter(|item| item.id != crate::store::EMPTY_BLOB).map(|item| (item.id, Vec::new())),
+        );
     }
     Ok(roots)
 }
@@ -107,7 +124,11 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         if !reached.insert(id) {
             continue;
         }
-        let found = if all.contains(&id) { Box::pin(examine(g, id, line.has("strict"), &mut status)).await? } else { None };
+        let found = if all.contains(&id) {
+            Box::pin(examine(g, id, line.has("strict"), &mut status)).await?
+        } else {
+            None
+        };
         match found {
             Some((own, links)) => {
                 let new = links.into_iter().filter(|link| !reached.contains(&link.0));
@@ -121,11 +142,13 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     }
     for (id, (kind, from)) in missing {
         status |= 2;
-        let link = from.map(|(own, from)| format!("broken link from {own:>7} {from}\n              to {kind:>7} {id}\n"));
+        let link = from.map(|(own, from)| {
+            format!("broken link from {own:>7} {from}\n              to {kind:>7} {id}\n")
+        });
         say!(g, link.filter(|_| kind != Kind::Blob).unwrap_or_default(), "missing ", kind, " ", id, "\n");
     }
     let (mut strays, mut named) = (Vec::new(), HashSet::new());
-    for &id in all.iter().filter(|id| !reached.contains(id)) {
+    for &id in all.iter().filter(|&id| !reached.contains(id)) {
         if let Some((kind, links)) = Box::pin(examine(g, id, line.has("strict"), &mut status)).await? {
             let known = named.len();
             named.extend(links.into_iter().map(|link| link.0));

@@ -20,17 +20,24 @@ pub const SPEC: Spec = spec(
 );
 
 pub async fn run(g: &mut Git, line: Line) -> Result {
-    let [mut included, excluded] = ["include", "exclude"].map(|key| Vec::from_iter(line.values(key).map(<[u8]>::to_vec)));
-    included.extend((line.has("all") || included.is_empty()).then(|| cat!(if line.has("all") { "*" } else { "refs/tags/*" })));
+    let [mut included, excluded] =
+        ["include", "exclude"].map(|key| Vec::from_iter(line.values(key).map(<[u8]>::to_vec)));
+    included.extend(
+        (line.has("all") || included.is_empty())
+            .then(|| cat!(if line.has("all") { "*" } else { "refs/tags/*" })),
+    );
     if g.exists(&g.path("packed-refs.lock")).await {
         die!("Unable to create '", g.path("packed-refs.lock"), "': File exists.");
     }
     let text = g.read(&g.path("packed-refs")).await?.unwrap_or_default();
     let records = hermitsh_engines::git_files::packed_refs(&text).filter_map(|record| record.reference());
-    let mut packed = BTreeMap::from_iter(records.filter_map(|(name, id)| Some((name.to_vec(), crate::store::parse_id(id)?))));
+    let mut packed = BTreeMap::from_iter(
+        records.filter_map(|(name, id)| Some((name.to_vec(), crate::store::parse_id(id)?))),
+    );
     let mut moved = Vec::new();
     for (name, id) in g.list_refs(b"refs/").await? {
-        let is_own = ["bisect", "worktree", "rewritten"].iter().any(|dir| name.starts_with(&cat!("refs/", dir, "/")));
+        let is_own =
+            ["bisect", "worktree", "rewritten"].iter().any(|dir| name.starts_with(&cat!("refs/", dir, "/")));
         if !is_own
             && any_matches(&included, &name, &g.meter)?
             && (excluded.is_empty() || !any_matches(&excluded, &name, &g.meter)?)

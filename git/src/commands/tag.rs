@@ -8,8 +8,8 @@ use crate::options::{optional, value};
 use crate::pattern::any_matches;
 use crate::ref_list;
 use crate::refs::{is_valid, plain};
-use crate::store::{Id, Kind};
 use crate::store::object::{skip_blank_lines, split_message};
+use crate::store::{Id, Kind};
 
 pub const SPEC: Spec = spec(
     "git tag",
@@ -61,9 +61,17 @@ async fn list(g: &mut Git, line: &Line) -> Result {
 }
 
 /// The message of a tag object. The editor starts from what was given, or else from that of the `old` tag.
-async fn message(g: &mut Git, line: &Line, name: &[u8], given: Option<Vec<u8>>, old: Option<Id>) -> Result<Vec<u8>> {
-    let old = if let Some(old) = old { Some(g.object(old).await?).filter(|old| old.0 == Kind::Tag) } else { None };
-    let old = old.map(|(_, data)| split_message(&data).1.split_str("-----BEGIN ").next().unwrap_or_default().to_vec());
+async fn message(
+    g: &mut Git,
+    line: &Line,
+    name: &[u8],
+    given: Option<Vec<u8>>,
+    old: Option<Id>,
+) -> Result<Vec<u8>> {
+    let old =
+        if let Some(old) = old { Some(g.object(old).await?).filter(|old| old.0 == Kind::Tag) } else { None };
+    let old = old
+        .map(|(_, data)| split_message(&data).1.split_str("-----BEGIN ").next().unwrap_or_default().to_vec());
     let (mut text, is_given) = (given.clone().or(old.clone()).unwrap_or(cat!("\n")), given.is_some());
     if !is_given && old.is_none() {
         let sign = g.comment_sign();
@@ -71,7 +79,17 @@ async fn message(g: &mut Git, line: &Line, name: &[u8], given: Option<Vec<u8>>, 
             None | Some(b"strip") => "ignored.",
             _ => "kept; you may remove them yourself if you want to.",
         };
-        put!(text, g.commented(cat!("\nWrite a message for tag:\n  ", name, "\nLines starting with '", sign, "' will be ", rule)));
+        put!(
+            text,
+            g.commented(cat!(
+                "\nWrite a message for tag:\n  ",
+                name,
+                "\nLines starting with '",
+                sign,
+                "' will be ",
+                rule
+            ))
+        );
     }
     if line.has("trailer") {
         text = g.with_trailers(&text, &Vec::from_iter(line.values("trailer")))?;
@@ -104,14 +122,24 @@ async fn create(g: &mut Git, line: &Line, name: &[u8], target: &[u8]) -> Result 
         Kind::Tag => cat!("other tag object"),
         other => cat!(other, " object"),
     };
-    let why = g.env("GIT_REFLOG_ACTION").map(<[u8]>::to_vec).unwrap_or(cat!("tag: tagging ", g.short(id).await?));
+    let why =
+        g.env("GIT_REFLOG_ACTION").map(<[u8]>::to_vec).unwrap_or(cat!("tag: tagging ", g.short(id).await?));
     if given.is_some() || line.last_of(&["annotate", "edit", "trailer"]).is_some() {
         if !line.has("a") && !line.has("no-sign") && g.config.flag("tag.forcesignannotated") == Some(true) {
-            return Err(crate::fail::refuse_with("signing, which tag.forceSignAnnotated asks for,", "add -a"));
+            return Err(crate::fail::refuse_with(
+                "signing, which tag.forceSignAnnotated asks for,",
+                "add -a",
+            ));
         } else if kind == Kind::Tag && g.advises("nestedtag") {
             let text = "You have created a nested tag. The object referred to by your new tag is\nalready a tag. If you \
                         meant to tag the object that it points to, use:\n\n\tgit tag -f ";
-            let text = cat!(text, name, " ", target, "^{}\nDisable this message with \"git config advice.nestedTag false\"");
+            let text = cat!(
+                text,
+                name,
+                " ",
+                target,
+                "^{}\nDisable this message with \"git config advice.nestedTag false\""
+            );
             g.p.write_stderr(&crate::remote::hint(text)).await;
         }
         let message = Box::pin(message(g, line, name, given, old)).await?;
@@ -135,7 +163,9 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     let is_list = line.has("l") || line.has("n") || ref_list::has_tests(&line);
     let makes = line.last_of(&["annotate", "message", "file", "force", "edit", "trailer"]).is_some();
     match &words[..] {
-        _ if makes && (words.is_empty() || is_list || line.has("d")) || is_list && line.has("d") => return Err(line.usage()),
+        _ if makes && (words.is_empty() || is_list || line.has("d")) || is_list && line.has("d") => {
+            return Err(line.usage());
+        }
         _ if line.has("d") => {}
         _ if words.is_empty() || is_list => {
             return list(g, &line).await;

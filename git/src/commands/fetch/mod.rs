@@ -147,7 +147,10 @@ async fn fetch(g: &mut Git, line: &Line, remote: &Remote, typed: &[Vec<u8>], act
     if !is_typed {
         specs.clone_from(&remote.fetch);
     }
-    specs.extend((prunes_tags && !is_typed && g.remote_names(false).contains(&remote.name)).then(|| Refspec::same(b"refs/tags/*", false)));
+    specs.extend(
+        (prunes_tags && !is_typed && g.remote_names(false).contains(&remote.name))
+            .then(|| Refspec::same(b"refs/tags/*", false)),
+    );
     let depth = depth(g, line).await?;
     let mut peer = Box::pin(g.connect(remote, &remote.urls[0], false)).await?;
     let follows_tags = tags.is_none() && specs.iter().any(|spec| spec.target.is_some());
