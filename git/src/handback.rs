@@ -103,6 +103,8 @@ pub struct Repository {
     /// The commits that references will lead to.
     kept: Vec<Id>,
     checked: HashSet<Id>,
+    /// The host has none of its history, as after a clone.
+    is_new: bool,
 }
 
 impl Repository {
@@ -118,7 +120,7 @@ impl Repository {
                 commits.extend(git.peel(id, Some(Kind::Commit)).await.ok().flatten());
             }
         }
-        Self { git, whole, kept, checked: HashSet::new() }
+        Self { git, is_new: whole.is_empty(), whole, kept, checked: HashSet::new() }
     }
 
     /// Whether it has a blob, or is a partial clone, whose git fetches the blobs that it lacks.
@@ -168,6 +170,8 @@ impl Repository {
             let before = self.git.tree_of(commit.parents.first().copied()).await?;
             self.check_tree(before, commit.tree).await?;
         }
+        // Otherwise each of a clone's tags would have all its history checked and listed again.
+        self.whole.extend(new.filter(|_| self.is_new && !unknown.is_empty()));
         let (gained, lost) = match (old, new) {
             (Some(old), Some(new)) => {
                 (self.git.between(&[old], &[new]).await?, self.git.between(&[new], &[old]).await?)

@@ -1,6 +1,6 @@
 //! Clones, linked work trees and archives of the host's repository show no more than it does, and harm nothing.
 
-use hermitsh::{NoticeKind, block_on};
+use hermitsh::{NoticeKind, Permissions, block_on};
 
 use crate::{PROJECT, SMALL, builder, home_with, real};
 
@@ -22,12 +22,17 @@ fn a_copy_does_not_make_a_withheld_file_readable() {
     for way in WAYS {
         let script = format!("{way}; cd /tmp/c && cat top .env a/plans; git show HEAD:.env HEAD:a/plans");
         let root = || builder().root(home.path().join("project"));
-        let output = root().build().unwrap().exec(&script).blocking();
+        let output = root().build().unwrap().exec(&*script).blocking();
         assert!(
             output.stdout_text().contains("hunter3") && !output.stdout_text().contains("hunter2"),
             "{way}: {output:?}"
         );
-        let output = root().deny_read(format!("{PROJECT}/a/plans")).build().unwrap().exec(&script).blocking();
+        let output = root()
+            .permissions(Permissions::default().deny_read(format!("{PROJECT}/a/plans")))
+            .build()
+            .unwrap()
+            .exec(&*script)
+            .blocking();
         assert!(!output.stdout_text().contains("hunter"), "{way}: {output:?}");
         assert!(output.notices.iter().any(|notice| notice.kind == NoticeKind::Denied), "{way}: {output:?}");
     }

@@ -383,7 +383,11 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         }
         (None, [name] | [name, _]) => {
             let start = words.get(1).map_or(plain(&head.name), |start| start);
-            let id = if words.len() == 1 { head.id } else { g.resolve_as(start, Kind::Commit).await? };
+            let id = if words.len() == 1 {
+                head.id
+            } else {
+                super::checkout::resolve_place(g, start, Kind::Commit).await?
+            };
             return Box::pin(create(g, &line, name, start, id)).await;
         }
         _ => return Err(line.usage()),

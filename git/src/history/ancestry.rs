@@ -11,6 +11,7 @@ use bstr::ByteSlice;
 use super::walk::{Rules, Walk};
 use crate::bytes::counted;
 use crate::fail::Result;
+use crate::remote::refspec::translate;
 use crate::repo::Git;
 use crate::store::Id;
 
@@ -103,12 +104,6 @@ impl Tracking {
             if hints && !hint.is_empty() { format!("  (use {hint})\n") } else { String::new() }
         )
     }
-}
-
-/// What `name` becomes by a refspec's side `from`, whose other side is `to`.
-fn translate(name: &[u8], from: &[u8], to: &[u8]) -> Option<Vec<u8>> {
-    let Some((before, after)) = from.split_once_str("*") else { return (name == from).then(|| to.to_vec()) };
-    Some(to.replacen("*", name.strip_prefix(before)?.strip_suffix(after)?, 1))
 }
 
 impl Git {
@@ -212,12 +207,6 @@ impl Git {
         } else {
             specs.find_map(|(_, theirs, ours)| translate(name, theirs, ours))
         }
-    }
-
-    /// The remote that a reference of ours is fetched from, and its name there.
-    pub fn origin_of(&self, name: &[u8]) -> Option<(Vec<u8>, Vec<u8>)> {
-        self.refspecs()
-            .find_map(|(remote, theirs, ours)| Some((remote.to_vec(), translate(name, ours, theirs)?)))
     }
 
     /// Our copies of each remote's branch of this name.

@@ -202,7 +202,7 @@ impl Git {
         let (head, mut refs) = (other.head().await?, BTreeMap::new());
         let own = head.id.filter(|_| !is_push).map(|id| (cat!("HEAD"), id));
         for (name, id) in other.list_refs(b"refs/").await?.into_iter().chain(own) {
-            if !is_push && other.hides_ref(&name, "uploadpack") {
+            if other.hides_ref(&name, if is_push { "receive" } else { "uploadpack" }) {
                 continue;
             }
             let Some(peeled) = other.peel(id, None).await? else {

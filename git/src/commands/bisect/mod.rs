@@ -324,19 +324,25 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
             say!(g, text, "\n");
             return Ok(0);
         }
-        (b"next" | b"visualize" | b"view", _) => {
+        (b"next", []) => {
+            let state = State::read(g).await?;
+            let bad = state.bad.ok_or_else(|| state.lack())?;
+            if state.good.is_empty() {
+                tell!(g, "warning: bisecting only with a ", state.terms[0], " commit");
+            }
+            return Box::pin(search::step(g, &state, bad)).await.map(Outcome::status);
+        }
+        (b"visualize" | b"view", _) => {
             let state = State::read(g).await?;
             let Some(bad) = state.bad.filter(|_| !state.good.is_empty()) else { return Err(state.lack()) };
-            if verb != b"next" {
-                let range =
-                    words![bad, "--not"].into_iter().chain(state.good.iter().map(|id| cat!(id))).collect();
-                return g
-                    .run_git([words!["log"], words.to_vec(), range, words!["--"], state.paths].concat(), &[])
-                    .await;
-            }
+            let range =
+                words![bad, "--not"].into_iter().chain(state.good.iter().map(|id| cat!(id))).collect();
+            return g
+                .run_git([words!["log"], words.to_vec(), range, words!["--"], state.paths].concat(), &[])
+                .await;
         }
         _ if VERBS.iter().any(|known| *known != "skip" && known.as_bytes() == verb) => {
-            return Err(line.usage());
+            return Err(exit!(1, "error: wrong arguments for 'git bisect ", verb, "'", usage));
         }
         _ => {
             let unknown = || exit!(129, "fatal: unknown command: '", verb, "'", usage);

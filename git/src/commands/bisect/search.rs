@@ -202,8 +202,7 @@ async fn suspects(g: &mut Git, state: &State, bad: Id) -> Result<(Vec<Id>, Vec<V
 
 /// Goes to the next commit to test, or says what has been found or is still needed.
 pub async fn next(g: &mut Git) -> Result<Outcome> {
-    let (mark, state) = (g.charged(), Box::pin(State::read(g)).await?);
-    let [new, old] = &state.terms;
+    let state = Box::pin(State::read(g)).await?;
     let Some(bad) = state.bad.filter(|_| !state.good.is_empty()) else {
         let text = match (state.bad, state.good.len()) {
             (Some(_), _) => cat!("good commit(s), bad commit known"),
@@ -213,12 +212,18 @@ pub async fn next(g: &mut Git) -> Result<Outcome> {
         say!(g, "status: waiting for ", text, "\n");
         return log(g, &cat!("# status: waiting for ", text)).await.map(|()| Outcome::Testing);
     };
-    if let Some(base) = Box::pin(untested_base(g, &state, bad)).await? {
+    Box::pin(step(g, &state, bad)).await
+}
+
+/// Does the work of [`next`], once a bad commit is known.
+pub async fn step(g: &mut Git, state: &State, bad: Id) -> Result<Outcome> {
+    let (mark, [new, old]) = (g.charged(), &state.terms);
+    if let Some(base) = Box::pin(untested_base(g, state, bad)).await? {
         say!(g, "Bisecting: a merge base must be tested\n");
         return visit(g, base).await.map(|()| Outcome::TestingBase);
     }
     g.write(&g.path("BISECT_ANCESTORS_OK"), b"", 0o600).await?;
-    let (ids, parents) = Box::pin(suspects(g, &state, bad)).await?;
+    let (ids, parents) = Box::pin(suspects(g, state, bad)).await?;
     let (count, (weights, half)) = (ids.len(), weigh(&parents, state.skipped.is_empty(), &g.meter)?);
     g.release(mark);
     let mut ranked = half.map_or_else(|| Vec::from_iter(0..count), |at| vec![at]);
