@@ -378,8 +378,10 @@ pub fn merge(
         let origin =
             items.get(&dir).and_then(|item| item.origin()).filter(|origin| claims.get(*origin) == Some(&dir));
         let old_dir = origin.unwrap_or(&dir).clone();
-        let common =
-            host.read(&path::join(&old_dir, b"commondir"))?.unwrap_or_default().trim_ascii().to_vec();
+        // A work tree that the sandbox added has its git directory in the usual place.
+        let added = items.contains_key(&path::join(&dir, b"commondir")).then(|| b"../..".to_vec());
+        let common = host.read(&path::join(&old_dir, b"commondir"))?.or(added);
+        let common = common.unwrap_or_default().trim_ascii().to_vec();
         let repository = Repository { dir: dir.clone(), old_dir, common, ..Repository::default() };
         let mut merger = Merger { items, host, options, conflicts: &mut repositories.conflicts, repository };
         if merger.loses_history(claims)? {
