@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use crate::bytes::{padded, width};
+use crate::column::Columns;
 use crate::options::{QUIET, optional, value};
 use crate::pattern::any_matches;
 use crate::ref_list;
@@ -21,7 +22,7 @@ pub const SPEC: Spec = spec(
             flag("", "show-current", "show the current branch"),
             optional("", "abbrev", "show this many digits of ids"),
             flag("", "no-abbrev", "show whole ids"),
-            flag("", "no-column", "one to a line, as always"),
+            optional("", "column", "list in columns, in this style"),
             flag("d", "delete", "delete branches that are merged"),
             flag("D", "", "delete them regardless"),
             flag("m", "move", "rename a branch"),
@@ -32,7 +33,6 @@ pub const SPEC: Spec = spec(
             optional("t", "track", "have it follow its starting point, or with inherit what that follows"),
             flag("", "create-reflog", "keep a log of it, whatever the settings say"),
             flag("", "edit-description", "edit what a branch is for"),
-            flag("", "no-track", "do not"),
             value("u", "set-upstream-to", "have a branch follow this one"),
             flag("", "unset-upstream", "have it follow none"),
             QUIET,
@@ -47,6 +47,9 @@ async fn details(g: &mut Git, line: &Line, name: &[u8], id: Id) -> Result<Vec<u8
         g.abbreviate(id, if line.has("no-abbrev") { Some(40) } else { line.integer("abbrev")? }).await?,
         " "
     );
+    if let Some(place) = g.other_checkout(name).await?.filter(|_| line.count("v") > 1) {
+        put!(out, "(", place, ") ");
+    }
     if let Some(tracking) = g.tracking(name.strip_prefix(b"refs/heads/").unwrap_or_default()).await? {
         let parts =
             [if line.count("v") > 1 { tracking.name.clone() } else { Vec::new() }, tracking.brief().into()];
@@ -71,7 +74,16 @@ async fn list(g: &mut Git, line: &Line) -> Result {
     }
     let mut refs = g.arrange_refs(refs, line, "branch.sort").await?;
     refs.sort_by_key(|(name, _)| name != b"HEAD");
-    let detached = cat!("(", g.detachment(head.id).await?.unwrap_or(cat!("no branch")), ")");
+    let users = Box::pin(g.branches_in_use()).await?;
+    let busy = users.iter().filter(|(_, user)| user.dir == g.dir).find_map(|(name, user)| {
+        let doing = if user.operation? == "rebased" { "rebasing " } else { "bisect started on " };
+        Some(cat!("no branch, ", doing, plain(name)))
+    });
+    let detached = cat!("(", busy.or(g.detachment(head.id).await?).unwrap_or(cat!("no branch")), ")");
+    if line.has("v") && line.has("column") {
+        die!("options '--column' and '--verbose' cannot be used together");
+    }
+    let (layout, mut lines) = (Columns::new(g, "branch", Some(line))?, Vec::new());
     let label = |name: &[u8]| match name.strip_prefix(b"refs/") {
         None => detached.clone(),
         Some(remote) if has_local && remote.starts_with(b"remotes/") => remote.to_vec(),
@@ -87,14 +99,18 @@ async fn list(g: &mut Git, line: &Line) -> Result {
         let mark = if name == head.name {
             "* "
         } else {
-            ["  ", "+ "][usize::from(g.other_checkout(&name).await?.is_some())]
+            ["  ", "+ "][usize::from(users.iter().any(|user| user.0 == name))]
         };
         let rest = match g.resolve_ref(&name).await?.name {
             target if target != name => cat!(" -> ", g.shorten_ref(&target).await?),
             _ if line.has("v") => cat!(" ", details(g, line, &name, id).await?),
             _ => Vec::new(),
         };
-        say!(g, mark, padded(&label(&name), columns), rest, "\n");
+        g.charge(columns + rest.len())?;
+        lines.push(cat!(mark, padded(&label(&name), columns), rest));
+    }
+    for text in if line.has("v") { lines } else { layout.lines(g, lines, 0, 1)? } {
+        say!(g, text, "\n");
     }
     Ok(0)
 }
