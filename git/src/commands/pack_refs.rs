@@ -49,7 +49,9 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         }
     }
     g.put_packed_refs(packed).await?;
-    for (name, id) in moved.iter().filter(|_| line.switch("prune") != Some(false)) {
+    // An apply would take the loss of the host's files for harm to its references. They mean the same if they stay.
+    let prunes = line.switch("prune") != Some(false) && !g.p.fs().is_from_host(&g.path("config")).await;
+    for (name, id) in moved.iter().filter(|_| prunes) {
         // Another git may have moved it meanwhile, or be about to.
         if g.ref_id(name).await? == Some(*id) && !g.exists(&g.path(cat!(name, ".lock"))).await {
             g.remove(&g.path(name)).await?;
