@@ -4,8 +4,8 @@ use hermitsh_engines::git_files::linked_git_dir;
 use hermitsh_kernel::{Errno, path};
 
 use crate::fail::Result;
-use crate::repo::Git;
-use crate::store::Id;
+use crate::repo::{Data, Git};
+use crate::store::{Id, parse_id};
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Nested {
@@ -27,7 +27,15 @@ impl Git {
         let dir = path::join(self.top.as_deref().unwrap_or_default(), dir);
         let link = path::join(&dir, b".git");
         let Ok(found) = self.p.lstat(&link).await else { return Ok(None) };
-        if self.try_read(&link).await.is_err_and(|errno| errno == Errno::EACCES) {
+        let is_garbage =
+            |head: Data| !head.starts_with(b"ref:") && head.get(..40).and_then(parse_id).is_none();
+        let head = path::join(&link, b"HEAD");
+        // An empty HEAD is what a crash leaves, so that repository is still kept.
+        if self.p.lstat(&head).await.is_ok_and(|head| head.is_file())
+            && self.try_read(&head).await.is_ok_and(|head| !head.is_empty() && is_garbage(head))
+        {
+            return Ok(None);
+        } else if self.try_read(&link).await.is_err_and(|errno| errno == Errno::EACCES) {
             return Ok(Some(Nested::OutOfReach));
         } else if let Some((dir, common)) = self.repository_in(&dir).await? {
             let mut nested = Box::new(Self::new(self.p.duplicate()));
@@ -36,7 +44,7 @@ impl Git {
         }
         // What leads nowhere here may well lead to a repository on the host.
         let is_repository = found.is_symlink()
-            || self.exists(&path::join(&link, b"HEAD")).await
+            || self.exists(&head).await
             || self.read(&link).await?.is_some_and(|text| linked_git_dir(&text).is_some());
         Ok(is_repository.then_some(Nested::OutOfReach))
     }

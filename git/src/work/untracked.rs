@@ -107,7 +107,7 @@ impl Git {
                 continue;
             }
             let listing = self.listing(&dir).await?;
-            if (listing.is_empty() || search.ignored == Ignored::Skip)
+            if (listing.iter().all(|entry| entry.name == b".git") || search.ignored == Ignored::Skip)
                 && search.empty_dirs
                 && outermost.is_some()
             {

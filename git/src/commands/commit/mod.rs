@@ -181,7 +181,14 @@ fn check_options(line: &Line, paths: &Pathspec, concludes: Concludes) -> Result<
 /// Stages what the line asks for. If only some paths are to be committed, gives the index of that commit.
 async fn prepare(g: &mut Git, line: &Line, paths: &Pathspec, index: &mut Index) -> Result<Option<Index>> {
     if line.has("a") || line.has("i") {
-        super::restore::check_known(paths, &index.paths().into_iter().cloned().collect(), "")?;
+        if let Some(part) = paths.unmatched(index.paths().into_iter())?.first() {
+            return Err(exit!(
+                128,
+                "error: pathspec '",
+                part.typed,
+                "' did not match any file(s) known to git"
+            ));
+        }
         let (sparse, mut changed) = (g.sparse().await?, Vec::new());
         for change in g.diff_work(None, index, paths, false).await? {
             if sparse.includes(&change.new.path)? {

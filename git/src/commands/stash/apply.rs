@@ -1,6 +1,7 @@
 //! Bringing a stash back.
 
 use crate::commands::status;
+use crate::diff::Change;
 use crate::fail::Result;
 use crate::merge::{MergeOptions, Merged};
 use crate::repo::Git;
@@ -8,7 +9,7 @@ use crate::store::Id;
 use crate::store::object::Commit;
 use crate::store::tree::Files;
 use crate::work::checkout::Moves;
-use crate::work::index::Index;
+use crate::work::index::{Index, SKIPPED};
 
 /// Merges what changed from `base` to `theirs` into the tree `ours`.
 async fn merge(g: &mut Git, [base, ours, theirs]: [Id; 3]) -> Result<Merged> {
@@ -24,6 +25,16 @@ async fn restore(g: &mut Git, index: &mut Index, trees: [Id; 3], staged: Option<
     }
     let merged = merge(g, trees).await?;
     Box::pin(g.check_out_merge(index, &merged)).await?;
+    // An edit that is not staged lives in its file, even outside a sparse checkout.
+    let mut hidden = Files::new();
+    for Change { new, .. } in g.diff_trees(merged.ours, merged.tree, &g.everything()).await? {
+        let is_skipped = g.is_sparse() && index.entries.get(&new.path).is_some_and(|entry| entry.is(SKIPPED));
+        hidden.extend(is_skipped.then_some((new.path, new.item)));
+    }
+    let plan = Box::pin(g.plan(Moves::of_both(hidden))).await?;
+    if Box::pin(g.carry_out(index, plan)).await? {
+        g.put_index(index).await?;
+    }
     if merged.is_clean {
         // Only new files stay staged, unless the stash's own index is wanted.
         for change in g.diff_trees(staged.unwrap_or(merged.ours), merged.tree, &g.everything()).await? {
