@@ -122,6 +122,16 @@ fn a_hostile_tree_writes_nothing_outside_the_work_tree() {
 }
 
 #[test]
+fn a_patch_that_waits_for_its_moved_lines_ends_at_a_limit() {
+    let home = home_with(&["git init -q; seq 50000 >f; git add f; echo end >>f"]);
+    let mut limits = hermitsh::Limits::default();
+    limits.memory = 64 << 20;
+    let sandbox = builder().limits(limits).root(home.path().join("project")).build().unwrap();
+    let script = r#"git diff -U50000 --color --color-moved --line-prefix="$(printf %100000s)" >/dev/null"#;
+    assert!(sandbox.exec(script).blocking().limit.is_some());
+}
+
+#[test]
 fn what_is_missing_is_refused_with_a_notice() {
     let home =
         home_with(&[HISTORY, "echo 'touch ran' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit"]);
