@@ -63,7 +63,9 @@ impl Writer {
             length: 0,
         };
         let mut pax = commit.map_or(Vec::new(), |id| pax_record("comment", &cat!(id)));
-        pax.extend((writer.time > LARGEST).then(|| pax_record("mtime", &cat!(time))).unwrap_or_default());
+        if writer.time > LARGEST {
+            pax.extend(pax_record("mtime", &cat!(time)));
+        }
         match &mut writer.zip {
             Some(zip) => zip.set_comment(commit.map_or(Vec::new(), |id| cat!(id))),
             None if pax.is_empty() => {}

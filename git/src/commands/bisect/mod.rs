@@ -270,7 +270,7 @@ async fn run_command(g: &mut Git, words: &[Vec<u8>]) -> Result {
         let verdict = match status {
             0 => &state.terms[1][..],
             125 => b"skip",
-            ..128 => &state.terms[0],
+            1..125 | 126 | 127 => &state.terms[0],
             _ => {
                 let text = cat!("error: bisect run failed: exit code ", u32::from(status), " from ", command);
                 return Err(exit!(status.wrapping_neg(), text, " is < 0 or >= 128"));
