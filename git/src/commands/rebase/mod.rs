@@ -1,5 +1,6 @@
 //! `git rebase`. Its state is the directory `rebase-merge`, or `rebase-apply` when `git am` does the work.
 
+mod choices;
 mod control;
 mod list;
 mod meld;

@@ -18,7 +18,6 @@ pub struct Span {
 }
 
 /// What the options ask of the list of steps.
-#[derive(Clone)]
 pub struct Shape {
     pub keeps_empty: bool,
     /// Whether commits are kept whose changes the upstream has.
@@ -137,7 +136,7 @@ fn add_commands(steps: Vec<Step>, commands: &[Vec<u8>]) -> Vec<Step> {
 
 impl Span {
     /// The commits, parents first, and whether each is to be made again.
-    pub async fn commits(&self, g: &mut Git, rebase: &Rebase, shape: &Shape) -> Result<Vec<(Id, bool)>> {
+    async fn commits(&self, g: &mut Git, rebase: &Rebase, shape: &Shape) -> Result<Vec<(Id, bool)>> {
         let upstream = self.upstream.unwrap_or(rebase.onto);
         let starts = Vec::from_iter(
             [(self.tip, false), (upstream, true)].into_iter().chain(self.fork.map(|id| (id, true))),
@@ -157,7 +156,7 @@ impl Span {
         for id in ids.into_iter().rev() {
             let is_empty = g.commit(id).await?.parents.len() < 2 && is_empty(g, id).await?;
             let is_repeated = !is_empty && repeated.contains(&id);
-            if is_repeated && !rebase.is("quiet") && rebase.dir == super::MERGING {
+            if is_repeated && !rebase.is("quiet") {
                 put!(warnings, "\nwarning: skipped previously applied commit ", g.short(id).await?);
             }
             commits.push((id, !is_repeated && (shape.keeps_empty || !is_empty)));

@@ -1,25 +1,15 @@
-//! Beginning a rebase: what its options and operands mean, and whether there is anything to do.
+//! Beginning a rebase: what its operands mean, and whether there is anything to do.
 
+use super::choices::{backend, chosen, flags, shape};
 use super::plan::{Shape, Span};
 use super::{APPLYING, DETACHED, MERGING, Rebase, action};
 use crate::commands::prelude::*;
-use crate::config::truth;
 use crate::merge::followed_by;
 use crate::sequence::pick::Strategy;
 use crate::store::{EMPTY_TREE, Id, Kind};
 
-const MERGE_OPTIONS: [&str; 10] = [
-    "merge",
-    "interactive",
-    "exec",
-    "empty",
-    "keep-empty",
-    "autosquash",
-    "rebase-merges",
-    "update-refs",
-    "strategy",
-    "strategy-option",
-];
+/// The mailbox that a rebase by patches gives to `git am`.
+const PATCHES: &str = "rebased-patches";
 
 /// The complaint about local changes, if there are any.
 pub async fn dirt(g: &mut Git) -> Result<Option<Vec<u8>>> {
@@ -128,98 +118,6 @@ async fn is_in_place(g: &mut Git, onto: Id, span: &Span) -> Result<bool> {
         id = parent;
     }
     Ok(true)
-}
-
-fn backend(g: &Git, line: &Line) -> Result<&'static str> {
-    let needs_merging = MERGE_OPTIONS.iter().any(|key| line.has(key))
-        || line.switch("keep-empty").is_some()
-        || line.has("root") && !line.has("onto")
-        || line.switch("reapply-cherry-picks").is_some_and(|reapplies| reapplies != line.has("keep-base"));
-    let needs_applying =
-        line.has("apply") || line.has("C") || matches!(line.value("whitespace"), Some(b"fix" | b"strip"));
-    for (key, option) in [("rebase.rebaseMerges", "rebase-merges"), ("rebase.updateRefs", "update-refs")] {
-        if needs_applying
-            && !needs_merging
-            && line.switch(option).is_none()
-            && g.config.flag(&key.to_lowercase()) == Some(true)
-        {
-            die!("apply options are incompatible with ", key, ".  Consider adding --no-", option);
-        }
-    }
-    match g.config.get("rebase.backend") {
-        _ if needs_applying && needs_merging => {
-            die!("apply options and merge options cannot be used together")
-        }
-        _ if needs_applying || needs_merging => Ok(if needs_applying { APPLYING } else { MERGING }),
-        None | Some(b"merge") => Ok(MERGING),
-        Some(b"apply") => Ok(APPLYING),
-        Some(other) => die!("Unknown rebase backend: ", other),
-    }
-}
-
-/// The value of an option that has a setting too.
-fn chosen(g: &Git, line: &Line, option: &str) -> Option<bool> {
-    line.switch(option).or(g.config.flag(&format!("rebase.{}", option.replace('-', ""))))
-}
-
-fn flags(g: &Git, line: &Line) -> Result<Vec<&'static str>> {
-    let emptied = match line.value("empty").map(<[u8]>::to_ascii_lowercase).as_deref() {
-        Some(b"stop" | b"ask") => "",
-        None if line.has("i") => "",
-        Some(b"keep") => "keep_redundant_commits",
-        None if line.has("x") => "keep_redundant_commits",
-        Some(b"drop") | None => "drop_redundant_commits",
-        Some(other) => {
-            die!("unrecognized empty type '", other, "'; valid values are \"drop\", \"keep\", and \"stop\".")
-        }
-    };
-    let all = [
-        (emptied, !emptied.is_empty()),
-        ("quiet", line.has("q")),
-        ("verbose", line.has("v")),
-        ("signoff", line.has("signoff")),
-        ("reschedule-failed-exec", chosen(g, line, "reschedule-failed-exec") == Some(true)),
-        ("cdate_is_adate", line.has("committer-date-is-author-date")),
-        ("ignore_date", line.has("reset-author-date")),
-    ];
-    Ok(all.iter().filter(|flag| flag.1).map(|flag| flag.0).collect())
-}
-
-fn shape(g: &Git, line: &Line) -> Result<Shape> {
-    for command in line.values("x") {
-        if command.contains(&b'\n') || command.trim_ascii().is_empty() {
-            let why = if command.contains(&b'\n') {
-                "exec commands cannot contain newlines"
-            } else {
-                "empty exec command"
-            };
-            return Err(exit!(1, "error: ", why));
-        }
-    }
-    let merges = match line.switch("rebase-merges") {
-        Some(true) => line.value("r").unwrap_or(b"true"),
-        Some(false) => b"false",
-        None => g
-            .config
-            .all("rebase.rebasemerges")
-            .next_back()
-            .map_or(&b"false"[..], |it| it.value.as_deref().unwrap_or(b"true")),
-    };
-    if truth(Some(merges)).is_none() && !matches!(merges, b"rebase-cousins" | b"no-rebase-cousins") {
-        die!("Unknown rebase-merges mode: ", merges);
-    }
-    Ok(Shape {
-        keeps_empty: line.switch("keep-empty") != Some(false),
-        reapplies: line.switch("reapply-cherry-picks").unwrap_or(line.has("keep-base")),
-        has_merges: truth(Some(merges)) != Some(false),
-        moves_cousins: merges == b"rebase-cousins",
-        squashes: line
-            .switch("autosquash")
-            .unwrap_or(line.has("i") && chosen(g, line, "autosquash") == Some(true)),
-        updates_refs: chosen(g, line, "update-refs") == Some(true),
-        commands: line.values("x").map(<[u8]>::to_vec).collect(),
-        is_interactive: line.has("i"),
-    })
 }
 
 /// A rebase as the command line asks for it.
@@ -359,14 +257,30 @@ impl<'a> Request<'a> {
         if !rebase.is("quiet") {
             say!(g, "First, rewinding head to replay your work on top of it...\n");
         }
+        let (mailbox, range) = (g.path(PATCHES), cat!(span.upstream.unwrap_or(rebase.onto), "..", span.tip));
+        let mut words =
+            words!["format-patch", "-k", "--ignore-if-in-upstream", "--topo-order", "--pretty=mboxrd"];
+        words.extend(words![
+            "--full-index",
+            "--default-prefix",
+            "--no-renames",
+            "--no-cover-letter",
+            "--no-base"
+        ]);
+        words
+            .extend([cat!("--output=", mailbox), range].into_iter().chain(span.fork.map(|id| cat!("^", id))));
+        if g.run_git(words, &[]).await? != 0 {
+            return Err(exit!(1, "error: git could not prepare the patches, and so cannot rebase them"));
+        }
         self.leave_branch(g, rebase.onto).await?;
         *has_begun = true;
         if only_base(g, rebase.onto, span.tip).await? == Some(span.tip) {
             let name = rebase.head_name.strip_prefix(b"refs/heads/").unwrap_or(b"HEAD");
             say!(g, "Fast-forwarded ", name, " to ", self.onto_name, ".\n");
+            g.drop_state(&[PATCHES]).await?;
             return Box::pin(rebase.finish(g)).await;
         }
-        let mut words = words!["--rebasing"];
+        let mut words = words!["--rebasing", "--patch-format=mboxrd"];
         for given in &line.options {
             match given.key {
                 "whitespace" => words.push(cat!("--whitespace=", given.bytes())),
@@ -378,10 +292,9 @@ impl<'a> Request<'a> {
                 _ => {}
             }
         }
-        let shape = Shape { keeps_empty: false, ..self.shape.clone() };
-        let commits = Box::pin(span.commits(g, rebase, &shape)).await?;
-        words.extend(commits.iter().filter(|commit| commit.1).map(|commit| cat!(commit.0)));
-        Box::pin(rebase.run_am(g, words)).await
+        words.push(mailbox);
+        let status = Box::pin(rebase.run_am(g, words)).await;
+        g.drop_state(&[PATCHES]).await.and(status)
     }
 
     async fn begin(&self, g: &mut Git, has_begun: &mut bool) -> Result {
