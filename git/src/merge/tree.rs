@@ -1,6 +1,6 @@
 //! Merging trees: each path that a side has changed is settled by itself, once renames have been followed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use bstr::ByteSlice;
 use hermitsh_kernel::BoxFuture;
@@ -33,8 +33,8 @@ pub struct TreeMerge<'a> {
     pub options: &'a MergeOptions,
     pub trees: [Id; 3],
     pub slots: BTreeMap<Vec<u8>, Slot>,
-    /// What our tree has at each path that was in a slot.
-    ours: Files,
+    /// What the three trees have at each path that a side has changed.
+    originals: BTreeMap<Vec<u8>, [Item; 3]>,
     /// What the result has at the paths that are settled.
     settled: Files,
     pub merged: Merged,
@@ -199,6 +199,30 @@ impl TreeMerge<'_> {
         Ok(*texts[0] == *texts[1])
     }
 
+    /// Fails if the merge has moved a file that scripts may not read to a path where they could.
+    async fn check_nothing_exposed(&self, g: &mut Git) -> Result<()> {
+        let all =
+            self.originals.iter().flat_map(|(path, items)| items.iter().map(move |item| (item.id, path)));
+        let origins = BTreeSet::from_iter(all);
+        let stages =
+            self.merged.conflicts.iter().flat_map(|(path, items)| items.iter().map(move |item| (path, item)));
+        for (path, item) in Vec::from_iter(self.settled.iter().chain(stages)) {
+            if !item.is_file() || origins.contains(&(item.id, path)) {
+                continue;
+            }
+            let nowhere = Vec::new();
+            let Some((_, origin)) = origins.range((item.id, &nowhere)..).next().filter(|it| it.0 == item.id)
+            else {
+                continue;
+            };
+            let bytes = g.blob(item.id).await?;
+            if !g.withholds(path, item.id, &bytes).await {
+                g.readable_blob(origin, item.id).await?;
+            }
+        }
+        Ok(())
+    }
+
     /// Settles a path. Those under it have been settled already.
     async fn settle(&mut self, g: &mut Git, mut path: Vec<u8>, slot: Slot) -> Result<()> {
         let (mut stages, [base, ours, theirs]) = (slot.items, slot.items);
@@ -219,8 +243,8 @@ impl TreeMerge<'_> {
         if is_blocked && agreed.is_some_and(|item| !item.exists()) {
             is_clean = true;
         } else if is_blocked {
-            let mut inside = self.ours.range(cat!(path, "/")..cat!(path, "0"));
-            let side = if inside.any(|(_, item)| item.exists()) || !ours.exists() { 2 } else { 1 };
+            let mut inside = self.originals.range(cat!(path, "/")..cat!(path, "0"));
+            let side = if inside.any(|(_, items)| items[1].exists()) || !ours.exists() { 2 } else { 1 };
             let spare = self.spare_path(g, &path, side).await?;
             let text =
                 cat!("CONFLICT (file/directory): directory in the way of ", path, " from ", self.label(side));
@@ -297,15 +321,16 @@ impl Git {
                         change.new.item;
                 }
             }
-            let ours = slots.iter().map(|(path, slot)| (path.clone(), slot.items[1])).collect();
-            let mut merge = TreeMerge { options, trees, slots, ours, settled: Files::new(), merged };
+            let originals = slots.iter().map(|(path, slot)| (path.clone(), slot.items)).collect();
+            let mut merge = TreeMerge { options, trees, slots, originals, settled: Files::new(), merged };
             Box::pin(merge.follow_renames(self)).await?;
             while let Some((path, slot)) = merge.slots.pop_last() {
                 self.meter.tick(4).await;
                 merge.settle(self, path, slot).await?;
             }
-            let TreeMerge { ours, mut settled, mut merged, .. } = merge;
-            for (path, item) in ours {
+            Box::pin(merge.check_nothing_exposed(self)).await?;
+            let TreeMerge { originals, mut settled, mut merged, .. } = merge;
+            for (path, [_, item, _]) in originals {
                 if *settled.entry(path.clone()).or_insert(Item::ABSENT) == item {
                     settled.remove(&path);
                 }
