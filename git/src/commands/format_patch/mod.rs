@@ -113,11 +113,9 @@ async fn choose(g: &mut Git, line: &Line, named: &mut Named) -> Result<Vec<Arc<C
         }
     }
     if line.has("ignore-if-in-upstream") {
-        if sides.iter().any(|side| side.len() != 1) {
-            die!("need exactly one range");
-        }
-        let (ours, upstream) =
-            (Vec::from_iter(commits.iter().map(|commit| commit.id)), g.between(&sides[0], &sides[1]).await?);
+        let ([tip], [upstream, left_out @ ..]) = (&sides[0][..], &sides[1][..]) else { die!("need exactly one range") };
+        let upstream = g.between(&[&[*tip], left_out].concat(), &[*upstream]).await?;
+        let ours = Vec::from_iter(commits.iter().map(|commit| commit.id));
         let repeated = Box::pin(g.repeated(&ours, &upstream)).await?;
         commits.retain(|commit| !repeated.contains(&commit.id));
     }

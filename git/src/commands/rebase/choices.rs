@@ -21,6 +21,12 @@ const MERGE_OPTIONS: [&str; 10] = [
 
 /// The directory for the state, which says how changes are carried over.
 pub fn backend(g: &Git, line: &Line) -> Result<&'static str> {
+    line.integer::<u32>("C")?;
+    if let Some(other) = line.value("whitespace")
+        && !matches!(other, b"warn" | b"nowarn" | b"error" | b"error-all" | b"fix" | b"strip")
+    {
+        die!("Invalid whitespace option: '", other, "'");
+    }
     let needs_merging = MERGE_OPTIONS.iter().any(|key| line.has(key))
         || line.switch("keep-empty").is_some()
         || line.has("root") && !line.has("onto")

@@ -21,15 +21,19 @@ fn split_title(message: &[u8]) -> (&[u8], &[u8]) {
     message.split_at(len)
 }
 
-/// Turns the lines of a text that are no comments yet into comments.
+/// Marks all the messages of a run as skipped, and turns them into comments. Blank lines beside a heading stay.
 fn all_commented(g: &Git, text: &[u8]) -> Vec<u8> {
-    let heading = cat!(g.comment_sign(), " This is the ");
-    let line = |line: &[u8]| match line.strip_prefix(&heading[..]) {
-        Some(rest) => cat!(g.comment_sign(), " The ", rest.replace(":", " will be skipped:")),
-        None if line.starts_with(g.comment_sign()) || line == b"\n" => line.to_vec(),
-        None => g.commented(line),
-    };
-    text.lines_with_terminator().flat_map(line).collect()
+    let (sign, lines, mut out) = (g.comment_sign(), Vec::from_iter(text.lines_with_terminator()), Vec::new());
+    let is_heading = |line: &&[u8]| line.starts_with(&cat!(sign, " Th")) && line.contains_str("commit message");
+    for (at, &line) in lines.iter().enumerate() {
+        let is_gap = line == b"\n" && lines[at.saturating_sub(1)..].iter().take(3).any(is_heading);
+        match line.strip_prefix(&cat!(sign, " This is the ")[..]) {
+            Some(rest) => put!(out, sign, " The ", rest.replace(":", " will be skipped:")),
+            None if is_gap || line.starts_with(sign) => put!(out, line),
+            None => put!(out, g.commented(line)),
+        }
+    }
+    out
 }
 
 impl Rebase {

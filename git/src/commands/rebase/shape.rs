@@ -11,7 +11,7 @@ use crate::store::object::{Commit, skip_blank_lines};
 use crate::store::{EMPTY_TREE, Id, Kind, NULL, parse_id};
 
 const NEW_ROOT: &[u8] = b"[new root]";
-const LONGEST_LABEL: usize = 200;
+const LONGEST_LABEL: usize = 234;
 
 /// The names that a list gives to commits.
 #[derive(Default)]
@@ -19,6 +19,7 @@ struct Labels {
     by_commit: HashMap<Id, Vec<u8>>,
     /// In lower case, since they become the names of files.
     taken: HashSet<Vec<u8>>,
+    longest: usize,
 }
 
 impl Labels {
@@ -27,11 +28,12 @@ impl Labels {
         let label = self.by_commit.entry(id).or_insert_with(|| {
             let words = wish.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric());
             let mut stem = bstr::join("-", words.filter(|word| !word.is_empty()));
-            stem.truncate(
-                stem.char_indices().find(|(start, ..)| *start >= LONGEST_LABEL).map_or(stem.len(), |it| it.0),
-            );
-            if stem.is_empty() || parse_id(&stem).is_some() {
+            stem.truncate(stem.char_indices().find(|(_, end, _)| *end > self.longest).map_or(stem.len(), |it| it.0));
+            if stem.is_empty() {
                 stem = cat!("rev-", id.to_string()[..7]);
+            } else if parse_id(&stem).is_some() {
+                // It would be taken for the object.
+                self.taken.insert(stem.to_ascii_lowercase());
             }
             let names = [stem.clone()].into_iter().chain((2_usize..).map(|number| cat!(stem, "-", number)));
             names.into_iter().find(|name| self.taken.insert(name.to_ascii_lowercase())).unwrap_or_default()
@@ -57,7 +59,8 @@ pub async fn steps(
     rebase: &Rebase,
     moves_cousins: bool,
 ) -> Result<Vec<Step>> {
-    let (mut labels, mut tips, mut made) = (Labels::default(), Vec::new(), HashMap::new());
+    let longest = g.config.get("rebase.maxlabellength").and_then(crate::bytes::number).unwrap_or(LONGEST_LABEL);
+    let (mut labels, mut tips, mut made) = (Labels { longest, ..Labels::default() }, Vec::new(), HashMap::new());
     let mut unlisted = HashSet::<Id>::from_iter(commits.iter().map(|commit| commit.0));
     let upstream = span.upstream.unwrap_or(rebase.onto);
     labels.of(g.merge_bases(upstream, &[span.tip]).await?.first().copied().unwrap_or(upstream), b"onto");

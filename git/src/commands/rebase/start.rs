@@ -179,6 +179,9 @@ impl<'a> Request<'a> {
             && !is_root
             && let Some(full) = g.full_ref_name(&name).await?
         {
+            if g.expand_ref(&name).await?.len() > 1 {
+                die!("Ambiguous refname: '", name, "'");
+            }
             fork = Box::pin(g.fork_point(&full, tip)).await?;
         }
         let upstream = if keeps_base && shape.reapplies { Some(onto) } else { upstream };

@@ -143,7 +143,10 @@ impl Rebase {
     /// Lets the user change HEAD's message, and says whether that went well.
     pub(super) async fn reword(&self, g: &mut Git, stage: &str) -> Result<bool> {
         let words = words!["commit", "--amend", "-e", "--no-gpg-sign", "--allow-empty"];
-        Ok(g.run_git(words, &[("GIT_REFLOG_ACTION", &action(g, stage))]).await? == 0)
+        let (head, why) = (self.head(g).await?, action(g, stage));
+        let date = cat!("@", g.commit(head).await?.person("author").date.raw());
+        let variables = [("GIT_REFLOG_ACTION", &why[..]), ("GIT_COMMITTER_DATE", &date)];
+        Ok(g.run_git(words, &variables[..1 + usize::from(self.is("cdate_is_adate"))]).await? == 0)
     }
 
     /// Leaves what `--continue` needs after a stop at a commit. With `amends`, what is staged by then goes into HEAD.
@@ -353,7 +356,7 @@ impl Rebase {
                 Err(fail) => return Err(fail),
             }
             // A command or an editor may have changed the list.
-            if matches!(step.verb, Verb::Exec | Verb::Reword | Verb::Squash) {
+            if matches!(step.verb, Verb::Exec | Verb::Reword | Verb::Squash) || step.flag == "-c" {
                 cursor = Box::pin(self.cursor(g)).await?;
             }
         }
