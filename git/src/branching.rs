@@ -116,6 +116,18 @@ impl Git {
         self.follow(name, followed, quiet).await
     }
 
+    /// Whether `--track=inherit` was given. This run then goes by that as if it were the setting.
+    pub fn asks_to_inherit(&mut self, line: &crate::options::Line) -> Result<bool> {
+        match line.value("track") {
+            None | Some(b"direct") => return Ok(false),
+            Some(b"inherit") => {
+                self.config.0.push(Setting::given(b"branch.autosetupmerge", Some(cat!("inherit"))))
+            }
+            Some(_) => return Err(exit!(129, "error: option `--track' expects \"direct\" or \"inherit\"")),
+        }
+        Ok(true)
+    }
+
     /// Has this run log every reference that it writes, as `--create-reflog` asks.
     pub fn log_all_refs(&mut self) {
         self.config.0.push(Setting::given(b"core.logallrefupdates", Some(cat!("always"))));

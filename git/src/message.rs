@@ -3,11 +3,9 @@
 use bstr::ByteSlice;
 
 use crate::bytes::trim_end;
-use crate::config::Config;
 use crate::fail::Result;
 use crate::options::Line;
 use crate::repo::Git;
-use crate::trailers::Syntax;
 
 /// After the comment sign, this line ends a message that is being edited.
 const SCISSORS: &str = " ------------------------ >8 ------------------------\n";
@@ -24,20 +22,10 @@ pub fn strip(text: &[u8], sign: Option<&[u8]>) -> Vec<u8> {
     out
 }
 
-/// A message without spare white space, and if asked without the lines that start with `#`.
-pub fn tidy(text: &[u8], strips_comments: bool) -> Vec<u8> {
-    strip(text, strips_comments.then_some(b"#"))
-}
-
 /// The part of a message above its line of scissors.
 pub fn before_scissors<'a>(text: &'a [u8], sign: &[u8]) -> &'a [u8] {
     let is_kept = |line: &&[u8]| line.strip_prefix(sign) != Some(SCISSORS.as_bytes());
     &text[..text.lines_with_terminator().take_while(is_kept).map(<[u8]>::len).sum()]
-}
-
-/// Adds a `Key: value` line to the message's trailers, unless that is the last of them.
-pub fn add_trailer(message: &mut Vec<u8>, line: &[u8]) {
-    Syntax::new(&Config::default(), b"#").append(message, line);
 }
 
 impl Git {

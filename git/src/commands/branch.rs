@@ -317,14 +317,7 @@ async fn create(g: &mut Git, line: &Line, name: &[u8], start: &[u8], id: Option<
     let name = &g.expand_shorthand(name).await?;
     check_target(g, &g.new_branch_name(name)?, line.has("f")).await?;
     let id = id.ok_or_else(|| fatal!("not a valid object name: '", start, "'"))?;
-    let track = match line.value("track") {
-        None | Some(b"direct") => line.switch("track"),
-        Some(b"inherit") => {
-            g.config.0.push(crate::config::Setting::given(b"branch.autosetupmerge", Some(cat!("inherit"))));
-            None
-        }
-        Some(_) => return Err(exit!(129, "error: option `--track' expects \"direct\" or \"inherit\"")),
-    };
+    let track = if g.asks_to_inherit(line)? { None } else { line.switch("track") };
     g.make_branch(name, id, start, track, line.has("q")).await.map(|()| 0)
 }
 

@@ -133,23 +133,6 @@ async fn carry_edits(g: &mut Git, index: &mut Index, old: &Resolved, to: &Move, 
     Ok(())
 }
 
-/// Has a new branch follow what the branch `start` follows.
-async fn inherit_upstream(g: &mut Git, branch: &[u8], start: &[u8], quiet: bool) -> Result<()> {
-    let start = plain(&g.full_ref_name(start).await?.unwrap_or(start.to_vec())).to_vec();
-    let setting = |key| g.config.get(cat!("branch.", start, key)).map(<[u8]>::to_vec);
-    let (Some(remote), Some(merge)) = (setting(".remote"), setting(".merge")) else {
-        tell!(g, "warning: asked to inherit tracking from '", start, "', but no remote is set");
-        return Ok(());
-    };
-    for (key, value) in [(".remote", &remote), (".merge", &merge)] {
-        g.set_config(&cat!("branch.", branch, key), Some(value)).await?;
-    }
-    if !quiet {
-        say!(g, "branch '", branch, "' set up to track '", remote, "/", plain(&merge), "'.\n");
-    }
-    Ok(())
-}
-
 async fn move_files(g: &mut Git, old: &Resolved, to: &Move) -> Result<()> {
     let mut index = g.index_to_edit().await?;
     let (from, tree, all) = (g.tree_of(old.id).await?, g.tree_of(to.commit).await?, g.everything());
@@ -222,11 +205,9 @@ pub async fn move_head(g: &mut Git, to: Move) -> Result {
     };
     // HEAD moves even if the branch's upstream cannot be recorded, since the files already have.
     let made = match to.commit.filter(|_| to.creates && !to.is_orphan) {
-        Some(id) if to.inherits => {
-            Box::pin(g.make_branch(branch, id, name, Some(false), to.quiet)).await?;
-            Box::pin(inherit_upstream(g, branch, name, to.quiet)).await
+        Some(id) => {
+            Box::pin(g.make_branch(branch, id, name, to.track.filter(|_| !to.inherits), to.quiet)).await
         }
-        Some(id) => Box::pin(g.make_branch(branch, id, name, to.track, to.quiet)).await,
         None => Ok(()),
     };
     if made.is_ok() || g.ref_id(&full).await?.is_some() {

@@ -197,21 +197,33 @@ pub const ALL: &[Subcommand] = &[
 ];
 
 pub const NOTES: &str = "\
-Reading: blame, cat-file, check-ignore, describe, diff, diff-index, diff-tree, for-each-ref, grep, log, ls-files,
-ls-tree, merge-base, reflog, rev-list, rev-parse, shortlog, show, show-ref, status.
-Writing: add, apply, branch, checkout, clean, commit, commit-tree, config, hash-object, init, mv, remote, reset,
-restore, rm, stash, switch, symbolic-ref, tag, update-ref, write-tree.
-`git COMMAND --help` lists a command's options. There is no network, merge or rebase, and no hook, editor or filter runs.";
+Reading: annotate, archive, blame, cherry, describe, diff, format-patch, fsck, grep, log, reflog, shortlog, show, status.
+Changing: add, am, apply, bisect, branch, checkout, cherry-pick, clean, commit, config, init, merge, mv, notes, rebase,
+reset, restore, revert, rm, stage, stash, switch, tag, worktree.
+Other repositories: clone, fetch, ls-remote, pull, push, remote.
+For scripts: cat-file, check-attr, check-ignore, check-ref-format, checkout-index, commit-tree, diff-files, diff-index,
+diff-tree, for-each-ref, hash-object, interpret-trailers, ls-files, ls-tree, merge-base, merge-file, merge-tree, mktree,
+name-rev, pack-refs, read-tree, rev-list, rev-parse, show-ref, stripspace, symbolic-ref, update-index, update-ref, var,
+write-tree.
+`git COMMAND --help` lists a command's options. GIT_EDITOR and GIT_SEQUENCE_EDITOR may be any command. No hook or filter
+runs, and push reaches only local paths.";
 
 /// Git's other commands, and what to do in their place.
 pub const REFUSED: &[(&str, &str)] = &[
     ("submodule lfs send-email request-pull", "run it on the host"),
     ("gc repack prune maintenance count-objects", "the repository works without it"),
     (
-        "bundle cherry difftool fast-export \
-         fast-import filter-branch merge-file merge-tree mergetool \
-         range-diff replace rerere show-branch sparse-checkout verify-commit \
-         verify-tag whatchanged",
+        "bundle difftool fast-export fast-import filter-branch mergetool range-diff replace rerere show-branch \
+         sparse-checkout verify-commit verify-tag whatchanged",
         "`git --help` lists the commands",
     ),
 ];
+
+#[test]
+fn the_help_lists_each_command_and_none_is_refused() {
+    let listed = Vec::from_iter(NOTES.split([' ', ',', '.', '\n']));
+    let refused = Vec::from_iter(REFUSED.iter().flat_map(|(names, _)| names.split(' ')));
+    for name in ALL.iter().map(Subcommand::name) {
+        assert!(listed.contains(&name) && !refused.contains(&name), "{name}");
+    }
+}

@@ -3,7 +3,7 @@
 use super::prelude::*;
 use crate::fail::refuse;
 use crate::history::decorate::notes_ref;
-use crate::message::tidy;
+use crate::message::strip;
 use crate::options::value;
 use crate::store::tree::{FILE, Files, Item};
 use crate::store::{Id, Kind, parse_id};
@@ -49,7 +49,7 @@ async fn new_text(g: &mut Git, line: &Line, verb: &[u8], tree: Id, id: Id) -> Re
         return Ok(g.note(tree, source).await?.ok_or_else(none)?.to_vec());
     }
     let given = g.given_message(line).await?.ok_or_else(|| refuse("a note without -m or -F"))?;
-    Ok(tidy(&cat!(old.filter(|_| verb == b"append").unwrap_or_default(), "\n", given), false))
+    Ok(strip(&cat!(old.filter(|_| verb == b"append").unwrap_or_default(), "\n", given), None))
 }
 
 pub async fn run(g: &mut Git, line: Line) -> Result {

@@ -77,6 +77,9 @@ pub async fn mktree(g: &mut Git, line: Line) -> Result {
             }
             _ => g.charge(3 * row.len())?,
         }
+        if item.kind() == Kind::Blob {
+            Box::pin(g.check_placeable(&name, item)).await?;
+        }
         let entry = cat!(format!("{:o} ", item.mode), name, "\0", item.id.as_bytes());
         entries.insert(cat!(name, if item.kind() == Kind::Tree { "/" } else { "" }), entry);
     }

@@ -121,12 +121,7 @@ pub async fn plan(g: &mut Git, line: &Line, typed: Option<&[u8]>, keys: [&str; 2
         ..Move::default()
     };
     check_options(line, keys, &to)?;
-    to.inherits = match line.value("track") {
-        None => to.track.is_none() && g.config.get("branch.autosetupmerge") == Some(b"inherit"),
-        Some(b"direct") => false,
-        Some(b"inherit") => true,
-        Some(_) => return Err(exit!(129, "error: option `--track' expects \"direct\" or \"inherit\"")),
-    };
+    to.inherits = g.asks_to_inherit(line)?;
     if line.switch("overwrite-ignore") == Some(false) {
         g.choose_ignores(Vec::new(), b"");
     }

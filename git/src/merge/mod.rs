@@ -211,15 +211,6 @@ impl Git {
             self.inexact("rerere is on, but resolutions are neither recorded nor reused");
         }
     }
-
-    /// Prints a merge's remarks, unless the user has asked for silence.
-    pub async fn report_merge(&mut self, merged: &Merged) -> Result<()> {
-        let level = self.env("GIT_MERGE_VERBOSITY").or(self.config.get("merge.verbosity"));
-        if level != Some(b"0") || !merged.is_clean {
-            say!(self, merged.report());
-        }
-        Ok(())
-    }
 }
 
 /// The refusal to start something while paths are unmerged. `doing` is such as `Merging`.

@@ -113,7 +113,9 @@ async fn choose(g: &mut Git, line: &Line, named: &mut Named) -> Result<Vec<Arc<C
         }
     }
     if line.has("ignore-if-in-upstream") {
-        let ([tip], [upstream, left_out @ ..]) = (&sides[0][..], &sides[1][..]) else { die!("need exactly one range") };
+        let ([tip], [upstream, left_out @ ..]) = (&sides[0][..], &sides[1][..]) else {
+            die!("need exactly one range")
+        };
         let upstream = g.between(&[&[*tip], left_out].concat(), &[*upstream]).await?;
         let ours = Vec::from_iter(commits.iter().map(|commit| commit.id));
         let repeated = Box::pin(g.repeated(&ours, &upstream)).await?;

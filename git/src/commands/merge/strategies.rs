@@ -133,6 +133,6 @@ pub async fn merge(
     say!(g, said);
     let Some((merged, _)) = best else { return Err(crate::fail::Fail::Said(failure, 2)) };
     Box::pin(g.check_out_merge(&mut index, &merged)).await.map_err(|fail| followed_by(fail, 2, &failure))?;
-    g.report_merge(&merged).await?;
+    say!(g, merged.report());
     Ok((merged, how))
 }

@@ -93,7 +93,7 @@ impl Series {
         let cleaned = g.clean_message(&message, cleanup.as_deref().or(Some(usual.as_bytes())), false)?;
         let pick = Pick { verb: self.name, commit: &commit, parent, strategy, is_on_index: no_commit };
         let merged = Box::pin(g.apply_pick(pick)).await?;
-        g.report_merge(&merged).await?;
+        say!(g, merged.report());
         if !merged.is_clean {
             put!(message, g.conflicts_note(merged.conflicts.keys(), cleanup.as_deref()));
         }

@@ -24,7 +24,8 @@ fn split_title(message: &[u8]) -> (&[u8], &[u8]) {
 /// Marks all the messages of a run as skipped, and turns them into comments. Blank lines beside a heading stay.
 fn all_commented(g: &Git, text: &[u8]) -> Vec<u8> {
     let (sign, lines, mut out) = (g.comment_sign(), Vec::from_iter(text.lines_with_terminator()), Vec::new());
-    let is_heading = |line: &&[u8]| line.starts_with(&cat!(sign, " Th")) && line.contains_str("commit message");
+    let is_heading =
+        |line: &&[u8]| line.starts_with(&cat!(sign, " Th")) && line.contains_str("commit message");
     for (at, &line) in lines.iter().enumerate() {
         let is_gap = line == b"\n" && lines[at.saturating_sub(1)..].iter().take(3).any(is_heading);
         match line.strip_prefix(&cat!(sign, " This is the ")[..]) {

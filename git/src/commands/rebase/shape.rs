@@ -28,7 +28,9 @@ impl Labels {
         let label = self.by_commit.entry(id).or_insert_with(|| {
             let words = wish.split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric());
             let mut stem = bstr::join("-", words.filter(|word| !word.is_empty()));
-            stem.truncate(stem.char_indices().find(|(_, end, _)| *end > self.longest).map_or(stem.len(), |it| it.0));
+            stem.truncate(
+                stem.char_indices().find(|(_, end, _)| *end > self.longest).map_or(stem.len(), |it| it.0),
+            );
             if stem.is_empty() {
                 stem = cat!("rev-", id.to_string()[..7]);
             } else if parse_id(&stem).is_some() {
@@ -59,8 +61,10 @@ pub async fn steps(
     rebase: &Rebase,
     moves_cousins: bool,
 ) -> Result<Vec<Step>> {
-    let longest = g.config.get("rebase.maxlabellength").and_then(crate::bytes::number).unwrap_or(LONGEST_LABEL);
-    let (mut labels, mut tips, mut made) = (Labels { longest, ..Labels::default() }, Vec::new(), HashMap::new());
+    let longest =
+        g.config.get("rebase.maxlabellength").and_then(crate::bytes::number).unwrap_or(LONGEST_LABEL);
+    let (mut labels, mut tips, mut made) =
+        (Labels { longest, ..Labels::default() }, Vec::new(), HashMap::new());
     let mut unlisted = HashSet::<Id>::from_iter(commits.iter().map(|commit| commit.0));
     let upstream = span.upstream.unwrap_or(rebase.onto);
     labels.of(g.merge_bases(upstream, &[span.tip]).await?.first().copied().unwrap_or(upstream), b"onto");
@@ -257,7 +261,7 @@ impl Rebase {
             Box::pin(g.check_out_merge(&mut index, &merged)).await?;
             self.advance(g, cursor).await?;
             if !merged.is_clean {
-                g.report_merge(&merged).await?;
+                say!(g, merged.report());
                 g.put_state("MERGE_HEAD", &Vec::from_iter(others.iter().flat_map(|id| cat!(id, "\n"))))
                     .await?;
                 g.put_state("MERGE_MODE", b"no-ff").await?;

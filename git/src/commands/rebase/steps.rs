@@ -193,7 +193,7 @@ impl Rebase {
         self.advance(g, cursor).await?;
         self.note_author(g, &commit.person("author")).await?;
         if !merged.is_clean {
-            g.report_merge(&merged).await?;
+            say!(g, merged.report());
             tell!(
                 g,
                 "error: could not apply ",

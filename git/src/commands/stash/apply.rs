@@ -19,7 +19,7 @@ async fn merge(g: &mut Git, [base, ours, theirs]: [Id; 3]) -> Result<Merged> {
 }
 
 /// Merges the stashed files into the work tree, and gives 0 if that went cleanly. `staged` is the tree for the index.
-async fn restore(g: &mut Git, index: &mut Index, trees: [Id; 3], staged: Option<Id>, quiet: bool) -> Result {
+async fn restore(g: &mut Git, index: &mut Index, trees: [Id; 3], staged: Option<Id>) -> Result {
     if trees[0] == trees[2] {
         say!(g, "Already up to date.\n");
     }
@@ -44,9 +44,7 @@ async fn restore(g: &mut Git, index: &mut Index, trees: [Id; 3], staged: Option<
         }
         g.put_index(index).await?;
     }
-    if !quiet || !merged.is_clean {
-        g.report_merge(&merged).await?;
-    }
+    say!(g, merged.report());
     Ok(u8::from(!merged.is_clean))
 }
 
@@ -77,7 +75,7 @@ pub async fn run(g: &mut Git, stash: &Commit, restores_index: bool, quiet: bool)
         }
         staged = Some(merged.tree);
     }
-    let restored = Box::pin(restore(g, &mut index, [base, ours, stash.tree], staged, quiet)).await;
+    let restored = Box::pin(restore(g, &mut index, [base, ours, stash.tree], staged)).await;
     let mut is_clean = g.report(restored).await? == 0;
     if !is_clean && restores_index {
         tell!(g, "Index was not unstashed.");
