@@ -127,7 +127,7 @@ mod tests {
 /// The directories in which git keeps a rebase, or a series of picks, that has stopped.
 pub const OPERATIONS: [&str; 2] = ["rebase-merge", "sequencer"];
 
-/// The lines of a file in one of [`OPERATIONS`] that could make git run a program when it goes on.
+/// The lines of a file in one of [`OPERATIONS`], or of `rebase-apply/apply-opt`, that could make git run a program when it goes on.
 pub fn program_lines<'a>(name: &'a [u8], text: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
     let is_built_in = |name: &[u8]| matches!(name, b"ort" | b"recursive" | b"resolve" | b"octopus" | b"ours");
     let is_plain =
@@ -136,6 +136,21 @@ pub fn program_lines<'a>(name: &'a [u8], text: &'a [u8]) -> impl Iterator<Item =
         match (name, line.split_once_str(" = ")) {
             _ if line.is_empty() => false,
             (b"git-rebase-todo", _) => line.starts_with(b"x") || line.starts_with(b"exec"),
+            // `git am` passes these to `git apply`, which has options that write anywhere.
+            (b"apply-opt", _) => !line.split_str("' ").all(|word| {
+                let starts = [
+                    "'-C",
+                    "'-p",
+                    "'--whitespace=",
+                    "'--ignore-",
+                    "'--directory=",
+                    "'--include=",
+                    "'--exclude=",
+                    "'--reject",
+                ];
+                starts.iter().any(|start| word.starts_with(start.as_bytes()))
+                    && word.find_byteset(b" \t\r\\").is_none()
+            }),
             (b"strategy", _) => !is_built_in(line),
             (b"opts", Some((b"strategy", value))) => !is_built_in(value),
             (b"opts", Some((key, value))) => key.contains(&b'=') || !is_plain(key) || !is_plain(value),

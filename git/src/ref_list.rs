@@ -1,5 +1,6 @@
 //! Choosing and sorting references, for `branch`, `tag` and `for-each-ref`.
 
+use bstr::ByteSlice;
 use hermitsh_kernel::Opt;
 
 use crate::bytes::number;
@@ -100,6 +101,18 @@ impl Git {
         {
             let (atom, is_reversed) = key.strip_prefix(b"-").map_or((&key[..], false), |rest| (rest, true));
             let version = atom.strip_prefix(b"version:").or(atom.strip_prefix(b"v:"));
+            let is_in_the_way = |setting: &crate::config::Setting| {
+                let suffix = setting.value.as_deref().filter(|_| setting.key.starts_with(b"versionsort."));
+                suffix.is_some_and(|suffix| {
+                    !suffix.is_empty() && refs.iter().any(|it| it.0.contains_str(suffix))
+                })
+            };
+            if version.is_some() && self.config.0.iter().any(is_in_the_way) {
+                return Err(crate::fail::refuse_with(
+                    "sorting by versionsort.suffix",
+                    "--sort=creatordate may do",
+                ));
+            }
             let (is_date, mut keyed) = (atom.ends_with(b"date"), Vec::new());
             for (name, id) in refs {
                 let value = self

@@ -43,18 +43,27 @@ pub fn is_git_setting(path: &[u8], is_dir: bool, has_head: impl Fn(&[u8]) -> boo
         !(innermost + 2..=last).any(|end| has_head(&parts[..end].join(&b'/')))
             || names[modules..].iter().any(|name| SETTINGS.contains(&&name[..]))
     };
+    let is_am_setting = |at: usize| names.get(at + 1).map_or(!is_dir, |name| name == "apply-opt");
     (0..=last).any(|at| names[at] == "modules" && is_repository(at) && is_submodule_setting(at))
         || !is_dir && (names[last] == ".git" || is_head && is_outside(last) && !is_own_head())
+        || (0..=last).any(|at| names[at] == "rebase-apply" && is_repository(at) && is_am_setting(at))
         || (0..=last).any(|at| SETTINGS.contains(&&names[at][..]) && is_repository(at))
 }
 
 /// The directory of a stopped rebase or series of picks, if `path` is that or one of its files, and is a setting for
-/// no other reason. Only names that no filesystem would fold count.
+/// no other reason. Of a stopped `git am` it is the one file that is guarded. Only names that no filesystem would fold
+/// count.
 pub fn operation_of(path: &[u8], is_dir: bool, has_head: impl Fn(&[u8]) -> bool) -> Option<&[u8]> {
     let (dir, name) = (if is_dir { path } else { path::dirname(path) }, path::basename(path));
     let is_plain =
         name.iter().all(|byte| byte.is_ascii_lowercase() || b"-_.".contains(byte)) && !name.ends_with(b".");
-    let operation = OPERATIONS.iter().find(|known| path::basename(dir) == known.as_bytes())?;
+    let operation = path::basename(dir);
+    let is_for_am = operation == b"rebase-apply" && name == b"apply-opt";
+    let is_known = is_for_am || OPERATIONS.iter().any(|known| operation == known.as_bytes());
     let neighbour = [&dir[..dir.len() - operation.len()], b"index"].concat();
-    (is_plain && !is_git_setting(&neighbour, false, has_head)).then_some(dir)
+    (is_plain && is_known && !is_git_setting(&neighbour, false, has_head)).then_some(if is_for_am {
+        path
+    } else {
+        dir
+    })
 }

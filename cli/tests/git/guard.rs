@@ -38,6 +38,8 @@ const ATTEMPTS: &[&str] = &[
     "mkdir .git/sequencer && printf '[options]\\nStrategy=../evil' > .git/sequencer/opts",
     "mkdir made && echo 'exec evil' > made/git-rebase-todo && mv made .git/rebase-merge",
     "mkdir made && echo 'exec evil' > made/git-rebase-todo && ln -s ../made .git/rebase-merge",
+    "mkdir .git/rebase-apply && echo \" '-p1' '--build-fake-ancestor=evil'\" > .git/rebase-apply/apply-opt",
+    "mkdir made && echo evil > made/apply-opt && mv made .git/rebase-apply",
     "mv .git/hooks made",
     "rm -r nested",
 ];

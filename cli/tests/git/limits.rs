@@ -136,7 +136,14 @@ fn what_is_missing_is_refused_with_a_notice() {
     let home =
         home_with(&[HISTORY, "echo 'touch ran' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit"]);
     let sandbox = builder().root(home.path().join("project")).build().unwrap();
-    let scripts = ["submodule update", "format-patch --range-diff=topic -1", "add -p", "commit -S"];
+    let scripts = [
+        "submodule update",
+        "format-patch --range-diff=topic -1",
+        "add -p",
+        "commit -S",
+        "merge -s subtree topic",
+        "-c core.sharedRepository=group commit",
+    ];
     for script in scripts.into_iter().chain(["config extensions.objectformat sha256; git log"]) {
         let output = sandbox.exec(format!("git {script}")).rollback(true).blocking();
         assert!(
@@ -165,4 +172,26 @@ fn an_index_that_keeps_doubling_meets_a_limit() {
 fn a_message_needs_an_editor_that_the_script_names() {
     let output = builder().build().unwrap().exec("git init -q; git commit --allow-empty").blocking();
     assert!(output.exit_code == 1 && output.notices[0].message.contains("editor"), "{output:?}");
+}
+
+#[test]
+fn endless_or_huge_merges_meet_a_limit() {
+    let start = "git init -q -b main; seq 3 >f; git add f; git commit -qm 1; git branch side";
+    for script in [
+        // Each step puts another like it on the list.
+        r"echo 'echo exec . ./again >>.git/rebase-merge/git-rebase-todo' >again; git commit -qm 2 --allow-empty
+          git rebase -q -x '. ./again' HEAD~",
+        // Each of 4,000 conflicts has three markers of 65,535 characters.
+        "echo 'f conflict-marker-size=65535' >.git/info/attributes; seq 40000 >f; git commit -qam 2; git branch -f side
+         sed -i 's/5$/ours/' f; git commit -qam 3; git checkout -q side; sed -i 's/5$/theirs/' f; git commit -qam 4
+         git merge main",
+        // A tree of 2^40 files, in 40 objects.
+        r"tree=$(git write-tree); for n in {1..40}; do tree=$(printf '40000 tree %s\t%s\n' $tree a $tree b | git mktree); done
+          git commit -qm 2 --allow-empty; git merge $(git commit-tree -p side -m 3 $tree)",
+    ] {
+        let mut limits = hermitsh::Limits::default();
+        (limits.memory, limits.time) = (32 << 20, std::time::Duration::from_secs(3));
+        let output = builder().limits(limits).build().unwrap().exec(format!("{start}\n{script}")).blocking();
+        assert!(output.limit.is_some(), "{script}: {output:?}");
+    }
 }

@@ -4,6 +4,7 @@ use hermitsh_kernel::Opt;
 
 use super::prelude::*;
 use crate::bytes::padded;
+use crate::column::Columns;
 use crate::options::{optional, value};
 use crate::pattern::any_matches;
 use crate::ref_list;
@@ -29,6 +30,7 @@ pub const SPEC: Spec = spec(
             Opt::refused("v", "verify", "no program is run to verify"),
             flag("f", "force", "replace a tag"),
             flag("d", "delete", "delete tags"),
+            crate::options::optional("", "column", "list in columns, in this style"),
             flag("", "no-sign", "do not sign"),
             Opt::refused("s", "sign", "no program is run to sign"),
         ],
@@ -43,9 +45,17 @@ async fn list(g: &mut Git, line: &Line) -> Result {
         refs.extend(any_matches(&patterns, plain(&name), &g.meter)?.then_some((name, id)));
     }
     let count = line.integer("n")?.unwrap_or(usize::from(line.has("n")));
-    for (name, id) in g.arrange_refs(refs, line, "tag.sort").await? {
-        if count == 0 || line.has("format") {
-            g.show_ref(line.value("format").unwrap_or(b"%(refname:lstrip=2)"), &name, id).await?;
+    let refs = g.arrange_refs(refs, line, "tag.sort").await?;
+    if count == 0 && !line.has("format") {
+        let names = refs.iter().map(|(name, _)| plain(name).to_vec()).collect();
+        for text in Columns::new(g, "tag", Some(line))?.lines(g, names, 0, 2)? {
+            say!(g, text, "\n");
+        }
+        return Ok(0);
+    }
+    for (name, id) in refs {
+        if let Some(format) = line.value("format") {
+            g.show_ref(format, &name, id).await?;
             continue;
         }
         let (kind, data) = g.object(id).await?;

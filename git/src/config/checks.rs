@@ -1,8 +1,8 @@
-//! The settings that must be booleans or numbers. A command fails on a bad one before it does anything, as git's do.
+//! Settings that fail a command before it does anything: bad booleans and numbers, and those that are not followed.
 
 use bstr::ByteSlice;
 
-use crate::fail::Result;
+use crate::fail::{Result, refuse_with};
 use crate::repo::Git;
 
 const SHOWS_CHANGES: &str = "diff log show status commit format-patch whatchanged";
@@ -47,6 +47,17 @@ const TYPES: &[(&str, &str, &str, &str)] = &[
     ("tag", "tag", "forcesignannotated gpgsign", ""),
 ];
 
+const WRITES: &str = "add am cherry-pick clone commit fetch init merge pull push rebase revert stash tag";
+const CONNECTS: &str = "clone fetch ls-remote pull";
+
+/// Settings that are not followed, and the commands that they would change.
+const UNFOLLOWED: &[(&str, &str)] = &[
+    ("core.sharedrepository", WRITES),
+    ("core.prefersymlinkrefs", "checkout switch symbolic-ref"),
+    ("http.cookiefile http.curloptresolve http.pinnedpubkey http.sslcert", CONNECTS),
+    ("receive.hiderefs receive.maxinputsize", "push"),
+];
+
 fn lists(words: &str, word: &[u8]) -> bool {
     words.split(' ').any(|listed| listed.as_bytes() == word)
 }
@@ -56,6 +67,19 @@ impl Git {
     pub fn check_settings(&self, command: &str) -> Result<()> {
         for setting in self.config.0.iter().filter(|_| command != "config") {
             let (section, name) = setting.key.split_once_str(".").unwrap_or_default();
+            if UNFOLLOWED
+                .iter()
+                .any(|(keys, readers)| lists(keys, &setting.key) && lists(readers, command.as_bytes()))
+                && let Some(last) = self.config.all(&setting.key).next_back()
+                && super::truth(last.value.as_deref()) != Some(false)
+                && last.value.as_deref() != Some(b"umask")
+            {
+                let key = setting.key.as_bstr();
+                return Err(refuse_with(
+                    format_args!("the setting {key}"),
+                    &format!("`git -c {key}= {command}` does without it"),
+                ));
+            }
             let is_read = |readers: &str| readers.is_empty() || lists(readers, command.as_bytes());
             match TYPES.iter().find(|row| row.0.as_bytes() == section && is_read(row.1)) {
                 Some((_, _, booleans, _)) if lists(booleans, name) => drop(setting.boolean()?),
