@@ -91,7 +91,11 @@ impl Git {
     /// Has a branch follow what [`Git::upstream_for`] gave.
     pub async fn follow(&mut self, branch: &[u8], followed: Option<Followed>, quiet: bool) -> Result<()> {
         if let Some((remote, names)) = followed {
-            let text = Box::pin(self.set_upstream(branch, &remote, &names)).await?;
+            let mut text = Box::pin(self.set_upstream(branch, &remote, &names)).await?;
+            // Git names this repository as a remote only where the upstream is inherited.
+            if remote == b"." && self.config.get("branch.autosetupmerge") == Some(b"inherit") {
+                text = text.replace(" track '", " track './");
+            }
             say!(self, if quiet { &[][..] } else { &text });
         }
         Ok(())
