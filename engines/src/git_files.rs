@@ -110,20 +110,6 @@ pub fn packed_refs(mut rest: &[u8]) -> impl Iterator<Item = PackedRecord<'_>> {
     })
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_peeled_line_stays_with_its_tag() {
-        let file = b"# pack-refs with: peeled\n11 refs/heads/main\r\n22 refs/tags/v1\n^33\nbroken";
-        let records: Vec<_> = packed_refs(file).collect();
-        assert_eq!(records[2].text, b"22 refs/tags/v1\n^33\n");
-        let names = records.iter().map(|record| record.reference().map(|(name, _)| name.as_bstr()));
-        assert!(names.eq([None, Some("refs/heads/main".into()), Some("refs/tags/v1".into()), None]));
-    }
-}
-
 /// The directories in which git keeps a rebase, or a series of picks, that has stopped.
 pub const OPERATIONS: [&str; 2] = ["rebase-merge", "sequencer"];
 
@@ -158,4 +144,18 @@ pub fn program_lines<'a>(name: &'a [u8], text: &'a [u8]) -> impl Iterator<Item =
             _ => false,
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_peeled_line_stays_with_its_tag() {
+        let file = b"# pack-refs with: peeled\n11 refs/heads/main\r\n22 refs/tags/v1\n^33\nbroken";
+        let records: Vec<_> = packed_refs(file).collect();
+        assert_eq!(records[2].text, b"22 refs/tags/v1\n^33\n");
+        let names = records.iter().map(|record| record.reference().map(|(name, _)| name.as_bstr()));
+        assert!(names.eq([None, Some("refs/heads/main".into()), Some("refs/tags/v1".into()), None]));
+    }
 }
