@@ -194,8 +194,8 @@ impl Builder {
 
     /// Gives git the name, email and global ignore file that the host's git would use where scripts start.
     ///
-    /// No other setting is taken, and nothing is read until git or `rg` asks. They are `/etc/git/config` and
-    /// `/etc/git/ignore`, which stand in for the files under `~/.config/git` where those are missing.
+    /// Nothing else is taken but the names of filters, and nothing is read until git or `rg` asks. They are in
+    /// `/etc/git`, whose files stand in for those under `~/.config/git` where those are missing.
     #[cfg(all(feature = "git", unix))]
     pub fn git_user_from_host(self) -> Self {
         Self { takes_git_user: true, ..self }

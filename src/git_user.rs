@@ -41,7 +41,7 @@ async fn read(dir: &[u8]) -> io::Result<User> {
 }
 
 /// The `/etc/git` entries that give the sandbox's git the host user's settings, as they apply in `cwd`.
-pub fn files(mounts: &[HostDirectory], cwd: &[u8]) -> [(&'static str, Entry); 3] {
+pub fn files(mounts: &[HostDirectory], cwd: &[u8]) -> [(&'static str, Entry); 4] {
     let on_host = |dir: &HostDirectory| Some(path::join(&dir.path, path::strip(cwd, &dir.at)?));
     let dir = mounts.iter().rev().find_map(on_host).unwrap_or_else(|| b"/".into());
     let shared = Arc::new((dir, OnceCell::new()));
@@ -55,6 +55,7 @@ pub fn files(mounts: &[HostDirectory], cwd: &[u8]) -> [(&'static str, Entry); 3]
     let entries = [
         ("/etc/git", Entry::dir()),
         ("/etc/git/config", file(|user| &user.config)),
+        ("/etc/git/filters", file(|user| &user.filters)),
         ("/etc/git/ignore", file(|user| &user.ignore)),
     ];
     entries.map(|(at, entry)| (at, entry.owned_by_root()))

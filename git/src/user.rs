@@ -27,6 +27,8 @@ pub struct User {
     pub config: Vec<u8>,
     /// The global ignore file.
     pub ignore: Vec<u8>,
+    /// The names of the filters that are defined, one to a line.
+    pub filters: Vec<u8>,
 }
 
 impl Git {
@@ -48,7 +50,13 @@ impl Git {
             }
         }
         let file = self.global_ignores().await;
-        Ok(User { config, ignore: self.read(&file).await?.unwrap_or_default().to_vec() })
+        let names = self
+            .config
+            .0
+            .iter()
+            .filter_map(|setting| setting.key.strip_prefix(b"filter.")?.rsplit_once_str("."));
+        let filters = names.flat_map(|(name, _)| cat!(name, "\n")).collect();
+        Ok(User { config, ignore: self.read(&file).await?.unwrap_or_default().to_vec(), filters })
     }
 }
 

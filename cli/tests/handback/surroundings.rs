@@ -117,6 +117,16 @@ fn the_user_is_the_hosts_and_nothing_else_is() {
 }
 
 #[test]
+fn a_filter_counts_only_if_it_is_defined() {
+    let project = Project::new(&format!("{REPOSITORY}; echo 'a filter=upper' > .git/info/attributes"));
+    let edit = "$H -c 'echo new > a; git add a; echo status $?'";
+    assert!(project.real(edit).starts_with("status 0\n"));
+    project.real("git config --global filter.upper.clean 'tr a-z A-Z'");
+    let text = project.real(edit);
+    assert!(text.contains("status 128") && text.contains("needs the filter 'upper'"), "{text}");
+}
+
+#[test]
 fn a_broken_configuration_on_the_host_does_not_stop_git() {
     let project = Project::new(&format!("{REPOSITORY}; echo '[' > ~/.gitconfig"));
     let text = project.real("$H -c 'git log --format=%s'");

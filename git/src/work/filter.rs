@@ -1,7 +1,7 @@
 //! Files that git passes through a program, as with Git LFS. They are compared, but never staged or written.
 //!
 //! A filter is usually defined in the user's own configuration, which the sandbox does not see. So the attribute
-//! alone counts.
+//! alone counts, unless the host has listed the filters that it defines.
 
 use bstr::ByteSlice;
 use hermitsh_kernel::{Errno, OpenOptions};
@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 use super::attributes::Attribute;
 use super::encoding::Encoding;
 use crate::fail::{Result, refuse_with};
-use crate::repo::{Data, Git};
+use crate::repo::{Data, Git, HOST_FILES};
 use crate::store::{Id, NULL};
 
 const POINTER_START: &[u8] = b"version https://git-lfs.github.com/spec/v1\n";
@@ -46,12 +46,25 @@ fn is_pointer(bytes: &[u8]) -> bool {
 }
 
 impl Git {
+    /// Whether a filter is known to have no definition, so that the host's git would pass over it too.
+    ///
+    /// That of Git LFS may be in a system file that only the host's git knows of.
+    async fn is_undefined(&mut self, name: &[u8]) -> bool {
+        let start = cat!("filter.", name, ".");
+        name != b"lfs"
+            && !self.config.0.iter().any(|setting| setting.key.starts_with(&start))
+            && self
+                .try_read(&cat!(HOST_FILES, "filters"))
+                .await
+                .is_ok_and(|all| all.lines().all(|known| known != name))
+    }
+
     pub async fn filter_of(&mut self, path: &[u8], direction: Direction) -> Result<Option<Filter>> {
         if let Attribute::Value(name) = self.attribute(path, "filter").await? {
             let command = |role| self.config.get(cat!("filter.", name, ".", role));
             let own = command(if direction == Direction::Clean { "clean" } else { "smudge" });
             let is_turned_off = matches!((own, command("process")), (Some(b"" | b"cat"), None | Some(b"")));
-            if !is_turned_off {
+            if !is_turned_off && !Box::pin(self.is_undefined(&name)).await {
                 return Ok(Some(Filter::Program(name)));
             }
         }
