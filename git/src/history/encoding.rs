@@ -1,10 +1,13 @@
 //! Commits whose text is not UTF-8, and logs that are asked for in another encoding.
 
+use std::sync::Arc;
+
 use bstr::ByteSlice;
 use hermitsh_kernel::Metering;
 
 use crate::fail::Result;
 use crate::repo::{Data, Git};
+use crate::store::Id;
 use crate::store::object::{Commit, header_field};
 use crate::work::encoding::Encoding;
 
@@ -51,5 +54,21 @@ impl Git {
         let Some(name) = header_field(&commit.data, "encoding") else { return Ok(None) };
         let data = Data::new(self.recode(commit.data.to_vec(), name, true)?, &self.meter)?;
         Ok(Some(Commit { data, parents: commit.parents.clone(), ..*commit }))
+    }
+
+    /// A commit with its names and message in the encoding of new commits.
+    pub async fn commit_to_reuse(&mut self, id: Id) -> Result<Arc<Commit>> {
+        let commit = self.commit(id).await?;
+        let (plain, wanted) = (self.in_utf8(&commit)?, self.config.get("i18n.commitencoding"));
+        if plain.is_none() && wanted.is_none() {
+            return Ok(commit);
+        }
+        let data =
+            self.recode(plain.as_ref().unwrap_or(&commit).data.to_vec(), wanted.unwrap_or(b"UTF-8"), false)?;
+        Ok(Arc::new(Commit {
+            data: Data::new(data, &self.meter)?,
+            parents: commit.parents.clone(),
+            ..*commit
+        }))
     }
 }

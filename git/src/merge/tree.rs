@@ -12,6 +12,8 @@ use crate::repo::{Data, Git};
 use crate::store::tree::{Files, Item, LINK, SUBMODULE};
 use crate::store::{Id, Kind};
 
+const ATTRIBUTES: &[u8] = b".gitattributes";
+
 /// The versions that meet at one path: the base's, ours and theirs, in that order here and everywhere.
 #[derive(Clone)]
 pub struct Slot {
@@ -321,6 +323,14 @@ impl Git {
                         change.new.item;
                 }
             }
+            // Lines are renormalized by the attributes that the merge brings, if the work tree has none yet.
+            let rules = slots.get(ATTRIBUTES).filter(|_| options.text.renormalizes);
+            let rules = rules.map(|slot| slot.items[if slot.items[1].exists() { 1 } else { 2 }]);
+            if let Some(item) = rules
+                && !self.exists(ATTRIBUTES).await
+            {
+                self.expect_attributes(&Files::from([(ATTRIBUTES.to_vec(), item)]), false);
+            }
             let originals = slots.iter().map(|(path, slot)| (path.clone(), slot.items)).collect();
             let mut merge = TreeMerge { options, trees, slots, originals, settled: Files::new(), merged };
             Box::pin(merge.follow_renames(self)).await?;
@@ -328,6 +338,7 @@ impl Git {
                 self.meter.tick(4).await;
                 merge.settle(self, path, slot).await?;
             }
+            self.expect_attributes(&Files::new(), false);
             Box::pin(merge.check_nothing_exposed(self)).await?;
             let TreeMerge { originals, mut settled, mut merged, .. } = merge;
             for (path, [_, item, _]) in originals {

@@ -112,6 +112,25 @@ impl Git {
         Ok(Losses { staged: BTreeSet::new(), edited, dirs, overwritten, removed })
     }
 
+    /// Fails if writing these files, whatever the tracked ones hold now, would lose one that is not tracked.
+    pub async fn check_untracked_kept(&mut self, index: &Index, files: &Files) -> Result<()> {
+        let mut losses = Losses::default();
+        for (path, _) in files.iter().filter(|(_, item)| item.exists() && item.mode != SUBMODULE) {
+            let found = self.file_at(path).await?;
+            if found.as_ref().is_some_and(|found| !found.is_dir()) {
+                let is_lost = !index.has(path) && !ignores(&self.ignore_rule(path, false).await?.0);
+                losses.overwritten.extend(is_lost.then(|| path.clone()));
+            } else if let Some(first) = Box::pin(self.untracked_in_the_way(index, path)).await?.pop_first() {
+                if found.is_some() {
+                    losses.dirs.insert(path.clone())
+                } else {
+                    losses.overwritten.insert(first)
+                };
+            }
+        }
+        losses.check()
+    }
+
     /// Git's complaint, if these updates would lose a change or an untracked file. `staged` are known to be lost.
     pub async fn losses(
         &mut self,

@@ -83,6 +83,7 @@ async fn clean_index(g: &mut Git, commit: Option<Id>) -> Result<()> {
         let item = g.item_at(head, path).await?.filter(|item| item.mode != crate::store::tree::TREE);
         unmerged.insert(path.clone(), item.unwrap_or(Item::ABSENT));
     }
+    Box::pin(g.check_untracked_kept(&index, &unmerged)).await?;
     let plan = g.plan_updates(&index, unmerged, false).await?;
     g.carry_out(&mut index, plan).await?;
     g.put_index(&mut index).await?;

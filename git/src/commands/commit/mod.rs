@@ -18,7 +18,6 @@ use crate::history::walk::{Rules, Walk};
 use crate::options::{QUIET, value};
 use crate::pathspec::{FROM_FILE, Pathspec};
 use crate::pattern::{by_line, compile};
-use crate::repo::Data;
 use crate::store::object::{Commit, Person};
 use crate::store::tree::Item;
 use crate::store::{Id, Kind, parse_id};
@@ -240,11 +239,7 @@ async fn named_commit(g: &mut Git, name: Option<&[u8]>) -> Result<Option<Arc<Com
         .resolve_as(name, Kind::Commit)
         .await?
         .ok_or_else(|| fatal!("could not lookup commit '", name, "'"))?;
-    let commit = g.commit(id).await?;
-    let Some(plain) = g.in_utf8(&commit)? else { return Ok(Some(commit)) };
-    let data =
-        g.recode(plain.data.to_vec(), g.config.get("i18n.commitencoding").unwrap_or(b"UTF-8"), false)?;
-    Ok(Some(Arc::new(Commit { data: Data::new(data, &g.meter)?, ..plain })))
+    g.commit_to_reuse(id).await.map(Some)
 }
 
 /// The author of the newest commit whose author matches a pattern.

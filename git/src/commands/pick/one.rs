@@ -76,7 +76,8 @@ impl Series {
 
     /// Picks or reverts one commit, and gives 1 if it has to stop.
     pub(super) async fn pick(&self, g: &mut Git, id: Id) -> Result {
-        let (commit, head, no_commit) = (g.commit(id).await?, g.head().await?, self.has("no-commit"));
+        let (commit, head, no_commit) =
+            (g.commit_to_reuse(id).await?, g.head().await?, self.has("no-commit"));
         let (parent, is_revert) = (self.parent(&commit)?, self.verb == Verb::Revert);
         let action = g.env("GIT_REFLOG_ACTION").unwrap_or(self.name.as_bytes()).to_vec();
         if self.has("allow-ff") && parent == head.id {

@@ -12,9 +12,11 @@ const STAGED: &str = "error: you have staged changes in your working tree\n\
     If they are meant to go into a new commit, run:\n\n  git commit \n\n\
     In both cases, once you're done, continue with:";
 
-/// Makes the index and the work tree hold a commit, whatever they held.
+/// Makes the index and the work tree hold a commit, whatever they held, unless an untracked file is in the way.
 async fn reset_to(g: &mut Git, id: Id) -> Result<()> {
     let (tree, mut index) = (g.tree_of(Some(id)).await?, g.index_to_edit().await?);
+    let files = g.files(tree, &g.everything()).await?;
+    Box::pin(g.check_untracked_kept(&index, &files)).await?;
     Box::pin(g.reset_hard(&mut index, tree)).await?;
     g.put_index(&mut index).await?;
     g.forget_merge().await

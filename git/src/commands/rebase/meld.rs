@@ -94,7 +94,7 @@ impl Rebase {
         if self.void(g).await? == Some(head) {
             return Err(exit!(1, "error: cannot fixup root commit"));
         }
-        let first = g.commit(head).await?;
+        let first = g.commit_to_reuse(head).await?;
         let files = Box::pin(self.extend_run(g, step, commit, &first)).await?;
         let merged = Box::pin(self.apply(g, cursor, commit)).await?;
         for (name, text) in FILES.iter().zip(files.clone()) {
@@ -127,7 +127,7 @@ impl Rebase {
         let list = self.get(g, FILES[0]).await?.unwrap_or_default();
         let list = list.rsplit_once_str("\n").unwrap_or_default().0;
         let head = self.head(g).await?;
-        let head = g.commit(head).await?;
+        let head = g.commit_to_reuse(head).await?;
         if cursor.melds_next() && !list.is_empty() {
             self.put(g, FILES[0], list.to_vec()).await?;
             self.put(g, FILES[1], head.message().to_vec()).await?;

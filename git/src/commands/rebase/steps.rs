@@ -308,7 +308,7 @@ impl Rebase {
 
     /// Takes a step. Gives a status if the rebase stops there.
     async fn take(&self, g: &mut Git, cursor: &mut Cursor, step: &Step) -> Result<Option<u8>> {
-        let commit = if let Some(id) = step.commit { Some(g.commit(id).await?) } else { None };
+        let commit = if let Some(id) = step.commit { Some(g.commit_to_reuse(id).await?) } else { None };
         match (step.verb, commit.as_deref()) {
             (Verb::Pick | Verb::Edit | Verb::Reword, Some(commit)) => {
                 return Box::pin(self.pick(g, cursor, step, commit)).await;
@@ -356,7 +356,10 @@ impl Rebase {
                 Err(fail) => return Err(fail),
             }
             // A command or an editor may have changed the list.
-            if matches!(step.verb, Verb::Exec | Verb::Reword | Verb::Squash) || step.flag == "-c" {
+            if matches!(step.verb, Verb::Exec | Verb::Reword)
+                || step.flag == "-c"
+                || step.verb.melds() && !cursor.melds_next()
+            {
                 cursor = Box::pin(self.cursor(g)).await?;
             }
         }
