@@ -5,7 +5,7 @@ use hermitsh_kernel::Opt;
 
 use crate::bytes::number;
 use crate::fail::Result;
-use crate::options::{COLOR, Line, NO_COLOR, optional, value};
+use crate::options::{COLOR, Line, NO_COLOR, flag, optional, value};
 use crate::repo::Git;
 use crate::store::{Id, Kind};
 
@@ -36,6 +36,15 @@ pub fn attach_commits(words: &mut Vec<Vec<u8>>) {
 
 pub fn has_tests(line: &Line) -> bool {
     TESTS.iter().any(|test| line.has(test))
+}
+
+pub const IGNORE_CASE: Opt = flag("i", "ignore-case", "match patterns and sort in any case");
+
+/// Whether a short name matches one of the line's patterns, or there are none.
+pub fn is_listed(g: &Git, line: &Line, name: &[u8]) -> Result<bool> {
+    let fold = |text: &[u8]| if line.has("ignore-case") { text.to_ascii_lowercase() } else { text.to_vec() };
+    let patterns = Vec::from_iter(line.words().iter().map(|pattern| fold(pattern)));
+    crate::pattern::any_matches(&patterns, &fold(name), &g.meter)
 }
 
 /// Text as runs of digits and of other bytes, which order as versions do.
@@ -73,7 +82,7 @@ impl Git {
         line: &Line,
         order: &str,
     ) -> Result<Vec<(Vec<u8>, Id)>> {
-        for test in Vec::from_iter(TESTS.into_iter().filter(|test| line.has(test))) {
+        for test in Vec::from_iter(TESTS.into_iter().filter(|test| line.last_of(&[test]).is_some())) {
             let mut hits = vec![false; refs.len()];
             for given in line.options.iter().filter(|given| given.key == test) {
                 let typed = given.value.as_deref().unwrap_or(b"HEAD");
@@ -95,6 +104,9 @@ impl Git {
                 .filter(|(_, hit)| *hit != test.starts_with("no-"))
                 .map(|(kept, _)| kept)
                 .collect();
+        }
+        if line.last_of(&["ignore-case"]).is_some() {
+            refs.sort_by_key(|(name, _)| name.to_ascii_lowercase());
         }
         for key in
             Vec::from_iter(self.config.get(order).into_iter().chain(line.values("sort")).map(<[u8]>::to_vec))

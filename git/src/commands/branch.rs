@@ -4,7 +4,6 @@ use super::prelude::*;
 use crate::bytes::{padded, width};
 use crate::column::Columns;
 use crate::options::{QUIET, optional, value};
-use crate::pattern::any_matches;
 use crate::ref_list;
 use crate::refs::plain;
 use crate::store::{Id, Kind};
@@ -31,6 +30,7 @@ pub const SPEC: Spec = spec(
             flag("C", "", "the same, over another"),
             flag("f", "force", "move a branch that exists"),
             optional("t", "track", "have it follow its starting point, or with inherit what that follows"),
+            ref_list::IGNORE_CASE,
             flag("", "create-reflog", "keep a log of it, whatever the settings say"),
             flag("", "edit-description", "edit what a branch is for"),
             value("u", "set-upstream-to", "have a branch follow this one"),
@@ -69,7 +69,7 @@ async fn list(g: &mut Git, line: &Line) -> Result {
     );
     for (dir, is_wanted) in [("refs/heads/", has_local), ("refs/remotes/", line.has("a") || line.has("r"))] {
         for (name, id) in if is_wanted { g.list_refs(dir.as_bytes()).await? } else { Default::default() } {
-            refs.extend(any_matches(&patterns, plain(&name), &g.meter)?.then_some((name, id)));
+            refs.extend(ref_list::is_listed(g, line, plain(&name))?.then_some((name, id)));
         }
     }
     let mut refs = g.arrange_refs(refs, line, "branch.sort").await?;

@@ -6,7 +6,6 @@ use super::prelude::*;
 use crate::bytes::padded;
 use crate::column::Columns;
 use crate::options::{optional, value};
-use crate::pattern::any_matches;
 use crate::ref_list;
 use crate::refs::{is_valid, plain};
 use crate::store::object::{skip_blank_lines, split_message};
@@ -31,6 +30,7 @@ pub const SPEC: Spec = spec(
             flag("f", "force", "replace a tag"),
             flag("d", "delete", "delete tags"),
             crate::options::optional("", "column", "list in columns, in this style"),
+            ref_list::IGNORE_CASE,
             flag("", "no-sign", "do not sign"),
             Opt::refused("s", "sign", "no program is run to sign"),
         ],
@@ -40,9 +40,9 @@ pub const SPEC: Spec = spec(
 .rewrite(ref_list::attach_commits);
 
 async fn list(g: &mut Git, line: &Line) -> Result {
-    let (patterns, mut refs) = (line.words(), Vec::new());
+    let mut refs = Vec::new();
     for (name, id) in g.list_refs(b"refs/tags/").await? {
-        refs.extend(any_matches(&patterns, plain(&name), &g.meter)?.then_some((name, id)));
+        refs.extend(ref_list::is_listed(g, line, plain(&name))?.then_some((name, id)));
     }
     let count = line.integer("n")?.unwrap_or(usize::from(line.has("n")));
     let refs = g.arrange_refs(refs, line, "tag.sort").await?;
