@@ -72,6 +72,11 @@ fn home_with(scripts: &[&str]) -> TempDir {
     home
 }
 
+/// Whether the machine's git is of the version that ours follows.
+fn is_reference() -> bool {
+    real(home_with(&[]).path(), "git --version").starts_with("git version 2.47.")
+}
+
 fn builder() -> hermitsh::Builder {
     ENVIRONMENT.iter().fold(Sandbox::builder(), |builder, (name, value)| builder.env(name, value))
 }

@@ -189,11 +189,16 @@ fn generated_histories_give_gits_commits_stages_and_files() {
 
 #[test]
 fn either_git_finishes_what_the_other_began() {
+    // Older versions describe a series of picks in other words, and do not sign off a pick that had conflicts.
+    let (status, options) = match crate::is_reference() {
+        true => ("git status", "--signoff -X ignore-space-change theirs"),
+        false => ("git status -s", "-X ignore-space-change theirs"),
+    };
     let operations = [
         ("merge", "--no-ff theirs"),
         ("cherry-pick", "-x --keep-redundant-commits theirs~ theirs"),
         ("revert", "--no-edit ours~ ours"),
-        ("rebase", "--signoff -X ignore-space-change theirs"),
+        ("rebase", options),
         ("rebase", "-i --empty=keep theirs"),
     ];
     let mut handovers = 0;
@@ -201,7 +206,7 @@ fn either_git_finishes_what_the_other_began() {
         let start = format!(
             "{SHOW}\nGIT_SEQUENCE_EDITOR='sed -i 2s/^pick/squash/' git {command} {words} >/dev/null; show"
         );
-        let next = format!("{SHOW}\ngit add -A; git {command} --continue >/dev/null; show; git status");
+        let next = format!("{SHOW}\ngit add -A; git {command} --continue >/dev/null; show; {status}");
         let homes = [(); 3].map(|()| History::repository(seed));
         for (turn, script) in [&start, &next, &next, &next].into_iter().enumerate() {
             let expected = real(homes[0].path(), script);

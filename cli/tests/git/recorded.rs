@@ -25,6 +25,20 @@ const FIXTURES: [(&str, &[&str]); 4] = [
     ("tangle", &[include_str!("fixtures/tangle.sh")]),
 ];
 
+/// The cases in which git 2.39 stores something else than 2.47. With another git than 2.47, only their answers count.
+const BY_VERSION: [&str; 10] = [
+    "apply/three-way",
+    "mail/conflict-and-continue",
+    "mail/series",
+    "mail/skip-and-abort",
+    "rebase/autosquash",
+    "revert/twice",
+    "stash/create-and-store",
+    "tag/editor-and-trailers",
+    "underway/conflicts-come-back",
+    "worktree/orphan-prune-and-repair",
+];
+
 /// Every file with its contents, and what real git makes of the repository.
 const INSPECTION: &str = "find . -name .git -prune -o -type f -print0 | sort -z | xargs -0r tail -n+1 --
     find . -name .git | sort; git fsck --strict --no-dangling --no-progress
@@ -62,15 +76,17 @@ fn our_answer(home: &Path, script: &str) -> Answer {
 
 #[test]
 fn our_git_answers_and_stores_as_the_real_one() {
-    let fixtures = Fixtures::new();
+    let (fixtures, is_reference) = (Fixtures::new(), crate::is_reference());
     if std::env::var_os("RECORD").is_some() {
-        let version = real(home_with(&[]).path(), "git --version");
-        assert!(version.starts_with("git version 2.47."), "recording needs git 2.47, and this is {version}");
+        assert!(is_reference, "recording needs git 2.47");
         case_file::record(CASES.as_ref(), &|case| real_answer(fixtures.home_for(case).path(), &case.script));
     }
     case_file::check_all(&case_file::chosen(CASES.as_ref()), |case| {
         let [theirs, ours] = [(); 2].map(|()| fixtures.home_for(case));
         case.disagreement(our_answer(ours.path(), &case.script)).or_else(|| {
+            if !is_reference && BY_VERSION.contains(&&case.name[..]) {
+                return None;
+            }
             real_answer(theirs.path(), &case.script);
             let [expected, found] = [theirs, ours].map(|home| real(home.path(), INSPECTION));
             let difference = case_file::difference(&expected, &found);
