@@ -16,12 +16,11 @@ impl Git {
     pub fn new_branch_name(&self, name: &[u8]) -> Result<Vec<u8>> {
         let full = cat!("refs/heads/", name);
         if name.starts_with(b"-") || name == b"HEAD" || !is_valid(&full) {
-            let hint = "\nhint: See `man git check-ref-format`\nhint: Disable this message with \"git config advice.refSyntax false\"";
             die!(
                 "'",
                 name,
                 "' is not a valid branch name",
-                if self.advises("refsyntax") { hint } else { "" }
+                self.hint("refSyntax", "See `man git check-ref-format`")
             );
         }
         Ok(full)

@@ -175,14 +175,6 @@ async fn check_is_clean(g: &mut Git, tree: Id, index: &crate::work::index::Index
     Err(exit!(128, "error: cannot pull with rebase: ", why, "\nerror: Please commit or stash them."))
 }
 
-/// Moves the index and the files from one commit to another, keeping local changes.
-async fn move_files(g: &mut Git, from: Option<Id>, to: Id) -> Result<()> {
-    let (mut index, from, to) =
-        (g.index_to_edit().await?, g.tree_of(from).await?, g.tree_of(Some(to)).await?);
-    Box::pin(g.switch_tree(&mut index, from, to)).await?;
-    g.put_index(&mut index).await
-}
-
 pub async fn run(g: &mut Git, line: Line) -> Result {
     let action = fetch::action(g, "pull", &line.operands);
     let variables = [("GIT_REFLOG_ACTION", &action[..])];
@@ -200,12 +192,8 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
         Some((other, _)) => die!("invalid value for 'pull.ff': '", other.unwrap_or_default(), "'"),
     });
     if !index.conflicts.is_empty() {
-        let advice = hint(
-            "Fix them up in the work tree, and then use 'git add/rm <file>'\nas appropriate to mark resolution and make a commit.",
-        );
-        let advice = if g.advises("resolveconflict") { advice } else { Vec::new() };
-        let error = "error: Pulling is not possible because you have unmerged files.\n";
-        return Err(exit!(128, error, advice, "fatal: Exiting because of an unresolved conflict."));
+        let complaint = crate::merge::unresolved(g, "Pulling");
+        return Err(exit!(128, complaint, "\nfatal: Exiting because of an unresolved conflict."));
     } else if g.exists(&g.path("MERGE_HEAD")).await {
         let error = "error: You have not concluded your merge (MERGE_HEAD exists).\n";
         return Err(exit!(
@@ -242,7 +230,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     if let Some((old, new)) = before.id.zip(head.id).filter(|(old, new)| old != new) {
         let text = "warning: fetch updated the current branch head.\nwarning: fast-forwarding your working tree from";
         tell!(g, text, "\nwarning: commit ", old, ".");
-        Box::pin(move_files(g, Some(old), new)).await?;
+        Box::pin(g.move_files(Some(old), new, "checkout")).await?;
     }
     let (records, mut tips) = (g.read_state("FETCH_HEAD").await?.unwrap_or_default(), Vec::new());
     for id in records.lines().filter_map(|record| parse_id(record.split_once_str("\t\t")?.0)) {
@@ -251,7 +239,7 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     let (tip, ours) = match (&tips[..], before.id.and(head.id)) {
         ([], _) => return Err(exit!(1, no_candidates(g, &words, head.branch(), rebase.is_some()))),
         (&[tip], None) => {
-            Box::pin(move_files(g, None, tip)).await?;
+            Box::pin(g.move_files(None, tip, "checkout")).await?;
             return g.set_ref(&head.name, tip, b"initial pull").await.map(|()| 0);
         }
         (_, None) => die!("Cannot merge multiple branches into empty head."),

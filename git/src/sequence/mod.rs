@@ -1,6 +1,7 @@
 //! What merge, cherry-pick, revert and rebase share. They keep their state in git's own files, so that either git can
 //! finish what the other began.
 
+pub mod author;
 mod autostash;
 pub mod pick;
 pub mod todo;

@@ -126,11 +126,9 @@ impl Git {
 
     /// Moves HEAD's branch, the index and the work tree to a commit, keeping local changes.
     pub async fn fast_forward(&mut self, to: Id, why: &[u8]) -> Result<()> {
-        let (head, mut index) = (self.head().await?, self.index_to_edit().await?);
-        let (old, new) = (self.tree_of(head.id).await?, self.tree_of(Some(to)).await?);
+        let head = self.head().await?;
         self.check_ref_is_free(&head.name).await?;
-        Box::pin(self.move_tree(&mut index, old, new, "merge")).await?;
-        self.put_index(&mut index).await?;
+        self.move_files(head.id, to, "merge").await?;
         self.set_ref(&head.name, to, why).await
     }
 }

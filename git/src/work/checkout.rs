@@ -239,7 +239,15 @@ impl Git {
         self.move_tree(index, from, to, "checkout").await
     }
 
-    /// The same, where a complaint blames `verb`.
+    /// Moves the files from one commit to another in that way, and writes the index.
+    pub async fn move_files(&mut self, from: Option<Id>, to: Id, verb: &str) -> Result<()> {
+        let (from, to) = (self.tree_of(from).await?, self.tree_of(Some(to)).await?);
+        let mut index = self.index_to_edit().await?;
+        Box::pin(self.move_tree(&mut index, from, to, verb)).await?;
+        self.put_index(&mut index).await
+    }
+
+    /// Does what [`Git::switch_tree`] does, where a complaint blames `verb`.
     pub async fn move_tree(&mut self, index: &mut Index, from: Id, to: Id, verb: &str) -> Result<bool> {
         let (updates, edited) = self.two_way(index, from, to).await?;
         let moves = Box::pin(self.arrange(index, updates, &self.everything())).await?;

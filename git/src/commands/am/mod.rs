@@ -146,12 +146,10 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     }
     let (verb, mut session) = (verb.map(|given| given.key), Box::pin(Session::load(g, &line, true)).await?);
     let is_ending = matches!(verb, Some("abort" | "quit"));
-    if !is_ending && g.config.flag("commit.gpgsign") == Some(true) && !line.has("no-gpg-sign") {
-        return Err(crate::fail::refuse_with(
-            "signing, which commit.gpgSign asks for,",
-            "give --no-gpg-sign",
-        ));
-    } else if let Some(name) = g
+    if !is_ending {
+        g.check_unsigned(&line)?;
+    }
+    if let Some(name) = g
         .config
         .get("i18n.commitencoding")
         .filter(|name| !name.replace("-", "").eq_ignore_ascii_case(b"utf8"))

@@ -10,11 +10,9 @@ use crate::fail::Fail;
 use crate::mail::read::{Mail, Reading};
 use crate::merge::{DirectoryRenames, MergeOptions};
 use crate::message::strip;
-use crate::programs::single_quoted;
+use crate::sequence::author;
 use crate::start::split_words;
 use crate::store::{Id, parse_id};
-
-const FIELDS: [&str; 3] = ["GIT_AUTHOR_NAME", "GIT_AUTHOR_EMAIL", "GIT_AUTHOR_DATE"];
 
 pub struct Session<'a> {
     line: &'a Line,
@@ -141,9 +139,7 @@ impl<'a> Session<'a> {
         if self.is("sign") {
             g.sign_off(&mut self.message)?;
         }
-        let values = FIELDS.iter().zip([mail.name, mail.email, mail.date]);
-        let script = values.flat_map(|(name, value)| cat!(name, "=", single_quoted(&value), "\n"));
-        g.put_state(&file("author-script"), &Vec::from_iter(script)).await?;
+        g.put_state(&file("author-script"), &author::script([&mail.name, &mail.email, &mail.date])).await?;
         g.put_state(&file("final-commit"), &self.message).await.map(|()| true)
     }
 
@@ -238,10 +234,7 @@ impl<'a> Session<'a> {
 
     async fn commit(&self, g: &mut Git) -> Result<()> {
         let script = g.read_state(&file("author-script")).await?.unwrap_or_default();
-        let [name, email, date] = FIELDS.map(|field| {
-            let value = script.lines().find_map(|line| line.strip_prefix(&cat!(field, "=")[..]));
-            value.and_then(|value| split_words(value).ok()).unwrap_or_default().concat()
-        });
+        let [name, email, date] = author::fields(&script).map(Option::unwrap_or_default);
         let [name, email] = [name, email].map(|text| crate::identity::cleaned(&text));
         if name.is_empty() {
             die!("empty ident name (for <", email, ">) not allowed");

@@ -13,7 +13,6 @@ use super::status::{self, Purpose, Report, Scope};
 use crate::bytes::number;
 use crate::date::Style;
 use crate::diff::options::{Options, SHORTSTAT, SUMMARY};
-use crate::fail::refuse_with;
 use crate::history::walk::{Rules, Walk};
 use crate::options::{QUIET, value};
 use crate::pathspec::{FROM_FILE, Pathspec};
@@ -369,9 +368,8 @@ pub async fn run(g: &mut Git, line: Line) -> Result {
     } else if !committed.conflicts.is_empty() {
         committed.conflicts.keys().for_each(|path| put!(*g.p.out(), "U\t", path, "\n"));
         return Err(exit!(128, UNMERGED));
-    } else if g.config.flag("commit.gpgsign") == Some(true) && !line.has("no-gpg-sign") {
-        return Err(refuse_with("signing, which commit.gpgSign asks for,", "add --no-gpg-sign"));
     }
+    g.check_unsigned(&line)?;
     let reused = line.value("C").or(line.value("c")).or((amends && !line.has("fixup")).then_some(b"HEAD"));
     let model = named_commit(g, reused).await?;
     let is_pick = !matches!(concludes, Concludes::Nothing | Concludes::Merge);

@@ -99,10 +99,7 @@ impl Merge<'_> {
         if !self.line.has("q") {
             say!(g, "Updating ", g.short(self.head).await?, "..", g.short(to).await?, "\n");
         }
-        let (old, new) = (g.tree_of(Some(self.head)).await?, g.tree_of(Some(to)).await?);
-        let mut index = g.index_to_edit().await?;
-        Box::pin(g.move_tree(&mut index, old, new, "merge")).await?;
-        g.put_index(&mut index).await?;
+        g.move_files(Some(self.head), to, "merge").await?;
         let ignored = if self.line.has("m") || self.line.has("F") {
             " (no commit created; -m option ignored)"
         } else {

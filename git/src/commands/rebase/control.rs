@@ -3,6 +3,7 @@
 use super::steps::{CONTINUE, Cursor, Draft};
 use super::{APPLYING, DETACHED, HOW_TO_RESOLVE, MERGING, Rebase, action, meld};
 use crate::commands::prelude::*;
+use crate::sequence::author;
 use crate::store::Id;
 use crate::store::object::Person;
 use crate::store::tree::SUBMODULE;
@@ -36,11 +37,8 @@ impl Rebase {
     /// The author of the commit that stopped.
     async fn stopped_author(&self, g: &mut Git) -> Result<Person> {
         let text = self.get(g, "author-script").await?.unwrap_or_default();
-        let field = |name: &str| {
-            let value = text.lines().find_map(|line| line.strip_prefix(&cat!("GIT_AUTHOR_", name, "=")[..]));
-            Some(crate::start::split_words(value?).ok()?.concat())
-        };
-        match (field("NAME"), field("EMAIL"), field("DATE").and_then(|date| g.parse_date(&date))) {
+        let [name, email, date] = author::fields(&text);
+        match (name, email, date.and_then(|date| g.parse_date(&date))) {
             (Some(name), Some(email), Some(date)) => Ok(Person { name, email, date }),
             _ => Err(exit!(1, STAGED, CONTINUE, "\nerror: could not commit staged changes.")),
         }

@@ -31,9 +31,8 @@ pub async fn dirt(g: &mut Git) -> Result<Option<Vec<u8>>> {
 
 /// Moves the index and the work tree to a commit, and HEAD to it or to `branch`.
 pub async fn check_out(g: &mut Git, id: Id, branch: Option<&[u8]>, why: &[u8]) -> Result<()> {
-    let (old, new, mut index) = (g.head_tree().await?, g.tree_of(Some(id)).await?, g.index_to_edit().await?);
-    Box::pin(g.switch_tree(&mut index, old, new)).await?;
-    g.put_index(&mut index).await?;
+    let old = g.head().await?.id;
+    g.move_files(old, id, "checkout").await?;
     g.skip_hooks(&["post-checkout"]).await;
     match branch {
         Some(branch) => g.link_ref(b"HEAD", branch, Some(why)).await,

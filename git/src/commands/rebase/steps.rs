@@ -11,7 +11,7 @@ use super::{HOW_TO_RESOLVE, Rebase, TODO, action};
 use crate::commands::prelude::*;
 use crate::fail::Fail;
 use crate::merge::{Merged, followed_by};
-use crate::programs::single_quoted;
+use crate::sequence::author;
 use crate::sequence::pick::{Pick, first_line};
 use crate::sequence::todo::{Step, Verb};
 use crate::store::Id;
@@ -86,12 +86,8 @@ impl Rebase {
     }
 
     pub(super) async fn note_author(&self, g: &mut Git, author: &Person) -> Result<()> {
-        let fields =
-            [("NAME", &author.name), ("EMAIL", &author.email), ("DATE", &cat!("@", author.date.raw()))];
-        let lines = fields
-            .iter()
-            .flat_map(|(name, value)| cat!("GIT_AUTHOR_", name, "=", single_quoted(value), "\n"));
-        self.put(g, "author-script", lines.collect()).await
+        let script = author::script([&author.name, &author.email, &cat!("@", author.date.raw())]);
+        self.put(g, "author-script", script).await
     }
 
     /// Makes a commit, and says whether that went well. With `others` it is a merge.
